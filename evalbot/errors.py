@@ -1,0 +1,56 @@
+"""The failures that evalbot explains to the user, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EvalbotError(Exception):
+    """A failure whose message says what is wrong and what to do. `detail` is foreign text, such as stderr."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, detail: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.detail}" if self.detail else self.message
+
+
+class Invalid(EvalbotError):
+    """The suite or the call is wrong."""
+
+    exit_code = 2
+
+
+class Unmeasured(EvalbotError):
+    """The suite is valid, but could not be run."""
+
+
+class Unscorable(EvalbotError):
+    """One output could not be scored. It costs its own row only."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice that `word` was meant to be, or else lists the choices."""
+    known = list(dict.fromkeys(choices))
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean `{close[0]}`?"
+    return f"Choose from {listing(known, most=30)}." if known else "There is none to choose from."
+
+
+def listing(names: Iterable[str], most: int = 10) -> str:
+    """Names as prose: `a`, `b` and 3 more."""
+    words = [f"`{name}`" for name in names]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return joined(words)
+
+
+def joined(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

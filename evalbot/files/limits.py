@@ -1,0 +1,34 @@
+"""The limits on input. Each is set well above real use; `docs/limits.md` lists them."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+FILE_BYTES = 256 * 2**20
+CASES = 1_000_000
+NESTING = 100
+YAML_ALIAS_VALUES = 1_000_000
+PATTERN_SECONDS = 2.0
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raise `TimeoutError` in a computation that takes more CPU time, such as a regex that backtracks.
+
+    Only the main thread gets signals, so elsewhere there is no limit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def expire(*_: object) -> None:
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGVTALRM, expire)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)

@@ -1,0 +1,55 @@
+"""The base of everything that a user writes in `suite.yaml`, and the value types that its parts share."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from evalbot.errors import suggest
+
+T = TypeVar("T")
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)]
+Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
+Label = Annotated[str, BeforeValidator(_label)]
+"""Text, which may be written as a bare number."""
+Many = Annotated[list[T], BeforeValidator(_listed)]
+"""One value, or a list of them."""
+
+
+def problem(message: str, *path: str | int) -> PydanticCustomError:
+    """An error for a validator to raise about the value at `path` below the one that it checks."""
+    return PydanticCustomError("evalbot", "{message}", {"message": message, "path": path})
+
+
+class Options(BaseModel):
+    """A mapping with fixed keys. An unknown one is an error that suggests the key that was meant."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in keys:
+                    raise problem(f"unknown key `{key}`. {suggest(str(key), keys)}", key)
+        return data

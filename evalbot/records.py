@@ -1,0 +1,194 @@
+"""The records that flow from a suite to a report. A `Result`, as JSON, is `result.json`.
+
+Every string here may come from a user, a model or a fork, so whoever shows one escapes it. Messages and notes
+are plain sentences with names between backticks.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["pass", "fail", "error"]
+Status = Literal[
+    "same", "improved", "regressed", "out_of_bounds", "tolerated", "noise", "inconclusive",
+    "new", "removed", "skipped", "unmeasured",
+]  # fmt: skip
+FindingKind = Literal["regression", "bound", "invariant", "yardstick", "unmeasured"]
+
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
+EPSILON = 1e-9
+"""Two scores this close are equal, so that a value on a bound passes."""
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=EXIT_CODES.__getitem__, default="pass")
+
+
+@dataclass(slots=True)
+class Case:
+    """One input, with what is expected of it."""
+
+    id: str
+    input: Any = None
+    expected: Any = None
+    category: str | None = None
+    tags: tuple[str, ...] = ()
+    must_pass: bool = False
+    extra: dict[str, Any] = field(default_factory=dict)
+    """The case's other fields, as they were written."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """The case as users' code sees it."""
+        return {
+            **self.extra,
+            "id": self.id,
+            "input": self.input,
+            "expected": self.expected,
+            "category": self.category,
+            "tags": list(self.tags),
+            "must_pass": self.must_pass,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """How to read one named score."""
+
+    name: str
+    low: float | None = 0.0
+    high: float | None = 1.0
+    direction: Literal["higher", "lower"] = "higher"
+    pass_at: float | None = None
+    """The score from which one case counts as passed; None asks for the best of the range."""
+    fingerprint: str = ""
+    """Differs whenever the scorer does, so that only like is compared with like."""
+
+    @property
+    def sign(self) -> int:
+        """Multiplies a score or a delta so that more is better."""
+        return 1 if self.direction == "higher" else -1
+
+    @property
+    def span(self) -> float | None:
+        return None if self.low is None or self.high is None else self.high - self.low
+
+    @property
+    def worst(self) -> float | None:
+        return self.low if self.direction == "higher" else self.high
+
+    @property
+    def best(self) -> float | None:
+        return self.high if self.direction == "higher" else self.low
+
+    def passes(self, score: float) -> bool:
+        mark = self.best if self.pass_at is None else self.pass_at
+        return mark is None or self.sign * (score - mark) >= -EPSILON
+
+
+@dataclass(slots=True)
+class Row:
+    """One answer to one case, with its scores."""
+
+    case: str
+    variant: str | None = None
+    repeat: int = 0
+    output: Any = None
+    scores: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    """One line on what went wrong, then perhaps the end of the program's error output."""
+    seconds: float = 0.0
+    lost: tuple[str, ...] = ()
+    """The metrics that the error kept from being scored. Each counts as its worst score."""
+    weights: dict[str, float] | None = None
+    """By metric, where it is not 1."""
+    notes: dict[str, str] | None = None
+    """By metric, the scorer's reason for the score."""
+
+
+@dataclass(slots=True)
+class Run:
+    """Every row of one side."""
+
+    commit: str | None = None
+    rows: list[Row] = field(default_factory=list)
+    seconds: float = 0.0
+    dirty: bool = False
+    """The working tree differed from `commit`."""
+    blessed: bool = False
+    """The rows come from `baseline.json`, and so have no outputs or times."""
+
+
+@dataclass(slots=True)
+class Cell:
+    """One metric, for one variant, overall or in one category, on both sides."""
+
+    variant: str | None
+    category: str | None
+    metric: str
+    n: int
+    head: float | None
+    base: float | None
+    delta: float | None
+    """Over the cases that both sides were scored on; `head` covers new cases too."""
+    status: Status
+    bound: tuple[Literal["min", "max"], float] | None = None
+    """The bound that an `out_of_bounds` cell breaks."""
+
+
+@dataclass(slots=True)
+class Change:
+    """A case whose scores differ between the sides, or that has an error or a finding against it."""
+
+    case: str
+    variant: str | None
+    scores: dict[str, tuple[float | None, float | None]]
+    """By metric: base, then head."""
+    worse: bool
+
+
+@dataclass(slots=True)
+class Finding:
+    """One reason that a rule is broken or something was not measured."""
+
+    kind: FindingKind
+    message: str
+    cases: list[str] = field(default_factory=list)
+    blocking: bool = True
+    """False for an advisory rule, which leaves the verdict alone."""
+    accepted: None = None
+    detail: str | None = None
+    """Foreign text that explains it, such as the end of a program's error output."""
+
+
+@dataclass(slots=True)
+class SuiteResult:
+    name: str
+    verdict: Verdict
+    title: str | None = None
+    blocking: bool = True
+    """False for a comment-only suite, whose verdict leaves the exit code alone."""
+    cells: list[Cell] = field(default_factory=list)
+    """In the suite's order of variants and metrics."""
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What a reader should know about the comparison, though no rule is broken."""
+    changes: list[Change] = field(default_factory=list)
+    """The worst first."""
+    metrics: list[Metric] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    head: Run = field(default_factory=Run)
+    base: Run | None = None
+    """None when there was nothing to compare with."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Result:
+    format: Literal[1] = 1
+    verdict: Verdict
+    command: str | None = None
+    """The shell line that gives this result again."""
+    suites: list[SuiteResult]
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[worst(suite.verdict for suite in self.suites if suite.blocking)]
