@@ -1,0 +1,114 @@
+"""A user's project: a real git repository, and the real command line run inside it."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+EVALBOT = [sys.executable, "-I", "-m", "evalbot"]
+
+
+def clean_environment(**extra):
+    """This process's environment, less whatever would make a test depend on where it runs."""
+    foreign = ("GITHUB_", "GIT_", "INPUT_", "EVALBOT_", "ANTHROPIC_", "OPENAI_", "VIRTUAL_ENV", "RUNNER_")
+    env = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
+    for role in ("AUTHOR", "COMMITTER"):
+        env |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.com"}
+    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+    return env | {"GIT_CONFIG_GLOBAL": os.devnull, "COLUMNS": "200"} | extra
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+    out: Path
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def result(self):
+        return json.loads((self.out / "result.json").read_text())
+
+    @property
+    def comment(self):
+        return (self.out / "comment.md").read_text()
+
+    @property
+    def suite(self):
+        return self.result["suites"][0]
+
+    @property
+    def findings(self):
+        return self.suite["findings"]
+
+    def cell(self, metric, variant=None, category=None):
+        key = (metric, variant, category)
+        [cell] = [c for c in self.suite["cells"] if (c["metric"], c["variant"], c["category"]) == key]
+        return cell
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        self._calls = 0
+        root.mkdir(parents=True, exist_ok=True)
+        self.git("init", "-q", "-b", "main")
+
+    def write(self, files):
+        """Write text (dedented) or bytes; a list becomes JSON Lines, a dict JSON, and None deletes."""
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            elif isinstance(content, bytes):
+                path.write_bytes(content)
+            elif isinstance(content, list):
+                path.write_text("".join(json.dumps(row) + "\n" for row in content))
+            elif isinstance(content, dict):
+                path.write_text(json.dumps(content, indent=1))
+            else:
+                path.write_text(textwrap.dedent(content).lstrip("\n"))
+        return self
+
+    def git(self, *args):
+        done = subprocess.run(
+            ["git", *args], cwd=self.root, env=clean_environment(), capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self, files=None, message="Change"):
+        self.write(files or {})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def branch(self, files=None, name="change"):
+        """Commit `files` on a new branch, as a pull request would."""
+        self.git("checkout", "-q", "-b", name)
+        return self.commit(files)
+
+    def evalbot(self, *args, **env):
+        """Run a command. One that writes a result is given a fresh `--out` folder."""
+        self._calls += 1
+        out = self.root.parent / f"out-{self.root.name}-{self._calls}"
+        flags = ["--out", str(out)] if args[0] in ("run", "compare", "diff", "demo") else []
+        done = subprocess.run(
+            [*EVALBOT, *map(str, args), *flags],
+            cwd=self.root,
+            env=clean_environment(**env),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert 'evalbot/cli/__init__.py", line' not in done.stderr, done.stderr
+        return Outcome(done.returncode, done.stdout, done.stderr, out)
