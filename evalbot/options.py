@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from evalbot.errors import suggest
@@ -26,6 +26,17 @@ def _label(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _function(value: str) -> str:
+    location, _, name = value.rpartition(":")
+    if not location or not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(
+            f"must be FILE:FUNCTION or MODULE:FUNCTION, such as `app/main.py:answer`, not `{value}`"
+        )
+    return value
+
+
+Function = Annotated[str, AfterValidator(_function)]
+Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)]
 Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
 Label = Annotated[str, BeforeValidator(_label)]

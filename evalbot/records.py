@@ -16,6 +16,8 @@ Status = Literal[
 FindingKind = Literal["regression", "bound", "invariant", "yardstick", "unmeasured"]
 
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
+LATENCY = "latency"
+"""The metric of each row's seconds. It has cells only where a rule names it."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
 
@@ -48,6 +50,14 @@ class Case:
             "tags": list(self.tags),
             "must_pass": self.must_pass,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """One setting of the target. A suite without variants has a single one, with no label."""
+
+    label: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

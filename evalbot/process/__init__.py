@@ -1,0 +1,1 @@
+"""Runs other programs: users' commands and functions, and git."""

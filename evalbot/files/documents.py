@@ -1,0 +1,45 @@
+"""JSON, JSON Lines and YAML files as values."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import jiter
+
+from evalbot.files.source import Place, Source
+
+_POSITION = re.compile(r" at line (\d+) column (\d+)$")
+
+
+def read_document(source: Source) -> Any:
+    """The value in a JSON or YAML file; None if it is empty."""
+    if source.path.suffix.lower() == ".json":
+        return read_json(source)
+    from evalbot.files import yaml
+
+    return yaml.load(source, source.text())
+
+
+def read_json(source: Source) -> Any:
+    text = source.text()
+    return _json(source, text) if text.strip() else None
+
+
+def read_lines(source: Source) -> Iterator[tuple[Place, Any]]:
+    """The values in a JSON Lines file."""
+    # Not splitlines(), which also breaks at U+2028 inside a string.
+    for number, line in enumerate(source.text().split("\n"), 1):
+        if line.strip():
+            yield Place(source, line=number), _json(source, line, number)
+
+
+def _json(source: Source, text: str, first_line: int = 1) -> Any:
+    try:
+        return jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError as error:
+        found = _POSITION.search(str(error))
+        line, column = map(int, found.groups()) if found else (1, 1)
+        reason = _POSITION.sub("", str(error))
+        raise Place(source, line=first_line + line - 1).error(
+            f"this is not valid JSON: {reason}. Correct it at column {column}."
+        ) from None

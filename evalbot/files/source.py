@@ -1,0 +1,68 @@
+"""A user's file, and places in it."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalbot.errors import Invalid
+from evalbot.files import limits
+
+Keys = tuple[str | int, ...]
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: Path
+    name: str
+    """What messages call the file."""
+
+    @classmethod
+    def under(cls, root: Path, path: Path) -> "Source":
+        return cls(path, str(path.relative_to(root) if path.is_relative_to(root) else path))
+
+    def data(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                fits = self.path.stat().st_size <= limits.FILE_BYTES
+                data = file.read(limits.FILE_BYTES + 1) if fits else b""
+        except OSError as error:
+            raise Invalid(f"{self.name}: cannot be read ({error.strerror}). Check the path.") from None
+        if not fits or len(data) > limits.FILE_BYTES:
+            raise Invalid(f"{self.name}: is over the limit of {limits.FILE_BYTES >> 20} MiB. Split it.")
+        return data
+
+    def text(self) -> str:
+        data = self.data()
+        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise Place(self, line=line).error("this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A line, or the keys that lead to a value. Keys become a line only when a message needs it."""
+
+    source: Source
+    keys: Keys = ()
+    line: int | None = None
+
+    def at(self, *keys: str | int) -> "Place":
+        return Place(self.source, self.keys + keys, self.line)
+
+    def error(self, message: str) -> Invalid:
+        return Invalid(f"{self}: {message}")
+
+    def __str__(self) -> str:
+        from evalbot.files.yaml import line_of
+
+        return f"{self.source.name}:{self.line or line_of(self.source.text(), self.keys)}"

@@ -1,0 +1,61 @@
+"""The files that evalbot writes. Each is replaced atomically and carries a format version."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from evalbot.errors import Invalid, Unmeasured
+from evalbot.files.documents import read_json
+from evalbot.files.source import Place, Source
+from evalbot.files.validation import explain
+from evalbot.records import Result
+
+T = TypeVar("T")
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        raise Unmeasured(f"{path}: cannot be written ({error.strerror}).") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_result(path: Path, result: Result) -> None:
+    write_bytes(path, _adapter(Result).dump_json(result, warnings=False) + b"\n")
+
+
+def read_result(source: Source) -> Result:
+    return read_stored(source, Result, "an evalbot result", newest=1)
+
+
+def read_stored(source: Source, kind: type[T], noun: str, newest: int) -> T:
+    data = read_json(source)
+    version = data.get("format") if isinstance(data, dict) else None
+    if not isinstance(version, int):
+        raise Invalid(f"{source.name}: is not {noun}, which has a `format` number. Check the path.")
+    if version > newest:
+        raise Invalid(f"{source.name}: has format {version}, from a newer evalbot. Upgrade to read it.")
+    try:
+        value: T = _adapter(kind).validate_python(data)
+    except ValidationError as error:
+        raise explain(error, lambda keys: Place(source, keys)) from None
+    return value
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

@@ -1,0 +1,160 @@
+"""YAML read as JSON values, so that `no`, `007`, `12:30` and dates stay the text that they are."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, Self
+
+import yaml
+
+from evalbot.files import limits
+from evalbot.files.source import Keys, Place, Source
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_WORDS = {"": None, "~": None} | {
+    spelling: value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_DECIMAL = re.compile(r"-?((0|[1-9][0-9]*)?\.[0-9]+([eE][-+]?[0-9]+)?|[1-9][0-9]*[eE][-+][0-9]+)")
+_CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")}
+
+
+class Written(float):
+    """A number that remembers its spelling, so that as an id or as expected text `1.10` is not `1.1`."""
+
+    __slots__ = ("_text",)
+    _text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number._text = str(text)
+        return number
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def scalar(text: str) -> Any:
+    """What an unquoted word means."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
+        return Written(text)
+    return text
+
+
+def load(source: Source, text: str) -> Any:
+    """The one document in `text`."""
+    try:
+        return _Builder(source, yaml.parse(text, _Parser)).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise Place(source, line=mark.line + 1 if mark else 1).error(
+            f"this is not valid YAML: {error.problem}{began}. "
+            "Indent with spaces, and quote text that holds `: `, ` #` or braces."
+        ) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Place(source, line=line).error("YAML allows no control character here. Remove it.") from None
+
+
+class _Builder:
+    """Builds values from the parser's events. PyYAML's own constructor is slow, and has no limits."""
+
+    def __init__(self, source: Source, events: Iterator[Any]) -> None:
+        self._source = source
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self._aliased = 0
+
+    def document(self) -> Any:
+        value = None
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                following = self._value(next(self._events), 0)
+                if value is not None and following is not None:
+                    raise self._error(event, "a second YAML document starts here. Join them in one list.")
+                value = following if value is None else value
+        return value
+
+    def _error(self, event: Any, message: str) -> Exception:
+        return Place(self._source, line=event.start_mark.line + 1).error(message)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if depth > limits.NESTING:
+            raise self._error(event, f"values are nested over {limits.NESTING} deep. Flatten them.")
+        if event.tag and event.tag not in _CORE_TAGS:
+            raise self._error(
+                event, f"the tag `{event.tag}` is not supported. Quote text that starts with !."
+            )
+        before = self._values
+        self._values += 1
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            plain = not event.tag.endswith("str") if event.tag else not event.style
+            value = scalar(event.value) if plain else event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
+                value.append(self._value(item, depth + 1))
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._values - before)
+        return value
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise self._error(
+                event, f"no `&{event.anchor}` is complete above. Quote text that starts with *."
+            )
+        value, size = self._anchors[event.anchor]
+        self._values += size
+        self._aliased += size
+        if self._aliased > limits.YAML_ALIAS_VALUES:
+            raise self._error(event, f"aliases repeat over {limits.YAML_ALIAS_VALUES:,} values. Use fewer.")
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        while not isinstance(key := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self._error(key, "a key must be plain text. Quote text that holds braces.")
+            if key.value in own:
+                raise self._error(key, f"the key `{key.value}` is repeated. Keep one.")
+            value = self._value(next(self._events), depth)
+            if key.value != "<<" or key.style:
+                own[key.value] = value
+                continue
+            for part in value if isinstance(value, list) else [value]:
+                if not isinstance(part, dict):
+                    raise self._error(key, "`<<` merges mappings only. Point it at one.")
+                merged = part | merged
+        return merged | own if merged else own
+
+
+def line_of(text: str, keys: Keys) -> int:
+    """The line of the value that `keys` lead to in YAML or JSON, or of the nearest one around it."""
+    try:
+        node = yaml.compose(text, _Parser)
+    except yaml.YAMLError:
+        return 1
+    line: int = node.start_mark.line if node else 0
+    for step in keys:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == step:
+                    node, line = value, key.start_mark.line
+    return line + 1

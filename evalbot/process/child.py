@@ -1,0 +1,163 @@
+"""One process of a user's, with bounded output and nothing left behind."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import PIPE
+from typing import Any, Self, cast
+
+from evalbot.errors import Unmeasured
+from evalbot.files import limits
+
+TAIL_BYTES = 4000
+_DRAIN_SECONDS = 1.0
+_ABSENT = re.compile(r"No module named|Cannot find (module|package)|: (command )?not found")
+_INSTALL = (
+    "Something that it needs is not installed where evalbot runs: install it in the suite's `setup`, "
+    "or use the host action (`evalbot/host`), which has the runner's own tools."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    """Where and how one side's code runs."""
+
+    root: Path
+    variables: Mapping[str, str]
+    python: str
+
+
+@dataclass(slots=True)
+class Reply:
+    """What one call of a user's code came to."""
+
+    output: Any = None
+    error: str | None = None
+    seconds: float = 0.0
+
+
+def shell(line: str) -> list[str]:
+    """The arguments that run a shell line. It stops at the first command that fails, as a workflow's does."""
+    return ["/bin/sh", "-ec", line]
+
+
+def tail(data: bytes | bytearray) -> str:
+    """The last lines. A line that is cut is dropped, since half a secret would not be recognised."""
+    if len(data) > TAIL_BYTES:
+        data = data[-TAIL_BYTES:].partition(b"\n")[2] or b"(a line too long to show)"
+    return "\n".join(data.decode(errors="replace").rstrip().splitlines()[-20:])
+
+
+def failure(summary: str, printed: str) -> str:
+    """A row's error: one line, with the remedy if something is not installed, then what was printed."""
+    if _ABSENT.search("\n".join([summary, *printed.splitlines()[-8:]])):
+        summary = f"{summary.rstrip('.')}. {_INSTALL}"
+    return f"{summary}\n{printed}".rstrip()
+
+
+def unmeasured(error: str) -> Unmeasured:
+    """A `failure` that stops a whole side."""
+    summary, _, printed = error.partition("\n")
+    return Unmeasured(summary.rstrip(".") + ".", printed or None)
+
+
+def ending(code: int | None) -> str:
+    if code is not None and code < 0:
+        return f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with code {code}"
+
+
+def kill_group(pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+class Child(asyncio.SubprocessProtocol):
+    """A process in a group of its own. When it ends, so does the group, which could hold its pipes open."""
+
+    def __init__(self) -> None:
+        self.stdout = bytearray()
+        self.stderr = bytearray()
+        self.flooded = False
+        self.changed = asyncio.Event()
+        """Set when there is more output, or the process is `done`."""
+        self.done = asyncio.Event()
+        self._transport: asyncio.SubprocessTransport
+
+    @classmethod
+    async def spawn(cls, args: Sequence[str], where: Environment, **variables: str) -> Self:
+        try:
+            _, child = await asyncio.get_running_loop().subprocess_exec(
+                cls,
+                *args,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                cwd=where.root,
+                env={**where.variables, **variables},
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise Unmeasured(f"`{args[0]}` cannot be started: {error}.") from None
+        return child
+
+    @property
+    def code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    def send(self, data: bytes, last: bool = False) -> None:
+        pipe = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        if not pipe.is_closing():
+            pipe.write(data)
+            if last:
+                pipe.write_eof()
+
+    async def stop(self, grace: float = 0.0) -> None:
+        """End the process, after `grace` seconds in which it may end by itself."""
+        try:
+            if grace:
+                self.send(b"", last=True)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.done.wait(), grace)
+        finally:
+            if self.code is None:
+                kill_group(self._transport.get_pid())
+        await self.done.wait()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr += data
+            del self.stderr[: -TAIL_BYTES - 1]
+        elif len(self.stdout) + len(data) <= limits.OUTPUT_BYTES and not self.flooded:
+            self.stdout += data
+            self.changed.set()
+        else:
+            self.flooded = True
+            kill_group(self._transport.get_pid())
+
+    def process_exited(self) -> None:
+        kill_group(self._transport.get_pid())
+        # A descendant that left the group may keep the pipes open for ever.
+        asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self.connection_lost, None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport.close()
+        self.done.set()
+        self.changed.set()
+
+    def crash(self) -> str:
+        """The error of a process that ended when it should not have."""
+        if self.flooded:
+            return f"The output is over the limit of {limits.OUTPUT_BYTES >> 20} MiB"
+        return failure(f"The process {ending(self.code)}", tail(self.stderr))
+
+    def timed_out(self, seconds: float) -> str:
+        return f"No answer within the `timeout` of {seconds:g} s\n{tail(self.stderr)}".rstrip()

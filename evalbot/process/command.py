@@ -1,0 +1,91 @@
+"""Shell lines: one that answers a case, and one that prepares a side."""
+
+import asyncio
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from evalbot.errors import Unmeasured
+from evalbot.process.child import (
+    TAIL_BYTES,
+    Child,
+    Environment,
+    Reply,
+    ending,
+    failure,
+    kill_group,
+    shell,
+    tail,
+    unmeasured,
+)
+
+_POLL_SECONDS = 0.02
+
+
+async def run_command(line: str, where: Environment, stdin: bytes, timeout: float, **variables: str) -> Reply:
+    """Run a line to its end. The reply's output is the text that it printed."""
+    began = time.perf_counter()
+    child = await Child.spawn(shell(line), where, **variables)
+    try:
+        child.send(stdin, last=True)
+        async with asyncio.timeout(timeout):
+            await child.done.wait()
+    except TimeoutError:
+        return Reply(error=child.timed_out(timeout), seconds=timeout)
+    finally:
+        await child.stop()
+    seconds = time.perf_counter() - began
+    if child.code or child.flooded:
+        return Reply(error=child.crash(), seconds=seconds)
+    return Reply(child.stdout.decode(errors="replace"), seconds=seconds)
+
+
+class Step:
+    """A command such as `start`. What it leaves in the background lives on until `close`.
+
+    It prints to a file: a server would block on a pipe that nobody reads any more.
+    """
+
+    def __init__(self, name: str, args: Sequence[str], where: Environment, log: Path) -> None:
+        self._name = name
+        self._log = log
+        try:
+            with log.open("wb") as file:
+                self._process = subprocess.Popen(
+                    args,
+                    cwd=where.root,
+                    env=where.variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=file,
+                    stderr=file,
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            raise Unmeasured(f"{name} cannot be started: {error}.") from None
+
+    async def finish(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while (code := self._process.poll()) is None:
+            if time.monotonic() > deadline:
+                raise self._failed(f"did not end within {timeout:g} s. Put a server in the background with &")
+            await asyncio.sleep(_POLL_SECONDS)
+        if code:
+            raise self._failed(ending(code))
+
+    def close(self) -> None:
+        kill_group(self._process.pid)
+        self._process.wait()
+
+    def _failed(self, how: str) -> Unmeasured:
+        with self._log.open("rb") as file:
+            file.seek(max(0, self._log.stat().st_size - TAIL_BYTES - 1))
+            return unmeasured(failure(f"{self._name} {how}", tail(file.read(TAIL_BYTES + 1))))
+
+
+async def run_step(name: str, args: Sequence[str], where: Environment, log: Path, timeout: float) -> None:
+    step = Step(name, args, where, log)
+    try:
+        await step.finish(timeout)
+    finally:
+        step.close()

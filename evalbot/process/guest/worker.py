@@ -1,0 +1,180 @@
+"""Calls a user's function for evalbot. It runs under the user's Python (3.8 or later), on the standard library.
+
+Each line in is a batch of calls, and each line out is one reply, written at once so that a crash is blamed on
+the right call. The lines travel on private copies of stdin and stdout: the function's own prints go to stderr.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import Any
+
+BATCH_SECONDS = 0.05
+"""A batch that takes longer is handed back, so that other workers can share the rest of it."""
+COROUTINE_FLAG = 0x80  # inspect.CO_COROUTINE; that module is slow to import
+
+
+def load(reference: str) -> Any:
+    location, _, name = reference.rpartition(":")
+    found = load_file(location) if location.endswith(".py") else importlib.import_module(location)
+    for part in name.split("."):
+        found = getattr(found, part)
+    if not callable(found):
+        raise TypeError(f"{name} is not a function")
+    return found
+
+
+def load_file(location: str) -> Any:
+    """Import a file so that its relative imports, and those of its neighbours, work as they do in the app."""
+    path = os.path.abspath(location)
+    if not os.path.isfile(path):
+        raise FileNotFoundError(f"there is no file {location} in the checkout")
+    top = os.path.dirname(path)
+    while os.path.isfile(os.path.join(top, "__init__.py")) and top != os.getcwd():
+        top = os.path.dirname(top)
+    sys.path.insert(1, top)
+    if top != os.path.dirname(path):
+        name = os.path.relpath(path, top)[:-3].replace(os.sep, ".")
+        return importlib.import_module(name[: -len(".__init__")] if name.endswith(".__init__") else name)
+    name = os.path.relpath(path)[:-3].replace(os.sep, ".").lstrip(".")
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def plain(value: Any) -> Any:
+    """A JSON value for the objects that apps commonly return: models, arrays, dataclasses, sets, dates."""
+    for method in ("model_dump", "tolist", "to_dict", "dict", "isoformat"):
+        if callable(getattr(value, method, None)):
+            return getattr(value, method)()
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    if isinstance(value, Iterator):
+        return list(value)
+    if hasattr(value, "_value_"):
+        return value._value_
+    if type(value).__module__.partition(".")[0] in ("decimal", "pathlib", "uuid"):
+        return str(value)
+    raise TypeError(
+        f"it returned a {type(value).__name__}, which is no JSON value: return text, a list or a dict"
+    )
+
+
+encode = json.JSONEncoder(default=plain, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    import traceback
+
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename != __file__ and "importlib" not in frame.filename
+    ]
+    summary, _, rest = f"{type(error).__name__}: {error}".rstrip(": ").partition("\n")
+    trace = "".join(traceback.format_list(frames[-5:])) + rest
+    return {"error": summary, "trace": trace.replace(os.getcwd() + os.sep, "")}
+
+
+class Server:
+    def __init__(self) -> None:
+        self.requests = os.fdopen(os.dup(0), "rb")
+        self.replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.pid = os.getpid()
+        self.loop: Any = None
+
+    def send(self, message: dict[str, Any]) -> None:
+        if os.getpid() != self.pid:  # the function forked, and its child came back here
+            os._exit(0)
+        self.replies.write(encode(message).encode("utf-8", "replace") + b"\n")
+        self.replies.flush()
+
+    def reply(self, call: dict[str, Any], began: float, **outcome: Any) -> None:
+        self.send({"id": call["id"], "seconds": time.perf_counter() - began, **outcome})
+
+    def batches(self) -> Iterable[list[dict[str, Any]]]:
+        return map(json.loads, self.requests)
+
+    def serve_in_turn(self, function: Callable[..., Any]) -> None:
+        for batch in self.batches():
+            deadline = time.perf_counter() + BATCH_SECONDS
+            for call in batch:
+                began = time.perf_counter()
+                if began > deadline and call is not batch[0]:
+                    self.send({"handed_back": True})
+                    break
+                try:
+                    self.reply(call, began, output=self.settled(function(*call["args"], **call["kwargs"])))
+                except (Exception, SystemExit) as error:
+                    self.reply(call, began, **describe(error))
+
+    def settled(self, output: Any) -> Any:
+        """The value of a coroutine that a plain function, such as a decorator's wrapper, returned."""
+        if not isinstance(output, Awaitable):
+            return output
+        import asyncio
+
+        self.loop = self.loop or asyncio.new_event_loop()
+        return self.loop.run_until_complete(output)
+
+    async def serve_together(self, function: Callable[..., Any]) -> None:
+        import asyncio
+
+        async def answer(call: dict[str, Any]) -> None:
+            began = time.perf_counter()
+            try:
+                self.reply(call, began, output=await function(*call["args"], **call["kwargs"]))
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                self.reply(call, began, **describe(error))
+
+        loop = asyncio.get_running_loop()
+        reader = asyncio.StreamReader(limit=2**31)
+        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), self.requests)
+        running = set()
+        async for line in reader:
+            for call in json.loads(line):
+                task = loop.create_task(answer(call))
+                running.add(task)
+                task.add_done_callback(running.discard)
+
+
+def is_async(function: Any) -> bool:
+    function = getattr(function, "func", function)
+    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    return bool(code and code.co_flags & COROUTINE_FLAG)
+
+
+def main(reference: str) -> None:
+    server = Server()
+    own = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != own), os.path.abspath("src")]
+    del sys.argv[1:]
+    try:
+        function = load(reference)
+    except BaseException as error:
+        server.send({"ready": False, **describe(error)})
+        return
+    server.send({"ready": True, "together": is_async(function)})
+    if is_async(function):
+        import asyncio
+
+        asyncio.run(server.serve_together(function))
+    else:
+        server.serve_in_turn(function)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

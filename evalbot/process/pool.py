@@ -1,0 +1,159 @@
+"""Shares calls among workers, so that a crash or a hang costs only the call that caused it."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+
+from evalbot.errors import Unmeasured
+from evalbot.process.child import Environment, Reply
+from evalbot.process.worker import Broken, Message, PythonWorker, Worker
+
+_TICK_SECONDS = 0.05
+_LARGEST_BATCH = 512
+_GRACE_SECONDS = 2.0
+
+
+class _Job:
+    """The state of one `Pool.map`."""
+
+    def __init__(self, calls: Sequence[Message], advance: Callable[[int], None]) -> None:
+        self.calls = calls
+        self.advance = advance
+        self.waiting = deque(range(len(calls)))
+        self.suspects: deque[int] = deque()
+        """Calls that shared a worker when it broke. Each runs again alone, to find the one at fault."""
+        self.replies: dict[int, Reply] = {}
+        self.busy_seconds = 0.0
+        self.last_reply = time.monotonic()
+
+    def take(self, count: int) -> list[int]:
+        return [self.waiting.popleft() for _ in range(min(count, len(self.waiting)))]
+
+    def settle(self, index: int, reply: Reply) -> None:
+        self.replies[index] = reply
+        self.busy_seconds += reply.seconds
+
+    def seconds_left(self) -> float:
+        """How long one worker would need for the calls that nobody has taken."""
+        silence = time.monotonic() - self.last_reply
+        each = self.busy_seconds / max(1, len(self.replies))
+        return len(self.waiting) * max(each, silence if silence > _TICK_SECONDS else 0)
+
+
+class Pool:
+    """Starts one worker, and more only when the work that is left would outlast their start-up."""
+
+    def __init__(self, start: Callable[[], Awaitable[Worker]], concurrency: int, timeout: float) -> None:
+        self._start = start
+        self._concurrency = concurrency
+        self._timeout = timeout
+        self._idle: list[Worker] = []
+        self._most_workers = concurrency
+        self._start_seconds = 0.0
+        self._sent = 0
+
+    @classmethod
+    def of_function(cls, reference: str, where: Environment, concurrency: int, timeout: float) -> "Pool":
+        """Its calls are `{"args": [...], "kwargs": {...}}`."""
+        return cls(lambda: PythonWorker.load(reference, where, timeout), concurrency, timeout)
+
+    async def open(self) -> None:
+        """Start the first worker. Raises `Unmeasured` if that cannot be done."""
+        if not self._idle:
+            began = time.monotonic()
+            self._idle.append(await self._start())
+            self._start_seconds = time.monotonic() - began
+            if self._idle[0].together:
+                self._most_workers = 1
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*(worker.child.stop(_GRACE_SECONDS) for worker in idle))
+
+    async def map(
+        self, calls: Sequence[Message], advance: Callable[[int], None] = lambda _: None
+    ) -> list[Reply]:
+        await self.open()
+        job = _Job(calls, advance)
+        lanes: set[asyncio.Task[None]] = set()
+        try:
+            while len(job.replies) < len(calls):
+                wanted = min(self._most_workers - len(lanes), len(job.waiting) + len(job.suspects))
+                if job.seconds_left() <= self._start_seconds * max(1, len(lanes)):
+                    wanted = min(wanted, len(self._idle) or not lanes)
+                lanes |= {asyncio.create_task(self._lane(job)) for _ in range(wanted)}
+                ended, lanes = await asyncio.wait(lanes, timeout=_TICK_SECONDS, return_when="FIRST_COMPLETED")
+                for error in [error for lane in ended if (error := lane.exception())]:
+                    # An app may allow only one copy of itself, as when it locks a file: go on with fewer.
+                    if not isinstance(error, Unmeasured) or not (lanes or self._idle):
+                        raise error
+                    self._most_workers = max(1, self._most_workers - 1)
+        finally:
+            for lane in lanes:
+                lane.cancel()
+            await asyncio.gather(*lanes, return_exceptions=True)
+        return [job.replies[index] for index in range(len(calls))]
+
+    async def _lane(self, job: _Job) -> None:
+        """Work with one worker until no call waits or it breaks."""
+        worker = self._idle.pop() if self._idle else await self._start()
+        try:
+            await self._drive(worker, job)
+        except BaseException as error:
+            await worker.child.stop()
+            if not isinstance(error, Broken):
+                raise
+        else:
+            self._idle.append(worker)
+
+    async def _drive(self, worker: Worker, job: _Job) -> None:
+        flying: dict[int, tuple[int, float]] = {}  # by id, oldest first: the call's index, and when it began
+        batch, alone, turn_began = 1, False, 0.0
+        while True:
+            if not flying:
+                alone = bool(job.suspects)
+            if alone:
+                fresh = [] if flying else [job.suspects.popleft()]
+            elif worker.together:
+                fresh = job.take(self._concurrency - len(flying))
+            else:
+                fresh = [] if flying else job.take(batch)
+                batch = min(2 * batch, _LARGEST_BATCH) if fresh else batch
+            if fresh:
+                turn_began = time.monotonic()
+                numbered = list(enumerate(fresh, self._sent))
+                self._sent += len(fresh)
+                flying |= {number: (index, turn_began) for number, index in numbered}
+                worker.send([{"id": number, **job.calls[index]} for number, index in numbered])
+            if not flying:
+                return
+            since = next(iter(flying.values()))[1] if worker.together else turn_began
+            try:
+                if time.monotonic() > since + self._timeout and not worker.child.stdout:
+                    await worker.give_up(self._timeout)
+                messages = await worker.receive(since, self._timeout)
+            except Broken as error:
+                self._blame(worker, job, [index for index, _ in flying.values()], str(error), since)
+                raise
+            now, before = time.monotonic(), len(job.replies)
+            for message in messages:
+                if message.get("id") in flying:
+                    index, began = flying.pop(message["id"])
+                    job.settle(index, reply := worker.reply(message, now - began))
+                    turn_began = job.last_reply = now
+                    batch = 1 if reply.seconds > _TICK_SECONDS / 10 else batch
+                elif "handed_back" in message:
+                    job.waiting.extendleft(index for index, _ in reversed(flying.values()))
+                    flying.clear()
+                    batch = 1
+            job.advance(len(job.replies) - before)
+
+    @staticmethod
+    def _blame(worker: Worker, job: _Job, indexes: list[int], error: str, since: float) -> None:
+        if worker.together and len(indexes) > 1:
+            job.suspects.extend(indexes)
+            return
+        job.settle(indexes[0], Reply(error=error, seconds=time.monotonic() - since))
+        job.waiting.extendleft(reversed(indexes[1:]))
+        job.advance(1)

@@ -1,0 +1,111 @@
+"""A long-lived process that takes calls, and gives replies, as lines of JSON."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jiter
+from pydantic_core import to_json
+
+from evalbot.process.child import Child, Environment, Reply, failure, shell, tail, unmeasured
+from evalbot.process.scratch import GUEST
+
+LOAD_SECONDS = 60.0
+Message = dict[str, Any]
+
+
+class Broken(Exception):
+    """The process crashed or hung, and has been ended. The message is the error for the call at fault."""
+
+
+@dataclass(slots=True)
+class Worker:
+    child: Child
+    together: bool
+    """It works on several calls at once, where others take them in turn."""
+
+    @classmethod
+    async def stream(cls, line: str, where: Environment) -> Self:
+        """A user's own program."""
+        return cls(await Child.spawn(shell(line), where), together=True)
+
+    def send(self, calls: Sequence[Message]) -> None:
+        self.child.send(b"".join(to_json(call) + b"\n" for call in calls))
+
+    async def receive(self, since: float, timeout: float) -> list[Message]:
+        """The next lines that are JSON objects. Any other line is taken for a log."""
+        child = self.child
+        while (end := child.stdout.rfind(b"\n")) < 0:
+            if child.done.is_set():
+                raise Broken(child.crash())
+            child.changed.clear()
+            try:
+                async with asyncio.timeout(since + timeout - time.monotonic()):
+                    await child.changed.wait()
+            except TimeoutError:
+                break
+        if end < 0:
+            await self.give_up(timeout)
+        lines = bytes(child.stdout[:end]).split(b"\n")
+        del child.stdout[: end + 1]
+        return [message for line in lines if (message := self._decode(line)) is not None]
+
+    async def give_up(self, timeout: float) -> None:
+        await self.child.stop()
+        raise Broken(self.child.timed_out(timeout))
+
+    def _decode(self, line: bytes) -> Message | None:
+        # A print with no line break of its own ends up in front of the reply.
+        for start in dict.fromkeys((0, max(0, line.find(b'{"id"')))):
+            try:
+                message = jiter.from_json(line[start:], allow_inf_nan=False, cache_mode="keys")
+            except ValueError:
+                continue
+            if isinstance(message, dict) and self._is_protocol(message):
+                return message
+        self.child.pipe_data_received(2, line + b"\n")
+        return None
+
+    def _is_protocol(self, message: Message) -> bool:
+        return type(message.get("id")) is int and ("output" in message or "error" in message)
+
+    def reply(self, message: Message, seconds: float) -> Reply:
+        if message.get("error"):
+            return Reply(error=failure(str(message["error"]), ""), seconds=seconds)
+        return Reply(message.get("output"), seconds=seconds)
+
+
+class PythonWorker(Worker):
+    """`guest/worker.py`, with a user's function loaded."""
+
+    @classmethod
+    async def load(cls, reference: str, where: Environment, timeout: float) -> Self:
+        child = await Child.spawn([where.python, "-u", str(GUEST / "worker.py"), reference], where)
+        worker, began = cls(child, together=False), time.monotonic()
+        try:
+            while not (greeting := await worker.receive(began, max(timeout, LOAD_SECONDS))):
+                pass
+            if not greeting[0]["ready"]:
+                raise Broken(worker.reply(greeting[0], 0).error)
+        except BaseException as error:
+            await child.stop()
+            if isinstance(error, Broken):
+                raise unmeasured(f"`{reference}` cannot be loaded. {error}") from None
+            raise
+        worker.together = greeting[0]["together"]
+        return worker
+
+    def send(self, calls: Sequence[Message]) -> None:
+        self.child.send(to_json(calls) + b"\n")
+
+    def _is_protocol(self, message: Message) -> bool:
+        return "seconds" in message or "ready" in message or "handed_back" in message
+
+    def reply(self, message: Message, seconds: float) -> Reply:
+        seconds = message.get("seconds", seconds)
+        if "error" in message:
+            summary = tail(message["error"].encode())
+            return Reply(error=failure(summary, tail(message["trace"].encode())), seconds=seconds)
+        return Reply(message["output"], seconds=seconds)
