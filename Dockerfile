@@ -1,0 +1,20 @@
+ARG BASE=python:3.13-slim
+FROM ${BASE}
+
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends git \
+ && rm -rf /var/lib/apt/lists/*
+
+# evalbot's environment stays off PATH: `python` there is the project's, with none of our packages in its way.
+# evalbot takes the folder's name as the sign of that.
+COPY requirements.txt /opt/
+RUN python -m venv /opt/evalbot \
+ && /opt/evalbot/bin/pip install --no-cache-dir --require-hashes --only-binary :all: -r /opt/requirements.txt
+
+COPY . /tmp/source
+RUN /opt/evalbot/bin/pip install --no-cache-dir --no-deps --no-index --no-build-isolation /tmp/source \
+ && rm -rf /tmp/source
+
+# No shell, which would drop INPUT_GITHUB-TOKEN and hold back signals.
+# -I, so that the project's files cannot shadow evalbot's modules.
+ENTRYPOINT ["/opt/evalbot/bin/python", "-I", "-m", "evalbot", "action"]

@@ -1,0 +1,31 @@
+name: evalbot
+description: Run an eval suite on a pull request and on its base, comment the deltas, and set a check.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  github-token:
+    description: Fetches the base, and writes the comment (pull-requests write) and the status (statuses write).
+    default: ${{ github.token }}
+  anthropic-api-key:
+    description: The key for suites that call a Claude model.
+    default: ""
+  suites:
+    description: The suites to run, as names under evals/ or paths. By default, every evals/*/suite.yaml.
+    default: ""
+  name:
+    description: Names the status and the comment. Give each evalbot job on a pull request its own.
+    default: evalbot
+
+outputs:
+  verdict:
+    description: One of pass, fail and error.
+  result:
+    description: The path of result.json, relative to the workspace.
+  comment-url:
+    description: The address of the comment, if one was posted.
+
+runs:
+  using: docker
+  image: Dockerfile

@@ -1,0 +1,93 @@
+"""Third-party linters on both actions, our workflows, and every workflow that the docs offer for copying."""
+
+import re
+import textwrap
+
+import pytest
+import yaml
+
+from tests.support.tools import ROOT, program, run
+
+ACTIONS = ["action.yml", "host/action.yml"]
+YAML_BLOCK = re.compile(r"^ *```ya?ml\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+OUR_ACTION = re.compile(r"(uses: *)\S+/evalbot(?:/(host))?@\S+")
+
+LINTERS = {
+    "actionlint": ["-no-color"],
+    "zizmor": ["--offline", "--strict-collection", "--config", ROOT / ".github/zizmor.yml"],
+    "check-jsonschema": ["--builtin-schema", "vendor.github-workflows"],
+}
+
+UNSAFE = """
+on: pull_request
+jobs:
+  eval:
+    runs-on: ubuntu-latest
+    timeout: 5
+    steps:
+      - run: echo "${{ github.event.pull_request.title }}"
+"""
+
+
+def workflows():
+    found = {path.name: path.read_text() for path in sorted(ROOT.glob(".github/workflows/*.yml"))}
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for number, block in enumerate(map(textwrap.dedent, YAML_BLOCK.findall(page.read_text())), 1):
+            if all(re.search(f"^{key}:", block, re.MULTILINE) for key in ("on", "jobs")):
+                found[f"{page.name}-{number}"] = block
+    return found
+
+
+def lint(linter, workflow, project):
+    if linter == "actionlint":
+        # It checks the inputs and outputs of an action only when that is in the same repository.
+        workflow = OUR_ACTION.sub(r"\1./\2", workflow)
+        project.write({name: (ROOT / name).read_bytes() for name in [*ACTIONS, "Dockerfile"]})
+    project.write({".github/workflows/checked.yml": workflow})
+    return run(
+        program(linter), *LINTERS[linter], ".github/workflows/checked.yml", cwd=project.root, check=False
+    )
+
+
+@pytest.mark.parametrize("linter", LINTERS)
+@pytest.mark.parametrize("workflow", [pytest.param(text, id=name) for name, text in workflows().items()])
+def test_a_workflow_passes(linter, workflow, project):
+    done = lint(linter, workflow, project)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("linter", LINTERS)
+def test_an_unsafe_and_misspelt_workflow_fails(linter, project):
+    done = lint(linter, UNSAFE, project)
+    assert done.returncode != 0
+    assert "timeout" in done.stdout or "template-injection" in done.stdout
+
+
+@pytest.mark.parametrize("action", ["owner/evalbot@v1", "owner/evalbot/host@v1"])
+def test_an_input_that_the_action_lacks_fails(action, project):
+    step = {"uses": action, "with": {"name": "nightly", "suite": "retrieval"}}
+    jobs = yaml.safe_dump({"jobs": {"eval": {"runs-on": "ubuntu-latest", "steps": [step]}}})
+    [complaint] = re.findall(
+        r"input \S+ is not defined", lint("actionlint", f"on: push\n{jobs}", project).stdout
+    )
+    assert '"suite"' in complaint
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_an_action_passes(action):
+    run(program("check-jsonschema"), "--builtin-schema", "vendor.github-actions", ROOT / action)
+    run(program("zizmor"), *LINTERS["zizmor"], ROOT / action)
+
+
+def test_both_actions_have_the_same_inputs_and_outputs():
+    container, host = (yaml.safe_load((ROOT / name).read_text()) for name in ACTIONS)
+    assert list(container["inputs"]) == ["github-token", "anthropic-api-key", "suites", "name"]
+    assert list(container["outputs"]) == ["verdict", "result", "comment-url"]
+    assert host["inputs"] == container["inputs"]
+    assert host["outputs"] == {
+        name: output | {"value": f"${{{{ steps.evalbot.outputs.{name} }}}}"}
+        for name, output in container["outputs"].items()
+    }
+    passed = host["runs"]["steps"][-1]["env"]
+    for name in host["inputs"]:
+        assert passed[f"INPUT_{name.upper().replace('-', '_')}"] == f"${{{{ inputs.{name} }}}}"
