@@ -18,6 +18,7 @@ from tests.support.fake_http import Reply, Request, serving
 from tests.support.tools import installed, program
 
 EMULATED = re.compile(r"/repos/[^/]+/[^/]+/(issues|pulls)\b")
+OWNER_TOKEN = "owner-token"
 
 
 @dataclass
@@ -27,8 +28,8 @@ class EmulatedGitHub:
     fake: FakeGitHub
 
     def call(self, verb, path, body=None):
-        """Ask the emulator itself about the repository."""
-        headers = {"authorization": f"token {self.fake.token}", "content-type": "application/json"}
+        """Ask the emulator itself about the repository, as its owner."""
+        headers = {"authorization": f"token {OWNER_TOKEN}", "content-type": "application/json"}
         raw = json.dumps(body).encode() if body else b""
         request = Request(verb, f"/repos/{self.fake.repository}{path}", {}, headers, raw)
         reply = forward(request, self.emulator)
@@ -73,7 +74,8 @@ def _emulate(fake, port, public_url, folder):
     seed, log = folder / "seed.json", folder / "emulate.log"
     users = [{"login": owner}, {"login": ACTIONS_BOT}]
     repos = [{"owner": owner, "name": name, "auto_init": True}]
-    tokens = {fake.token: {"login": ACTIONS_BOT, "scopes": ["repo"]}}
+    logins = {fake.token: ACTIONS_BOT, OWNER_TOKEN: owner}
+    tokens = {token: {"login": login, "scopes": ["repo"]} for token, login in logins.items()}
     seed.write_text(json.dumps({"tokens": tokens, "github": {"users": users, "repos": repos}}))
     script = installed("node_modules/emulate/dist/index.js")
     command = [program("node"), script, "start", "--service", "github", "--seed", seed]
