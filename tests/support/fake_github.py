@@ -174,7 +174,7 @@ class FakeGitHub:
 
     @route("PATCH", REPO + "/issues/comments/{comment_id}", needs="pull-requests")
     def _edit_comment(self, request, comment_id):
-        # Whoever may write can edit anyone's comment, so nothing here stops a client that picks the wrong one.
+        # Whoever may write can edit anyone's comment: nothing stops a client that picks the wrong one.
         comment = next((c for c in self.comments if c["id"] == int(comment_id)), None)
         if comment is None:
             return refusal(404, "Not Found")

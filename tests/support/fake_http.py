@@ -49,7 +49,9 @@ class Route:
     """The permission that a token must have for writing."""
 
     def match(self, request):
-        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", self.template)
+        # A branch's name may hold slashes.
+        pattern = re.sub(r"\{(ref|basehead)\}", r"(?P<\1>.+)", self.template)
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern)
         found = self.verb == request.method and re.fullmatch(pattern, request.path)
         return {name: unquote(value) for name, value in found.groupdict().items()} if found else None
 
@@ -104,7 +106,7 @@ def serving(answer):
         def respond(self):
             url = urlsplit(self.path)
             raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            headers = {name.lower(): value for name, value in self.headers.items()}
+            headers = {name.lower(): ", ".join(self.headers.get_all(name)) for name in self.headers}
             reply = answer(Request(self.command, url.path, dict(parse_qsl(url.query)), headers, raw))
             if reply.status == 0:
                 return

@@ -1,0 +1,94 @@
+"""The calls that evalbot makes to GitHub. Each is retried, and none writes twice."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from github import Auth, Github
+from github.CommitStatus import CommitStatus
+from github.GithubObject import NotSet
+from github.PaginatedList import PaginatedList
+
+from evalbot.github.retrying import ATTEMPTS, GitHubError, persist
+
+State = Literal["pending", "success", "failure", "error"]
+
+DESCRIPTION_LIMIT = 140
+
+
+@dataclass(frozen=True)
+class Status:
+    context: str
+    state: State
+    description: str
+    target_url: str | None
+
+
+class Client:
+    def __init__(self, api_url: str, repository: str, token: str) -> None:
+        self._github = Github(
+            base_url=api_url,
+            auth=Auth.Token(token),
+            per_page=100,
+            lazy=True,
+            # PyGithub's own retry repeats a POST that may have taken effect.
+            retry=None,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        )
+        self._repo = self._github.get_repo(repository)
+
+    @cached_property
+    def login(self) -> str:
+        """The account that the token writes as."""
+        requester = self._github.requester
+        try:
+            return str(persist(lambda: requester.requestJsonAndCheck("GET", "/user"))[1]["login"])
+        except GitHubError as error:
+            if not error.denied:
+                raise
+        # Only a person's token may ask REST who it is. An App's, such as the workflow's own, may ask GraphQL.
+        _, answer = persist(lambda: requester.graphql_query("query { viewer { login } }", {}))
+        return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
+
+    def put_comment(self, number: int, marker: str, text: str) -> str:
+        """Make this account's one comment that starts with `marker` say `text`, and give its address."""
+        issue, login, body = self._repo.get_issue(number), self.login, f"{marker}\n{text}"
+
+        def put() -> str:
+            for comment in issue.get_comments():
+                if comment.user and comment.user.login == login and comment.body.startswith(marker):
+                    if comment.body != body:
+                        comment.edit(body)
+                    return comment.html_url
+            return issue.create_comment(body).html_url
+
+        return persist(put)
+
+    def set_status(self, sha: str, status: Status, *, attempts: int = ATTEMPTS) -> None:
+        commit, description = self._repo.get_commit(sha), fit_description(status.description)
+        sent = False
+
+        def arrived() -> bool:
+            # `commit.get_statuses()` asks a legacy route, which GitHub's API description has dropped.
+            statuses = PaginatedList(CommitStatus, commit.requester, f"{commit.url}/statuses", None)
+            last = next((each for each in statuses if each.context == status.context), None)
+            wanted = (status.state, description, status.target_url)
+            return last is not None and (last.state, last.description, last.target_url) == wanted
+
+        def send() -> None:
+            nonlocal sent
+            if not (sent and arrived()):
+                sent = True
+                commit.create_status(status.state, status.target_url or NotSet, description, status.context)
+
+        persist(send, attempts=attempts)
+
+    def merge_base(self, base: str, head: str) -> str:
+        return persist(lambda: self._repo.compare(base, head).merge_base_commit.sha)
+
+
+def fit_description(text: str) -> str:
+    """One line that GitHub accepts for a status: short, and without 4-byte characters such as most emoji."""
+    line = " ".join("".join(character for character in text if ord(character) <= 0xFFFF).split())
+    return line if len(line) <= DESCRIPTION_LIMIT else f"{line[: DESCRIPTION_LIMIT - 1]}…"

@@ -1,0 +1,83 @@
+"""The action's inputs and the runner's facts, read once from the environment."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from evalbot.errors import Invalid
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    token: str = field(repr=False)
+    anthropic_api_key: str = field(repr=False)
+    suites: tuple[str, ...]
+    name: str
+    repository: str
+    event_name: str
+    event_path: Path
+    workspace: Path
+    api_url: str
+    server_url: str
+    run_id: str | None
+    output_path: Path | None
+    summary_path: Path | None
+
+    @property
+    def slug(self) -> str:
+        """The name, fit for a path and for an HTML comment. Different names keep different slugs."""
+        return quote(self.name, safe="")
+
+    @property
+    def run_url(self) -> str | None:
+        return f"{self.server_url}/{self.repository}/actions/runs/{self.run_id}" if self.run_id else None
+
+
+def read_settings(env: Mapping[str, str]) -> Settings:
+    def given(name: str) -> str:
+        # A container gets `INPUT_A-B`. Some shells drop such a name, so the host action sets `INPUT_A_B`.
+        key = f"INPUT_{name.upper()}"
+        return (env.get(key) or env.get(key.replace("-", "_")) or "").strip()
+
+    def required(key: str) -> str:
+        if not env.get(key):
+            raise Invalid(f"`{key}` is not set. Outside GitHub Actions, use `evalbot compare`.")
+        return env[key]
+
+    def path(key: str) -> Path | None:
+        return Path(env[key]) if env.get(key) else None
+
+    return Settings(
+        event_name=required("GITHUB_EVENT_NAME"),
+        event_path=Path(required("GITHUB_EVENT_PATH")),
+        repository=required("GITHUB_REPOSITORY"),
+        token=_token(given("github-token")),
+        anthropic_api_key=given("anthropic-api-key"),
+        suites=tuple(given("suites").replace(",", " ").split()),
+        name=_name(given("name") or "evalbot"),
+        workspace=(path("GITHUB_WORKSPACE") or Path.cwd()).resolve(),
+        api_url=(env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
+        server_url=(env.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
+        run_id=env.get("GITHUB_RUN_ID"),
+        output_path=path("GITHUB_OUTPUT"),
+        summary_path=path("GITHUB_STEP_SUMMARY"),
+    )
+
+
+def _token(token: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token):
+        raise Invalid(
+            "The `github-token` input is empty or is not a token. "
+            "Check the name of the secret, or remove the input to use the workflow's own token."
+        )
+    return token
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][ -~]{0,79}", name):
+        raise Invalid(
+            "The `name` input must be at most 80 ASCII characters on one line, the first a letter or a digit."
+        )
+    return name

@@ -1,0 +1,86 @@
+"""The checkout that the runner hands over: whose it is, what it holds, and fetching what it lacks."""
+
+import os
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from evalbot.errors import Invalid, Unmeasured
+from evalbot.github import runner
+from evalbot.github.settings import Settings
+from evalbot.process.git import GitError, git, has_commit
+
+
+@contextmanager
+def borrowed(workspace: Path) -> Iterator[None]:
+    """Work in a folder that may be another user's, as the runner's is to a container's root."""
+    if not workspace.is_dir():
+        raise Invalid(f"The workspace `{workspace}` (`GITHUB_WORKSPACE`) is not a folder.")
+    owner = workspace.stat()
+    if owner.st_uid != os.geteuid():
+        # Not the workspace alone: git also distrusts each worktree or clone that is made from it.
+        os.environ.update(_git_config(("safe.directory", "*")))
+    try:
+        yield
+    finally:
+        if os.geteuid() == 0 and owner.st_uid != 0:
+            _hand_back(workspace, owner.st_uid, owner.st_gid)
+
+
+def checked_out(workspace: Path) -> tuple[str, list[str]]:
+    """The commit in the workspace, and its parents."""
+    if not (workspace / ".git").exists():
+        raise Invalid("The workspace holds no git checkout. Add an `actions/checkout` step before evalbot.")
+    # A shallow checkout has no `HEAD^`, but the commit's own header still names its parents.
+    header = takewhile(bool, git(workspace, "cat-file", "commit", "HEAD").split("\n"))
+    parents = [line.removeprefix("parent ") for line in header if line.startswith("parent ")]
+    return git(workspace, "rev-parse", "HEAD"), parents
+
+
+def fetch(settings: Settings, sha: str) -> None:
+    """Make sure that the checkout has this commit. The token reaches no file and no command line."""
+    if has_commit(settings.workspace, sha):
+        return
+    credential = b64encode(f"x-access-token:{settings.token}".encode()).decode()
+    runner.mask(credential)
+    key = f"http.{settings.server_url}/.extraheader"
+    # The empty value drops a header that actions/checkout may have kept: GitHub refuses two.
+    env = _git_config((key, ""), (key, f"AUTHORIZATION: basic {credential}"))
+    arguments = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--depth=1", "origin", sha)
+    retrying = Retrying(
+        retry=retry_if_exception_type(GitError),
+        wait=wait_exponential(multiplier=0.5),
+        stop=stop_after_attempt(3),
+        reraise=True,
+    )
+    try:
+        retrying(git, settings.workspace, *arguments, env=env)
+    except GitError as error:
+        raise Unmeasured(
+            f"The base commit `{sha[:7]}` could not be fetched. Check that the job has `contents: read`, "
+            "or give `actions/checkout` a `fetch-depth` of 0.",
+            error.detail,
+        ) from None
+
+
+def _git_config(*entries: tuple[str, str]) -> dict[str, str]:
+    """The variables that add these entries to whatever git configuration the environment already has."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(first + len(entries))}
+    for index, (key, value) in enumerate(entries, first):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
+
+
+def _hand_back(workspace: Path, uid: int, gid: int) -> None:
+    """Files of root's would stop later steps, and a self-hosted runner's next checkout."""
+    for folder, folders, files in os.walk(workspace):
+        for name in (*folders, *files):
+            path = Path(folder, name)
+            with suppress(OSError):
+                if path.lstat().st_uid == 0:
+                    os.lchown(path, uid, gid)
