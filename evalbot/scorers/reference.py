@@ -1,0 +1,65 @@
+"""What the scorers that hold an output against one reference value share."""
+
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import model_validator
+
+from evalbot.errors import Invalid
+from evalbot.files.values import as_text
+from evalbot.options import problem
+from evalbot.records import Case
+from evalbot.scorers.base import Scorer
+
+T = TypeVar("T")
+
+
+class ReferenceScorer(Scorer, Generic[T]):
+    """Compares with `value` if the suite gives one, else with what each case expects."""
+
+    value: Any = None
+
+    def read(self, value: Any) -> T:
+        """A reference in the form that `score` needs. Raise `Invalid` if it cannot be one."""
+        raise TypeError(f"{type(self).__name__} must define `read`")
+
+    def reference(self, case: Case) -> T:
+        return self.read(self.value if "value" in self.model_fields_set else self.expected(case))
+
+    def check(self, case: Case) -> None:
+        if "value" not in self.model_fields_set:
+            self.reference(case)
+
+    @model_validator(mode="after")
+    def _usable_value(self) -> Self:
+        if "value" in self.model_fields_set:
+            if self.against is not None:
+                raise problem("give `value` or `against`, not both", "against")
+            try:
+                self.read(self.value)
+            except Invalid as error:
+                raise problem(error.message, "value") from None
+        return self
+
+
+def same(left: Any, right: Any, ignore_case: bool = False) -> bool:
+    """Equality of JSON values. Unlike Python's, it holds `true` apart from 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[k], right[k], ignore_case) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(
+            same(a, b, ignore_case) for a, b in zip(left, right, strict=True)
+        )
+    if ignore_case and isinstance(left, str) and isinstance(right, str):
+        return left.casefold() == right.casefold()
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def clipped(text: str, most: int = 60) -> str:
+    """Foreign text as one short line, for a note or an error."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def quoted(value: Any) -> str:
+    """A value as a name between backticks, which none of its own may close."""
+    return "`{}`".format(clipped(as_text(value)).replace("`", "'") or '""')

@@ -1,0 +1,112 @@
+"""The ranking metrics, as trec_eval defines them."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from math import log2
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from evalbot.errors import Invalid
+from evalbot.options import Number, problem
+from evalbot.records import Case
+from evalbot.scorers.base import Scorer
+from evalbot.scorers.relevance import Anchors, Found, Ids, read_gold, read_ranking
+
+_ANCHOR_FIELDS = ("gold_anchors", "anchors")
+
+
+class RetrievalScorer(Scorer):
+    relevant_from: Annotated[Number, Field(gt=0)] | None = None
+    """The grade from which an item is relevant; by default, any above 0."""
+    anchors: bool = False
+    """Plain strings in the gold are quoted text, not ids."""
+
+    @model_validator(mode="after")
+    def _whole_depth(self) -> Self:
+        name, at, depth = self.type.partition("@")
+        if at and not re.fullmatch(r"[1-9][0-9]{0,8}", depth):
+            raise problem(f"`{name}@` needs a whole number from 1, as in `{name}@5`", "type")
+        return self
+
+    @cached_property
+    def depth(self) -> int | None:
+        """The K of `@K`: how many of the retrieved items count."""
+        depth = self.type.partition("@")[2]
+        return int(depth) if depth else None
+
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        """The score, from the relevant items within `depth` (by rank) and the grades of all there are."""
+        raise TypeError(f"{type(self).__name__} must define `measure`")
+
+    def counts(self, grade: float) -> bool:
+        return grade > 0 if self.relevant_from is None else grade >= self.relevant_from
+
+    def check(self, case: Case) -> None:
+        self._gold(case)
+
+    def score(self, output: Any, case: Case) -> float:
+        gold, grades = self._gold(case)
+        found = gold.find(read_ranking(output), self.depth)
+        return self.measure([item for item in found if self.counts(item.grade)], grades)
+
+    def _gold(self, case: Case) -> tuple[Ids | Anchors, list[float]]:
+        # A case's own field for anchors leaves `expected` free to hold the answer for another scorer.
+        own = [] if self.against else [case.extra[key] for key in _ANCHOR_FIELDS if case.extra.get(key)]
+        gold = read_gold(
+            own[0] if own else self.expected(case),
+            anchors=self.anchors or bool(own) or self.against in _ANCHOR_FIELDS,
+            grade=self.relevant_from or 1.0,
+        )
+        if not (grades := [grade for grade in gold.grades if self.counts(grade)]):
+            raise Invalid(
+                "it has no relevant item, so no ranking could score. "
+                "Label one, or leave the case out with the scorer's `categories`."
+            )
+        return gold, grades
+
+
+class Recall(RetrievalScorer):
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        return len(found) / len(grades)
+
+
+class Precision(RetrievalScorer):
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        assert self.depth is not None
+        return len({item.rank for item in found}) / self.depth
+
+
+class Hit(RetrievalScorer):
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        return float(bool(found))
+
+
+class ReciprocalRank(RetrievalScorer):
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        return 1 / found[0].rank if found else 0.0
+
+
+class AveragePrecision(RetrievalScorer):
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        return sum(count / item.rank for count, item in enumerate(_spread(found), 1)) / len(grades)
+
+
+class Ndcg(RetrievalScorer):
+    def counts(self, grade: float) -> bool:
+        """As in trec_eval, every positive grade is a gain, whatever `relevant_from` says."""
+        return grade > 0
+
+    def measure(self, found: list[Found], grades: list[float]) -> float:
+        ideal = enumerate(sorted(grades, reverse=True)[: self.depth], 1)
+        return min(1.0, _dcg(_spread(found)[: self.depth]) / _dcg(ideal))
+
+
+def _spread(found: list[Found]) -> list[Found]:
+    """One passage may hold several anchors. The nth counts from rank n at best, so none beats the ideal."""
+    return [Found(max(rank, count), grade) for count, (rank, grade) in enumerate(found, 1)]
+
+
+def _dcg(gains: Iterable[tuple[int, float]]) -> float:
+    return sum(grade / log2(rank + 1) for rank, grade in gains)
