@@ -1,7 +1,7 @@
 """Reads what a case holds relevant and what a search returned, and finds the one in the other."""
 
-import math
 import re
+import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -178,6 +178,6 @@ def _anchor(item: Any) -> Anchor:
 
 
 def _grade(name: str, grade: Any) -> float:
-    if isinstance(grade, bool) or not isinstance(grade, int | float) or not abs(grade) < math.inf:
+    if isinstance(grade, bool) or not isinstance(grade, int | float) or not abs(grade) < sys.float_info.max:
         raise Invalid(f"the grade of {quoted(name)} must be a number, not {quoted(grade)}.")
     return float(grade)

@@ -12,7 +12,7 @@ from evalbot.scorers.reference import ReferenceScorer, quoted, same
 _NAME_KEYS = ("name", "tool")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 _CALL_KEYS = (*_NAME_KEYS, *_ARGUMENT_KEYS, "function", "type", "id", "call_id")
-_HOLDER_KEYS = ("tool_calls", "messages", "choices", "message", "content", "output")
+_HOLDER_KEYS = ("messages", "choices", "message", "content", "output")
 _CALL_TYPES = ("function", "function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool_use")
 
 
@@ -126,25 +126,40 @@ def _expected_call(item: Any) -> Call:
 
 def _calls(value: Any) -> Iterator[Call]:
     """The calls in a list of them, a message, a conversation or a provider's whole response."""
-    if value is None or isinstance(value, str):
+    if isinstance(value, list):
+        for item in value:
+            if isinstance(item, str):
+                yield Call(item, MISSING)
+            elif not _is_other_block(item):
+                yield from _calls(item)
+    elif isinstance(value, dict):
+        yield from _calls_in(value)
+    elif not (value is None or isinstance(value, str)):
+        raise _unknown_shape(value)
+
+
+def _calls_in(item: dict[str, Any]) -> Iterator[Call]:
+    if item.get("role", "assistant") != "assistant":
         return
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict) and item.get("role", "assistant") != "assistant":
-            continue
-        if not (isinstance(item, dict) and "tool_calls" in item) and (call := _call(item)):
-            yield call
-        else:
-            yield from _calls(_held(item))
+    if "tool_calls" in item:
+        yield from _calls(parsed(item["tool_calls"]))
+    elif call := _call(item):
+        yield call
+    elif parts := [item[key] for key in _HOLDER_KEYS if key in item]:
+        yield from _calls(next(filter(None, parts), None))
+    else:
+        raise _unknown_shape(item)
 
 
-def _held(item: Any) -> Any:
-    """The part of a message or a response that may hold calls."""
-    if isinstance(item, dict):
-        if "type" in item and item["type"] not in ("message", "ai", *_CALL_TYPES):
-            return None  # text, reasoning or a tool's result
-        if keys := [key for key in _HOLDER_KEYS if key in item]:
-            return parsed(item.get("tool_calls")) or next((item[key] for key in keys if item[key]), None)
-    raise Unscorable(
-        f"{quoted(item)} is not a tool call. Return a list of `{{name, arguments}}`, "
+def _is_other_block(item: Any) -> bool:
+    """Text, reasoning or a tool's result, which providers list beside the calls."""
+    if not isinstance(item, dict) or "tool_calls" in item:
+        return False
+    return item.get("type", "message") not in ("message", *_CALL_TYPES)
+
+
+def _unknown_shape(value: Any) -> Unscorable:
+    return Unscorable(
+        f"{quoted(value)} is not a tool call. Return a list of `{{name, arguments}}`, "
         "or name the part that holds one in `field`."
     )
