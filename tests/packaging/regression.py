@@ -61,6 +61,8 @@ class Finished:
 def pull_request_job(project, github, url, workspace, number=1, action="opened"):
     """A run for the branch `change`, on the server at `url`; `github` is the fake behind it."""
     clone = merge_checkout(project, workspace, number, origin=f"{url}/{github.repository}")
+    # actions/checkout leaves this ref. Without one, act's copy of .git would lack refs/ and be no repository.
+    clone.git("update-ref", f"refs/remotes/pull/{number}/merge", "HEAD")
     head, base = project.git("rev-parse", "change", "main").split()
     env = {
         "GITHUB_API_URL": url,
