@@ -1,0 +1,182 @@
+"""The pull request comment, in as much detail as fits."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from evalbot.errors import counted, joined
+from evalbot.records import Finding, Result, SuiteResult
+from evalbot.report import cases, escape, numbers, summary, tables, values
+from evalbot.report.cases import Card
+from evalbot.report.tables import Table
+from evalbot.templating import environment
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+COMMENT_BYTES = 65_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Detail:
+    """The most that is shown of each thing."""
+
+    suites: int
+    sentences: int
+    chars: int
+    rows: int
+    columns: int
+    category_tables: int
+    cards: int
+    passed: bool = True
+    """False shows only the verdict of a suite that passed beside others."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Section:
+    """What the comment holds on one suite."""
+
+    suite: SuiteResult
+    title: str
+    facts: str
+    kinds: dict[str, int]
+    findings: list[Finding]
+    notes: list[str]
+    headline: Table | None
+    categories: list[Table]
+    cards: list[Card]
+
+    @property
+    def tables(self) -> list[Table]:
+        return ([self.headline] if self.headline else []) + self.categories
+
+    @property
+    def contents(self) -> Counter[str]:
+        return Counter(
+            {
+                "finding": len(self.findings),
+                "note": len(self.notes),
+                "table cell": sum(len(table.cells) for table in self.tables),
+            }
+        )
+
+    def within(self, detail: _Detail) -> "_Section":
+        order = sorted(range(len(self.categories)), key=lambda at: self.categories[at].worry)
+        kept = [self.categories[at] for at in sorted(order[: detail.category_tables])]
+        return replace(
+            self,
+            findings=self.findings[: detail.sentences],
+            notes=self.notes[: detail.sentences],
+            headline=self.headline.within(detail.rows, detail.columns)
+            if self.headline and detail.rows
+            else None,
+            categories=[table.within(detail.rows, detail.columns) for table in kept],
+            cards=self.cards[: detail.cards],
+        )
+
+
+_VERDICT_ONLY = _Detail(suites=0, sentences=0, chars=0, rows=0, columns=0, category_tables=0, cards=0)
+
+
+def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | None = None) -> str:
+    """The comment, without its hidden marker, in at most `limit` bytes of UTF-8."""
+    steps = list(_steps(limit, len(result.suites)))
+    whole = [_section(suite, steps[0].cards) for suite in summary.ranked(result)]
+    verdict = summary.overall(result)
+    context = {
+        "verdict": verdict,
+        "title": whole[0].title if len(whole) == 1 else summary.tally(result),
+        "suites": len(whole),
+        "total": sum(summary.case_count(suite) for suite in result.suites),
+        "command": result.command,
+        "report_url": report_url and quote(report_url, safe="%/:?#&=+@,;"),
+    }
+    template = _environment().get_template("comment.md.j2")
+    for detail in steps:
+        passed = detail if detail.passed or len(whole) == 1 else _VERDICT_ONLY
+        shown = [s.within(passed if s.suite.verdict == "pass" else detail) for s in whole[: detail.suites]]
+        pieces = template.generate(
+            **context,
+            sections=shown,
+            chars=detail.chars,
+            left_out=_left_out(whole, shown),
+            legend=tables.legend(c for s in shown for table in s.tables for c in table.cells.values()),
+        )
+        if body := _fitting(pieces, limit):
+            return body
+    return summary.WORDS[verdict].capitalize()[: max(limit, 0)]
+
+
+def render(template_name: str, **context: Any) -> str:
+    """Render a template of `templates/`. It must pass each foreign string through a filter of `escape`."""
+    return _environment().get_template(template_name).render(**context)
+
+
+@cache
+def _environment() -> "Environment":
+    filters: list[Callable[..., str]] = [
+        *(escape.text, escape.prose, escape.code, escape.cell, escape.fenced, escape.html, escape.clip),
+        *(numbers.look, numbers.score, numbers.delta, values.ending, values.name),
+        *(summary.reason, summary.blamed, counted),
+    ]
+    return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
+
+
+def _steps(limit: int, suites: int) -> Iterator[_Detail]:
+    """Less and less detail, the least useful going first."""
+    room = min(max(limit // COMMENT_BYTES, 1), 10)
+    detail = _Detail(
+        suites=suites,
+        sentences=10 * room,
+        chars=600 if room == 1 else 1_200,
+        rows=30 * room,
+        columns=10 * room,
+        category_tables=10 * room,
+        cards=10 * room,
+    )
+    yield detail
+    while detail.cards > 10:
+        yield (detail := replace(detail, cards=max(detail.cards // 2, 10)))
+    yield (detail := replace(detail, chars=300, cards=5))
+    yield (detail := replace(detail, passed=False))
+    yield (detail := replace(detail, sentences=10, rows=15, columns=8, category_tables=1, cards=3))
+    yield (detail := replace(detail, sentences=5, chars=150, category_tables=0, cards=0))
+    yield (detail := replace(detail, sentences=2, rows=0))
+    yield (detail := replace(detail, sentences=1, chars=0))
+    while detail.suites:
+        yield (detail := replace(detail, suites=detail.suites * 2 // 3))
+
+
+def _section(suite: SuiteResult, cards: int) -> _Section:
+    return _Section(
+        suite,
+        summary.title(suite),
+        summary.facts(suite),
+        cases.kinds(suite),
+        summary.reasons(suite),
+        summary.notes(suite),
+        tables.headline(suite.cells),
+        tables.by_category(suite.cells),
+        cases.cards(suite, cards),
+    )
+
+
+def _left_out(whole: list[_Section], shown: list[_Section]) -> str:
+    counts = Counter({"suite": len(whole) - len(shown)})
+    for full, part in zip(whole, shown, strict=False):
+        counts.update(full.contents - part.contents)
+        counts["case"] += sum(full.kinds.values()) - len(part.cards)
+    return joined([counted(count, noun) for noun, count in counts.items() if count])
+
+
+def _fitting(pieces: Iterator[str], limit: int) -> str | None:
+    """The text, or None as soon as it is too long, so that a step that cannot fit costs little."""
+    body = bytearray()
+    for piece in pieces:
+        body += piece.encode()
+        if len(body) > limit:
+            return None
+    return body.decode()

@@ -1,0 +1,174 @@
+"""The verdict, its reasons and the facts of a run, in words. All but `headline` put names in backticks."""
+
+import re
+from collections import Counter
+from statistics import median
+
+from evalbot.errors import counted, joined
+from evalbot.records import EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Verdict, worst
+from evalbot.report.escape import clip, line
+from evalbot.report.numbers import duration
+from evalbot.report.values import NAME, SENTENCE, name
+
+STATUS_CHARS = 140
+ICONS: dict[Verdict, str] = {"pass": "✅", "fail": "❌", "error": "⚠️"}
+WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not measured"}
+
+_NAMED_CASES = 12
+_CAUSES: dict[FindingKind, str] = {
+    "regression": "scores got worse",
+    "bound": "a score is out of bounds",
+    "invariant": "a requirement is broken",
+    "yardstick": "the yardstick changed",
+    "unmeasured": "something was not measured",
+}
+
+
+def headline(result: Result) -> str:
+    """The verdict in one line, fit for a commit status."""
+    suites = ranked(result)
+    words = outcome(suites[0]) if len(suites) == 1 else tally(result)
+    if suites and suites[0].verdict != "pass" and (found := reasons(suites[0])):
+        why = clip(found[0].message, SENTENCE)
+        if len(suites) == 1:
+            words = f"{_state(suites[0])}: {why}"
+        else:
+            words = f"{words}. {clip(suites[0].name, 30)}: {why}"
+    words = " ".join(line(words).replace("`", "").split())
+    # GitHub refuses a status that holds a 4-byte character.
+    return clip(re.sub("[\U00010000-\U0010ffff]", "\ufffd", words[0].upper() + words[1:]), STATUS_CHARS)
+
+
+def overall(result: Result) -> Verdict:
+    """The result's verdict, which never reads better than that of a suite, nor as a pass with none."""
+    return worst([result.verdict, *(suite.verdict for suite in result.suites)]) if result.suites else "error"
+
+
+def ranked(result: Result) -> list[SuiteResult]:
+    """The suites, with those that keep the check from passing first."""
+    return sorted(
+        result.suites,
+        key=lambda suite: (suite.verdict == "pass", not suite.blocking, -EXIT_CODES[suite.verdict]),
+    )
+
+
+def tally(result: Result) -> str:
+    """The verdict on several suites: 1 suite failed and 2 passed."""
+    if not result.suites:
+        return "Not measured: no suite was run"
+    states = Counter(_state(suite) for suite in ranked(result))
+    (first, count), *others = states.items()
+    words = joined([f"{counted(count, 'suite')} {first}", *(f"{n:,} {state}" for state, n in others)])
+    caveats = _caveats([suite for suite in result.suites if suite.verdict == "pass"])
+    return f"{words}, with {caveats}" if caveats else words
+
+
+def title(suite: SuiteResult) -> str:
+    """The verdict on one suite: Retrieval eval failed: scores got worse."""
+    verb = "was " if suite.verdict == "error" else ""
+    return f"{clip(suite.title or suite.name, NAME)} {verb}{outcome(suite)}"
+
+
+def outcome(suite: SuiteResult) -> str:
+    state = _state(suite)
+    if suite.verdict == "error":
+        return state
+    if suite.verdict == "fail":
+        kinds = {finding.kind for finding in suite.findings if finding.blocking}
+        causes = [cause for kind, cause in _CAUSES.items() if kind in kinds]
+        return f"{state}: {joined(causes)}" if causes else state
+    if caveats := _caveats([suite]):
+        return f"{state}, with {caveats}"
+    if not _compared(suite):
+        return f"{state}, with nothing to compare with"
+    if suite.base and suite.base.blessed:
+        return f"{state} against the baseline"
+    statuses = {cell.status for cell in suite.cells}
+    if "tolerated" in statuses:
+        return f"{state}: every drop is within tolerance"
+    return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
+
+
+def reasons(suite: SuiteResult) -> list[Finding]:
+    """The findings, with those that explain the verdict first."""
+    return sorted(suite.findings, key=lambda finding: (not finding.blocking, finding.kind != "unmeasured"))
+
+
+def reason(finding: Finding) -> str:
+    return ("" if finding.blocking else "Advisory, does not fail the check: ") + clip(
+        finding.message, SENTENCE
+    )
+
+
+def blamed(finding: Finding) -> str:
+    """The finding's first cases, and a count of the rest."""
+    if not finding.cases:
+        return ""
+    words = [name(case) for case in finding.cases[:_NAMED_CASES]]
+    if rest := len(finding.cases) - len(words):
+        words.append(f"{rest:,} more")
+    return f"{'Case' if len(finding.cases) == 1 else 'Cases'}: {joined(words)}"
+
+
+def notes(suite: SuiteResult) -> list[str]:
+    ours = []
+    if suite.verdict == "error" and suite.cells:
+        ours.append("The numbers below come from an incomplete measurement, and do not count as a pass.")
+    if suite.verdict != "pass" and not suite.blocking:
+        ours.append("This suite only comments (`blocking: false`), so it does not fail the check.")
+    return ours + [clip(note, SENTENCE) for note in suite.notes]
+
+
+def facts(suite: SuiteResult) -> str:
+    """One line: cases, variants, and each side's commit, errors and times."""
+    sides = {"head": suite.head} | ({"base": suite.base} if suite.base else {})
+    errors = any(row.error is not None for run in sides.values() for row in run.rows)
+    variants = len({row.variant for row in suite.head.rows} - {None})
+    repeats = len({row.repeat for row in suite.head.rows})
+    parts = [
+        counted(case_count(suite), "case") if case_count(suite) else "",
+        counted(variants, "variant") if variants else "",
+        counted(repeats, "repeat") if repeats > 1 else "",
+        *(_side(label, run, errors) for label, run in sides.items()),
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def case_count(suite: SuiteResult) -> int:
+    return len(suite.cases) or len({row.case for row in suite.head.rows})
+
+
+def _state(suite: SuiteResult) -> str:
+    return WORDS[suite.verdict] + ("" if suite.blocking or suite.verdict == "pass" else " (comment only)")
+
+
+def _compared(suite: SuiteResult) -> bool:
+    return suite.base is not None and any(cell.delta is not None for cell in suite.cells)
+
+
+def _caveats(passed: list[SuiteResult]) -> str:
+    counts = {
+        "inconclusive drop": sum(cell.status == "inconclusive" for suite in passed for cell in suite.cells),
+        "advisory finding": sum(not finding.blocking for suite in passed for finding in suite.findings),
+    }
+    return joined([counted(count, noun) for noun, count in counts.items() if count])
+
+
+def _side(label: str, run: Run, errors: bool) -> str:
+    commit = ""
+    if run.commit:
+        commit = name(run.commit[:7] if re.fullmatch("[0-9a-f]{40,64}", run.commit) else run.commit)
+    if run.blessed:
+        commit = f"baseline of {commit}" if commit else "baseline"
+    elif run.dirty:
+        commit = f"working tree on {commit}" if commit else "working tree"
+    details = []
+    if errors:
+        errored = sum(row.error is not None for row in run.rows)
+        details.append(f"{len(run.rows) - errored:,} scored, {errored:,} errored")
+    if run.seconds > 0:
+        details.append(duration(run.seconds))
+    if times := [row.seconds for row in run.rows if row.error is None and row.seconds > 0]:
+        details.append(f"median {duration(median(times))}")
+    words = [commit, f"({', '.join(details)})" if details else ""]
+    return f"{label}: {' '.join(filter(None, words))}" if any(words) else ""

@@ -1,0 +1,98 @@
+"""Lays cells out as tables."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from evalbot.records import Cell, Status
+from evalbot.report.numbers import MARKS
+
+Axis = Literal["variant", "category", "metric"]
+
+_WORRY: dict[Status, int] = {status: rank for rank, status in enumerate([*MARKS, "unmeasured"])}
+_LEGEND: dict[Status, str] = {
+    "regressed": "breaks a rule",
+    "out_of_bounds": "breaks a rule",
+    "inconclusive": "past tolerance but unproven, so it passes",
+    "tolerated": "worse, within tolerance",
+    "noise": "did not hold up in re-runs",
+    "improved": "better",
+    "new": "no base score to compare with",
+    "unmeasured": "not measured",
+}
+_SIGNS: dict[Status, str] = {**MARKS, "new": "new:", "unmeasured": "n/a:"}
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    down: Axis
+    rows: list[str | None]
+    """The labels; a lone None in a suite without variants."""
+    columns: list[str | None]
+    cells: dict[tuple[str | None, str | None], Cell]
+    metric: str | None = None
+    """Set where every cell is of this one metric."""
+
+    def across(self, row: str | None) -> list[Cell | None]:
+        return [self.cells.get((row, column)) for column in self.columns]
+
+    def cases(self, row: str | None) -> int:
+        return max((cell.n for cell in self.across(row) if cell), default=0)
+
+    @property
+    def worry(self) -> int:
+        return min(map(worry, self.cells.values()))
+
+    @property
+    def marks(self) -> str:
+        """What a reader would find on unfolding it: 🔴 2, 🟢 1."""
+        moved = sorted((cell for cell in self.cells.values() if cell.status in MARKS), key=worry)
+        return ", ".join(f"{mark} {n:,}" for mark, n in Counter(MARKS[c.status] for c in moved).items())
+
+    def within(self, rows: int, columns: int) -> "Table":
+        """The table less its least worrying rows and columns."""
+        if len(self.rows) <= rows and len(self.columns) <= columns:
+            return self
+        keys = sorted(self.cells, key=lambda key: worry(self.cells[key]))
+        down = set(list(dict.fromkeys(row for row, _ in keys))[:rows])
+        across = set(list(dict.fromkeys(column for row, column in keys if row in down))[:columns])
+        return replace(
+            self,
+            rows=[row for row in self.rows if row in down],
+            columns=[column for column in self.columns if column in across],
+            cells={key: cell for key, cell in self.cells.items() if key[0] in down and key[1] in across},
+        )
+
+
+def worry(cell: Cell) -> int:
+    """Sorts the cell to look at first to the front."""
+    return _WORRY.get(cell.status, len(_WORRY))
+
+
+def headline(cells: list[Cell]) -> Table | None:
+    overall = [cell for cell in cells if cell.category is None]
+    return _table(overall, "variant", "metric") if overall else None
+
+
+def by_category(cells: list[Cell]) -> list[Table]:
+    """A table for each metric, of categories by variants; without variants, one table holds them all."""
+    inside = [cell for cell in cells if cell.category is not None]
+    if inside and all(cell.variant is None for cell in inside):
+        return [_table(inside, "category", "metric")]
+    groups: dict[str, list[Cell]] = {}
+    for cell in inside:
+        groups.setdefault(cell.metric, []).append(cell)
+    return [_table(group, "category", "variant", metric) for metric, group in groups.items()]
+
+
+def legend(cells: Iterable[Cell]) -> list[str]:
+    """The meaning of each mark among `cells`."""
+    seen = {cell.status for cell in cells}
+    return list(dict.fromkeys(f"{_SIGNS[status]} {_LEGEND[status]}" for status in _LEGEND if status in seen))
+
+
+def _table(cells: list[Cell], down: Axis, across: Axis, metric: str | None = None) -> Table:
+    placed = {(getattr(cell, down), getattr(cell, across)): cell for cell in cells}
+    rows, columns = (list(dict.fromkeys(labels)) for labels in zip(*placed, strict=True))
+    return Table(down, rows, columns, placed, metric)

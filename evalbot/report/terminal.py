@@ -1,0 +1,152 @@
+"""The result for a terminal or a CI log."""
+
+import os
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterator
+from textwrap import wrap
+
+from evalbot.errors import counted
+from evalbot.records import Cell, Result, SuiteResult, Verdict
+from evalbot.report import cases, summary, tables
+from evalbot.report.escape import clip, line, log
+from evalbot.report.numbers import MARKS, look
+from evalbot.report.values import NAME, ending
+
+_PLAIN, _BOLD, _DIM = "", "1", "2"
+_STYLES: dict[Verdict, str] = {"pass": "1;32", "fail": "1;31", "error": "1;33"}
+_SENTENCES, _ROWS, _COLUMNS, _MOVED, _CARDS = 20, 40, 24, 12, 3
+_CHARS = 420
+
+_Line = tuple[str, str]
+"""Text and its ANSI style. A style covers a whole line, so that each can be made harmless in one piece."""
+
+
+def show(result: Result) -> None:
+    """Print the result to stdout."""
+    live = sys.stdout.isatty()
+    colour = live and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    # A log keeps each sentence on one line, where a search finds it.
+    width = max(shutil.get_terminal_size().columns, 40) if live else sys.maxsize
+    lines = []
+    for words, style in _result(result, width):
+        safe = log(words).rstrip()
+        lines.append(f"\x1b[{style}m{safe}\x1b[0m" if colour and style else safe)
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _result(result: Result, width: int) -> Iterator[_Line]:
+    for at, suite in enumerate(summary.ranked(result)):
+        if at:
+            yield "", _PLAIN
+        yield from _suite(suite, width)
+    if len(result.suites) != 1:
+        verdict = summary.overall(result)
+        yield "", _PLAIN
+        yield f"{summary.ICONS[verdict]} {summary.tally(result)}", _STYLES[verdict]
+
+
+def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
+    yield f"{summary.ICONS[suite.verdict]} {line(summary.title(suite))}", _STYLES[suite.verdict]
+    for block in (_reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite)):
+        if lines := list(block):
+            yield "", _PLAIN
+            yield from lines
+    if legend := tables.legend(suite.cells):
+        yield "", _PLAIN
+        yield from _sentence(" · ".join(legend), width, style=_DIM)
+
+
+def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
+    findings, notes = summary.reasons(suite), summary.notes(suite)
+    for finding in findings[:_SENTENCES]:
+        yield from _sentence(summary.reason(finding), width, bullet="- ")
+        yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
+        if finding.detail:
+            yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
+    yield from _more(len(findings) - _SENTENCES, "finding")
+    for note in notes[:_SENTENCES]:
+        yield from _sentence(note, width)
+    yield from _more(len(notes) - _SENTENCES, "note")
+    yield from _sentence(summary.facts(suite).replace("`", ""), width, style=_DIM)
+
+
+def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
+    if not (whole := tables.headline(suite.cells)):
+        return
+    table = whole.within(_ROWS, _COLUMNS)
+    grid = [["variant", *map(_label, table.columns)]]
+    grid += [[_label(row), *(look(c) if c else "" for c in table.across(row))] for row in table.rows]
+    if table.rows == [None]:
+        grid[0][0], grid[1][0] = "metric", "score"
+    turned = [list(column) for column in zip(*grid, strict=True)]
+    wide = _width(max(_aligned(grid), key=_width))
+    if table.rows == [None] or wide > max(width, _width(max(_aligned(turned), key=_width))):
+        grid = turned
+        grid[0][0] = "metric"
+    for at, words in enumerate(_aligned(grid)):
+        yield words, _PLAIN if at else _BOLD
+    yield from _more(len(whole.cells) - len(table.cells), "cell")
+
+
+def _moved(suite: SuiteResult) -> Iterator[_Line]:
+    moved = sorted((c for c in suite.cells if c.category is not None and c.status in MARKS), key=tables.worry)
+    if moved:
+        yield "By category", _BOLD
+        for words in _aligned([_cell(cell) for cell in moved[:_MOVED]]):
+            yield words, _PLAIN
+        yield from _more(len(moved) - _MOVED, "cell")
+
+
+def _cases(suite: SuiteResult) -> Iterator[_Line]:
+    if not (kinds := cases.kinds(suite)):
+        return
+    yield "Changed cases: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()), _BOLD
+    shown = cases.cards(suite, _CARDS)
+    for card in shown:
+        variant = card.changes[0].variant
+        yield _label(card.case.id) + ("" if variant is None else f" in {_label(variant)}"), _BOLD
+        yield from _indented(card.body(_CHARS), _PLAIN)
+    yield from _more(sum(kinds.values()) - len(shown), "case")
+
+
+def _cell(cell: Cell) -> list[str]:
+    return [_label(cell.category), _label(cell.variant), _label(cell.metric), look(cell)]
+
+
+def _sentence(words: str, width: int, bullet: str = "", style: str = _PLAIN) -> Iterator[_Line]:
+    indent = " " * len(bullet)
+    for piece in wrap(
+        line(words), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    ):
+        yield piece, style
+
+
+def _indented(block: str, style: str) -> Iterator[_Line]:
+    for piece in block.split("\n"):
+        yield f"    {piece}", style
+
+
+def _more(count: int, noun: str) -> Iterator[_Line]:
+    if count > 0:
+        yield f"… and {counted(count, f'more {noun}')}", _DIM
+
+
+def _label(label: str | None) -> str:
+    return line(clip(label or "", NAME))
+
+
+def _aligned(grid: list[list[str]]) -> list[str]:
+    widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
+    return [
+        "   ".join(
+            words + " " * (most - _width(words)) for words, most in zip(row, widths, strict=True) if most
+        )
+        for row in grid
+    ]
+
+
+def _width(words: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in words)

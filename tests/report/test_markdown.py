@@ -1,0 +1,145 @@
+import re
+from random import Random
+
+import pytest
+
+from evalbot.records import Finding, SuiteResult
+from evalbot.report.markdown import comment, render
+from tests.support.hostile import Rendered, hostile, in_order
+from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
+
+URL = "https://github.test/o/r/actions/runs/1"
+
+
+def test_a_failure_reads_from_verdict_to_command():
+    assert in_order(
+        comment(result(failed())),
+        "## ❌ Retrieval eval failed: scores got worse\n",
+        "- `hybrid` got worse: `recall@5` fell",
+        "Cases: `q1` and `q2`",
+        "6 cases · 2 variants",
+        "| hybrid | 0.667 (🔴 -0.333) | 0.667 (🔴 -0.333) |",
+        "<details open><summary><b><code>recall@5</code> by category</b> · 🔴 1",
+        "| single_chunk | 2 | 1.000 (±0.000) | 1.000 (±0.000) |",
+        "<details><summary><b><code>mrr@10</code> by category",
+        "<details><summary><code>q1</code>",
+        'expected  ["doc-1"]\nbase      ["doc-1", "doc-8", "doc-23"]\n',
+        'head      ["doc-17", "doc-8", "doc-23"]',
+        "```sh\nevalbot compare --base main\n```",
+    )
+
+
+def test_the_legend_holds_only_marks_that_appear():
+    assert comment(result(failed())).endswith("<sub>🔴 breaks a rule</sub>\n")
+    assert "<sub>" not in comment(result(passed()))
+
+
+def test_a_suite_without_variants_or_categories_has_one_plain_table():
+    body = comment(result(passed(cells=[cell(), cell(metric="f1")])))
+    assert "| recall@5 | f1 |\n| :-- | :-- |\n| 0.860 (±0.000) | 0.860 (±0.000) |\n" in body
+    assert Rendered(body).tags.count("table") == 1
+
+
+def test_without_variants_all_metrics_share_one_category_table():
+    cells = [cell(category=category, metric=metric) for category in (None, "faq") for metric in ("a", "b")]
+    assert "| Category | Cases | a | b |" in comment(result(passed(cells=cells)))
+
+
+@pytest.mark.parametrize("suite", [never_ran(), errored(), SuiteResult("bare", "error")])
+def test_an_error_never_reads_as_a_pass(suite):
+    body = comment(result(suite))
+    assert re.match("## ⚠️ .* was not measured\n", body)
+    assert not re.search("✅|passed|no regression", body)
+    assert ("do not count as a pass" in body) == bool(suite.cells)
+
+
+def test_a_findings_detail_is_a_block_inside_it():
+    page = Rendered(comment(result(errored())))
+    assert [tag for tag in page.tags if tag not in ("code", "br")][:4] == ["h2", "ul", "li", "pre"]
+
+
+def test_a_first_run_claims_no_comparison():
+    body = comment(result(passed(base=None, notes=["This is the first run."])))
+    assert "no regression" not in body
+    assert "> This is the first run." in body
+
+
+def test_what_does_not_block_says_so():
+    advice = Finding("bound", "`latency` is high.", blocking=False)
+    assert "- Advisory, does not fail the check: `latency`" in comment(result(passed(findings=[advice])))
+    assert "so it does not fail the check" in comment(result(failed(blocking=False)))
+    assert "does not fail" not in comment(result(failed()))
+
+
+def test_a_finding_names_a_dozen_cases_and_counts_the_rest():
+    finding = Finding("regression", "Worse.", [f"q{n}" for n in range(1, 41)])
+    assert "`q11`, `q12` and 28 more\n" in comment(result(failed(findings=[finding])))
+
+
+def test_failing_suites_come_first_and_passing_ones_are_folded():
+    assert in_order(
+        comment(result(passed("tone"), failed("search"), never_ran("agent"))),
+        "## ⚠️ 1 suite not measured, 1 failed and 1 passed\n",
+        "### ⚠️ agent was not measured",
+        "### ❌ Search eval failed",
+        "<details><summary>✅ <b>Tone eval passed",
+    )
+
+
+def test_other_layers_render_with_the_same_filters():
+    context = {"suites": 0, "sections": [], "command": None, "left_out": "", "legend": [], "report_url": None}
+    assert render("comment.md.j2", verdict="pass", title="*a*", **context) == "## ✅ \\*a\\*\n"
+
+
+@pytest.mark.parametrize("verdicts", [["fail"], ["error", "pass"]])
+def test_hostile_text_in_every_field_changes_nothing_but_the_text(verdicts):
+    def structure(word):
+        page = Rendered(comment(result(*(everywhere(word, each) for each in verdicts), command=word())))
+        return [tag for tag in page.tags if tag != "code"], page.live
+
+    random = Random(2)
+    expected = structure(lambda: "word")
+    assert expected[1] == []
+    for _ in range(200):
+        assert structure(lambda: sample if (sample := hostile(random)).strip() else "x") == expected
+
+
+@pytest.mark.parametrize("limit", [65_000, 20_000, 3_000, 400])
+@pytest.mark.parametrize(
+    ("suites", "verdict", "total"),
+    [
+        ([large()], "Big eval failed", "300 cases"),
+        ([large(variants=120, categories=120, metrics=1)], "Big eval failed", "300 cases"),
+        (
+            [large(cases=5, metrics=1)] * 150 + [passed()] * 150,
+            "150 suites failed and 150 passed",
+            "1,650 cases",
+        ),
+    ],
+)
+def test_any_result_fits_and_says_what_it_left_out(suites, verdict, total, limit):
+    body = comment(result(*suites), limit=limit, report_url=URL)
+    assert len(body.encode()) <= limit
+    assert body.startswith(f"## ❌ {verdict}")
+    assert total in body
+    assert re.search(rf"Left out for length: \d.*\[full report\]\({URL}\)", body)
+    assert Rendered(body).live == []
+
+
+@pytest.mark.parametrize("limit", [0, 3, 50])
+def test_even_a_tiny_limit_holds(limit):
+    assert comment(result(failed()), limit=limit) == "Failed"[:limit]
+
+
+def test_a_larger_limit_shows_more_cases():
+    many = result(large(word="ab "))
+    assert "300 worse (showing 10, worst first)" in comment(many)
+    assert "290 cases" in comment(many)
+    assert "(showing 100, worst first)" in comment(many, limit=1_000_000)
+
+
+def test_a_cut_table_keeps_the_rows_that_matter():
+    cells = [cell(variant=f"v{n}") for n in range(200)] + [cell("regressed", 0.5, -0.2, variant="last")]
+    body = comment(result(failed(cells=cells)))
+    assert "| last | 0.500 (🔴 -0.200) |" in body
+    assert "Left out for length: 171 table cells. See `result.json`." in body
