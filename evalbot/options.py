@@ -20,7 +20,8 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _label(value: Any) -> Any:
+def label(value: Any) -> Any:
+    """A number or a truth value as the word that was written."""
     if isinstance(value, bool):
         return str(value).lower()
     return str(value) if isinstance(value, int | float) else value
@@ -29,9 +30,7 @@ def _label(value: Any) -> Any:
 def _function(value: str) -> str:
     location, _, name = value.rpartition(":")
     if not location or not all(part.isidentifier() for part in name.split(".")):
-        raise ValueError(
-            f"must be FILE:FUNCTION or MODULE:FUNCTION, such as `app/main.py:answer`, not `{value}`"
-        )
+        raise ValueError(f"must be FILE:FUNCTION or MODULE:FUNCTION, such as `app/main.py:answer`, not `{value}`")
     return value
 
 
@@ -39,7 +38,7 @@ Function = Annotated[str, AfterValidator(_function)]
 Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)]
 Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
-Label = Annotated[str, BeforeValidator(_label)]
+Label = Annotated[str, BeforeValidator(label)]
 """Text, which may be written as a bare number."""
 Many = Annotated[list[T], BeforeValidator(_listed)]
 """One value, or a list of them."""

@@ -39,6 +39,10 @@ class Case:
     extra: dict[str, Any] = field(default_factory=dict)
     """The case's other fields, as they were written."""
 
+    def content(self) -> list[Any]:
+        """All that can decide an output or a score."""
+        return [self.input, self.expected, self.extra]
+
     def as_dict(self) -> dict[str, Any]:
         """The case as users' code sees it."""
         return {
@@ -69,7 +73,7 @@ class Metric:
     high: float | None = 1.0
     direction: Literal["higher", "lower"] = "higher"
     pass_at: float | None = None
-    """The score from which one case counts as passed; None asks for the best of the range."""
+    """The score from which one case counts as passed; None asks for the best of a closed range."""
     fingerprint: str = ""
     """Differs whenever the scorer does, so that only like is compared with like."""
 
@@ -91,7 +95,7 @@ class Metric:
         return self.high if self.direction == "higher" else self.low
 
     def passes(self, score: float) -> bool:
-        mark = self.best if self.pass_at is None else self.pass_at
+        mark = self.best if self.pass_at is None and self.span else self.pass_at
         return mark is None or self.sign * (score - mark) >= -EPSILON
 
 

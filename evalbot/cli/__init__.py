@@ -1,0 +1,62 @@
+"""The command line. A command's module imports the rest of evalbot only when it runs, so `--help` is quick."""
+
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from evalbot.errors import EvalbotError
+
+COMMANDS = ("compare", "run", "diff", "validate", "baseline", "demo", "action")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="evalbot", prog_name="evalbot")
+def group() -> None:
+    """Did this change make the AI system worse?
+
+    Exit codes: 0 pass, 1 the gate failed, 2 the suite or the call is invalid, 3 it could not be measured.
+    """
+
+
+for _name in COMMANDS:
+    group.add_command(import_module(f"evalbot.cli.{_name}").command, _name)
+
+
+def main() -> NoReturn:
+    # A cancelled job and a closed terminal get the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        code = group.main(prog_name="evalbot", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = 2
+    except click.Abort:
+        code = _complain("Interrupted.", 130)
+    except EvalbotError as error:
+        code = _complain(str(error), error.exit_code)
+    except OSError as error:  # such as a full disk
+        code = _complain(f"{error.filename or 'The system refused'}: {error.strerror or error}.", 3)
+    except Exception:  # Python's own exit code, 1, would read as a failed gate
+        import traceback
+
+        code = _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
+    sys.exit(code or 0)
+
+
+def _complain(message: str, code: int) -> int:
+    from evalbot.redaction import redacted, secrets
+    from evalbot.report.escape import log
+
+    click.echo(log(redacted(f"evalbot: {message}", secrets())), err=True)
+    return code

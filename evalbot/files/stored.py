@@ -1,10 +1,11 @@
 """The files that evalbot writes. Each is replaced atomically and carries a format version."""
 
 import os
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -50,12 +51,12 @@ def read_stored(source: Source, kind: type[T], noun: str, newest: int) -> T:
     if version > newest:
         raise Invalid(f"{source.name}: has format {version}, from a newer evalbot. Upgrade to read it.")
     try:
-        value: T = _adapter(kind).validate_python(data)
+        value: T = _adapter(cast(Hashable, kind)).validate_python(data)
     except ValidationError as error:
         raise explain(error, lambda keys: Place(source, keys)) from None
     return value
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)

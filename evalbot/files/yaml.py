@@ -92,9 +92,7 @@ class _Builder:
         if depth > limits.NESTING:
             raise self._error(event, f"values are nested over {limits.NESTING} deep. Flatten them.")
         if event.tag and event.tag not in _CORE_TAGS:
-            raise self._error(
-                event, f"the tag `{event.tag}` is not supported. Quote text that starts with !."
-            )
+            raise self._error(event, f"the tag `{event.tag}` is not supported. Quote text that starts with !.")
         before = self._values
         self._values += 1
         value: Any
@@ -113,9 +111,7 @@ class _Builder:
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise self._error(
-                event, f"no `&{event.anchor}` is complete above. Quote text that starts with *."
-            )
+            raise self._error(event, f"no `&{event.anchor}` is complete above. Quote text that starts with *.")
         value, size = self._anchors[event.anchor]
         self._values += size
         self._aliased += size

@@ -1,0 +1,1 @@
+"""The flow from end to end: what the command line, the action and the Python API call."""

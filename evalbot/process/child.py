@@ -66,6 +66,10 @@ def unmeasured(error: str) -> Unmeasured:
     return Unmeasured(summary.rstrip(".") + ".", printed or None)
 
 
+def late(timeout: float) -> str:
+    return f"No answer within the `timeout` of {timeout:g} s"
+
+
 def ending(code: int | None) -> str:
     if code is not None and code < 0:
         return f"was killed by signal {-code} ({signal.strsignal(-code)})"
@@ -160,4 +164,4 @@ class Child(asyncio.SubprocessProtocol):
         return failure(f"The process {ending(self.code)}", tail(self.stderr))
 
     def timed_out(self, seconds: float) -> str:
-        return f"No answer within the `timeout` of {seconds:g} s\n{tail(self.stderr)}".rstrip()
+        return f"{late(seconds)}\n{tail(self.stderr)}".rstrip()

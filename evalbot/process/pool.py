@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Self
 
 from evalbot.errors import Unmeasured
-from evalbot.process.child import Environment, Reply
+from evalbot.process.child import Environment, Reply, late
+from evalbot.process.tasks import together
 from evalbot.process.worker import Broken, Message, PythonWorker, Worker
 
 _TICK_SECONDS = 0.05
@@ -54,11 +56,19 @@ class Pool:
         self._sent = 0
 
     @classmethod
-    def of_function(cls, reference: str, where: Environment, concurrency: int, timeout: float) -> "Pool":
+    def of_function(cls, reference: str, where: Environment, concurrency: int, timeout: float) -> Self:
         """Its calls are `{"args": [...], "kwargs": {...}}`."""
         return cls(lambda: PythonWorker.load(reference, where, timeout), concurrency, timeout)
 
-    async def open(self) -> None:
+    async def __aenter__(self) -> Self:
+        await self._open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        idle, self._idle = self._idle, []
+        await together(worker.child.stop(_GRACE_SECONDS) for worker in idle)
+
+    async def _open(self) -> None:
         """Start the first worker. Raises `Unmeasured` if that cannot be done."""
         if not self._idle:
             began = time.monotonic()
@@ -67,14 +77,8 @@ class Pool:
             if self._idle[0].together:
                 self._most_workers = 1
 
-    async def close(self) -> None:
-        idle, self._idle = self._idle, []
-        await asyncio.gather(*(worker.child.stop(_GRACE_SECONDS) for worker in idle))
-
-    async def map(
-        self, calls: Sequence[Message], advance: Callable[[int], None] = lambda _: None
-    ) -> list[Reply]:
-        await self.open()
+    async def map(self, calls: Sequence[Message], advance: Callable[[int], None] = lambda _: None) -> list[Reply]:
+        await self._open()
         job = _Job(calls, advance)
         lanes: set[asyncio.Task[None]] = set()
         try:
@@ -130,8 +134,6 @@ class Pool:
                 return
             since = next(iter(flying.values()))[1] if worker.together else turn_began
             try:
-                if time.monotonic() > since + self._timeout and not worker.child.stdout:
-                    await worker.give_up(self._timeout)
                 messages = await worker.receive(since, self._timeout)
             except Broken as error:
                 self._blame(worker, job, [index for index, _ in flying.values()], str(error), since)
@@ -140,7 +142,10 @@ class Pool:
             for message in messages:
                 if message.get("id") in flying:
                     index, began = flying.pop(message["id"])
-                    job.settle(index, reply := worker.reply(message, now - began))
+                    reply = worker.reply(message, now - began)
+                    if reply.seconds > self._timeout:
+                        reply = Reply(error=late(self._timeout), seconds=reply.seconds)
+                    job.settle(index, reply)
                     turn_began = job.last_reply = now
                     batch = 1 if reply.seconds > _TICK_SECONDS / 10 else batch
                 elif "handed_back" in message:

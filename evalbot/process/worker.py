@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -35,26 +36,22 @@ class Worker:
         self.child.send(b"".join(to_json(call) + b"\n" for call in calls))
 
     async def receive(self, since: float, timeout: float) -> list[Message]:
-        """The next lines that are JSON objects. Any other line is taken for a log."""
+        """The next replies. Any other line is taken for a log."""
         child = self.child
-        while (end := child.stdout.rfind(b"\n")) < 0:
+        while True:
+            child.changed.clear()
+            *lines, rest = child.stdout.split(b"\n") if b"\n" in child.stdout else [child.stdout]
+            child.stdout = rest
+            if messages := [message for line in lines if (message := self._decode(bytes(line)))]:
+                return messages
             if child.done.is_set():
                 raise Broken(child.crash())
-            child.changed.clear()
-            try:
-                async with asyncio.timeout(since + timeout - time.monotonic()):
+            if (left := since + timeout - time.monotonic()) <= 0:
+                await child.stop()
+                raise Broken(child.timed_out(timeout))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
                     await child.changed.wait()
-            except TimeoutError:
-                break
-        if end < 0:
-            await self.give_up(timeout)
-        lines = bytes(child.stdout[:end]).split(b"\n")
-        del child.stdout[: end + 1]
-        return [message for line in lines if (message := self._decode(line)) is not None]
-
-    async def give_up(self, timeout: float) -> None:
-        await self.child.stop()
-        raise Broken(self.child.timed_out(timeout))
 
     def _decode(self, line: bytes) -> Message | None:
         # A print with no line break of its own ends up in front of the reply.
@@ -85,16 +82,15 @@ class PythonWorker(Worker):
         child = await Child.spawn([where.python, "-u", str(GUEST / "worker.py"), reference], where)
         worker, began = cls(child, together=False), time.monotonic()
         try:
-            while not (greeting := await worker.receive(began, max(timeout, LOAD_SECONDS))):
-                pass
-            if not greeting[0]["ready"]:
-                raise Broken(worker.reply(greeting[0], 0).error)
+            [greeting] = await worker.receive(began, max(timeout, LOAD_SECONDS))
+            if not greeting["ready"]:
+                raise Broken(worker.reply(greeting, 0).error)
         except BaseException as error:
             await child.stop()
             if isinstance(error, Broken):
                 raise unmeasured(f"`{reference}` cannot be loaded. {error}") from None
             raise
-        worker.together = greeting[0]["together"]
+        worker.together = greeting["together"]
         return worker
 
     def send(self, calls: Sequence[Message]) -> None:

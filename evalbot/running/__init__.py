@@ -1,0 +1,1 @@
+"""One side of a comparison: its checkout, set-up, services, outputs and scores."""

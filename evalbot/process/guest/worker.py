@@ -66,9 +66,7 @@ def plain(value: Any) -> Any:
         return value._value_
     if type(value).__module__.partition(".")[0] in ("decimal", "pathlib", "uuid"):
         return str(value)
-    raise TypeError(
-        f"it returned a {type(value).__name__}, which is no JSON value: return text, a list or a dict"
-    )
+    raise TypeError(f"it returned a {type(value).__name__}, which is no JSON value: return text, a list or a dict")
 
 
 encode = json.JSONEncoder(default=plain, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode

@@ -19,9 +19,7 @@ def in_project(path: str) -> bool:
     """Whether a real path is the project's own, and not that of a Python or library kept inside it."""
     if not (path + os.sep).startswith(INSTALLED + os.sep):
         return False
-    pythons = [
-        p for p in map(os.path.realpath, (sys.prefix, sys.base_prefix)) if p.startswith(INSTALLED + os.sep)
-    ]
+    pythons = [p for p in map(os.path.realpath, (sys.prefix, sys.base_prefix)) if p.startswith(INSTALLED + os.sep)]
     inside = path[len(INSTALLED) :].split(os.sep)
     return not path.startswith((CHECKOUT + os.sep, *pythons)) and not any(p in LIBRARIES for p in inside)
 
@@ -48,9 +46,7 @@ def copied_from(library: str) -> dict[str, str]:
         if is_copy and (folder + os.sep).startswith(INSTALLED + os.sep):
             with open(os.path.join(library, entry, "RECORD"), encoding="utf-8") as file:
                 for line in file:
-                    copies[line.split(",")[0].split("/")[0].split(".")[0]] = (
-                        CHECKOUT + folder[len(INSTALLED) :]
-                    )
+                    copies[line.split(",")[0].split("/")[0].split(".")[0]] = CHECKOUT + folder[len(INSTALLED) :]
     return copies
 
 
@@ -64,7 +60,7 @@ class OwnCheckout:
         for finder in sys.meta_path:
             spec = (
                 finder.find_spec(name, path, target)
-                if finder is not self and hasattr(finder, "find_spec")
+                if not isinstance(finder, OwnCheckout) and hasattr(finder, "find_spec")
                 else None
             )
             if spec is not None:
@@ -72,9 +68,7 @@ class OwnCheckout:
         return None
 
     def redirected(self, spec: ModuleSpec) -> ModuleSpec:
-        homes = list(
-            spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
-        )
+        homes = list(spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else []))
         folders = [os.path.dirname(home) for home in homes if os.path.exists(home)]
         wanted = [own for folder in folders for own in self.own_folders(folder, spec.name)]
         if wanted == folders:

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalbot.cli.shared import conclude, out_option
+
+if TYPE_CHECKING:
+    from evalbot.records import Result
+
+
+@click.command()
+@out_option
+def command(out: Path | None) -> int:
+    """Watch evalbot catch a harmful change to an example app."""
+    from evalbot.pipeline.demo import stage_demo
+    from evalbot.pipeline.flow import compare
+    from evalbot.pipeline.request import Request
+    from evalbot.process.scratch import scratch_folder
+    from evalbot.records import EXIT_CODES
+    from evalbot.report.progress import reporter
+
+    def work() -> "Result":
+        with scratch_folder() as scratch:
+            base, patch = stage_demo(scratch / "demo")
+            click.echo(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")
+            with reporter() as progress:
+                return compare(Request(scratch / "demo", progress=progress), base)
+
+    code = conclude(work, out)
+    if code != EXIT_CODES["fail"]:
+        return code
+    click.echo("\nOn GitHub, this pull request would get a red check and one comment with the result above.")
+    return 0

@@ -1,0 +1,66 @@
+"""The options and steps that commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalbot.errors import EvalbotError
+
+if TYPE_CHECKING:
+    from evalbot.pipeline.request import Request
+    from evalbot.records import Result
+
+
+def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    for value in values:
+        if "=" not in value:
+            raise click.BadParameter(f"{value!r} has no value. Write KEY=VALUE.")
+    return dict(value.split("=", 1) for value in values)
+
+
+suites_argument = click.argument("suites", nargs=-1, metavar="[SUITE]...")
+set_option = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_pairs,
+    help="Override a suite key, such as gate.0.min, or a ${NAME} in the suite.",
+)
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write result.json and comment.md to this folder.",
+)
+
+
+@contextmanager
+def requested(suites: tuple[str, ...], overrides: dict[str, str]) -> Iterator["Request"]:
+    """The request, with its progress shown."""
+    from evalbot.pipeline.request import Request, root_for
+    from evalbot.report.progress import reporter
+
+    with reporter() as progress:
+        yield Request(root_for(suites), suites, overrides, progress)
+
+
+def conclude(work: Callable[[], "Result"], out: Path | None) -> int:
+    """Show and write the result, and give its exit code. A failure leaves no earlier result in `out`."""
+    from evalbot.pipeline.flow import not_measured
+    from evalbot.report import folder, terminal
+
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
+    try:
+        result = work()
+    except (EvalbotError, KeyboardInterrupt) as error:
+        if out:
+            folder.write(not_measured(error if isinstance(error, EvalbotError) else EvalbotError("Interrupted.")), out)
+        raise
+    if out:
+        folder.write(result, out)
+    terminal.show(result)
+    return result.exit_code

@@ -1,0 +1,24 @@
+import click
+
+from evalbot.cli.shared import set_option, suites_argument
+from evalbot.errors import Invalid, counted
+
+
+@click.command()
+@suites_argument
+@set_option
+def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
+    """Check suites, cases and baselines, running nothing."""
+    from evalbot.pipeline.baseline import read_baseline
+    from evalbot.pipeline.measure import no_cases
+    from evalbot.pipeline.request import Request, root_for
+    from evalbot.report.escape import log
+
+    for suite in Request(root_for(suites), suites, overrides).load():
+        if not suite.cases:
+            raise Invalid(no_cases(suite))
+        read_baseline(suite)
+        parts = [counted(len(suite.cases), "case"), counted(len(suite.spec.scorers), "scorer")]
+        if suite.spec.variants:
+            parts.append(counted(len(suite.variants), "variant"))
+        click.echo(log(f"{suite.name}: valid, with {', '.join(parts)}."))

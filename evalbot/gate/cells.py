@@ -1,0 +1,91 @@
+"""The table: a cell for each scope, and the cases that changed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from evalbot.gate.checks import Check, Scope
+from evalbot.gate.columns import Column
+from evalbot.records import LATENCY, Cell, Change, Finding, Row, Status
+
+
+def cells(scopes: Iterable[Scope], checks: Iterable[Check], removed: set[str | None]) -> list[Cell]:
+    by_scope = defaultdict(list)
+    for check in checks:
+        by_scope[check.scope].append(check)
+    return [
+        _cell(scope, by_scope[scope], scope.column.variant.label in removed)
+        for scope in scopes
+        if scope.category is None or scope.measured or scope.measure.base is not None
+    ]
+
+
+def _cell(scope: Scope, checks: Sequence[Check], removed: bool) -> Cell:
+    measure = scope.measure
+    bound = next(filter(None, (check.bound for check in checks)), None)
+    status: Status
+    if not scope.measured:
+        status = "removed" if removed else "unmeasured"
+    elif any(check.exceeded_by(scope.drop) for check in checks):
+        status, bound = "regressed", None
+    elif bound:
+        status = "out_of_bounds"
+    elif measure.delta is None:
+        status = "new"
+    else:
+        status = "tolerated" if scope.drop > 0 else "improved" if scope.drop < 0 else "same"
+    return Cell(
+        variant=scope.column.variant.label,
+        category=scope.category,
+        metric=scope.column.metric.name,
+        n=measure.n,
+        head=measure.head,
+        base=measure.base,
+        delta=measure.delta,
+        status=status,
+        bound=bound,
+    )
+
+
+def changes(columns: Sequence[Column], rows: Sequence[Row], findings: Sequence[Finding]) -> list[Change]:
+    """The cases worth opening: errors, then those that findings name, then the rest, each by size of drop."""
+    named = {case for finding in findings for case in finding.cases}
+    errored = {(row.case, row.variant) for row in rows if row.error}
+    drops: dict[tuple[str, str | None], list[float]] = {key: [] for key in errored}
+    for column in columns:
+        metric = column.metric
+        for case in column.head.values if metric.name != LATENCY else ():
+            if drop := column.drop(case):
+                drops.setdefault((case, column.variant.label), []).append(drop / (metric.span or abs(drop)))
+    worse = {case for (case, _), sizes in drops.items() if any(size > 0 for size in sizes)}
+    for column in columns:  # a bound or `must_pass` can name a case that did not move
+        for case in named - worse:
+            if not column.metric.passes(column.head.values.get(case, column.metric.best or 0)):
+                drops.setdefault((case, column.variant.label), [])
+
+    def rank(key: tuple[str, str | None]) -> tuple[object, ...]:
+        sizes = drops[key]
+        return (
+            key not in errored,
+            not is_worse(key),
+            key[0] not in named,
+            -abs(sum(sizes)),
+            key[0],
+            key[1] or "",
+        )
+
+    def is_worse(key: tuple[str, str | None]) -> bool:
+        return key in errored or max(drops[key], default=1) > 0
+
+    return [
+        Change(
+            case,
+            variant,
+            {
+                column.metric.name: (column.base.values.get(case), column.head.values.get(case))
+                for column in columns
+                if column.variant.label == variant and (case in column.head.values or case in column.base.values)
+            },
+            is_worse((case, variant)),
+        )
+        for case, variant in sorted(drops, key=rank)
+    ]

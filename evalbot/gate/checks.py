@@ -1,0 +1,80 @@
+"""Each rule laid over each cell that it covers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evalbot.gate.columns import Column, Measure
+from evalbot.gate.rules import Rule
+from evalbot.records import EPSILON, Case
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scope:
+    """One metric and variant over all cases, a category or a single case."""
+
+    column: Column
+    category: str | None
+    case: str | None
+    cases: Sequence[str]
+    measure: Measure
+
+    @property
+    def drop(self) -> float:
+        """The change for the worse; negative for an improvement."""
+        return -self.column.metric.sign * (self.measure.delta or 0.0)
+
+    @property
+    def measured(self) -> bool:
+        return self.measure.head is not None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Check:
+    rule: Rule
+    scope: Scope
+
+    @property
+    def bound(self) -> tuple[Literal["min", "max"], float] | None:
+        """The bound that the head breaks."""
+        head = self.scope.measure.head
+        return None if head is None else self.rule.broken_bound(head)
+
+    def exceeded_by(self, drop: float) -> bool:
+        """Whether a drop breaks the tolerance. It adds to the base's drift, which alone blames nobody."""
+        tolerance = self.rule.tolerance
+        return tolerance is not None and drop > EPSILON and drop + self.scope.measure.drift > tolerance + EPSILON
+
+    @property
+    def blind(self) -> bool:
+        """The rule asks something of a value that nothing measured."""
+        rule, scope = self.rule, self.scope
+        asks = any(bound is not None for bound in (rule.min, rule.max, rule.tolerance))
+        whole = scope.category is None and scope.case is None
+        named = scope.case is None and bool(rule.category and rule.metric)
+        return asks and not scope.measured and (whole or named or scope.measure.base is not None)
+
+
+def scopes(column: Column, cases: Sequence[Case]) -> list[Scope]:
+    """The overall scope, then one a category."""
+    groups: defaultdict[str | None, list[str]] = defaultdict(list, {None: [case.id for case in cases]})
+    for case in cases:
+        if case.category is not None:
+            groups[case.category].append(case.id)
+    return [Scope(column, category, None, ids, column.measure(ids)) for category, ids in groups.items()]
+
+
+def checks(rule: Rule, column_scopes: Sequence[Scope]) -> Iterator[Check]:
+    overall, *categories = column_scopes
+    column = overall.column
+    if not (rule.covers_metric(column.metric) and rule.covers_variant(column.variant)):
+        return
+    selected = [scope for scope in categories if not rule.category or scope.category in rule.category]
+    whole = selected if rule.category else [overall]
+    chosen = (whole if "overall" in rule.per else []) + (selected or whole if "category" in rule.per else [])
+    if "case" in rule.per:
+        chosen += [scope for scope in whole if not scope.measured]
+        chosen += [Scope(column, None, case, [case], column.measure([case])) for s in whole for case in s.cases]
+    for scope in dict.fromkeys(chosen):
+        yield Check(rule, scope)

@@ -1,0 +1,106 @@
+"""Broken checks as sentences: one for each cause, not one for each cell."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from evalbot.errors import counted, listing
+from evalbot.gate.checks import Check, Scope
+from evalbot.records import EPSILON, Finding
+
+
+def regressions(checks: Iterable[Check], against: str) -> Iterator[Finding]:
+    """`against` names the other side, in a sentence."""
+    for group in _grouped(checks, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
+        group.sort(key=lambda check: (check.scope.case is not None, check.scope.category is not None))
+        metric = group[0].scope.column.metric
+        same = [check for check in group if check.scope.column.metric is metric]
+        lead = min(same, key=lambda c: (c.scope.case is not None, c.scope.category is not None, -c.scope.drop))
+        scope, variant = lead.scope, lead.scope.column.variant.label
+        before, after = _movement(scope)
+        message = (
+            f"{f'`{variant}` got worse: ' if variant else ''}`{metric.name}`{_within(scope)} "
+            f"{'fell' if metric.sign > 0 else 'rose'} from {before}{against} to {after}"
+        )
+        parts = [check.scope for check in same if check.scope.category is not None and check.scope is not scope]
+        if parts and scope.category is None:
+            hardest = max(parts, key=lambda part: part.drop)
+            message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
+        message += f". The tolerance is {lead.rule.tolerance:g}"
+        if scope.drop <= (lead.rule.tolerance or 0) + EPSILON:
+            message += f", and the base is already {scope.measure.drift:.3g} worse than the baseline"
+        message += "."
+        if parts and scope.category is not None:
+            message += f" It got worse in {listing(dict.fromkeys(str(p.category) for p in parts), 3)} too."
+        if others := dict.fromkeys(c.scope.column.metric.name for c in group if c.scope.column.metric is not metric):
+            message += f" {listing(others, 4)} got worse as well."
+        cases = [case for check in [lead, *same, *group] for case in worse_cases(check.scope)]
+        yield Finding("regression", message, list(dict.fromkeys(cases)), lead.rule.blocking)
+
+
+def bounds(checks: Iterable[Check], against: str) -> Iterator[Finding]:
+    for group in _grouped(checks, lambda c: (c.scope.column.variant.label, c.scope.column.metric, c.bound, id(c.rule))):
+        lead = group[0]
+        assert lead.bound
+        kind, limit = lead.bound
+        group.sort(key=lambda c: (c.scope.case is not None, -abs((c.scope.measure.head or 0) - limit)))
+        scope = group[0].scope
+        message = (
+            f"{_subject(scope)} is {apart(scope.measure.head or 0, limit)[0]}{_within(scope)}, "
+            f"{'under the minimum' if kind == 'min' else 'over the maximum'} of {limit:g}"
+        )
+        if len(group) > 1:
+            message += f", as it is in {counted(len(group) - 1, 'other case' if scope.case else 'other cell')}"
+        befores = [check.scope.measure.base for check in group]
+        if all(before is not None and lead.rule.broken_bound(before) for before in befores):
+            message += f". The {against} breaks this too ({befores[0]:.3f})"
+        values = scope.column.head.values
+        cases = {c for check in group for c in check.scope.cases if c in values and lead.rule.broken_bound(values[c])}
+        ranked = sorted(cases, key=lambda case: (-scope.column.drop(case), -abs(values[case] - limit), case))
+        yield Finding("bound", message + ".", ranked, lead.rule.blocking)
+
+
+def blind(checks: Iterable[Check]) -> Iterator[Finding]:
+    for group in _grouped(checks, lambda check: (check.scope.column.metric, check.rule.blocking)):
+        scope = group[0].scope
+        yield unchecked(f"{_subject(scope)}{_within(scope)}", group[0].rule.blocking)
+
+
+def unchecked(subject: str, blocking: bool) -> Finding:
+    message = (
+        f"Nothing measured {subject}, so the rule on it cannot hold. Add cases that it applies to, or change the rule."
+    )
+    return Finding("bound", message, blocking=blocking)
+
+
+def worse_cases(scope: Scope) -> list[str]:
+    drops = {case: drop for case in scope.cases if (drop := scope.column.drop(case)) > 0}
+    return sorted(drops, key=lambda case: -drops[case])
+
+
+def apart(first: float, second: float) -> tuple[str, str]:
+    """Two numbers with three decimals, or as many more as it takes to tell them apart."""
+    digits = next((n for n in range(3, 10) if f"{first:.{n}f}" != f"{second:.{n}f}"), 3)
+    return f"{first:.{digits}f}", f"{second:.{digits}f}"
+
+
+def _movement(scope: Scope) -> tuple[str, str]:
+    before = scope.measure.base or 0.0
+    return apart(before, before + (scope.measure.delta or 0.0))
+
+
+def _subject(scope: Scope) -> str:
+    variant = scope.column.variant.label
+    return f"`{scope.column.metric.name}`{f' for `{variant}`' if variant else ''}"
+
+
+def _within(scope: Scope) -> str:
+    if scope.case is not None:
+        return f" on case `{scope.case}`"
+    return "" if scope.category is None else f" in `{scope.category}`"
+
+
+def _grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> Sequence[list[Check]]:
+    groups = defaultdict(list)
+    for check in checks:
+        groups[key(check)].append(check)
+    return list(groups.values())

@@ -1,0 +1,98 @@
+"""A suite's rules, and the cells that each one covers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from evalbot.options import Label, Many, Number, Options, label, problem
+from evalbot.records import EPSILON, Metric, Variant
+
+DEFAULT_TOLERANCE = 0.01
+"""As a share of a metric's range."""
+
+
+class Rule(Options):
+    metric: Many[Label] = []
+    variant: Many[Any] = []
+    category: Many[Label] = []
+    per: Annotated[Many[Literal["overall", "category", "case"]], Field(min_length=1)] = ["overall"]
+    min: Number | None = None
+    max: Number | None = None
+    tolerance: Annotated[Number, Field(ge=0)] | None = None
+    blocking: bool = True
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        given = self.model_fields_set
+        for key in ("metric", "variant", "category"):
+            if key in given and not getattr(self, key):
+                raise problem(f"`{key}` is an empty list. Remove it to select all.", key)
+        for key in ("min", "max"):
+            if key in given and getattr(self, key) is None:
+                raise problem(f"`{key}` is empty. Give a number, or remove it.", key)
+        if not given & {"min", "max", "tolerance"}:
+            raise problem("this rule sets no bound. Add `min`, `max` or `tolerance`.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise problem("`min` is above `max`, so nothing could pass. Swap them.", "min")
+        return self
+
+    def covers_metric(self, metric: Metric) -> bool:
+        """A metric with an open range has no natural scale, so only a rule that names it covers it."""
+        return metric.name in self.metric if self.metric else metric.span is not None
+
+    def covers_variant(self, variant: Variant) -> bool:
+        return not self.variant or any(selects(selector, variant) for selector in self.variant)
+
+    def broken_bound(self, value: float) -> tuple[Literal["min", "max"], float] | None:
+        if self.min is not None and value < self.min - EPSILON:
+            return "min", self.min
+        if self.max is not None and value > self.max + EPSILON:
+            return "max", self.max
+        return None
+
+
+def selects(selector: Any, variant: Variant) -> bool:
+    """Whether a label, or some settings such as `{mode: hybrid}`, name this variant."""
+    if not isinstance(selector, dict):
+        return bool(label(selector) == variant.label)
+    settings = variant.settings
+    return all(
+        name in settings and (value == settings[name] or label(value) == label(settings[name]))
+        for name, value in selector.items()
+    )
+
+
+def with_defaults(rules: Sequence[Rule], metrics: Sequence[Metric]) -> Iterator[Rule]:
+    """The rules, then the default one for each metric that they give no tolerance, not even null."""
+    yield from rules
+    tolerances = [rule for rule in rules if "tolerance" in rule.model_fields_set]
+    for metric in metrics:
+        if metric.span and not any(rule.covers_metric(metric) for rule in tolerances):
+            yield Rule(metric=[metric.name], per=["overall", "category"], tolerance=DEFAULT_TOLERANCE * metric.span)
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """How many rows may have an error: a count, or a percentage of them."""
+
+    amount: float = 0
+    percent: bool = False
+
+    def of(self, rows: int) -> int:
+        return int(self.amount * rows / 100 + EPSILON if self.percent else self.amount)
+
+    def __str__(self) -> str:
+        return f"{self.amount:g}{'%' if self.percent else ''}"
+
+
+def _allowance(value: Any) -> Allowance:
+    found = re.fullmatch(r"([0-9]{1,9})|([0-9]+(?:\.[0-9]+)?) ?%", str(value))
+    if not found or float(found[2] or 0) > 100:
+        raise ValueError(f"must be a count such as 2, or a share from 0% to 100%, not `{label(value)}`")
+    return Allowance(float(found[1] or found[2]), percent=found[1] is None)
+
+
+MaxErrors = Annotated[Allowance, PlainValidator(_allowance, json_schema_input_type=int | str)]

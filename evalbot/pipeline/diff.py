@@ -1,0 +1,90 @@
+"""Compares two stored results, running nothing."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from evalbot.errors import Invalid, Unmeasured, counted, listing
+from evalbot.files.source import Source
+from evalbot.files.stored import read_result
+from evalbot.gate.verdict import Evidence, Gate, amended, judge
+from evalbot.pipeline.flow import result_of
+from evalbot.pipeline.measure import unmeasured
+from evalbot.records import LATENCY, Finding, Result, Run, SuiteResult, Variant
+from evalbot.suite.model import Suite
+
+
+def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
+    """Each file's own run (its head), paired by suite and case, under `suite`'s rules or the default one."""
+    bases, heads = (_suites(file, suite) for file in (base_file, head_file))
+    if len(bases) == len(heads) == 1:
+        bases = dict(zip(heads, bases.values(), strict=True))
+    results = [_pair(bases.get(name), head, suite) for name, head in heads.items()]
+    for name in bases.keys() - heads.keys():
+        results.append(unmeasured(name, Unmeasured(f"This suite is in {base_file}, but not in {head_file}.")))
+    flags = ["--suite", suite.name] if suite else []
+    return result_of(results, shlex.join(["evalbot", "diff", str(base_file), str(head_file), *flags]))
+
+
+def _suites(file: Path, suite: Suite | None) -> dict[str, SuiteResult]:
+    path = file / "result.json" if file.is_dir() else file
+    suites = {result.name: result for result in read_result(Source(path, str(path))).suites}
+    if suite and len(suites) > 1:
+        suites = {name: result for name, result in suites.items() if name == suite.name}
+    if not suites:
+        raise Invalid(f"{path}: holds no run of {f'`{suite.name}`' if suite else 'any suite'}. Check the path.")
+    return suites
+
+
+def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> SuiteResult:
+    if not head.head.rows:
+        return unmeasured(head.name, Unmeasured("The head's file has no rows, so nothing was measured."))
+    known = {variant.label: variant for variant in suite.variants} if suite else {}
+    labels = dict.fromkeys(row.variant for row in head.head.rows)
+    metrics = [metric for metric in head.metrics if metric.name != LATENCY] + (suite.row_metrics() if suite else [])
+    head = replace(head, metrics=metrics)
+    like = _like(base, head) if base else None
+    runs = [run for run in (head.head, like) if run]
+    for row in (row for run in runs for row in run.rows) if suite and suite.row_metrics() else ():
+        row.scores[LATENCY] = row.seconds
+    evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], *runs)
+    result = judge(head.name, evidence, suite.gate if suite else Gate())
+    found, notes = [], []
+    if base is None:
+        notes.append("The base's file has no such suite, so only `min`, `max` and `must_pass` apply.")
+    elif like is None or all(cell.delta is None for cell in result.cells):
+        message = "No comparison was made: the files share no scored case with the same content, variant and scorer."
+        found.append(Finding("unmeasured", message))
+    else:
+        found += _differences(base, head, like)
+    blocking = suite.spec.blocking if suite else head.blocking
+    return replace(amended(result, found, notes), title=head.title, blocking=blocking)
+
+
+def _like(base: SuiteResult, head: SuiteResult) -> Run | None:
+    """The base's run, less what was measured on other cases or by other scorers."""
+    content = {case.id: case.content() for case in head.cases}
+    cases = {case.id for case in base.cases if content.get(case.id) == case.content()}
+    fingerprints = {metric.name: metric.fingerprint for metric in head.metrics}
+    metrics = {metric.name for metric in base.metrics if fingerprints.get(metric.name) == metric.fingerprint}
+    rows = [
+        replace(row, scores={name: score for name, score in row.scores.items() if name in metrics})
+        for row in base.head.rows
+        if row.case in cases
+    ]
+    return replace(base.head, rows=rows) if any(row.scores for row in rows) else None
+
+
+def _differences(base: SuiteResult, head: SuiteResult, like: Run) -> list[Finding]:
+    """What the base measured and the head did not: it could hide a drop."""
+    answered = {(row.case, row.variant) for row in head.head.rows} & {(row.case, row.variant) for row in like.rows}
+    cases = list(dict.fromkeys(row.case for row in base.head.rows if (row.case, row.variant) not in answered))
+    compared = {name for row in like.rows for name in row.scores}
+    metrics = dict.fromkeys(n for row in base.head.rows for n in row.scores if n not in compared and n != LATENCY)
+    found = []
+    if cases:
+        message = f"The head's results lack, or have changed, {counted(len(cases), 'case')} of the base's."
+        found.append(Finding("yardstick", message, cases))
+    if metrics:
+        found.append(Finding("yardstick", f"The head's results lack, or score differently, {listing(metrics)}."))
+    return found

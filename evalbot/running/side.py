@@ -1,0 +1,122 @@
+"""One side of one suite: brought up, asked for outputs, and taken down."""
+
+import os
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from evalbot.errors import Unmeasured, listing
+from evalbot.process.child import Environment, shell
+from evalbot.process.command import Step, run_step
+from evalbot.records import Row
+from evalbot.running.checkout import STEP_SECONDS, Checkout
+from evalbot.running.progress import Progress, task
+from evalbot.suite.model import Suite
+from evalbot.targets.base import Answerer, Call, Setting
+
+_ports_given: set[int] = set()
+
+
+def check_requirements(suite: Suite) -> None:
+    if missing := [name for name in suite.spec.requires if not os.environ.get(name, "").strip()]:
+        raise Unmeasured(f"The suite requires {listing(missing)}, which is not set. Set it in the environment.")
+
+
+class Side:
+    def __init__(self, suite: Suite, checkout: Checkout, timeout: float, progress: Progress) -> None:
+        self.suite = suite
+        self.checkout = checkout
+        self.seconds = 0.0
+        """The time spent answering."""
+        self.warnings: list[str] = []
+        self._timeout = timeout
+        self._progress = progress
+        self._name = f"{suite.name}: {checkout.side}"
+        self._prepared: Environment | None = None
+        self._running: Environment | None = None
+        self._answerer: Answerer | None = None
+        self._stack = AsyncExitStack()
+
+    async def prepare(self) -> Environment:
+        """Run `setup`, once. The environment has what `start` added, while the side is up."""
+        if self._prepared is None:
+            check_requirements(self.suite)
+            if setup := self.suite.spec.setup:
+                with task(self._progress, f"{self._name} setup"):
+                    self._prepared = await self.checkout.environment(setup)
+            else:
+                self._prepared = await self.checkout.environment(None)
+        return self._running or self._prepared
+
+    async def ask(self, calls: Sequence[Call]) -> list[Row]:
+        """A row for each call, not yet scored. The side stays up for the next calls."""
+        answer = self._answerer or await self._up()
+        began = time.perf_counter()
+        with task(self._progress, self._name, len(calls)) as advance:
+            replies = await answer(calls, advance)
+        self.seconds += time.perf_counter() - began
+        return [
+            Row(
+                call.case.id,
+                call.variant.label,
+                call.repeat,
+                reply.output,
+                error=reply.error,
+                seconds=reply.seconds,
+            )
+            for call, reply in zip(calls, replies, strict=True)
+        ]
+
+    async def down(self) -> None:
+        try:
+            await self._stack.aclose()
+        finally:
+            self._answerer = self._running = None
+
+    async def _up(self) -> Answerer:
+        spec, prepared = self.suite.spec, await self.prepare()
+        added = self.checkout.temporary("env")
+        added.touch()
+        own = {"EVALBOT_PORT": str(_free_port()), "EVALBOT_ENV": str(added)}
+        where = replace(prepared, variables={**prepared.variables, **own})
+        # `stop` comes before the end of what `start` left running, and runs even if `start` fails.
+        services = self._stack.enter_context(ExitStack())
+        if spec.stop:
+            self._stack.push_async_callback(self._stop, spec.stop, where, added)
+        if spec.start:
+            with task(self._progress, f"{self._name} start"):
+                step = Step("`start`", shell(spec.start), where, self.checkout.temporary("start.log"))
+                services.callback(step.close)
+                await step.finish(STEP_SECONDS)
+        self._running = _extended(where, added)
+        setting = Setting(self._running, self._timeout, spec.concurrency)
+        self._answerer = await self._stack.enter_async_context(self.suite.target.serve(setting))
+        return self._answerer
+
+    async def _stop(self, line: str, where: Environment, added: Path) -> None:
+        log = self.checkout.temporary("stop.log")
+        try:
+            await run_step("`stop`", shell(line), _extended(where, added), log, STEP_SECONDS)
+        except Unmeasured as error:
+            self.warnings.append(f"On the {self.checkout.side}, {error.message}")
+
+
+def _extended(where: Environment, added: Path) -> Environment:
+    """The environment with the `KEY=value` lines that `start` wrote."""
+    lines = added.read_text(errors="replace").splitlines() if added.exists() else []
+    pairs = (line.removeprefix("export ").partition("=") for line in lines if not line.startswith("#"))
+    return replace(where, variables={**where.variables, **{key.strip(): value for key, eq, value in pairs if eq}})
+
+
+def _free_port() -> int:
+    """A port that is free now, and that the other side was not given."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port

@@ -1,0 +1,131 @@
+"""Entries as cases: other names understood, ids given, and recorded outputs set apart."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from evalbot.errors import suggest
+from evalbot.files import limits
+from evalbot.files.source import Place
+from evalbot.files.validation import explain
+from evalbot.files.values import MISSING, dig, digest
+from evalbot.gate.rules import selects
+from evalbot.options import Label
+from evalbot.records import Case, Variant
+from evalbot.suite.entries import Entry
+from evalbot.suite.spec import CASE_FIELDS
+
+
+def _tags(value: Any) -> Any:
+    return [tag.strip() for tag in value.split(",") if tag.strip()] if isinstance(value, str) else value
+
+
+class _Known(TypedDict, total=False):
+    id: Annotated[Label, Field(min_length=1)]
+    input: Any
+    expected: Any
+    category: Label
+    tags: Annotated[tuple[Label, ...], BeforeValidator(_tags)]
+    must_pass: bool
+    output: Any
+
+
+@cache
+def _validator() -> TypeAdapter[_Known]:
+    return TypeAdapter(_Known)
+
+
+@dataclass
+class Cases:
+    by_id: dict[str, Case] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    outputs: dict[tuple[str, str | None], tuple[Any, Any]] = field(default_factory=dict)
+    """By case and variant: the input, and the output recorded for it."""
+
+
+def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequence[Variant] | None) -> Cases:
+    """`recorded` is the variants of a suite with no target, whose entries each hold one variant's output."""
+    cases = Cases()
+    seen: dict[tuple[str, str | None], Place] = {}
+    for entry in entries:
+        place = entry.place
+        known, extra = _fields(entry, renames)
+        output = known.pop("output", MISSING)
+        if recorded is None and "input" not in known:
+            raise place.error(f"this case has no `input`. {_remedy('input', extra)}")
+        if recorded is not None and output is MISSING:
+            raise place.error(f"this case has no `output`, and the suite no `target`. {_remedy('output', extra)}")
+        if "id" not in known:
+            if not entry.name and "input" not in known:
+                raise place.error("this case has no `id`, and no `input` to make one from. Add one.")
+            known["id"] = entry.name or digest(known["input"], 8)
+        variant = _variant(extra, recorded, place) if recorded else None
+        case = Case(**known, extra=extra)  # type: ignore[misc]  # `output` is gone
+        if (first := seen.setdefault((case.id, variant), place)) is not place:
+            raise place.error(f"the id `{case.id}` is also that of the case at {first}. Give each its own `id`.")
+        other = cases.by_id.setdefault(case.id, case)
+        cases.places.setdefault(case.id, place)
+        if other is not case and (other.input, other.expected, other.category) != (
+            case.input,
+            case.expected,
+            case.category,
+        ):
+            raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
+        if recorded is not None:
+            cases.outputs[case.id, variant] = (case.input, output)
+        if len(seen) > limits.CASES:
+            raise place.error(f"there are over {limits.CASES:,} cases. Split the suite.")
+    return cases
+
+
+def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:
+    if not isinstance(entry.data, dict):
+        raise entry.place.error("a case must be a mapping, such as `{input: ..., expected: ...}`.")
+    extra = dict(entry.data)
+    if renames:
+        moved = {name: dig(entry.data, path) for name, path in renames.items()}
+        extra = {key: value for key, value in extra.items() if key not in renames and key not in renames.values()}
+        extra |= {name: value for name, value in moved.items() if value is not MISSING}
+    names, misspelt = _layout(tuple(extra), tuple(renames))
+    if misspelt:
+        key, meant = misspelt
+        raise entry.place.at(key).error(f"unknown key `{key}`. Did you mean `{meant}`?")
+    known = {name: value for name, key in names.items() if (value := extra.pop(key)) is not None}
+    try:
+        return _validator().validate_python(known), extra
+    except ValidationError as error:
+        raise explain(error, lambda keys: entry.place.at(*keys)) from None
+
+
+@cache
+def _layout(keys: tuple[str, ...], renamed: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, str] | None]:
+    """Which key holds each field; and a key that is so near a missing field's name that it must be a typo."""
+    names = {}
+    for name, spellings in CASE_FIELDS.items():
+        if key := next((k for k in ([name] if name in renamed else spellings) if k in keys), None):
+            names[name] = key
+    missing = [name for name in ("expected", "category", "must_pass") if name not in names]
+    for key in keys:
+        if close := get_close_matches(key, missing, n=1, cutoff=0.85):
+            return names, (key, close[0])
+    return names, None
+
+
+def _remedy(name: str, extra: Mapping[str, Any]) -> str:
+    if not extra:
+        return "Add it."
+    return f"Add it, or name the field that holds it in `cases: {{fields: {{{name}: ...}}}}`. {suggest(name, extra)}"
+
+
+def _variant(extra: dict[str, Any], variants: Sequence[Variant], place: Place) -> str | None:
+    settings = {name: extra.pop(name, None) for name in variants[0].settings}
+    for variant in variants:
+        if selects(settings, variant):
+            return variant.label
+    name = next(iter(settings))
+    raise place.error(f"this output belongs to none of the suite's `variants`. Give its `{name}`, or list it there.")

@@ -1,0 +1,97 @@
+"""Checks that a suite's parts fit each other, before anything runs."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from evalbot.errors import Invalid, suggest
+from evalbot.files.source import Keys, Place
+from evalbot.files.values import as_text
+from evalbot.gate.rules import Rule, selects
+from evalbot.records import Metric
+from evalbot.suite.model import ROW_METRICS, Suite
+
+Fault = tuple[Keys, str]
+
+
+def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place]) -> None:
+    faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite)]
+    if faults:
+        raise Invalid("\n".join(f"{where(keys)}: {message}" for keys, message in faults))
+    for scorer in suite.spec.scorers:
+        for case in filter(scorer.applies, suite.cases):
+            try:
+                scorer.check(case)
+            except Invalid as error:
+                raise places[case.id].error(f"`{scorer.label}` cannot score case `{case.id}`: {error}") from None
+
+
+def _target_faults(suite: Suite) -> Iterator[Fault]:
+    # With `setup`, the file may be one that it generates.
+    for file in suite.target.files() if not suite.spec.setup else ():
+        if not (suite.root / file).is_file():
+            yield ("target",), _no_file(suite, file)
+    if suite.target.with_ and suite.cases:
+        fields = list(dict.fromkeys(name for case in suite.cases for name in case.as_dict()))
+        for index, name in enumerate(suite.target.with_):
+            if name in suite.spec.variants:
+                yield ("target", "with", index), f"`{name}` is also a variant. Rename one of them."
+            elif name not in fields:
+                yield ("target", "with", index), f"no case has `{name}`. {suggest(name, fields)}"
+
+
+def _no_file(suite: Suite, file: str) -> str:
+    message = f"there is no file `{file}`. The path is relative to the root of the checkout"
+    if (suite.folder / file).is_file() and suite.folder.is_relative_to(suite.root):
+        return f"{message}: write `{(suite.folder / file).relative_to(suite.root)}`."
+    return message + "."
+
+
+def _scorer_faults(suite: Suite) -> Iterator[Fault]:
+    taken = {metric.name for metric in ROW_METRICS}
+    for index, scorer in enumerate(suite.spec.scorers):
+        names = {scorer.label, *(metric.name for metric in scorer.metrics())}
+        for name in sorted(names & taken):
+            yield ("scorers", index), f"another metric is called `{name}`. Give this scorer its own `name`."
+        taken |= names
+        if len(files := scorer.sources()) == 1 and not (suite.root / files[0]).is_file():
+            yield ("scorers", index), _no_file(suite, files[0])
+        yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
+
+
+def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fault]:
+    if wanted and suite.cases:
+        known = dict.fromkeys(case.category for case in suite.cases if case.category is not None)
+        for name in wanted:
+            if name not in known:
+                yield keys, f"no case is in the category `{name}`. {suggest(name, known)}"
+
+
+def _gate_faults(suite: Suite) -> Iterator[Fault]:
+    declared = [scorer.metrics() for scorer in suite.spec.scorers]
+    metrics = [*(metric for some in declared for metric in some), *ROW_METRICS]
+    names = [metric.name for metric in metrics]
+    for index, rule in enumerate(suite.spec.gate):
+        for name in rule.metric if all(declared) else ():
+            if name not in names:
+                yield ("gate", index, "metric"), f"no scorer gives `{name}`. {suggest(name, names)}"
+        for selector in rule.variant:
+            if not any(selects(selector, variant) for variant in suite.variants):
+                labels = (variant.label for variant in suite.variants if variant.label)
+                text = as_text(selector)
+                yield ("gate", index, "variant"), f"there is no variant `{text}`. {suggest(text, labels)}"
+        yield from _category_faults(suite, rule.category, ("gate", index, "category"))
+        for metric in filter(rule.covers_metric, metrics):
+            for key, message in _range_faults(rule, metric):
+                yield ("gate", index, key), message
+
+
+def _range_faults(rule: Rule, metric: Metric) -> Iterator[tuple[str, str]]:
+    low, high = metric.low, metric.high
+    scale = f"`{metric.name}` runs from {low:g} to {high:g}" if low is not None and high is not None else None
+    for key, bound in (("min", rule.min), ("max", rule.max)):
+        if scale and bound is not None and not (low or 0) <= bound <= (high or 0):
+            yield key, f"`{key}` is {bound:g}, but {scale}. Correct it, or name the `metric` that it is for."
+    if rule.tolerance is not None and metric.span and rule.tolerance > metric.span:
+        yield (
+            "tolerance",
+            f"`tolerance` is {rule.tolerance:g}, but {scale}. Lower it, or write null for none.",
+        )

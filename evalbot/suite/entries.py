@@ -1,0 +1,86 @@
+"""Finds a suite's case files, and the entries in them, as they are written."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evalbot.errors import Invalid, listing, suggest
+from evalbot.files.documents import read_document, read_lines
+from evalbot.files.source import Place, Source
+from evalbot.files.tables import read_table
+from evalbot.files.values import MISSING, dig
+from evalbot.suite.spec import CASE_FIELDS, CaseFiles
+
+_ROWS = {".jsonl": read_lines, ".ndjson": read_lines, ".csv": read_table}
+_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS)
+DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
+_CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
+
+
+@dataclass(slots=True)
+class Entry:
+    place: Place
+    data: Any
+    name: str | None = None
+    """For a case that has a file to itself, that file's path without its ending."""
+
+
+def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]:
+    """Each file, with its path below the folder or glob that named it."""
+    patterns = wanted.path or [name for name in DEFAULTS if (folder / name).exists()]
+    if not patterns:
+        raise place.error("there are no cases. Add cases.yaml, .jsonl, .json, .csv or a cases/ folder beside it.")
+    if not wanted.path and len(patterns) > 1:
+        raise place.error(f"there are {listing(patterns)}. Name the right one in `cases`.")
+    files = {}
+    for pattern in patterns:
+        matches = [pattern] if (folder / pattern).exists() else glob.glob(pattern, root_dir=folder, recursive=True)
+        if not matches:
+            raise place.error(f"no file matches `{pattern}`. The path is relative to the suite's folder.")
+        parts = Path(pattern).parts
+        fixed = next((n for n, part in enumerate(parts) if set(part) & set("*?[")), len(parts))
+        top = folder.joinpath(*parts[:fixed])
+        for path in (folder / match for match in sorted(matches)):
+            for file in sorted(filter(_is_cases, path.rglob("*"))) if path.is_dir() else [path]:
+                files[file] = (file.relative_to(top) if file != top else Path(file.name)).with_suffix("").as_posix()
+    return files
+
+
+def _is_cases(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
+
+
+def read_entries(source: Source, name: str, wanted: CaseFiles) -> Iterator[Entry]:
+    suffix = source.path.suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise Invalid(f"{source.name}: cases are read from {listing(_SUFFIXES)} files. Rename or convert it.")
+    if suffix in _ROWS:
+        yield from (Entry(place, data) for place, data in _ROWS[suffix](source))
+        return
+    place, data = Place(source), read_document(source)
+    key = wanted.key or _only_list(data, wanted, place)
+    if key is not None:
+        found = dig(data, key)
+        if found is MISSING:
+            raise place.error(f"there is no `{key}`. {suggest(key, data if isinstance(data, dict) else ())}")
+        place, data = place.at(*key.split(".")), found
+    if isinstance(data, list):
+        yield from (Entry(place.at(index), item) for index, item in enumerate(data))
+    elif data is not None:
+        yield Entry(place, data, name)
+
+
+def _only_list(data: Any, wanted: CaseFiles, place: Place) -> str | None:
+    """The key of the list of cases, in a mapping that is not itself a case."""
+    if not isinstance(data, dict):
+        return None
+    if "cases" in data:
+        return "cases"
+    if data.keys() & _CASE_KEYS or any(dig(data, path) is not MISSING for path in wanted.fields.values()):
+        return None
+    lists = [key for key, value in data.items() if isinstance(value, list) and all(type(v) is dict for v in value)]
+    if len(lists) > 1:
+        raise place.error(f"the cases could be under {listing(lists)}. Say which in `cases: {{key: ...}}`.")
+    return lists[0] if lists else None

@@ -1,0 +1,119 @@
+"""Finds suites, and loads one."""
+
+import itertools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from evalbot.errors import Invalid, suggest
+from evalbot.files import limits
+from evalbot.files.documents import read_document
+from evalbot.files.source import Place, Source
+from evalbot.files.validation import explain
+from evalbot.files.values import as_text, digest
+from evalbot.records import Variant
+from evalbot.scorers.base import Scorer
+from evalbot.suite import consistency
+from evalbot.suite.cases import collect
+from evalbot.suite.entries import find_files, read_entries
+from evalbot.suite.model import Suite
+from evalbot.suite.overrides import override
+from evalbot.suite.spec import CaseFiles, Spec
+from evalbot.targets.recorded import RecordedTarget
+
+SUITE_FILES = ("suite.yaml", "suite.yml")
+
+
+def suite_file(folder: Path) -> Path | None:
+    return next((folder / name for name in SUITE_FILES if (folder / name).is_file()), None)
+
+
+def default_suites(root: Path) -> list[Path]:
+    return [folder for folder in sorted(root.glob("evals/*")) if suite_file(folder)]
+
+
+def find_root(start: Path) -> Path | None:
+    """The nearest folder at or above `start` that has suites in `evals/` or is the top of a git checkout."""
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists() or default_suites(folder):
+            return folder
+    return None
+
+
+def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
+    """The folders of the suites that `names` give by name or path; with none, all under `evals/`."""
+    known = default_suites(root)
+    if not names and not known:
+        raise Invalid(f"There is no suite: no folder in {root / 'evals'} has a suite.yaml. Add one, or give a path.")
+    folders = []
+    for name in names:
+        path = Path(name).parent if Path(name).name in SUITE_FILES else Path(name)
+        folder = next(filter(suite_file, (root / "evals" / path, path, root / path)), None)
+        if folder is None:
+            hint = suggest(name, (folder.name for folder in known))
+            raise Invalid(f"`{name}` is neither a suite in evals/ nor a folder with a suite.yaml. {hint}")
+        folders.append(folder.resolve())
+    return list(dict.fromkeys(folders)) or known
+
+
+def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
+    source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
+    data = read_document(source)
+    if not isinstance(data, dict):
+        raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
+    overridden = override(source, data, settings)
+    try:
+        spec = Spec.model_validate(overridden.data)
+    except ValidationError as error:
+        raise explain(error, overridden.where) from None
+    variants = _variants(spec, Place(source, ("variants",)))
+    wanted = spec.cases or CaseFiles()
+    files = {
+        Source.under(root, Path(os.path.normpath(path))): name
+        for path, name in find_files(folder, wanted, Place(source, ("cases",))).items()
+    }
+    entries = (entry for file, name in files.items() for entry in read_entries(file, name, wanted))
+    cases = collect(entries, wanted.fields, None if spec.target else variants)
+    suite = Suite(
+        name=folder.name if folder.parent == root / "evals" or folder == root else _path_name(root, folder),
+        root=root,
+        folder=folder,
+        spec=spec,
+        target=spec.target or RecordedTarget(outputs=cases.outputs),
+        variants=variants,
+        cases=list(cases.by_id.values()),
+        case_files=[file.name for file in files] or list(wanted.path or ["cases/"]),
+        fingerprints={scorer.label: _fingerprint(scorer, root) for scorer in spec.scorers},
+        overridden={key: value for key, value in settings.items() if key in overridden.used},
+    )
+    consistency.check(suite, overridden.where, cases.places)
+    return suite
+
+
+def _path_name(root: Path, folder: Path) -> str:
+    return folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
+
+
+def _variants(spec: Spec, place: Place) -> list[Variant]:
+    """Every combination of the settings."""
+    if math.prod(map(len, spec.variants.values())) > limits.VARIANTS:
+        raise place.error(f"these settings make over {limits.VARIANTS} variants. List fewer.")
+    variants: dict[str | None, Variant] = {}
+    for values in itertools.product(*spec.variants.values()):
+        settings = dict(zip(spec.variants, values, strict=True))
+        parts = [f"{name}={as_text(value)}" if len(values) > 1 else as_text(value) for name, value in settings.items()]
+        label = ", ".join(parts) if parts else None
+        if label in variants:
+            raise place.error(f"the variant `{label}` is listed twice. Remove one.")
+        variants[label] = Variant(label, settings)
+    return list(variants.values())
+
+
+def _fingerprint(scorer: Scorer, root: Path) -> str:
+    """Options at their default are left out, so that a new option in evalbot outdates no baseline."""
+    options = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"name", "pass_at"}, warnings=False)
+    files = [Source.under(root, root / name) for name in scorer.sources() if (root / name).is_file()]
+    return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])

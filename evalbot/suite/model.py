@@ -1,0 +1,45 @@
+"""A suite, loaded and checked."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalbot.gate.verdict import Gate
+from evalbot.records import LATENCY, Case, Metric, Variant
+from evalbot.scorers.base import Scorer
+from evalbot.suite.spec import Spec
+from evalbot.targets.base import Target
+
+ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"),)
+"""The metrics that come with a row, and not from a scorer."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    root: Path
+    """The checkout that it runs in."""
+    folder: Path
+    spec: Spec
+    target: Target
+    variants: list[Variant]
+    cases: list[Case]
+    case_files: list[str]
+    fingerprints: dict[str, str]
+    """By scorer's label."""
+    overridden: dict[str, str]
+    """The `--set` values that had an effect on it."""
+
+    @property
+    def gate(self) -> Gate:
+        return Gate(self.spec.gate, self.spec.max_errors)
+
+    @property
+    def baseline_path(self) -> Path:
+        return self.folder / "baseline.json"
+
+    def metric(self, scorer: Scorer, name: str) -> Metric:
+        return replace(scorer.metric(name), fingerprint=self.fingerprints[scorer.label])
+
+    def row_metrics(self) -> list[Metric]:
+        named = {name for rule in self.spec.gate for name in rule.metric}
+        return [metric for metric in ROW_METRICS if metric.name in named]

@@ -1,0 +1,114 @@
+"""`${NAME:-default}` and `--set KEY=VALUE`, applied to a suite before it is validated."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evalbot.errors import Invalid
+from evalbot.files import yaml
+from evalbot.files.source import Keys, Place, Source
+from evalbot.suite.spec import Spec
+
+_PLACEHOLDER = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_SHELL_LINES = ("setup", "start", "stop", "command")
+
+
+@dataclass
+class Overridden:
+    """A suite's data with the overrides in it, and where each came from."""
+
+    source: Source
+    data: dict[str, Any]
+    used: set[str] = field(default_factory=set)
+    """The `--set` keys that had an effect."""
+    origins: dict[Keys, str] = field(default_factory=dict)
+
+    def where(self, keys: Keys) -> str:
+        """The place to name in an error about the value at `keys`."""
+        place = Place(self.source, keys)
+        origin = next((o for at, o in self.origins.items() if keys[: len(at)] == at), None)
+        return f"{place} (set by {origin})" if origin else str(place)
+
+
+def override(source: Source, data: dict[str, Any], settings: Mapping[str, str]) -> Overridden:
+    result = Overridden(source, data)
+    result.data = _substituted(data, (), settings, result)
+    for key, text in settings.items():
+        if key not in result.used and key.split(".")[0] in Spec.model_fields:
+            _assign(result, key, text)
+    return result
+
+
+def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Overridden) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: item if key in _SHELL_LINES else _substituted(item, (*keys, key), settings, result)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_substituted(item, (*keys, index), settings, result) for index, item in enumerate(value)]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+
+    def lookup(found: re.Match[str]) -> str:
+        escaped, name, default = found.groups()
+        if escaped:
+            return found[0][1:]
+        if name in settings:
+            result.used.add(name)
+            result.origins[keys] = f"--set {name}"
+            return settings[name]
+        if os.environ.get(name, "").strip():
+            result.origins[keys] = f"${name}"
+            return os.environ[name]
+        if default is not None:
+            return default
+        if name in _listed(result.data.get("requires")):
+            return found[0]  # the suite will be reported as not measured
+        raise Place(result.source, keys).error(f"`{name}` is not set. Set it, or write `${{{name}:-default}}`.")
+
+    text = _PLACEHOLDER.sub(lookup, value)
+    # Never null, which would turn a limit off.
+    typed = yaml.scalar(text) if _PLACEHOLDER.fullmatch(value) else None
+    return text if typed is None else typed
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _assign(result: Overridden, key: str, text: str) -> None:
+    """Set the value at a dotted path. A step into a list is a position, or a scorer's name."""
+    if not text.strip():
+        raise Invalid(f"--set {key}: the value is empty. Write it after the =.")
+    value = yaml.load(Source(Path(), f"--set {key}"), text) if text[0] in "[{\"'" else yaml.scalar(text)
+    *steps, last = key.split(".")
+    holder: Any = result.data
+    keys: Keys = ()
+    for step in steps:
+        slot = _slot(holder, step)
+        if slot is None:
+            return
+        if isinstance(holder, dict):
+            holder.setdefault(slot, {})
+            if not keys and slot in ("gate", "scorers"):
+                holder[slot] = _listed(holder[slot] or [])
+        elif keys == ("scorers",) and isinstance(holder[slot], str):
+            holder[slot] = {"type": holder[slot]}
+        holder, keys = holder[slot], (*keys, slot)
+    if (slot := _slot(holder, last)) is not None:
+        holder[slot] = value
+        result.used.add(key)
+        result.origins[(*keys, slot)] = f"--set {key}"
+
+
+def _slot(holder: Any, step: str) -> str | int | None:
+    if isinstance(holder, dict):
+        return step
+    for index, item in enumerate(holder if isinstance(holder, list) else ()):
+        if step in (str(index), item.get("name", item.get("type")) if isinstance(item, dict) else item):
+            return index
+    return None

@@ -1,0 +1,96 @@
+"""The keys of `suite.yaml`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator
+
+from evalbot import scorers, targets
+from evalbot.errors import listing, suggest
+from evalbot.gate.rules import Allowance, MaxErrors, Rule
+from evalbot.options import Count, Label, Many, Number, Options, Text, problem
+from evalbot.redaction import withheld
+from evalbot.scorers.base import Scorer
+from evalbot.targets.base import Target
+
+CASE_FIELDS = {
+    "id": ("id",),
+    "input": ("input", "question", "task", "query", "prompt"),
+    "expected": ("expected", "gold", "reference", "ideal", "expected_output", "answer"),
+    "category": ("category",),
+    "tags": ("tags",),
+    "must_pass": ("must_pass",),
+    "output": ("output", "candidate"),
+}
+"""The fields of a case, each with the names that it may have in a file, the preferred first."""
+
+
+class CaseFiles(Options):
+    path: Annotated[Many[Text], Field(min_length=1)] | None = None
+    """Files, folders or globs, relative to the suite's folder."""
+    key: Text | None = None
+    """A dotted path to the list of cases in each file."""
+    fields: dict[str, Label] = {}
+    """By case field, the column or dotted path that holds it."""
+
+
+def _case_files(value: Any) -> Any:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        raise problem("`cases` names a file. Move these cases to cases.yaml, beside this file.")
+    return value if isinstance(value, dict) else {"path": value}
+
+
+def _target(value: Any) -> Target:
+    example = "Write it as `target: {python: app.py:answer}` or `target: {command: ./answer.sh}`."
+    if not isinstance(value, dict) or not value:
+        raise problem(f"`target` must say what kind it is. {example}")
+    # The first kind that has all the keys, since one kind's name may be another's option.
+    kinds = [kind for name, kind in targets.KINDS.items() if name in value]
+    if not kinds:
+        key = next(iter(value))
+        raise problem(f"`{key}` is no kind of target. {suggest(key, targets.KINDS)}", key)
+    named = [name for name in targets.KINDS if name in value]
+    for kind in kinds:
+        if all(name in kind.model_fields for name in named):
+            return kind.model_validate(value)
+    raise problem(f"`target` has {listing(named)}. Keep one.", named[-1])
+
+
+def _scorer(value: Any) -> Scorer:
+    options = {"type": value} if isinstance(value, str) else value
+    if not isinstance(options, dict) or not isinstance(options.get("type"), str):
+        raise problem("a scorer is a name such as `equals`, or has a `type`, as in `{type: contains, value: x}`.")
+    kind = scorers.kind_of(options["type"])
+    if kind is None:
+        raise problem(f"unknown scorer `{options['type']}`. {suggest(options['type'], scorers.NAMES)}", "type")
+    return kind.model_validate(options)
+
+
+class Spec(Options):
+    title: Label | None = None
+    cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
+    target: Annotated[Target, PlainValidator(_target)] | None = None
+    variants: dict[str, Annotated[Many[Any], Field(min_length=1)]] = {}
+    scorers: Annotated[Many[Annotated[Scorer, PlainValidator(_scorer)]], Field(min_length=1)]
+    gate: Many[Rule] = []
+    blocking: bool = True
+    requires: Many[Text] = []
+    setup: Label | None = None
+    start: Label | None = None
+    stop: Label | None = None
+    sides: Literal["parallel", "serial"] | None = None
+    concurrency: Annotated[Count, Field(le=1000)] | None = None
+    timeout: Annotated[Number, Field(gt=0, le=86_400)] = 60
+    repeats: Annotated[Count, Field(le=1000)] = 1
+    max_errors: MaxErrors = Allowance()
+
+    @field_validator("requires")
+    @classmethod
+    def _passed_on(cls, names: list[str]) -> list[str]:
+        for index, name in enumerate(names):
+            if withheld(name):
+                raise problem(f"`{name}` is never passed to a target. Set it under another name.", index)
+        return names
+
+    @property
+    def serial(self) -> bool:
+        return self.sides == "serial" if self.sides else self.start is not None

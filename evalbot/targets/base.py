@@ -1,0 +1,57 @@
+"""What every target shares."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from evalbot.options import Many, Options
+from evalbot.process.child import Environment, Reply
+from evalbot.records import Case, Variant
+
+DEFAULT_CONCURRENCY = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request for an output."""
+
+    case: Case
+    variant: Variant
+    repeat: int
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What a target runs with."""
+
+    where: Environment
+    timeout: float
+    concurrency: int | None
+    """None where the suite does not say."""
+
+
+Advance = Callable[[int], None]
+Answerer = Callable[[Sequence[Call], Advance], Awaitable[list[Reply]]]
+"""Gives a reply for each call, in order, and reports how many are done as it goes."""
+
+
+class Target(Options):
+    with_: Many[str] = Field(default=[], alias="with")
+    """The fields of the case that the target gets besides its input."""
+
+    @abstractmethod
+    def serve(self, setting: Setting) -> AbstractAsyncContextManager[Answerer]:
+        """Make the target ready, and clean up after it. Raises `Unmeasured` if it cannot run at all."""
+
+    def files(self) -> list[str]:
+        """The files, relative to the checkout, that it is known to need."""
+        return []
+
+    def passed(self, case: Case) -> dict[str, Any]:
+        """The fields that `with` names. One that this case lacks is null."""
+        fields = case.as_dict() if self.with_ else {}
+        return {name: fields.get(name) for name in self.with_}

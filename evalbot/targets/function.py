@@ -1,0 +1,26 @@
+"""`python: FILE:FUNCTION`, called in worker processes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from evalbot.options import Function
+from evalbot.process.pool import Pool
+from evalbot.process.worker import Message
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
+
+
+class FunctionTarget(Target):
+    python: Function
+
+    def files(self) -> list[str]:
+        location = self.python.rpartition(":")[0]
+        return [location] if location.endswith(".py") else []
+
+    @asynccontextmanager
+    async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
+        concurrency = setting.concurrency or DEFAULT_CONCURRENCY
+        async with Pool.of_function(self.python, setting.where, concurrency, setting.timeout) as pool:
+            yield lambda calls, advance: pool.map([self._message(call) for call in calls], advance)
+
+    def _message(self, call: Call) -> Message:
+        return {"args": [call.case.input], "kwargs": self.passed(call.case) | call.variant.settings}
