@@ -115,9 +115,7 @@ def check_regression_then_fix(runner, project, github, shared, folder):
     assert _last_status(github) == (harmful, "evalbot", "failure")
 
     mended = project.commit({"app/search.py": SEARCH.format(mode="hybrid") + "    # Back to hybrid.\n"})
-    green = runner(
-        pull_request_job(project, github.fake, github.url, folder / "pushed", number, "synchronize")
-    )
+    green = runner(pull_request_job(project, github.fake, github.url, folder / "pushed", number, "synchronize"))
 
     assert green.code == 0, green.log
     assert green.outputs["verdict"] == "pass"

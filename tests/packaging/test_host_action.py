@@ -85,9 +85,7 @@ def act(source, env, job):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
-def test_a_regression_fails_and_a_second_push_edits_the_comment(
-    shared, source, offline_pip, project, tmp_path
-):
+def test_a_regression_fails_and_a_second_push_edits_the_comment(shared, source, offline_pip, project, tmp_path):
     with loopback_only(), emulated_github(project, tmp_path) as github:
         check_regression_then_fix(partial(act, source, offline_pip), project, github, shared, tmp_path)
 
@@ -110,9 +108,7 @@ def install_beside_old_python(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_older_project_gets_python_from_the_tool_cache(
-    install_beside_old_python, source, offline_pip, tmp_path
-):
+def test_an_older_project_gets_python_from_the_tool_cache(install_beside_old_python, source, offline_pip, tmp_path):
     cached = tmp_path / "cache/Python/3.12.4/x64/bin/python3"
     cached.parent.mkdir(parents=True)
     cached.symlink_to(os.path.realpath(sys.executable))

@@ -43,9 +43,7 @@ class Image:
         self.buildah("add", "base", base, "/")
         self.buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "base")
         self.buildah("commit", "--rm", "base", "localhost/base")
-        self.buildah(
-            "build", "--pull-never", CERTIFICATES, "--build-arg=BASE=localhost/base", "-t", "evalbot", source
-        )
+        self.buildah("build", "--pull-never", CERTIFICATES, "--build-arg=BASE=localhost/base", "-t", "evalbot", source)
         config = json.loads(self.buildah("inspect", "--type=image", "evalbot").stdout)["OCIv1"]["config"]
         self.entrypoint = config["Entrypoint"]
 

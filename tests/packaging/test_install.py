@@ -52,9 +52,7 @@ def test_the_lock_satisfies_pyproject():
     pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text())
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = [line.split()[0].split("==") for line in lines if line[:1].isalnum()]
-    for needed in map(
-        Requirement, pyproject["project"]["dependencies"] + pyproject["build-system"]["requires"]
-    ):
+    for needed in map(Requirement, pyproject["project"]["dependencies"] + pyproject["build-system"]["requires"]):
         versions = [version for name, version in pins if name == canonicalize_name(needed.name)]
         assert versions and all(map(needed.specifier.contains, versions)), f"{needed}: run scripts/lock"
 

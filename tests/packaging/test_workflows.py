@@ -44,9 +44,7 @@ def lint(linter, workflow, project):
         workflow = OUR_ACTION.sub(r"\1./\2", workflow)
         project.write({name: (ROOT / name).read_bytes() for name in [*ACTIONS, "Dockerfile"]})
     project.write({".github/workflows/checked.yml": workflow})
-    return run(
-        program(linter), *LINTERS[linter], ".github/workflows/checked.yml", cwd=project.root, check=False
-    )
+    return run(program(linter), *LINTERS[linter], ".github/workflows/checked.yml", cwd=project.root, check=False)
 
 
 @pytest.mark.parametrize("linter", LINTERS)
@@ -67,9 +65,7 @@ def test_an_unsafe_and_misspelt_workflow_fails(linter, project):
 def test_an_input_that_the_action_lacks_fails(action, project):
     step = {"uses": action, "with": {"name": "nightly", "suite": "retrieval"}}
     jobs = yaml.safe_dump({"jobs": {"eval": {"runs-on": "ubuntu-latest", "steps": [step]}}})
-    [complaint] = re.findall(
-        r"input \S+ is not defined", lint("actionlint", f"on: push\n{jobs}", project).stdout
-    )
+    [complaint] = re.findall(r"input \S+ is not defined", lint("actionlint", f"on: push\n{jobs}", project).stdout)
     assert '"suite"' in complaint
 
 
