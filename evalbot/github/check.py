@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalbot.errors import EvalbotError
 from evalbot.github import runner
 from evalbot.github.client import Client, State, Status
 from evalbot.github.retrying import ATTEMPTS, GitHubError
@@ -80,11 +81,9 @@ class Check:
     def _or_warn(self, action: str, needs: str | None = None) -> Iterator[None]:
         try:
             yield
-        except (GitHubError, OSError) as error:
+        except (EvalbotError, OSError) as error:
             advice = ""
             if isinstance(error, GitHubError) and error.denied:
                 advice = f" The job needs `{needs}`, which a pull request from a fork never gets."
             runner.annotate("warning", self.settings.name, f"Could not {action}: {error}{advice}")
-            runner.append(
-                self.settings.summary_path, f"\n> [!WARNING]\n> evalbot could not {action}.{advice}"
-            )
+            runner.append(self.settings.summary_path, f"\n> [!WARNING]\n> evalbot could not {action}.{advice}")

@@ -65,6 +65,4 @@ def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
 def _crash(error: Exception) -> Unmeasured:
     # The log hides secrets and a comment does not, so only the log gets the exception's text.
     print(log("".join(traceback.format_exception(error))), file=sys.stderr)
-    return Unmeasured(
-        f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback."
-    )
+    return Unmeasured(f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback.")

@@ -8,9 +8,7 @@ WORDS = ["apple", "banana", "cherry", "damson"]
 
 
 def app(wrong=()):
-    return {
-        "app.py": f"def answer(word):\n    return 'no idea' if word in {list(wrong)!r} else word.upper()\n"
-    }
+    return {"app.py": f"def answer(word):\n    return 'no idea' if word in {list(wrong)!r} else word.upper()\n"}
 
 
 def suite(words=WORDS, name="shout", text=SUITE):

@@ -157,7 +157,7 @@ with patch({broken!r}, side_effect=KeyError("private")):
 """
     step = workflow.start(program=[sys.executable, "-I", "-c", faulty]).wait()
 
-    assert step.code != 0
+    assert step.code == 3
     assert "KeyError: 'private'" in step.log
     assert states(github) == ["pending", "error"]
     assert len(github.comments) == comments
@@ -176,7 +176,7 @@ def test_a_cancelled_run_leaves_no_pending_status(workflow, project, github, tmp
         time.sleep(0.05)
     step.process.send_signal(cancel)
 
-    assert step.wait().code != 0
+    assert step.wait().code == 130
     assert states(github) == ["pending", "error"]
     assert "cancelled" in github.statuses[-1]["description"]
     assert github.comments == []
@@ -218,9 +218,7 @@ def test_a_result_that_cannot_be_saved_is_still_posted(workflow, project, github
 
 def test_hostile_text_stays_text_in_the_comment_and_the_log(workflow, project, github):
     cmarkgfm = pytest.importorskip("cmarkgfm")
-    hostile = (
-        "a|b `c`\n::error::planted\r::add-mask::x ##[error]planted <img src=x> @someone ![i](http://x/i)"
-    )
+    hostile = "a|b `c`\n::error::planted\r::add-mask::x ##[error]planted <img src=x> @someone ![i](http://x/i)"
     case = {"id": hostile, "category": hostile, "input": hostile, "expected": hostile}
     project.commit({"evals/shout/cases.jsonl": [case], "app.py": "def answer(text):\n    return text\n"})
     project.branch({"app.py": "def answer(text):\n    print(text)\n    return text + '!'\n"})
