@@ -9,32 +9,49 @@ from evalbot.records import EPSILON, Finding
 
 
 def regressions(checks: Iterable[Check], against: str) -> Iterator[Finding]:
-    """`against` names the other side, in a sentence."""
+    """Variants that got worse on the same cases have one cause. `against` names the other side."""
+    causes: defaultdict[Hashable, list[Check]] = defaultdict(list)
     for group in _grouped(checks, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
-        group.sort(key=lambda check: (check.scope.case is not None, check.scope.category is not None))
-        metric = group[0].scope.column.metric
-        same = [check for check in group if check.scope.column.metric is metric]
-        lead = min(same, key=lambda c: (c.scope.case is not None, c.scope.category is not None, -c.scope.drop))
-        scope, variant = lead.scope, lead.scope.column.variant.label
-        before, after = _movement(scope)
-        message = (
-            f"{f'`{variant}` got worse: ' if variant else ''}`{metric.name}`{_within(scope)} "
-            f"{'fell' if metric.sign > 0 else 'rose'} from {before}{against} to {after}"
+        cases = frozenset(case for check in group for case in worse_cases(check.scope))
+        causes[cases, group[0].rule.blocking] += group
+    for group in causes.values():
+        metric = min(group, key=_narrowness).scope.column.metric
+        lead = min(
+            (check for check in group if check.scope.column.metric is metric),
+            key=lambda check: (_narrowness(check), -check.scope.drop),
         )
-        parts = [check.scope for check in same if check.scope.category is not None and check.scope is not scope]
-        if parts and scope.category is None:
-            hardest = max(parts, key=lambda part: part.drop)
-            message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
-        message += f". The tolerance is {lead.rule.tolerance:g}"
-        if scope.drop <= (lead.rule.tolerance or 0) + EPSILON:
-            message += f", and the base is already {scope.measure.drift:.3g} worse than the baseline"
-        message += "."
-        if parts and scope.category is not None:
-            message += f" It got worse in {listing(dict.fromkeys(str(p.category) for p in parts), 3)} too."
-        if others := dict.fromkeys(c.scope.column.metric.name for c in group if c.scope.column.metric is not metric):
-            message += f" {listing(others, 4)} got worse as well."
-        cases = [case for check in [lead, *same, *group] for case in worse_cases(check.scope)]
-        yield Finding("regression", message, list(dict.fromkeys(cases)), lead.rule.blocking)
+        alike = [check for check in group if check.scope.column is lead.scope.column]
+        named = dict.fromkeys(case for check in [lead, *alike, *group] for case in worse_cases(check.scope))
+        yield Finding("regression", _regression(lead, group, against), list(named), lead.rule.blocking)
+
+
+def _narrowness(check: Check) -> tuple[bool, bool]:
+    return check.scope.case is not None, check.scope.category is not None
+
+
+def _regression(lead: Check, group: Sequence[Check], against: str) -> str:
+    scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
+    metric = scope.column.metric
+    variants = list(filter(None, dict.fromkeys(check.scope.column.variant.label for check in group)))
+    before, after = _movement(scope)
+    message = f"{listing(variants, 4)} got worse: " if variants else ""
+    message += f"{_subject(scope) if len(variants) > 1 else f'`{metric.name}`'}{_within(scope)} "
+    message += f"{'fell' if metric.sign > 0 else 'rose'} from {before}{against} to {after}"
+    parts = [
+        c.scope for c in group if c.scope.column is scope.column and c.scope.category not in (None, scope.category)
+    ]
+    if parts and scope.category is None:
+        hardest = max(parts, key=lambda part: part.drop)
+        message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
+    message += f". The tolerance is {tolerance:g}"
+    if scope.drop <= tolerance + EPSILON:
+        message += f", and the base is already {scope.measure.drift:.3g} worse than the baseline"
+    message += "."
+    if parts and scope.category is not None:
+        message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
+    if others := dict.fromkeys(c.scope.column.metric.name for c in group if c.scope.column.metric is not metric):
+        message += f" {listing(others, 4)} got worse as well."
+    return message
 
 
 def bounds(checks: Iterable[Check], against: str) -> Iterator[Finding]:

@@ -67,7 +67,7 @@ def bless(request: Request) -> tuple[Result, list[Path]]:
 
 def not_measured(error: EvalbotError) -> Result:
     """A result for a failure that came before any suite could run."""
-    return result_of([unmeasured("evalbot", error)])
+    return result_of([replace(unmeasured("evalbot", error), title="This change")])
 
 
 def result_of(suites: list[SuiteResult], command: str | None = None, required: Sequence[str] = ()) -> Result:

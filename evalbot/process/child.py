@@ -19,7 +19,7 @@ _DRAIN_SECONDS = 1.0
 _ABSENT = re.compile(r"No module named|Cannot find (module|package)|: (command )?not found")
 _INSTALL = (
     "Something that it needs is not installed where evalbot runs: install it in the suite's `setup`, "
-    "or use the host action (`evalbot/host`), which has the runner's own tools."
+    "or use the host action, which has the runner's own tools."
 )
 
 

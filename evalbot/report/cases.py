@@ -70,9 +70,7 @@ def cards(suite: SuiteResult, most: int) -> list[Card]:
 
     def merit(row: Row) -> tuple[bool, float]:
         moved = groups[row.case][0].scores
-        return row.error is None, sum(
-            signs.get(m, 1) * value for m, value in row.scores.items() if m in moved
-        )
+        return row.error is None, sum(signs.get(m, 1) * value for m, value in row.scores.items() if m in moved)
 
     head, base = worst_first(suite.head), worst_first(suite.base)
     return [

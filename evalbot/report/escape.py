@@ -93,9 +93,7 @@ def html(value: str) -> str:
     """`prose` for a line of raw HTML, such as a `<summary>`, where markdown is not read."""
     parts = _NAME.split(line(value))
     return "".join(
-        f"<code>{escape(part, quote=False)}</code>"
-        if at % 2
-        else _no_math(escape(_no_reference(part), quote=False))
+        f"<code>{escape(part, quote=False)}</code>" if at % 2 else _no_math(escape(_no_reference(part), quote=False))
         for at, part in enumerate(parts)
     )
 

@@ -70,9 +70,7 @@ class _Section:
             self,
             findings=self.findings[: detail.sentences],
             notes=self.notes[: detail.sentences],
-            headline=self.headline.within(detail.rows, detail.columns)
-            if self.headline and detail.rows
-            else None,
+            headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
             cards=self.cards[: detail.cards],
         )

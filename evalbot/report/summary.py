@@ -95,9 +95,7 @@ def reasons(suite: SuiteResult) -> list[Finding]:
 
 
 def reason(finding: Finding) -> str:
-    return ("" if finding.blocking else "Advisory, does not fail the check: ") + clip(
-        finding.message, SENTENCE
-    )
+    return ("" if finding.blocking else "Advisory, does not fail the check: ") + clip(finding.message, SENTENCE)
 
 
 def blamed(finding: Finding) -> str:

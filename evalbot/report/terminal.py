@@ -118,9 +118,7 @@ def _cell(cell: Cell) -> list[str]:
 
 def _sentence(words: str, width: int, bullet: str = "", style: str = _PLAIN) -> Iterator[_Line]:
     indent = " " * len(bullet)
-    for piece in wrap(
-        line(words), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
-    ):
+    for piece in wrap(line(words), width, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False):
         yield piece, style
 
 
@@ -141,9 +139,7 @@ def _label(label: str | None) -> str:
 def _aligned(grid: list[list[str]]) -> list[str]:
     widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
     return [
-        "   ".join(
-            words + " " * (most - _width(words)) for words, most in zip(row, widths, strict=True) if most
-        )
+        "   ".join(words + " " * (most - _width(words)) for words, most in zip(row, widths, strict=True) if most)
         for row in grid
     ]
 

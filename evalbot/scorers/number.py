@@ -57,6 +57,5 @@ class NumberScorer(ReferenceScorer[Decimal]):
 def _numbers(value: Any) -> list[Decimal]:
     """Decimals, so that long integers stay apart and a value on the tolerance is within it."""
     return [
-        Decimal(f"{'-' if minus else ''}{digits.replace(',', '')}")
-        for minus, digits in _NUMBER.findall(as_text(value))
+        Decimal(f"{'-' if minus else ''}{digits.replace(',', '')}") for minus, digits in _NUMBER.findall(as_text(value))
     ]

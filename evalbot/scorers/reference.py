@@ -46,9 +46,7 @@ def same(left: Any, right: Any, ignore_case: bool = False) -> bool:
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[k], right[k], ignore_case) for k in left)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(
-            same(a, b, ignore_case) for a, b in zip(left, right, strict=True)
-        )
+        return len(left) == len(right) and all(same(a, b, ignore_case) for a, b in zip(left, right, strict=True))
     if ignore_case and isinstance(left, str) and isinstance(right, str):
         return left.casefold() == right.casefold()
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)

@@ -21,9 +21,7 @@ def test_a_log_gets_one_line_a_task(capsys):
         report.end("head")
     out, err = capsys.readouterr()
     assert out == ""
-    assert re.fullmatch(
-        r"set-up \(.+\)\nhead \(50 of 50, .+\)\nbase \(0 of 50, .+\)\nhead \(3 of 3, .+\)\n", err
-    )
+    assert re.fullmatch(r"set-up \(.+\)\nhead \(50 of 50, .+\)\nbase \(0 of 50, .+\)\nhead \(3 of 3, .+\)\n", err)
 
 
 def test_a_silent_step_still_gives_a_sign_of_life(monkeypatch):

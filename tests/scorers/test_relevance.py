@@ -68,9 +68,7 @@ def test_anchors_match_plain_passages_and_mind_case():
 def test_an_anchor_is_credited_once_and_a_passage_may_hold_several():
     assert score("precision@2", CHUNKS, [{"text": "Returns are free"}]) == 0.5
     both = [{"text": "Orders ship"}, {"text": "Returns are free"}]
-    assert [score(name, CHUNKS, both) for name in ("recall@1", "precision@1", "ndcg@1", "ndcg@5", "map")] == [
-        1
-    ] * 5
+    assert [score(name, CHUNKS, both) for name in ("recall@1", "precision@1", "ndcg@1", "ndcg@5", "map")] == [1] * 5
 
 
 @pytest.mark.parametrize(

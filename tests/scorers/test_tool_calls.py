@@ -82,16 +82,11 @@ def test_matching_agrees_with_trying_every_assignment():
     for _ in range(1000):
         made, wanted, ordered, extra = calls(6), calls(4), rng.random() < 0.5, rng.random() < 0.7
         possible = (extra or len(made) == len(wanted)) and any(
-            all(
-                want["arguments"].keys() <= made[pick[i]]["arguments"].keys() for i, want in enumerate(wanted)
-            )
+            all(want["arguments"].keys() <= made[pick[i]]["arguments"].keys() for i, want in enumerate(wanted))
             for pick in permutations(range(len(made)), len(wanted))
             if not ordered or list(pick) == sorted(pick)
         )
-        assert (
-            score("tool_calls", made, wanted, arguments="subset", ordered=ordered, allow_extra=extra)
-            == possible
-        )
+        assert score("tool_calls", made, wanted, arguments="subset", ordered=ordered, allow_extra=extra) == possible
 
 
 def test_bad_input_is_explained():

@@ -79,9 +79,7 @@ class Project:
         return self
 
     def git(self, *args):
-        done = subprocess.run(
-            ["git", *args], cwd=self.root, env=clean_environment(), capture_output=True, text=True
-        )
+        done = subprocess.run(["git", *args], cwd=self.root, env=clean_environment(), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -1,0 +1,79 @@
+import pytest
+
+from evalbot.errors import Invalid
+from evalbot.suite.load import load
+from tests.support.suites import SUITE, app, suite
+
+FORMATS = {
+    "cases.yaml": "- {id: 007, input: é?, expected: no, tags: [a, b], must_pass: true, note: x}\n",
+    "cases.json": '[{"id": "007", "input": "é?", "expected": "no", "tags": ["a", "b"], "must_pass": true, "note": "x"}]',
+    "cases.jsonl": '\n{"id": "007", "question": "é?", "gold": "no", "tags": "a,b", "must_pass": true, "note": "x"}\n\n',
+    "cases.csv": 'id,input,expected,tags,must_pass,note\n007,é?,no,"a, b",TRUE,x\n',
+    "cases/007.yaml": "task: é?\nreference: no\ntags: [a, b]\nmust_pass: true\nnote: x\n",
+}
+
+
+@pytest.fixture
+def loaded(project):
+    def read(files, text=None):
+        project.write({"app.py": app(), SUITE: text or suite()})
+        project.write({f"evals/qa/{name}": content for name, content in files.items()})
+        return load(project.root, project.root / "evals/qa", {})
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_case_however_windows_saved_it(loaded, name, encoding):
+    [case] = loaded({name: FORMATS[name].replace("\n", "\r\n").encode(encoding)}, suite().encode(encoding)).cases
+    assert case.as_dict() == {
+        "id": "007", "input": "é?", "expected": "no", "category": None,
+        "tags": ["a", "b"], "must_pass": True, "note": "x",
+    }
+
+
+def test_files_are_read_where_and_as_they_are(loaded):
+    text = suite("cases: {path: '../../gold/*.yaml', key: set.questions, fields: {input: q, expected: a.text}}")
+    files = {f"../../gold/{n}.yaml": f"set: {{questions: [{{id: {n}, q: hi, a: {{text: ho}}}}]}}" for n in "ab"}
+    assert [(c.id, c.input, c.expected) for c in loaded(files, text).cases] == [("a", "hi", "ho"), ("b", "hi", "ho")]
+
+
+def test_a_missing_id_does_not_depend_on_position(loaded):
+    rows = [{"input": text, "expected": "x"} for text in "abc"]
+    ids = [{case.input: case.id for case in loaded({"cases.jsonl": r}).cases} for r in (rows, rows[::-1])]
+    assert ids[0] == ids[1]
+    assert len(set(ids[0].values())) == 3
+
+
+def test_one_case_a_file_is_named_by_its_path(loaded):
+    files = {f"cases/{name}.yaml": "{input: a, expected: b}" for name in ("x/one", "y/one")}
+    assert [case.id for case in loaded(files).cases] == ["x/one", "y/one"]
+
+
+@pytest.mark.parametrize(
+    ("files", "parts"),
+    [
+        (
+            {"cases/a.yaml": "{id: q, input: a, expected: b}", "cases/b.csv": "id,input,expected\n\nq,a,b"},
+            ["cases/b.csv:3: the id `q`", "cases/a.yaml:1"],
+        ),
+        ({"cases.yaml": "- input: a\n  expected: b\n- input: c\n  expcted: d"}, ["yaml:4", "mean `expected`"]),
+        ({"cases.yaml": "- input: a\n  expected: b\n  mustpass: true"}, ["yaml:3", "mean `must_pass`"]),
+        ({"cases.yaml": "- input: a\n  expected: b\n  must_pass: maybe"}, ["yaml:3", "true or false"]),
+        ({"cases.yaml": "- {input: a, expected: b}\n- {input: c}"}, ["yaml:2", "`equals` cannot score"]),
+        ({"cases.json": '[\n{"input": "a", "expected": "b"},\n{"inpt": 1}]'}, ["json:3", "no `input`", "`inpt`"]),
+        ({"cases.jsonl": '{"input": "a", "expected": "b"}\n{"input": }'}, ["jsonl:2", "not valid JSON"]),
+        ({"cases.jsonl": '{"input": "a", "input": "b"}'}, ["jsonl:1", "duplicate key"]),
+        ({"cases.jsonl": '"text"'}, ["jsonl:1", "must be a mapping"]),
+        ({"cases.csv": 'input,expected\n"a\nb",c\nd,e,f'}, ["csv:4", "3 cells"]),
+        ({"cases.csv": 'input,expected\n"a,b\n'}, ["csv:2", "Close each quote"]),
+        ({"cases.csv": "input,input\na,b"}, ["csv:1", "repeated"]),
+        ({"cases.csv": "", "cases.yaml": ""}, ["Name the right one"]),
+        ({}, ["there are no cases"]),
+    ],
+)
+def test_a_bad_case_is_refused_with_file_line_and_fix(loaded, files, parts):
+    with pytest.raises(Invalid) as caught:
+        loaded(files)
+    assert [part for part in parts if part not in str(caught.value)] == [], caught.value
