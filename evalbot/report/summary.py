@@ -30,10 +30,7 @@ def headline(result: Result) -> str:
     words = outcome(suites[0]) if len(suites) == 1 else tally(result)
     if suites and suites[0].verdict != "pass" and (found := reasons(suites[0])):
         why = clip(found[0].message, SENTENCE)
-        if len(suites) == 1:
-            words = f"{_state(suites[0])}: {why}"
-        else:
-            words = f"{words}. {clip(suites[0].name, 30)}: {why}"
+        words = f"{_state(suites[0])}: {why}" if len(suites) == 1 else f"{words}. {clip(suites[0].name, 30)}: {why}"
     words = " ".join(line(words).replace("`", "").split())
     # GitHub refuses a status that holds a 4-byte character.
     return clip(re.sub("[\U00010000-\U0010ffff]", "\ufffd", words[0].upper() + words[1:]), STATUS_CHARS)

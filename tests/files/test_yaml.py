@@ -15,7 +15,26 @@ def load(text):
     return yaml.load(Source(Path("x.yaml"), "x.yaml"), text)
 
 
-@pytest.mark.parametrize("word", ["no", "yes", "on", "off", "007", "2024-01-02", "12:30", "0x1F", "1_000", "+1", "1e3", ".inf", ".nan", "0o7", "1.2.3"])
+@pytest.mark.parametrize(
+    "word",
+    [
+        "no",
+        "yes",
+        "on",
+        "off",
+        "007",
+        "2024-01-02",
+        "12:30",
+        "0x1F",
+        "1_000",
+        "+1",
+        "1e3",
+        ".inf",
+        ".nan",
+        "0o7",
+        "1.2.3",
+    ],
+)
 def test_a_word_that_yaml_would_convert_stays_text(word):
     assert load(f"a: {word}") == {"a": word}
 

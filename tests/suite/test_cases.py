@@ -6,7 +6,7 @@ from tests.support.suites import SUITE, app, suite
 
 FORMATS = {
     "cases.yaml": "- {id: 007, input: é?, expected: no, tags: [a, b], must_pass: true, note: x}\n",
-    "cases.json": '[{"id": "007", "input": "é?", "expected": "no", "tags": ["a", "b"], "must_pass": true, "note": "x"}]',
+    "cases.json": '[{"id": "007", "input": "é?", "expected": "no", "tags": ["a","b"], "must_pass": true, "note": "x"}]',
     "cases.jsonl": '\n{"id": "007", "question": "é?", "gold": "no", "tags": "a,b", "must_pass": true, "note": "x"}\n\n',
     "cases.csv": 'id,input,expected,tags,must_pass,note\n007,é?,no,"a, b",TRUE,x\n',
     "cases/007.yaml": "task: é?\nreference: no\ntags: [a, b]\nmust_pass: true\nnote: x\n",
@@ -28,8 +28,13 @@ def loaded(project):
 def test_every_format_gives_the_same_case_however_windows_saved_it(loaded, name, encoding):
     [case] = loaded({name: FORMATS[name].replace("\n", "\r\n").encode(encoding)}, suite().encode(encoding)).cases
     assert case.as_dict() == {
-        "id": "007", "input": "é?", "expected": "no", "category": None,
-        "tags": ["a", "b"], "must_pass": True, "note": "x",
+        "id": "007",
+        "input": "é?",
+        "expected": "no",
+        "category": None,
+        "tags": ["a", "b"],
+        "must_pass": True,
+        "note": "x",
     }
 
 

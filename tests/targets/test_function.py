@@ -33,7 +33,7 @@ def test_a_crash_or_a_hang_costs_its_own_case_and_leaves_no_process(project, tmp
         {kind} answer(text):
             if text == "q20":
                 children = [subprocess.Popen(["sleep", "300"], start_new_session=new) for new in (False, True)]
-                open("{tmp_path}/pids", "a").write(" ".join(str(p) for p in [os.getpid(), *(c.pid for c in children), ""]))
+                print(os.getpid(), *(c.pid for c in children), file=open("{tmp_path}/pids", "a"), flush=True)
                 time.sleep(300)
             if text == "q30":
                 print("last words", file=sys.stderr)
