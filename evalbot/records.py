@@ -186,6 +186,8 @@ class SuiteResult:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What a reader should know about the comparison, though no rule is broken."""
+    uncompared: int = 0
+    """The cases that are left out of a delta, since only one side has a score for them."""
     changes: list[Change] = field(default_factory=list)
     """The worst first."""
     metrics: list[Metric] = field(default_factory=list)

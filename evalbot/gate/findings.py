@@ -82,11 +82,8 @@ def blind(checks: Iterable[Check]) -> Iterator[Finding]:
         yield unchecked(f"{_subject(scope)}{_within(scope)}", group[0].rule.blocking)
 
 
-def unchecked(subject: str, blocking: bool) -> Finding:
-    message = (
-        f"Nothing measured {subject}, so the rule on it cannot hold. Add cases that it applies to, or change the rule."
-    )
-    return Finding("bound", message, blocking=blocking)
+def unchecked(subject: str, blocking: bool, fix: str = "Add cases that it applies to, or change the rule.") -> Finding:
+    return Finding("bound", f"Nothing measured {subject}, so the rule on it cannot hold. {fix}", blocking=blocking)
 
 
 def worse_cases(scope: Scope) -> list[str]:

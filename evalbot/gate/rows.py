@@ -18,17 +18,19 @@ def too_many_errors(head: Run, allowance: Allowance) -> Finding | None:
     return Finding("unmeasured", message, _cases(errors), detail=printed or None)
 
 
-def error_notes(head: Run, base: Run | None, allowed: bool) -> Iterator[str]:
-    errors = [row for row in head.rows if row.error is not None]
-    if errors and allowed:
+def allowed_errors(head: Run) -> Iterator[str]:
+    if errors := [row for row in head.rows if row.error is not None]:
         yield (
             f"{counted(len(errors), 'answer')} failed, which `max_errors` allows. "
             f"Each counts as the worst score: {listing(_cases(errors))}."
         )
-    if base:
-        answered = {(row.case, row.variant) for row in base.rows if row.error is None}
-        if new := _cases([row for row in base.rows if (row.case, row.variant) not in answered]):
-            yield f"Left out of the deltas as new, since the base has no answer: {listing(new)}."
+
+
+def unanswered(base: Run | None) -> list[Row]:
+    """The rows of the cases that the base never answered."""
+    rows = base.rows if base else []
+    answered = {(row.case, row.variant) for row in rows if row.error is None}
+    return [row for row in rows if (row.case, row.variant) not in answered]
 
 
 def must_pass(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> Finding | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from evalbot.errors import listing, suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.cells import cells, changes
 from evalbot.gate.checks import Check, checks, scopes
@@ -52,12 +53,14 @@ def judge(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
         found = list(_rule_findings(evidence, gate, laid))
         if errors:  # what only the errors explain is the same cause
             found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
+    uncompared, notes = _gaps(table, base)
     return SuiteResult(
         name=name,
+        uncompared=uncompared,
         verdict=verdict_of(found),
         cells=cells((scope for column_scopes in by_column for scope in column_scopes), laid, set(removed)),
         findings=found,
-        notes=[*rows.error_notes(head, base, allowed=not errors), *_floor_notes(table, evidence)],
+        notes=[*(() if errors else rows.allowed_errors(head)), *notes, *_floor_notes(table, evidence)],
         changes=changes(table, head.rows, found),
         metrics=list(evidence.metrics),
         cases=list(evidence.cases),
@@ -90,9 +93,25 @@ def _rule_findings(evidence: Evidence, gate: Gate, laid: Sequence[Check]) -> Ite
     for rule in gate.rules:
         for name in rule.metric:
             if name not in known:
-                yield findings.unchecked(f"`{name}`", rule.blocking)
+                yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
         if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
             yield findings.unchecked("a metric with a closed range", rule.blocking)
+
+
+def _gaps(table: Sequence[Column], base: Run | None) -> tuple[int, list[str]]:
+    """How many cases have a score on one side only, and why."""
+    crashed = rows.unanswered(base)
+    new = dict.fromkeys(row.case for row in crashed)
+    gone = dict.fromkeys(
+        case for c in table for case in c.base.values if case in c.head.answered and case not in c.head.values
+    )
+    notes = []
+    if new:
+        reason = str(crashed[0].error).partition("\n")[0].rstrip(".")
+        notes.append(f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {reason}.")
+    if gone:
+        notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
+    return len(new | gone), notes
 
 
 def _floor_notes(table: Sequence[Column], evidence: Evidence) -> Iterator[str]:

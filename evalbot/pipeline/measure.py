@@ -1,7 +1,6 @@
 """One suite, from its sides to its result."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 from evalbot.errors import EvalbotError, Unmeasured, counted, listing
@@ -52,27 +51,45 @@ async def _measure(suite: Suite, checkout: Checkout, against: Against, progress:
         raise Unmeasured(no_cases(suite))
     check_requirements(suite)
     head, base = Side(suite, checkout, suite.spec.timeout, progress), None
+    found, notes = [], list(against.notes)
     if against.suite and against.checkout:
-        base = Side(against.suite, against.checkout, max(suite.spec.timeout, against.suite.spec.timeout), progress)
-    async with Sides(head, base, against.failure) as sides, AsyncExitStack() as stack:
+        timeout = max(suite.spec.timeout, against.suite.spec.timeout)
+        base = Side(_paired(against.suite, suite, notes), against.checkout, timeout, progress)
+        if (checkout.commit, checkout.dirty) == (against.checkout.commit, False):
+            notes.append("Head and base are the same commit. To judge the last commit, give `--base HEAD~1`.")
+    async with Sides(head, base, against.failure) as sides:
         head_rows, base_rows = await sides.ask(_calls(suite, head), _calls(suite, base))
-        scoring = Scoring(head, stack)
+        base_answered = any(row.error is None for row in base_rows)
+        scoring = Scoring(head)
         await scoring.score(head_rows + base_rows)
     baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
     evidence = Evidence(suite.cases, scoring.metrics, suite.variants, _run(head, head_rows), baseline)
-    found, notes = [], [*against.notes, *sides.warnings]
+    notes += sides.warnings
     if base and any(row.scores for row in base_rows):
         evidence = replace(evidence, base=_run(base, base_rows), baseline=baseline)
+        if not {row.variant for row in base_rows} & {variant.label for variant in suite.variants}:
+            found.append(Finding("unmeasured", "No comparison was made: the sides share no variant. Keep one."))
     elif failure := sides.base_failure or _first_error(base_rows):
         reason = failure.message.partition("\n")[0].rstrip(".")
+        what = "outputs do not fit these scorers" if base_answered else "code could not be run"
         if baseline:
-            notes.append(f"The base could not be run, so this compares with its `baseline.json`. {reason}.")
+            notes.append(f"The base's {what}, so this compares with its `baseline.json`. {reason}.")
         elif any(row.scores for row in head_rows):
-            message = f"No comparison was made: the base could not be run, and has no usable baseline. {reason}."
+            message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
             found.append(Finding("unmeasured", message, detail=failure.detail))
     if against.baseline and (evidence.base is None or evidence.base.blessed):
         notes += _staleness(evidence, baseline)
     return amended(judge(suite.name, evidence, suite.gate), found, notes)
+
+
+def _paired(base: Suite, head: Suite, notes: list[str]) -> Suite:
+    """The base's suite. Where each side has one variant, as when a model is swapped, the two are compared."""
+    if len(base.variants) != 1 or len(head.variants) != 1 or not base.spec.target:
+        return base
+    [old], [new] = base.variants, head.variants
+    if old.label and old.label != new.label:
+        notes.append(f"The base ran its own variant, `{old.label}`.")
+    return replace(base, variants=[replace(old, label=new.label)])
 
 
 def _calls(yardstick: Suite, side: Side | None) -> list[Call]:

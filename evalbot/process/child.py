@@ -3,10 +3,12 @@
 import asyncio
 import os
 import re
+import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any, Self, cast
@@ -42,8 +44,16 @@ class Reply:
 
 
 def shell(line: str) -> list[str]:
-    """The arguments that run a shell line. It stops at the first command that fails, as a workflow's does."""
-    return ["/bin/sh", "-ec", line]
+    """The arguments that run a shell line. It stops at the first command that fails, also inside a pipe."""
+    # A line that sets PYTHONPATH would drop `guest/site` from it.
+    line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$EVALBOT_SITE":', line)
+    return [*_shell(), line]
+
+
+@cache
+def _shell() -> tuple[str, ...]:
+    bash = shutil.which("bash")
+    return (bash, "--norc", "-eo", "pipefail", "-c") if bash else ("/bin/sh", "-ec")
 
 
 def tail(data: bytes | bytearray) -> str:

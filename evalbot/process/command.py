@@ -1,6 +1,7 @@
 """Shell lines: one that answers a case, and one that prepares a side."""
 
 import asyncio
+import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from evalbot.process.child import (
 )
 
 _POLL_SECONDS = 0.02
+_READER_LEFT = 128 + signal.SIGPIPE
+"""The exit code of `... | head -1`."""
 
 
 async def run_command(line: str, where: Environment, stdin: bytes, timeout: float, **variables: str) -> Reply:
@@ -36,7 +39,7 @@ async def run_command(line: str, where: Environment, stdin: bytes, timeout: floa
     finally:
         await child.stop()
     seconds = time.perf_counter() - began
-    if child.code or child.flooded:
+    if child.code not in (0, _READER_LEFT) or child.flooded:
         return Reply(error=child.crash(), seconds=seconds)
     return Reply(child.stdout.decode(errors="replace"), seconds=seconds)
 

@@ -14,6 +14,7 @@ from evalbot.process.worker import Broken, Message, PythonWorker, Worker
 _TICK_SECONDS = 0.05
 _LARGEST_BATCH = 512
 _GRACE_SECONDS = 2.0
+_FIRST_WARM_UP_SECONDS = 30.0
 
 
 class _Job:
@@ -53,6 +54,8 @@ class Pool:
         self._idle: list[Worker] = []
         self._most_workers = concurrency
         self._start_seconds = 0.0
+        self._warm_up: float | None = None
+        """The time beyond the time-out that a program gets for its first reply, once a start has been seen."""
         self._sent = 0
 
     @classmethod
@@ -133,12 +136,17 @@ class Pool:
             if not flying:
                 return
             since = next(iter(flying.values()))[1] if worker.together else turn_began
+            grace = 0.0 if worker.warm else _FIRST_WARM_UP_SECONDS if self._warm_up is None else self._warm_up
             try:
-                messages = await worker.receive(since, self._timeout)
+                messages = await worker.receive(since + grace, self._timeout)
             except Broken as error:
+                self._warm_up = self._warm_up or 0.0
                 self._blame(worker, job, [index for index, _ in flying.values()], str(error), since)
                 raise
             now, before = time.monotonic(), len(job.replies)
+            if not worker.warm:
+                worker.warm, self._warm_up = True, 2 * (now - since)
+                flying = {number: (index, now) for number, (index, _) in flying.items()}
             for message in messages:
                 if message.get("id") in flying:
                     index, began = flying.pop(message["id"])

@@ -10,7 +10,6 @@ from pathlib import Path
 from evalbot.errors import Unmeasured
 
 GUEST = Path(__file__).parent / "guest"
-"""Scripts that run in other interpreters, and so import nothing of evalbot's."""
 
 
 @contextmanager

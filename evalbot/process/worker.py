@@ -26,6 +26,8 @@ class Worker:
     child: Child
     together: bool
     """It works on several calls at once, where others take them in turn."""
+    warm: bool = False
+    """It has shown that its start-up is over."""
 
     @classmethod
     async def stream(cls, line: str, where: Environment) -> Self:
@@ -66,6 +68,8 @@ class Worker:
         return None
 
     def _is_protocol(self, message: Message) -> bool:
+        if isinstance(number := message.get("id"), str) and number.isdecimal():
+            message["id"] = int(number)
         return type(message.get("id")) is int and ("output" in message or "error" in message)
 
     def reply(self, message: Message, seconds: float) -> Reply:
@@ -80,7 +84,7 @@ class PythonWorker(Worker):
     @classmethod
     async def load(cls, reference: str, where: Environment, timeout: float) -> Self:
         child = await Child.spawn([where.python, "-u", str(GUEST / "worker.py"), reference], where)
-        worker, began = cls(child, together=False), time.monotonic()
+        worker, began = cls(child, together=False, warm=True), time.monotonic()
         try:
             [greeting] = await worker.receive(began, max(timeout, LOAD_SECONDS))
             if not greeting["ready"]:

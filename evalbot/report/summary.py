@@ -17,7 +17,7 @@ WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not m
 _NAMED_CASES = 12
 _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
-    "bound": "a score is out of bounds",
+    "bound": "a bound is not met",
     "invariant": "a requirement is broken",
     "yardstick": "the yardstick changed",
     "unmeasured": "something was not measured",
@@ -82,7 +82,7 @@ def outcome(suite: SuiteResult) -> str:
         return f"{state} against the baseline"
     statuses = {cell.status for cell in suite.cells}
     if "tolerated" in statuses:
-        return f"{state}: every drop is within tolerance"
+        return f"{state}: some scores fell, but no rule is broken"
     return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
 
 
@@ -144,6 +144,7 @@ def _compared(suite: SuiteResult) -> bool:
 def _caveats(passed: list[SuiteResult]) -> str:
     counts = {
         "inconclusive drop": sum(cell.status == "inconclusive" for suite in passed for cell in suite.cells),
+        "uncompared case": sum(suite.uncompared for suite in passed),
         "advisory finding": sum(not finding.blocking for suite in passed for finding in suite.findings),
     }
     return joined([counted(count, noun) for noun, count in counts.items() if count])

@@ -74,6 +74,7 @@ class Checkout:
             "PWD": str(self.root),
             "PYTHONDONTWRITEBYTECODE": "1",  # the head runs in the user's working tree
             "PYTHONUNBUFFERED": "1",
+            "EVALBOT_SITE": str(GUEST / "site"),
             "EVALBOT_SIDE": self.side,
             "EVALBOT_RUN": str(self.scratch),
             "EVALBOT_CHECKOUT": str(self.root),

@@ -1,7 +1,6 @@
 """Gives rows their scores."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
 from typing import Any
 
 from evalbot.errors import Unmeasured, Unscorable
@@ -11,18 +10,15 @@ from evalbot.records import EPSILON, LATENCY, Case, Metric, Row
 from evalbot.running.side import Side
 from evalbot.scorers.base import Score, Scorer, Scores
 from evalbot.suite.model import ROW_METRICS, Suite
-from evalbot.targets.base import DEFAULT_CONCURRENCY
 
 
 class Scoring:
     """Scores rows by one side's scorers, and is the outside world to them."""
 
-    def __init__(self, side: Side, stack: AsyncExitStack) -> None:
+    def __init__(self, side: Side) -> None:
         self._side = side
         self._suite: Suite = side.suite
-        self._stack = stack
         self._cases = {case.id: case for case in self._suite.cases}
-        self._pools: dict[str, Pool] = {}
         self._metrics = {
             scorer.label: {metric.name: self._suite.metric(scorer, metric.name) for metric in scorer.metrics()}
             for scorer in self._suite.spec.scorers
@@ -34,11 +30,7 @@ class Scoring:
         return [metric for some in self._metrics.values() for metric in some.values()] + self._suite.row_metrics()
 
     async def function(self, reference: str) -> Pool:
-        if reference not in self._pools:
-            spec, where = self._suite.spec, await self._side.prepare()
-            pool = Pool.of_function(reference, where, spec.concurrency or DEFAULT_CONCURRENCY, spec.timeout)
-            self._pools[reference] = await self._stack.enter_async_context(pool)
-        return self._pools[reference]
+        return await self._side.function(reference)
 
     async def score(self, rows: Sequence[Row]) -> None:
         """Fill in the rows' scores. Rows that share case, repeat and output are scored once."""

@@ -1,6 +1,8 @@
 """One side of one suite: brought up, asked for outputs, and taken down."""
 
+import asyncio
 import os
+import re
 import socket
 import time
 from collections.abc import Sequence
@@ -11,12 +13,15 @@ from pathlib import Path
 from evalbot.errors import Unmeasured, listing
 from evalbot.process.child import Environment, shell
 from evalbot.process.command import Step, run_step
+from evalbot.process.guest.janitor import sweep
+from evalbot.process.pool import Pool
 from evalbot.records import Row
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
 from evalbot.suite.model import Suite
-from evalbot.targets.base import Answerer, Call, Setting
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting
 
+_REMINDER_SECONDS = 30
 _ports_given: set[int] = set()
 
 
@@ -38,6 +43,7 @@ class Side:
         self._prepared: Environment | None = None
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
+        self._pools: dict[str, Pool] = {}
         self._stack = AsyncExitStack()
 
     async def prepare(self) -> Environment:
@@ -70,11 +76,20 @@ class Side:
             for call, reply in zip(calls, replies, strict=True)
         ]
 
+    async def function(self, reference: str) -> Pool:
+        """Workers that call a function of this checkout, until the side goes down."""
+        if reference not in self._pools:
+            concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
+            pool = Pool.of_function(reference, await self.prepare(), concurrency, self._timeout)
+            self._pools[reference] = await self._stack.enter_async_context(pool)
+        return self._pools[reference]
+
     async def down(self) -> None:
         try:
             await self._stack.aclose()
         finally:
             self._answerer = self._running = None
+            self._pools.clear()
 
     async def _up(self) -> Answerer:
         spec, prepared = self.suite.spec, await self.prepare()
@@ -89,8 +104,13 @@ class Side:
         if spec.start:
             with task(self._progress, f"{self._name} start"):
                 step = Step("`start`", shell(spec.start), where, self.checkout.temporary("start.log"))
+                services.callback(sweep, "EVALBOT_ENV", str(added))  # a server that left the process group
                 services.callback(step.close)
+                hint = f"{self._name}: `start` has not ended yet. A server belongs in the background, with &"
+                reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self._progress.say, hint)
+                services.callback(reminder.cancel)
                 await step.finish(STEP_SECONDS)
+                reminder.cancel()
         self._running = _extended(where, added)
         setting = Setting(self._running, self._timeout, spec.concurrency)
         self._answerer = await self._stack.enter_async_context(self.suite.target.serve(setting))
@@ -106,9 +126,9 @@ class Side:
 
 def _extended(where: Environment, added: Path) -> Environment:
     """The environment with the `KEY=value` lines that `start` wrote."""
-    lines = added.read_text(errors="replace").splitlines() if added.exists() else []
-    pairs = (line.removeprefix("export ").partition("=") for line in lines if not line.startswith("#"))
-    return replace(where, variables={**where.variables, **{key.strip(): value for key, eq, value in pairs if eq}})
+    text = added.read_text(errors="replace") if added.exists() else ""
+    pairs = re.findall(r"""^(?:export )?(\w+)=(["']?)(.*)\2$""", text, re.MULTILINE)
+    return replace(where, variables={**where.variables, **{key: value for key, _, value in pairs}})
 
 
 def _free_port() -> int:

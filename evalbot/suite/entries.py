@@ -15,6 +15,7 @@ from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
 _ROWS = {".jsonl": read_lines, ".ndjson": read_lines, ".csv": read_table}
 _SUFFIXES = (".yaml", ".yml", ".json", *_ROWS)
+_NOT_CASES = ("suite.yaml", "suite.yml", "baseline.json")
 DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
 
@@ -44,6 +45,8 @@ def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]
         top = folder.joinpath(*parts[:fixed])
         for path in (folder / match for match in sorted(matches)):
             for file in sorted(filter(_is_cases, path.rglob("*"))) if path.is_dir() else [path]:
+                if file.parent == folder and file.name in _NOT_CASES:
+                    continue
                 files[file] = (file.relative_to(top) if file != top else Path(file.name)).with_suffix("").as_posix()
     return files
 

@@ -146,3 +146,26 @@ def test_the_base_has_its_submodules_and_is_a_repository(project, tmp_path):
 def test_a_bad_call_exits_2(project, args):
     project.commit(qa())
     assert project.evalbot("compare", *args).code == 2
+
+
+BY_MODEL = "def answer(text, model): return text if model == 'good' else 'wrong'"
+
+
+@pytest.mark.parametrize(("models", "code"), [("[bad]", 1), ("[bad, worse]", 3), ("[good, bad]", 0)])
+def test_swapping_variants_never_passes_uncompared(project, models, code):
+    project.commit(qa(BY_MODEL, "variants: {model: [good]}"))
+    project.branch({SUITE: suite(f"variants: {{model: {models}}}")})
+    assert project.evalbot("compare").code == code
+
+
+def test_cases_with_a_score_on_one_side_only_are_counted_in_the_verdict(project):
+    grade = "def grade(output, case): return output == case['expected'] or None"
+    project.commit(qa(app(crash=[0]), scorers="[{type: python, function: grade.py:grade}]") | {"grade.py": grade})
+    project.branch({"app.py": app(1)})
+    comment = project.evalbot("compare").comment
+    assert "passed, with 2 uncompared cases" in comment and "no luck with q0" in comment
+
+
+def test_a_commit_against_itself_says_so(project):
+    project.commit(qa())
+    assert "the same commit" in project.evalbot("compare").comment

@@ -14,7 +14,7 @@ ADVICE = Finding("bound", "`latency` is high.", blocking=False)
         ([passed(base=None)], "Passed, with nothing to compare with"),
         ([passed(cells=[cell("new", delta=None)])], "Passed, with nothing to compare with"),
         ([passed(base=Run(blessed=True))], "Passed against the baseline"),
-        ([passed(cells=[cell("tolerated", delta=-0.01)])], "Passed: every drop is within tolerance"),
+        ([passed(cells=[cell("tolerated", delta=-0.01)])], "Passed: some scores fell, but no rule is broken"),
         ([passed(cells=[cell("inconclusive", delta=-0.04)])], "Passed, with 1 inconclusive drop"),
         ([passed(findings=[ADVICE])], "Passed, with 1 advisory finding"),
         ([failed()], "Failed: hybrid got worse: recall@5 fell from 1.000 to 0.667"),

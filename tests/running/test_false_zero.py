@@ -31,7 +31,7 @@ SETUPTOOLS = PYPROJECT.format("setuptools>=64", "setuptools.build_meta")
     ids=["editable by path", "editable by finder", "copied"],
 )
 def test_an_installed_project_shows_its_true_delta(project, folder, pyproject, flags):
-    targets = {"function": "{python: shop:answer}", "command": "{command: python tools/ask.py}"}
+    targets = {"function": "{python: shop:answer}", "command": "{command: PYTHONPATH=tools python tools/ask.py}"}
     files = {"pyproject.toml": pyproject, f"{folder}/__init__.py": app(), ".gitignore": ".venv\n*.egg-info\nbuild"}
     files["tools/ask.py"] = "import shop; print(shop.answer(input()))"
     for name, target in targets.items():
@@ -59,7 +59,8 @@ def test_a_module_that_only_the_working_tree_has_stops_the_base(project):
     assert "No comparison was made" in outcome.comment
 
 
-def test_sides_that_share_a_fixed_port_take_turns(project, tmp_path):
+@pytest.mark.parametrize("detach", ["env", "setsid"])
+def test_sides_that_share_a_fixed_port_take_turns(project, tmp_path, detach):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -70,9 +71,9 @@ def test_sides_that_share_a_fixed_port_take_turns(project, tmp_path):
     """
     more = f"""
         start: |
-          python -m http.server {port} --bind 127.0.0.1 --directory data &
+          {detach} python -m http.server {port} --bind 127.0.0.1 --directory data &
           echo $! >> {tmp_path}/pids
-          echo STORE=http://127.0.0.1:{port}/ >> "$EVALBOT_ENV"
+          echo 'export STORE="http://127.0.0.1:{port}/"' >> "$EVALBOT_ENV"
           until python -c 'import socket; socket.create_connection(("127.0.0.1", {port}))'; do sleep 0.1; done
           echo start $EVALBOT_SIDE >> {tmp_path}/log
         stop: echo stop $EVALBOT_SIDE $STORE >> {tmp_path}/log

@@ -44,6 +44,11 @@ def test_files_are_read_where_and_as_they_are(loaded):
     assert [(c.id, c.input, c.expected) for c in loaded(files, text).cases] == [("a", "hi", "ho"), ("b", "hi", "ho")]
 
 
+def test_a_glob_passes_over_the_suites_own_files_and_null_is_an_output(loaded):
+    files = {"a.json": '{"expected": "x", "output": null}', "baseline.json": '{"format": 1, "cases": [{}]}'}
+    assert [case.id for case in loaded(files, "cases: '*'\nscorers: equals").cases] == ["a"]
+
+
 def test_a_missing_id_does_not_depend_on_position(loaded):
     rows = [{"input": text, "expected": "x"} for text in "abc"]
     ids = [{case.input: case.id for case in loaded({"cases.jsonl": r}).cases} for r in (rows, rows[::-1])]

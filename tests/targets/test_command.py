@@ -56,6 +56,16 @@ def test_a_stream_keeps_one_process_until_it_breaks(project):
     assert pids[0] == pids[1] == pids[2] != pids[4] != pids[6] == pids[8]
 
 
+def test_a_streams_start_up_is_not_held_against_its_first_case(project):
+    found = rows(project, STREAM, "{command: sleep 2; python app.py, stream: true}", "timeout: 1")
+    assert [row["error"] for row in found] == [None, None]
+
+
+def test_a_failure_inside_a_pipe_is_an_error(project):
+    assert "not found" in rows(project, "", "{command: no-such-program | cat}")[0]["error"]
+    assert rows(project, "", "{command: yes | head -1}")[0]["output"] == "y"
+
+
 def test_a_concurrent_stream_blames_only_the_case_at_fault(project):
     found = rows(project, STREAM, "{command: python app.py, stream: true}", "timeout: 2\nconcurrency: 4", count=9)
     assert [row["case"] for row in found if row["error"]] == ["c3", "c5", "c7"]

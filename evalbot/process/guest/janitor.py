@@ -7,9 +7,18 @@ takes /proc; elsewhere, only the process groups that evalbot ends itself are cov
 import os
 import signal
 import sys
+import time
 
 
-def sweep(mark: bytes) -> bool:
+def sweep(variable: str, value: str) -> None:
+    """End every process that has this in its environment."""
+    for _ in range(100):  # one may fork while another is being killed
+        if not kill_marked(os.fsencode(f"{variable}={value}")):
+            return
+        time.sleep(0.01)
+
+
+def kill_marked(mark: bytes) -> bool:
     found = False
     for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else []):
         try:
@@ -26,9 +35,7 @@ def main(scratch: str) -> None:
     import shutil
 
     sys.stdin.buffer.read()
-    for _ in range(100):  # one may fork while another is being killed
-        if not sweep(b"EVALBOT_RUN=" + os.fsencode(scratch)):
-            break
+    sweep("EVALBOT_RUN", scratch)
     shutil.rmtree(scratch, ignore_errors=True)
 
 

@@ -1,0 +1,1 @@
+"""Scripts that run in other interpreters, and so import nothing of evalbot's."""
