@@ -2,17 +2,33 @@
 
 import os
 
-from evalbot.github import pull_request, workspace
+from evalbot.github import events, outcome, pull_request, workspace
 from evalbot.github.client import Client
-from evalbot.github.events import choose_job, read_payload
-from evalbot.github.settings import read_settings
+from evalbot.github.settings import Settings, read_settings
 
 
 def run() -> int:
     settings = read_settings(os.environ)
-    job = choose_job(settings.event_name, read_payload(settings.event_path))
+    job = events.choose_job(settings.event_name, events.read_payload(settings.event_path))
     if settings.anthropic_api_key:
         os.environ["ANTHROPIC_API_KEY"] = settings.anthropic_api_key
     client = Client(settings.api_url, settings.repository, settings.token)
     with workspace.borrowed(settings.workspace):
-        return pull_request.judge(job, settings, client)
+        return _do(job, settings, client)
+
+
+def _do(job: events.Job, settings: Settings, client: Client) -> int:
+    match job:
+        case events.PullRequest():
+            return pull_request.judge(job, settings, client)
+        case events.Push():
+            from evalbot.github import baseline_pr
+
+            return baseline_pr.update(job, settings, client)
+        case events.Scheduled():
+            from evalbot.github import tracking
+
+            return tracking.run(job, settings, client)
+        case events.Nothing():
+            outcome.say(settings, f"Nothing to do: {job.reason}.")
+            return 0

@@ -26,7 +26,7 @@ class Status:
 
 class Client:
     def __init__(self, api_url: str, repository: str, token: str) -> None:
-        self._github = Github(
+        github = Github(
             base_url=api_url,
             auth=Auth.Token(token),
             per_page=100,
@@ -36,12 +36,14 @@ class Client:
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
-        self._repo = self._github.get_repo(repository)
+        self.repo = github.get_repo(repository)
+        """Lazy: wrap each use of this and of `requester` in `persist`."""
+        self.requester = github.requester
 
     @cached_property
     def login(self) -> str:
         """The account that the token writes as."""
-        requester = self._github.requester
+        requester = self.requester
         try:
             return str(persist(lambda: requester.requestJsonAndCheck("GET", "/user"))[1]["login"])
         except GitHubError as error:
@@ -53,7 +55,7 @@ class Client:
 
     def put_comment(self, number: int, marker: str, text: str) -> str:
         """Make this account's one comment that starts with `marker` say `text`, and give its address."""
-        issue, login, body = self._repo.get_issue(number), self.login, f"{marker}\n{text}"
+        issue, login, body = self.repo.get_issue(number), self.login, f"{marker}\n{text}"
 
         def put() -> str:
             for comment in issue.get_comments():
@@ -66,7 +68,7 @@ class Client:
         return persist(put)
 
     def set_status(self, sha: str, status: Status, *, attempts: int = ATTEMPTS) -> None:
-        commit, description = self._repo.get_commit(sha), fit_description(status.description)
+        commit, description = self.repo.get_commit(sha), fit_description(status.description)
         sent = False
 
         def arrived() -> bool:
@@ -85,7 +87,7 @@ class Client:
         persist(send, attempts=attempts)
 
     def merge_base(self, base: str, head: str) -> str:
-        return persist(lambda: self._repo.compare(base, head).merge_base_commit.sha)
+        return persist(lambda: self.repo.compare(base, head).merge_base_commit.sha)
 
 
 def fit_description(text: str) -> str:

@@ -21,7 +21,12 @@ class Settings:
     workspace: Path
     api_url: str
     server_url: str
+    sha: str
+    """The commit that the event is about. Empty if the runner gave none."""
+    ref: str
+    """In full, as in `refs/heads/main`. Empty if the runner gave none."""
     run_id: str | None
+    run_attempt: int
     output_path: Path | None
     summary_path: Path | None
 
@@ -46,6 +51,11 @@ def read_settings(env: Mapping[str, str]) -> Settings:
             raise Invalid(f"`{key}` is not set. Outside GitHub Actions, use `evalbot compare`.")
         return env[key]
 
+    def number(key: str) -> int:
+        if not env[key].isdecimal():
+            raise Invalid(f"`{key}` is not a whole number. Leave it as the runner sets it.")
+        return int(env[key])
+
     def path(key: str) -> Path | None:
         return Path(env[key]) if env.get(key) else None
 
@@ -60,7 +70,10 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         workspace=(path("GITHUB_WORKSPACE") or Path.cwd()).resolve(),
         api_url=(env.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
         server_url=(env.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
-        run_id=env.get("GITHUB_RUN_ID"),
+        sha=env.get("GITHUB_SHA", ""),
+        ref=env.get("GITHUB_REF", ""),
+        run_id=str(number("GITHUB_RUN_ID")) if env.get("GITHUB_RUN_ID") else None,
+        run_attempt=number("GITHUB_RUN_ATTEMPT") if env.get("GITHUB_RUN_ATTEMPT") else 1,
         output_path=path("GITHUB_OUTPUT"),
         summary_path=path("GITHUB_STEP_SUMMARY"),
     )

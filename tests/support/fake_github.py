@@ -17,6 +17,7 @@ from dataclasses import dataclass
 
 from tests.support import openapi
 from tests.support.fake_http import Reply, git_backend, page, refusal, route, serving
+from tests.support.fake_repository import FakeRepository
 
 ACTIONS_BOT = "github-actions[bot]"
 REPO = "/repos/{owner}/{repo}"
@@ -42,7 +43,7 @@ class Fault:
     times: int
 
 
-class FakeGitHub:
+class FakeGitHub(FakeRepository):
     """Given a `Project`, it also serves that repository, as a private one, at `clone_url`."""
 
     def __init__(self, project=None, repository="owner/name"):
@@ -62,6 +63,7 @@ class FakeGitHub:
         self._exit = ExitStack()
         self.token = self.issue_token()
         self.read_only_token = self.issue_token(writes=())
+        FakeRepository.__init__(self)
 
     def __enter__(self):
         self.url = self._exit.enter_context(serving(self._answer))

@@ -78,6 +78,7 @@ class Workflow:
             "GITHUB_EVENT_PATH": str(files / "event.json"),
             "GITHUB_WORKSPACE": str(workspace),
             "GITHUB_RUN_ID": str(self._count),
+            "GITHUB_RUN_ATTEMPT": "1",
             "GITHUB_OUTPUT": str(files / "output"),
             "GITHUB_STEP_SUMMARY": str(files / "summary"),
             "INPUT_GITHUB-TOKEN": self.github.token,

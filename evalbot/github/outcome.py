@@ -1,0 +1,89 @@
+"""What every job that measures leaves on the runner: the log, the summary, the outputs and the saved result.
+
+No place depends on another: one that cannot be written costs a warning, and the exit code stands.
+"""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.github import runner
+from evalbot.github.retrying import GitHubError
+from evalbot.github.settings import Settings
+from evalbot.pipeline.flow import not_measured
+from evalbot.records import Result
+from evalbot.report import folder, markdown, terminal
+from evalbot.report.escape import log, prose
+from evalbot.report.summary import headline
+
+RESULTS = Path("evalbot-results")
+"""Not a dot folder, which actions/upload-artifact would skip."""
+SUMMARY_LIMIT = 1_000_000
+"""The runner drops a step's whole summary past 1 MiB."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    exit_code: int
+
+
+def attempt(measure: Callable[[], Result]) -> Outcome:
+    """Any failure becomes a result too, or an earlier green report would outlive it."""
+    try:
+        result = measure()
+    except Exception as error:
+        failure = error if isinstance(error, EvalbotError) else _crash(error)
+        return Outcome(not_measured(failure), failure.exit_code)
+    return Outcome(result, result.exit_code)
+
+
+def report(outcome: Outcome, settings: Settings) -> None:
+    result = outcome.result
+    terminal.show(result)
+    if outcome.exit_code:
+        runner.annotate("error", settings.name, headline(result))
+    set_output(settings, "verdict", result.verdict)
+    runner.append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT))
+    with or_warn(settings, "save the result"):
+        set_output(settings, "result", _save(result, settings).as_posix())
+
+
+def say(settings: Settings, message: str) -> None:
+    """Put a sentence, with names between backticks, in the log and the summary."""
+    print(log(message), flush=True)
+    runner.append(settings.summary_path, f"\n{prose(message)}")
+
+
+def set_output(settings: Settings, name: str, value: str) -> None:
+    runner.append(settings.output_path, f"{name}={value}")
+
+
+@contextmanager
+def or_warn(settings: Settings, action: str, needs: str | None = None) -> Iterator[None]:
+    """Turn the block's failure into a warning: "could not `action`". `needs` is the permission that it takes."""
+    try:
+        yield
+    except (EvalbotError, OSError) as error:
+        denied = needs and isinstance(error, GitHubError) and error.denied
+        advice = f" The job needs `{needs}`." if denied else ""
+        runner.annotate("warning", settings.name, f"Could not {action}: {error}{advice}")
+        runner.append(settings.summary_path, f"\n> [!WARNING]\n> evalbot could not {action}.{advice}")
+
+
+def _save(result: Result, settings: Settings) -> Path:
+    place = RESULTS / settings.slug
+    folder.write(result, settings.workspace / place)
+    # Else a later step would take the results for a change to the working tree.
+    (settings.workspace / place / ".gitignore").write_text("*\n")
+    return place / "result.json"
+
+
+def _crash(error: Exception) -> Unmeasured:
+    # The log hides secrets and a comment does not, so only the log gets the exception's text.
+    print(log("".join(traceback.format_exception(error))), file=sys.stderr)
+    return Unmeasured(f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback.")
