@@ -181,6 +181,8 @@ class SuiteResult:
     title: str | None = None
     blocking: bool = True
     """False for a comment-only suite, whose verdict leaves the exit code alone."""
+    skipped: str | None = None
+    """Why the suite did not need to run. Its verdict is then `pass`."""
     cells: list[Cell] = field(default_factory=list)
     """In the suite's order of variants and metrics."""
     findings: list[Finding] = field(default_factory=list)

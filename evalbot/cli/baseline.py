@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import click
 
@@ -10,17 +11,21 @@ from evalbot.cli.shared import requested, set_option, suites_argument
 @set_option
 def command(suites: tuple[str, ...], overrides: dict[str, str]) -> int:
     """Run the working tree, and bless it as the baseline."""
-    from evalbot.pipeline.flow import bless
+    from evalbot.files.stored import write_text
+    from evalbot.pipeline.proposal import propose
     from evalbot.records import EXIT_CODES
     from evalbot.report import terminal
     from evalbot.report.escape import log
 
     with requested(suites, overrides) as request:
-        result, written = bless(request)
+        result, proposals = propose(request)
     terminal.show(result)
     click.echo()
-    for path in written:
-        click.echo(log(f"Wrote {os.path.relpath(path)}. Commit it."))
+    for proposal in proposals:
+        path = os.path.relpath(request.root / proposal.baseline_path)
+        if proposal.baseline:
+            write_text(Path(path), proposal.baseline)
+        click.echo(log(f"Wrote {path}. Commit it." if proposal.baseline else f"{path} is up to date."))
     if result.verdict == "error":
         click.echo("A suite that was not measured is not blessed.")
         return EXIT_CODES["error"]

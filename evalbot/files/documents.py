@@ -22,24 +22,28 @@ def read_document(source: Source) -> Any:
 
 def read_json(source: Source) -> Any:
     text = source.text()
-    return _json(source, text) if text.strip() else None
+    return parse_json(Place(source), text) if text.strip() else None
 
 
 def read_lines(source: Source) -> Iterator[tuple[Place, Any]]:
     """The values in a JSON Lines file."""
+    return ((place, parse_json(place, line)) for place, line in lines_of(source))
+
+
+def lines_of(source: Source) -> Iterator[tuple[Place, str]]:
     # Not splitlines(), which also breaks at U+2028 inside a string.
     for number, line in enumerate(source.text().split("\n"), 1):
         if line.strip():
-            yield Place(source, line=number), _json(source, line, number)
+            yield Place(source, line=number), line
 
 
-def _json(source: Source, text: str, first_line: int = 1) -> Any:
+def parse_json(place: Place, text: str) -> Any:
     try:
         return jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:
         found = _POSITION.search(str(error))
         line, column = map(int, found.groups()) if found else (1, 1)
         reason = _POSITION.sub("", str(error))
-        raise Place(source, line=first_line + line - 1).error(
+        raise Place(place.source, line=place.line or line).error(
             f"this is not valid JSON: {reason}. Correct it at column {column}."
         ) from None

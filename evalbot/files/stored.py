@@ -1,7 +1,7 @@
 """The files that evalbot writes. Each is replaced atomically and carries a format version."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from evalbot.errors import Invalid, Unmeasured
-from evalbot.files.documents import read_json
+from evalbot.files.documents import lines_of, parse_json, read_json
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import explain
 from evalbot.records import Result
@@ -44,16 +44,27 @@ def read_result(source: Source) -> Result:
 
 
 def read_stored(source: Source, kind: type[T], noun: str, newest: int) -> T:
-    data = read_json(source)
+    return _validated(Place(source), read_json(source), kind, noun, newest)
+
+
+def read_stored_lines(source: Source, kind: type[T], noun: str, newest: int) -> Iterator[T | Invalid]:
+    for place, text in lines_of(source):
+        try:
+            yield _validated(place, parse_json(place, text), kind, noun, newest)
+        except Invalid as error:
+            yield error
+
+
+def _validated(place: Place, data: Any, kind: type[T], noun: str, newest: int) -> T:
     version = data.get("format") if isinstance(data, dict) else None
     if not isinstance(version, int):
-        raise Invalid(f"{source.name}: is not {noun}, which has a `format` number. Check the path.")
+        raise place.error(f"this is not {noun}, which has a `format` number. Check the path.")
     if version > newest:
-        raise Invalid(f"{source.name}: has format {version}, from a newer evalbot. Upgrade to read it.")
+        raise place.error(f"this has format {version}, from a newer evalbot. Upgrade to read it.")
     try:
         value: T = _adapter(cast(Hashable, kind)).validate_python(data)
     except ValidationError as error:
-        raise explain(error, lambda keys: Place(source, keys)) from None
+        raise explain(error, lambda keys: place.at(*keys)) from None
     return value
 
 

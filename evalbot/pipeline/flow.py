@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalbot.errors import EvalbotError, Invalid
-from evalbot.files.stored import write_text
-from evalbot.pipeline.baseline import baseline_text, read_baseline
+from evalbot.errors import EvalbotError, Invalid, Unmeasured
+from evalbot.pipeline import history
+from evalbot.pipeline.baseline import read_baseline
 from evalbot.pipeline.measure import Against, measure, unmeasured
+from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.process.git import commit_of
 from evalbot.process.scratch import scratch_folder
@@ -34,6 +35,10 @@ def run(request: Request, suites: Sequence[Suite] | None = None) -> Result:
     suites = request.load() if suites is None else suites
     baselines = [read_baseline(suite) for suite in suites]
     against = [Against(baseline=baseline, notes=() if baseline else (_NO_BASELINE,)) for baseline in baselines]
+    return run_against(request, suites, against)
+
+
+def run_against(request: Request, suites: Sequence[Suite], against: Sequence[Against]) -> Result:
     with scratch_folder() as scratch:
         return _each(request, suites, against, scratch, request.command("run"))
 
@@ -47,22 +52,8 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
             raise Invalid(f"The suite {suite.folder} is outside {root}, so it has no base. Use `evalbot run`.")
     with scratch_folder() as scratch:
         checkout = Checkout("base", lay_out(root, base, scratch / "base"), root, scratch, base)
-        against = [_on_base(request, suite, checkout) for suite in suites]
+        against = [_on_base(request, suite, checkout, base) for suite in suites]
         return _each(request, suites, against, scratch, request.command("compare", "--base", base[:12]))
-
-
-def bless(request: Request) -> tuple[Result, list[Path]]:
-    """Run, and write the baseline of each suite that was measured. Returns the files too."""
-    suites = request.load()
-    against = [_lenient(suite) for suite in suites]
-    with scratch_folder() as scratch:
-        result = _each(request, suites, against, scratch, request.command("run"))
-    written = []
-    for suite, measured in zip(suites, result.suites, strict=True):
-        if measured.verdict != "error":
-            write_text(suite.baseline_path, baseline_text(measured))
-            written.append(suite.baseline_path)
-    return result, written
 
 
 def not_measured(error: EvalbotError) -> Result:
@@ -85,21 +76,28 @@ def _each(request: Request, suites: Sequence[Suite], against: Sequence[Against],
             await measure(suite, head, other, request.progress) for suite, other in zip(suites, against, strict=True)
         ]
 
-    return result_of(wait_for(in_turn()), command, [name for suite in suites for name in suite.spec.requires])
+    result = result_of(wait_for(in_turn()), command, [name for suite in suites for name in suite.spec.requires])
+    try:
+        history.remember(root, result)
+    except (OSError, Unmeasured) as error:
+        request.progress.say(f"This run is not in the history: {error}")
+    return result
 
 
-def _on_base(request: Request, suite: Suite, checkout: Checkout) -> Against:
+def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> Against:
+    if reason := skip_reason(suite, base):
+        return Against(skipped=reason)
     folder = checkout.root / suite.folder.relative_to(suite.root)
     if not suite_file(folder):
         return Against(notes=(_FIRST_RUN,))
-    stored = _lenient(replace(suite, root=checkout.root, folder=folder))
+    stored = blessed(replace(suite, root=checkout.root, folder=folder))
     try:
         return replace(stored, checkout=checkout, suite=load(checkout.root, folder, request.overrides))
     except Invalid as error:
         return replace(stored, failure=error)
 
 
-def _lenient(suite: Suite) -> Against:
+def blessed(suite: Suite) -> Against:
     """The suite's baseline, where a damaged one must not stop the run that would mend it."""
     try:
         return Against(baseline=read_baseline(suite))

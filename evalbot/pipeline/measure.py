@@ -26,6 +26,8 @@ class Against:
     """Why the base's suite cannot be used, though it is there."""
     baseline: Baseline | None = None
     notes: tuple[str, ...] = ()
+    skipped: str | None = None
+    """Why there is no need to compare at all."""
 
 
 def unmeasured(name: str, error: EvalbotError, head: Run | None = None) -> SuiteResult:
@@ -47,6 +49,8 @@ def no_cases(suite: Suite) -> str:
 
 
 async def _measure(suite: Suite, checkout: Checkout, against: Against, progress: Progress) -> SuiteResult:
+    if against.skipped:
+        return SuiteResult(suite.name, "pass", skipped=against.skipped, head=Run(checkout.commit))
     if not suite.cases:
         raise Unmeasured(no_cases(suite))
     check_requirements(suite)

@@ -31,6 +31,8 @@ def headline(result: Result) -> str:
     if suites and suites[0].verdict != "pass" and (found := reasons(suites[0])):
         why = clip(found[0].message, SENTENCE)
         words = f"{_state(suites[0])}: {why}" if len(suites) == 1 else f"{words}. {clip(suites[0].name, 30)}: {why}"
+    elif skipped := next((suite.skipped for suite in suites if suite.skipped), None):
+        words = f"{words}. {clip(skipped, SENTENCE)}"
     words = " ".join(line(words).replace("`", "").split())
     # GitHub refuses a status that holds a 4-byte character.
     return clip(re.sub("[\U00010000-\U0010ffff]", "\ufffd", words[0].upper() + words[1:]), STATUS_CHARS)
@@ -62,13 +64,13 @@ def tally(result: Result) -> str:
 
 def title(suite: SuiteResult) -> str:
     """The verdict on one suite: Retrieval eval failed: scores got worse."""
-    verb = "was " if suite.verdict == "error" else ""
+    verb = "was " if suite.verdict == "error" or suite.skipped else ""
     return f"{clip(suite.title or suite.name, NAME)} {verb}{outcome(suite)}"
 
 
 def outcome(suite: SuiteResult) -> str:
     state = _state(suite)
-    if suite.verdict == "error":
+    if suite.verdict == "error" or (suite.skipped and suite.verdict == "pass"):
         return state
     if suite.verdict == "fail":
         kinds = {finding.kind for finding in suite.findings if finding.blocking}
@@ -106,7 +108,7 @@ def blamed(finding: Finding) -> str:
 
 
 def notes(suite: SuiteResult) -> list[str]:
-    ours = []
+    ours = [clip(suite.skipped, SENTENCE)] if suite.skipped else []
     if suite.verdict == "error" and suite.cells:
         ours.append("The numbers below come from an incomplete measurement, and do not count as a pass.")
     if suite.verdict != "pass" and not suite.blocking:
@@ -134,6 +136,8 @@ def case_count(suite: SuiteResult) -> int:
 
 
 def _state(suite: SuiteResult) -> str:
+    if suite.skipped and suite.verdict == "pass":
+        return "skipped"
     return WORDS[suite.verdict] + ("" if suite.blocking or suite.verdict == "pass" else " (comment only)")
 
 

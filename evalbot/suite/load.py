@@ -78,7 +78,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
     entries = (entry for file, name in files.items() for entry in read_entries(file, name, wanted))
     cases = collect(entries, wanted.fields, None if spec.target else variants)
     suite = Suite(
-        name=folder.name if folder.parent == root / "evals" or folder == root else _path_name(root, folder),
+        name=suite_name(root, folder),
         root=root,
         folder=folder,
         spec=spec,
@@ -93,8 +93,11 @@ def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
     return suite
 
 
-def _path_name(root: Path, folder: Path) -> str:
-    return folder.relative_to(root).as_posix() if folder.is_relative_to(root) else folder.name
+def suite_name(root: Path, folder: Path) -> str:
+    """Its path in the checkout, less a leading `evals/`."""
+    if folder == root or not folder.is_relative_to(root):
+        return folder.name
+    return folder.relative_to(root).as_posix().removeprefix("evals/")
 
 
 def _variants(spec: Spec, place: Place) -> list[Variant]:

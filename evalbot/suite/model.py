@@ -9,6 +9,8 @@ from evalbot.scorers.base import Scorer
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import Target
 
+BASELINE_FILE = "baseline.json"
+HISTORY_FILE = "history.jsonl"
 ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"),)
 """The metrics that come with a row, and not from a scorer."""
 
@@ -35,10 +37,13 @@ class Suite:
 
     @property
     def baseline_path(self) -> Path:
-        return self.folder / "baseline.json"
+        return self.folder / BASELINE_FILE
 
     def metric(self, scorer: Scorer, name: str) -> Metric:
         return replace(scorer.metric(name), fingerprint=self.fingerprints[scorer.label])
+
+    def scorer_files(self) -> list[str]:
+        return [file for scorer in self.spec.scorers for file in scorer.sources()]
 
     def row_metrics(self) -> list[Metric]:
         named = {name for rule in self.spec.gate for name in rule.metric}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
 
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
@@ -65,6 +65,13 @@ def _scorer(value: Any) -> Scorer:
     return kind.model_validate(options)
 
 
+def _inside(pattern: str) -> str:
+    path = pattern.removeprefix("!")
+    if not path or path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f"must be relative to the root of the checkout, such as `app/**`, not `{pattern}`")
+    return pattern
+
+
 class Spec(Options):
     title: Label | None = None
     cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
@@ -73,6 +80,7 @@ class Spec(Options):
     scorers: Annotated[Many[Annotated[Scorer, PlainValidator(_scorer)]], Field(min_length=1)]
     gate: Many[Rule] = []
     blocking: bool = True
+    paths: Many[Annotated[Text, AfterValidator(_inside)]] = []
     requires: Many[Text] = []
     setup: Label | None = None
     start: Label | None = None

@@ -1,0 +1,93 @@
+"""The history of scored runs: one JSON line each, with the overall value of every metric."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalbot.errors import Invalid
+from evalbot.files.source import Source
+from evalbot.files.state import STATE_FOLDER, state_folder
+from evalbot.files.stored import read_stored_lines
+from evalbot.files.values import digest
+from evalbot.options import Number
+from evalbot.records import Result, SuiteResult, Verdict
+from evalbot.suite.model import HISTORY_FILE
+
+FORMAT = 1
+
+
+@dataclass(slots=True)
+class Mean:
+    variant: str | None
+    metric: str
+    value: Number
+    direction: str
+    scorer: str
+    """Its fingerprint."""
+
+
+@dataclass(slots=True)
+class Entry:
+    at: str
+    suite: str
+    commit: str | None
+    dirty: bool
+    verdict: Verdict
+    cases: str
+    """A hash of the cases, since a mean also moves when they do."""
+    means: list[Mean]
+
+
+def line(result: SuiteResult) -> str:
+    metrics = {metric.name: metric for metric in result.metrics}
+    means = [
+        Mean(cell.variant, cell.metric, round(cell.head, 6), metric.direction, metric.fingerprint)
+        for cell in result.cells
+        if cell.category is None and cell.head is not None and (metric := metrics[cell.metric])
+    ]
+    entry = Entry(
+        at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        suite=result.name,
+        commit=result.head.commit,
+        dirty=result.head.dirty,
+        verdict=result.verdict,
+        cases=digest({case.id: case.content() for case in result.cases}, 8),
+        means=means,
+    )
+    return json.dumps({"format": FORMAT, **asdict(entry)}, ensure_ascii=False) + "\n"
+
+
+def joined(*texts: str) -> str:
+    """The lines of several histories, in order. A commit that was run again keeps its first line."""
+    lines: dict[object, str] = {}
+    for text in texts:
+        for entry in filter(str.strip, text.split("\n")):
+            try:
+                key = str(json.loads(entry)["commit"] or entry)
+            except (ValueError, KeyError, TypeError):
+                key = entry  # not ours to drop
+            lines.setdefault(key, entry.rstrip("\r"))
+    return "".join(f"{entry}\n" for entry in lines.values())
+
+
+def local_path(root: Path) -> Path:
+    return root / STATE_FOLDER / HISTORY_FILE
+
+
+def remember(root: Path, result: Result) -> None:
+    """Append to the local history, in one write, so that parallel runs do not interleave."""
+    lines = [line(suite) for suite in result.suites if suite.verdict != "error" and suite.cells]
+    if lines:
+        state_folder(root)
+        with local_path(root).open("a+b", buffering=0) as file:
+            file.seek(max(0, file.tell() - 1))
+            cut_short = file.read(1) not in (b"", b"\n")  # by a kill or a full disk
+            file.write(b"\n" * cut_short + "".join(lines).encode(errors="replace"))
+
+
+def read(root: Path, path: Path) -> Iterator[Entry | Invalid]:
+    """Each entry, or why a line could not be read: one bad line does not cost the others."""
+    if path.exists():
+        yield from read_stored_lines(Source.under(root, path), Entry, "a line of evalbot's history", FORMAT)

@@ -1,0 +1,31 @@
+"""A suite's `paths`: whether a change could have touched what it measures."""
+
+import os
+from collections.abc import Sequence
+
+from evalbot.errors import listing
+from evalbot.process.git import git
+from evalbot.suite.model import Suite
+
+
+def skip_reason(suite: Suite, base: str) -> str | None:
+    """Why the suite need not run for the change from `base` to the working tree; None if it must."""
+    patterns = suite.spec.paths
+    if not patterns:
+        return None
+    own = [suite.folder, *(suite.root / file for file in (*suite.case_files, *suite.scorer_files()))]
+    inside = [f":(literal){os.path.relpath(path, suite.root)}" for path in own if path.is_relative_to(suite.root)]
+    # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.
+    stale = any(not git(suite.root, "ls-files", "--", _pathspec(p)) for p in patterns if not p.startswith("!"))
+    if stale or _touched(suite, base, [*map(_pathspec, patterns)]) or _touched(suite, base, inside):
+        return None
+    return f"The change touches neither the suite nor its `paths`: {listing(patterns)}."
+
+
+def _pathspec(pattern: str) -> str:
+    return f":(glob,exclude){pattern[1:]}" if pattern.startswith("!") else f":(glob){pattern}"
+
+
+def _touched(suite: Suite, base: str, pathspecs: Sequence[str]) -> bool:
+    committed = git(suite.root, "diff-tree", "-r", "--name-only", base, "HEAD", "--", *pathspecs)
+    return bool(committed or git(suite.root, "status", "--porcelain", "--untracked-files=all", "--", *pathspecs))
