@@ -10,7 +10,7 @@ PATHS = "paths: [app.py, lib, '!**/*.md']"
     [
         ({"README": "x"}, True),
         ({"lib/notes.md": "x"}, True),
-        ({"app.py": app() + "# edit"}, False),
+        ({"app.py": app(9)}, False),
         ({"lib/deep/new.py": "x"}, False),
         ({"lib/old.py": None}, False),
         ({CASES: cases(5)}, False),
