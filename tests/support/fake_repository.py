@@ -21,8 +21,6 @@ class FakeRepository:
         """Dicts as GitHub gives them, oldest first. An open one's `head.sha` is renewed whenever it is asked for."""
         self.issues = []
         self.actions_may_open_pulls = True
-        self.inline_limit = 1_000_000
-        """The size past which a file's content must be asked for as a blob."""
         self._git_env = clean_environment()
         self.open_pull()
 
@@ -115,14 +113,6 @@ class FakeRepository:
         counts = {"status": status, "ahead_by": len(commits), "behind_by": behind, "total_commits": len(commits)}
         lists = {"commits": commits[-250:], "files": files[:300]}
         return Reply(200, {"merge_base_commit": {"sha": merge_base}, **counts, **lists})
-
-    @route("GET", REPO + "/contents/{path}")
-    def _get_contents(self, request, path):
-        name = f"{request.query.get('ref', 'main')}:{path}"
-        if (content := self._git_bytes("cat-file", "blob", name)) is None:
-            return refusal(404, "Not Found")
-        inline = _encoded(content) if len(content) <= self.inline_limit else {"encoding": "none", "content": ""}
-        return Reply(200, {"type": "file", "path": path, "sha": self._git("rev-parse", name), **inline})
 
     @route("GET", REPO + "/git/blobs/{file_sha}")
     def _get_blob(self, request, file_sha):

@@ -1,0 +1,208 @@
+"""The `push` job: run the suites on the default branch, and keep one pull request that updates their baselines."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
+from evalbot.github import baseline_branch, baseline_words, links, outcome, runner, workspace
+from evalbot.github.baseline_branch import Branch, Plan
+from evalbot.github.client import Client
+from evalbot.github.events import Push
+from evalbot.github.outcome import Outcome
+from evalbot.github.repository import Commit, Comparison, File, Moved, Pull, Repository
+from evalbot.github.retrying import GitHubError
+from evalbot.github.settings import Settings
+from evalbot.pipeline.proposal import Proposal, only_records, propose
+from evalbot.pipeline.request import Request
+from evalbot.records import Result, SuiteResult
+from evalbot.report import escape
+from evalbot.report.progress import reporter
+
+ACTIONS_BOT = "github-actions[bot]"
+_ROUNDS = 5
+_SKIPS_CI = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true", re.I | re.M)
+_NOT_PERMITTED = "not permitted to create"
+
+
+@dataclass(frozen=True)
+class _Ending:
+    message: str
+    url: str | None = None
+    warn: bool = False
+
+
+def update(job: Push, settings: Settings, client: Client) -> int:
+    """0 once the work is done, whatever the scores: they are the pull request's news."""
+    run, exit_code = _Run(job, settings, Repository(client, settings.repository)), 0
+    try:
+        ending = run.settle()
+    except EvalbotError as error:
+        denied = isinstance(error, GitHubError) and error.denied
+        advice = " The job needs `contents: write` and `pull-requests: write`." if denied else ""
+        ending = _Ending(f"The baseline pull request could not be updated. {error.message}{advice}", warn=True)
+        exit_code = error.exit_code
+    if run.measured:
+        outcome.report(run.measured, settings)
+        exit_code = exit_code or run.measured.exit_code
+    if ending.warn:
+        runner.annotate("error" if exit_code else "warning", settings.name, f"{ending.message} {ending.url or ''}")
+    links.say(settings, ending.message, ending.url)
+    return exit_code
+
+
+@dataclass
+class _Run:
+    job: Push
+    settings: Settings
+    repository: Repository
+    measured: Outcome | None = None
+    proposals: list[Proposal] = field(default_factory=list)
+
+    @property
+    def branch(self) -> str:
+        return baseline_branch.branch_name(self.settings.name)
+
+    def settle(self) -> _Ending:
+        job, root = self.job, self.settings.workspace
+        if (commit := workspace.checked_out(root)[0]) != job.after:
+            raise Invalid(
+                f"The checkout is at `{commit[:7]}`, not at the pushed commit, `{job.after[:7]}`. "
+                "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
+            )
+        if job.before.strip("0") and self._only_records(self.repository.compare_if_known(job.before, job.after)):
+            return _Ending("Nothing to do: this push changes only baselines and history.")
+        late = _Ending(f"`{job.default_branch}` has moved on, so the baseline is left to the newer commit's run.")
+        taken: list[File] | None = None
+        for _ in range(_ROUNDS):
+            # In this order: a newer run has either shown itself on the default branch, or will fail this one's write.
+            tip = self.repository.tip(self.branch)
+            ahead = self.repository.compare(job.after, job.default_branch)
+            if ahead.behind_by or (any(map(_starts_a_run, ahead.commits)) and not self._only_records(ahead)):
+                return late
+            # No run follows the merge of a baseline, so this one must take it in, even if it lands midway.
+            landed = [file for file in ahead.files if only_records(root, [file.path])]
+            if self.measured is None or landed != taken:
+                self._take(taken := landed)
+                self._measure()
+                if not self.proposals:
+                    return _Ending("No suite was measured, so no baseline is proposed.")
+                continue
+            onto = ahead.commits[-1].sha if ahead.commits else job.after
+            pull = self.repository.last_pull(self.branch)
+            held = baseline_branch.read_branch(self.repository, root, tip, onto, pull, self.proposals)
+            if any(commit.sha in held.measured for commit in ahead.commits):
+                return late
+            try:
+                return self._publish(self.measured.result, tip, onto, held, pull)
+            except Moved:
+                continue
+        raise Unmeasured(f"`{self.branch}` kept changing while evalbot was writing to it. Run the job again.")
+
+    def _only_records(self, change: Comparison | None) -> bool:
+        if change is None or not change.files or not change.complete or change.behind_by:
+            return False
+        return only_records(self.settings.workspace, [file.path for file in change.files])
+
+    def _take(self, files: list[File]) -> None:
+        for file in files:
+            path = self.settings.workspace / file.path
+            path.unlink(missing_ok=True)
+            if file.blob and file.status != "removed":
+                path.write_bytes(self.repository.read(file.blob).encode())
+
+    def _measure(self) -> None:
+        def measure() -> Result:
+            with reporter() as progress:
+                settings = self.settings
+                request = Request(settings.workspace, settings.suites, progress=progress, head_commit=self.job.after)
+                result, self.proposals = propose(request)
+                return result
+
+        self.proposals = []
+        done = outcome.attempt(measure)
+        code = Unmeasured.exit_code if done.result.verdict == "error" else 0
+        self.measured = done if done.exit_code == Invalid.exit_code else Outcome(done.result, code)
+
+    def _publish(self, result: Result, tip: str | None, onto: str, held: Branch, pull: Pull | None) -> _Ending:
+        planned, is_open = self._plan(result, held), pull is not None and pull.state == "open"
+        unchanged = baseline_branch.holds(held, planned.proposed)
+        nothing = _Ending("The scores match the baseline, so there is nothing to propose.")
+        if unchanged and not is_open:
+            if not planned.proposed:
+                return nothing
+            if pull and pull.head_sha == tip:
+                return _Ending("These scores were proposed and closed unmerged. To take them, reopen", pull.url)
+        if planned.in_the_way:
+            return self._leave(planned, pull if is_open else None)
+
+        title = baseline_words.title(planned, self.settings.name)
+        body = self._body(result, planned)
+        new = planned.parent
+        if new is None or planned.files != held.ours:
+            message = baseline_branch.commit_message(title, self.job.after, planned)
+            new = self.repository.commit(planned.parent or onto, planned.files, message)
+            self.repository.move(self.branch, tip, new, force=planned.parent is None)
+        if planned.proposed or (is_open and held.theirs):
+            return self._offer(new, title, body)
+        if pull and is_open:
+            self.repository.close_pull(pull, new, title, body)
+            return _Ending("The scores match the baseline again, so its pull request is closed:", pull.url)
+        return nothing
+
+    def _plan(self, result: Result, held: Branch) -> Plan:
+        root = self.settings.workspace
+        paths = [path for proposal in self.proposals for path in (proposal.baseline_path, proposal.history_path)]
+        committed = {
+            path: (root / path).read_bytes().decode(errors="replace") for path in paths if (root / path).is_file()
+        }
+        worse = [path for path, suite in self._changed(result).items() if baseline_words.got_worse(suite)]
+        return baseline_branch.plan(held, self.proposals, worse, committed)
+
+    def _changed(self, result: Result) -> dict[str, SuiteResult]:
+        """By its baseline's path, each suite that this run has a new one for."""
+        suites = {suite.name: suite for suite in result.suites}
+        return {each.baseline_path: suites[each.suite] for each in self.proposals if each.baseline is not None}
+
+    def _body(self, result: Result, planned: Plan) -> str:
+        changed, sha = list(self._changed(result).values()), self.job.after
+        return baseline_words.body(
+            planned,
+            changed,
+            [suite for suite in result.suites if suite.verdict == "error"],
+            baseline_words.origin(self.repository, changed, sha, self.branch) if changed else None,
+            sha=sha,
+            settings=self.settings,
+            checks_held=self.repository.client.login == ACTIONS_BOT,
+        )
+
+    def _offer(self, tip: str, title: str, body: str) -> _Ending:
+        settings, base = self.settings, self.job.default_branch
+        try:
+            pull = self.repository.put_pull(self.branch, tip, base, title, body)
+        except GitHubError as error:
+            if _NOT_PERMITTED not in error.message:
+                raise
+            return _Ending(
+                f"The new baseline is on `{self.branch}`, but Actions may not open pull requests here. Turn on "
+                '"Allow GitHub Actions to create and approve pull requests" under Settings > Actions > General, '
+                "or open it yourself:",
+                f"{settings.server_url}/{settings.repository}/compare/{quote(base)}...{self.branch}?expand=1",
+                warn=True,
+            )
+        return _Ending("The baseline pull request is up to date:", pull.url)
+
+    def _leave(self, planned: Plan, pull: Pull | None) -> _Ending:
+        message = (
+            f"evalbot did not update `{self.branch}` for `{self.job.after[:7]}`, since that would lose a person's "
+            f"changes to {listing(planned.in_the_way)}. Merge the branch, or delete it, and the next push starts anew."
+        )
+        if pull:
+            marker = f"<!-- evalbot baseline: {self.settings.slug} -->"
+            self.repository.client.put_comment(pull.number, marker, escape.prose(message))
+        return _Ending(message, pull.url if pull else None, warn=True)
+
+
+def _starts_a_run(commit: Commit) -> bool:
+    """Not a release bot's version bump, say. Waiting for its run would hold the baseline back for ever."""
+    return commit.author != ACTIONS_BOT and not _SKIPS_CI.search(commit.message)
