@@ -2,7 +2,7 @@
 
 import os
 
-from evalbot.github import events, outcome, pull_request, workspace
+from evalbot.github import baseline_pr, commands, events, forks, outcome, pull_request, tracking, workspace
 from evalbot.github.client import Client
 from evalbot.github.settings import Settings, read_settings
 
@@ -21,13 +21,15 @@ def _do(job: events.Job, settings: Settings, client: Client) -> int:
     match job:
         case events.PullRequest():
             return pull_request.judge(job, settings, client)
+        case events.MergeGroup():
+            return pull_request.judge_group(job, settings, client)
+        case events.Command():
+            return commands.obey(job, settings, client)
+        case events.FinishedRun():
+            return forks.relay(job, settings, client)
         case events.Push():
-            from evalbot.github import baseline_pr
-
             return baseline_pr.update(job, settings, client)
         case events.Scheduled():
-            from evalbot.github import tracking
-
             return tracking.run(job, settings, client)
         case events.Nothing():
             outcome.say(settings, f"Nothing to do: {job.reason}.")

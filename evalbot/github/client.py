@@ -1,5 +1,6 @@
 """The calls that evalbot makes to GitHub. Each is retried, and none writes twice."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from github import Auth, Github
 from github.CommitStatus import CommitStatus
 from github.GithubObject import NotSet
+from github.IssueComment import IssueComment
 from github.PaginatedList import PaginatedList
 
 from evalbot.github.retrying import ATTEMPTS, GitHubError, persist
@@ -53,17 +55,26 @@ class Client:
         _, answer = persist(lambda: requester.graphql_query("query { viewer { login } }", {}))
         return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
 
+    def own_comments(self, number: int) -> Iterator[IssueComment]:
+        """This account's comments; anyone can write a marker. Lazy, so for use inside `persist`."""
+        login = self.login
+        return (each for each in self.repo.get_issue(number).get_comments() if each.user and each.user.login == login)
+
     def put_comment(self, number: int, marker: str, text: str) -> str:
         """Make this account's one comment that starts with `marker` say `text`, and give its address."""
-        issue, login, body = self.repo.get_issue(number), self.login, f"{marker}\n{text}"
+        return self.revise_comment(number, marker, lambda _: text)
+
+    def revise_comment(self, number: int, marker: str, revise: Callable[[str], str]) -> str:
+        """As `put_comment`, with a text that is made from the present one. `revise` must bear repeating."""
 
         def put() -> str:
-            for comment in issue.get_comments():
-                if comment.user and comment.user.login == login and comment.body.startswith(marker):
-                    if comment.body != body:
-                        comment.edit(body)
-                    return comment.html_url
-            return issue.create_comment(body).html_url
+            comment = next((each for each in self.own_comments(number) if each.body.startswith(marker)), None)
+            body = f"{marker}\n{revise(comment.body if comment else '')}"
+            if comment is None:
+                return self.repo.get_issue(number).create_comment(body).html_url
+            if comment.body != body:
+                comment.edit(body)
+            return comment.html_url
 
         return persist(put)
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from evalbot.errors import Invalid, listing
+from evalbot.github.mentions import command_in
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+
+DEPENDABOT = "dependabot[bot]"
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,23 @@ class Event(BaseModel, frozen=True):
         return None
 
 
-class PullRequest(Event, frozen=True):
+class Proposal(Event, frozen=True):
+    """An event about code that may come from outside the repository."""
+
+    repository: str | None = Field(None, validation_alias=AliasPath("repository", "full_name"))
+    head_repository: str | None
+    """None for a fork that was deleted."""
+    actor: str | None
+
+    @property
+    def outsider(self) -> str | None:
+        """Who proposes the code, if GitHub withholds the repository's secrets from them."""
+        if self.head_repository != self.repository:
+            return "the fork"
+        return "Dependabot" if self.actor == DEPENDABOT else None
+
+
+class PullRequest(Proposal, frozen=True):
     """Compare a pull request with its base."""
 
     number: int = Field(validation_alias=AliasPath("pull_request", "number"))
@@ -33,6 +52,62 @@ class PullRequest(Event, frozen=True):
     base_ref: str = Field(validation_alias=AliasPath("pull_request", "base", "ref"))
     base_sha: Sha = Field(validation_alias=AliasPath("pull_request", "base", "sha"))
     """May lag behind the base branch."""
+    head_repository: str | None = Field(None, validation_alias=AliasPath("pull_request", "head", "repo", "full_name"))
+    actor: str | None = Field(None, validation_alias=AliasPath("sender", "login"))
+
+
+class MergeGroup(Event, frozen=True):
+    """Compare an entry of the merge queue with its base."""
+
+    head_sha: Sha = Field(validation_alias=AliasPath("merge_group", "head_sha"))
+    base_sha: Sha = Field(validation_alias=AliasPath("merge_group", "base_sha"))
+
+
+class Command(Event, frozen=True):
+    """Answer an `/eval` comment."""
+
+    action: str
+    number: int = Field(validation_alias=AliasPath("issue", "number"))
+    pull_request: Any = Field(None, validation_alias=AliasPath("issue", "pull_request"))
+    comment_id: int = Field(validation_alias=AliasPath("comment", "id"))
+    body: str = Field(validation_alias=AliasPath("comment", "body"))
+    written_at: AwareDatetime = Field(validation_alias=AliasPath("comment", "created_at"))
+    login: str = Field(validation_alias=AliasPath("comment", "user", "login"))
+    user_type: str = Field("User", validation_alias=AliasPath("comment", "user", "type"))
+
+    def idle(self) -> str | None:
+        if self.action != "created":
+            return f"the comment was {self.action}, and only a new one counts"
+        if self.pull_request is None:
+            return "the comment is not on a pull request"
+        if self.user_type == "Bot":
+            return "the comment is a bot's"
+        return "the comment has no `/eval` command" if command_in(self.body) is None else None
+
+
+class FinishedRun(Proposal, frozen=True):
+    """Post the result of a run that could not post it."""
+
+    run_id: int = Field(validation_alias=AliasPath("workflow_run", "id"))
+    attempt: int = Field(validation_alias=AliasPath("workflow_run", "run_attempt"))
+    started_at: AwareDatetime = Field(validation_alias=AliasPath("workflow_run", "run_started_at"))
+    event: str = Field(validation_alias=AliasPath("workflow_run", "event"))
+    conclusion: str | None = Field(validation_alias=AliasPath("workflow_run", "conclusion"))
+    head_sha: Sha = Field(validation_alias=AliasPath("workflow_run", "head_sha"))
+    head_branch: str | None = Field(validation_alias=AliasPath("workflow_run", "head_branch"))
+    head_repository: str | None = Field(
+        None, validation_alias=AliasPath("workflow_run", "head_repository", "full_name")
+    )
+    actor: str | None = Field(None, validation_alias=AliasPath("workflow_run", "actor", "login"))
+
+    def idle(self) -> str | None:
+        if self.event != "pull_request":
+            return f"the run was for a `{self.event}` event, not for a pull request"
+        if self.conclusion not in ("success", "failure", "timed_out"):
+            return f"the run did not finish (`{self.conclusion or 'in progress'}`)"
+        if self.head_repository is None:
+            return "the fork was deleted"
+        return None if self.outsider else "the run was of this repository's own branch, and posts its own comment"
 
 
 class Push(Event, frozen=True):
@@ -59,10 +134,13 @@ class Scheduled(Event, frozen=True):
     """A `schedule` payload may lack it, but such a run is always on the default branch."""
 
 
-Work = PullRequest | Push | Scheduled
+Work = PullRequest | MergeGroup | Command | FinishedRun | Push | Scheduled
 Job = Work | Nothing
 JOBS: dict[str, type[Work]] = {
     "pull_request": PullRequest,
+    "merge_group": MergeGroup,
+    "issue_comment": Command,
+    "workflow_run": FinishedRun,
     "push": Push,
     "schedule": Scheduled,
     "workflow_dispatch": Scheduled,
@@ -73,7 +151,7 @@ def choose_job(event_name: str, payload: Any) -> Job:
     if event_name == "pull_request_target":
         raise Invalid(
             "evalbot does not run on `pull_request_target`, which would hand your secrets to a fork's code. "
-            "Use `on: pull_request`."
+            "Use `on: pull_request`, and a `workflow_run` job to comment on forks (see docs/forks.md)."
         )
     if event_name not in JOBS:
         raise Invalid(f"evalbot has no job for the `{event_name}` event. Run it on {listing(JOBS)}.")

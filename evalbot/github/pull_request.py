@@ -1,42 +1,58 @@
-"""The `pull_request` job: compare the checkout with the pull request's base, and set the check."""
+"""The `pull_request` and `merge_group` jobs: compare the checkout with its base, and set the check."""
 
-import sys
-import traceback
+from dataclasses import replace
 
-from evalbot.errors import EvalbotError, Invalid, Unmeasured
-from evalbot.github import workspace
+from evalbot.errors import Invalid, Unmeasured
+from evalbot.github import outcome, workspace
 from evalbot.github.check import Check
 from evalbot.github.client import Client
-from evalbot.github.events import PullRequest
+from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
-from evalbot.pipeline.flow import compare, not_measured
+from evalbot.pipeline.flow import compare
 from evalbot.pipeline.request import Request
 from evalbot.records import Result
-from evalbot.report.escape import log
 from evalbot.report.progress import reporter
 
 
 def judge(pull: PullRequest, settings: Settings, client: Client) -> int:
-    check = Check(settings, client, pull.head_sha, pull.number)
+    def measure() -> Result:
+        result = _compare(settings, pull.head_sha, _find_base(pull, settings, client))
+        return _without_secrets(result, pull.outsider) if pull.outsider else result
+
+    check = Check(settings, client, pull.head_sha, pull.number, read_only=pull.outsider is not None)
     with check.pending():
-        # A failure is published like any result, or an earlier green comment would outlive it.
-        try:
-            result = _measure(pull, settings, client)
-            exit_code = result.exit_code
-        except Exception as error:
-            failure = error if isinstance(error, EvalbotError) else _crash(error)
-            result, exit_code = not_measured(failure), failure.exit_code
-        check.publish(result, exit_code)
-    return exit_code
+        return check.publish(outcome.attempt(measure))
 
 
-def _measure(pull: PullRequest, settings: Settings, client: Client) -> Result:
-    base = _find_base(pull, settings, client)
+def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
+    def measure() -> Result:
+        commit, _ = workspace.checked_out(settings.workspace)
+        if commit != group.head_sha:
+            raise Invalid(
+                f"The checkout is at `{commit[:7]}`, and not at the merge group's commit, `{group.head_sha[:7]}`. "
+                "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
+            )
+        return _compare(settings, commit, group.base_sha)
+
+    check = Check(settings, client, group.head_sha)
+    with check.pending():
+        return check.publish(outcome.attempt(measure))
+
+
+def _compare(settings: Settings, head: str, base: str) -> Result:
     workspace.fetch(settings, base)
     with reporter() as progress:
-        request = Request(settings.workspace, settings.suites, progress=progress, head_commit=pull.head_sha)
-        return compare(request, base)
+        return compare(Request(settings.workspace, settings.suites, progress=progress, head_commit=head), base)
+
+
+def _without_secrets(result: Result, outsider: str) -> Result:
+    note = (
+        f"A run for {outsider} gets none of the repository's Actions secrets. If this suite needs one, a maintainer "
+        "can review the change and then run it from a branch of their own; see `docs/forks.md` in evalbot's manual."
+    )
+    suites = [replace(each, notes=[note, *each.notes]) if each.verdict == "error" else each for each in result.suites]
+    return replace(result, suites=suites)
 
 
 def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
@@ -60,9 +76,3 @@ def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
             "Check that the job has `contents: read`, or remove `ref` from the `actions/checkout` step.",
             error.message,
         ) from None
-
-
-def _crash(error: Exception) -> Unmeasured:
-    # The log hides secrets and a comment does not, so only the log gets the exception's text.
-    print(log("".join(traceback.format_exception(error))), file=sys.stderr)
-    return Unmeasured(f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback.")

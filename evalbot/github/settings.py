@@ -27,6 +27,8 @@ class Settings:
     """In full, as in `refs/heads/main`. Empty if the runner gave none."""
     run_id: str | None
     run_attempt: int
+    workflow: str
+    """The path of the workflow's file. Empty if the runner gave none."""
     output_path: Path | None
     summary_path: Path | None
 
@@ -37,7 +39,10 @@ class Settings:
 
     @property
     def run_url(self) -> str | None:
-        return f"{self.server_url}/{self.repository}/actions/runs/{self.run_id}" if self.run_id else None
+        return self.url_of_run(self.run_id) if self.run_id else None
+
+    def url_of_run(self, run_id: int | str) -> str:
+        return f"{self.server_url}/{self.repository}/actions/runs/{run_id}"
 
 
 def read_settings(env: Mapping[str, str]) -> Settings:
@@ -74,6 +79,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         ref=env.get("GITHUB_REF", ""),
         run_id=str(number("GITHUB_RUN_ID")) if env.get("GITHUB_RUN_ID") else None,
         run_attempt=number("GITHUB_RUN_ATTEMPT") if env.get("GITHUB_RUN_ATTEMPT") else 1,
+        workflow=env.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].split("/", 2)[-1],
         output_path=path("GITHUB_OUTPUT"),
         summary_path=path("GITHUB_STEP_SUMMARY"),
     )

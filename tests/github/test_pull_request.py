@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.github.shouting import SUITE, app, suite
+from tests.support.events import checkout, merge_commit, merge_group_event
 from tests.support.fake_github import ACTIONS_BOT
 from tests.support.workflow import Workflow
 
@@ -251,8 +252,68 @@ def test_the_target_gets_the_anthropic_key_and_no_github_token(workflow, project
         assert github.token not in text
 
 
-def test_another_event_is_refused_before_any_request(workflow, project, github):
+@pytest.mark.parametrize(
+    ("event", "reason"), [("release", "no job for the `release` event"), ("pull_request_target", "your secrets")]
+)
+def test_another_event_is_refused_before_any_request(workflow, project, github, event, reason):
     project.branch()
-    step = workflow.run(GITHUB_EVENT_NAME="release")
+    step = workflow.run(GITHUB_EVENT_NAME=event)
     assert (step.code, github.requests) == (2, [])
-    assert "no job for the `release` event" in step.log
+    assert reason in step.log
+
+
+def test_an_older_commits_run_leaves_the_newer_ones_comment(workflow, project, github):
+    old = project.branch(app())
+    workspace, event = workflow.checkout().root, workflow.event()
+    new = project.commit(app(wrong=["banana"]))
+    workflow.run()
+    red = github.comments[0]["body"]
+    late = workflow.run(workspace, event)
+
+    assert (late.code, [comment["body"] for comment in github.comments]) == (0, [red])
+    assert {s["sha"]: s["state"] for s in github.statuses} == {old: "success", new: "failure"}
+    assert f"has moved on to `{new[:7]}`" in late.summary
+
+
+def test_a_forged_comment_is_neither_edited_nor_believed(workflow, project, github):
+    project.branch(app(wrong=["banana"]))
+    workflow.run()
+    body = github.comments.pop()["body"].replace('"fail"', '"pass"')
+    forged = github.add_comment(1, body, "stranger")
+    workflow.run()
+    assert (len(github.comments), forged["body"]) == (2, body)
+    assert "Earlier verdicts" not in github.comments[1]["body"]
+
+
+@pytest.mark.parametrize("state", ["{", '{"format":2}', '{"attempts":[{"verdict":"<img>"}]}'])
+def test_a_damaged_record_of_verdicts_is_said_to_start_again(workflow, project, github, state):
+    ours = github.add_comment(1, f"{MARKER}<!-- evalbot-state: {state} -->\nOld", ACTIONS_BOT)
+    project.branch()
+    assert workflow.run().code == 0
+    assert "could not be read" in ours["body"]
+    assert "<img>" not in ours["body"]
+
+
+def test_a_comment_that_cannot_be_posted_costs_only_a_warning(workflow, project, github):
+    project.branch(app(wrong=["banana"]))
+    github.fail(429, matching="/issues/1/comments", times=99, headers={"Retry-After": "3600"})
+    step = workflow.run()
+    assert (step.code, github.comments, states(github)[-1]) == (1, [], "failure")
+    assert "say-banana" in step.summary
+    assert "could not post the comment" in step.summary
+
+
+@pytest.mark.parametrize(
+    ("wrong", "ref", "code", "state"),
+    [([], None, 0, "success"), (["banana"], None, 1, "failure"), (["banana"], "main", 2, "error")],
+)
+def test_a_merge_group_is_compared_with_its_base(workflow, project, github, wrong, ref, code, state):
+    base = project.git("rev-parse", "main")
+    project.branch(app(wrong))
+    group = merge_commit(project)
+    clone = checkout(project, workflow.new_folder(), ref or group, origin=github.clone_url)
+    step = workflow.run(clone.root, merge_group_event(github.repository, group, base), GITHUB_EVENT_NAME="merge_group")
+
+    assert (step.code, github.comments) == (code, [])
+    assert {s["sha"]: (s["context"], s["state"]) for s in github.statuses} == {group: ("evalbot", state)}
+    assert ("Remove `ref`" if ref else base[:7]) in step.summary

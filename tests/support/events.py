@@ -20,15 +20,15 @@ def overlay(payload, changes):
     return payload
 
 
+def repo(full_name):
+    owner, name = full_name.split("/")
+    return {"full_name": full_name, "name": name, "owner": {"login": owner}, "default_branch": "main"}
+
+
 def pull_request_event(
     repository, number, head_sha, base_sha, *, action="opened", head_ref="change", base_ref="main", fork=None
 ):
     """`fork` is the "owner/name" that the head comes from, when that is not `repository`."""
-
-    def repo(full_name):
-        owner, name = full_name.split("/")
-        return {"full_name": full_name, "name": name, "owner": {"login": owner}, "default_branch": "main"}
-
     pull = {
         "number": number,
         "head": {"sha": head_sha, "ref": head_ref, "repo": repo(fork or repository)},
@@ -36,6 +36,27 @@ def pull_request_event(
     }
     changes = {"action": action, "number": number, "pull_request": pull, "repository": repo(repository)}
     return overlay(example("pull_request", action), changes)
+
+
+def comment_event(repository, comment, *, action="created", on_pull=True):
+    """`comment` is one of `FakeGitHub.comments`."""
+    issue = {"number": comment["issue"]} | ({"pull_request": {"url": "unused"}} if on_pull else {})
+    changes = {"action": action, "issue": issue, "comment": comment, "repository": repo(repository)}
+    payload = example("issue_comment", action)
+    payload.get("issue", {}).pop("pull_request", None)
+    return overlay(payload, changes)
+
+
+def merge_group_event(repository, head_sha, base_sha):
+    group = {"head_sha": head_sha, "base_sha": base_sha, "base_ref": "refs/heads/main"}
+    changes = {"action": "checks_requested", "merge_group": group, "repository": repo(repository)}
+    return overlay(example("merge_group", "checks_requested"), changes)
+
+
+def workflow_run_event(repository, run):
+    """`run` is one of `FakeGitHub.runs`."""
+    changes = {"action": "completed", "workflow_run": run, "repository": repo(repository)}
+    return overlay(example("workflow_run", "completed"), changes)
 
 
 def merge_commit(project, number=1, head="change", base="main"):

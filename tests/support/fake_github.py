@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from tests.support import openapi
+from tests.support.fake_actions import DOWNLOADS, FakeActions
 from tests.support.fake_http import Reply, git_backend, page, refusal, route, serving
 from tests.support.fake_repository import FakeRepository
 
@@ -43,7 +44,7 @@ class Fault:
     times: int
 
 
-class FakeGitHub(FakeRepository):
+class FakeGitHub(FakeActions, FakeRepository):
     """Given a `Project`, it also serves that repository, as a private one, at `clone_url`."""
 
     def __init__(self, project=None, repository="owner/name"):
@@ -63,6 +64,7 @@ class FakeGitHub(FakeRepository):
         self._exit = ExitStack()
         self.token = self.issue_token()
         self.read_only_token = self.issue_token(writes=())
+        FakeActions.__init__(self)
         FakeRepository.__init__(self)
 
     def __enter__(self):
@@ -93,6 +95,7 @@ class FakeGitHub(FakeRepository):
             {
                 "id": number,
                 "issue": issue,
+                "created_at": self.now(),
                 "body": body,
                 "user": {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"},
                 "url": f"{self.url}/repos/{self.repository}/issues/comments/{number}",
@@ -104,6 +107,8 @@ class FakeGitHub(FakeRepository):
     def _answer(self, request):
         if request.path.startswith(f"/{self.repository}"):
             return self._serve_git(request)
+        if request.path.startswith(DOWNLOADS):
+            return self._serve_download(request)
         with self._lock:
             self.requests.append(request)
             fault = self._fault_for(request)
@@ -199,14 +204,6 @@ class FakeGitHub(FakeRepository):
         defaults = {"context": "default", "description": None, "target_url": None}
         self.statuses.append({"id": next(self._ids), "sha": sha, **defaults, **request.body})
         return Reply(201, self.statuses[-1])
-
-    @route("GET", REPO + "/compare/{basehead}")
-    def _compare(self, request, basehead):
-        try:
-            merge_base = self.project.git("merge-base", *basehead.split("..."))
-        except AssertionError:
-            return refusal(404, "Not Found")
-        return Reply(200, {"merge_base_commit": {"sha": merge_base}, "commits": [], "files": []})
 
 
 def _unfit_comment(body):
