@@ -15,7 +15,6 @@ from evalbot.github.retrying import GitHubError, persist
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import not_measured
 from evalbot.records import Result
-from evalbot.report import markdown
 from evalbot.report.summary import headline
 
 
@@ -68,17 +67,8 @@ def _result(found: Artifact | None, pull: PullRequest, run: FinishedRun, setting
                 f"The run left no artifact named `{settings.slug}`. See its log, and check that the workflow "
                 "uploads the evalbot step's `result` output under that name."
             )
-        result = _showable(artifact.read(artifact.download(found, client), run.head_sha))
+        result = artifact.read(artifact.download(found, client), run.head_sha)
     except Unmeasured as error:
         return not_measured(error)
     # A maintainer may paste this line into a shell.
     return replace(result, command=f"evalbot compare --base {pull.base.sha[:12]}")
-
-
-def _showable(result: Result) -> Result:
-    try:
-        markdown.comment(result)
-        headline(result)
-    except Exception:  # the report counts on the parts of a result agreeing, which types alone do not ensure
-        raise Unmeasured("The artifact's result contradicts itself, and cannot be shown.") from None
-    return result
