@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
-from evalbot.github import baseline_branch, baseline_words, links, outcome, runner, workspace
+from evalbot.github import baseline_branch, baseline_words, outcome, runner, workspace
 from evalbot.github.baseline_branch import Branch, Plan
 from evalbot.github.client import Client
 from evalbot.github.events import Push
@@ -47,7 +47,7 @@ def update(job: Push, settings: Settings, client: Client) -> int:
         exit_code = exit_code or run.measured.exit_code
     if ending.warn:
         runner.annotate("error" if exit_code else "warning", settings.name, f"{ending.message} {ending.url or ''}")
-    links.say(settings, ending.message, ending.url)
+    outcome.say(settings, ending.message, ending.url)
     return exit_code
 
 

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.files.state import ignored_folder
 from evalbot.github import runner
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
@@ -53,10 +55,14 @@ def report(outcome: Outcome, settings: Settings) -> None:
         set_output(settings, "result", _save(result, settings).as_posix())
 
 
-def say(settings: Settings, message: str) -> None:
-    """Put a sentence, with names between backticks, in the log and the summary."""
+def say(settings: Settings, message: str, url: str | None = None) -> None:
+    """Put a sentence, with names between backticks, in the log and the summary; then an address to follow."""
     print(log(message), flush=True)
     runner.append(settings.summary_path, f"\n{prose(message)}")
+    if url:
+        url = quote(url, safe="%/:?#&=+@,;")
+        print(url, flush=True)
+        runner.append(settings.summary_path, f"<{url}>")
 
 
 def set_output(settings: Settings, name: str, value: str) -> None:
@@ -77,9 +83,8 @@ def or_warn(settings: Settings, action: str, needs: str | None = None) -> Iterat
 
 def _save(result: Result, settings: Settings) -> Path:
     place = RESULTS / settings.slug
-    folder.write(result, settings.workspace / place)
-    # Else a later step would take the results for a change to the working tree.
-    (settings.workspace / place / ".gitignore").write_text("*\n")
+    # Ignored, or a later step would take the results for a change to the working tree.
+    folder.write(result, ignored_folder(settings.workspace / place))
     return place / "result.json"
 
 

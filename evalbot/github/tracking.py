@@ -2,7 +2,7 @@
 
 import re
 
-from evalbot.github import links, outcome, workspace
+from evalbot.github import outcome, workspace
 from evalbot.github.client import Client
 from evalbot.github.events import Scheduled
 from evalbot.github.outcome import Outcome
@@ -39,7 +39,7 @@ def _track(done: Outcome, settings: Settings, repository: Repository) -> None:
     marker = f"<!-- evalbot tracking: {settings.slug} -->"
     last = repository.last_issue(marker)
     if last and _is_newer(last, settings.sha, repository):
-        links.say(settings, "The tracking issue is about a newer commit, so this run leaves it alone:", last.url)
+        outcome.say(settings, "The tracking issue is about a newer commit, so this run leaves it alone:", last.url)
         return
     report = markdown.comment(done.result, limit=markdown.COMMENT_BYTES - _ROOM, report_url=settings.run_url)
     body = markdown.render("tracking.md.j2", marker=marker, sha=settings.sha, red=bool(done.exit_code), report=report)
@@ -47,10 +47,10 @@ def _track(done: Outcome, settings: Settings, repository: Repository) -> None:
         subject = "Evals" if settings.name == "evalbot" else f"Evals ({settings.name})"
         state = "are failing" if done.exit_code == 1 else "could not be measured"
         issue = repository.put_issue(marker, f"{subject} {state} on {settings.ref.removeprefix('refs/heads/')}", body)
-        links.say(settings, "The tracking issue is up to date:", issue.url)
+        outcome.say(settings, "The tracking issue is up to date:", issue.url)
     elif last and last.state == "open":
         repository.close_issue(last, body)
-        links.say(settings, "The evals pass again, so the tracking issue is closed:", last.url)
+        outcome.say(settings, "The evals pass again, so the tracking issue is closed:", last.url)
 
 
 def _is_newer(issue: Issue, sha: str, repository: Repository) -> bool:

@@ -1,6 +1,7 @@
 """A GitHub that is not of our own making, as far as there is one.
 
-The `emulate` server has pull requests and comments. Statuses, GraphQL and git go to our fake.
+The `emulate` server has the comments. Its pull requests do not follow a branch, so they go to our fake, as do
+statuses, GraphQL and git.
 """
 
 import json
@@ -17,7 +18,7 @@ from tests.support.fake_github import ACTIONS_BOT, FakeGitHub
 from tests.support.fake_http import Reply, Request, serving
 from tests.support.tools import installed, program
 
-EMULATED = re.compile(r"/repos/[^/]+/[^/]+/(issues|pulls)\b")
+EMULATED = re.compile(r"/repos/[^/]+/[^/]+/issues\b")
 OWNER_TOKEN = "owner-token"
 
 
