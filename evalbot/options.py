@@ -34,6 +34,15 @@ def _function(value: str) -> str:
     return value
 
 
+def function_files(reference: str) -> list[str]:
+    """The files, relative to the checkout, in which FILE:FUNCTION or MODULE:FUNCTION may be."""
+    location = reference.rpartition(":")[0]
+    if location.endswith(".py"):
+        return [location]
+    path = location.replace(".", "/")
+    return [f"{top}{path}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")]
+
+
 Function = Annotated[str, AfterValidator(_function)]
 Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)]

@@ -86,7 +86,7 @@ class _Run:
                 self._take(taken := landed)
                 self._measure()
                 if not self.proposals:
-                    return _Ending("No suite was measured, so no baseline is proposed.")
+                    return self._tell(f"No suite was measured at `{job.after[:7]}`, so nothing new is proposed.")
                 continue
             onto = ahead.commits[-1].sha if ahead.commits else job.after
             pull = self.repository.last_pull(self.branch)
@@ -134,12 +134,13 @@ class _Run:
             if pull and pull.head_sha == tip:
                 return _Ending("These scores were proposed and closed unmerged. To take them, reopen", pull.url)
         if planned.in_the_way:
-            return self._leave(planned, pull if is_open else None)
+            return self._leave(planned)
 
         title = baseline_words.title(planned, self.settings.name)
         body = self._body(result, planned)
         new = planned.parent
-        if new is None or planned.files != held.ours:
+        # A commit with the same scores would only restart the pull request's checks and dismiss its reviews.
+        if new is None or (planned.files != held.ours and not (unchanged and is_open)):
             message = baseline_branch.commit_message(title, self.job.after, planned)
             new = self.repository.commit(planned.parent or onto, planned.files, message)
             self.repository.move(self.branch, tip, new, force=planned.parent is None)
@@ -192,15 +193,21 @@ class _Run:
             )
         return _Ending("The baseline pull request is up to date:", pull.url)
 
-    def _leave(self, planned: Plan, pull: Pull | None) -> _Ending:
+    def _leave(self, planned: Plan) -> _Ending:
         message = (
             f"evalbot did not update `{self.branch}` for `{self.job.after[:7]}`, since that would lose a person's "
             f"changes to {listing(planned.in_the_way)}. Merge the branch, or delete it, and the next push starts anew."
         )
-        if pull:
-            marker = f"<!-- evalbot baseline: {self.settings.slug} -->"
-            self.repository.client.put_comment(pull.number, marker, escape.prose(message))
-        return _Ending(message, pull.url if pull else None, warn=True)
+        return self._tell(message)
+
+    def _tell(self, message: str) -> _Ending:
+        """Warn that the pull request is behind, there too if it is open."""
+        pull = self.repository.last_pull(self.branch)
+        if pull is None or pull.state != "open":
+            return _Ending(message, warn=True)
+        marker = f"<!-- evalbot baseline: {self.settings.slug} -->"
+        self.repository.client.put_comment(pull.number, marker, escape.prose(message))
+        return _Ending(message, pull.url, warn=True)
 
 
 def _starts_a_run(commit: Commit) -> bool:

@@ -95,6 +95,7 @@ def _section(suite: SuiteResult, rows: int) -> dict[str, object]:
         "compared": suite.base is not None,
         "facts": summary.facts(suite),
         "findings": summary.reasons(suite)[: rows // 3],
+        "notes": suite.notes[: rows // 3],
         "headline": headline and headline.within(rows, 10),
         "categories": [table.within(rows, 10) for table in moved[: rows // 10]],
         "kinds": cases.kinds(suite),

@@ -28,7 +28,7 @@ def post(
         recalled = recall(body)
         memory = recalled or Memory()
         if memory.has_later(run):
-            raise Outdated("it already shows a later attempt of this run")
+            raise Outdated("it already shows a later run on this commit")
         top = markdown.render(
             "comment_top.md.j2",
             state=memory.adding(run).line(),

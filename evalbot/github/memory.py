@@ -33,7 +33,7 @@ class Memory(BaseModel, frozen=True):
         return [each for each in self._without(new) if each.commit == new.commit]
 
     def has_later(self, new: Attempt) -> bool:
-        return any(each.run == new.run and each.attempt > new.attempt for each in self.earlier(new))
+        return any((each.run, each.attempt) > (new.run, new.attempt) for each in self.earlier(new))
 
     def adding(self, new: Attempt) -> "Memory":
         return self.model_copy(update={"attempts": (*self._without(new), new)[-KEPT:]})

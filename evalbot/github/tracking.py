@@ -48,9 +48,9 @@ def _track(done: Outcome, settings: Settings, repository: Repository) -> None:
         state = "are failing" if done.exit_code == 1 else "could not be measured"
         issue = repository.put_issue(marker, f"{subject} {state} on {settings.ref.removeprefix('refs/heads/')}", body)
         outcome.say(settings, "The tracking issue is up to date:", issue.url)
-    elif last and last.state == "open":
-        repository.close_issue(last, body)
-        outcome.say(settings, "The evals pass again, so the tracking issue is closed:", last.url)
+    elif last:
+        repository.close_issue(last, body)  # also a closed one, whose commit keeps older runs from opening another
+        outcome.say(settings, "The evals pass, so the tracking issue is closed:", last.url)
 
 
 def _is_newer(issue: Issue, sha: str, repository: Repository) -> bool:

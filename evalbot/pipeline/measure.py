@@ -82,7 +82,7 @@ async def _measure(suite: Suite, checkout: Checkout, against: Against, progress:
             message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
             found.append(Finding("unmeasured", message, detail=failure.detail))
     if against.baseline and (evidence.base is None or evidence.base.blessed):
-        notes += _staleness(evidence, baseline)
+        notes += _staleness(evidence, against.baseline, baseline)
     return amended(judge(suite.name, evidence, suite.gate), found, notes)
 
 
@@ -112,7 +112,7 @@ def _first_error(rows: Sequence[Row]) -> EvalbotError | None:
     return None if error is None else Unmeasured(error.partition("\n")[0], error.partition("\n")[2] or None)
 
 
-def _staleness(evidence: Evidence, baseline: Run | None) -> Iterator[str]:
+def _staleness(evidence: Evidence, stored: Baseline, baseline: Run | None) -> Iterator[str]:
     rows = baseline.rows if baseline else []
     cases = len({case.id for case in evidence.cases} - {row.case for row in rows})
     blessed = {name for row in rows for name in row.scores}
@@ -122,3 +122,7 @@ def _staleness(evidence: Evidence, baseline: Run | None) -> Iterator[str]:
     elif cases or metrics:
         what = " and ".join(filter(None, (counted(cases, "case") if cases else "", listing(metrics))))
         yield f"New or changed since the baseline, and so not compared: {what}."
+    gone = {old.id for old in stored.cases} - {case.id for case in evidence.cases}
+    gone_metrics = stored.scorers.keys() - {metric.name for metric in evidence.metrics}
+    if gone or gone_metrics:
+        yield f"In the baseline, but no longer in the suite: {listing([*sorted(gone_metrics), *sorted(gone)])}."

@@ -13,13 +13,17 @@ def skip_reason(suite: Suite, base: str) -> str | None:
     patterns = suite.spec.paths
     if not patterns:
         return None
-    own = [suite.folder, *(suite.root / file for file in (*suite.case_files, *suite.scorer_files()))]
+    named = (*suite.case_files, *suite.scorer_files(), *suite.target.files())
+    own = [suite.folder, *(suite.root / file for file in named)]
     inside = [f":(literal){os.path.relpath(path, suite.root)}" for path in own if path.is_relative_to(suite.root)]
     # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.
     stale = any(not git(suite.root, "ls-files", "--", _pathspec(p)) for p in patterns if not p.startswith("!"))
     if stale or _touched(suite, base, [*map(_pathspec, patterns)]) or _touched(suite, base, inside):
         return None
-    return f"The change touches neither the suite nor its `paths`: {listing(patterns)}."
+    included = listing(p for p in patterns if not p.startswith("!")) or "everything"
+    excluded = listing(p[1:] for p in patterns if p.startswith("!"))
+    less = f", less {excluded}" if excluded else ""
+    return f"The change touches neither the suite nor its `paths`: {included}{less}."
 
 
 def _pathspec(pattern: str) -> str:

@@ -51,5 +51,9 @@ def _move(old: Point, new: Point) -> str:
         meaning = "the cases changed" if earlier.cases != entry.cases else "the scorer changed"
     else:
         meaning = "better" if (change > 0) == (after.direction == "higher") else "worse"
-    commit = (entry.commit or "no commit")[: 7 if entry.commit else None] + ("+edits" if entry.dirty else "")
-    return f"{entry.at[:10]}  {commit}  {' → '.join(apart(before.value, after.value))} ({delta(change)}, {meaning})"
+    commits = "..".join(dict.fromkeys(map(_commit, (earlier, entry))))  # not every commit has a run
+    return f"{entry.at[:10]}  {commits}  {' → '.join(apart(before.value, after.value))} ({delta(change)}, {meaning})"
+
+
+def _commit(entry: Entry) -> str:
+    return (entry.commit[:7] if entry.commit else "no commit") + ("+edits" if entry.dirty else "")

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from evalbot.errors import Unscorable
 from evalbot.files.values import as_text
-from evalbot.options import Function, Number, problem
+from evalbot.options import Function, Number, function_files, problem
 from evalbot.records import Case, Metric
 from evalbot.scorers.base import Scorer, Scores, Tools
 
@@ -37,11 +37,7 @@ class FunctionScorer(Scorer):
         return Metric(name, *self.range, direction=self.direction, pass_at=self.pass_at)
 
     def sources(self) -> list[str]:
-        location = self.function.rpartition(":")[0]
-        if location.endswith(".py"):
-            return [location]
-        path = location.replace(".", "/")
-        return [f"{top}{path}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")]
+        return function_files(self.function)
 
     async def score_all(self, items: Sequence[tuple[Any, Case]], tools: Tools) -> list[Scores | Unscorable]:
         pool = await tools.function(self.function)

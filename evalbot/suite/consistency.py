@@ -26,9 +26,8 @@ def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place
 
 def _target_faults(suite: Suite) -> Iterator[Fault]:
     # With `setup`, the file may be one that it generates.
-    for file in suite.target.files() if not suite.spec.setup else ():
-        if not (suite.root / file).is_file():
-            yield ("target",), _no_file(suite, file)
+    if len(files := suite.target.files()) == 1 and not suite.spec.setup and not (suite.root / files[0]).is_file():
+        yield ("target",), _no_file(suite, files[0])
     if suite.target.with_ and suite.cases:
         fields = list(dict.fromkeys(name for case in suite.cases for name in case.as_dict()))
         for index, name in enumerate(suite.target.with_):

@@ -48,7 +48,7 @@ class Target(Options):
         """Make the target ready, and clean up after it. Raises `Unmeasured` if it cannot run at all."""
 
     def files(self) -> list[str]:
-        """The files, relative to the checkout, that it is known to need."""
+        """The files, relative to the checkout, that it is known to read. A module has several possible ones."""
         return []
 
     def passed(self, case: Case) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from evalbot.options import Function
+from evalbot.options import Function, function_files
 from evalbot.process.pool import Pool
 from evalbot.process.worker import Message
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
@@ -13,8 +13,7 @@ class FunctionTarget(Target):
     python: Function
 
     def files(self) -> list[str]:
-        location = self.python.rpartition(":")[0]
-        return [location] if location.endswith(".py") else []
+        return function_files(self.python)
 
     @asynccontextmanager
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:

@@ -113,6 +113,29 @@ def test_running_the_job_again_adds_no_commit(fresh, project):
     assert (project.git("rev-parse", BRANCH), len(fresh.pulls)) == (tip, 1)
 
 
+def test_a_push_with_the_same_scores_adds_no_commit_to_the_open_pull_request(main, project):
+    main.merge(app(["apple"]))
+    main.push()
+    tip = project.git("rev-parse", BRANCH)
+    main.merge({"README": "words"}, title="Reword")
+    main.push()
+    assert (project.git("rev-parse", BRANCH), "Reword" in main.pulls[0]["body"]) == (tip, True)
+
+
+def test_an_open_pull_request_is_told_when_nothing_was_measured(main, github):
+    main.merge(app(["apple"]))
+    main.push()
+    main.merge(CRASH)
+    assert main.push().code == 3
+    assert "No suite was measured" in github.comments[-1]["body"]
+
+
+def test_the_body_says_what_leaves_the_baseline(main):
+    main.merge(suite(text=SUITE.replace("equals", "contains")))
+    main.push()
+    assert "no longer in the suite: `equals`" in main.pulls[0]["body"]
+
+
 def test_restored_scores_close_the_pull_request_and_keep_their_history(main, project):
     for wrong in (["apple"], []):
         main.merge(app(wrong))

@@ -79,7 +79,7 @@ def test_a_rerun_is_posted_and_a_late_report_of_the_first_attempt_is_not(workflo
     assert "left no new result" in workflow.relay(again.run).log
     upload(github, again.run, again.result)
     workflow.relay(again.run)
-    assert "a later attempt" in workflow.relay(first).log
+    assert "a later run" in workflow.relay(first).log
     assert "**Run 2 of" in github.comments[0]["body"]
 
 

@@ -12,6 +12,12 @@ def test_an_attempt_is_kept_once_and_is_not_its_own_predecessor():
     assert memory.earlier(attempt(2)) == [attempt(1)]
 
 
+def test_a_newer_run_on_the_same_commit_is_later_than_any_attempt_of_an_older_one():
+    newer = attempt(1).model_copy(update={"run": 10**11 + 1})
+    assert Memory().adding(newer).has_later(attempt(5))
+    assert not Memory().adding(attempt(5)).has_later(newer)
+
+
 def test_a_long_memory_stays_small_and_is_read_from_the_second_line_only():
     memory = Memory()
     for number in range(KEPT + 20):

@@ -63,6 +63,16 @@ def test_an_older_commit_neither_reopens_nor_closes(main, project, github):
     assert (main.schedule(green).code, states(github)) == (0, ["closed", "open"])
 
 
+def test_a_red_run_that_a_green_one_has_overtaken_opens_nothing(main, project, github):
+    main.schedule()
+    project.commit(app())
+    main.schedule()
+    red = project.commit(app(["banana"]))
+    project.commit(app())
+    main.schedule()
+    assert (main.schedule(red).code, states(github)) == (1, ["closed"])
+
+
 def test_a_forged_marker_and_another_name_are_not_its_issue(main, github):
     forged = github.open_issue("Mine", MARKER, "stranger")
     main.schedule(INPUT_NAME="nightly")

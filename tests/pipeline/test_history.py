@@ -9,9 +9,9 @@ def test_the_trend_names_the_commit_at_which_a_metric_moved(project):
         project.evalbot("run")
     shown = project.evalbot("history").stdout
     assert "qa in this checkout: 4 runs" in shown and "equals  ██▁█  1.000" in shown
-    assert f"{commits[2]}  1.000 → 0.750 (-0.250, worse)" in shown
+    assert f"{commits[1]}..{commits[2]}  1.000 → 0.750 (-0.250, worse)" in shown
     assert f"{commits[4]}  0.750 → 1.000 (+0.250, the cases changed)" in shown
-    assert commits[1] not in shown
+    assert commits[0] not in shown
     assert project.git("status", "--porcelain") == ""
 
 

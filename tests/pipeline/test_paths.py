@@ -22,7 +22,14 @@ def test_a_suite_runs_only_if_the_change_touches_it_or_its_paths(project, change
     (project.branch if committed else project.write)(change)
     outcome = project.evalbot("compare")
     assert (outcome.code, bool(outcome.suite["cells"])) == (0, not skipped)
-    assert ("was skipped" in outcome.comment and "`app.py`, `lib`" in outcome.comment) == skipped
+    assert ("was skipped" in outcome.comment and "`lib`, less `**/*.md`" in outcome.comment) == skipped
+
+
+@pytest.mark.parametrize("target", ["app.py:answer", "app:answer"])
+def test_the_targets_own_file_always_counts(project, target):
+    project.commit(qa(more="paths: [lib]", target=f"{{python: '{target}'}}") | {"lib/kept.py": ""})
+    project.branch({"app.py": app(0)})
+    assert project.evalbot("compare").code == 1
 
 
 def test_a_pattern_that_matches_nothing_does_not_switch_the_suite_off(project):
