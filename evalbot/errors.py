@@ -32,6 +32,10 @@ class Unscorable(EvalbotError):
     """One output could not be scored. It costs its own row only."""
 
 
+class Unjudged(Unscorable):
+    """The judge gave no usable ruling, which says nothing about the output."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice that `word` was meant to be, or else lists the choices."""
     known = list(dict.fromkeys(choices))

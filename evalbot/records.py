@@ -18,6 +18,8 @@ FindingKind = Literal["regression", "bound", "invariant", "yardstick", "unmeasur
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
 LATENCY = "latency"
 """The metric of each row's seconds. It has cells only where a rule names it."""
+COST = "cost"
+"""The metric of the dollars that each answer cost. It has cells only where a rule names it."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
 
@@ -36,6 +38,8 @@ class Case:
     category: str | None = None
     tags: tuple[str, ...] = ()
     must_pass: bool = False
+    at_most: dict[str, float] | None = None
+    """By metric, the highest score that it may get. This makes it a hard negative, which no mean includes."""
     extra: dict[str, Any] = field(default_factory=dict)
     """The case's other fields, as they were written."""
 
@@ -53,6 +57,7 @@ class Case:
             "category": self.category,
             "tags": list(self.tags),
             "must_pass": self.must_pass,
+            "at_most": self.at_most,
         }
 
 
@@ -99,6 +104,25 @@ class Metric:
         return mark is None or self.sign * (score - mark) >= -EPSILON
 
 
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What some calls to models took."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0.0
+    """None if a price is unknown."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.usd is None or other.usd is None else self.usd + other.usd,
+        )
+
+
 @dataclass(slots=True)
 class Row:
     """One answer to one case, with its scores."""
@@ -117,6 +141,14 @@ class Row:
     """By metric, where it is not 1."""
     notes: dict[str, str] | None = None
     """By metric, the scorer's reason for the score."""
+    details: dict[str, Any] | None = None
+    """By metric, what else the scorer keeps, such as a judge's votes."""
+    fault: bool = False
+    """The error is a provider's or the judge's. It says nothing about the answer, so it loses no metric."""
+    usage: Usage | None = None
+    """What the answer cost, also where it came from the cache."""
+    judging: Usage | None = None
+    """What its scores cost, likewise."""
 
 
 @dataclass(slots=True)
@@ -197,6 +229,10 @@ class SuiteResult:
     head: Run = field(default_factory=Run)
     base: Run | None = None
     """None when there was nothing to compare with."""
+    spent: Usage = field(default_factory=Usage)
+    """What this run paid for."""
+    reused: int = 0
+    """The models' replies that came from the cache."""
 
 
 @dataclass(slots=True, kw_only=True)

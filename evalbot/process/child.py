@@ -15,6 +15,7 @@ from typing import Any, Self, cast
 
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
+from evalbot.records import Usage
 
 TAIL_BYTES = 4000
 _DRAIN_SECONDS = 1.0
@@ -41,6 +42,9 @@ class Reply:
     output: Any = None
     error: str | None = None
     seconds: float = 0.0
+    fault: bool = False
+    """The error is a model provider's, and not this code's."""
+    usage: Usage | None = None
 
 
 def shell(line: str) -> list[str]:

@@ -4,10 +4,13 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from evalbot.llm.gateway import Gateway, Host
+from evalbot.llm.spec import ModelSpec
 from evalbot.options import Many, Options
 from evalbot.process.child import Environment, Reply
 from evalbot.records import Case, Variant
@@ -32,6 +35,10 @@ class Setting:
     timeout: float
     concurrency: int | None
     """None where the suite does not say."""
+    gateway: Gateway
+    host: Host
+    started: bool = False
+    """The side has a `start`, so a server at one address may be another on the other side."""
 
 
 Advance = Callable[[int], None]
@@ -40,6 +47,9 @@ Answerer = Callable[[Sequence[Call], Advance], Awaitable[list[Reply]]]
 
 
 class Target(Options):
+    runs_code: ClassVar[bool] = True
+    """False if it can answer without running the user's code, and so in a dry run."""
+
     with_: Many[str] = Field(default=[], alias="with")
     """The fields of the case that the target gets besides its input."""
 
@@ -50,6 +60,13 @@ class Target(Options):
     def files(self) -> list[str]:
         """The files, relative to the checkout, that it is known to read. A module has several possible ones."""
         return []
+
+    def models(self, variants: Sequence[Variant]) -> list[ModelSpec]:
+        """The models that evalbot calls for it."""
+        return []
+
+    def check(self, root: Path, variants: Sequence[Variant]) -> None:
+        """Raise `Invalid` if it could answer no case. Called before anything runs."""
 
     def passed(self, case: Case) -> dict[str, Any]:
         """The fields that `with` names. One that this case lacks is null."""

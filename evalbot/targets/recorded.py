@@ -11,6 +11,8 @@ from evalbot.targets.base import Advance, Answerer, Call, Setting, Target
 
 
 class RecordedTarget(Target):
+    runs_code = False
+
     outputs: SkipValidation[dict[tuple[str, str | None], tuple[Any, Any]]]
     """By case and variant: the input, and the output that was recorded for it."""
 

@@ -1,0 +1,1 @@
+"""Calls to models: providers, retries, the cache and the budget."""

@@ -1,0 +1,59 @@
+"""What is asked of a model, and the ways that it can go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
+
+from evalbot.errors import Unmeasured
+from evalbot.records import Usage
+
+T = TypeVar("T")
+
+
+class Model(Protocol):
+    """A model of your own: a function, sync or async, that a suite names in `function`.
+
+    `schema` is the JSON Schema that a judge's reply must fit, and None for a prompt target. `settings` holds
+    `model`, `max_tokens`, and `temperature` and `effort` if the suite sets them. Return the reply's text, or
+    `{"text": ..., "usage": {"input_tokens": ..., "output_tokens": ...}}`.
+    """
+
+    def __call__(
+        self, prompt: str, *, system: str | None, schema: dict[str, Any] | None, settings: dict[str, Any]
+    ) -> Any: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    system: str | None = None
+    schema: dict[str, Any] | None = None
+    """The JSON Schema of the reply: every field required, no other allowed, and no bounds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question(Generic[T]):
+    prompt: Prompt
+    read: Callable[[str], T]
+    """Turns the reply's text into a value, or raises `ValueError` with what is wrong with it."""
+    draw: tuple[int, ...] = ()
+    """Tells apart the samples of one prompt: the repeat, and the vote."""
+    attempts: int = 1
+    """How often to ask while the reply is refused, cut off or cannot be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Generic[T]):
+    value: T | None = None
+    error: str | None = None
+    """One line on why there is no value, then perhaps the raw reply."""
+    fault: bool = False
+    """The error is the provider's, and says nothing about the prompt."""
+    usage: Usage = field(default_factory=Usage)
+    """What the reply cost when it was made, also if this is a reuse of it."""
+    seconds: float = 0.0
+    """How long the model took when the reply was made, less any wait for a turn or a retry."""
+
+
+class OverBudget(Unmeasured):
+    """The next call would cost more than the suite allows."""

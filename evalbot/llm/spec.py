@@ -1,0 +1,73 @@
+"""What a suite says about models: which to call, what they cost, and how much may be spent."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalbot.options import Count, Function, Label, Number, Options, Text, problem
+
+DEFAULT_MODEL = "claude-haiku-5-5"
+
+Amount = Annotated[Number, Field(ge=0)]
+
+
+class ModelSpec(Options):
+    model: Annotated[Label, Field(min_length=1)] | None = None
+    provider: Literal["anthropic", "bedrock", "vertex", "openai", "python"] = "anthropic"
+    base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    api_key_env: Text | None = None
+    """The variable that holds the key, where it is not the provider's usual one."""
+    function: Function | None = None
+    temperature: Annotated[Amount, Field(le=2)] | None = None
+    max_tokens: Count = 4096
+    effort: Literal["low", "medium", "high", "max"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "function" in data:
+            return {"provider": "python", **data}
+        return {"model": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _function_fits(self) -> Self:
+        if self.provider == "python" and self.function is None:
+            raise problem("`provider: python` needs a `function`, such as `app/model.py:complete`.", "provider")
+        if self.provider != "python" and self.function is not None:
+            raise problem(f"`function` is for `provider: python`, not `{self.provider}`. Remove one.", "function")
+        return self
+
+    @property
+    def name(self) -> str:
+        """What the provider, the prices and a reader call the model."""
+        return self.model or self.function or DEFAULT_MODEL
+
+    def fault(self) -> str | None:
+        """Why it cannot be called as it stands. A variant may yet mend that, so validation lets it through."""
+        if self.model is None and self.provider not in ("anthropic", "python"):
+            return f"`provider: {self.provider}` has no default model. Add `model`."
+        return None
+
+
+class Judge(ModelSpec):
+    votes: Annotated[Count, Field(le=25)] = 1
+
+
+class Price(Options):
+    """Dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+
+
+class Budget(Options):
+    usd: Amount | None = None
+    calls: Annotated[Count, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        for key in sorted(self.model_fields_set) or ["usd"]:
+            if getattr(self, key) is None:
+                raise problem(f"`budget` has no `{key}`. Give a number, or remove it.")
+        return self
