@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalbot.errors import EvalbotError
+    from evalbot.llm.base import Model
     from evalbot.pipeline.api import compare, load_suite, run
     from evalbot.records import Case, Cell, Finding, Result, Row, Run, SuiteResult
     from evalbot.suite.model import Suite
@@ -14,6 +15,7 @@ __all__ = [
     "Cell",
     "EvalbotError",
     "Finding",
+    "Model",
     "Result",
     "Row",
     "Run",
@@ -27,7 +29,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts quickly."""
-    for module in ("records", "errors", "pipeline.api") if name in __all__ else ():
+    for module in ("records", "errors", "llm.base", "pipeline.api") if name in __all__ else ():
         if hasattr(home := import_module(f"evalbot.{module}"), name):
             return getattr(home, name)
     raise AttributeError(f"module 'evalbot' has no attribute {name!r}")

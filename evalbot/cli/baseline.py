@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from evalbot.cli.shared import requested, set_option, suites_argument
+from evalbot.cli.shared import fresh_option, requested, set_option, suites_argument
 
 
 @click.command()
 @suites_argument
 @set_option
-def command(suites: tuple[str, ...], overrides: dict[str, str]) -> int:
+@fresh_option
+def command(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool) -> int:
     """Run the working tree, and bless it as the baseline."""
     from evalbot.files.stored import write_text
     from evalbot.pipeline.proposal import propose
@@ -17,7 +18,7 @@ def command(suites: tuple[str, ...], overrides: dict[str, str]) -> int:
     from evalbot.report import terminal
     from evalbot.report.escape import log
 
-    with requested(suites, overrides) as request:
+    with requested(suites, overrides, fresh) as request:
         result, proposals = propose(request)
     terminal.show(result)
     click.echo()

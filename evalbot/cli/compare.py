@@ -3,7 +3,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli.shared import conclude, out_option, requested, set_option, suites_argument
+from evalbot.cli.shared import (
+    conclude,
+    dry_option,
+    foresee,
+    fresh_option,
+    out_option,
+    requested,
+    set_option,
+    suites_argument,
+)
 
 if TYPE_CHECKING:
     from evalbot.records import Result
@@ -14,7 +23,11 @@ if TYPE_CHECKING:
 @click.option("--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]")
 @set_option
 @out_option
-def command(suites: tuple[str, ...], base: str | None, overrides: dict[str, str], out: Path | None) -> int:
+@fresh_option
+@dry_option
+def command(
+    suites: tuple[str, ...], base: str | None, overrides: dict[str, str], out: Path | None, fresh: bool, dry: bool
+) -> int:
     """Compare the working tree with its merge base.
 
     SUITE is a name under evals/ or a path; with none, every suite runs.
@@ -22,8 +35,12 @@ def command(suites: tuple[str, ...], base: str | None, overrides: dict[str, str]
     from evalbot.pipeline.flow import compare
     from evalbot.running.revisions import merge_base
 
+    if dry:
+        with requested(suites, overrides, fresh) as request:
+            return foresee(request, merge_base(request.root, base))
+
     def work() -> "Result":
-        with requested(suites, overrides) as request:
+        with requested(suites, overrides, fresh) as request:
             return compare(request, merge_base(request.root, base))
 
     return conclude(work, out)

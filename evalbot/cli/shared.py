@@ -35,16 +35,28 @@ out_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="Write result.json and comment.md to this folder.",
 )
+fresh_option = click.option("--no-cache", "fresh", is_flag=True, help="Ask the models anew.")
+dry_option = click.option("--dry-run", "dry", is_flag=True, help="Only estimate the calls and their cost.")
 
 
 @contextmanager
-def requested(suites: tuple[str, ...], overrides: dict[str, str]) -> Iterator["Request"]:
+def requested(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool = False) -> Iterator["Request"]:
     """The request, with its progress shown."""
     from evalbot.pipeline.request import Request, root_for
     from evalbot.report.progress import reporter
 
     with reporter() as progress:
-        yield Request(root_for(suites), suites, overrides, progress)
+        yield Request(root_for(suites), suites, overrides, progress, fresh=fresh)
+
+
+def foresee(request: "Request", base: str | None) -> int:
+    from evalbot.pipeline.estimate import estimate
+    from evalbot.report.escape import log
+    from evalbot.report.estimate import lines
+
+    for each in estimate(request, base):
+        click.echo(log("\n".join(lines(each))))
+    return 0
 
 
 def conclude(work: Callable[[], "Result"], out: Path | None) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
-from evalbot.records import LATENCY, Cell, Change, Finding, Row, Status
+from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status
 
 
 def cells(scopes: Iterable[Scope], checks: Iterable[Check], removed: set[str | None]) -> list[Cell]:
@@ -53,7 +53,7 @@ def changes(columns: Sequence[Column], rows: Sequence[Row], findings: Sequence[F
     drops: dict[tuple[str, str | None], list[float]] = {key: [] for key in errored}
     for column in columns:
         metric = column.metric
-        for case in column.head.values if metric.name != LATENCY else ():
+        for case in column.head.values if metric.name not in (LATENCY, COST) else ():
             if drop := column.drop(case):
                 drops.setdefault((case, column.variant.label), []).append(drop / (metric.span or abs(drop)))
     worse = {case for (case, _), sizes in drops.items() if any(size > 0 for size in sizes)}
@@ -61,6 +61,10 @@ def changes(columns: Sequence[Column], rows: Sequence[Row], findings: Sequence[F
         for case in named - worse:
             if not column.metric.passes(column.head.values.get(case, column.metric.best or 0)):
                 drops.setdefault((case, column.variant.label), [])
+    listed = {case for case, _ in drops}
+    for row in rows:  # and a hard negative one that scored well
+        if row.case in named and row.case not in listed:
+            drops.setdefault((row.case, row.variant), [])
 
     def rank(key: tuple[str, str | None]) -> tuple[object, ...]:
         sizes = drops[key]

@@ -65,6 +65,8 @@ def bounds(checks: Iterable[Check], against: str) -> Iterator[Finding]:
             f"{_subject(scope)} is {apart(scope.measure.head or 0, limit)[0]}{_within(scope)}, "
             f"{'under the minimum' if kind == 'min' else 'over the maximum'} of {limit:g}"
         )
+        if origin := lead.rule.origin():
+            message += f" ({origin})"
         if len(group) > 1:
             message += f", as it is in {counted(len(group) - 1, 'other case' if scope.case else 'other cell')}"
         befores = [check.scope.measure.base for check in group]

@@ -1,35 +1,45 @@
-"""What the gate asks of single rows: few enough errors, and the cases that must pass."""
+"""What the gate asks of single rows: few enough errors, the cases that must pass, and those that must not."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from evalbot.errors import counted, listing
 from evalbot.gate.rules import Allowance
-from evalbot.records import Case, Finding, Metric, Row, Run
+from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 
 
-def too_many_errors(head: Run, allowance: Allowance) -> Finding | None:
-    errors = [row for row in head.rows if row.error is not None]
-    everything = len(errors) == len(head.rows)
-    if not errors or (len(errors) <= allowance.of(len(head.rows)) and not everything):
+def errors(head: Run, base: Run | None) -> list[Row]:
+    """The rows that count toward `max_errors`: the head's errors, and the faults on the base alone."""
+    own = [row for row in head.rows if row.error is not None]
+    seen = {(row.case, row.variant, row.repeat) for row in own}
+    return own + [r for r in (base.rows if base else ()) if r.fault and (r.case, r.variant, r.repeat) not in seen]
+
+
+def too_many_errors(failed: Sequence[Row], head: Run, base: Run | None, allowance: Allowance) -> Finding | None:
+    everything = any(all(row.error is not None for row in run.rows) for run in (head, base) if run and run.rows)
+    if not failed or (len(failed) <= allowance.of(len(head.rows)) and not everything):
         return None
-    summary, _, printed = str(errors[0].error).partition("\n")
-    count = f"{len(errors):,} of {counted(len(head.rows), 'answer')} failed, and `max_errors` is {allowance}"
-    message = f"{'Every answer failed' if everything else count}. On `{errors[0].case}`: {summary.rstrip('.')}."
-    return Finding("unmeasured", message, _cases(errors), detail=printed or None)
+    summary, _, printed = str(failed[0].error).partition("\n")
+    verb = "met a model's fault" if all(row.fault for row in failed) else "failed"
+    count = f"{len(failed):,} of {counted(len(head.rows), 'answer')} {verb}, and `max_errors` is {allowance}"
+    message = f"{f'Every answer {verb}' if everything else count}. On `{failed[0].case}`: {summary.rstrip('.')}."
+    return Finding("unmeasured", message, _cases(failed), detail=printed or None)
 
 
-def allowed_errors(head: Run) -> Iterator[str]:
-    if errors := [row for row in head.rows if row.error is not None]:
-        yield (
-            f"{counted(len(errors), 'answer')} failed, which `max_errors` allows. "
-            f"Each counts as the worst score: {listing(_cases(errors))}."
-        )
+def allowed_errors(failed: Sequence[Row]) -> Iterator[str]:
+    for fault, verb, effect in (
+        (False, "failed", "Each counts as the worst score"),
+        (True, "met a model's fault", "A score that is missing for that reason is left out on both sides"),
+    ):
+        if rows := [row for row in failed if row.fault == fault]:
+            count = counted(len(rows), "answer")
+            yield f"{count} {verb}, which `max_errors` allows. {effect}: {listing(_cases(rows))}."
 
 
 def unanswered(base: Run | None) -> list[Row]:
     """The rows of the cases that the base never answered."""
     rows = base.rows if base else []
-    answered = {(row.case, row.variant) for row in rows if row.error is None}
+    answered = {(row.case, row.variant) for row in rows if row.error is None or row.fault}
     return [row for row in rows if (row.case, row.variant) not in answered]
 
 
@@ -45,6 +55,26 @@ def must_pass(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base:
     if already := [case for case in _cases(failing(base)) if case in failed]:
         message += f" The base fails {listing(already, 3)} too."
     return Finding("invariant", message, failed)
+
+
+def hard_negatives(cases: Sequence[Case], head: Run) -> Finding | None:
+    limits = {case.id: case.at_most for case in cases if case.at_most}
+    missed = [
+        (row, metric, limit)
+        for row in (head.rows if limits else ())
+        for metric, limit in limits.get(row.case, {}).items()
+        if row.scores.get(metric, inf) > limit + EPSILON
+    ]
+    if not missed:
+        return None
+    row, metric, limit = missed[0]
+    ids = _cases([row for row, *_ in missed])
+    given = f"{row.scores[metric]:g}" if metric in row.scores else "no score"
+    message = (
+        f"The planted defect was missed in {counted(len(ids), 'hard negative')}: `{row.case}` got {given} for "
+        f"`{metric}`, where `at_most` is {limit:g}. The other scores may be too kind as well. Check the judge."
+    )
+    return Finding("invariant", message, ids)
 
 
 def passes(row: Row, metrics: Sequence[Metric]) -> bool:

@@ -39,6 +39,10 @@ class Rule(Options):
             raise problem("`min` is above `max`, so nothing could pass. Swap them.", "min")
         return self
 
+    def origin(self) -> str | None:
+        """Where its bound comes from, if the user did not write it as a rule."""
+        return None
+
     def covers_metric(self, metric: Metric) -> bool:
         """A metric with an open range has no natural scale, so only a rule that names it covers it."""
         return metric.name in self.metric if self.metric else metric.span is not None

@@ -38,29 +38,31 @@ def judge(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
     # With no score at all there is nothing to tabulate: zeros would read as a measurement.
     scored = head if any(row.scores for row in head.rows) else Run()
     table = columns([*evidence.variants, *map(Variant, removed)], evidence.metrics, scored, base, evidence.baseline)
-    by_column = [scopes(column, evidence.cases) for column in table]
+    ordinary = [case for case in evidence.cases if not case.at_most]
+    by_column = [scopes(column, ordinary) for column in table]
     laid = [
         check
         for rule in with_defaults(gate.rules, evidence.metrics)
         for column_scopes in by_column
-        if column_scopes[0].column.variant.label in own
+        if column_scopes[0].column.variant.label in own and ordinary
         for check in checks(rule, column_scopes)
     ]
-    errors = rows.too_many_errors(head, gate.max_errors)
+    failed = rows.errors(head, base)
+    errors = rows.too_many_errors(failed, head, base, gate.max_errors)
     if scored is not head:
         found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
     else:
-        found = list(_rule_findings(evidence, gate, laid))
+        found = list(_rule_findings(evidence, gate, [check for check in laid if not (errors and check.blind)]))
         if errors:  # what only the errors explain is the same cause
             found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
-    uncompared, notes = _gaps(table, base)
+    uncompared, notes = _gaps(table, head, base)
     return SuiteResult(
         name=name,
         uncompared=uncompared,
         verdict=verdict_of(found),
         cells=cells((scope for column_scopes in by_column for scope in column_scopes), laid, set(removed)),
         findings=found,
-        notes=[*(() if errors else rows.allowed_errors(head)), *notes, *_floor_notes(table, evidence)],
+        notes=[*(() if errors else rows.allowed_errors(failed)), *notes, *_floor_notes(table, evidence)],
         changes=changes(table, head.rows, found),
         metrics=list(evidence.metrics),
         cases=list(evidence.cases),
@@ -88,6 +90,8 @@ def _rule_findings(evidence: Evidence, gate: Gate, laid: Sequence[Check]) -> Ite
     yield from findings.bounds((check for check in laid if check.bound), "baseline" if blessed else "base")
     if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base):
         yield finding
+    if finding := rows.hard_negatives(evidence.cases, evidence.head):
+        yield finding
     yield from findings.blind(check for check in laid if check.blind)
     known = {metric.name for metric in evidence.metrics}
     for rule in gate.rules:
@@ -98,7 +102,7 @@ def _rule_findings(evidence: Evidence, gate: Gate, laid: Sequence[Check]) -> Ite
             yield findings.unchecked("a metric with a closed range", rule.blocking)
 
 
-def _gaps(table: Sequence[Column], base: Run | None) -> tuple[int, list[str]]:
+def _gaps(table: Sequence[Column], head: Run, base: Run | None) -> tuple[int, list[str]]:
     """How many cases have a score on one side only, and why."""
     crashed = rows.unanswered(base)
     new = dict.fromkeys(row.case for row in crashed)
@@ -111,7 +115,8 @@ def _gaps(table: Sequence[Column], base: Run | None) -> tuple[int, list[str]]:
         notes.append(f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {reason}.")
     if gone:
         notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
-    return len(new | gone), notes
+    faulted = {row.case for run in (head, base) if run and base for row in run.rows if row.fault}
+    return len(faulted.union(new, gone)), notes
 
 
 def _floor_notes(table: Sequence[Column], evidence: Evidence) -> Iterator[str]:

@@ -14,7 +14,6 @@ from evalbot.github.repository import Commit, Comparison, File, Moved, Pull, Rep
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.pipeline.proposal import Proposal, only_records, propose
-from evalbot.pipeline.request import Request
 from evalbot.records import Result, SuiteResult
 from evalbot.report import escape
 from evalbot.report.progress import reporter
@@ -114,9 +113,7 @@ class _Run:
     def _measure(self) -> None:
         def measure() -> Result:
             with reporter() as progress:
-                settings = self.settings
-                request = Request(settings.workspace, settings.suites, progress=progress, head_commit=self.job.after)
-                result, self.proposals = propose(request)
+                result, self.proposals = propose(self.settings.request(progress, self.job.after))
                 return result
 
         self.proposals = []

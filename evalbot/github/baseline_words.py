@@ -9,7 +9,7 @@ from evalbot.errors import joined
 from evalbot.github.baseline_branch import Plan
 from evalbot.github.repository import Pull, Repository
 from evalbot.github.settings import Settings
-from evalbot.records import EPSILON, LATENCY, SuiteResult
+from evalbot.records import EPSILON, SuiteResult
 from evalbot.report import cases, escape, markdown, summary, tables
 
 _COMMITS = 20
@@ -29,7 +29,7 @@ class Origin:
 
 def got_worse(suite: SuiteResult) -> bool:
     """Whether any stored score fell. One that the gate would excuse still lowers the bar."""
-    signs = {metric.name: metric.sign for metric in suite.metrics if metric.name != LATENCY}
+    signs = {metric.name: metric.sign for metric in suite.metrics if metric.fingerprint}
     return any(signs.get(cell.metric, 0) * (cell.delta or 0) < -EPSILON for cell in suite.cells)
 
 

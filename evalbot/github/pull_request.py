@@ -10,7 +10,6 @@ from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import compare
-from evalbot.pipeline.request import Request
 from evalbot.records import Result
 from evalbot.report.progress import reporter
 
@@ -43,7 +42,7 @@ def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
 def _compare(settings: Settings, head: str, base: str) -> Result:
     workspace.fetch(settings, base)
     with reporter() as progress:
-        return compare(Request(settings.workspace, settings.suites, progress=progress, head_commit=head), base)
+        return compare(settings.request(progress, head), base)
 
 
 def _without_secrets(result: Result, outsider: str) -> Result:

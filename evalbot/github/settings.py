@@ -7,6 +7,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from evalbot.errors import Invalid
+from evalbot.pipeline.request import Request
+from evalbot.running.progress import Progress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,10 @@ class Settings:
     @property
     def run_url(self) -> str | None:
         return self.url_of_run(self.run_id) if self.run_id else None
+
+    def request(self, progress: Progress, head_commit: str | None = None) -> Request:
+        """A run that is started again draws fresh samples."""
+        return Request(self.workspace, self.suites, {}, progress, head_commit, fresh=self.run_attempt > 1)
 
     def url_of_run(self, run_id: int | str) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id}"

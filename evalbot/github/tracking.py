@@ -1,6 +1,7 @@
 """The `schedule` and `workflow_dispatch` job: run the whole suite, and keep one issue open while it is red."""
 
 import re
+from dataclasses import replace
 
 from evalbot.github import outcome, workspace
 from evalbot.github.client import Client
@@ -9,7 +10,6 @@ from evalbot.github.outcome import Outcome
 from evalbot.github.repository import Issue, Repository
 from evalbot.github.settings import Settings
 from evalbot.pipeline import flow
-from evalbot.pipeline.request import Request
 from evalbot.records import Result
 from evalbot.report import markdown
 from evalbot.report.progress import reporter
@@ -32,7 +32,7 @@ def run(job: Scheduled, settings: Settings, client: Client) -> int:
 def _measure(settings: Settings) -> Result:
     workspace.checked_out(settings.workspace)
     with reporter() as progress:
-        return flow.run(Request(settings.workspace, settings.suites, progress=progress))
+        return flow.run(replace(settings.request(progress), fresh=True))  # a cached reply would hide a changed model
 
 
 def _track(done: Outcome, settings: Settings, repository: Repository) -> None:

@@ -11,6 +11,7 @@ from evalbot.files.values import digest
 from evalbot.gate.columns import Column, columns
 from evalbot.options import Number
 from evalbot.records import Case, Metric, Row, Run, SuiteResult, Variant
+from evalbot.suite.load import is_archon
 from evalbot.suite.model import Suite
 
 FORMAT = 1
@@ -35,11 +36,11 @@ class Baseline:
 
     @classmethod
     def of(cls, result: SuiteResult) -> Self:
-        """Rows with an error are left out, and so are the metrics of no scorer, such as latency."""
+        """Errors and hard negatives are left out, and so are the metrics of no scorer, such as latency."""
         metrics = sorted((metric for metric in result.metrics if metric.fingerprint), key=lambda metric: metric.name)
-        hashes = {case.id: case_hash(case) for case in result.cases}
+        hashes = {case.id: case_hash(case) for case in result.cases if not case.at_most}
         lines: dict[tuple[str, str], Blessed] = {}
-        for column in _columns([row for row in result.head.rows if row.error is None], metrics):
+        for column in _columns([row for row in result.head.rows if row.error is None and row.case in hashes], metrics):
             label, name = column.variant.label, column.metric.name
             for case, value in column.head.values.items():
                 line = lines.setdefault((case, label or ""), Blessed(case, hashes[case], {}, label))
@@ -92,7 +93,8 @@ def case_hash(case: Case) -> str:
 
 
 def read_baseline(suite: Suite) -> Baseline | None:
-    if not suite.baseline_path.exists():
+    """Archon's holds no case's scores, and has become rules."""
+    if is_archon(suite.folder) or not suite.baseline_path.exists():
         return None
     return read_stored(Source.under(suite.root, suite.baseline_path), Baseline, "an evalbot baseline", FORMAT)
 

@@ -10,8 +10,9 @@ from evalbot.files.stored import read_result
 from evalbot.gate.verdict import Evidence, Gate, amended, judge
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
-from evalbot.records import LATENCY, Finding, Result, Run, SuiteResult, Variant
-from evalbot.suite.model import Suite
+from evalbot.records import Finding, Result, Run, SuiteResult, Variant
+from evalbot.running.scoring import add_row_metrics
+from evalbot.suite.model import ROW_METRICS, Suite
 
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
@@ -41,12 +42,11 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
         return unmeasured(head.name, Unmeasured("The head's file has no rows, so nothing was measured."))
     known = {variant.label: variant for variant in suite.variants} if suite else {}
     labels = dict.fromkeys(row.variant for row in head.head.rows)
-    metrics = [metric for metric in head.metrics if metric.name != LATENCY] + (suite.row_metrics() if suite else [])
+    metrics = [metric for metric in head.metrics if metric not in ROW_METRICS] + (suite.row_metrics() if suite else [])
     head = replace(head, metrics=metrics)
     like = _like(base, head) if base else None
     runs = [run for run in (head.head, like) if run]
-    for row in (row for run in runs for row in run.rows) if suite and suite.row_metrics() else ():
-        row.scores[LATENCY] = row.seconds
+    add_row_metrics([row for run in runs for row in run.rows], suite.row_metrics() if suite else [])
     evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], *runs)
     result = judge(head.name, evidence, suite.gate if suite else Gate())
     found, notes = [], []
@@ -79,8 +79,8 @@ def _differences(base: SuiteResult, head: SuiteResult, like: Run) -> list[Findin
     """What the base measured and the head did not: it could hide a drop."""
     answered = {(row.case, row.variant) for row in head.head.rows} & {(row.case, row.variant) for row in like.rows}
     cases = list(dict.fromkeys(row.case for row in base.head.rows if (row.case, row.variant) not in answered))
-    compared = {name for row in like.rows for name in row.scores}
-    metrics = dict.fromkeys(n for row in base.head.rows for n in row.scores if n not in compared and n != LATENCY)
+    compared = {name for row in like.rows for name in row.scores} | {metric.name for metric in ROW_METRICS}
+    metrics = dict.fromkeys(n for row in base.head.rows for n in row.scores if n not in compared)
     found = []
     if cases:
         message = f"The head's results lack, or have changed, {counted(len(cases), 'case')} of the base's."

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from evalbot.pipeline import history
 from evalbot.pipeline.baseline import Baseline
-from evalbot.pipeline.flow import blessed, run_against
+from evalbot.pipeline.flow import run_against
 from evalbot.pipeline.request import Request
+from evalbot.pipeline.stage import blessed
 from evalbot.records import Result
 from evalbot.suite.load import suite_file
 from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE

@@ -30,6 +30,8 @@ class Request:
     progress: Progress = field(default_factory=Silent)
     head_commit: str | None = None
     """The commit to name as the head's, where the checkout is a merge of it."""
+    fresh: bool = False
+    """Ask the models anew, whatever the cache holds."""
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""

@@ -1,6 +1,6 @@
 """How scores, deltas, times and cells look."""
 
-from evalbot.records import EPSILON, Cell, Status
+from evalbot.records import EPSILON, Cell, Status, Usage
 
 MARKS: dict[Status, str] = {
     "regressed": "🔴",
@@ -42,6 +42,16 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.3g} min"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "cost unknown"
+    return "under $0.0001" if 0 < usd < 0.0001 else f"${usd:,.{4 if 0 < usd < 0.1 else 2}f}"
+
+
+def tokens(usage: Usage) -> str:
+    return f"{usage.input_tokens + usage.output_tokens:,} tokens"
 
 
 def look(cell: Cell) -> str:

@@ -5,9 +5,9 @@ from collections import Counter
 from statistics import median
 
 from evalbot.errors import counted, joined
-from evalbot.records import EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Verdict, worst
+from evalbot.records import EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Usage, Verdict, worst
 from evalbot.report.escape import clip, line
-from evalbot.report.numbers import duration
+from evalbot.report.numbers import dollars, duration, tokens
 from evalbot.report.values import NAME, SENTENCE, name
 
 STATUS_CHARS = 140
@@ -117,7 +117,7 @@ def notes(suite: SuiteResult) -> list[str]:
 
 
 def facts(suite: SuiteResult) -> str:
-    """One line: cases, variants, and each side's commit, errors and times."""
+    """One line: cases, variants, and each side's commit, errors, times and cost."""
     sides = {"head": suite.head} | ({"base": suite.base} if suite.base else {})
     errors = any(row.error is not None for run in sides.values() for row in run.rows)
     variants = len({row.variant for row in suite.head.rows} - {None})
@@ -127,6 +127,7 @@ def facts(suite: SuiteResult) -> str:
         counted(variants, "variant") if variants else "",
         counted(repeats, "repeat") if repeats > 1 else "",
         *(_side(label, run, errors) for label, run in sides.items()),
+        _spending(suite),
     ]
     return " · ".join(filter(None, parts))
 
@@ -154,6 +155,13 @@ def _caveats(passed: list[SuiteResult]) -> str:
     return joined([counted(count, noun) for noun, count in counts.items() if count])
 
 
+def _spending(suite: SuiteResult) -> str:
+    """What the run paid, which is less than the sides' sum where they shared a call or the cache had it."""
+    paid = f"{counted(suite.spent.calls, 'call')} ({dollars(suite.spent.usd)})" if suite.spent.calls else "no call"
+    reused = f", {suite.reused:,} reused from the cache" if suite.reused else ""
+    return f"paid for {paid}{reused}" if suite.spent.calls or suite.reused else ""
+
+
 def _side(label: str, run: Run, errors: bool) -> str:
     commit = ""
     if run.commit:
@@ -170,5 +178,10 @@ def _side(label: str, run: Run, errors: bool) -> str:
         details.append(duration(run.seconds))
     if times := [row.seconds for row in run.rows if row.error is None and row.seconds > 0]:
         details.append(f"median {duration(median(times))}")
+    if used := [usage for row in run.rows for usage in (row.usage, row.judging) if usage]:
+        total = sum(used, Usage())
+        details += (
+            [tokens(total), dollars(total.usd)] if total.input_tokens or total.output_tokens else [dollars(total.usd)]
+        )
     words = [commit, f"({', '.join(details)})" if details else ""]
     return f"{label}: {' '.join(filter(None, words))}" if any(words) else ""

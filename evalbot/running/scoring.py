@@ -1,15 +1,33 @@
 """Gives rows their scores."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeVar, cast
 
-from evalbot.errors import Unmeasured, Unscorable
+from evalbot.errors import Unjudged, Unmeasured, Unscorable
 from evalbot.files.values import MISSING, canonical, dig
+from evalbot.llm.base import Question
 from evalbot.process.pool import Pool
-from evalbot.records import EPSILON, LATENCY, Case, Metric, Row
+from evalbot.process.tasks import map_limited
+from evalbot.records import EPSILON, LATENCY, Finding, Metric, Row, Usage
+from evalbot.running.progress import task
 from evalbot.running.side import Side
-from evalbot.scorers.base import Score, Scorer, Scores
+from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Vote
 from evalbot.suite.model import ROW_METRICS, Suite
+from evalbot.targets.base import DEFAULT_CONCURRENCY
+
+T = TypeVar("T")
+
+_ATTEMPTS = 3
+_LEAST_SECONDS = 60.0
+"""A `timeout` that is tight for the target must not cut off the judge."""
+
+
+def add_row_metrics(rows: Sequence[Row], metrics: Sequence[Metric]) -> None:
+    for metric in metrics:
+        for row in rows:
+            value = row.seconds if metric.name == LATENCY else row.usage.usd if row.usage else None
+            if value is not None and not (row.fault and not row.scores):
+                row.scores[metric.name] = value
 
 
 class Scoring:
@@ -32,10 +50,31 @@ class Scoring:
     async def function(self, reference: str) -> Pool:
         return await self._side.function(reference)
 
+    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
+        side, judge = self._side, self._suite.spec.judge
+
+        async def vote(ballot: tuple[Inquiry[T], int]) -> Vote[T] | Unjudged:
+            inquiry, number = ballot
+            item = inquiry.item
+            question = Question(inquiry.prompt, inquiry.read, (item.repeat, number), _ATTEMPTS)
+            answer = await side.gateway.ask(judge, question, side, max(side.timeout, _LEAST_SECONDS))
+            item.judging = (item.judging or Usage()) + answer.usage
+            return Vote(judge.name, cast(T, answer.value)) if answer.error is None else Unjudged(answer.error)
+
+        ballots = [(inquiry, number) for inquiry in inquiries for number in range(judge.votes)]
+        with task(side.progress, f"{self._suite.name}: judge", len(ballots)) as advance:
+            votes = await map_limited(vote, self._suite.spec.concurrency or DEFAULT_CONCURRENCY, ballots, advance)
+        return [_all_cast(votes[at : at + judge.votes]) for at in range(0, len(votes), judge.votes)]
+
+    def review(self, rows: Sequence[Row]) -> tuple[list[Finding], list[str]]:
+        """The scorers' own findings and notes on a scored run."""
+        said = [each for scorer in self._suite.spec.scorers for each in scorer.review(rows, self._cases)]
+        return [f for f in said if isinstance(f, Finding)], list(dict.fromkeys(n for n in said if isinstance(n, str)))
+
     async def score(self, rows: Sequence[Row]) -> None:
         """Fill in the rows' scores. Rows that share case, repeat and output are scored once."""
         alike: dict[tuple[str, int, object], list[Row]] = {}
-        crashed = [row for row in rows if row.error is not None]
+        crashed = [row for row in rows if row.error is not None and not row.fault]
         for row in rows:
             if row.error is None:
                 key = row.output if isinstance(row.output, str) else (canonical(row.output),)
@@ -44,26 +83,31 @@ class Scoring:
             groups = [group for group in alike.values() if scorer.applies(self._cases[group[0].case])]
             failed = await self._apply(scorer, groups)
             self._lose(scorer, [row for row in crashed if scorer.applies(self._cases[row.case])] + failed, rows)
-        if self._suite.row_metrics() and any(row.scores for row in rows):
-            for row in rows:
-                row.scores[LATENCY] = row.seconds
+        if any(row.scores for row in rows):
+            add_row_metrics(rows, self._suite.row_metrics())
 
     async def _apply(self, scorer: Scorer, groups: Sequence[list[Row]]) -> list[Row]:
-        """Returns the rows that it could not score."""
-        items: list[tuple[Any, Case]] = [
-            (dig(row.output, scorer.field) if scorer.field else row.output, self._cases[row.case]) for row, *_ in groups
+        """Returns the rows that lose their scores, since their output cannot be scored."""
+        items = [
+            Item(dig(r.output, scorer.field) if scorer.field else r.output, self._cases[r.case], r.output, r.repeat)
+            for r, *_ in groups
         ]
-        present = [item for item in items if item[0] is not MISSING]
+        present = [item for item in items if item.output is not MISSING]
         results = iter(await scorer.score_all(present, self) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
         failed = []
-        for group, (output, _) in zip(groups, items, strict=True):
-            try:
-                self._record(scorer, absent if output is MISSING else next(results), group)
-            except Unscorable as error:
-                failed += group
+        for group, item in zip(groups, items, strict=True):
+            if item.judging:
                 for row in group:
-                    row.error = row.error or f"`{scorer.label}` could not score the output. {error}"
+                    row.judging = (row.judging or Usage()) + item.judging
+            try:
+                self._record(scorer, absent if item.output is MISSING else next(results), group)
+            except Unscorable as error:
+                fault = isinstance(error, Unjudged)
+                what = "got no ruling from the judge" if fault else "could not score the output"
+                failed += [] if fault else group
+                for row in (row for row in group if row.error is None):
+                    row.error, row.fault = f"`{scorer.label}` {what}. {error}", fault
         return failed
 
     def _record(self, scorer: Scorer, result: Scores | Unscorable, rows: Sequence[Row]) -> None:
@@ -78,6 +122,8 @@ class Scoring:
                     row.notes = {**(row.notes or {}), name: score.note}
                 if isinstance(score, Score) and score.weight != 1:
                     row.weights = {**(row.weights or {}), name: score.weight}
+                if isinstance(score, Score) and score.detail is not None:
+                    row.details = {**(row.details or {}), name: score.detail}
 
     def _checked(self, scorer: Scorer, name: str, score: float | Score) -> float:
         own = self._metrics[scorer.label]
@@ -101,3 +147,8 @@ class Scoring:
                 seen[row.case].update(own.keys() & row.scores.keys())
         for row in failed:
             row.lost += tuple(name for name in own if name in seen[row.case] or not seen[row.case])
+
+
+def _all_cast(votes: Sequence[Vote[T] | Unjudged]) -> list[Vote[T]] | Unjudged:
+    """A median of the votes that happened to arrive would be another measure."""
+    return next((vote for vote in votes if isinstance(vote, Unjudged)), None) or cast(list[Vote[T]], list(votes))

@@ -11,15 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
-from evalbot.process.child import Environment, shell
+from evalbot.llm.gateway import Gateway
+from evalbot.process.child import Environment, Reply, shell
 from evalbot.process.command import Step, run_step
 from evalbot.process.guest.janitor import sweep
 from evalbot.process.pool import Pool
-from evalbot.records import Row
+from evalbot.records import Row, Usage
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
 from evalbot.suite.model import Suite
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Call, Setting
 
 _REMINDER_SECONDS = 30
 _ports_given: set[int] = set()
@@ -31,14 +32,15 @@ def check_requirements(suite: Suite) -> None:
 
 
 class Side:
-    def __init__(self, suite: Suite, checkout: Checkout, timeout: float, progress: Progress) -> None:
+    def __init__(self, suite: Suite, checkout: Checkout, timeout: float, progress: Progress, gateway: Gateway) -> None:
         self.suite = suite
         self.checkout = checkout
         self.seconds = 0.0
         """The time spent answering."""
         self.warnings: list[str] = []
-        self._timeout = timeout
-        self._progress = progress
+        self.timeout = timeout
+        self.progress = progress
+        self.gateway = gateway
         self._name = f"{suite.name}: {checkout.side}"
         self._prepared: Environment | None = None
         self._running: Environment | None = None
@@ -46,12 +48,18 @@ class Side:
         self._pools: dict[str, Pool] = {}
         self._stack = AsyncExitStack()
 
+    @property
+    def root(self) -> Path:
+        return self.checkout.root
+
     async def prepare(self) -> Environment:
         """Run `setup`, once. The environment has what `start` added, while the side is up."""
         if self._prepared is None:
             check_requirements(self.suite)
+            for model in self.suite.target.models(self.suite.variants):
+                self.gateway.check(model)
             if setup := self.suite.spec.setup:
-                with task(self._progress, f"{self._name} setup"):
+                with task(self.progress, f"{self._name} setup"):
                     self._prepared = await self.checkout.environment(setup)
             else:
                 self._prepared = await self.checkout.environment(None)
@@ -60,27 +68,33 @@ class Side:
     async def ask(self, calls: Sequence[Call]) -> list[Row]:
         """A row for each call, not yet scored. The side stays up for the next calls."""
         answer = self._answerer or await self._up()
+        live = [call for call in calls if not _is_fixed(call)]
         began = time.perf_counter()
-        with task(self._progress, self._name, len(calls)) as advance:
-            replies = await answer(calls, advance)
+        with task(self.progress, self._name, len(live)) as advance:
+            replies = iter(await self._metered(answer, live, advance))
         self.seconds += time.perf_counter() - began
-        return [
-            Row(
-                call.case.id,
-                call.variant.label,
-                call.repeat,
-                reply.output,
-                error=reply.error,
-                seconds=reply.seconds,
-            )
-            for call, reply in zip(calls, replies, strict=True)
-        ]
+        return [_row(call, Reply(call.case.extra["output"]) if _is_fixed(call) else next(replies)) for call in calls]
+
+    async def _metered(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Reply]:
+        """Count what the user's code says that it spent. Under a budget, ask only as much at once as surely fits."""
+        if not self.suite.target.runs_code:
+            return await answer(calls, advance)
+        replies: list[Reply] = []
+        dearest = Usage()
+        while len(replies) < len(calls):
+            room = self.gateway.room(dearest) if dearest.calls else None
+            size = min(room or len(calls), len(replies) + 1) if self.suite.spec.budget else len(calls)
+            for reply in await answer(calls[len(replies) : len(replies) + size], advance):
+                if reply.error is None and (usage := self.gateway.reported(reply.output)):
+                    reply.usage, dearest = usage, max(usage, dearest, key=lambda each: each.usd or 0)
+                replies.append(reply)
+        return replies
 
     async def function(self, reference: str) -> Pool:
         """Workers that call a function of this checkout, until the side goes down."""
         if reference not in self._pools:
             concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
-            pool = Pool.of_function(reference, await self.prepare(), concurrency, self._timeout)
+            pool = Pool.of_function(reference, await self.prepare(), concurrency, self.timeout)
             self._pools[reference] = await self._stack.enter_async_context(pool)
         return self._pools[reference]
 
@@ -102,17 +116,17 @@ class Side:
         if spec.stop:
             self._stack.push_async_callback(self._stop, spec.stop, where, added)
         if spec.start:
-            with task(self._progress, f"{self._name} start"):
+            with task(self.progress, f"{self._name} start"):
                 step = Step("`start`", shell(spec.start), where, self.checkout.temporary("start.log"))
                 services.callback(sweep, "EVALBOT_ENV", str(added))  # a server that left the process group
                 services.callback(step.close)
                 hint = f"{self._name}: `start` has not ended yet. A server belongs in the background, with &"
-                reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self._progress.say, hint)
+                reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self.progress.say, hint)
                 services.callback(reminder.cancel)
                 await step.finish(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
-        setting = Setting(self._running, self._timeout, spec.concurrency)
+        setting = Setting(self._running, self.timeout, spec.concurrency, self.gateway, self, bool(spec.start))
         self._answerer = await self._stack.enter_async_context(self.suite.target.serve(setting))
         return self._answerer
 
@@ -122,6 +136,24 @@ class Side:
             await run_step("`stop`", shell(line), _extended(where, added), log, STEP_SECONDS)
         except Unmeasured as error:
             self.warnings.append(f"On the {self.checkout.side}, {error.message}")
+
+
+def _is_fixed(call: Call) -> bool:
+    """A hard negative brings its own output."""
+    return call.case.at_most is not None and "output" in call.case.extra
+
+
+def _row(call: Call, reply: Reply) -> Row:
+    return Row(
+        call.case.id,
+        call.variant.label,
+        call.repeat,
+        reply.output,
+        error=reply.error,
+        seconds=reply.seconds,
+        fault=reply.fault,
+        usage=reply.usage,
+    )
 
 
 def _extended(where: Environment, added: Path) -> Environment:

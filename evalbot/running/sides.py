@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
 from evalbot.records import Row
 from evalbot.running.side import Side
@@ -53,6 +54,8 @@ class Sides:
         try:
             await self.base.prepare()
             return await self.base.ask(calls) if calls else []
+        except OverBudget:
+            raise
         except Unmeasured as error:
             self.base_failure = error
             return []

@@ -1,9 +1,11 @@
 """The kinds of scorer, by the `type` that a suite names them with."""
 
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.facts import Facts
 from evalbot.scorers.function import FunctionScorer
 from evalbot.scorers.number import NumberScorer
 from evalbot.scorers.retrieval import AveragePrecision, Hit, Ndcg, Precision, Recall, ReciprocalRank
+from evalbot.scorers.rubric import ReadyMade, Rubric
 from evalbot.scorers.schema import JsonSchema
 from evalbot.scorers.text import F1, Contains, Equals, Regex
 from evalbot.scorers.tool_calls import ToolCalls
@@ -23,6 +25,11 @@ KINDS: dict[str, type[Scorer]] = {
     "mrr@K": ReciprocalRank,
     "ndcg@K": Ndcg,
     "map": AveragePrecision,
+    "rubric": Rubric,
+    "faithfulness": ReadyMade,
+    "relevance": ReadyMade,
+    "correctness": ReadyMade,
+    "facts": Facts,
     "python": FunctionScorer,
 }
 

@@ -1,16 +1,19 @@
 """What every scorer shares. A new one subclasses `Scorer`, adds its options and writes `score`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
 
-from evalbot.errors import Invalid, Unscorable, suggest
+from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
-from evalbot.records import Case, Metric
+from evalbot.records import Case, Finding, Metric, Row, Usage
 
 if TYPE_CHECKING:
+    from evalbot.llm.base import Prompt
     from evalbot.process.pool import Pool
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +23,41 @@ class Score:
     value: float
     note: str | None = None
     weight: float = 1.0
+    detail: Any = None
+    """A JSON value that is kept with the row, for `review` and for whoever reads the result."""
 
 
 Scores = float | Score | Mapping[str, float | Score]
 """The score of the metric that is named after the scorer, or scores by metric."""
+
+
+@dataclass(slots=True)
+class Item:
+    """One output to score."""
+
+    output: Any
+    """Cut down to the scorer's `field`."""
+    case: Case
+    whole: Any = None
+    repeat: int = 0
+    judging: Usage | None = None
+    """What the judge has taken for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry(Generic[T]):
+    """A question for the judge, about one item."""
+
+    item: Item
+    prompt: "Prompt"
+    read: Callable[[str], T]
+    """Raises `ValueError` for a reply that is no whole ruling."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vote(Generic[T]):
+    model: str
+    ruling: T
 
 
 class Tools(Protocol):
@@ -32,8 +66,14 @@ class Tools(Protocol):
     async def function(self, reference: str) -> "Pool":
         """Workers that call `FILE:FUNCTION` in the checkout that the scorer comes from."""
 
+    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
+        """Every vote of the suite's judge on each inquiry."""
+
 
 class Scorer(Options):
+    short: ClassVar[str | None] = None
+    """The option that `{TYPE: VALUE}` sets."""
+
     type: str
     name: Label | None = None
     field: Label | None = None
@@ -47,6 +87,15 @@ class Scorer(Options):
     @property
     def label(self) -> str:
         return self.name or self.type
+
+    @property
+    def judged(self) -> bool:
+        """Whether it asks the judge."""
+        return False
+
+    def instructions(self) -> str:
+        """What it tells the judge. Scores that were given under other words are not compared."""
+        return ""
 
     def metrics(self) -> list[Metric]:
         """The metrics that are known before anything runs."""
@@ -69,15 +118,19 @@ class Scorer(Options):
         """Score one output, already cut down to `field`. Raise `Unscorable` if that cannot be done."""
         raise TypeError(f"{type(self).__name__} must define `score` or `score_all`")
 
-    async def score_all(self, items: Sequence[tuple[Any, Case]], tools: Tools) -> list[Scores | Unscorable]:
+    async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
         """Score many outputs. A scorer that waits on a process or a model overrides this instead."""
         results: list[Scores | Unscorable] = []
-        for output, case in items:
+        for item in items:
             try:
-                results.append(self.score(output, case))
+                results.append(self.score(item.output, item.case))
             except Unscorable as error:
                 results.append(error)
         return results
+
+    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[Finding | str]:
+        """Findings and notes on the head's whole run."""
+        return ()
 
     def expected(self, case: Case) -> Any:
         """What the case expects: the part that `against` names, else `expected` or its part at `field`."""

@@ -9,11 +9,13 @@ from pydantic import model_validator
 from evalbot.errors import Unscorable
 from evalbot.files.values import as_text
 from evalbot.options import Function, Number, function_files, problem
-from evalbot.records import Case, Metric
-from evalbot.scorers.base import Scorer, Scores, Tools
+from evalbot.records import Metric
+from evalbot.scorers.base import Item, Scorer, Scores, Tools
 
 
 class FunctionScorer(Scorer):
+    short = "function"
+
     function: Function
     range: tuple[Number | None, Number | None] = (0.0, 1.0)
     direction: Literal["higher", "lower"] = "higher"
@@ -39,9 +41,9 @@ class FunctionScorer(Scorer):
     def sources(self) -> list[str]:
         return function_files(self.function)
 
-    async def score_all(self, items: Sequence[tuple[Any, Case]], tools: Tools) -> list[Scores | Unscorable]:
+    async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
         pool = await tools.function(self.function)
-        replies = await pool.map([{"args": [output, case.as_dict()], "kwargs": {}} for output, case in items])
+        replies = await pool.map([{"args": [item.output, item.case.as_dict()], "kwargs": {}} for item in items])
         return [Unscorable(reply.error) if reply.error else self._read(reply.output) for reply in replies]
 
     def _read(self, value: Any) -> Scores | Unscorable:

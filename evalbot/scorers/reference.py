@@ -5,7 +5,7 @@ from typing import Any, Generic, Self, TypeVar
 from pydantic import model_validator
 
 from evalbot.errors import Invalid
-from evalbot.files.values import as_text
+from evalbot.files.values import as_text, parsed
 from evalbot.options import problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 class ReferenceScorer(Scorer, Generic[T]):
     """Compares with `value` if the suite gives one, else with what each case expects."""
+
+    short = "value"
 
     value: Any = None
 
@@ -61,3 +63,21 @@ def clipped(text: str, most: int = 60) -> str:
 def quoted(value: Any) -> str:
     """A value as a name between backticks, which none of its own may close."""
     return "`{}`".format(clipped(as_text(value)).replace("`", "'") or '""')
+
+
+def is_text(value: Any) -> bool:
+    return isinstance(value, str | int | float) and value != ""
+
+
+def listed(value: Any) -> Any:
+    """The list of texts that a CSV cell or a command spells in JSON. A citation such as `[1]` stays text."""
+    items = parsed(value)
+    return items if isinstance(items, list) and all(isinstance(item, str) for item in items) else value
+
+
+def texts(value: Any) -> list[str]:
+    items = listed(value)
+    items = items if isinstance(items, list) else [items]
+    if not items or not all(is_text(item) and as_text(item).strip() for item in items):
+        raise Invalid(f"what is expected must be text or a list of texts, none blank, not {quoted(value)}.")
+    return [as_text(item) for item in items]

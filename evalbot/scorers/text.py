@@ -12,7 +12,7 @@ from evalbot.files import limits
 from evalbot.files.values import as_text, parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.reference import ReferenceScorer, quoted, same
+from evalbot.scorers.reference import ReferenceScorer, is_text, listed, quoted, same, texts
 
 _PUNCTUATION = re.compile(
     f"[{re.escape(string.punctuation)}¡¿«»\u2010-\u2027\u3001-\u3003\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]"
@@ -54,7 +54,7 @@ class Contains(ReferenceScorer[list[str]]):
     """Applies to each text, so that a list is a list of things not to say."""
 
     def read(self, value: Any) -> list[str]:
-        return _texts(value)
+        return texts(value)
 
     def score(self, output: Any, case: Case) -> float | Score:
         fold = str.casefold if self.ignore_case else str
@@ -71,7 +71,7 @@ class Regex(ReferenceScorer[re.Pattern[str]]):
     negate: bool = False
 
     def read(self, value: Any) -> re.Pattern[str]:
-        if not _is_text(value):
+        if not is_text(value):
             raise Invalid(f"the pattern must be text, not {quoted(value)}. In YAML, put it in single quotes.")
         try:
             return re.compile(as_text(value), re.IGNORECASE if self.ignore_case else 0)
@@ -97,11 +97,11 @@ class F1(ReferenceScorer[list[str]]):
     """Word overlap with the closest expected answer, after SQuAD (Rajpurkar et al. 2016, section 6.1)."""
 
     def read(self, value: Any) -> list[str]:
-        return _texts(value)
+        return texts(value)
 
     def score(self, output: Any, case: Case) -> float:
         wanted = self.reference(case)
-        if isinstance(items := _listed(output), list):
+        if isinstance(items := listed(output), list):
             return _f1(_labels(items), _labels(wanted))
         words = _words(_text(output))
         return max(_f1(words, _words(answer)) for answer in wanted)
@@ -127,21 +127,3 @@ def _text(output: Any) -> str:
 
 def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str | int | float) and value != ""
-
-
-def _listed(value: Any) -> Any:
-    """The list of texts that a CSV cell or a command spells in JSON. A citation such as `[1]` stays text."""
-    items = parsed(value)
-    return items if isinstance(items, list) and all(isinstance(item, str) for item in items) else value
-
-
-def _texts(value: Any) -> list[str]:
-    items = _listed(value)
-    items = items if isinstance(items, list) else [items]
-    if not items or not all(_is_text(item) and as_text(item).strip() for item in items):
-        raise Invalid(f"what is expected must be text or a list of texts, none blank, not {quoted(value)}.")
-    return [as_text(item) for item in items]

@@ -13,9 +13,9 @@ from evalbot.errors import suggest
 from evalbot.files import limits
 from evalbot.files.source import Place
 from evalbot.files.validation import explain
-from evalbot.files.values import MISSING, dig, digest
+from evalbot.files.values import MISSING, dig, digest, parsed
 from evalbot.gate.rules import selects
-from evalbot.options import Label
+from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
 from evalbot.suite.entries import Entry
 from evalbot.suite.spec import CASE_FIELDS
@@ -32,6 +32,7 @@ class _Known(TypedDict, total=False):
     category: Label
     tags: Annotated[tuple[Label, ...], BeforeValidator(_tags)]
     must_pass: bool
+    at_most: Annotated[dict[str, Number], BeforeValidator(parsed), Field(min_length=1)]
     output: Any
 
 
@@ -60,6 +61,10 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
             raise place.error(f"this case has no `input`. {_remedy('input', extra)}")
         if recorded is not None and output is MISSING:
             raise place.error(f"this case has no `output`, and the suite no `target`. {_remedy('output', extra)}")
+        if recorded is None and ("at_most" in known or "labels" in extra) and output is not MISSING:
+            extra["output"] = output  # they are about this output, and not about the target's
+        elif recorded is None and "at_most" in known:
+            raise place.error("this case has `at_most`, but no `output`. Add the flawed one that the judge must catch.")
         if "id" not in known:
             if not entry.name and "input" not in known:
                 raise place.error("this case has no `id`, and no `input` to make one from. Add one.")
@@ -109,7 +114,7 @@ def _layout(keys: tuple[str, ...], renamed: tuple[str, ...]) -> tuple[dict[str, 
     for name, spellings in CASE_FIELDS.items():
         if key := next((k for k in ([name] if name in renamed else spellings) if k in keys), None):
             names[name] = key
-    missing = [name for name in ("expected", "category", "must_pass") if name not in names]
+    missing = [name for name in ("expected", "category", "must_pass", "at_most") if name not in names]
     for key in keys:
         if close := get_close_matches(key, missing, n=1, cutoff=0.85):
             return names, (key, close[0])

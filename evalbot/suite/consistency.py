@@ -6,6 +6,7 @@ from evalbot.errors import Invalid, suggest
 from evalbot.files.source import Keys, Place
 from evalbot.files.values import as_text
 from evalbot.gate.rules import Rule, selects
+from evalbot.options import function_files
 from evalbot.records import Metric
 from evalbot.suite.model import ROW_METRICS, Suite
 
@@ -16,12 +17,30 @@ def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place
     faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite)]
     if faults:
         raise Invalid("\n".join(f"{where(keys)}: {message}" for keys, message in faults))
+    try:
+        suite.target.check(suite.root, suite.variants)
+    except Invalid as error:
+        raise Invalid(f"{where(('target',))}: {error}") from None
+    _check_hard_negatives(suite, places)
     for scorer in suite.spec.scorers:
         for case in filter(scorer.applies, suite.cases):
             try:
                 scorer.check(case)
             except Invalid as error:
                 raise places[case.id].error(f"`{scorer.label}` cannot score case `{case.id}`: {error}") from None
+
+
+def _check_hard_negatives(suite: Suite, places: Mapping[str, Place]) -> None:
+    for case in (case for case in suite.cases if case.at_most):
+        declared = [scorer.metrics() for scorer in suite.spec.scorers if scorer.applies(case)]
+        metrics = {metric.name: metric for some in declared for metric in some}
+        for name, limit in (case.at_most or {}).items() if all(declared) else ():
+            place = places[case.id].at("at_most", name)
+            if name not in metrics:
+                raise place.error(f"no scorer gives this case `{name}`. {suggest(name, metrics)}")
+            low, high = metrics[name].low, metrics[name].high
+            if low is not None and high is not None and not low <= limit < high:
+                raise place.error(f"`{name}` runs from {low:g} to {high:g}. Give a limit in that, below the top.")
 
 
 def _target_faults(suite: Suite) -> Iterator[Fault]:
@@ -54,6 +73,11 @@ def _scorer_faults(suite: Suite) -> Iterator[Fault]:
         if len(files := scorer.sources()) == 1 and not (suite.root / files[0]).is_file():
             yield ("scorers", index), _no_file(suite, files[0])
         yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
+    judge = suite.spec.judge
+    if fault := judge.fault():
+        yield ("judge",), fault
+    if judge.function and len(files := function_files(judge.function)) == 1 and not (suite.root / files[0]).is_file():
+        yield ("judge", "function"), _no_file(suite, files[0])
 
 
 def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fault]:

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
-from evalbot.records import LATENCY, Case, Metric, Variant
+from evalbot.records import COST, LATENCY, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import Target
 
 BASELINE_FILE = "baseline.json"
 HISTORY_FILE = "history.jsonl"
-ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"),)
+ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"), Metric(COST, 0.0, None, "lower"))
 """The metrics that come with a row, and not from a scorer."""
 
 
@@ -25,6 +26,8 @@ class Suite:
     target: Target
     variants: list[Variant]
     cases: list[Case]
+    places: dict[str, Place]
+    """By case, where it is written."""
     case_files: list[str]
     fingerprints: dict[str, str]
     """By scorer's label."""
@@ -43,7 +46,7 @@ class Suite:
         return replace(scorer.metric(name), fingerprint=self.fingerprints[scorer.label])
 
     def scorer_files(self) -> list[str]:
-        return [file for scorer in self.spec.scorers for file in scorer.sources()]
+        return [file for scorer in self.spec.scorers for file in self.spec.sources(scorer)]
 
     def row_metrics(self) -> list[Metric]:
         named = {name for rule in self.spec.gate for name in rule.metric}

@@ -7,7 +7,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, fie
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
-from evalbot.options import Count, Label, Many, Number, Options, Text, problem
+from evalbot.llm.spec import Budget, Judge, Price
+from evalbot.options import Count, Label, Many, Number, Options, Text, function_files, problem
 from evalbot.redaction import withheld
 from evalbot.scorers.base import Scorer
 from evalbot.targets.base import Target
@@ -19,6 +20,7 @@ CASE_FIELDS = {
     "category": ("category",),
     "tags": ("tags",),
     "must_pass": ("must_pass",),
+    "at_most": ("at_most",),
     "output": ("output", "candidate"),
 }
 """The fields of a case, each with the names that it may have in a file, the preferred first."""
@@ -56,13 +58,22 @@ def _target(value: Any) -> Target:
 
 
 def _scorer(value: Any) -> Scorer:
-    options = {"type": value} if isinstance(value, str) else value
+    options = {"type": value} if isinstance(value, str) else _spelled_out(value)
     if not isinstance(options, dict) or not isinstance(options.get("type"), str):
         raise problem("a scorer is a name such as `equals`, or has a `type`, as in `{type: contains, value: x}`.")
     kind = scorers.kind_of(options["type"])
     if kind is None:
         raise problem(f"unknown scorer `{options['type']}`. {suggest(options['type'], scorers.NAMES)}", "type")
     return kind.model_validate(options)
+
+
+def _spelled_out(value: Any) -> Any:
+    """`{contains: refund}` as `{type: contains, value: refund}`."""
+    if isinstance(value, dict) and "type" not in value:
+        for key in value:
+            if (kind := scorers.KINDS.get(key)) and kind.short:
+                return {"type": key, kind.short: value[key]} | {k: v for k, v in value.items() if k != key}
+    return value
 
 
 def _inside(pattern: str) -> str:
@@ -90,6 +101,9 @@ class Spec(Options):
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 60
     repeats: Annotated[Count, Field(le=1000)] = 1
     max_errors: MaxErrors = Allowance()
+    judge: Judge = Field(default_factory=Judge)
+    budget: Budget | None = None
+    prices: dict[str, Price] = {}
 
     @field_validator("requires")
     @classmethod
@@ -98,6 +112,11 @@ class Spec(Options):
             if withheld(name):
                 raise problem(f"`{name}` is never passed to a target. Set it under another name.", index)
         return names
+
+    def sources(self, scorer: Scorer) -> list[str]:
+        """The files, relative to the checkout, whose content decides a scorer's scores."""
+        judge = self.judge.function if scorer.judged else None
+        return scorer.sources() + (function_files(judge) if judge else [])
 
     @property
     def serial(self) -> bool:

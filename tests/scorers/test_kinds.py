@@ -29,7 +29,7 @@ def test_a_bad_depth_is_an_error_of_the_option(name):
 
 
 def test_every_kind_and_option_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "scorers.md").read_text()
+    page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
     names = {*KINDS, *(option for kind in KINDS.values() for option in kind.model_fields)}
     assert sorted(name for name in names if f"`{name}`" not in page) == []
 
@@ -44,6 +44,9 @@ WORDS += ["retrieved", "metadata", "enum", "$ref", "object", "assistant", "a b"]
 ATOMS = [*WORDS, None, True, 0, 2, -1.5, 10**400, "", " ", "7", "[", '["a"]', '{"id": 1}', "\ud83d"]
 
 
+JUDGED = ("rubric", "faithfulness", "relevance", "correctness", "facts")
+
+
 def any_value(rng, depth=3):
     shape = rng.randrange(3) if depth else 0
     if shape == 0:
@@ -52,7 +55,7 @@ def any_value(rng, depth=3):
     return parts if shape == 1 else {rng.choice(WORDS): part for part in parts}
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "python"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "python" and name not in JUDGED])
 def test_any_json_gives_a_score_in_range_or_an_explained_error(name):
     rng, built, values = random.Random(name), scorer(name), []
     for _ in range(3000):

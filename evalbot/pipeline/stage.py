@@ -1,0 +1,120 @@
+"""Sets out what a request runs on: the checkouts, and each suite's sides."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+
+from evalbot.errors import EvalbotError, Invalid
+from evalbot.llm.gateway import Gateway
+from evalbot.pipeline.baseline import Baseline, read_baseline
+from evalbot.pipeline.paths import skip_reason
+from evalbot.pipeline.request import Request
+from evalbot.process.git import commit_of
+from evalbot.process.scratch import scratch_folder
+from evalbot.running.checkout import Checkout
+from evalbot.running.revisions import is_dirty, lay_out
+from evalbot.running.side import Side, check_requirements
+from evalbot.running.sides import Sides
+from evalbot.suite.load import load, suite_file
+from evalbot.suite.model import Suite
+from evalbot.targets.base import Call
+
+_FIRST_RUN = (
+    "The base has no such suite, so this is its first run, and only `min`, `max` and `must_pass` apply. "
+    "Comparisons begin once it is merged."
+)
+
+
+@dataclass(frozen=True)
+class Against:
+    """What a suite is compared with."""
+
+    checkout: Checkout | None = None
+    suite: Suite | None = None
+    failure: EvalbotError | None = None
+    """Why the base's suite cannot be used, though it is there."""
+    baseline: Baseline | None = None
+    notes: tuple[str, ...] = ()
+    skipped: str | None = None
+    """Why there is no need to compare at all."""
+
+
+@contextmanager
+def working_tree(request: Request) -> Iterator[Checkout]:
+    root = request.root.resolve()
+    commit = request.head_commit or commit_of(root, "HEAD")
+    with scratch_folder() as scratch:
+        yield Checkout("head", root, root, scratch, commit, dirty=not request.head_commit and is_dirty(root))
+
+
+def on_base(request: Request, suites: Sequence[Suite], head: Checkout, base: str) -> list[Against]:
+    """Lay out the commit `base`, and find what it has for each suite."""
+    for suite in suites:
+        if not suite.folder.is_relative_to(head.root):
+            raise Invalid(f"The suite {suite.folder} is outside {head.root}, so it has no base. Use `evalbot run`.")
+    checkout = Checkout("base", lay_out(head.root, base, head.scratch / "base"), head.root, head.scratch, base)
+    return [_on_base(request, suite, checkout, base) for suite in suites]
+
+
+def blessed(suite: Suite) -> Against:
+    """The suite's baseline, where a damaged one must not stop the run that would mend it."""
+    try:
+        return Against(baseline=read_baseline(suite))
+    except Invalid as error:
+        return Against(notes=(f"The baseline was not used. {error.message.splitlines()[0]}",))
+
+
+def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway:
+    return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry)
+
+
+@asynccontextmanager
+async def sides_of(
+    request: Request, suite: Suite, head: Checkout, against: Against, gateway: Gateway, *, answering: bool = True
+) -> AsyncIterator[Sides]:
+    """A missing key is found here, before anything runs. Without `answering`, the target needs none."""
+    try:
+        if answering:
+            check_requirements(suite)
+        judges = [suite.spec.judge] if any(scorer.judged for scorer in suite.spec.scorers) else []
+        for model in [*judges, *(suite.target.models(suite.variants) if answering else ())]:
+            gateway.check(model)
+        base = None
+        if against.suite and against.checkout:
+            timeout = max(suite.spec.timeout, against.suite.spec.timeout)
+            base = Side(against.suite, against.checkout, timeout, request.progress, gateway)
+        async with Sides(
+            Side(suite, head, suite.spec.timeout, request.progress, gateway), base, against.failure
+        ) as both:
+            yield both
+    finally:
+        await gateway.close()
+
+
+def planned(yardstick: Suite, side: Side | None) -> list[Call]:
+    """The yardstick's cases, in each of the side's own variants."""
+    repeats = range(yardstick.spec.repeats)
+    variants = side.suite.variants if side else []
+    return [Call(case, variant, n) for variant in variants for case in yardstick.cases for n in repeats]
+
+
+def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> Against:
+    if reason := skip_reason(suite, base):
+        return Against(skipped=reason)
+    folder = checkout.root / suite.folder.relative_to(suite.root)
+    if not suite_file(folder):
+        return Against(notes=(_FIRST_RUN,))
+    stored = blessed(replace(suite, root=checkout.root, folder=folder))
+    try:
+        return _paired(replace(stored, checkout=checkout), load(checkout.root, folder, request.overrides), suite)
+    except Invalid as error:
+        return replace(stored, failure=error)
+
+
+def _paired(against: Against, base: Suite, head: Suite) -> Against:
+    """Where each side has one variant, as when a model is swapped, the two are compared."""
+    if len(base.variants) != 1 or len(head.variants) != 1 or not base.spec.target:
+        return replace(against, suite=base)
+    [old], [new] = base.variants, head.variants
+    notes = (f"The base ran its own variant, `{old.label}`.",) if old.label and old.label != new.label else ()
+    return replace(against, suite=replace(base, variants=[replace(old, label=new.label)]), notes=against.notes + notes)

@@ -1,0 +1,35 @@
+"""A dry run's figures, in words."""
+
+from collections.abc import Iterator
+
+from evalbot.errors import counted
+from evalbot.pipeline.estimate import Estimate
+from evalbot.records import Usage
+from evalbot.report.numbers import dollars, tokens
+
+
+def lines(estimate: Estimate) -> Iterator[str]:
+    suite, total = estimate.suite, estimate.target + estimate.judge
+    if estimate.skipped:
+        yield f"{suite.name}: would be skipped. {estimate.skipped}"
+        return
+    yield f"{suite.name}: would ask for {counted(estimate.answers, 'answer')}, and make {_calls(total)}."
+    if suite.target.runs_code:
+        yield "  target  your own code, whose cost is known only once it runs"
+    elif estimate.target.calls:
+        yield f"  target  {_calls(estimate.target)}"
+    if estimate.judge.calls:
+        fewer = "; fewer where outputs turn out the same, or already judged" if estimate.unknown_outputs else ""
+        yield f"  judge   {_calls(estimate.judge)}{fewer}"
+    if estimate.reused:
+        yield f"  cache   {counted(estimate.reused, 'call')} saved"
+    budget = suite.spec.budget
+    limits = [(budget.usd, total.usd), (budget.calls, total.calls)] if budget else []
+    if any(limit is not None and (amount or 0) > limit for limit, amount in limits):
+        yield "  That is over the suite's `budget`."
+
+
+def _calls(usage: Usage) -> str:
+    return counted(usage.calls, "model call") + (
+        f" (about {tokens(usage)}, {dollars(usage.usd)})" if usage.calls else ""
+    )

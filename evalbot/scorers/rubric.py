@@ -1,0 +1,162 @@
+"""The `rubric` scorer and its ready-made forms: a judge gives 1 to 5 on each dimension."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from math import fsum
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from typing_extensions import TypedDict
+
+from evalbot.errors import Unscorable, listing
+from evalbot.options import Number, Options, Text, problem
+from evalbot.records import Case, Metric, Row
+from evalbot.scorers import judging
+from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
+
+PASS_AT = 4.0
+READY_MADE = {
+    "faithfulness": "Every claim in the output is supported by the context. Being true elsewhere does not count, "
+    "and an output that claims nothing is faithful.",
+    "relevance": "The output addresses what the task asks, directly and without unrelated matter, right or not.",
+    "correctness": "The output agrees with the reference in all that matters to the task. The wording may differ.",
+}
+_NO_REFERENCE = {READY_MADE["faithfulness"], READY_MADE["relevance"]}
+_INSTRUCTIONS = (
+    "You grade the output that a system gave for a task. Score it on each dimension below, by itself, from 1 "
+    "(absent or wrong) to 5 (excellent). Credit only what the output shows: missing evidence scores low. "
+    "A reference, if there is one, is an example of an ideal output. Explain each score in a sentence or two."
+)
+
+
+class _Ruling(TypedDict):
+    explanation: str
+    score: judging.Grade
+
+
+@cache
+def _rulings() -> TypeAdapter[dict[str, _Ruling]]:
+    return TypeAdapter(dict[str, _Ruling])
+
+
+class Dimension(Options):
+    description: Text | None = None
+    weight: Annotated[Number, Field(ge=0)] = 1
+
+
+def _dimensions(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return {name: {} for name in value}
+    if isinstance(value, dict):
+        return {name: {"description": d} if isinstance(d, str) or d is None else d for name, d in value.items()}
+    return value
+
+
+class _Graded(Scorer):
+    @property
+    def judged(self) -> bool:
+        return True
+
+    @cached_property
+    def asked(self) -> dict[str, str]:
+        """By dimension, what the judge is to look for."""
+        return {self.type: READY_MADE[self.type]}
+
+    def instructions(self) -> str:
+        return "\n".join([_INSTRUCTIONS, "", *(f"- {name}: {text}" for name, text in self.asked.items())])
+
+    def metric(self, name: str) -> Metric:
+        return Metric(name, 1.0, 5.0, pass_at=PASS_AT if self.pass_at is None else self.pass_at)
+
+    def check(self, case: Case) -> None:
+        if self.against or READY_MADE["correctness"] in self.asked.values():
+            self.expected(case)
+
+    async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
+        needs_context = READY_MADE["faithfulness"] in self.asked.values()
+        fit = [not needs_context or judging.context(item) is not None for item in items]
+        instructions = self.instructions()
+        ruling = judging.record({"explanation": judging.TEXT, "score": judging.GRADE})
+        schema = judging.record(dict.fromkeys(self.asked, ruling))
+        inquiries = [
+            Inquiry(item, judging.prompt(instructions, self._material(item), schema), self._read)
+            for item, ok in zip(items, fit, strict=True)
+            if ok
+        ]
+        votes = iter(await tools.judge(inquiries))
+        lacking = Unscorable('There is no `context`. Return `{"answer": ..., "context": ...}`, or give the case one.')
+        results = (next(votes) if ok else lacking for ok in fit)
+        return [result if isinstance(result, Unscorable) else self._scores(self._settled(result)) for result in results]
+
+    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[str]:
+        return judging.spreads(rows, (metric.name for metric in self.metrics()))
+
+    def _material(self, item: Item) -> dict[str, Any]:
+        case = item.case
+        shows = (self.against or case.expected is not None) and not _NO_REFERENCE.issuperset(self.asked.values())
+        return {
+            "task": case.input,
+            "context": judging.context(item),
+            "reference": self.expected(case) if shows else None,
+            "output": judging.shown(item),
+        }
+
+    def _read(self, text: str) -> dict[str, _Ruling]:
+        return judging.read_rulings(text, _rulings(), self.asked)
+
+    def _settled(self, votes: Sequence[Vote[dict[str, _Ruling]]]) -> dict[str, Score]:
+        return {
+            name: judging.settle(
+                [Vote(v.model, (v.ruling[name]["score"], v.ruling[name]["explanation"])) for v in votes]
+            )
+            for name in self.asked
+        }
+
+    def _scores(self, settled: dict[str, Score]) -> Scores:
+        [score] = settled.values()
+        return score
+
+
+class ReadyMade(_Graded):
+    """The one dimension that its type names."""
+
+
+class Rubric(_Graded):
+    short = "criterion"
+
+    criterion: Text | None = None
+    dimensions: Annotated[dict[Text, Dimension], BeforeValidator(_dimensions), Field(max_length=50)] = {}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if bool(self.criterion) == bool(self.dimensions):
+            raise problem("a rubric has either a `criterion` or `dimensions`. Give one of them.")
+        weighted = any("weight" in each.model_fields_set for each in self.dimensions.values())
+        for name, each in self.dimensions.items():
+            if name == self.label:
+                raise problem(f"`{name}` is also the name of the mean. Rename one of them.", "dimensions", name)
+            if each.description is None and name not in READY_MADE:
+                hint = f"Only {listing(READY_MADE)} come with one."
+                raise problem(
+                    f"`{name}` has no `description`. Say what the judge looks for. {hint}", "dimensions", name
+                )
+            if weighted and "weight" not in each.model_fields_set:
+                raise problem(f"`{name}` has no `weight`. Give one to each dimension, or to none.", "dimensions", name)
+        if weighted and not any(each.weight for each in self.dimensions.values()):
+            raise problem("every `weight` is 0. Raise one.", "dimensions")
+        return self
+
+    @cached_property
+    def asked(self) -> dict[str, str]:
+        if self.criterion:
+            return {"criterion": self.criterion}
+        return {name: each.description or READY_MADE[name] for name, each in self.dimensions.items()}
+
+    def metrics(self) -> list[Metric]:
+        return [self.metric(name) for name in (self.label, *self.dimensions)]
+
+    def _scores(self, settled: dict[str, Score]) -> Scores:
+        if self.criterion:
+            return super()._scores(settled)
+        total = fsum(each.weight * settled[name].value for name, each in self.dimensions.items())
+        return {self.label: total / fsum(each.weight for each in self.dimensions.values()), **settled}
