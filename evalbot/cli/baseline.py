@@ -14,20 +14,22 @@ def command(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool) -> 
     """Run the working tree, and bless it as the baseline."""
     from evalbot.files.stored import write_text
     from evalbot.pipeline.proposal import propose
-    from evalbot.records import EXIT_CODES
+    from evalbot.records import EXIT_CODES, worst
     from evalbot.report import terminal
     from evalbot.report.escape import log
 
     with requested(suites, overrides, fresh) as request:
-        result, proposals = propose(request)
+        result, proposals = propose(request, by_person=True)
     terminal.show(result)
     click.echo()
     for proposal in proposals:
         path = os.path.relpath(request.root / proposal.baseline_path)
         if proposal.baseline:
             write_text(Path(path), proposal.baseline)
-        click.echo(log(f"Wrote {path}. Commit it." if proposal.baseline else f"{path} is up to date."))
+        unchanged = f"was not written. {proposal.refusal}" if proposal.refusal else "is up to date."
+        click.echo(log(f"Wrote {path}. Commit it." if proposal.baseline else f"{path} {unchanged}"))
     if result.verdict == "error":
         click.echo("A suite that was not measured is not blessed.")
         return EXIT_CODES["error"]
-    return 0
+    refused = {proposal.suite for proposal in proposals if proposal.refusal}
+    return EXIT_CODES[worst(suite.verdict for suite in result.suites if suite.name in refused)]

@@ -13,6 +13,7 @@ from evalbot.process.tasks import wait_for
 from evalbot.records import Result, SuiteResult, worst
 from evalbot.redaction import redacted, secrets
 from evalbot.running.checkout import Checkout
+from evalbot.suite.load import is_archon
 from evalbot.suite.model import Suite
 
 _NO_BASELINE = (
@@ -25,7 +26,10 @@ def run(request: Request, suites: Sequence[Suite] | None = None) -> Result:
     """The working tree against the rules and the baseline."""
     suites = request.load() if suites is None else suites
     baselines = [read_baseline(suite) for suite in suites]
-    against = [Against(baseline=baseline, notes=() if baseline else (_NO_BASELINE,)) for baseline in baselines]
+    against = [
+        Against(baseline=baseline, notes=() if baseline or is_archon(suite.folder) else (_NO_BASELINE,))
+        for suite, baseline in zip(suites, baselines, strict=True)
+    ]
     return run_against(request, suites, against)
 
 

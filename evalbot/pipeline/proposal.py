@@ -10,9 +10,10 @@ from evalbot.pipeline.baseline import Baseline
 from evalbot.pipeline.flow import run_against
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import blessed
-from evalbot.records import Result
-from evalbot.suite.load import suite_file
-from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE
+from evalbot.records import Result, SuiteResult
+from evalbot.suite import archon
+from evalbot.suite.load import is_archon, suite_file
+from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE, Suite
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,11 @@ class Proposal:
     history_path: str
     history: str
     """This run's line."""
+    refusal: str | None = None
+    """Why the baseline stays as it is, whatever the scores."""
 
 
-def propose(request: Request) -> tuple[Result, list[Proposal]]:
+def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Proposal]]:
     """Run the working tree against its baselines. A suite that was not measured gets no proposal."""
     suites = request.load()
     against = [blessed(suite) for suite in suites]
@@ -36,19 +39,40 @@ def propose(request: Request) -> tuple[Result, list[Proposal]]:
     proposals = []
     for suite, old, measured in zip(suites, against, result.suites, strict=True):
         if measured.verdict != "error":
-            new = Baseline.of(measured)
-            same = old.baseline is not None and replace(old.baseline, commit=new.commit) == new
+            if is_archon(suite.folder):
+                text, refusal = _archon_baseline(suite, measured, by_person)
+                measured.notes += [refusal] if refusal and not by_person else []
+            else:
+                text, refusal = _changed_baseline(old.baseline, Baseline.of(measured)), None
             folder = Path(os.path.relpath(suite.folder, suite.root))
             proposals.append(
                 Proposal(
                     suite.name,
                     (folder / BASELINE_FILE).as_posix(),
-                    None if same else new.text(),
+                    text,
                     (folder / HISTORY_FILE).as_posix(),
                     history.line(measured),
+                    refusal,
                 )
             )
     return result, proposals
+
+
+def _changed_baseline(old: Baseline | None, new: Baseline) -> str | None:
+    return None if old is not None and replace(old, commit=new.commit) == new else new.text()
+
+
+def _archon_baseline(suite: Suite, measured: SuiteResult, by_person: bool) -> tuple[str | None, str | None]:
+    """The file in Archon's format, or else why there is none."""
+    means = {c.metric: c.head for c in measured.cells if c.category is None and c.head is not None}
+    means.pop(archon.OVERALL, None)
+    if not by_person:
+        return None, "Only a person blesses a suite in Archon's format, with `evalbot baseline`."
+    if measured.verdict != "pass":
+        return None, "Only a passing run is blessed in Archon's format. To lower the bar, delete the baseline first."
+    if not means:
+        return None, "Every case is a hard negative, so there are no means to bless."
+    return archon.baseline_text(means, suite.spec.judge.votes), None
 
 
 def only_records(root: Path, paths: Iterable[str]) -> bool:

@@ -13,6 +13,7 @@ from evalbot.options import Number, Options, Text, problem
 from evalbot.records import Case, Metric, Row
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
+from evalbot.scorers.hints import hint_warning
 
 PASS_AT = 4.0
 READY_MADE = {
@@ -89,7 +90,10 @@ class _Graded(Scorer):
         return [result if isinstance(result, Unscorable) else self._scores(self._settled(result)) for result in results]
 
     def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[str]:
-        return judging.spreads(rows, (metric.name for metric in self.metrics()))
+        yield from judging.spreads(rows, (metric.name for metric in self.metrics()))
+        reads_reference = not self.against and not _NO_REFERENCE.issuperset(self.asked.values())
+        if reads_reference and (warning := hint_warning(filter(self.applies, cases.values()))):
+            yield warning
 
     def _material(self, item: Item) -> dict[str, Any]:
         case = item.case

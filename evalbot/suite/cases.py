@@ -81,7 +81,7 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
             case.category,
         ):
             raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
-        if recorded is not None:
+        if output is not MISSING:
             cases.outputs[case.id, variant] = (case.input, output)
         if len(seen) > limits.CASES:
             raise place.error(f"there are over {limits.CASES:,} cases. Split the suite.")

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,19 +16,23 @@ from evalbot.files.validation import explain
 from evalbot.files.values import as_text, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
-from evalbot.suite import consistency
+from evalbot.suite import archon, consistency
 from evalbot.suite.cases import collect
-from evalbot.suite.entries import find_files, read_entries
+from evalbot.suite.entries import Entry, find_files, read_entries
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
 from evalbot.targets.recorded import RecordedTarget
 
-SUITE_FILES = ("suite.yaml", "suite.yml")
+SUITE_FILES = ("suite.yaml", "suite.yml", archon.SUITE_FILE)
 
 
 def suite_file(folder: Path) -> Path | None:
     return next((folder / name for name in SUITE_FILES if (folder / name).is_file()), None)
+
+
+def is_archon(folder: Path) -> bool:
+    return suite_file(folder) == folder / archon.SUITE_FILE
 
 
 def default_suites(root: Path) -> list[Path]:
@@ -61,21 +65,25 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
 
 def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
-    data = read_document(source)
+    translated = archon.translate(root, source) if is_archon(folder) else None
+    data = translated.keys if translated else read_document(source)
     if not isinstance(data, dict):
         raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
     overridden = override(source, data, settings)
+    if translated:
+        archon.default_votes(overridden.data)
     try:
         spec = Spec.model_validate(overridden.data)
     except ValidationError as error:
         raise explain(error, overridden.where) from None
     variants = _variants(spec, Place(source, ("variants",)))
     wanted = spec.cases or CaseFiles()
-    files = {
-        Source.under(root, Path(os.path.normpath(path))): name
-        for path, name in find_files(folder, wanted, Place(source, ("cases",))).items()
-    }
-    entries = (entry for file, name in files.items() for entry in read_entries(file, name, wanted))
+    if translated:
+        if spec.cases:
+            raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
+        files, entries = [entry.place.source for entry in translated.entries], iter(translated.entries)
+    else:
+        files, entries = _case_files(root, folder, wanted, Place(source, ("cases",)))
     cases = collect(entries, wanted.fields, None if spec.target else variants)
     suite = Suite(
         name=suite_name(root, folder),
@@ -85,8 +93,10 @@ def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
         target=spec.target or RecordedTarget(outputs=cases.outputs),
         variants=variants,
         cases=list(cases.by_id.values()),
+        places=cases.places,
+        outputs=cases.outputs,
         case_files=[file.name for file in files] or list(wanted.path or ["cases/"]),
-        fingerprints={scorer.label: _fingerprint(scorer, root) for scorer in spec.scorers},
+        fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in spec.scorers},
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
     consistency.check(suite, overridden.where, cases.places)
@@ -98,6 +108,12 @@ def suite_name(root: Path, folder: Path) -> str:
     if folder == root or not folder.is_relative_to(root):
         return folder.name
     return folder.relative_to(root).as_posix().removeprefix("evals/")
+
+
+def _case_files(root: Path, folder: Path, wanted: CaseFiles, place: Place) -> tuple[list[Source], Iterator[Entry]]:
+    found = find_files(folder, wanted, place)
+    files = {Source.under(root, Path(os.path.normpath(path))): name for path, name in found.items()}
+    return list(files), (entry for file, name in files.items() for entry in read_entries(file, name, wanted))
 
 
 def _variants(spec: Spec, place: Place) -> list[Variant]:
@@ -115,8 +131,11 @@ def _variants(spec: Spec, place: Place) -> list[Variant]:
     return list(variants.values())
 
 
-def _fingerprint(scorer: Scorer, root: Path) -> str:
+def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
     """Options at their default are left out, so that a new option in evalbot outdates no baseline."""
     options = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"name", "pass_at"}, warnings=False)
-    files = [Source.under(root, root / name) for name in scorer.sources() if (root / name).is_file()]
+    if scorer.judged:
+        judge = spec.judge.model_dump(mode="json", exclude_defaults=True, exclude={"base_url", "api_key_env", "model"})
+        options["judge"] = [spec.judge.name, judge, scorer.instructions()]
+    files = [Source.under(root, root / name) for name in spec.sources(scorer) if (root / name).is_file()]
     return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
@@ -28,6 +29,8 @@ class Suite:
     cases: list[Case]
     places: dict[str, Place]
     """By case, where it is written."""
+    outputs: dict[tuple[str, str | None], tuple[Any, Any]]
+    """By case and variant: the input, and the output that is written for it, also in a suite with a target."""
     case_files: list[str]
     fingerprints: dict[str, str]
     """By scorer's label."""
