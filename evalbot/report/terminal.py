@@ -33,8 +33,13 @@ def show(result: Result) -> None:
     for words, style in _result(result, width):
         safe = log(words).rstrip()
         lines.append(f"\x1b[{style}m{safe}\x1b[0m" if colour and style else safe)
+    put("\n".join(lines))
+
+
+def put(text: str) -> None:
+    """Print to stdout, whatever its encoding."""
     encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "replace").decode(encoding), flush=True)
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _result(result: Result, width: int) -> Iterator[_Line]:
@@ -82,11 +87,11 @@ def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
     if table.rows == [None]:
         grid[0][0], grid[1][0] = "metric", "score"
     turned = [list(column) for column in zip(*grid, strict=True)]
-    wide = _width(max(_aligned(grid), key=_width))
-    if table.rows == [None] or wide > max(width, _width(max(_aligned(turned), key=_width))):
+    wide = _width(max(aligned(grid), key=_width))
+    if table.rows == [None] or wide > max(width, _width(max(aligned(turned), key=_width))):
         grid = turned
         grid[0][0] = "metric"
-    for at, words in enumerate(_aligned(grid)):
+    for at, words in enumerate(aligned(grid)):
         yield words, _PLAIN if at else _BOLD
     yield from _more(len(whole.cells) - len(table.cells), "cell")
 
@@ -95,7 +100,7 @@ def _moved(suite: SuiteResult) -> Iterator[_Line]:
     moved = sorted((c for c in suite.cells if c.category is not None and c.status in MARKS), key=tables.worry)
     if moved:
         yield "By category", _BOLD
-        for words in _aligned([_cell(cell) for cell in moved[:_MOVED]]):
+        for words in aligned([_cell(cell) for cell in moved[:_MOVED]]):
             yield words, _PLAIN
         yield from _more(len(moved) - _MOVED, "cell")
 
@@ -136,7 +141,7 @@ def _label(label: str | None) -> str:
     return line(clip(label or "", NAME))
 
 
-def _aligned(grid: list[list[str]]) -> list[str]:
+def aligned(grid: list[list[str]]) -> list[str]:
     widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
     return [
         "   ".join(words + " " * (most - _width(words)) for words, most in zip(row, widths, strict=True) if most)

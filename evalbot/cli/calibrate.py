@@ -1,0 +1,108 @@
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evalbot.cli.shared import fresh_option, requested, set_option
+from evalbot.errors import EvalbotError, Invalid, listing
+
+if TYPE_CHECKING:
+    from evalbot.audit.calibration import Calibration
+
+_Limits = list[tuple[str, float, str | None]]
+"""Each is a statistic, its limit and perhaps a dimension."""
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := click.FLOAT(text) or 0.0):
+        raise ValueError(f"{text!r} is not a finite number.")
+    return number
+
+
+def _limits(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> _Limits:
+    limits: _Limits = []
+    for value in values:
+        name, _equals, number = value.rpartition("=")
+        dimension, _dot, statistic = name.rpartition(".")
+        try:
+            limits.append((statistic, _finite(number if name else ""), dimension or None))
+        except (ValueError, click.BadParameter):
+            raise click.BadParameter(f"{value!r} is no bound. Write it as kappa=0.6 or safety.kappa=0.6.") from None
+    return limits
+
+
+@click.command()
+@click.argument("subject", required=False, metavar="[SUITE|FILE]")
+@click.option("--labels", type=click.Path(path_type=Path), metavar="FILE", help="Take the suite's labels from here.")
+@click.option("--columns", metavar="LABEL,SCORE", help="Compare two columns of FILE; a+b+c is their median.")
+@click.option("--by", metavar="COLUMN", help="The column of FILE that names a row's dimension.")
+@click.option("--count", metavar="COLUMN", help="The column of FILE that says how many times a row counts.")
+@click.option("--round", "rounded", is_flag=True, help="Round labels and scores to whole grades.")
+@click.option("--pass-at", type=_finite, metavar="SCORE", help="The pass mark, for pass agreement.")
+@click.option("--min", "least", multiple=True, callback=_limits, metavar="NAME=VALUE", help="Such as kappa=0.6.")
+@click.option("--max", "most", multiple=True, callback=_limits, metavar="NAME=VALUE", help="Such as safety.mae=0.5.")
+@set_option
+@fresh_option
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write calibration.json to this folder.")
+def command(
+    subject: str | None,
+    labels: Path | None,
+    columns: str | None,
+    by: str | None,
+    count: str | None,
+    rounded: bool,
+    pass_at: float | None,
+    least: _Limits,
+    most: _Limits,
+    overrides: dict[str, str],
+    fresh: bool,
+    out: Path | None,
+) -> int:
+    """Hold the judge against labels, or two label columns against each other."""
+    from evalbot.audit.calibration import Bound
+    from evalbot.audit.columns import Columns
+    from evalbot.pipeline.calibrate import Terms, of_columns, of_suite
+
+    terms = Terms([*(Bound("min", *x) for x in least), *(Bound("max", *x) for x in most)], pass_at, rounded)
+    if columns is not None:
+        names = [name.strip() for name in columns.split(",")]
+        if not subject or len(names) != 2 or not all(names):
+            raise click.UsageError("Give a file and two of its columns, as in: scores.csv --columns human,judge")
+        if labels or overrides:
+            raise click.UsageError("--labels and --set are for a suite, and --columns for a file. Keep one.")
+        return _conclude(subject, lambda: of_columns(Path(subject), Columns(names[0], names[1], by, count), terms), out)
+    if by or count or (subject and Path(subject).is_file() and Path(subject).stem != "suite"):
+        raise click.UsageError("Name the two columns of the file to compare, as in --columns human,judge.")
+
+    def work() -> "Calibration":
+        with requested((subject,) if subject else (), overrides, fresh) as request:
+            suites = request.load()
+            if len(suites) > 1:
+                raise Invalid(f"There are several suites: {listing(suite.name for suite in suites)}. Name one.")
+            return of_suite(request, suites[0], terms, labels)
+
+    return _conclude(subject or "evalbot", work, out)
+
+
+def _conclude(name: str, work: Callable[[], "Calibration"], out: Path | None) -> int:
+    """A failure leaves no earlier figures in `out`."""
+    from evalbot.pipeline.calibrate import not_measured
+    from evalbot.records import EXIT_CODES
+    from evalbot.report import calibration as report
+    from evalbot.report.terminal import put
+
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
+    try:
+        calibration = work()
+    except (EvalbotError, KeyboardInterrupt) as error:
+        if out:
+            reason = error if isinstance(error, EvalbotError) else EvalbotError("Interrupted.")
+            report.write(not_measured(name, reason), out)
+        raise
+    if out:
+        report.write(calibration, out)
+    put(report.text(calibration))
+    return EXIT_CODES[calibration.verdict]

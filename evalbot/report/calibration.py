@@ -1,0 +1,88 @@
+"""A calibration for a terminal, and as the file that `--out` writes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from evalbot.audit.agreement import STATISTICS, Confusion
+from evalbot.audit.calibration import Calibration, Pair
+from evalbot.errors import counted
+from evalbot.files.stored import write_bytes
+from evalbot.report.escape import clip, line, log
+from evalbot.report.numbers import score
+from evalbot.report.summary import ICONS
+from evalbot.report.terminal import aligned
+from evalbot.report.values import NAME
+
+FILE = "calibration.json"
+_ROWS, _MATRICES, _WORST, _CHARS = 40, 8, 10, 420
+
+
+def write(calibration: Calibration, folder: Path) -> None:
+    write_bytes(folder / FILE, to_json(calibration, indent=1) + b"\n")
+
+
+def text(calibration: Calibration) -> str:
+    blocks = (list(block) for block in _blocks(calibration))
+    return log("\n\n".join("\n".join(row.rstrip() for row in block) for block in blocks if block))
+
+
+def _blocks(calibration: Calibration) -> Iterator[Iterator[str]]:
+    yield _top(calibration)
+    if calibration.verdict != "error":
+        yield _table(calibration)
+        for name, part in list(calibration.dimensions.items())[:_MATRICES]:
+            if part.confusion:
+                yield _matrix(name, part.confusion)
+        yield _more(len(calibration.dimensions) - _MATRICES, "dimension")
+        yield _worst(calibration.disagreements)
+
+
+def _top(calibration: Calibration) -> Iterator[str]:
+    n = calibration.overall.statistics.n
+    size = "not measured" if calibration.verdict == "error" else counted(n, "label")
+    yield f"{ICONS[calibration.verdict]} {line(calibration.name)}: {size}"
+    for finding in calibration.findings:
+        yield f"- {line(finding.message)}"
+        yield from (f"    {row}" for row in clip(finding.detail or "", _CHARS).splitlines())
+    yield from map(line, calibration.notes)
+
+
+def _table(calibration: Calibration) -> Iterator[str]:
+    parts = list(calibration.dimensions.items())
+    shown = [("overall", calibration.overall), *parts[:_ROWS]] if len(parts) != 1 else parts
+    rows = [
+        [_name(name), f"{part.statistics.n:,}", *(score(getattr(part.statistics, key), 4) for key in STATISTICS)]
+        for name, part in shown
+    ]
+    yield from aligned([["", "n", *STATISTICS], *rows])
+
+
+def _matrix(name: str, confusion: Confusion) -> Iterator[str]:
+    grades = [f"{grade:g}" for grade in confusion.grades]
+    rows = [[grade, *map(str, counts)] for grade, counts in zip(grades, confusion.counts, strict=True)]
+    grid = [["", *grades], *rows]
+    width = max(len(cell) for row in grid for cell in row)
+    yield f"{_name(name)}: labels down, scores across"
+    yield from ("".join(cell.rjust(width + 2) for cell in row) for row in grid)
+
+
+def _worst(pairs: list[Pair]) -> Iterator[str]:
+    if pairs:
+        yield "Worst disagreements"
+    for pair in pairs[:_WORST]:
+        times = f", {pair.count:,} times" if pair.count > 1 else ""
+        yield f"- {_name(pair.case)}, {_name(pair.dimension)}: labelled {pair.label:g}, scored {pair.score:g}{times}"
+        if pair.explanation:
+            yield f"    {line(clip(pair.explanation, _CHARS))}"
+    yield from _more(len(pairs) - _WORST, "disagreement")
+
+
+def _more(count: int, noun: str) -> Iterator[str]:
+    if count > 0:
+        yield f"… and {counted(count, f'more {noun}')}, which `--out` writes"
+
+
+def _name(name: str) -> str:
+    return line(clip(name, NAME))
