@@ -59,6 +59,8 @@ async def _measure(suite: Suite, sides: Sides, against: Against) -> SuiteResult:
     notes = [*against.notes, *notes]
     if base and (head.checkout.commit, head.checkout.dirty) == (base.checkout.commit, False):
         notes.append("Head and base are the same commit. To judge the last commit, give `--base HEAD~1`.")
+    if base and not suite.spec.start and not base.suite.spec.start and suite.target.shares_server(base.suite.target):
+        notes.append("Both sides called one server, so no delta can show a change in its code. Run it with `start`.")
     baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
     evidence = Evidence(suite.cases, scoring.metrics, suite.variants, _run(head, head_rows), baseline)
     if base and any(row.scores or row.fault for row in base_rows):

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from evalbot.errors import Unmeasured
@@ -50,7 +50,9 @@ class Step:
     It prints to a file: a server would block on a pipe that nobody reads any more.
     """
 
-    def __init__(self, name: str, args: Sequence[str], where: Environment, log: Path) -> None:
+    def __init__(
+        self, name: str, args: Sequence[str], where: Environment, log: Path, stdin: int = subprocess.DEVNULL
+    ) -> None:
         self._name = name
         self._log = log
         try:
@@ -59,28 +61,30 @@ class Step:
                     args,
                     cwd=where.root,
                     env=where.variables,
-                    stdin=subprocess.DEVNULL,
+                    stdin=stdin,
                     stdout=file,
                     stderr=file,
                     start_new_session=True,
                 )
         except (OSError, ValueError) as error:
             raise Unmeasured(f"{name} cannot be started: {error}.") from None
+        if self._process.stdin:
+            self._process.stdin.close()
 
-    async def finish(self, timeout: float) -> None:
+    async def finish(self, timeout: float, enough: Callable[[], bool] = lambda: False) -> None:
         deadline = time.monotonic() + timeout
-        while (code := self._process.poll()) is None:
+        while (code := self._process.poll()) is None and not enough():
             if time.monotonic() > deadline:
-                raise self._failed(f"did not end within {timeout:g} s. Put a server in the background with &")
+                raise self.failed(f"did not end within {timeout:g} s. Put a server in the background with &")
             await asyncio.sleep(_POLL_SECONDS)
         if code:
-            raise self._failed(ending(code))
+            raise self.failed(ending(code))
 
     def close(self) -> None:
         kill_group(self._process.pid)
         self._process.wait()
 
-    def _failed(self, how: str) -> Unmeasured:
+    def failed(self, how: str) -> Unmeasured:
         with self._log.open("rb") as file:
             file.seek(max(0, self._log.stat().st_size - TAIL_BYTES - 1))
             return unmeasured(failure(f"{self._name} {how}", tail(file.read(TAIL_BYTES + 1))))

@@ -13,9 +13,10 @@ from pathlib import Path
 from evalbot.errors import Unmeasured, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.process.child import Environment, Reply, shell
-from evalbot.process.command import Step, run_step
+from evalbot.process.command import run_step
 from evalbot.process.guest.janitor import sweep
 from evalbot.process.pool import Pool
+from evalbot.process.start import Start
 from evalbot.records import Row, Usage
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
@@ -115,18 +116,20 @@ class Side:
         services = self._stack.enter_context(ExitStack())
         if spec.stop:
             self._stack.push_async_callback(self._stop, spec.stop, where, added)
+        step = None
         if spec.start:
             with task(self.progress, f"{self._name} start"):
-                step = Step("`start`", shell(spec.start), where, self.checkout.temporary("start.log"))
+                log, target = self.checkout.temporary("start.log"), self.suite.target
+                step = Start(spec.start, where, log, lambda: target.port(_extended(where, added).variables))
                 services.callback(sweep, "EVALBOT_ENV", str(added))  # a server that left the process group
                 services.callback(step.close)
-                hint = f"{self._name}: `start` has not ended yet. A server belongs in the background, with &"
+                hint = f"{self._name}: {step.reminder()}"
                 reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self.progress.say, hint)
                 services.callback(reminder.cancel)
-                await step.finish(STEP_SECONDS)
+                await step.ready(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
-        setting = Setting(self._running, self.timeout, spec.concurrency, self.gateway, self, bool(spec.start))
+        setting = Setting(self._running, self.timeout, spec.concurrency, self.gateway, self, step)
         self._answerer = await self._stack.enter_async_context(self.suite.target.serve(setting))
         return self._answerer
 

@@ -9,11 +9,13 @@ from typing import Any
 
 from evalbot.errors import Invalid
 from evalbot.files import yaml
+from evalbot.files.placeholders import OF_A_SIDE, PLACEHOLDER
 from evalbot.files.source import Keys, Place, Source
 from evalbot.suite.spec import Spec
 
-_PLACEHOLDER = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _SHELL_LINES = ("setup", "start", "stop", "command")
+_PER_SIDE = (("target", "http"), ("target", "headers"))
+"""The target expands these itself, in its side's environment."""
 
 
 @dataclass
@@ -55,13 +57,17 @@ def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Ov
 
     def lookup(found: re.Match[str]) -> str:
         escaped, name, default = found.groups()
+        later = keys[:2] in _PER_SIDE
         if escaped:
-            return found[0][1:]
+            return found[0] if later else found[0][1:]
         if name in settings:
             result.used.add(name)
             result.origins[keys] = f"--set {name}"
             return settings[name]
-        if os.environ.get(name, "").strip():
+        given = os.environ.get(name, "").strip()
+        if later and (given or name in OF_A_SIDE or result.data.get("start")):
+            return found[0]
+        if given:
             result.origins[keys] = f"${name}"
             return os.environ[name]
         if default is not None:
@@ -70,9 +76,9 @@ def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Ov
             return found[0]  # the suite will be reported as not measured
         raise Place(result.source, keys).error(f"`{name}` is not set. Set it, or write `${{{name}:-default}}`.")
 
-    text = _PLACEHOLDER.sub(lookup, value)
+    text = PLACEHOLDER.sub(lookup, value)
     # Never null, which would turn a limit off.
-    typed = yaml.scalar(text) if _PLACEHOLDER.fullmatch(value) else None
+    typed = yaml.scalar(text) if PLACEHOLDER.fullmatch(value) else None
     return text if typed is None else typed
 
 

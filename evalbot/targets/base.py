@@ -1,7 +1,7 @@
 """What every target shares."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from evalbot.llm.gateway import Gateway, Host
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Many, Options
 from evalbot.process.child import Environment, Reply
+from evalbot.process.start import Start
 from evalbot.records import Case, Variant
 
 DEFAULT_CONCURRENCY = 8
@@ -37,8 +38,8 @@ class Setting:
     """None where the suite does not say."""
     gateway: Gateway
     host: Host
-    started: bool = False
-    """The side has a `start`, so a server at one address may be another on the other side."""
+    start: Start | None = None
+    """With a `start`, a server at one address may be another on the other side."""
 
 
 Advance = Callable[[int], None]
@@ -67,6 +68,19 @@ class Target(Options):
 
     def check(self, root: Path, variants: Sequence[Variant]) -> None:
         """Raise `Invalid` if it could answer no case. Called before anything runs."""
+
+    def port(self, variables: Mapping[str, str]) -> int | None:
+        """The port of this machine that it calls, given a side's environment."""
+        return None
+
+    def shares_server(self, other: "Target") -> bool:
+        """Whether both would reach one server, unless `start` gives each side its own."""
+        return False
+
+    def values(self, call: Call) -> dict[str, Any]:
+        """What a template sees."""
+        keys = call.case.input if isinstance(call.case.input, dict) else {}
+        return {**keys, "input": call.case.input, **self.passed(call.case), **call.variant.settings}
 
     def passed(self, case: Case) -> dict[str, Any]:
         """The fields that `with` names. One that this case lacks is null."""

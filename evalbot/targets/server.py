@@ -1,0 +1,167 @@
+"""The server behind an `http` target."""
+
+import asyncio
+import ipaddress
+import re
+import time
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Self
+
+import httpx2
+from pydantic_core import from_json
+
+from evalbot.errors import Unmeasured
+from evalbot.files import limits
+from evalbot.files.values import parsed
+from evalbot.process.child import Reply, late
+from evalbot.process.start import Start
+
+_ATTEMPTS = 5
+_LONGEST_WAIT = 60.0
+_REDIRECTS = 5
+_READY_SECONDS = 60.0
+_UNSTARTED_SECONDS = 5.0
+_SHOWN = 500
+_BUSY = (429, 503)
+_NOT_READY = (502, 503, 504)
+"""What a proxy says until the app behind it is up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host or "")
+        return address.is_loopback or address.is_unspecified
+    return f".{host}".endswith(".localhost")
+
+
+class Server:
+    """Messages name only its origin, since the rest of a URL may hold a key."""
+
+    def __init__(self, origin: str, concurrency: int, timeout: float, start: Start | None) -> None:
+        self._origin = origin
+        self._timeout = timeout
+        self._start = start
+        # An idle connection is dropped before the server does it, which would race with the next request.
+        pool = httpx2.Limits(max_connections=concurrency, max_keepalive_connections=concurrency, keepalive_expiry=1)
+        try:
+            direct = is_loopback(httpx2.URL(origin).host)
+            self._client = httpx2.AsyncClient(
+                limits=pool,
+                timeout=None,
+                transport=httpx2.AsyncHTTPTransport(limits=pool) if direct else None,  # which takes no proxy
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # no case joins another's session
+            )
+        except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
+            raise Unmeasured(f"No request can be made to `{origin}`.", str(error)) from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.aclose()
+
+    async def wait(self) -> None:
+        """Return once it answers. An open port is too little: Docker opens it before the app is up."""
+        seconds = max(_READY_SECONDS, self._timeout) if self._start else _UNSTARTED_SECONDS
+        deadline, pause = time.monotonic() + seconds, 0.02
+        while True:
+            try:
+                async with asyncio.timeout(seconds), self._client.stream("GET", self._origin) as response:
+                    reason = f"HTTP {response.status_code}"
+                    ready = response.status_code not in _NOT_READY or not self._start
+            except (httpx2.HTTPError, TimeoutError) as error:
+                ready, reason = False, _reason(error)
+            if ready:
+                return
+            if self._start:
+                self._start.check()
+            if time.monotonic() > deadline:
+                silent = f"no answer at `{self._origin}` within {seconds:g} s ({reason})"
+                if self._start:
+                    raise self._start.failed(f"gave {silent}. Check the port, or raise `timeout`")
+                raise Unmeasured(f"There was {silent}. Check the URL, or run the server with `start`.")
+            await asyncio.sleep(pause := min(pause * 1.3, 0.5))
+
+    async def ask(self, request: Request) -> Reply:
+        """The reply's time is that of the last attempt. Raises `Unmeasured` if the server has died."""
+        for name, value in request.headers.items():
+            if re.search(r"[\x00-\x08\n-\x1f\x7f]", value):
+                return Reply(error=f"The header `{name}` cannot hold a line break or a control character.")
+        attempt = 0
+        while True:
+            began, attempt = time.perf_counter(), attempt + 1
+            try:
+                async with asyncio.timeout(self._timeout):
+                    response, data = await self._send(request)
+            except TimeoutError:
+                return Reply(error=late(self._timeout), seconds=self._timeout)
+            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+                if self._start:
+                    self._start.check()
+                return Reply(error=f"The request to `{self._origin}` failed: {_reason(error)}.")
+            wait = _retry_after(response.headers.get("retry-after", ""), 2**attempt / 4)
+            if response.status_code not in _BUSY or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
+                return _reply(response, data, time.perf_counter() - began)
+            await asyncio.sleep(wait)
+
+    async def _send(self, request: Request) -> tuple[httpx2.Response, bytearray]:
+        headers = {name.encode(): value.encode() for name, value in request.headers.items()}
+        sent = self._client.build_request(request.method, request.url, headers=headers, content=request.body)
+        for _ in range(_REDIRECTS + 1):
+            data = bytearray()
+            async with aclosing(await self._client.send(sent, stream=True)) as response:
+                async for chunk in response.aiter_bytes():
+                    data += chunk
+                    if len(data) > limits.OUTPUT_BYTES:
+                        break
+            # Another host must not get the headers, and a POST that became a GET has lost the case.
+            following = response.next_request
+            if following is None or _destination(following) != _destination(sent):
+                break
+            sent = following
+        return response, data
+
+
+def _destination(request: httpx2.Request) -> tuple[object, ...]:
+    return request.method, request.url.scheme, request.url.netloc
+
+
+def _reply(response: httpx2.Response, data: bytearray, seconds: float) -> Reply:
+    if len(data) > limits.OUTPUT_BYTES:
+        return Reply(error=f"The output is over the limit of {limits.OUTPUT_BYTES >> 20} MiB", seconds=seconds)
+    text = data.decode(response.encoding or "utf-8", errors="replace")
+    if not response.is_success:
+        summary = f"The server answered HTTP {response.status_code} {response.reason_phrase}".rstrip()
+        if response.next_request:
+            summary += ". This redirect is not followed: give the final URL"
+        # A word that is cut is dropped, since half a secret would not be recognised.
+        shown = text if len(text) <= _SHOWN else re.sub(r"[\w+/=.-]*\Z", "", text[:_SHOWN]) + "…"
+        return Reply(error=f"{summary}\n{shown}".rstrip(), seconds=seconds, fault=response.status_code == 429)
+    if response.headers.get("content-type", "").partition(";")[0].strip().endswith(("/json", "+json")):
+        with suppress(ValueError):
+            return Reply(from_json(text, allow_inf_nan=False), seconds=seconds)
+    return Reply(parsed(text.rstrip("\r\n")), seconds=seconds)
+
+
+def _retry_after(header: str, default: float) -> float:
+    """Seconds, from a count of them or a date."""
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        return float(header)
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    return default
+
+
+def _reason(error: Exception) -> str:
+    return str(error).rstrip(".") or type(error).__name__
