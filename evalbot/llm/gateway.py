@@ -1,13 +1,30 @@
 """The one way to a model."""
 
-from collections.abc import Mapping
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from evalbot.errors import Unmeasured
 from evalbot.llm.base import Answer, Question, T
+from evalbot.llm.budget import Ledger
+from evalbot.llm.cache import Cache
+from evalbot.llm.endpoint import Endpoint
+from evalbot.llm.prices import Prices
+from evalbot.llm.providers.access import Access, access_to, check_access
+from evalbot.llm.providers.base import Failure
+from evalbot.llm.providers.connect import connect
+from evalbot.llm.providers.function import FunctionProvider
+from evalbot.llm.replies import Outcome, code_of, key_of
 from evalbot.llm.spec import Budget, ModelSpec, Price
+from evalbot.llm.tokens import Tokens, likely, read_tokens
 from evalbot.process.pool import Pool
 from evalbot.records import Usage
+from evalbot.redaction import redacted, secrets
+
+_LONGEST_QUOTE = 2000
 
 
 class Host(Protocol):
@@ -19,8 +36,21 @@ class Host(Protocol):
     async def function(self, reference: str) -> Pool: ...
 
 
+@dataclass(slots=True)
+class _Route:
+    """How one checkout reaches one model."""
+
+    spec: ModelSpec
+    host: Host
+    access: Access
+    where: str | None
+    """What answers: a server's address, a function's code, or for a private model this checkout."""
+    private: bool
+    endpoint: Endpoint | None = None
+
+
 class Gateway:
-    """One suite's calls to models."""
+    """One suite's calls to models. `hidden` are secrets beyond those that their variables' names give away."""
 
     def __init__(
         self,
@@ -30,28 +60,156 @@ class Gateway:
         *,
         fresh: bool = False,
         dry: bool = False,
+        hidden: Sequence[str] = (),
     ) -> None:
-        self.spent = Usage()
         self.reused = 0
+        """How many replies came from the cache."""
         self.warnings: list[str] = []
         self.fresh = fresh
+        """Read nothing from the cache. A question that this run has had is still not asked twice."""
+        self._dry = dry
+        self._hidden = [*hidden, *secrets()]
+        self._prices = Prices(prices)
+        self._ledger = Ledger(None if dry else budget)
+        self._cache = Cache(root, self._warn, read_only=dry)
+        self._routes: dict[tuple[ModelSpec, int, bool], _Route] = {}
+        self._endpoints: dict[object, Endpoint] = {}
+        self._connecting = asyncio.Lock()
+        self._outcomes: dict[bytes, Outcome] = {}
+        self._asking: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @property
+    def spent(self) -> Usage:
+        """What this run paid for; in a dry run, an estimate of what it would."""
+        return self._ledger.spent
 
     def check(self, spec: ModelSpec) -> None:
         """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars."""
+        if self._dry:
+            return
+        if fault := spec.fault():
+            raise Unmeasured(fault)
+        check_access(spec)
+        if self._ledger.most_usd is not None and not self._prices.knows(spec.name):
+            raise Unmeasured(
+                f"`budget.usd` cannot be kept, since `{spec.name}` has no known price. "
+                "Add it to `prices`, or use `budget.calls`."
+            )
 
     async def ask(
         self, spec: ModelSpec, question: Question[T], host: Host, timeout: float, *, private: bool = False
     ) -> Answer[T]:
         """`private` says that the model may differ between checkouts: its replies are neither shared nor stored."""
-        return Answer(error="not built")
+        route = self._route(spec, host, private)
+        key = key_of(spec, route.where, question)
+        earlier = self._outcomes.get(key)
+        async with self._asking[key]:
+            outcome = self._outcomes.get(key)
+            # A provider's fault is shared with those who waited for it. Whoever comes later tries again.
+            if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
+                outcome = self._stored(route, key, question) or await self._asked(route, key, question, timeout)
+                self._outcomes[key] = outcome
+        usage = sum((self._prices.usage(spec.name, tokens) for tokens in outcome.calls), Usage())
+        value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
+        return Answer(value, error, outcome.fault, usage, outcome.seconds)
 
     def reported(self, output: object) -> Usage | None:
         """Count the `usage` in a target's output as spent, and return it."""
-        return None
+        if not isinstance(output, dict) or (tokens := read_tokens(output.get("usage"))) is None:
+            return None
+        model = output["usage"].get("model") or output.get("model")
+        usage = self._prices.usage(model if isinstance(model, str) else "", tokens)
+        if usage.usd is None and self._ledger.most_usd is not None:
+            self._warn(
+                "`budget.usd` leaves out the target's own calls, whose price is unknown. "
+                "Add `usd` to its `usage`, or a `model` that is in `prices`."
+            )
+        self._ledger.pay(usage)
+        return usage
 
     def room(self, each: Usage) -> int | None:
         """How many more calls of this cost the budget allows; None for any number. Raises `OverBudget` for none."""
-        return None
+        return self._ledger.room(each)
 
     async def close(self) -> None:
         """End the connections and the cache."""
+        self._cache.close()
+        self._routes.clear()
+        while self._endpoints:
+            await self._endpoints.popitem()[1].provider.close()
+
+    def _route(self, spec: ModelSpec, host: Host, private: bool) -> _Route:
+        name = (spec, id(host), private)
+        if name not in self._routes:
+            access = access_to(spec)
+            where = code_of(host.root, spec.function) if spec.function else access.url
+            if private or (spec.function and where is None):
+                where, private = f"{where} for {id(host)}", True
+            if spec.api_key_env:
+                self._hidden += [secret for secret in secrets([spec.api_key_env]) if secret not in self._hidden]
+            self._routes[name] = _Route(spec, host, access, where, private)
+        return self._routes[name]
+
+    async def _endpoint(self, route: _Route) -> Endpoint:
+        if route.endpoint is None:
+            self.check(route.spec)
+            function = route.spec.function
+            name = (route.access, function, id(route.host) if route.private or function else None)
+            async with self._connecting:
+                if name not in self._endpoints:
+                    provider = (
+                        FunctionProvider(route.host.function)
+                        if function
+                        else await asyncio.to_thread(connect, route.access, self._warn)
+                    )
+                    self._endpoints[name] = Endpoint(provider, self._ledger, self._prices)
+            route.endpoint = self._endpoints[name]
+        return route.endpoint
+
+    def _stored(self, route: _Route, key: bytes, question: Question[Any]) -> Outcome | None:
+        stored = None if self.fresh or route.private else self._cache.get(key)
+        outcome = Outcome.load(stored) if stored else None
+        if outcome is None or self._read(question, outcome.text)[1]:
+            return None
+        self.reused += 1
+        return outcome
+
+    async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
+        spec = route.spec
+        if self._dry:
+            estimate = likely(question.prompt, spec.max_tokens)
+            self._ledger.pay(self._prices.usage(spec.name, estimate))
+            return Outcome(calls=(estimate,), error="dry run", fault=True)
+        endpoint = await self._endpoint(route)
+        calls: tuple[Tokens, ...] = ()
+        while True:
+            try:
+                reply = await endpoint.complete(spec, question.prompt, timeout)
+            except Failure as failure:
+                return Outcome(
+                    calls=calls, error=redacted(str(failure), self._hidden), fault=failure.kind != "rejected"
+                )
+            calls += (reply.tokens,)
+            outcome = Outcome(reply.text, calls, reply.seconds)
+            error = self._quoting(reply.flaw, reply.text) if reply.flaw else self._read(question, reply.text)[1]
+            if error is None:
+                # A masked reply would score differently, so one that holds a secret is not kept at all.
+                if not route.private and redacted(reply.text, self._hidden) == reply.text:
+                    self._cache.put(key, outcome.dump())
+                return outcome
+            if len(calls) >= question.attempts:
+                return replace(outcome, error=error)
+
+    def _read(self, question: Question[T], text: str) -> tuple[T | None, str | None]:
+        try:
+            return question.read(text), None
+        except ValueError as error:
+            return None, self._quoting(str(error) or "The reply cannot be read.", text)
+
+    def _quoting(self, problem: str, text: str) -> str:
+        problem, text = redacted((" ".join(problem.split()), text), self._hidden)
+        return f"{problem}\n{text[:_LONGEST_QUOTE]}{'…' if len(text) > _LONGEST_QUOTE else ''}".rstrip()
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)

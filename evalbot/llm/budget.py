@@ -1,0 +1,79 @@
+"""Counts what is spent, and stops before the call that could exceed the budget."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from evalbot.errors import counted
+from evalbot.llm.base import OverBudget
+from evalbot.llm.spec import Budget
+from evalbot.llm.waiting import Changes
+from evalbot.records import Usage
+
+_ROUNDING = 1e-12
+
+
+class Ledger:
+    def __init__(self, budget: Budget | None) -> None:
+        self.spent = Usage()
+        self.most_usd = budget.usd if budget else None
+        self._most_calls = budget.calls if budget else None
+        self._calls = 0
+        self._usd = 0.0
+        """What counts against the budget: all that has a price, and the worst case of calls left unanswered."""
+        self._reserved: list[float] = []
+        self._changes = Changes()
+
+    def pay(self, usage: Usage) -> None:
+        self.spent += usage
+        self.write_off(usage)
+
+    def write_off(self, usage: Usage) -> None:
+        """Count against the budget what may have been charged, though no reply said so."""
+        self._calls += usage.calls
+        self._usd += usage.usd or 0.0
+
+    @asynccontextmanager
+    async def reserve(self, worst: Usage) -> AsyncIterator[None]:
+        """Hold a call's worst case while it flies. Most cost far less, so one that does not fit waits for them."""
+        while refusal := self._refusal(worst, "could cost"):
+            if not self._reserved:
+                raise refusal
+            await self._changes.next()
+        self._reserved.append(worst.usd or 0.0)
+        try:
+            yield
+        finally:
+            self._reserved.remove(worst.usd or 0.0)
+            self._changes.announce()
+
+    def room(self, each: Usage) -> int | None:
+        if refusal := self._refusal(each, "would cost about"):
+            raise refusal
+        fits = [int(left // cost) for left, cost in self._left(each) if left is not None and cost]
+        return min(fits, default=None)
+
+    def _left(self, call: Usage) -> tuple[tuple[float | None, float], tuple[float | None, float]]:
+        """For calls, then for dollars: how much is left, and how much `call` takes."""
+        calls = None if self._most_calls is None else self._most_calls - self._calls - len(self._reserved)
+        usd = None if self.most_usd is None else self.most_usd + _ROUNDING - self._usd - sum(self._reserved)
+        return (calls, call.calls), (usd, call.usd or 0.0)
+
+    def _refusal(self, call: Usage, verb: str) -> OverBudget | None:
+        no_calls, no_usd = (left is not None and cost > left for left, cost in self._left(call))
+        if no_calls:
+            return OverBudget(
+                f"The `budget` of {counted(self._most_calls or 0, 'call')} is used up: {self._calls:,} made, "
+                "and more are needed. Raise `budget.calls`."
+            )
+        if no_usd:
+            return OverBudget(
+                f"The `budget` of {_dollars(self.most_usd)} allows no more: {_dollars(self._usd)} is spent on "
+                f"{counted(self._calls, 'call')}, and the next {verb} {_dollars(call.usd)}. "
+                "Raise `budget.usd`, or lower the model's `max_tokens`."
+            )
+        return None
+
+
+def _dollars(amount: float | None) -> str:
+    whole, _, part = f"{amount or 0:,.{2 if (amount or 0) >= 1 else 6}f}".partition(".")
+    return f"${whole}.{part.rstrip('0'):0<2}"

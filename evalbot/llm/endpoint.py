@@ -1,0 +1,96 @@
+"""Calls to one server or function: within the budget, in their turn, and again where that may help."""
+
+import random
+import time
+from dataclasses import replace
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
+
+from evalbot.llm.base import Prompt
+from evalbot.llm.budget import Ledger
+from evalbot.llm.prices import Prices
+from evalbot.llm.providers.base import Completion, Failure, Provider
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.throttle import Throttle
+from evalbot.llm.tokens import at_worst
+
+ATTEMPTS = {"limited": 6, "down": 6, "late": 3}
+"""By kind of failure. Any other kind is not tried again."""
+FIRST_WAIT = {"limited": 2.0, "down": 0.25, "late": 0.25}
+"""Seconds, where the server names none. Each next wait is twice as long."""
+LONGEST_WAIT = 120.0
+GIVE_UP_AFTER = 8
+"""When so many calls in a row have failed for good, those of the next `REST_SECONDS` fail untried."""
+REST_SECONDS = 60.0
+
+
+class Endpoint:
+    def __init__(self, provider: Provider, ledger: Ledger, prices: Prices) -> None:
+        self.provider = provider
+        self._ledger = ledger
+        self._prices = prices
+        self._throttle = Throttle()
+        self._failed_in_a_row = 0
+        self._last_failure = ""
+        self._rest_until = 0.0
+
+    async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
+        """One paid reply. Raises `Failure` if there is none, and `Unmeasured` if there will be none for any prompt."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(lambda error: isinstance(error, Failure)),
+            stop=lambda state: _is_last(_failure(state), state.attempt_number),
+            wait=lambda state: _wait(_failure(state), state.attempt_number),
+            reraise=True,
+        )
+        try:
+            async for attempt in retrying:
+                with attempt:
+                    completion = await self._attempt(spec, prompt, timeout, attempt.retry_state.attempt_number)
+        except Failure as failure:
+            self._count(failure)
+            raise
+        self._failed_in_a_row, self._rest_until = 0, 0.0
+        return completion
+
+    async def _attempt(self, spec: ModelSpec, prompt: Prompt, timeout: float, number: int) -> Completion:
+        worst = self._prices.usage(spec.name, at_worst(prompt, spec.max_tokens))
+        async with self._ledger.reserve(worst), self._throttle.turn():
+            sent_at = time.monotonic()
+            if sent_at < self._rest_until:
+                said = f"Gave up after {GIVE_UP_AFTER} calls in a row failed. {self._last_failure}"
+                raise Failure("untried", said)
+            try:
+                completion = await self.provider.complete(spec, prompt, timeout)
+            except Failure as failure:
+                if failure.kind == "limited" and (pause := _wait(failure, number)) <= LONGEST_WAIT:
+                    self._throttle.slow_down(0.0 if _is_last(failure, number) and not failure.wait else pause, sent_at)
+                if failure.kind in ("late", "crashed"):
+                    self._ledger.write_off(worst)
+                raise
+            self._ledger.pay(self._prices.usage(spec.name, completion.tokens))
+            return replace(completion, text=completion.text.encode(errors="replace").decode())
+
+    def _count(self, failure: Failure) -> None:
+        if failure.kind == "rejected":
+            self._failed_in_a_row = 0
+        elif failure.kind != "untried":
+            self._failed_in_a_row += 1
+            self._last_failure = str(failure)
+            if self._failed_in_a_row >= GIVE_UP_AFTER:
+                self._rest_until = time.monotonic() + REST_SECONDS
+
+
+def _failure(state: RetryCallState) -> Failure:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, Failure)
+    return error
+
+
+def _is_last(failure: Failure, number: int) -> bool:
+    return number >= ATTEMPTS.get(failure.kind, 1) or (failure.wait or 0) > LONGEST_WAIT
+
+
+def _wait(failure: Failure, number: int) -> float:
+    if failure.wait is not None:
+        return failure.wait
+    return FIRST_WAIT.get(failure.kind, 0.0) * 2.0 ** (number - 1) * random.uniform(0.75, 1.25)

@@ -1,0 +1,39 @@
+"""What every provider offers, and how its calls fail."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from evalbot.llm.base import Prompt
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import Tokens
+
+Kind = Literal["limited", "down", "late", "crashed", "untried", "rejected"]
+"""A rate limit; a server's error or no connection; a time-out; a function's error; given up; a bad prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A reply that has to be paid for."""
+
+    text: str
+    tokens: Tokens
+    seconds: float
+    flaw: str | None = None
+    """Why the text is not a whole answer, as a sentence."""
+
+
+class Failure(Exception):
+    """A call that gave no reply."""
+
+    def __init__(self, kind: Kind, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.wait = wait
+        """The seconds that the server asks for."""
+
+
+class Provider(Protocol):
+    async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
+        """Try once. Raises `Failure`, or `Unmeasured` where no other prompt would do better."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,40 @@
+"""`provider: python`: the user's own function, in worker processes."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from evalbot.llm.base import Prompt
+from evalbot.llm.providers.base import Completion, Failure
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import likely, read_tokens
+from evalbot.process.pool import Pool
+
+
+class FunctionProvider:
+    def __init__(self, workers: Callable[[str], Awaitable[Pool]]) -> None:
+        self._workers = workers
+        self._starting = asyncio.Lock()
+
+    async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
+        """The pool keeps the time itself, and leaves out that of importing the function."""
+        assert spec.function
+        async with self._starting:
+            pool = await self._workers(spec.function)
+        chosen = spec.model_dump(include={"temperature", "effort"}, exclude_none=True)
+        settings = {"model": spec.model, "max_tokens": spec.max_tokens, **chosen}
+        named = {"system": prompt.system, "schema": prompt.schema, "settings": settings}
+        [reply] = await pool.map([{"args": [prompt.text], "kwargs": named}])
+        if reply.error is not None:
+            raise Failure("crashed", f"`{spec.function}` failed: {reply.error}")
+        whole: dict[str, Any] = reply.output if isinstance(reply.output, dict) else {"text": reply.output}
+        text, flaw = whole.get("text"), None
+        if not isinstance(text, str):
+            text = json.dumps(reply.output, ensure_ascii=False)
+            flaw = f"`{spec.function}` must return text, or an object with `text` and `usage`."
+        tokens = read_tokens(whole.get("usage")) or likely(prompt, spec.max_tokens, text)
+        return Completion(text, tokens, reply.seconds, flaw)
+
+    async def close(self) -> None:
+        """The workers are the checkout's."""

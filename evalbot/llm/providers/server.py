@@ -1,0 +1,157 @@
+"""What providers over HTTP share: the time-out, settings that a model does not take, and what a status means."""
+
+import asyncio
+import json
+import math
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from evalbot.errors import Unmeasured
+from evalbot.llm.base import Prompt
+from evalbot.llm.providers.access import Access
+from evalbot.llm.providers.base import Completion, Failure
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import likely, read_tokens
+from evalbot.process.child import late
+from evalbot.redaction import redacted
+
+_REFUSED = "The model refused to answer."
+_TOO_LONG = "The reply was cut off, since the model's context window is full."
+_CUT_OFF = "The reply was cut off at `max_tokens`. Raise it."
+_STOPS = dict.fromkeys(("end_turn", "stop_sequence", "stop", "eos", "eos_token", "None")) | {
+    "max_tokens": _CUT_OFF,
+    "length": _CUT_OFF,
+    "model_context_window_exceeded": _TOO_LONG,
+    "model_length": _TOO_LONG,
+    "refusal": _REFUSED,
+    "content_filter": _REFUSED,
+    "schema_enforcement_failed": "The provider could not hold the reply to its schema.",
+}
+"""By stop reason, in any provider's words: what is wrong with the reply."""
+_NO_CREDIT = re.compile(r"spend_limit_reached|insufficient_quota|credit balance is too low")
+_LONGEST_QUOTE = 300
+
+
+class Refusal(Exception):
+    """An answer with a status other than 200."""
+
+    def __init__(self, status: int, headers: Mapping[str, str], body: str) -> None:
+        super().__init__(status)
+        self.status, self.headers, self.body = status, headers, body
+
+    @property
+    def said(self) -> str:
+        found: Any = self.body
+        with suppress(ValueError, RecursionError):
+            found = json.loads(self.body)
+        for key in ("error", "message"):
+            found = found.get(key, found) if isinstance(found, dict) else found
+        return " ".join(str(found).split()).encode(errors="replace").decode()
+
+
+class Unreachable(Exception):
+    """The message is the reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    text: str
+    stop: object
+    usage: object
+
+
+class Server(ABC):
+    def __init__(self, access: Access, warn: Callable[[str], None]) -> None:
+        self._access = access
+        self._warn = warn
+        self._refused: set[tuple[str, str]] = set()
+        """Models, each with a setting that it does not take."""
+
+    @abstractmethod
+    async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
+        """The JSON of the reply. Raises `Refusal` or `Unreachable`, or `ValueError` if it is no JSON."""
+
+    @abstractmethod
+    def read(self, reply: Any) -> Said: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def takes(self, model: str, setting: str) -> bool:
+        return (model, setting) not in self._refused
+
+    async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
+        settings, began = self._settings(spec), time.monotonic()
+        try:
+            async with asyncio.timeout(timeout):
+                reply = await self.post(spec, prompt, settings)
+            said = self.read(reply)
+        except Refusal as refusal:
+            named = [name for name in settings if refusal.status in (400, 422) and name in refusal.said.lower()]
+            if not named:
+                raise self._explained(spec, refusal) from None
+            self._refused.add((spec.name, named[0]))
+            return await self.complete(spec, prompt, timeout)
+        except TimeoutError:
+            raise Failure("late", f"{late(timeout)} from `{spec.name}`.") from None
+        except Unreachable as error:
+            raise Failure("down", f"The server of `{spec.name}` could not be reached ({error}).") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            odd = f"The server of `{spec.name}` answered 200, but not with a model's reply. Check `base_url`."
+            raise Failure("crashed", odd) from None
+        tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
+        flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
+        return Completion(said.text, tokens, time.monotonic() - began, flaw)
+
+    def _settings(self, spec: ModelSpec) -> dict[str, Any]:
+        settings = {}
+        for name, value in (("temperature", spec.temperature), ("effort", spec.effort)):
+            if value is not None and self.takes(spec.name, name):
+                settings[name] = value
+            elif value is not None:
+                self._warn(f"`{spec.name}` does not take `{name}: {value}`, so it is left out. Remove it.")
+        return settings
+
+    def _explained(self, spec: ModelSpec, refusal: Refusal) -> Exception:
+        status, variable = refusal.status, self._access.key_variable
+        said = redacted(refusal.said, [self._access.key] if self._access.key else [])[:_LONGEST_QUOTE]
+        what = f"The server of `{spec.name}` answered {status}"
+        if status == 402 or (status < 500 and _NO_CREDIT.search(refusal.body)):
+            return Unmeasured(f"{what}: the account has reached its spend limit. Raise that, or add credit.", said)
+        if status in (401, 403):
+            fix = "Name the variable with its key in `api_key_env`."
+            if self._access.key or spec.provider in ("bedrock", "vertex"):
+                whose = f"the key in `{variable}`" if self._access.key else "the cloud's credentials"
+                fix = f"Check {whose}, and that the account may use this model."
+            return Unmeasured(f"{what}. {fix}", said)
+        if status < 400 or status in (404, 405):
+            return Unmeasured(f"{what}. Check `model`, and `base_url` if it is set.", said)
+        wait = asked_wait(refusal.headers, time.time())
+        message = f"{what}{f' and asked for a wait of {wait:,.0f} s' if wait and wait >= 1 else ''}: {said}"
+        if status in (429, 529):
+            return Failure("limited", message, wait)
+        return Failure("down" if status >= 500 or status in (408, 409) else "rejected", message, wait)
+
+
+def asked_wait(headers: Mapping[str, str], now: float) -> float | None:
+    """The seconds of `retry-after`, which may also be a date, or of its finer form `retry-after-ms`."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            if math.isfinite(seconds := float(headers[name]) * unit):
+                return max(seconds, 0.0)
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - now, 0.0)
+    return None
+
+
+def text_of(content: Any) -> str:
+    """A message's content, less any thinking."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "".join(block["text"] for block in content if block["type"] == "text")

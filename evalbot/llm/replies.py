@@ -1,0 +1,61 @@
+"""What came of a question, and the key under which it is shared and stored."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from evalbot.llm.base import Question
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import Tokens
+from evalbot.options import function_files
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """It holds tokens and not dollars, so that a reused reply has today's price."""
+
+    text: str = ""
+    calls: tuple[Tokens, ...] = ()
+    seconds: float = 0.0
+    error: str | None = None
+    fault: bool = False
+
+    def dump(self) -> bytes:
+        return _adapter().dump_json(self, exclude_defaults=True)
+
+    @classmethod
+    def load(cls, stored: bytes) -> Self | None:
+        try:
+            outcome: Self = _adapter().validate_json(stored)
+        except ValidationError:
+            return None
+        return outcome
+
+
+@cache
+def _adapter() -> TypeAdapter[Any]:
+    return TypeAdapter(Outcome)
+
+
+def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes:
+    """A hash of all that decides a reply. `where` is the server's address, or the function's code."""
+    prompt = question.prompt
+    model = [spec.provider, where, spec.name, spec.function, spec.max_tokens, spec.temperature, spec.effort]
+    # The schema's keys stay in their order, which is the order that the model writes in.
+    return hashlib.sha256(
+        json.dumps([model, prompt.system, prompt.text, prompt.schema, question.draw]).encode()
+    ).digest()
+
+
+def code_of(root: Path, reference: str) -> str | None:
+    """A hash of the function's file; None if the checkout does not hold it."""
+    try:
+        files = [root / name for name in function_files(reference)]
+        return " ".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()) or None
+    except OSError:
+        return None
