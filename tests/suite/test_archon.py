@@ -189,6 +189,14 @@ def test_only_a_person_blesses_and_only_a_passing_run(project, judge):
     assert "Only a passing run" in refused.stdout
 
 
+def test_a_run_inside_a_read_only_folder_writes_nothing(project, judge, tmp_path, monkeypatch):
+    folder = (project.write(changed()).root / "evals/s").rename(tmp_path / "alone")
+    folder.chmod(0o555)
+    monkeypatch.chdir(folder)
+    assert evalbot.run(".").verdict == "pass"
+    assert {path.name for path in folder.iterdir()} == {"suite.json", "cases"}
+
+
 def test_archons_own_suites_run_and_their_folder_is_left_alone(shared, judge):
     def answer(call):
         scores, work = dict.fromkeys(WEIGHTS, 5), material(call)["output"]
