@@ -11,6 +11,7 @@ from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.process.git import commit_of
 from evalbot.process.scratch import scratch_folder
+from evalbot.redaction import secrets
 from evalbot.running.checkout import Checkout
 from evalbot.running.revisions import is_dirty, lay_out
 from evalbot.running.side import Side, check_requirements
@@ -65,7 +66,8 @@ def blessed(suite: Suite) -> Against:
 
 
 def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway:
-    return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry)
+    hidden = secrets(suite.spec.requires)
+    return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry, hidden=hidden)
 
 
 @asynccontextmanager
