@@ -62,8 +62,10 @@ class Endpoint:
             try:
                 completion = await self.provider.complete(spec, prompt, timeout)
             except Failure as failure:
-                if failure.kind == "limited" and (pause := _wait(failure, number)) <= LONGEST_WAIT:
-                    self._throttle.slow_down(0.0 if _is_last(failure, number) and not failure.wait else pause, sent_at)
+                if failure.kind == "limited":
+                    # After a call's last try, the others wait only as long as the server itself asks.
+                    pause = (failure.wait or 0.0) if _is_last(failure, number) else _wait(failure, number)
+                    self._throttle.slow_down(pause if pause <= LONGEST_WAIT else 0.0, sent_at)
                 if failure.kind in ("late", "crashed"):
                     self._ledger.write_off(worst)
                 raise
