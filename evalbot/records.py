@@ -57,8 +57,7 @@ class Case:
             "category": self.category,
             "tags": list(self.tags),
             "must_pass": self.must_pass,
-            "at_most": self.at_most,
-        }
+        } | ({"at_most": self.at_most} if self.at_most else {})
 
 
 @dataclass(frozen=True, slots=True)

@@ -184,4 +184,4 @@ def _side(label: str, run: Run, errors: bool) -> str:
             [tokens(total), dollars(total.usd)] if total.input_tokens or total.output_tokens else [dollars(total.usd)]
         )
     words = [commit, f"({', '.join(details)})" if details else ""]
-    return f"{label}: {' '.join(filter(None, words))}" if any(words) else ""
+    return f"{label}: {' '.join(filter(None, words)) if commit else ', '.join(details)}" if any(words) else ""
