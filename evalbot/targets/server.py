@@ -6,7 +6,6 @@ import re
 import time
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Self
 
@@ -16,6 +15,7 @@ from pydantic_core import from_json
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.values import parsed
+from evalbot.llm.providers.server import asked_wait
 from evalbot.process.child import Reply, late
 from evalbot.process.start import Start
 
@@ -110,7 +110,8 @@ class Server:
                 if self._start:
                     self._start.check()
                 return Reply(error=f"The request to `{self._origin}` failed: {_reason(error)}.")
-            wait = _retry_after(response.headers.get("retry-after", ""), 2**attempt / 4)
+            asked = asked_wait(response.headers, time.time())
+            wait = 2**attempt / 4 if asked is None else asked
             if response.status_code not in _BUSY or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
                 return _reply(response, data, time.perf_counter() - began)
             await asyncio.sleep(wait)
@@ -152,15 +153,6 @@ def _reply(response: httpx2.Response, data: bytearray, seconds: float) -> Reply:
         with suppress(ValueError):
             return Reply(from_json(text, allow_inf_nan=False), seconds=seconds)
     return Reply(parsed(text.rstrip("\r\n")), seconds=seconds)
-
-
-def _retry_after(header: str, default: float) -> float:
-    """Seconds, from a count of them or a date."""
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
-        return float(header)
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
-    return default
 
 
 def _reason(error: Exception) -> str:
