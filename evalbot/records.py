@@ -148,6 +148,8 @@ class Row:
     """What the answer cost, also where it came from the cache."""
     judging: Usage | None = None
     """What its scores cost, likewise."""
+    context: Any = None
+    """The `context` that came beside the output, where the output was cut from a larger reply."""
 
 
 @dataclass(slots=True)
@@ -232,6 +234,8 @@ class SuiteResult:
     """What this run paid for."""
     reused: int = 0
     """The models' replies that came from the cache."""
+    judge: str | None = None
+    """The judge's model and votes, in words, if a scorer asks it."""
 
 
 @dataclass(slots=True, kw_only=True)

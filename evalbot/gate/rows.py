@@ -67,9 +67,14 @@ def hard_negatives(cases: Sequence[Case], head: Run) -> Finding | None:
     ]
     if not missed:
         return None
-    row, metric, limit = missed[0]
-    ids = _cases([row for row, *_ in missed])
-    given = f"{row.scores[metric]:g}" if metric in row.scores else "no score"
+    if not (scored := [(row, metric, limit) for row, metric, limit in missed if metric in row.scores]):
+        row, metric, _ = missed[0]
+        ids = _cases([row for row, *_ in missed])
+        message = f"{counted(len(ids), 'hard negative')} could not be judged: `{row.case}` has no score for `{metric}`."
+        return Finding("unmeasured", message, ids, detail=row.error)
+    row, metric, limit = scored[0]
+    ids = _cases([row for row, *_ in scored])
+    given = f"{row.scores[metric]:g}"
     message = (
         f"The planted defect was missed in {counted(len(ids), 'hard negative')}: `{row.case}` got {given} for "
         f"`{metric}`, where `at_most` is {limit:g}. The other scores may be too kind as well. Check the judge."

@@ -1,6 +1,7 @@
 """The one way to a model."""
 
 import asyncio
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -85,6 +86,7 @@ class Gateway:
 
     def check(self, spec: ModelSpec) -> None:
         """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars."""
+        self._hide_key(spec)
         if self._dry:
             return
         if fault := spec.fault():
@@ -113,10 +115,14 @@ class Gateway:
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
         return Answer(value, error, outcome.fault, usage, outcome.seconds)
 
-    def reported(self, output: object) -> Usage | None:
-        """Count the `usage` in a target's output as spent, and return it."""
+    def masked(self, text: str) -> str:
+        """The text less its secrets, also as JSON spells them."""
+        return redacted(text, [*self._hidden, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in self._hidden)])
+
+    def reported(self, output: object, beside: object = None) -> Usage | None:
+        """Count the `usage` in a target's output, or else beside it, as spent, and return it."""
         if not isinstance(output, dict) or (tokens := read_tokens(output.get("usage"))) is None:
-            return None
+            return self.reported(beside) if beside else None
         model = output["usage"].get("model") or output.get("model")
         usage = self._prices.usage(model if isinstance(model, str) else "", tokens)
         if usage.usd is None and self._ledger.most_usd is not None:
@@ -145,10 +151,13 @@ class Gateway:
             where = code_of(host.root, spec.function) if spec.function else access.url
             if private or (spec.function and where is None):
                 where, private = f"{where} for {id(host)}", True
-            if spec.api_key_env:
-                self._hidden += [secret for secret in secrets([spec.api_key_env]) if secret not in self._hidden]
+            self._hide_key(spec)
             self._routes[name] = _Route(spec, host, access, where, private)
         return self._routes[name]
+
+    def _hide_key(self, spec: ModelSpec) -> None:
+        if spec.api_key_env:
+            self._hidden += [secret for secret in secrets([spec.api_key_env]) if secret not in self._hidden]
 
     async def _endpoint(self, route: _Route) -> Endpoint:
         if route.endpoint is None:

@@ -80,9 +80,8 @@ async def _judge(
             inquiries = []
             for number, case in enumerate(cases[row.case] for row in unknown):
                 output = digest([scorer.label, number]) + _TYPICAL_OUTPUT
-                material = {"task": case.input, "reference": case.expected, "output": output}
+                item = Item(None, case, passed=suite.target.passed(case))
+                material = {"task": judging.task(item), "reference": case.expected, "output": output}
                 if scorer.applies(case):
-                    inquiries.append(
-                        Inquiry(Item(None, case), judging.prompt(scorer.instructions(), material, {}), str)
-                    )
+                    inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
             await scoring.judge(inquiries)

@@ -42,6 +42,7 @@ async def measure(request: Request, suite: Suite, head: Checkout, against: Again
         notes=[*result.notes, *warnings, *gateway.warnings],
         spent=gateway.spent,
         reused=gateway.reused,
+        judge=suite.judge_in_words,
     )
 
 

@@ -13,7 +13,7 @@ def skip_reason(suite: Suite, base: str) -> str | None:
     patterns = suite.spec.paths
     if not patterns:
         return None
-    named = (*suite.case_files, *suite.scorer_files(), *suite.target.files())
+    named = (*suite.case_files, *suite.scorer_files(), *suite.target.all_files(suite.root, suite.variants))
     own = [suite.folder, *(suite.root / file for file in named)]
     inside = [f":(literal){os.path.relpath(path, suite.root)}" for path in own if path.is_relative_to(suite.root)]
     # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.

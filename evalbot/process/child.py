@@ -45,6 +45,8 @@ class Reply:
     fault: bool = False
     """The error is a model provider's, and not this code's."""
     usage: Usage | None = None
+    beside: dict[str, Any] | None = None
+    """Where the output was cut from a larger reply, that reply's `context`, `usage` and `model`."""
 
 
 def shell(line: str) -> list[str]:

@@ -112,8 +112,8 @@ def _differs(base: float | None, head: float | None) -> bool:
 
 def _moves(change: Change) -> list[str]:
     """The scores that differ between the sides; if none does, the head's."""
-    moved = [f"{name(m)} {' → '.join(apart(*pair))}" for m, pair in change.scores.items() if _differs(*pair)]
-    return moved or [f"{name(m)} {score(head)}" for m, (_, head) in change.scores.items() if head is not None]
+    moved = [f"{name(m)} {' → '.join(apart(*pair, m))}" for m, pair in change.scores.items() if _differs(*pair)]
+    return moved or [f"{name(m)} {score(head, metric=m)}" for m, (_, head) in change.scores.items() if head is not None]
 
 
 def _why(notes: dict[str, str], change: Change, most: int) -> str:

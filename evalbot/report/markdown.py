@@ -42,6 +42,7 @@ class _Section:
     suite: SuiteResult
     title: str
     facts: str
+    costs: str
     kinds: dict[str, int]
     findings: list[Finding]
     notes: list[str]
@@ -153,6 +154,7 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         suite,
         summary.title(suite),
         summary.facts(suite),
+        summary.variant_costs(suite),
         cases.kinds(suite),
         summary.reasons(suite),
         summary.notes(suite),

@@ -1,6 +1,6 @@
 """How scores, deltas, times and cells look."""
 
-from evalbot.records import EPSILON, Cell, Status, Usage
+from evalbot.records import COST, EPSILON, Cell, Status, Usage
 
 MARKS: dict[Status, str] = {
     "regressed": "🔴",
@@ -13,25 +13,36 @@ MARKS: dict[Status, str] = {
 """The statuses of a cell that moved or breaks a rule, the most worrying first."""
 
 
-def score(value: float | None, places: int = 3) -> str:
+def score(value: float | None, places: int = 3, metric: str | None = None) -> str:
     if value is None:
         return "n/a"
+    if metric == COST:
+        return price(value, places)
     return f"{value:z.{places}f}" if abs(value) < 1e9 else f"{value:.3e}"
 
 
-def apart(first: float | None, second: float | None) -> tuple[str, str]:
+def price(usd: float, digits: int = 3) -> str:
+    """Dollars with cents, and as many more decimals as it takes to show so many digits."""
+    if not abs(usd) < 1e9:
+        return f"${usd:.3e}"
+    places = digits - 1 - int(f"{usd:e}".partition("e")[2])
+    whole, _, part = f"{usd:z,.{min(max(places, 2), 12)}f}".partition(".")
+    return f"${whole}.{part.rstrip('0'):0<2}"
+
+
+def apart(first: float | None, second: float | None, metric: str | None = None) -> tuple[str, str]:
     """Two scores, with as many decimals as it takes to tell them apart."""
     if first is not None and second is not None and abs(first - second) > EPSILON:
         for places in range(3, 10):
-            if score(first, places) != score(second, places):
-                return score(first, places), score(second, places)
-    return score(first), score(second)
+            if score(first, places, metric) != score(second, places, metric):
+                return score(first, places, metric), score(second, places, metric)
+    return score(first, metric=metric), score(second, metric=metric)
 
 
-def delta(value: float) -> str:
+def delta(value: float, metric: str | None = None) -> str:
     if abs(value) <= EPSILON:
-        return "±0.000"
-    return ("+" if value > 0 else "-") + apart(abs(value), 0.0)[0]
+        return f"±{score(0.0, metric=metric)}"
+    return ("+" if value > 0 else "-") + apart(abs(value), 0.0, metric)[0]
 
 
 def duration(seconds: float) -> str:
@@ -59,11 +70,12 @@ def look(cell: Cell) -> str:
         return cell.status
     if cell.status == "unmeasured" or cell.head is None:
         return "n/a"
+    head = score(cell.head, metric=cell.metric)
     if cell.status == "new":
-        return f"{score(cell.head)} (new)"
+        return f"{head} (new)"
     if cell.status == "out_of_bounds" and cell.bound:
-        head, bound = apart(cell.head, cell.bound[1])
+        head, bound = apart(cell.head, cell.bound[1], cell.metric)
         return f"{head} ({MARKS[cell.status]} {cell.bound[0]} {bound})"
-    change = [MARKS.get(cell.status), None if cell.delta is None else delta(cell.delta)]
+    change = [MARKS.get(cell.status), None if cell.delta is None else delta(cell.delta, cell.metric)]
     inside = " ".join(filter(None, change))
-    return f"{score(cell.head)} ({inside})" if inside else score(cell.head)
+    return f"{head} ({inside})" if inside else head

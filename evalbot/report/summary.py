@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from math import inf
 from statistics import median
 
 from evalbot.errors import counted, joined
-from evalbot.records import EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Usage, Verdict, worst
+from evalbot.records import EPSILON, EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Usage, Verdict, worst
 from evalbot.report.escape import clip, line
-from evalbot.report.numbers import dollars, duration, tokens
+from evalbot.report.numbers import dollars, duration, price, tokens
 from evalbot.report.values import NAME, SENTENCE, name
 
 STATUS_CHARS = 140
@@ -15,6 +16,7 @@ ICONS: dict[Verdict, str] = {"pass": "✅", "fail": "❌", "error": "⚠️"}
 WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not measured"}
 
 _NAMED_CASES = 12
+_PRICED_VARIANTS = 8
 _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
     "bound": "a bound is not met",
@@ -117,19 +119,36 @@ def notes(suite: SuiteResult) -> list[str]:
 
 
 def facts(suite: SuiteResult) -> str:
-    """One line: cases, variants, and each side's commit, errors, times and cost."""
+    """One line: cases, variants, the judge, and each side's commit, errors, times and cost."""
     sides = {"head": suite.head} | ({"base": suite.base} if suite.base else {})
     errors = any(row.error is not None for run in sides.values() for row in run.rows)
     variants = len({row.variant for row in suite.head.rows} - {None})
     repeats = len({row.repeat for row in suite.head.rows})
+    ordinary = case_count(suite) - sum(bool(case.at_most) for case in suite.cases)
     parts = [
-        counted(case_count(suite), "case") if case_count(suite) else "",
+        counted(ordinary, "case") if ordinary else "",
+        _hard_negatives(suite),
         counted(variants, "variant") if variants else "",
         counted(repeats, "repeat") if repeats > 1 else "",
+        f"judge: {clip(suite.judge, 2 * NAME)}" if suite.judge and suite.head.rows else "",
         *(_side(label, run, errors) for label, run in sides.items()),
         _spending(suite),
     ]
     return " · ".join(filter(None, parts))
+
+
+def variant_costs(suite: SuiteResult) -> str:
+    """One line on what an answer of each variant takes on the head, less its judging. Empty with nothing to compare."""
+    used: dict[str, list[Usage]] = {}
+    for row in suite.head.rows:
+        if row.variant is not None and row.usage and row.usage.calls:
+            used.setdefault(row.variant, []).append(row.usage)
+    if len(used) < 2:
+        return ""
+    parts = [f"{name(variant)} {_mean_cost(some)}" for variant, some in list(used.items())[:_PRICED_VARIANTS]]
+    if rest := len(used) - len(parts):
+        parts.append(f"{rest:,} more")
+    return f"Mean cost of an answer: {' · '.join(parts)}"
 
 
 def case_count(suite: SuiteResult) -> int:
@@ -153,6 +172,26 @@ def _caveats(passed: list[SuiteResult]) -> str:
         "advisory finding": sum(not finding.blocking for suite in passed for finding in suite.findings),
     }
     return joined([counted(count, noun) for noun, count in counts.items() if count])
+
+
+def _hard_negatives(suite: SuiteResult) -> str:
+    if not (limits := {case.id: case.at_most for case in suite.cases if case.at_most}):
+        return ""
+    rows = [row for row in suite.head.rows if row.case in limits]
+    missed = {
+        row.case
+        for row in rows
+        if any(row.scores.get(metric, inf) > limit + EPSILON for metric, limit in limits[row.case].items())
+    }
+    caught = len({row.case for row in rows} - missed)
+    return f"{'' if caught == len(limits) else f'{caught:,} of '}{counted(len(limits), 'hard negative')} caught"
+
+
+def _mean_cost(used: list[Usage]) -> str:
+    total = sum(used, Usage())
+    if total.usd is None:
+        return f"{(total.input_tokens + total.output_tokens) / len(used):,.0f} tokens (price unknown)"
+    return price(total.usd / len(used))
 
 
 def _spending(suite: SuiteResult) -> str:

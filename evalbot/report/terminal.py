@@ -94,6 +94,7 @@ def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
     for at, words in enumerate(aligned(grid)):
         yield words, _PLAIN if at else _BOLD
     yield from _more(len(whole.cells) - len(table.cells), "cell")
+    yield from _sentence(summary.variant_costs(suite).replace("`", ""), width, style=_DIM)
 
 
 def _moved(suite: SuiteResult) -> Iterator[_Line]:

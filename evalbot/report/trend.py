@@ -30,7 +30,7 @@ def trend(title: str, entries: Sequence[Entry]) -> Iterator[str]:
     for (variant, metric), points in series(entries).items():
         values = [mean.value for _, mean in points]
         name = metric if variant is None else f"{metric} for {variant}"
-        yield f"  {line(name)}  {_sparkline(values[-_POINTS:])}  {score(values[-1])}"
+        yield f"  {line(name)}  {_sparkline(values[-_POINTS:])}  {score(values[-1], metric=metric)}"
         moves = [(old, new) for old, new in pairwise(points) if abs(new[1].value - old[1].value) > EPSILON]
         largest = sorted(range(len(moves)), key=lambda n: -abs(moves[n][1][1].value - moves[n][0][1].value))
         for index in sorted(largest[:_MOVES]):
@@ -52,7 +52,8 @@ def _move(old: Point, new: Point) -> str:
     else:
         meaning = "better" if (change > 0) == (after.direction == "higher") else "worse"
     commits = "..".join(dict.fromkeys(map(_commit, (earlier, entry))))  # not every commit has a run
-    return f"{entry.at[:10]}  {commits}  {' → '.join(apart(before.value, after.value))} ({delta(change)}, {meaning})"
+    move = " → ".join(apart(before.value, after.value, after.metric))
+    return f"{entry.at[:10]}  {commits}  {move} ({delta(change, after.metric)}, {meaning})"
 
 
 def _commit(entry: Entry) -> str:

@@ -1,6 +1,7 @@
 """Gives rows their scores."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar, cast
 
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
@@ -56,7 +57,8 @@ class Scoring:
         async def vote(ballot: tuple[Inquiry[T], int]) -> Vote[T] | Unjudged:
             inquiry, number = ballot
             item = inquiry.item
-            question = Question(inquiry.prompt, inquiry.read, (item.repeat, number), _ATTEMPTS)
+            prompt = replace(inquiry.prompt, text=side.gateway.masked(inquiry.prompt.text))
+            question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS)
             answer = await side.gateway.ask(judge, question, side, max(side.timeout, _LEAST_SECONDS))
             item.judging = (item.judging or Usage()) + answer.usage
             return Vote(judge.name, cast(T, answer.value)) if answer.error is None else Unjudged(answer.error)
@@ -72,12 +74,13 @@ class Scoring:
         return [f for f in said if isinstance(f, Finding)], list(dict.fromkeys(n for n in said if isinstance(n, str)))
 
     async def score(self, rows: Sequence[Row]) -> None:
-        """Fill in the rows' scores. Rows that share case, repeat and output are scored once."""
+        """Fill in the rows' scores. Rows that share case, repeat, output and context are scored once."""
         alike: dict[tuple[str, int, object], list[Row]] = {}
         crashed = [row for row in rows if row.error is not None and not row.fault]
         for row in rows:
             if row.error is None:
-                key = row.output if isinstance(row.output, str) else (canonical(row.output),)
+                plain = isinstance(row.output, str) and row.context is None
+                key = row.output if plain else (canonical([row.output, row.context]),)
                 alike.setdefault((row.case, row.repeat, key), []).append(row)
         for scorer in self._suite.spec.scorers:
             groups = [group for group in alike.values() if scorer.applies(self._cases[group[0].case])]
@@ -88,10 +91,7 @@ class Scoring:
 
     async def _apply(self, scorer: Scorer, groups: Sequence[list[Row]]) -> list[Row]:
         """Returns the rows that lose their scores, since their output cannot be scored."""
-        items = [
-            Item(dig(r.output, scorer.field) if scorer.field else r.output, self._cases[r.case], r.output, r.repeat)
-            for r, *_ in groups
-        ]
+        items = [self._item(scorer, group[0]) for group in groups]
         present = [item for item in items if item.output is not MISSING]
         results = iter(await scorer.score_all(present, self) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
@@ -109,6 +109,11 @@ class Scoring:
                 for row in (row for row in group if row.error is None):
                     row.error, row.fault = f"`{scorer.label}` {what}. {error}", fault
         return failed
+
+    def _item(self, scorer: Scorer, row: Row) -> Item:
+        case, part = self._cases[row.case], dig(row.output, scorer.field) if scorer.field else row.output
+        passed = self._suite.target.passed(case) if scorer.judged else None
+        return Item(part, case, row.output, row.repeat, context=row.context, passed=passed)
 
     def _record(self, scorer: Scorer, result: Scores | Unscorable, rows: Sequence[Row]) -> None:
         if isinstance(result, Unscorable):

@@ -86,7 +86,7 @@ class Side:
             room = self.gateway.room(dearest) if dearest.calls else None
             size = min(room or len(calls), len(replies) + 1) if self.suite.spec.budget else len(calls)
             for reply in await answer(calls[len(replies) : len(replies) + size], advance):
-                if reply.error is None and (usage := self.gateway.reported(reply.output)):
+                if usage := self.gateway.reported(reply.output, reply.beside):
                     reply.usage, dearest = usage, max(usage, dearest, key=lambda each: each.usd or 0)
                 replies.append(reply)
         return replies
@@ -156,6 +156,7 @@ def _row(call: Call, reply: Reply) -> Row:
         seconds=reply.seconds,
         fault=reply.fault,
         usage=reply.usage,
+        context=(reply.beside or {}).get("context"),
     )
 
 

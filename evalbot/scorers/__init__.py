@@ -35,6 +35,8 @@ KINDS: dict[str, type[Scorer]] = {
 
 NAMES = [name.replace("@K", "@5") for name in KINDS]
 """The types as a user would write them."""
+KNOWN_ELSEWHERE = {"exact": "equals", "exact_match": "equals"}
+"""What other tools call a type, where the spelling would not suggest it."""
 
 
 def kind_of(type_name: str) -> type[Scorer] | None:

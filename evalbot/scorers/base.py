@@ -42,6 +42,10 @@ class Item:
     repeat: int = 0
     judging: Usage | None = None
     """What the judge has taken for it."""
+    context: Any = None
+    """The `context` that came beside `whole`."""
+    passed: Mapping[str, Any] | None = None
+    """The fields of the case that the target got besides its input."""
 
 
 @dataclass(frozen=True, slots=True)

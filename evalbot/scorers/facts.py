@@ -48,7 +48,7 @@ class Facts(ReferenceScorer[dict[str, str]]):
 
     def _inquiry(self, item: Item, facts: dict[str, str]) -> Inquiry[dict[str, _Ruling]]:
         ruling = judging.record({"explanation": judging.TEXT, "stated": judging.TRUTH})
-        material = {"task": item.case.input, **facts, "output": judging.shown(item)}
+        material = {"task": judging.task(item), **facts, "output": judging.shown(item)}
         prompt = judging.prompt(self.instructions(), material, judging.record(dict.fromkeys(facts, ruling)))
         return Inquiry(item, prompt, partial(judging.read_rulings, shape=_rulings(), names=facts))
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 from typing_extensions import TypedDict
 
-from evalbot.errors import Unscorable, listing
+from evalbot.errors import Invalid, Unscorable, listing
 from evalbot.options import Number, Options, Text, problem
 from evalbot.records import Case, Metric, Row
 from evalbot.scorers import judging
@@ -72,10 +72,11 @@ class _Graded(Scorer):
     def check(self, case: Case) -> None:
         if self.against or READY_MADE["correctness"] in self.asked.values():
             self.expected(case)
+        if case.at_most and "output" in case.extra and not self._fit(Item(None, case, case.extra["output"])):
+            raise Invalid("it is a hard negative with no `context`. Give one to the case, or in its `output`.")
 
     async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
-        needs_context = READY_MADE["faithfulness"] in self.asked.values()
-        fit = [not needs_context or judging.context(item) is not None for item in items]
+        fit = list(map(self._fit, items))
         instructions = self.instructions()
         ruling = judging.record({"explanation": judging.TEXT, "score": judging.GRADE})
         schema = judging.record(dict.fromkeys(self.asked, ruling))
@@ -95,11 +96,14 @@ class _Graded(Scorer):
         if reads_reference and (warning := hint_warning(filter(self.applies, cases.values()))):
             yield warning
 
+    def _fit(self, item: Item) -> bool:
+        return READY_MADE["faithfulness"] not in self.asked.values() or judging.context(item) is not None
+
     def _material(self, item: Item) -> dict[str, Any]:
         case = item.case
         shows = (self.against or case.expected is not None) and not _NO_REFERENCE.issuperset(self.asked.values())
         return {
-            "task": case.input,
+            "task": judging.task(item),
             "context": judging.context(item),
             "reference": self.expected(case) if shows else None,
             "output": judging.shown(item),

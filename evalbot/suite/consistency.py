@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from evalbot.errors import Invalid, suggest
 from evalbot.files.source import Keys, Place
-from evalbot.files.values import as_text
+from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import Metric
@@ -32,7 +32,12 @@ def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place
 
 def _check_hard_negatives(suite: Suite, places: Mapping[str, Place]) -> None:
     for case in (case for case in suite.cases if case.at_most):
-        declared = [scorer.metrics() for scorer in suite.spec.scorers if scorer.applies(case)]
+        scorers = [scorer for scorer in suite.spec.scorers if scorer.applies(case)]
+        for scorer in scorers if "output" in case.extra else ():
+            if scorer.field and dig(case.extra["output"], scorer.field) is MISSING:
+                message = f"the `output` of `{case.id}` has no `{scorer.field}`, which `{scorer.label}` scores. Add it."
+                raise places[case.id].error(message)
+        declared = [scorer.metrics() for scorer in scorers]
         metrics = {metric.name: metric for some in declared for metric in some}
         for name, limit in (case.at_most or {}).items() if all(declared) else ():
             place = places[case.id].at("at_most", name)

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -121,14 +122,21 @@ def _variants(spec: Spec, place: Place) -> list[Variant]:
     if math.prod(map(len, spec.variants.values())) > limits.VARIANTS:
         raise place.error(f"these settings make over {limits.VARIANTS} variants. List fewer.")
     variants: dict[str | None, Variant] = {}
-    for values in itertools.product(*spec.variants.values()):
-        settings = dict(zip(spec.variants, values, strict=True))
-        parts = [f"{name}={as_text(value)}" if len(values) > 1 else as_text(value) for name, value in settings.items()]
+    for chosen in itertools.product(*map(_labelled, spec.variants.values())):
+        named = dict(zip(spec.variants, chosen, strict=True))
+        settings = {name: value for name, (_, value) in named.items()}
+        parts = [f"{name}={text}" if len(named) > 1 else text for name, (text, _) in named.items()]
         label = ", ".join(parts) if parts else None
         if label in variants:
             raise place.error(f"the variant `{label}` is listed twice. Remove one.")
         variants[label] = Variant(label, settings)
     return list(variants.values())
+
+
+def _labelled(values: Sequence[Any]) -> list[tuple[str, Any]]:
+    """Each value of one setting, with its text. An object goes by its `model`, if that tells it from the others."""
+    short = [as_text((value.get("model") or value) if isinstance(value, dict) else value) for value in values]
+    return [(text if short.count(text) == 1 else as_text(v), v) for text, v in zip(short, values, strict=True)]
 
 
 def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:

@@ -42,6 +42,13 @@ class Suite:
         return Gate(self.spec.gate, self.spec.max_errors)
 
     @property
+    def judge_in_words(self) -> str | None:
+        if not any(scorer.judged for scorer in self.spec.scorers):
+            return None
+        judge = self.spec.judge
+        return f"`{judge.name}`" + (f", {judge.votes} votes" if judge.votes > 1 else "")
+
+    @property
     def baseline_path(self) -> Path:
         return self.folder / BASELINE_FILE
 

@@ -63,7 +63,8 @@ def _scorer(value: Any) -> Scorer:
         raise problem("a scorer is a name such as `equals`, or has a `type`, as in `{type: contains, value: x}`.")
     kind = scorers.kind_of(options["type"])
     if kind is None:
-        raise problem(f"unknown scorer `{options['type']}`. {suggest(options['type'], scorers.NAMES)}", "type")
+        meant = scorers.KNOWN_ELSEWHERE.get(options["type"].lower().replace("-", "_")) or options["type"]
+        raise problem(f"unknown scorer `{options['type']}`. {suggest(meant, scorers.NAMES)}", "type")
     return kind.model_validate(options)
 
 

@@ -62,6 +62,10 @@ class Target(Options):
         """The files, relative to the checkout, that it is known to read. A module has several possible ones."""
         return []
 
+    def all_files(self, root: Path, variants: Sequence[Variant]) -> list[str]:
+        """`files`, with those that the variants name and those that these lead to."""
+        return self.files()
+
     def models(self, variants: Sequence[Variant]) -> list[ModelSpec]:
         """The models that evalbot calls for it."""
         return []

@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, JsonValue, model_validator
 from evalbot.errors import Invalid, Unmeasured, listing
 from evalbot.files.placeholders import PLACEHOLDER, expanded
 from evalbot.files.values import MISSING, as_text, dig
+from evalbot.llm.providers.access import is_loopback
 from evalbot.options import Label, Text, problem
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _EXAMPLE = "http://127.0.0.1:$EVALBOT_PORT/ask"
 _ORIGIN = re.compile(r"https?://[^/?#{\s]+(?=[/?#]|$)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_KEPT = ("context", "usage", "model")
 _JSON_TEXT = re.compile(r'\s*(\[|\{\s*")')
 
 
@@ -53,8 +55,6 @@ class HttpTarget(Target):
         self._compiled(root, partial(PLACEHOLDER.sub, ""))
 
     def port(self, variables: Mapping[str, str]) -> int | None:
-        from evalbot.targets.server import is_loopback
-
         try:
             url = urlsplit(self._origin(variables))
         except Unmeasured:  # `start` may yet write the address
@@ -80,6 +80,8 @@ class HttpTarget(Target):
                 replies = await map_limited(once, concurrency, calls, advance)
                 if start and early and start.ended():
                     # It was taken for the server, but was a program that launches one, and had more to do.
+                    for reply in replies:
+                        setting.gateway.reported(reply.output, reply.beside)
                     await server.wait()
                     return await map_limited(once, concurrency, calls)
                 return replies
@@ -94,9 +96,12 @@ class HttpTarget(Target):
             return Reply(error=error.message)
         if reply.error is None and self.field:
             whole, reply.output = reply.output, dig(reply.output, self.field)
+            reply.beside = {key: whole[key] for key in _KEPT if key in whole} if isinstance(whole, dict) else None
             if reply.output is MISSING:
                 has = f"It has {listing(whole)}." if whole and isinstance(whole, dict) else "It is no JSON object."
-                return Reply(error=f"The reply has no `{self.field}`. {has}", seconds=reply.seconds)
+                return Reply(
+                    error=f"The reply has no `{self.field}`. {has}", seconds=reply.seconds, beside=reply.beside
+                )
         return reply
 
     def _origin(self, variables: Mapping[str, str]) -> str:

@@ -4,19 +4,23 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from evalbot.errors import Invalid
+from evalbot.errors import Invalid, suggest
 from evalbot.files.validation import explain
 from evalbot.llm.base import Prompt, Question
+from evalbot.llm.providers.access import is_moved
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Text
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
 from evalbot.records import Variant
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
+
+if TYPE_CHECKING:
+    from evalbot.targets.sandbox import Sandbox
 
 Templates = Callable[[str], Callable[[Mapping[str, Any]], str]]
 
@@ -30,21 +34,41 @@ class PromptTarget(Target, ModelSpec):
     def files(self) -> list[str]:
         return [self.prompt, *filter(None, [self.system])]
 
+    def all_files(self, root: Path, variants: Sequence[Variant]) -> list[str]:
+        named = (name for variant in variants for name in self._varied(variant).files())
+        return sorted(_sandbox(root).reads(named).files)
+
     def models(self, variants: Sequence[Variant]) -> list[ModelSpec]:
         return list(dict.fromkeys(self._varied(variant)._model() for variant in variants))
 
     def check(self, root: Path, variants: Sequence[Variant]) -> None:
-        templates = _templates(root)
+        sandbox = _sandbox(root)
+        templates, reading = cache(sandbox.file), cache(sandbox.reads)
+        everything: list[str] = []
         for variant in variants:
             varied = self._varied(variant)
             if fault := varied.fault():
                 raise Invalid(f"In the variant `{variant.label}`: {fault}" if variant.label else fault)
             for name in varied.files():
                 templates(name)
+            everything += varied.files()
+            reads = reading(tuple(varied.files()))
+            if reads.complete and not reads.names - variant.settings.keys():
+                raise Invalid(
+                    f"`{varied.prompt}` reads nothing of the case, so every case would get the same prompt. "
+                    "Write `{{ input }}`, with two braces, where the input goes."
+                )
+        reads = sandbox.reads(everything)
+        known = sorted(_VARIABLE | reads.names)
+        for key in (key for variant in variants for key in variant.settings if reads.complete and key not in known):
+            raise Invalid(
+                f"The variant key `{key}` would change nothing: it is no key of the model, and no template reads it. "
+                + suggest(key, known)
+            )
 
     @asynccontextmanager
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
-        once = partial(self._once, setting, _templates(setting.where.root))
+        once = partial(self._once, setting, cache(_sandbox(setting.where.root).file))
         yield partial(map_limited, once, setting.concurrency or DEFAULT_CONCURRENCY)
 
     async def _once(self, setting: Setting, templates: Templates, call: Call) -> Reply:
@@ -58,7 +82,7 @@ class PromptTarget(Target, ModelSpec):
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
         question = Question(Prompt(text, system if system.strip() else None), read=str, draw=(call.repeat,))
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
-        private = varied.provider == "python" or bool(setting.start and varied.base_url)
+        private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)
         return Reply(answer.value, answer.error, answer.seconds, answer.fault, answer.usage)
 
@@ -69,10 +93,17 @@ class PromptTarget(Target, ModelSpec):
             return self
         if isinstance(keys.get("model"), dict):
             keys = keys.pop("model") | keys
+        inherited = self.model_dump(by_alias=True, exclude_unset=True, exclude=self._left_behind(keys))
         try:
-            return self.model_validate(self.model_dump(by_alias=True, exclude_unset=True) | keys)
+            return self.model_validate(inherited | keys)
         except ValidationError as error:
             raise explain(error, lambda _: f"In the variant `{variant.label}`") from None
+
+    def _left_behind(self, keys: Mapping[str, Any]) -> set[str]:
+        """What belongs to the target's own server, where a variant's keys lead to another."""
+        if keys.get("provider", "python" if keys.get("function") else self.provider) != self.provider:
+            return {"provider", "base_url", "api_key_env", "function"}
+        return {"api_key_env"} if keys.get("base_url", self.base_url) != self.base_url else set()
 
     def _model(self) -> ModelSpec:
         return ModelSpec(**self.model_dump(include=set(ModelSpec.model_fields), exclude_defaults=True))
@@ -81,7 +112,7 @@ class PromptTarget(Target, ModelSpec):
 _VARIABLE = {"prompt", "system", *ModelSpec.model_fields}
 
 
-def _templates(root: Path) -> Templates:
+def _sandbox(root: Path) -> "Sandbox":
     from evalbot.targets.sandbox import Sandbox
 
-    return cache(Sandbox(root).file)
+    return Sandbox(root)

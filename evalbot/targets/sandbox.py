@@ -4,8 +4,9 @@ import json
 import posixpath
 import re
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,16 @@ Values = Mapping[str, Any]
 
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).)+)\}\}", re.DOTALL)
 _POWER_BITS = 10_000
+
+
+@dataclass(slots=True)
+class Reads:
+    """What some templates use, with those that they include."""
+
+    files: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    complete: bool = True
+    """False if one includes a file whose name is known only when it runs."""
 
 
 class _Json(str):
@@ -61,8 +72,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
         """Compile a file, and those that it includes by name."""
         with self._guarded(name):
             template = self.get_template(name)
-            self._compile_included(name, set())
+        self.reads([name])
         return lambda values: self._render(name, template, values)
+
+    def reads(self, names: Iterable[str]) -> Reads:
+        reads = Reads()
+        for name in names:
+            with self._guarded(name):
+                self._follow(name, reads)
+        return reads
 
     def text(self, source: str, name: str) -> Callable[[Values], str]:
         with self._guarded(name):
@@ -114,11 +132,19 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._files.add(name)
         return Source(path, name).text(), name, None
 
-    def _compile_included(self, name: str, seen: set[str]) -> None:
-        if name not in seen and (found := self._read(name)):  # an absent one may be `ignore missing`
-            seen.add(name)
-            for included in filter(None, meta.find_referenced_templates(self.parse(found[0], name, name))):
-                self._compile_included(self.join_path(included, name), seen)
+    def _follow(self, name: str, reads: Reads) -> None:
+        if name in reads.files:
+            return
+        reads.files.add(name)
+        if found := self._read(name):  # an absent one may be `ignore missing`
+            self.get_template(name)  # so that an unknown filter is reported with its file
+            tree = self.parse(found[0], name, name)
+            reads.names |= meta.find_undeclared_variables(tree)
+            for included in meta.find_referenced_templates(tree):
+                if included is None:
+                    reads.complete = False
+                else:
+                    self._follow(self.join_path(included, name), reads)
 
     def _render(self, name: str, template: Template, values: Values) -> str:
         parts, size = [], 0

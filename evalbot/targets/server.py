@@ -1,7 +1,6 @@
 """The server behind an `http` target."""
 
 import asyncio
-import ipaddress
 import re
 import time
 from contextlib import aclosing, suppress
@@ -15,6 +14,7 @@ from pydantic_core import from_json
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.values import parsed
+from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.providers.server import asked_wait
 from evalbot.process.child import Reply, late
 from evalbot.process.start import Start
@@ -36,13 +36,6 @@ class Request:
     url: str
     headers: dict[str, str]
     body: str | None
-
-
-def is_loopback(host: str | None) -> bool:
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host or "")
-        return address.is_loopback or address.is_unspecified
-    return f".{host}".endswith(".localhost")
 
 
 class Server:

@@ -7,7 +7,7 @@ from evalbot.llm.providers import access
 from evalbot.llm.spec import ModelSpec
 from evalbot.records import Usage
 from tests.llm.support import CLAUDE, OPENAI, ask, ask_all, gateway, in_turn, question
-from tests.support.fake_http import Reply
+from tests.support.fake_http import Reply, serving
 from tests.support.fake_model import KEY, Said, fault
 
 both = pytest.mark.parametrize("spec", [CLAUDE, OPENAI], ids=["anthropic", "openai"])
@@ -207,3 +207,25 @@ def test_a_functions_replies_last_until_its_file_changes(tmp_path):
         answer, gate = ask(tmp_path, spec=spec)
         seen.append((answer.value, gate.reused))
     assert seen == [("one", 0), ("one", 1), ("two", 0)]
+
+
+@both
+def test_a_server_on_this_machine_is_not_called_through_a_proxy(tmp_path, monkeypatch, spec):
+    with serving(lambda _: Reply(403)) as proxy:
+        for name in ("http_proxy", "HTTP_PROXY"):
+            monkeypatch.setenv(name, proxy)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert ask(tmp_path, spec=spec)[0].value == "Hello."
+
+
+def test_a_cut_off_reply_names_the_model_and_its_limit(model, tmp_path):
+    model.answer = lambda call: Said("", "length")
+    assert "`small` was cut off at `max_tokens`, which is 4096" in ask(tmp_path, spec=OPENAI)[0].error
+
+
+@both
+def test_only_another_address_than_the_providers_own_counts_as_moved(monkeypatch, spec):
+    assert access.is_moved(spec)
+    monkeypatch.delenv(f"{spec.provider.upper()}_BASE_URL")
+    assert not access.is_moved(spec)

@@ -6,8 +6,11 @@ import string
 
 import pytest
 
+from evalbot.records import Case
 from evalbot.scorers import judging
+from evalbot.scorers.base import Item
 from evalbot.scorers.rubric import Rubric
+from tests.support.fake_http import Reply, serving
 from tests.support.fake_model import Said, fake_model, fault
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
@@ -80,6 +83,52 @@ def test_the_judge_sees_task_output_context_and_reference_and_nothing_else(proje
     assert outcome.suite["spent"]["usd"] > 0.5
 
 
+@pytest.mark.parametrize(
+    ("output", "shown"),
+    [
+        ({"answer": "So.", "usage": {"input_tokens": 1}}, "So."),
+        ({"refused": True, "context": "A page"}, {"refused": True}),
+        ({"drug": "A", "usage": "Twice daily"}, None),
+        ({"usage": {"usd": 3}}, None),
+        ({"context": "A page"}, None),
+        ({"answer": "So."}, None),
+    ],
+)
+def test_no_real_output_is_hidden_from_the_judge(output, shown):
+    assert judging.shown(Item(output, Case("c"), output)) == (shown or output)
+
+
+def test_the_judge_sees_what_the_target_was_passed_but_no_hint_and_no_secret(project, judge):
+    case = {"input": "And?", "history": ["Hi"], "expected": "So.", "tags": ["trap"], "fixtures": ["f"], "context": "c"}
+    code = "import os\ndef answer(text, **_): return {'said': os.environ['APP_TOKEN'], 'db': os.environ['DB']}"
+    target = "{python: app.py:answer, with: [history, id, tags, expected, fixtures, context]}"
+    project.write(qa(code, "requires: [DB]", target=target, scorers="[relevance, facts]") | {CASES: [case]})
+    judge.answer = lambda call: ruling(call, 5) if "relevance" in call.schema["required"] else "No."
+    project.evalbot("run", APP_TOKEN='made-up"token', DB="made-up-address", **judge.env)
+    assert len({call.system for call in judge.calls}) == 2
+    for shown in map(material, judge.calls):
+        assert json.loads(shown["task"]) == {"history": ["Hi"], "input": "And?"}
+        assert json.loads(shown["output"]) == {"said": "***", "db": "***"}
+
+
+def test_an_http_field_keeps_the_context_and_the_usage(project, judge):
+    def answer(request):
+        usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
+        page = request.headers.get("x-page")
+        return Reply(200, {"text": "So.", "context": page, "model": "claude-haiku-4-5", "usage": usage})
+
+    with serving(answer) as url:
+        target = f"{{http: '{url}/ask', field: text, headers: {{X-Page: '{{{{ page }}}}'}}}}"
+        project.write(qa(more="variants: {page: [a, b]}", count=1, target=target, scorers="[faithfulness]"))
+        outcome = project.evalbot("run", **judge.env)
+        assert (outcome.code, [row["output"] for row in outcome.suite["head"]["rows"]]) == (0, ["So.", "So."])
+        assert sorted(material(call)["context"] for call in judge.calls) == ["a", "b"]
+        assert "Mean cost of an answer: a $1.00 · b $1.00" in outcome.text
+        assert "Mean cost of an answer" in outcome.comment
+        stopped = project.evalbot("run", "--set", "budget.usd=1.5", **judge.env)
+        assert (stopped.code, "`budget`" in stopped.findings[0]["message"]) == (3, True)
+
+
 def test_no_output_can_end_its_own_block():
     rng = random.Random(0)
     for _ in range(200):
@@ -102,7 +151,7 @@ GOOD = '"b": {"explanation": "x", "score": 3}'
 )
 def test_a_reply_that_is_no_whole_ruling_is_never_a_score(reply):
     rubric = Rubric(type="rubric", dimensions={"a": "A", "b": "B"})
-    with pytest.raises(ValueError, match=r"^(it|`)"):
+    with pytest.raises(ValueError, match=r"^(The|In the) reply.*\.$"):
         rubric._read(reply)
     assert rubric._read(f"```json\n{{{GOOD}, {GOOD.replace('b', 'a')}}}\n```")["a"]["score"] == 3
 
@@ -117,7 +166,7 @@ def test_a_judge_that_keeps_failing_is_an_error_and_no_drop(project, judge, repl
     assert (outcome.code, finding["cases"], outcome.cell("relevance")["delta"]) == (3, ["c1"], 0)
     assert "judge" in finding["message"] and len(judge.calls) > 6
     if reply == "I like it.":
-        assert finding["detail"] == reply
+        assert finding["detail"] == reply and ". The reply is not JSON. Its server may ignore" in finding["message"]
         allowed = project.evalbot("compare", "--set", "max_errors=1", **judge.env)
         assert (allowed.code, "1 uncompared case" in allowed.comment) == (0, True)
 
@@ -136,7 +185,7 @@ def test_votes_take_the_median_and_a_wide_spread_is_listed(project, judge):
     outcome = project.evalbot("run", **judge.env)
     [row] = outcome.suite["head"]["rows"]
     assert (outcome.code, row["scores"], row["notes"]) == (0, {"relevance": 4}, {"relevance": "A 4."})
-    assert "(5, 2, 4)" in outcome.comment
+    assert "(5, 2, 4)" in outcome.comment and "judge: `claude-haiku-5-5`, 3 votes" in outcome.comment
 
 
 def test_each_fact_gets_a_ruling(project, judge):
@@ -159,6 +208,18 @@ def test_a_hard_negative_is_in_no_mean_and_fails_if_the_judge_misses_it(project,
     assert (outcome.code, outcome.cell("depth")["head"], outcome.cell("depth")["n"]) == (code, 5, 4)
     assert [(f["kind"], f["cases"]) for f in outcome.findings] == [("invariant", ["trap"])] * code
     assert ("slick" in outcome.comment) == bool(code)
+    assert f"4 cases · {'0 of ' * code}1 hard negative caught · judge: `claude-haiku-5-5` ·" in outcome.comment
+
+
+def test_a_hard_negative_with_no_ruling_is_not_measured(project, judge):
+    judge.answer = lambda call: "No." if material(call)["output"] == "slick" else strict(call)
+    trap = {"id": "trap", "input": "q", "output": "slick", "at_most": {"relevance": 2}}
+    outcome = project.write(qa(more="max_errors: 1", scorers="[relevance]") | {CASES: [*cases(), trap]}).evalbot(
+        "run", **judge.env
+    )
+    [finding] = outcome.findings
+    assert (outcome.code, finding["kind"], finding["cases"]) == (3, "unmeasured", ["trap"])
+    assert "could not be judged" in finding["message"]
 
 
 def test_a_missing_key_is_found_before_anything_runs(project):
@@ -182,6 +243,10 @@ def test_a_changed_judge_outdates_the_baseline(project, judge):
         ("[relevance]", {"at_most": {"relevance": 2}}, "no `output`"),
         ("[relevance]", {"at_most": {"relevence": 2}, "output": "x"}, "Did you mean `relevance`"),
         ("[relevance]", {"at_most": {"relevance": 5}, "output": "x"}, "below the top"),
+        ("[faithfulness]", {"at_most": {"faithfulness": 2}, "output": "x"}, "hard negative with no `context`"),
+        ("[{type: relevance, field: a}]", {"at_most": {"relevance": 2}, "output": "x"}, "has no `a`"),
+        ("[exact_match]", {}, "Did you mean `equals`"),
+        ("[exact]", {}, "Did you mean `equals`"),
     ],
 )
 def test_mistakes_are_named(project, scorers, case, words):

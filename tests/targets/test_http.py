@@ -2,12 +2,14 @@ import asyncio
 import os
 import random
 import socket
+from types import SimpleNamespace
 from urllib.parse import parse_qs, unquote
 
 import pytest
 
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files import limits
+from evalbot.llm.gateway import Gateway
 from evalbot.pipeline.request import Request
 from evalbot.process import listeners
 from evalbot.process.child import Environment
@@ -57,6 +59,26 @@ def test_the_default_request_goes_round_a_proxy_and_keeps_no_cookie(tmp_path, mo
     assert [reply.output for reply in replies] == ["yes", "yes"]
     assert (seen[1].method, seen[1].body) == ("POST", {"input": "b", "user": 7, "k": 5})
     assert seen[1].headers["x-key"] == "t{{0}} 7" and "cookie" not in seen[1].headers
+
+
+def test_a_batch_that_is_sent_again_is_paid_for(tmp_path):
+    seen = []
+
+    def answer(request):
+        seen.extend([request] if request.path == "/ask" else [])
+        return Reply(200, {"text": "yes", "usage": {"usd": 1}})
+
+    async def run(url):
+        launcher = SimpleNamespace(ended=lambda: bool(seen))
+        setting = Setting(Environment(tmp_path, {}, "python"), 20, 1, gateway, None, launcher)
+        async with HttpTarget(http=f"{url}/ask", field="text").serve(setting) as answerer:
+            return await answerer([Call(Case("c", "q"), Variant(), 0)], lambda _: None)
+
+    gateway = Gateway(tmp_path, {}, None)
+    with serving(answer) as url:
+        [reply] = asyncio.run(run(url))
+    # The side counts the replies that it is given.
+    assert (len(seen), gateway.spent.usd, reply.beside) == (2, 1, {"usage": {"usd": 1}})
 
 
 def test_any_text_stays_a_value(tmp_path):

@@ -2,6 +2,7 @@ import pytest
 
 from evalbot.errors import Invalid
 from evalbot.files import limits
+from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.targets.sandbox import Sandbox
 from tests.support.fake_model import fake_model, fault
@@ -31,6 +32,8 @@ def test_what_a_template_sees_and_variants_that_choose_the_model(project):
     assert outcome.code == 0, outcome.text
     assert {(call.model, call.openai) for call in model.calls} == {("claude-haiku-5-5", False), ("small", True)}
     assert {(call.system, call.prompt) for call in model.calls} == {("Be dry.", '{{ 6 * 7 }} ["é", null] [true]')}
+    labels = {cell["variant"].partition(",")[0] for cell in outcome.suite["cells"]}
+    assert labels == {"model=claude-haiku-5-5", "model=small"}
     assert [call.body["max_tokens"] for call in model.calls if not call.openai] == [9]
 
 
@@ -52,11 +55,49 @@ def test_a_model_in_the_checkout_is_asked_on_both_sides(project):
     assert project.evalbot("compare").cell("equals")["delta"] == -1
 
 
-def test_a_model_that_start_may_have_run_is_asked_on_both_sides(project):
+@pytest.mark.parametrize("keys", ["provider: openai, model: m, base_url: '{}/v1'", ""])
+def test_a_model_that_start_may_have_run_is_asked_on_both_sides(project, keys):
     with fake_model(lambda call: call.prompt) as model:
-        project.commit(files(keys=f"provider: openai, model: m, base_url: '{model.url}/v1'", more="start: 'true'"))
-        assert project.evalbot("compare").code == 0
+        project.commit(files(keys=keys.format(model.url), more="start: 'true'"))
+        assert project.evalbot("compare", **model.env).code == 0
     assert len(model.calls) == 4
+
+
+@pytest.mark.parametrize(
+    ("variant", "url", "key"),
+    [
+        ("{model: b}", "http://localhost:1/v1", "OWN"),
+        ("{provider: openai, base_url: 'http://localhost:1/v1'}", "http://localhost:1/v1", "OWN"),
+        ("{base_url: 'http://localhost:2/v1'}", "http://localhost:2/v1", None),
+        ("{base_url: 'http://localhost:2/v1', api_key_env: OTHER}", "http://localhost:2/v1", "OTHER"),
+        ("{provider: anthropic}", None, None),
+        ("{function: app.py:answer}", None, None),
+    ],
+)
+def test_a_variant_takes_no_key_to_another_server(project, variant, url, key):
+    keys = "provider: openai, model: a, base_url: 'http://localhost:1/v1', api_key_env: OWN"
+    [suite] = Request(project.write(files(keys=keys, more=f"variants: {{model: [{variant}]}}")).root).load()
+    [model] = suite.target.models(suite.variants)
+    assert (model.base_url, model.api_key_env) == (url, key)
+
+
+def test_objects_that_share_a_model_keep_their_whole_labels(project):
+    project.write(files(more="variants: {model: [{model: a}, {model: b}, {model: b, effort: low}]}"))
+    [suite] = Request(project.root).load()
+    assert [variant.label for variant in suite.variants] == ["a", '{"model": "b"}', '{"model": "b", "effort": "low"}']
+
+
+def test_a_computed_include_may_read_anything(project):
+    [suite] = Request(project.write(files('{% include "p" ~ ".j2" %}', more="variants: {tone: [dry]}")).root).load()
+    assert suite.variants[0].settings == {"tone": "dry"}
+
+
+@pytest.mark.parametrize(("changed", "skipped"), [("b.j2", False), ("part.j2", False), ("other.j2", True)])
+def test_a_variants_prompt_and_what_it_includes_count_for_paths(project, changed, skipped):
+    more = "paths: [app.py]\nvariants: {prompt: [prompts/ask.j2, b.j2]}"
+    base = project.commit(files(more=more) | {"b.j2": '{% include "part.j2" %}', "part.j2": "{{ input }}"})
+    [suite] = Request(project.write({changed: "{{ input }}!"}).root).load()
+    assert bool(skip_reason(suite, base)) == skipped
 
 
 @pytest.mark.parametrize(
@@ -69,6 +110,9 @@ def test_a_model_that_start_may_have_run_is_asked_on_both_sides(project):
         (files(more="variants: {temperature: [hot]}"), "variant `hot`: `temperature` must be a number"),
         (files(more="variants: {model: [{modle: a}]}"), "Did you mean `model`?"),
         (files(more="variants: {prompt: [prompts/ask.j2, new.j2]}"), "there is no file `new.j2`"),
+        (files(more="variants: {models: [a, b]}"), "no template reads it. Did you mean `model`?"),
+        (files("Answer {input}"), "Write `{{ input }}`"),
+        (files("Be {{ tone }}", more="variants: {tone: [dry]}"), "reads nothing of the case"),
         (files(keys="provider: openai"), "Add `model`"),
         (files(keys="system: .git/HEAD"), "outside the checkout's own files"),
     ],

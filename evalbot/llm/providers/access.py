@@ -1,7 +1,9 @@
 """Where a model is, and the key that it is sent."""
 
+import ipaddress
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
@@ -37,6 +39,18 @@ def access_to(spec: ModelSpec) -> Access:
     # A server that only the suite names has no claim to the provider's key.
     variable = spec.api_key_env or (usual_key if url in (usual, default) else None)
     return Access(spec.provider, url or None, variable, os.environ.get(variable or "", "").strip() or None)
+
+
+def is_moved(spec: ModelSpec) -> bool:
+    """Whether the suite or a variable gives it another address than its provider's own."""
+    return access_to(spec).url != _USUAL[spec.provider][1]
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host or "")
+        return address.is_loopback or address.is_unspecified
+    return f".{host}".endswith(".localhost")
 
 
 def check_access(spec: ModelSpec) -> None:

@@ -10,7 +10,7 @@ import httpx2
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import Prompt
 from evalbot.llm.prices import plain_name
-from evalbot.llm.providers.access import Access
+from evalbot.llm.providers.access import Access, is_loopback
 from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
@@ -60,6 +60,9 @@ class Claude(Server):
 
 def _client(access: Access) -> Any:
     shared: dict[str, Any] = {"base_url": access.url, "max_retries": 0, "timeout": None}
+    if is_loopback(httpx2.URL(access.url or "").host):
+        direct = httpx2.AsyncHTTPTransport(limits=anthropic.DEFAULT_CONNECTION_LIMITS)  # which takes no proxy
+        shared["http_client"] = anthropic.DefaultAsyncHttpxClient(transport=direct)
     if access.provider == "bedrock":
         return anthropic.AsyncAnthropicBedrock(api_key=access.key, **shared)
     if access.provider == "vertex":

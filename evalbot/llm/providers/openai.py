@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 
 from evalbot.llm.base import Prompt
-from evalbot.llm.providers.access import OPENAI, Access
+from evalbot.llm.providers.access import OPENAI, Access, is_loopback
 from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
@@ -19,10 +19,12 @@ class OpenAI(Server):
         super().__init__(access, warn)
         base = httpx2.URL(access.url or OPENAI)
         self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
+        pool = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
         self._client = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {access.key}"} if access.key else {},
             timeout=None,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+            limits=pool,
+            transport=httpx2.AsyncHTTPTransport(limits=pool) if is_loopback(base.host) else None,  # takes no proxy
         )
         # OpenAI's newer models refuse the old name, and other servers may ignore the new one.
         self._limit_name = "max_completion_tokens" if access.url == OPENAI else "max_tokens"

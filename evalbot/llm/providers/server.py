@@ -23,7 +23,7 @@ from evalbot.redaction import redacted
 
 _REFUSED = "The model refused to answer."
 _TOO_LONG = "The reply was cut off, since the model's context window is full."
-_CUT_OFF = "The reply was cut off at `max_tokens`. Raise it."
+_CUT_OFF = "The reply of `{spec.name}` was cut off at `max_tokens`, which is {spec.max_tokens}. Raise it."
 _STOPS = dict.fromkeys(("end_turn", "stop_sequence", "stop", "eos", "eos_token", "None")) | {
     "max_tokens": _CUT_OFF,
     "length": _CUT_OFF,
@@ -107,6 +107,7 @@ class Server(ABC):
             raise Failure("crashed", odd) from None
         tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
         flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
+        flaw = _CUT_OFF.format(spec=spec) if flaw == _CUT_OFF else flaw
         return Completion(said.text, tokens, time.monotonic() - began, flaw)
 
     def _settings(self, spec: ModelSpec) -> dict[str, Any]:
