@@ -28,6 +28,10 @@ class Unmeasured(EvalbotError):
     """The suite is valid, but could not be run."""
 
 
+class MissingSecret(Unmeasured):
+    """A key or another required variable is not set."""
+
+
 class Unscorable(EvalbotError):
     """One output could not be scored. It costs its own row only."""
 

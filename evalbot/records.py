@@ -180,6 +180,8 @@ class Cell:
     status: Status
     bound: tuple[Literal["min", "max"], float] | None = None
     """The bound that an `out_of_bounds` cell breaks."""
+    interval: tuple[float, float] | None = None
+    """For an overall cell: the 95% interval of `delta`, had the cases been others like them."""
 
 
 @dataclass(slots=True)
@@ -193,6 +195,22 @@ class Change:
     worse: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Breach:
+    """One rule, broken in one cell of one suite."""
+
+    key: str
+    size: float = 0.0
+    slack: float = 0.0
+    """By how much `size` may grow once it is accepted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Consent:
+    by: str
+    reason: str
+
+
 @dataclass(slots=True)
 class Finding:
     """One reason that a rule is broken or something was not measured."""
@@ -202,9 +220,16 @@ class Finding:
     cases: list[str] = field(default_factory=list)
     blocking: bool = True
     """False for an advisory rule, which leaves the verdict alone."""
-    accepted: None = None
+    accepted: Consent | None = None
+    """An accepted finding leaves the verdict alone too."""
     detail: str | None = None
     """Foreign text that explains it, such as the end of a program's error output."""
+    breaches: list[Breach] = field(default_factory=list)
+    """What accepting it would cover. With none, it cannot be accepted."""
+
+    @property
+    def counts(self) -> bool:
+        return self.blocking and self.accepted is None
 
 
 @dataclass(slots=True)
@@ -236,6 +261,18 @@ class SuiteResult:
     """The models' replies that came from the cache."""
     judge: str | None = None
     """The judge's model and votes, in words, if a scorer asks it."""
+    reruns: int = 0
+    """The fresh answers that the head gave to confirm drops. They are in no cell's value."""
+    flaky: list[str] = field(default_factory=list)
+    """The cases whose scores varied on one side, the most first."""
+    yardstick: list[str] = field(default_factory=list)
+    """What the pull request changes about the way that it is measured, in sentences."""
+    unsettled: list[Breach] = field(default_factory=list)
+    """The findings' drops in cells where they were not confirmed. Accepting the findings covers these too."""
+    moved: bool | None = None
+    """In a run that may become the baseline: whether re-runs bear out any difference from the old one."""
+    self_accept: bool = True
+    """Whether the pull request's author may accept the findings."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,34 +1,41 @@
 """The table: a cell for each scope, and the cases that changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
+from evalbot.gate.confirmation import Ruling
+from evalbot.gate.spread import interval
 from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status
 
 
-def cells(scopes: Iterable[Scope], checks: Iterable[Check], removed: set[str | None]) -> list[Cell]:
+def cells(
+    scopes: Iterable[Scope], checks: Iterable[Check], rulings: Mapping[Check, Ruling], removed: set[str | None]
+) -> list[Cell]:
     by_scope = defaultdict(list)
     for check in checks:
         by_scope[check.scope].append(check)
     return [
-        _cell(scope, by_scope[scope], scope.column.variant.label in removed)
+        _cell(scope, by_scope[scope], rulings, scope.column.variant.label in removed)
         for scope in scopes
         if scope.category is None or scope.measured or scope.measure.base is not None
     ]
 
 
-def _cell(scope: Scope, checks: Sequence[Check], removed: bool) -> Cell:
+def _cell(scope: Scope, checks: Sequence[Check], rulings: Mapping[Check, Ruling], removed: bool) -> Cell:
     measure = scope.measure
     bound = next(filter(None, (check.bound for check in checks)), None)
+    ruled = {rulings[check].status for check in checks if check in rulings}
     status: Status
     if not scope.measured:
         status = "removed" if removed else "unmeasured"
-    elif any(check.exceeded_by(scope.drop) for check in checks):
+    elif "regressed" in ruled:
         status, bound = "regressed", None
     elif bound:
         status = "out_of_bounds"
+    elif ruled:
+        status = "inconclusive" if "inconclusive" in ruled else "noise"
     elif measure.delta is None:
         status = "new"
     else:
@@ -43,6 +50,7 @@ def _cell(scope: Scope, checks: Sequence[Check], removed: bool) -> Cell:
         delta=measure.delta,
         status=status,
         bound=bound,
+        interval=interval(scope) if scope.category is None else None,
     )
 
 

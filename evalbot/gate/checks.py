@@ -21,6 +21,10 @@ class Scope:
     measure: Measure
 
     @property
+    def name(self) -> tuple[str | None, ...]:
+        return self.column.variant.label, self.column.metric.name, self.category, self.case
+
+    @property
     def drop(self) -> float:
         """The change for the worse; negative for an improvement."""
         return -self.column.metric.sign * (self.measure.delta or 0.0)
@@ -34,6 +38,8 @@ class Scope:
 class Check:
     rule: Rule
     scope: Scope
+    accepted: float | None = None
+    """A drop that someone has agreed to."""
 
     @property
     def bound(self) -> tuple[Literal["min", "max"], float] | None:
@@ -41,10 +47,21 @@ class Check:
         head = self.scope.measure.head
         return None if head is None else self.rule.broken_bound(head)
 
-    def exceeded_by(self, drop: float) -> bool:
-        """Whether a drop breaks the tolerance. It adds to the base's drift, which alone blames nobody."""
+    @property
+    def limit(self) -> float | None:
+        """The largest drop that is allowed. The base's drift uses up tolerance, though it alone blames nobody."""
         tolerance = self.rule.tolerance
-        return tolerance is not None and drop > EPSILON and drop + self.scope.measure.drift > tolerance + EPSILON
+        if tolerance is None:
+            return None
+        return max(0.0, tolerance - self.scope.measure.drift) if self.accepted is None else self.accepted + tolerance
+
+    @property
+    def broken(self) -> bool:
+        """By the planned run."""
+        return self.exceeded_by(self.scope.drop)
+
+    def exceeded_by(self, drop: float) -> bool:
+        return (limit := self.limit) is not None and drop > limit + EPSILON
 
     @property
     def blind(self) -> bool:

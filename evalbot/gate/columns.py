@@ -40,15 +40,19 @@ class Measure:
     delta: float | None
     drift: float
     """How much worse the base already is than the baseline; 0 if it is not."""
+    weight: float = 1.0
+    """Of the cases that `delta` covers."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Column:
     variant: Variant
     metric: Metric
     head: Scores
     base: Scores
     baseline: Scores
+    floor: float | None = None
+    """What an error counts as."""
 
     def measure(self, cases: Sequence[str]) -> Measure:
         head, base = self.head, self.base
@@ -62,7 +66,7 @@ class Column:
         if before is None or after is None:
             return Measure(len(scored), value, before, None, 0.0)
         delta = after - before if abs(after - before) > EPSILON else 0.0
-        return Measure(len(scored), value, before, delta, self._drift(based))
+        return Measure(len(scored), value, before, delta, self._drift(based), base.weight(based))
 
     def _drift(self, cases: Sequence[str]) -> float:
         blessed = [case for case in cases if case in self.baseline.values]
@@ -92,7 +96,7 @@ def columns(
         for metric in metrics:
             floor = worst_score(metric, rows[0] + rows[1])
             scores = [tally(*side, metric.name, floor) for side in zip(rows, answered, losing, strict=True)]
-            built.append(Column(variant, metric, *scores))
+            built.append(Column(variant, metric, scores[0], scores[1], scores[2], floor))
     return built
 
 

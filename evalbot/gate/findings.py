@@ -1,50 +1,84 @@
 """Broken checks as sentences: one for each cause, not one for each cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from evalbot.errors import counted, listing
 from evalbot.gate.checks import Check, Scope
-from evalbot.records import EPSILON, Finding
+from evalbot.gate.confirmation import Ruling
+from evalbot.gate.consent import Docket
+from evalbot.gate.rules import DEFAULT_TOLERANCE
+from evalbot.records import EPSILON, Breach, Finding
 
 
-def regressions(checks: Iterable[Check], against: str) -> Iterator[Finding]:
+def regressions(confirmed: Mapping[Check, Ruling], against: str, docket: Docket) -> Iterator[Finding]:
     """Variants that got worse on the same cases have one cause. `against` names the other side."""
+
+    def blamed(check: Check) -> Sequence[str]:
+        return confirmed[check].cases or worse_cases(check.scope)
+
     causes: defaultdict[Hashable, list[Check]] = defaultdict(list)
-    for group in _grouped(checks, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
-        cases = frozenset(case for check in group for case in worse_cases(check.scope))
-        causes[cases, group[0].rule.blocking] += group
+    for group in _grouped(confirmed, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
+        causes[frozenset(case for check in group for case in blamed(check)), group[0].rule.blocking] += group
     for group in causes.values():
         metric = min(group, key=_narrowness).scope.column.metric
         lead = min(
             (check for check in group if check.scope.column.metric is metric),
-            key=lambda check: (_narrowness(check), -check.scope.drop),
+            key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop),
         )
         alike = [check for check in group if check.scope.column is lead.scope.column]
-        named = dict.fromkeys(case for check in [lead, *alike, *group] for case in worse_cases(check.scope))
-        yield Finding("regression", _regression(lead, group, against), list(named), lead.rule.blocking)
+        named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
+        yield Finding(
+            "regression",
+            _regression(lead, group, against, confirmed[lead]) + _proof(confirmed[lead]),
+            list(named),
+            lead.rule.blocking,
+            breaches=[drop_breach(check, confirmed[check].drop, docket) for check in group],
+        )
+
+
+def drop_breach(check: Check, drop: float, docket: Docket) -> Breach:
+    return docket.breach(
+        "tolerance", check.rule.tolerance, *check.scope.name, size=drop, slack=check.rule.tolerance or 0
+    )
+
+
+def _proof(ruling: Ruling) -> str:
+    if ruling.held is None:
+        return ""
+    worse, runs = ruling.held
+    if not ruling.whole:
+        subject = "That case was" if len(ruling.cases) == 1 else "Those cases were"
+        return f" {subject} worse in {worse:,} of {runs:,} re-runs."
+    if runs == 1:
+        return " Too many cases got worse for that to be chance."
+    return f" It was worse in {worse} of {runs} runs of all its cases, by {ruling.drop:.3g} on average."
 
 
 def _narrowness(check: Check) -> tuple[bool, bool]:
     return check.scope.case is not None, check.scope.category is not None
 
 
-def _regression(lead: Check, group: Sequence[Check], against: str) -> str:
+def _regression(lead: Check, group: Sequence[Check], against: str, ruling: Ruling) -> str:
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
     metric = scope.column.metric
     variants = list(filter(None, dict.fromkeys(check.scope.column.variant.label for check in group)))
     before, after = _movement(scope)
     message = f"{listing(variants, 4)} got worse: " if variants else ""
     message += f"{_subject(scope) if len(variants) > 1 else f'`{metric.name}`'}{_within(scope)} "
-    message += f"{'fell' if metric.sign > 0 else 'rose'} from {before}{against} to {after}"
+    verb = "fell" if metric.sign > 0 else "rose"
+    if lead.broken:
+        message += f"{verb} from {before}{against} to {after}"
+    else:
+        message += f"{verb} by {ruling.drop:.3g}, which luck in other cases hid from the table"
     parts = [
         c.scope for c in group if c.scope.column is scope.column and c.scope.category not in (None, scope.category)
     ]
-    if parts and scope.category is None:
+    if parts and scope.category is None and lead.broken:
         hardest = max(parts, key=lambda part: part.drop)
         message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
     message += f". The tolerance is {tolerance:g}"
-    if scope.drop <= tolerance + EPSILON:
+    if max(scope.drop, ruling.drop) <= tolerance + EPSILON:
         message += f", and the base is already {scope.measure.drift:.3g} worse than the baseline"
     message += "."
     if parts and scope.category is not None:
@@ -54,7 +88,7 @@ def _regression(lead: Check, group: Sequence[Check], against: str) -> str:
     return message
 
 
-def bounds(checks: Iterable[Check], against: str) -> Iterator[Finding]:
+def bounds(checks: Iterable[Check], against: str, docket: Docket) -> Iterator[Finding]:
     for group in _grouped(checks, lambda c: (c.scope.column.variant.label, c.scope.column.metric, c.bound, id(c.rule))):
         lead = group[0]
         assert lead.bound
@@ -75,7 +109,12 @@ def bounds(checks: Iterable[Check], against: str) -> Iterator[Finding]:
         values = scope.column.head.values
         cases = {c for check in group for c in check.scope.cases if c in values and lead.rule.broken_bound(values[c])}
         ranked = sorted(cases, key=lambda case: (-scope.column.drop(case), -abs(values[case] - limit), case))
-        yield Finding("bound", message + ".", ranked, lead.rule.blocking)
+        slack = DEFAULT_TOLERANCE * (scope.column.metric.span or abs(limit))
+        breaches = [
+            docket.breach(kind, limit, *c.scope.name, size=abs((c.scope.measure.head or 0) - limit), slack=slack)
+            for c in group
+        ]
+        yield Finding("bound", message + ".", ranked, lead.rule.blocking, breaches=breaches)
 
 
 def blind(checks: Iterable[Check]) -> Iterator[Finding]:

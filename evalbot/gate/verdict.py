@@ -1,14 +1,18 @@
 """The gate from end to end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from evalbot.errors import listing, suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.cells import cells, changes
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import Column, columns
+from evalbot.gate.confirmation import Confirmation, Ruling, plain
+from evalbot.gate.consent import Docket, with_consent
 from evalbot.gate.rules import Allowance, Rule, with_defaults
+from evalbot.gate.spread import flaky
 from evalbot.records import Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
 
 
@@ -29,77 +33,123 @@ class Evidence:
 class Gate:
     rules: Sequence[Rule] = ()
     max_errors: Allowance = field(default_factory=Allowance)
+    confirm: bool = True
+
+
+class Trial:
+    """The rules laid over the planned run. Give `confirmation` the re-runs that it wants, then take the `result`."""
+
+    def __init__(self, evidence: Evidence, gate: Gate, docket: Docket | None = None, few_batches: bool = False) -> None:
+        self._evidence, self._gate, self._docket = evidence, gate, docket or Docket()
+        head, base = evidence.head, evidence.base
+        own = {variant.label for variant in evidence.variants}
+        self._removed = dict.fromkeys(row.variant for row in (base.rows if base else ()) if row.variant not in own)
+        self._scored = any(row.scores for row in head.rows)
+        # With no score at all there is nothing to tabulate: zeros would read as a measurement.
+        variants, scored = [*evidence.variants, *map(Variant, self._removed)], head if self._scored else Run()
+        self._table = columns(variants, evidence.metrics, scored, base, evidence.baseline)
+        ordinary = [case for case in evidence.cases if not case.at_most]
+        self._scopes = [scopes(column, ordinary) for column in self._table]
+        self.checks = [
+            check
+            for rule in with_defaults(gate.rules, evidence.metrics)
+            for column_scopes in self._scopes
+            if column_scopes[0].column.variant.label in own and ordinary
+            for check in checks(rule, column_scopes)
+        ]
+        self._failed = rows.errors(head, base)
+        self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
+        self._standing = {check: self._eased(check) for check in self.checks}
+        self._confirming = gate.confirm and not self._errors
+        self.confirmation = Confirmation(
+            list(self._standing.values()) if self._confirming else [],
+            against_baseline=bool(base and base.blessed),
+            few_batches=few_batches,
+        )
+
+    def result(self, name: str, rulings: Mapping[Check, Ruling] | None = None) -> SuiteResult:
+        """`rulings` take the place of the confirmation's."""
+        evidence, errors = self._evidence, self._errors
+        head, base, rulings = evidence.head, evidence.base, self._rulings() if rulings is None else rulings
+        if not self._scored:
+            found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
+        else:
+            found = with_consent(self._findings(rulings), self._docket.waivers)
+            if errors:  # what only the errors explain is the same cause
+                found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
+        uncompared, notes = _gaps(self._table, head, base)
+        allowed = () if errors else rows.allowed_errors(self._failed)
+        again = self.confirmation.rows
+        varied = again[0] or any(row.repeat for row in head.rows)
+        return SuiteResult(
+            name=name,
+            uncompared=uncompared,
+            verdict=verdict_of(found),
+            cells=cells(chain.from_iterable(self._scopes), self.checks, rulings, set(self._removed)),
+            findings=found,
+            notes=[*allowed, *notes, *_floor_notes(self._table, evidence)],
+            changes=changes(self._table, head.rows, found),
+            metrics=list(evidence.metrics),
+            cases=list(evidence.cases),
+            head=head,
+            base=base,
+            reruns=len(again[0]),
+            flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
+            if varied
+            else [],
+            unsettled=[findings.drop_breach(*each, self._docket) for each in self.confirmation.implicated().items()],
+        )
+
+    def _eased(self, check: Check) -> Check:
+        """An accepted drop is held to its accepted size."""
+        waivers = self._docket.waivers
+        waiver = waivers.get(findings.drop_breach(check, 0, self._docket).key) if waivers else None
+        return replace(check, accepted=waiver.size) if waiver else check
+
+    def _rulings(self) -> dict[Check, Ruling]:
+        ruled = self.confirmation.rulings() if self._confirming else plain(self._standing.values())
+        rulings = {}
+        for check, eased in self._standing.items():
+            ruling = ruled.get(eased)
+            if eased.accepted is not None and check.broken and not (ruling and ruling.status == "regressed"):
+                ruling = Ruling("regressed", eased.accepted)
+            if ruling:
+                rulings[check] = ruling
+        return rulings
+
+    def _findings(self, rulings: Mapping[Check, Ruling]) -> Iterator[Finding]:
+        evidence, docket = self._evidence, self._docket
+        blessed = bool(evidence.base and evidence.base.blessed)
+        confirmed = {check: ruling for check, ruling in rulings.items() if ruling.status == "regressed"}
+        yield from findings.regressions(confirmed, " in the baseline" if blessed else "", docket)
+        yield from findings.bounds((c for c in self.checks if c.bound), "baseline" if blessed else "base", docket)
+        if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, docket):
+            yield finding
+        if finding := rows.hard_negatives(evidence.cases, evidence.head, docket):
+            yield finding
+        yield from findings.blind(check for check in self.checks if check.blind and not self._errors)
+        known = {metric.name for metric in evidence.metrics}
+        for rule in self._gate.rules:
+            for name in rule.metric:
+                if name not in known:
+                    yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
+            if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
+                yield findings.unchecked("a metric with a closed range", rule.blocking)
 
 
 def judge(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
-    head, base = evidence.head, evidence.base
-    own = {variant.label for variant in evidence.variants}
-    removed = list(dict.fromkeys(row.variant for row in (base.rows if base else ()) if row.variant not in own))
-    # With no score at all there is nothing to tabulate: zeros would read as a measurement.
-    scored = head if any(row.scores for row in head.rows) else Run()
-    table = columns([*evidence.variants, *map(Variant, removed)], evidence.metrics, scored, base, evidence.baseline)
-    ordinary = [case for case in evidence.cases if not case.at_most]
-    by_column = [scopes(column, ordinary) for column in table]
-    laid = [
-        check
-        for rule in with_defaults(gate.rules, evidence.metrics)
-        for column_scopes in by_column
-        if column_scopes[0].column.variant.label in own and ordinary
-        for check in checks(rule, column_scopes)
-    ]
-    failed = rows.errors(head, base)
-    errors = rows.too_many_errors(failed, head, base, gate.max_errors)
-    if scored is not head:
-        found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
-    else:
-        found = list(_rule_findings(evidence, gate, [check for check in laid if not (errors and check.blind)]))
-        if errors:  # what only the errors explain is the same cause
-            found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
-    uncompared, notes = _gaps(table, head, base)
-    return SuiteResult(
-        name=name,
-        uncompared=uncompared,
-        verdict=verdict_of(found),
-        cells=cells((scope for column_scopes in by_column for scope in column_scopes), laid, set(removed)),
-        findings=found,
-        notes=[*(() if errors else rows.allowed_errors(failed)), *notes, *_floor_notes(table, evidence)],
-        changes=changes(table, head.rows, found),
-        metrics=list(evidence.metrics),
-        cases=list(evidence.cases),
-        head=head,
-        base=base,
-    )
+    """With no re-runs, and so by plain thresholds."""
+    return Trial(evidence, replace(gate, confirm=False)).result(name)
 
 
 def verdict_of(found: Sequence[Finding]) -> Verdict:
-    return worst("error" if finding.kind == "unmeasured" else "fail" for finding in found if finding.blocking)
+    return worst("error" if finding.kind == "unmeasured" else "fail" for finding in found if finding.counts)
 
 
 def amended(result: SuiteResult, found: Sequence[Finding] = (), notes: Sequence[str] = ()) -> SuiteResult:
     """The result with more findings and notes, which go first."""
     everything = [*found, *result.findings]
     return replace(result, findings=everything, verdict=verdict_of(everything), notes=[*notes, *result.notes])
-
-
-def _rule_findings(evidence: Evidence, gate: Gate, laid: Sequence[Check]) -> Iterator[Finding]:
-    blessed = bool(evidence.base and evidence.base.blessed)
-    yield from findings.regressions(
-        (check for check in laid if check.exceeded_by(check.scope.drop)),
-        " in the baseline" if blessed else "",
-    )
-    yield from findings.bounds((check for check in laid if check.bound), "baseline" if blessed else "base")
-    if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base):
-        yield finding
-    if finding := rows.hard_negatives(evidence.cases, evidence.head):
-        yield finding
-    yield from findings.blind(check for check in laid if check.blind)
-    known = {metric.name for metric in evidence.metrics}
-    for rule in gate.rules:
-        for name in rule.metric:
-            if name not in known:
-                yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
-        if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
-            yield findings.unchecked("a metric with a closed range", rule.blocking)
 
 
 def _gaps(table: Sequence[Column], head: Run, base: Run | None) -> tuple[int, list[str]]:

@@ -28,9 +28,9 @@ class Origin:
 
 
 def got_worse(suite: SuiteResult) -> bool:
-    """Whether any stored score fell. One that the gate would excuse still lowers the bar."""
+    """Whether any stored score fell, other than by noise. One that the gate tolerates still lowers the bar."""
     signs = {metric.name: metric.sign for metric in suite.metrics if metric.fingerprint}
-    return any(signs.get(cell.metric, 0) * (cell.delta or 0) < -EPSILON for cell in suite.cells)
+    return any(signs.get(c.metric, 0) * (c.delta or 0) < -EPSILON for c in suite.cells if c.status != "noise")
 
 
 def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, branch: str) -> Origin:

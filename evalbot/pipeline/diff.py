@@ -7,7 +7,8 @@ from pathlib import Path
 from evalbot.errors import Invalid, Unmeasured, counted, listing
 from evalbot.files.source import Source
 from evalbot.files.stored import read_result
-from evalbot.gate.verdict import Evidence, Gate, amended, judge
+from evalbot.gate.repeats import judge_stored
+from evalbot.gate.verdict import Evidence, Gate, amended
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
 from evalbot.records import Finding, Result, Run, SuiteResult, Variant
@@ -48,7 +49,7 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
     runs = [run for run in (head.head, like) if run]
     add_row_metrics([row for run in runs for row in run.rows], suite.row_metrics() if suite else [])
     evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], *runs)
-    result = judge(head.name, evidence, suite.gate if suite else Gate())
+    result = judge_stored(head.name, evidence, suite.gate if suite else Gate())
     found, notes = [], []
     if base is None:
         notes.append("The base's file has no such suite, so only `min`, `max` and `must_pass` apply.")
@@ -58,7 +59,7 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
     else:
         found += _differences(base, head, like)
     blocking = suite.spec.blocking if suite else head.blocking
-    return replace(amended(result, found, notes), title=head.title, blocking=blocking)
+    return replace(amended(result, found, notes), title=head.title, judge=head.judge, blocking=blocking)
 
 
 def _like(base: SuiteResult, head: SuiteResult) -> Run | None:

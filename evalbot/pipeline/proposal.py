@@ -34,7 +34,7 @@ class Proposal:
 def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Proposal]]:
     """Run the working tree against its baselines. A suite that was not measured gets no proposal."""
     suites = request.load()
-    against = [blessed(suite) for suite in suites]
+    against = [replace(blessed(suite), blessing=True) for suite in suites]
     result = run_against(request, suites, against)
     proposals = []
     for suite, old, measured in zip(suites, against, result.suites, strict=True):
@@ -43,7 +43,7 @@ def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Pro
                 text, refusal = _archon_baseline(suite, measured, by_person)
                 measured.notes += [refusal] if refusal and not by_person else []
             else:
-                text, refusal = _changed_baseline(old.baseline, Baseline.of(measured)), None
+                text, refusal = _changed_baseline(old.baseline, measured), None
             folder = Path(os.path.relpath(suite.folder, suite.root))
             proposals.append(
                 Proposal(
@@ -58,8 +58,18 @@ def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Pro
     return result, proposals
 
 
-def _changed_baseline(old: Baseline | None, new: Baseline) -> str | None:
-    return None if old is not None and replace(old, commit=new.commit) == new else new.text()
+def _changed_baseline(old: Baseline | None, measured: SuiteResult) -> str | None:
+    """The new file, unless it differs from the old by noise alone."""
+    new = Baseline.of(measured)
+    if old is None:
+        return new.text()
+    if measured.moved is False:
+        erred = {(row.case, row.variant) for row in measured.head.rows if row.error}
+        lines = [
+            {(c.id, c.variant, c.hash) for c in each.cases if (c.id, c.variant) not in erred} for each in (old, new)
+        ]
+        return None if old.scorers == new.scorers and lines[0] == lines[1] else new.text()
+    return None if replace(old, commit=new.commit) == new else new.text()
 
 
 def _archon_baseline(suite: Suite, measured: SuiteResult, by_person: bool) -> tuple[str | None, str | None]:

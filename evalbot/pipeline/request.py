@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Invalid, suggest
+from evalbot.gate.consent import Waivers
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.load import find_root, find_suites, load
 from evalbot.suite.model import Suite
@@ -32,6 +33,10 @@ class Request:
     """The commit to name as the head's, where the checkout is a merge of it."""
     fresh: bool = False
     """Ask the models anew, whatever the cache holds."""
+    waivers: Waivers = field(default_factory=dict)
+    """What has been accepted on the pull request."""
+    secretless: bool = False
+    """The run gets no secrets, as a fork's does not, so a missing one may be accepted."""
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""

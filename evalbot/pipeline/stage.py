@@ -38,6 +38,8 @@ class Against:
     notes: tuple[str, ...] = ()
     skipped: str | None = None
     """Why there is no need to compare at all."""
+    blessing: bool = False
+    """The run may become the baseline."""
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from evalbot.errors import Unmeasured, listing
+from evalbot.errors import MissingSecret, Unmeasured, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.process.child import Environment, Reply, shell
 from evalbot.process.command import run_step
@@ -29,7 +29,7 @@ _ports_given: set[int] = set()
 
 def check_requirements(suite: Suite) -> None:
     if missing := [name for name in suite.spec.requires if not os.environ.get(name, "").strip()]:
-        raise Unmeasured(f"The suite requires {listing(missing)}, which is not set. Set it in the environment.")
+        raise MissingSecret(f"The suite requires {listing(missing)}, which is not set. Set it in the environment.")
 
 
 class Side:

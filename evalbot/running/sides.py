@@ -1,9 +1,11 @@
 """Head and base, asked at the same time or in turn."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.files.values import canonical
 from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
 from evalbot.records import Row
@@ -19,6 +21,7 @@ class Sides:
         self.base = base
         self.base_failure = base_failure
         self.serial = any(side.suite.spec.serial for side in self._both())
+        self._kept: tuple[dict[object, Row], dict[object, Row]] | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -30,8 +33,33 @@ class Sides:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(warning for side in self._both() for warning in side.warnings))
 
+    @property
+    def restarts(self) -> bool:
+        """Whether each `ask` stops and starts the sides."""
+        return self.serial and self.base is not None and self.base_failure is None
+
+    def share(self) -> None:
+        """From now on answer each call once, for those who judge the same outputs in several ways."""
+        self._kept = self._kept or ({}, {})
+
     async def ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
-        if not self.serial or self.base is None:
+        """Rows that are not yet scored, in the order of the calls."""
+        if self._kept is None:
+            return await self._ask(head, base)
+        keyed = [[(_key(call, side), call) for call in calls] for calls, side in ((head, self.head), (base, self.base))]
+        new = [{k: call for k, call in some if k not in kept} for some, kept in zip(keyed, self._kept, strict=True)]
+        if any(new):
+            answers = await self._ask(list(new[0].values()), list(new[1].values()))
+            for kept, asked, rows in zip(self._kept, new, answers, strict=True):
+                kept.update(zip(asked, rows, strict=False))  # a base that cannot run gives none
+        head_rows, base_rows = (
+            [replace(kept[key], scores={}) for key, _ in some if key in kept]
+            for some, kept in zip(keyed, self._kept, strict=True)
+        )
+        return head_rows, base_rows
+
+    async def _ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
+        if not self.restarts or self.base is None or not base:
             head_rows, base_rows = await together([self.head.ask(head), self._ask_base(base)])
             return head_rows, base_rows
         # Each side's `setup` has an environment of its own, so only the services need turns.
@@ -62,3 +90,10 @@ class Sides:
 
     def _both(self) -> list[Side]:
         return [self.head, self.base] if self.base else [self.head]
+
+
+def _key(call: Call, side: Side | None) -> object:
+    """All that the side is told."""
+    case = call.case
+    told = [case.input, side and side.suite.target.passed(case), case.at_most and case.extra.get("output")]
+    return case.id, call.variant.label, call.repeat, canonical(told)

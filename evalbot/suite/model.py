@@ -39,7 +39,7 @@ class Suite:
 
     @property
     def gate(self) -> Gate:
-        return Gate(self.spec.gate, self.spec.max_errors)
+        return Gate(self.spec.gate, self.spec.max_errors, self.spec.confirm)
 
     @property
     def judge_in_words(self) -> str | None:

@@ -102,6 +102,8 @@ class Spec(Options):
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 60
     repeats: Annotated[Count, Field(le=1000)] = 1
     max_errors: MaxErrors = Allowance()
+    confirm: bool = True
+    self_accept: bool = True
     judge: Judge = Field(default_factory=Judge)
     budget: Budget | None = None
     prices: dict[str, Price] = {}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from evalbot.errors import Unmeasured
+from evalbot.errors import MissingSecret, Unmeasured
 from evalbot.llm.spec import ModelSpec
 from evalbot.redaction import withheld
 
@@ -73,7 +73,7 @@ def check_access(spec: ModelSpec) -> None:
             )
     elif variable:
         how = "the action's `anthropic-api-key` input" if variable == "ANTHROPIC_API_KEY" else "the step's `env`"
-        raise Unmeasured(
+        raise MissingSecret(
             f"`{spec.name}` needs a key, and `{variable}` is not set. Set it; in a workflow, pass a secret in {how}."
         )
 

@@ -1,0 +1,252 @@
+"""Decides which cases to run again, and which drops are real. `docs/confirmation.md` explains the method."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, zip_longest
+from math import ceil, fsum, log, sqrt
+from typing import Literal
+
+from evalbot.gate.checks import Check
+from evalbot.gate.draws import Draws
+from evalbot.gate.trails import Runs, Trail
+from evalbot.records import Row
+
+# Bounds on the chance of a false alarm by each way of confirming, over all cells of a suite together.
+STEADY_CHANCE, CASE_CHANCE, CELL_CHANCE = 0.004, 0.01, 0.02
+MOST_DRAWS, MOST_RUNS = 20, 12
+BASELINE_DRAWS, BASELINE_REPEATS = 60, 32
+"""A baseline is one old draw, so all the evidence must come from the head."""
+_RISE_DRAWS = 8
+_PROMISING = 3
+
+Key = tuple[str, str | None]
+"""A case and a variant."""
+Wish = tuple[Trail, int]
+"""A trail, and the most fresh draws that it could need."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    status: Literal["regressed", "noise", "inconclusive"]
+    drop: float
+    """The best estimate."""
+    cases: Sequence[str] = ()
+    """Those to blame, where re-runs single them out."""
+    held: tuple[int, int] | None = None
+    """In how many of how many re-runs it was worse. None for a drop that is taken as it stands."""
+    whole: bool = False
+    """`held` counts runs of the whole cell, the planned one included."""
+
+
+@dataclass(slots=True, eq=False)
+class _Watch:
+    """One check that the cases that got worse could break."""
+
+    check: Check
+    draws: Draws
+    drops: list[Trail]
+    rises: list[Trail]
+    runs: Runs
+    cases: list[str] = field(default_factory=list)
+    share: float = 1.0
+    """Its part of `CELL_CHANCE`."""
+    ruling: Ruling | None = None
+    for_drops: list[Wish] = field(default_factory=list)
+    for_rises: list[Wish] = field(default_factory=list)
+    for_cell: list[Wish] = field(default_factory=list)
+
+    @property
+    def open(self) -> bool:
+        return bool(self.for_drops or self.for_rises or self.for_cell)
+
+    def breaks(self, total: float) -> bool:
+        return self.check.exceeded_by(self.mean(total))
+
+    def mean(self, total: float) -> float:
+        return total / self.check.scope.measure.weight
+
+
+class Confirmation:
+    """Ask `wanted`, `add` those rows, and go on until it wants none. Stopping sooner is allowed."""
+
+    def __init__(self, checks: Sequence[Check], *, against_baseline: bool = False, few_batches: bool = False) -> None:
+        self.rows: tuple[list[Row], list[Row]] = [], []
+        """The head's and the base's re-runs."""
+        self._against_baseline = against_baseline
+        self._few_batches = few_batches
+        self._checks = [check for check in checks if check.limit is not None and check.scope.measure.delta is not None]
+        self._draws = {column: Draws(column) for column in dict.fromkeys(c.scope.column for c in self._checks)}
+        self._watches = [watch for check in self._checks if (watch := _watch(check, self._draws[check.scope.column]))]
+        kinds = Counter(check.scope.category is None for check in self._checks if check.scope.case is None)
+        for watch in self._watches:
+            if watch.check.scope.case is None:
+                watch.share = 1 / len(kinds) / kinds[watch.check.scope.category is None]
+        self._watched = defaultdict(list)
+        for draws in dict.fromkeys(watch.draws for watch in self._watches):
+            self._watched[draws.column.variant.label].append(draws)
+        self._needed = len({trail for watch in self._watches for trail in watch.drops}) / CASE_CHANCE
+        # Two sides that are alike repeat a difference exactly with a chance of at most 1/4.
+        columns = sum(map(len, self._watched.values()))
+        self._repeats = BASELINE_REPEATS if against_baseline else ceil(log(max(columns, 1) / STEADY_CHANCE, 4))
+        self._assess()
+
+    def wanted(self) -> dict[Key, int]:
+        """How many more fresh draws of each case and variant could change the verdict."""
+        watches = [watch for watch in self._watches if watch.open]
+        if any(watch.ruling and watch.check.rule.blocking for watch in self._watches):
+            # The verdict stands. What is left is to name every case that is plainly broken.
+            wishes = [(w, wish) for w in watches for wish in w.for_drops if wish[0].flawless]
+        elif self._few_batches:
+            wishes = [(w, wish) for w in watches for wish in (*w.for_drops, *w.for_rises, *w.for_cell)]
+        else:  # the cheapest way to a verdict first
+            rising = sorted((w for w in watches if w.for_rises), key=lambda w: len(w.for_rises))[:1]
+            wishes = [(w, wish) for w in watches for wish in w.for_drops]
+            wishes += [(w, wish) for w in rising for wish in w.for_rises]
+            wishes = wishes or [(w, wish) for w in watches for wish in w.for_cell]
+        wanted: dict[Key, int] = {}
+        for watch, (trail, most) in wishes:
+            have, key = len(trail.fresh), (trail.case, watch.draws.column.variant.label)
+            step = 3 * have + 6 if self._few_batches else have + 1 if self._against_baseline else 1
+            wanted[key] = max(wanted.get(key, 0), min(step, most - have))
+        return wanted
+
+    def add(self, head: Sequence[Row], base: Sequence[Row] | None) -> None:
+        """Fresh rows, in pairs. A pair that met a model's fault says nothing, and is wanted again."""
+        self.rows[0].extend(head)
+        self.rows[1].extend(base or ())
+        for new, old in zip_longest(head, base or ()):
+            if not new.fault and not (old and old.fault):
+                for draws in self._watched.get(new.variant, ()):
+                    draws.add(new, old)
+        self._assess()
+
+    def rulings(self) -> dict[Check, Ruling]:
+        """For each check that is broken or looked it. One that still needs re-runs is taken as it stands."""
+        cut_short = bool(self.wanted())
+        rulings = plain(self._checks)
+        for watch in self._watches:
+            if watch.ruling:
+                rulings[watch.check] = watch.ruling
+            elif watch.check in rulings and not (cut_short and watch.open):
+                fresh = fsum(trail.fresh_drop for trail in watch.draws.drawn(watch.check.scope.cases))
+                rulings[watch.check] = Ruling("inconclusive" if watch.breaks(fresh) else "noise", watch.mean(fresh))
+        return rulings
+
+    def undecided(self) -> set[Check]:
+        return {watch.check for watch in self._watches if watch.open}
+
+    def implicated(self) -> dict[Check, float]:
+        """The other checks that the confirmed drops reach into, and which another run might confirm, with how far."""
+        rulings = [watch.ruling for watch in self._watches if watch.ruling]
+        blamed = {case for ruling in rulings if not ruling.whole for case in ruling.cases}
+        spread = any(ruling.whole for ruling in rulings)
+        totals = {
+            watch: max(fsum(t.mean_drop for t in watch.drops if t.case in blamed), watch.runs.drop if spread else 0)
+            for watch in self._watches
+            if watch.ruling is None
+        }
+        return {watch.check: watch.mean(total) for watch, total in totals.items() if total > 0}
+
+    def _assess(self) -> None:
+        for watch in self._watches:
+            watch.for_drops, watch.for_rises, watch.for_cell = [], [], []
+            if watch.ruling is None and watch.draws.steady:
+                self._by_repetition(watch)
+            elif watch.ruling is None:
+                watch.ruling = self._by_cases(watch) or self._by_cell(watch)
+        steady = {watch.draws for watch in self._watches if watch.ruling and watch.draws.steady}
+        for watch in self._watches:
+            if watch.ruling is None and watch.draws in steady and watch.check.broken:
+                watch.ruling = _blaming(watch.drops, watch.check.scope.drop)
+            if watch.ruling:
+                watch.for_drops, watch.for_rises, watch.for_cell = [], [], []
+
+    def _by_repetition(self, watch: _Watch) -> None:
+        """Scores that repeat exactly get the plain verdict. The more flukes it would take to turn it, the sooner."""
+        broken, planned = watch.check.broken, watch.runs.drop
+        decisive = sorted((trail.drop for trail in (watch.drops if broken else watch.rises)), key=abs, reverse=True)
+        flukes = 1 + sum(watch.breaks(planned - part) == broken for part in accumulate(decisive))
+        rounds = max(2, ceil(self._repeats / max(flukes, len(watch.drops) // 8)))
+        watch.for_drops = _short_of(rounds, watch.drops)
+        if not broken and (self._few_batches or all(trail.fresh for trail in watch.drops)):
+            watch.for_drops += _short_of(rounds, watch.rises)
+        if broken and not watch.for_drops:
+            watch.ruling = _blaming(watch.drops, watch.check.scope.drop)
+
+    def _by_cases(self, watch: _Watch) -> Ruling | None:
+        """Cases that are proven worse, less those that may be better."""
+        drops, rises = ([t for t in trails if self._holding(t)] for trails in (watch.drops, watch.rises))
+        proven = [trail for trail in drops if self._proven(trail)]
+        net = fsum(trail.fresh_drop for trail in proven) + fsum(min(0, trail.mean_drop) for trail in rises)
+        if watch.breaks(net):
+            return _blaming(proven, watch.mean(fsum(trail.fresh_drop for trail in proven)))
+        if watch.breaks(fsum(trail.mean_drop for trail in drops)):
+            most = BASELINE_DRAWS if self._against_baseline else MOST_DRAWS
+            watch.for_drops = _short_of(most, (trail for trail in drops if not self._proven(trail)))
+            if watch.breaks(fsum(trail.mean_drop for trail in drops if trail.hits >= _PROMISING)):
+                watch.for_rises = _short_of(_RISE_DRAWS, rises)
+        return None
+
+    def _holding(self, trail: Trail) -> bool:
+        return trail.apart if self._against_baseline else trail.holding
+
+    def _proven(self, trail: Trail) -> bool:
+        if self._against_baseline:
+            return len(trail.fresh) >= BASELINE_DRAWS
+        return trail.winnings >= self._needed
+
+    def _by_cell(self, watch: _Watch) -> Ruling | None:
+        """A drop that is spread over many cases, none of which is worse every time."""
+        check, runs = watch.check, watch.runs
+        if check.scope.case is not None:
+            return None
+        watch.cases = watch.cases or watch.draws.paired(check.scope.cases)
+        while not self._against_baseline and all(len(watch.draws.trail(c).fresh) >= runs.count for c in watch.cases):
+            runs.add([watch.draws.trail(case).drop_in(runs.count) for case in watch.cases])
+        # The drop that was accepted is real, so the bets cannot tell whether it has grown.
+        doubt = 3 * runs.error if check.accepted is not None else 0.0
+        if runs.winnings * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt):
+            trails = sorted(map(watch.draws.trail, watch.cases), key=lambda trail: -trail.mean_drop)
+            blamed = [trail.case for trail in trails if trail.mean_drop > 0]
+            return Ruling("regressed", watch.mean(runs.drop), blamed, (runs.worse, runs.count), whole=True)
+        hopeful = watch.breaks(runs.drop - _lead(watch) * runs.error)
+        if hopeful and runs.count <= MOST_RUNS and not self._against_baseline:
+            more = runs.count + 1 if self._few_batches else 0
+            watch.for_cell = _short_of(min(runs.count + more, MOST_RUNS), map(watch.draws.trail, watch.cases))
+        return None
+
+
+def plain(checks: Iterable[Check]) -> dict[Check, Ruling]:
+    return {check: Ruling("regressed", check.scope.drop) for check in checks if check.broken}
+
+
+def _watch(check: Check, draws: Draws) -> _Watch | None:
+    moved = [draws.moved[case] for case in check.scope.cases if case in draws.moved] if draws.moved else []
+    drops, rises = [t for t in moved if t.drop > 0], [t for t in moved if t.drop < 0]
+    if not drops:
+        return None
+    watch = _Watch(check, draws, drops, rises, Runs())
+    watch.runs.add([trail.drop for trail in moved])
+    could_break = watch.breaks(min(fsum(trail.drop for trail in drops), watch.runs.drop + 4 * watch.runs.error))
+    return watch if could_break else None
+
+
+def _lead(watch: _Watch) -> float:
+    """By how many standard errors a cell must be past its tolerance to be worth another whole run."""
+    ups, downs, reruns = len(watch.rises), len(watch.drops), watch.runs.count - 1
+    if watch.check.scope.category is not None:
+        return 1.3 + 0.15 * reruns
+    if ups - downs > 3 * sqrt(ups + downs):  # the change is real, so a few large drops are less likely to be chance
+        return min(reruns - 1.5, 1.5)
+    return 0.8 + 0.15 * reruns
+
+
+def _blaming(trails: Sequence[Trail], drop: float) -> Ruling:
+    ranked = sorted(trails, key=lambda trail: -trail.mean_drop)
+    held = sum(trail.hits for trail in trails), sum(len(trail.fresh) for trail in trails)
+    return Ruling("regressed", drop, [trail.case for trail in ranked], held if held[1] else None)
+
+
+def _short_of(draws: int, trails: Iterable[Trail]) -> list[Wish]:
+    return [(trail, draws) for trail in trails if len(trail.fresh) < draws]

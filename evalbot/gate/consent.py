@@ -1,0 +1,45 @@
+"""Findings that someone has accepted."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from evalbot.records import EPSILON, Breach, Consent, Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    size: float
+    consent: Consent
+
+
+Waivers = Mapping[str, Waiver]
+"""By the key of the breach."""
+
+
+@dataclass(frozen=True, slots=True)
+class Docket:
+    """Names the breaches of one suite under one yardstick, and knows those that are accepted."""
+
+    name: tuple[str, ...] = ()
+    waivers: Waivers = field(default_factory=dict)
+
+    def breach(self, *what: object, size: float = 0.0, slack: float = 0.0) -> Breach:
+        # The keys are kept in pull requests' comments: changing how they are made would undo every acceptance.
+        return Breach(hashlib.sha256(json.dumps([*self.name, *what]).encode()).hexdigest()[:16], size, slack)
+
+
+def with_consent(findings: Iterable[Finding], waivers: Waivers) -> list[Finding]:
+    """Each finding is accepted exactly if the waivers cover all of its breaches."""
+    return [replace(finding, accepted=_consent(finding, waivers)) for finding in findings]
+
+
+def _consent(finding: Finding, waivers: Waivers) -> Consent | None:
+    consent = None
+    for breach in finding.breaches:
+        waiver = waivers.get(breach.key)
+        if waiver is None or breach.size > waiver.size + breach.slack + EPSILON:
+            return None
+        consent = consent or waiver.consent
+    return consent

@@ -1,0 +1,48 @@
+"""The gate for stored runs. Nothing can be run again, so their later repeats stand in for re-runs."""
+
+from dataclasses import replace
+
+from evalbot.errors import counted
+from evalbot.gate.checks import Check
+from evalbot.gate.confirmation import Ruling, plain
+from evalbot.gate.verdict import Evidence, Gate, Trial, amended
+from evalbot.records import Run, SuiteResult
+
+_ENOUGH = 8
+"""With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
+
+
+def judge_stored(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
+    whole = Trial(evidence, replace(gate, confirm=False))
+    rulings = plain(whole.checks)
+    head, base = evidence.head, evidence.base
+    if base is None or not gate.confirm:
+        return whole.result(name, rulings)
+    repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
+    if repeats > 1:
+        first = Trial(replace(evidence, head=_first(head), base=_first(base)), gate)
+        olds = {(row.case, row.variant, row.repeat): row for row in base.rows if row.repeat}
+        news = [row for row in head.rows if (row.case, row.variant, row.repeat) in olds]
+        first.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
+        ruled, pending = first.confirmation.rulings(), first.confirmation.undecided()
+        twins = {_key(check): check for check in first.checks}
+        for check in whole.checks:
+            twin = twins.get(_key(check))
+            if twin and (ruling := ruled.get(twin)) and ruling.held:
+                rulings[check] = ruling
+            elif twin and twin not in pending and check in rulings:
+                later = (repeats * check.scope.drop - twin.scope.drop) / (repeats - 1)
+                if not check.exceeded_by(later) or repeats >= _ENOUGH:
+                    rulings[check] = Ruling("inconclusive" if check.exceeded_by(later) else "noise", later)
+    unproven = any(ruling.status == "regressed" and not ruling.held for ruling in rulings.values())
+    why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
+    note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
+    return amended(whole.result(name, rulings), notes=[note] if unproven else [])
+
+
+def _first(run: Run) -> Run:
+    return replace(run, rows=[row for row in run.rows if not row.repeat])
+
+
+def _key(check: Check) -> object:
+    return check.scope.name, check.rule.tolerance

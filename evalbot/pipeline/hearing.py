@@ -1,0 +1,93 @@
+"""One suite under one yardstick: the planned run, the re-runs and the verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evalbot.errors import EvalbotError, Unmeasured, counted, listing
+from evalbot.gate.consent import Docket, with_consent
+from evalbot.gate.rules import Allowance, Rule
+from evalbot.gate.verdict import Evidence, Gate, Trial, amended
+from evalbot.pipeline.baseline import Baseline
+from evalbot.pipeline.reruns import confirm
+from evalbot.pipeline.stage import Against, planned
+from evalbot.records import Finding, Row, Run, SuiteResult
+from evalbot.running.scoring import Scoring
+from evalbot.running.side import Side
+from evalbot.running.sides import Sides
+from evalbot.suite.model import Suite
+
+
+async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> SuiteResult:
+    """`owner` is the side whose cases, scorers and rules measure both."""
+    suite, head, base = owner.suite, sides.head, sides.base
+    head_rows, base_rows = await sides.ask(planned(suite, head), planned(suite, base))
+    base_answered = any(row.error is None for row in base_rows)
+    scoring = Scoring(owner)
+    await scoring.score(head_rows + base_rows)
+    found, notes = scoring.review(head_rows)
+    baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
+    evidence = Evidence(suite.cases, scoring.metrics, head.suite.variants, _run(head, head_rows), baseline)
+    live = base is not None and any(row.scores or row.fault for row in base_rows)
+    if base and live:
+        evidence = replace(evidence, base=_run(base, base_rows), baseline=baseline)
+        if not {row.variant for row in base_rows} & {variant.label for variant in evidence.variants}:
+            message = "No comparison was made: the sides share no variant. Keep one."
+            found.append(Finding("unmeasured", message, breaches=[docket.breach("no shared variant")]))
+    elif failure := sides.base_failure or _first_error(base_rows):
+        reason = failure.message.partition("\n")[0].rstrip(".")
+        what = "outputs do not fit these scorers" if base_answered else "code could not be run"
+        if baseline:
+            notes.append(f"The base's {what}, so this compares with its `baseline.json`. {reason}.")
+        elif any(row.scores for row in head_rows):
+            message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
+            found.append(Finding("unmeasured", message, detail=failure.detail, breaches=[docket.breach("no base")]))
+    if against.baseline and not live:
+        notes += _staleness(evidence, against.baseline, baseline)
+
+    trial = Trial(evidence, suite.gate, docket, few_batches=live and sides.restarts)
+    if why := await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=live):
+        notes.append(f"The re-runs stopped early, so what they left open is judged by the plain threshold. {why}")
+    result = amended(trial.result(suite.name), with_consent(found, docket.waivers), notes)
+    if against.blessing and baseline and suite.spec.confirm and result.verdict != "error":
+        regressed = any(cell.status == "regressed" for cell in result.cells)
+        result.moved = regressed or await _really_moved(suite, evidence, sides, scoring)
+    return result
+
+
+async def _really_moved(suite: Suite, evidence: Evidence, sides: Sides, scoring: Scoring) -> bool:
+    """Whether any change at all from the baseline holds up, for the worse or the better."""
+    scored = [metric for metric in evidence.metrics if metric.fingerprint]
+    mirrored = [replace(metric, direction="lower" if metric.sign > 0 else "higher") for metric in scored]
+    rule = Rule(metric=[metric.name for metric in scored], per=["overall", "case"], tolerance=0)
+    answered = Run(rows=[row for row in evidence.head.rows if row.error is None])
+    for metrics in (scored, mirrored):
+        trial = Trial(replace(evidence, metrics=metrics, head=answered), Gate([rule], Allowance()))
+        await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=False)
+        if any(ruling.status == "regressed" for ruling in trial.confirmation.rulings().values()):
+            return True
+    return False
+
+
+def _run(side: Side, rows: list[Row]) -> Run:
+    return Run(side.checkout.commit, rows, side.seconds, side.checkout.dirty)
+
+
+def _first_error(rows: Sequence[Row]) -> EvalbotError | None:
+    error = next((row.error for row in rows if row.error), None)
+    return None if error is None else Unmeasured(error.partition("\n")[0], error.partition("\n")[2] or None)
+
+
+def _staleness(evidence: Evidence, stored: Baseline, baseline: Run | None) -> Iterator[str]:
+    rows = baseline.rows if baseline else []
+    cases = len({case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows})
+    blessed = {name for row in rows for name in row.scores}
+    metrics = [metric.name for metric in evidence.metrics if metric.fingerprint and metric.name not in blessed]
+    if not baseline:
+        yield "The baseline is of other cases or scorers, so nothing was compared. Renew it with `evalbot baseline`."
+    elif cases or metrics:
+        what = " and ".join(filter(None, (counted(cases, "case") if cases else "", listing(metrics))))
+        yield f"New or changed since the baseline, and so not compared: {what}."
+    gone = {old.id for old in stored.cases} - {case.id for case in evidence.cases}
+    gone_metrics = stored.scorers.keys() - {metric.name for metric in evidence.metrics}
+    if gone or gone_metrics:
+        yield f"In the baseline, but no longer in the suite: {listing([*sorted(gone_metrics), *sorted(gone)])}."

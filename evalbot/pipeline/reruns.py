@@ -1,0 +1,59 @@
+"""Gives the gate the fresh draws that it asks for."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from evalbot.errors import Unmeasured
+from evalbot.gate.confirmation import Confirmation, Key
+from evalbot.records import Case, Row
+from evalbot.running.scoring import Scoring
+from evalbot.running.side import Side
+from evalbot.running.sides import Sides
+from evalbot.targets.base import Call
+
+FIRST_RERUN = 1000
+"""The repeat number of a first re-run, which is past that of any planned one."""
+
+
+async def confirm(
+    confirmation: Confirmation, cases: Sequence[Case], sides: Sides, scoring: Scoring, *, on_base: bool
+) -> str | None:
+    """Re-run until nothing more is wanted. Returns why it had to stop sooner, if it had to."""
+    by_id = {case.id: case for case in cases}
+    drawn: Counter[Key] = Counter()
+    gateway = sides.head.gateway
+    was_fresh, gateway.fresh = gateway.fresh, True  # a replayed answer is no evidence
+    try:
+        while wanted := confirmation.wanted():
+            draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
+            drawn.update(wanted)
+            calls = [_calls(draws, by_id.__getitem__, side) for side in (sides.head, sides.base if on_base else None)]
+            head, base = await sides.ask(*calls)
+            if on_base and sides.base_failure:
+                raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
+            await scoring.score(head + base)
+            _check_usable(head, base, confirmation.rows)
+            confirmation.add(head, base if on_base else None)
+    except Unmeasured as error:
+        return error.message.partition("\n")[0]
+    finally:
+        gateway.fresh = was_fresh
+    return None
+
+
+def _calls(draws: Sequence[tuple[Key, int]], case: Callable[[str], Case], side: Side | None) -> list[Call]:
+    if side is None:
+        return []
+    variants = {variant.label: variant for variant in side.suite.variants}
+    return [Call(case(name), variants[label], FIRST_RERUN + number) for (name, label), number in draws]
+
+
+def _check_usable(head: list[Row], base: list[Row], earlier: tuple[list[Row], list[Row]]) -> None:
+    """A base that has begun to crash would make any drop look like noise, and a mute model would never answer."""
+    faults = [new if new.fault else old for new, old in zip(head, base or head, strict=True) if new.fault or old.fault]
+    heads, bases = earlier[0] + head, earlier[1] + base
+    crashes = [row for row in bases if row.error and not row.fault]
+    if len(faults) == len(head):
+        raise Unmeasured(str(faults[0].error))
+    if len(crashes) - sum(row.error is not None for row in heads) > len(bases) / 2:
+        raise Unmeasured(f"The base fails now: {crashes[0].error}")

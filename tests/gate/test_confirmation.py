@@ -1,0 +1,157 @@
+"""The confirming gate on simulated systems. `benchmarks/gate.py` has the full-size figures."""
+
+import random
+from statistics import fmean, stdev
+
+import pytest
+
+from benchmarks import gate as benchmark
+from evalbot.gate.consent import Docket, Waiver
+from evalbot.gate.repeats import judge_stored
+from evalbot.gate.rules import Rule
+from evalbot.gate.trails import Runs, Trail
+from evalbot.gate.verdict import Evidence, Gate, Trial, judge
+from evalbot.records import Case, Consent, Metric, Row, Run, Variant
+
+FLAKY = [0.5] * 12 + [1.0] * 28
+
+
+def chances(odds, rng):
+    return lambda n: float(rng.random() < odds[n])
+
+
+def rows(side, cases, repeat=0):
+    drawn = [(case, side(int(case))) for case in cases]
+    return [
+        Row(case, None, repeat, scores={"m": got[0]}, weights={"m": got[1]})
+        if isinstance(got, tuple)
+        else Row(case, None, repeat, scores={"m": got})
+        for case, got in drawn
+    ]
+
+
+def evidence(base, head, count, repeats=1, baseline=None):
+    cases = [Case(str(n), category=str(n % 4)) for n in range(count)]
+    ids = [case.id for case in cases]
+    runs = [Run(rows=[row for n in range(repeats) for row in rows(side, ids, n)]) for side in (head, base)]
+    return Evidence(cases, [Metric("m")], [Variant()], *runs, baseline and Run(rows=rows(baseline, ids), blessed=True))
+
+
+def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
+    """The result, and how many batches of re-runs it took."""
+    trial, taken = Trial(first or evidence(base, head, count), gate or Gate(), **options), 0
+    while (wanted := trial.confirmation.wanted()) and taken != batches:
+        ids = [case for (case, _), more in wanted.items() for _ in range(more)]
+        trial.confirmation.add(rows(head, ids), rows(base, ids))
+        taken += 1
+    return trial.result("s"), taken
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
+    rng = random.Random(seed)
+    count, weighted = rng.choice([1, 2, 5, 30, 400]), seed % 3 == 0
+
+    def score():
+        value = rng.choice([0.0, 1.0, rng.random()])
+        return (value, rng.randint(1, 4)) if weighted else value
+
+    base = [score() for _ in range(count)]
+    head = [score() if rng.random() < rng.choice([0.02, 0.5]) else old for old in base]
+    blessed = [score() if rng.random() < 0.1 else old for old in base].__getitem__ if seed % 2 else None
+    first = evidence(base.__getitem__, head.__getitem__, count, baseline=blessed)
+    gate = Gate([Rule(tolerance=rng.choice([0, 0.01, 0.2]), per=rng.sample(["overall", "category", "case"], 2))])
+    result, batches = confirmed(base.__getitem__, head.__getitem__, count, gate, first=first)
+    plain = judge("s", first, gate)
+    assert (result.verdict, result.cells, result.flaky) == (plain.verdict, plain.cells, [])
+    assert batches <= 5
+
+
+@pytest.mark.parametrize("few_batches", [False, True])
+def test_noise_passes_and_a_broken_case_is_named(few_batches):
+    rng = random.Random(1)
+    base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
+    quiet = [confirmed(base, base, 40, few_batches=few_batches) for _ in range(60)]
+    caught = [confirmed(base, broken, 40, few_batches=few_batches) for _ in range(60)]
+    assert [result.verdict for result, _ in quiet].count("fail") <= 1
+    assert {"noise", "inconclusive"} <= {cell.status for result, _ in quiet for cell in result.cells}
+    assert all("39" in result.findings[0].cases and "re-runs" in result.findings[0].message for result, _ in caught)
+    assert any("luck" in result.findings[0].message for result, _ in caught)
+    assert {case for result, _ in caught for case in result.flaky} <= {str(n) for n in range(12)}
+    if few_batches:
+        assert max(batches for _, batches in quiet + caught) <= 5
+
+
+def test_reruns_never_pull_a_mean():
+    rng = random.Random(2)
+    side = chances(FLAKY, rng)
+    first = evidence(side, side, 40)
+    result, _ = confirmed(side, side, 40, first=first)
+    assert result.reruns and [c.delta for c in result.cells] == [c.delta for c in judge("s", first, Gate()).cells]
+
+
+def test_a_drop_that_was_not_run_again_is_never_noise():
+    first = evidence(lambda _: 1.0, lambda n: float(n > 0), 8)
+    verdicts = [confirmed(lambda _: 1.0, lambda _: 1.0, 8, first=first, batches=n)[0].verdict for n in (0, None)]
+    assert verdicts == ["fail", "pass"]
+
+
+def test_a_noisy_drop_inside_the_tolerance_counts_once_the_base_has_drifted():
+    rng = random.Random(3)
+
+    def scores(level):
+        return lambda _: rng.gauss(level, 0.002)
+
+    def verdict(base, head):
+        first = evidence(scores(base), scores(head), 40, baseline=scores(0.9))
+        return confirmed(scores(base), scores(head), 40, first=first)[0].verdict
+
+    assert [verdict(0.9, 0.893), verdict(0.893, 0.886), verdict(0.8, 0.8)] == ["pass", "fail", "pass"]
+
+
+def test_an_accepted_drop_stays_accepted_until_it_is_confirmed_worse():
+    rng = random.Random(4)
+    base, one, two = (chances([*FLAKY[:-2], *last], rng) for last in ([1, 1], [1, 0], [0, 0]))
+    for _ in range(25):
+        red, _ = confirmed(base, one, 40)
+        shown = [*red.unsettled, *(breach for finding in red.findings for breach in finding.breaches)]
+        docket = Docket(waivers={breach.key: Waiver(breach.size, Consent("ann", "Known")) for breach in shown})
+        assert (red.verdict, confirmed(base, one, 40, docket=docket)[0].verdict) == ("fail", "pass")
+        assert confirmed(base, two, 40, docket=docket)[0].verdict == "fail"
+
+
+def test_stored_repeats_stand_in_for_reruns():
+    rng = random.Random(5)
+    base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
+    assert [judge_stored("s", evidence(base, base, 40, 24), Gate()).verdict for _ in range(20)].count("fail") <= 1
+    assert judge_stored("s", evidence(base, broken, 40, 24), Gate()).findings[0].cases == ["39"]
+    single = judge_stored("s", evidence(lambda _: 1.0, broken, 40), Gate())
+    assert (single.verdict, "plain threshold" in single.notes[0]) == ("fail", True)
+
+
+def test_the_bets_are_fair_where_nothing_changed():
+    rng = random.Random(6)
+    for draw in (rng.random, lambda: float(rng.random() < 0.3)):
+        on_cases, on_cells = [], []
+        for _ in range(4000):
+            trail, runs = Trail("c", (1.0, 0.0)), Runs()
+            trail.add(draw(), draw())
+            runs.add([draw() - draw() for _ in range(3)])
+            on_cases.append(trail.winnings)
+            on_cells.append(runs.winnings)
+        for winnings in (on_cases, on_cells):
+            assert fmean(winnings) <= 1 + 4 * stdev(winnings) / 4000**0.5
+
+
+def test_the_interval_is_the_paired_t_interval_over_cases():
+    # Differences of -0.1 to -0.5 have a mean of -0.3 and a standard error of 0.0707, and t(4) is 2.776.
+    for repeats in (1, 10):
+        [overall, *_] = judge("s", evidence(lambda _: 1.0, lambda n: 0.9 - n / 10, 5, repeats), Gate()).cells
+        assert overall.interval == pytest.approx((-0.4963, -0.1037), abs=1e-4)
+
+
+@pytest.mark.parametrize(("pull", "low", "high"), [(0, 0, 0.03), (2, 0.97, 1), (4, 0, 0.03), (6, 0.5, 1)])
+def test_the_benchmarks_main_rows_on_recorded_noise(shared, pull, low, high):
+    for noise in (benchmark.tau_bench(shared), benchmark.reranker(shared), benchmark.continuous()):
+        rng = random.Random(0)
+        assert low <= fmean(benchmark.simulate(noise, benchmark.PULLS[pull], rng)[0] for _ in range(60)) <= high
