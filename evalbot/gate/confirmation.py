@@ -13,7 +13,7 @@ from evalbot.gate.trails import Runs, Trail
 from evalbot.records import Row
 
 # Bounds on the chance of a false alarm by each way of confirming, over all cells of a suite together.
-STEADY_CHANCE, CASE_CHANCE, CELL_CHANCE = 0.004, 0.01, 0.02
+STEADY_CHANCE, CASE_CHANCE, CELL_CHANCE = 0.005, 0.005, 0.015
 MOST_DRAWS, MOST_RUNS = 20, 12
 BASELINE_DRAWS, BASELINE_REPEATS = 60, 32
 """A baseline is one old draw, so all the evidence must come from the head."""

@@ -14,8 +14,9 @@ FLAKY = 0.1
 def interval(scope: Scope) -> tuple[float, float] | None:
     """The paired t interval of the delta. Its unit is the case, however many rows that has."""
     delta, head, base = scope.measure.delta, scope.column.head, scope.column.base
-    cases = [case for case in scope.cases if case in head.values and case in base.values] if delta else []
-    if delta is None or len(cases) < 2:
+    if delta is None or head.values == base.values:
+        return None
+    if len(cases := [case for case in scope.cases if case in head.values and case in base.values]) < 2:
         return None
     pulls = []
     for side in (head, base):  # linearised, since the weights may differ between the sides

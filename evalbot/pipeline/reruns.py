@@ -1,11 +1,13 @@
 """Gives the gate the fresh draws that it asks for."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from evalbot.errors import Unmeasured
 from evalbot.gate.confirmation import Confirmation, Key
 from evalbot.records import Case, Row
+from evalbot.running.progress import Silent, task
 from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -19,26 +21,43 @@ async def confirm(
     confirmation: Confirmation, cases: Sequence[Case], sides: Sides, scoring: Scoring, *, on_base: bool
 ) -> str | None:
     """Re-run until nothing more is wanted. Returns why it had to stop sooner, if it had to."""
+    if not confirmation.wanted():
+        return None
     by_id = {case.id: case for case in cases}
     drawn: Counter[Key] = Counter()
-    gateway = sides.head.gateway
-    was_fresh, gateway.fresh = gateway.fresh, True  # a replayed answer is no evidence
     try:
-        while wanted := confirmation.wanted():
-            draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
-            drawn.update(wanted)
-            calls = [_calls(draws, by_id.__getitem__, side) for side in (sides.head, sides.base if on_base else None)]
-            head, base = await sides.ask(*calls)
-            if on_base and sides.base_failure:
-                raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
-            await scoring.score(head + base)
-            _check_usable(head, base, confirmation.rows)
-            confirmation.add(head, base if on_base else None)
+        with _rerunning(sides):
+            while wanted := confirmation.wanted():
+                draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
+                drawn.update(wanted)
+                calls = [
+                    _calls(draws, by_id.__getitem__, side) for side in (sides.head, sides.base if on_base else None)
+                ]
+                head, base = await sides.ask(*calls)
+                if on_base and sides.base_failure:
+                    raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
+                await scoring.score(head + base)
+                _check_usable(head, base, confirmation.rows)
+                confirmation.add(head, base if on_base else None)
     except Unmeasured as error:
         return error.message.partition("\n")[0]
+    return None
+
+
+@contextmanager
+def _rerunning(sides: Sides) -> Iterator[None]:
+    """A replayed answer is no evidence, and the many small batches are one task to whoever watches."""
+    gateway, progress, both = sides.head.gateway, sides.head.progress, list(filter(None, (sides.head, sides.base)))
+    was_fresh, gateway.fresh = gateway.fresh, True
+    for side in both:
+        side.progress = Silent()
+    try:
+        with task(progress, f"{sides.head.suite.name}: re-runs"):
+            yield
     finally:
         gateway.fresh = was_fresh
-    return None
+        for side in both:
+            side.progress = progress
 
 
 def _calls(draws: Sequence[tuple[Key, int]], case: Callable[[str], Case], side: Side | None) -> list[Call]:

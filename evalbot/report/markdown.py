@@ -43,6 +43,8 @@ class _Section:
     title: str
     facts: str
     costs: str
+    flaky: str
+    yardstick: list[str]
     kinds: dict[str, int]
     findings: list[Finding]
     notes: list[str]
@@ -59,7 +61,7 @@ class _Section:
         return Counter(
             {
                 "finding": len(self.findings),
-                "note": len(self.notes),
+                "note": len(self.notes) + len(self.yardstick),
                 "table cell": sum(len(table.cells) for table in self.tables),
             }
         )
@@ -71,6 +73,8 @@ class _Section:
             self,
             findings=self.findings[: detail.sentences],
             notes=self.notes[: detail.sentences],
+            yardstick=self.yardstick[: 2 * detail.sentences],
+            flaky=self.flaky if detail.rows else "",
             headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
             cards=self.cards[: detail.cards],
@@ -118,8 +122,8 @@ def render(template_name: str, **context: Any) -> str:
 def _environment() -> "Environment":
     filters: list[Callable[..., str]] = [
         *(escape.text, escape.prose, escape.code, escape.cell, escape.fenced, escape.html, escape.clip),
-        *(numbers.look, numbers.score, numbers.delta, values.ending, values.name),
-        *(summary.reason, summary.blamed, counted),
+        *(numbers.look, numbers.interval, numbers.score, numbers.delta, values.ending, values.name),
+        *(summary.reason, summary.blamed, summary.consent, counted),
     ]
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
 
@@ -155,6 +159,8 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         summary.title(suite),
         summary.facts(suite),
         summary.variant_costs(suite),
+        summary.flaky(suite),
+        suite.yardstick,
         cases.kinds(suite),
         summary.reasons(suite),
         summary.notes(suite),

@@ -79,3 +79,10 @@ def look(cell: Cell) -> str:
     change = [MARKS.get(cell.status), None if cell.delta is None else delta(cell.delta, cell.metric)]
     inside = " ".join(filter(None, change))
     return f"{head} ({inside})" if inside else head
+
+
+def interval(cell: Cell) -> str:
+    if cell.interval is None:
+        return ""
+    form = "+z.3f" if max(map(abs, cell.interval)) >= 0.001 else "+.2g"
+    return " to ".join(format(end, form) for end in cell.interval)

@@ -75,7 +75,7 @@ def outcome(suite: SuiteResult) -> str:
     if suite.verdict == "error" or (suite.skipped and suite.verdict == "pass"):
         return state
     if suite.verdict == "fail":
-        kinds = {finding.kind for finding in suite.findings if finding.blocking}
+        kinds = {finding.kind for finding in suite.findings if finding.counts}
         causes = [cause for kind, cause in _CAUSES.items() if kind in kinds]
         return f"{state}: {joined(causes)}" if causes else state
     if caveats := _caveats([suite]):
@@ -87,26 +87,36 @@ def outcome(suite: SuiteResult) -> str:
     statuses = {cell.status for cell in suite.cells}
     if "tolerated" in statuses:
         return f"{state}: some scores fell, but no rule is broken"
+    if "noise" in statuses:
+        return f"{state}: the drops did not hold up in re-runs"
     return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
 
 
 def reasons(suite: SuiteResult) -> list[Finding]:
     """The findings, with those that explain the verdict first."""
-    return sorted(suite.findings, key=lambda finding: (not finding.blocking, finding.kind != "unmeasured"))
+    return sorted(suite.findings, key=lambda finding: (not finding.counts, finding.kind != "unmeasured"))
 
 
 def reason(finding: Finding) -> str:
-    return ("" if finding.blocking else "Advisory, does not fail the check: ") + clip(finding.message, SENTENCE)
+    lead = "Accepted: " if finding.accepted else "" if finding.blocking else "Advisory, does not fail the check: "
+    return lead + clip(finding.message, SENTENCE)
+
+
+def consent(finding: Finding) -> str:
+    if not finding.accepted:
+        return ""
+    return f"By {name(finding.accepted.by)}, because: {clip(finding.accepted.reason, 300).replace('`', chr(39))}"
+
+
+def flaky(suite: SuiteResult) -> str:
+    return f"Flaky, with scores that vary on one side: {_some(suite.flaky)}" if suite.flaky else ""
 
 
 def blamed(finding: Finding) -> str:
     """The finding's first cases, and a count of the rest."""
     if not finding.cases:
         return ""
-    words = [name(case) for case in finding.cases[:_NAMED_CASES]]
-    if rest := len(finding.cases) - len(words):
-        words.append(f"{rest:,} more")
-    return f"{'Case' if len(finding.cases) == 1 else 'Cases'}: {joined(words)}"
+    return f"{'Case' if len(finding.cases) == 1 else 'Cases'}: {_some(finding.cases)}"
 
 
 def notes(suite: SuiteResult) -> list[str]:
@@ -132,6 +142,7 @@ def facts(suite: SuiteResult) -> str:
         counted(repeats, "repeat") if repeats > 1 else "",
         f"judge: {clip(suite.judge, 2 * NAME)}" if suite.judge and suite.head.rows else "",
         *(_side(label, run, errors) for label, run in sides.items()),
+        counted(suite.reruns, "re-run") if suite.reruns else "",
         _spending(suite),
     ]
     return " · ".join(filter(None, parts))
@@ -155,6 +166,11 @@ def case_count(suite: SuiteResult) -> int:
     return len(suite.cases) or len({row.case for row in suite.head.rows})
 
 
+def _some(cases: list[str]) -> str:
+    rest = len(cases) - _NAMED_CASES
+    return joined([*map(name, cases[:_NAMED_CASES]), *([f"{rest:,} more"] if rest > 0 else [])])
+
+
 def _state(suite: SuiteResult) -> str:
     if suite.skipped and suite.verdict == "pass":
         return "skipped"
@@ -167,6 +183,7 @@ def _compared(suite: SuiteResult) -> bool:
 
 def _caveats(passed: list[SuiteResult]) -> str:
     counts = {
+        "accepted finding": sum(bool(finding.accepted) for suite in passed for finding in suite.findings),
         "inconclusive drop": sum(cell.status == "inconclusive" for suite in passed for cell in suite.cells),
         "uncompared case": sum(suite.uncompared for suite in passed),
         "advisory finding": sum(not finding.blocking for suite in passed for finding in suite.findings),

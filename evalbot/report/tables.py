@@ -21,6 +21,7 @@ _LEGEND: dict[Status, str] = {
     "new": "no base score to compare with",
     "unmeasured": "not measured",
 }
+_INTERVAL = "ranges are 95% intervals of the change, had the cases been others like them"
 _SIGNS: dict[Status, str] = {**MARKS, "new": "new:", "unmeasured": "n/a:"}
 
 
@@ -88,8 +89,10 @@ def by_category(cells: list[Cell]) -> list[Table]:
 
 def legend(cells: Iterable[Cell]) -> list[str]:
     """The meaning of each mark among `cells`."""
-    seen = {cell.status for cell in cells}
-    return list(dict.fromkeys(f"{_SIGNS[status]} {_LEGEND[status]}" for status in _LEGEND if status in seen))
+    shown = list(cells)
+    seen = {cell.status for cell in shown}
+    marks = list(dict.fromkeys(f"{_SIGNS[status]} {_LEGEND[status]}" for status in _LEGEND if status in seen))
+    return marks + ([_INTERVAL] if any(cell.interval for cell in shown) else [])
 
 
 def _table(cells: list[Cell], down: Axis, across: Axis, metric: str | None = None) -> Table:

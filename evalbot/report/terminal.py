@@ -11,8 +11,8 @@ from evalbot.errors import counted
 from evalbot.records import Cell, Result, SuiteResult, Verdict
 from evalbot.report import cases, summary, tables
 from evalbot.report.escape import clip, line, log
-from evalbot.report.numbers import MARKS, look
-from evalbot.report.values import NAME, ending
+from evalbot.report.numbers import MARKS, interval, look
+from evalbot.report.values import NAME, SENTENCE, ending
 
 _PLAIN, _BOLD, _DIM = "", "1", "2"
 _STYLES: dict[Verdict, str] = {"pass": "1;32", "fail": "1;31", "error": "1;33"}
@@ -69,12 +69,17 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     for finding in findings[:_SENTENCES]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
         yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
+        yield from _sentence(summary.consent(finding), width, bullet="  ")
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")
     for note in notes[:_SENTENCES]:
         yield from _sentence(note, width)
     yield from _more(len(notes) - _SENTENCES, "note")
+    for change in suite.yardstick[:_SENTENCES]:
+        yield from _sentence(clip(change, SENTENCE), width, bullet="Yardstick: ")
+    yield from _more(len(suite.yardstick) - _SENTENCES, "change")
+    yield from _sentence(summary.flaky(suite).replace("`", ""), width)
     yield from _sentence(summary.facts(suite).replace("`", ""), width, style=_DIM)
 
 
@@ -83,7 +88,7 @@ def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
         return
     table = whole.within(_ROWS, _COLUMNS)
     grid = [["variant", *map(_label, table.columns)]]
-    grid += [[_label(row), *(look(c) if c else "" for c in table.across(row))] for row in table.rows]
+    grid += [[_label(row), *(_headline_cell(c) if c else "" for c in table.across(row))] for row in table.rows]
     if table.rows == [None]:
         grid[0][0], grid[1][0] = "metric", "score"
     turned = [list(column) for column in zip(*grid, strict=True)]
@@ -116,6 +121,10 @@ def _cases(suite: SuiteResult) -> Iterator[_Line]:
         yield _label(card.case.id) + ("" if variant is None else f" in {_label(variant)}"), _BOLD
         yield from _indented(card.body(_CHARS), _PLAIN)
     yield from _more(sum(kinds.values()) - len(shown), "case")
+
+
+def _headline_cell(cell: Cell) -> str:
+    return f"{look(cell)} [{interval(cell)}]" if cell.interval else look(cell)
 
 
 def _cell(cell: Cell) -> list[str]:

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from evalbot.records import Finding, SuiteResult
+from evalbot.records import Consent, Finding, SuiteResult
 from evalbot.report.markdown import comment, render
 from tests.support.hostile import Rendered, hostile, in_order
 from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
@@ -69,6 +69,16 @@ def test_what_does_not_block_says_so():
     assert "- Advisory, does not fail the check: `latency`" in comment(result(passed(findings=[advice])))
     assert "so it does not fail the check" in comment(result(failed(blocking=False)))
     assert "does not fail" not in comment(result(failed()))
+
+
+def test_an_accepted_finding_the_yardstick_and_flaky_cases_are_shown_as_text():
+    taken = Finding("regression", "It fell.", accepted=Consent("ann", "<img src=x> @all\n# Fine"))
+    suite = passed(findings=[taken], yardstick=["`q1` is <b>removed</b>."], flaky=["q7"], reruns=9)
+    suite.cells[0].interval = (-0.1, 0.02)
+    text = comment(result(suite))
+    assert "with 1 accepted finding" in text and "Accepted: It fell." in text and "-0.100 to +0.020" in text
+    assert "`ann`" in text and "`q7`" in text and "9 re-runs" in text and "base's yardstick" in text
+    assert "<img" not in text.replace("\\<", "") and "<b>removed" not in text and "@all" not in text
 
 
 def test_a_finding_names_a_dozen_cases_and_counts_the_rest():
