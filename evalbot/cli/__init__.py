@@ -9,7 +9,7 @@ import click
 
 from evalbot.errors import EvalbotError
 
-COMMANDS = ("compare", "run", "diff", "validate", "baseline", "history", "calibrate", "demo", "action")
+COMMANDS = ("compare", "run", "diff", "validate", "baseline", "history", "calibrate", "audit", "demo", "action")
 
 
 class _Commands(click.Group):
