@@ -78,7 +78,7 @@ def test_an_accepted_finding_the_yardstick_and_flaky_cases_are_shown_as_text():
     text = comment(result(suite))
     assert "with 1 accepted finding" in text and "Accepted: It fell." in text and "-0.100 to +0.020" in text
     assert "`ann`" in text and "`q7`" in text and "9 re-runs" in text and "base's yardstick" in text
-    assert "<img" not in text.replace("\\<", "") and "<b>removed" not in text and "@all" not in text
+    assert not any(mark in text.replace("\\<", "") for mark in ("<img", "<b>removed", "@all"))
 
 
 def test_a_finding_names_a_dozen_cases_and_counts_the_rest():
