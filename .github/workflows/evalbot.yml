@@ -34,7 +34,7 @@ jobs:
     permissions:
       actions: write # the re-run
       contents: read
-      pull-requests: write # the reaction and the answer
+      pull-requests: write # the reaction, the answer and what was accepted
     steps:
       - uses: actions/checkout@v7 # the default branch, for the action itself
         with:

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from dataclasses import replace
+from math import isfinite
 
 import requests
 from github.Artifact import Artifact
@@ -10,7 +11,8 @@ from github.PaginatedList import PaginatedList
 from pydantic import TypeAdapter, ValidationError
 
 from evalbot.errors import Unmeasured
-from evalbot.gate.verdict import amended
+from evalbot.gate.consent import Waivers, with_consent
+from evalbot.gate.verdict import amended, verdict_of
 from evalbot.github.client import Client
 from evalbot.github.retrying import persist
 from evalbot.records import Finding, Result, SuiteResult, worst
@@ -48,8 +50,8 @@ def download(artifact: Artifact, client: Client) -> bytes:
     return persist(fetch)
 
 
-def read(archive: bytes, commit: str) -> Result:
-    """The result in a zip file, with verdicts that follow from its contents, and none of its commands."""
+def read(archive: bytes, commit: str, waivers: Waivers) -> Result:
+    """The result in a zip file, with verdicts that follow from its contents and `waivers`, and none of its commands."""
     try:
         claimed = TypeAdapter(Result).validate_json(_unzip(archive), strict=True)
     except ValidationError:
@@ -61,7 +63,7 @@ def read(archive: bytes, commit: str) -> Result:
         raise Unmeasured("The artifact's result holds no suite.")
     if any(suite.head.commit not in (None, commit) for suite in claimed.suites):
         raise Unmeasured(f"The artifact's result is not for this pull request's head, `{commit[:7]}`.")
-    suites = [_judged(suite) for suite in claimed.suites]
+    suites = [_judged(suite, waivers) for suite in claimed.suites]
     return Result(verdict=worst(suite.verdict for suite in suites), suites=suites)
 
 
@@ -82,13 +84,20 @@ def _unzip(archive: bytes) -> bytes:
     return data
 
 
-def _judged(suite: SuiteResult) -> SuiteResult:
+def _judged(suite: SuiteResult, waivers: Waivers) -> SuiteResult:
+    breaches = [*suite.unsettled, *(each for finding in suite.findings for each in finding.breaches)]
+    if not all(isfinite(each.size + each.slack) for each in breaches):
+        raise Unmeasured("The artifact's result holds a finding whose size is not a number.")
     found = []
     if not suite.findings and any(cell.status in ("regressed", "out_of_bounds") for cell in suite.cells):
         found.append(Finding("unmeasured", "The result shows a broken rule, but has no finding for it."))
     if not (suite.skipped or any(row.scores for row in suite.head.rows) or any(f.blocking for f in suite.findings)):
         found.append(Finding("unmeasured", "The result holds no score."))
-    derived = amended(suite, found)
+    # Only the comment says what is accepted, whatever the artifact claims.
+    derived = amended(replace(suite, findings=with_consent(suite.findings, waivers)), found)
+    explained = verdict_of(with_consent(suite.findings, {}))
+    if worst([explained, suite.verdict]) == explained:
+        return derived
     return replace(derived, verdict=worst([derived.verdict, suite.verdict]))
 
 

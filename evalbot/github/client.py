@@ -64,12 +64,12 @@ class Client:
         """Make this account's one comment that starts with `marker` say `text`, and give its address."""
         return self.revise_comment(number, marker, lambda _: text)
 
-    def revise_comment(self, number: int, marker: str, revise: Callable[[str], str]) -> str:
+    def revise_comment(self, number: int, marker: str, revise: Callable[[IssueComment | None], str]) -> str:
         """As `put_comment`, with a text that is made from the present one. `revise` must bear repeating."""
 
         def put() -> str:
             comment = next((each for each in self.own_comments(number) if each.body.startswith(marker)), None)
-            body = f"{marker}\n{revise(comment.body if comment else '')}"
+            body = f"{marker}\n{revise(comment)}"
             if comment is None:
                 return self.repo.get_issue(number).create_comment(body).html_url
             if comment.body != body:

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from evalbot.github.accept import accept
 from evalbot.github.client import Client
 from evalbot.github.events import Command
 from evalbot.github.mentions import command_in
 from evalbot.github.outcome import or_warn, say, set_output
-from evalbot.github.rerun import Refused, find_runs, restart
+from evalbot.github.rerun import Refused, check_restartable, look_up, restart, still_due
 from evalbot.github.retrying import GitHubError, persist
 from evalbot.github.settings import Settings
 from evalbot.report import markdown
@@ -24,16 +25,19 @@ class Verb:
 
 
 def _rerun(command: Command, _: str, settings: Settings, client: Client) -> None:
-    for run in find_runs(command, settings, client):
+    runs = still_due(look_up(command.number, client).eval_runs(settings), command)
+    check_restartable(runs, command)
+    for run in runs:
         restart(run, client)
 
 
 def _help(*_: object) -> str:
-    return markdown.render("command_reply.md.j2", refusal=None, verbs=VERBS)
+    return markdown.render("command_reply.md.j2", message=None, findings=(), verbs=VERBS)
 
 
 VERBS = {
     "rerun": Verb("Runs the evals of the current commit again, with fresh samples.", _rerun),
+    "accept": Verb("Accepts the findings now shown, records who and why, and runs the evals again.", accept, "REASON"),
     "help": Verb("Shows this list.", _help, for_writers=False),
 }
 
@@ -52,7 +56,8 @@ def obey(command: Command, settings: Settings, client: Client) -> int:
     except (Refused, GitHubError) as error:
         reaction, exit_code = "confused", 0 if isinstance(error, Refused) else error.exit_code
         verbs = VERBS if isinstance(error, _Misspelt) else None
-        reply = markdown.render("command_reply.md.j2", refusal=str(error), verbs=verbs)
+        findings = error.findings if isinstance(error, Refused) else ()
+        reply = markdown.render("command_reply.md.j2", message=str(error), findings=findings, verbs=verbs)
         say(settings, str(error))
     _react(command, reaction, settings, client)
     if reply is None:
@@ -71,7 +76,7 @@ def _act(command: Command, settings: Settings, client: Client) -> str | None:
     if verb is None:
         raise _Misspelt(f"`{name[:40].replace('`', '')}` is not an `/eval` command.")
     if verb.for_writers and not _may_write(command.login, client):
-        raise Refused(f"`/eval {name}` needs write access to this repository. Ask a maintainer, or push a commit.")
+        raise Refused(f"`/eval {name}` needs write access to this repository. Ask a maintainer.")
     if bool(argument) != bool(verb.argument):
         raise _Misspelt(f"`/eval {name}` takes {verb.argument or 'nothing'} after it on its line.")
     return verb.act(command, argument, settings, client)

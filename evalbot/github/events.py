@@ -1,6 +1,7 @@
 """Turns a GitHub event into the job that it asks for."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -61,6 +62,13 @@ class MergeGroup(Event, frozen=True):
 
     head_sha: Sha = Field(validation_alias=AliasPath("merge_group", "head_sha"))
     base_sha: Sha = Field(validation_alias=AliasPath("merge_group", "base_sha"))
+    head_ref: str = Field("", validation_alias=AliasPath("merge_group", "head_ref"))
+
+    @property
+    def number(self) -> int | None:
+        """The pull request that this entry adds. Those ahead of it in the queue are in its base already."""
+        found = re.search(r"gh-readonly-queue/.+/pr-([0-9]+)-[0-9a-f]+$", self.head_ref)
+        return int(found[1]) if found else None
 
 
 class Command(Event, frozen=True):

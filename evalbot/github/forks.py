@@ -61,13 +61,14 @@ def _find_pull(run: FinishedRun, client: Client) -> PullRequest:
 
 def _result(found: Artifact | None, pull: PullRequest, run: FinishedRun, settings: Settings, client: Client) -> Result:
     """A result that cannot be used is posted as not measured, or an earlier green comment would outlive it."""
+    waivers = comment.memory_of(pull.number, settings, client).waivers
     try:
         if found is None:
             raise Unmeasured(
                 f"The run left no artifact named `{settings.slug}`. See its log, and check that the workflow "
                 "uploads the evalbot step's `result` output under that name."
             )
-        result = artifact.read(artifact.download(found, client), run.head_sha)
+        result = artifact.read(artifact.download(found, client), run.head_sha, waivers)
     except Unmeasured as error:
         return not_measured(error)
     # A maintainer may paste this line into a shell.

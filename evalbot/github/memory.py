@@ -1,12 +1,15 @@
 """What evalbot remembers about a pull request. It is hidden in the second line of evalbot's own comment."""
 
 import re
+from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from evalbot.gate.consent import Waiver, Waivers
 from evalbot.github.events import Sha
-from evalbot.records import Verdict
+from evalbot.github.shown import Shown, Sizes, hidden
+from evalbot.records import Consent, Verdict
 
 KEPT = 100
 """More than the 51 attempts that GitHub allows one run, in a sixth of a comment."""
@@ -23,10 +26,60 @@ class Attempt(BaseModel, frozen=True):
     verdict: Verdict
 
 
+class Acceptance(BaseModel, frozen=True):
+    """One `/eval accept`."""
+
+    command: int
+    """The id of its comment."""
+    by: str
+    reason: str
+    at: AwareDatetime
+    of: Attempt
+    """The verdict that it answers."""
+    findings: tuple[str, ...]
+    sizes: Sizes
+
+
 class Memory(BaseModel, frozen=True):
     format: Literal[1] = 1
     attempts: tuple[Attempt, ...] = ()
-    """Oldest first."""
+    """Oldest first. The comment shows the last."""
+    shown: Shown = Shown()
+    accepted: tuple[Acceptance, ...] = ()
+    """Oldest first. Each key is in one only: the one that allows it most."""
+
+    @property
+    def waivers(self) -> Waivers:
+        return {
+            key: Waiver(size, Consent(each.by, each.reason))
+            for each in self.accepted
+            for key, size in each.sizes.items()
+        }
+
+    def acceptance(self, command: int) -> Acceptance | None:
+        return next((each for each in self.accepted if each.command == command), None)
+
+    def accepting(self, new: Acceptance) -> "Memory":
+        if self.acceptance(new.command):
+            return self
+        old = self.waivers
+        raised = {key: size for key, size in new.sizes.items() if key not in old or size > old[key].size}
+        earlier = (
+            each.model_copy(update={"sizes": {key: size for key, size in each.sizes.items() if key not in raised}})
+            for each in self.accepted
+        )
+        return self.model_copy(update={"accepted": (*earlier, new.model_copy(update={"sizes": raised}))})
+
+    def dated(self, edited_at: datetime) -> "Memory":
+        """Note when the findings appeared, before another edit moves the comment's own time on."""
+        shown = self.shown.model_copy(update={"since": self.shown.since or edited_at})
+        return self.model_copy(update={"shown": shown})
+
+    def showing(self, run: Attempt, shown: Shown) -> "Memory":
+        """The same findings on the same commit keep their date."""
+        same_commit = self.attempts and self.attempts[-1].commit == run.commit
+        same = same_commit and self.shown.model_copy(update={"since": None}) == shown
+        return self.adding(run).model_copy(update={"shown": self.shown if same else shown})
 
     def earlier(self, new: Attempt) -> list[Attempt]:
         """The other verdicts on the same commit."""
@@ -39,8 +92,7 @@ class Memory(BaseModel, frozen=True):
         return self.model_copy(update={"attempts": (*self._without(new), new)[-KEPT:]})
 
     def line(self) -> str:
-        # Without `>`, no text that is kept here can close the HTML comment.
-        return "<!-- evalbot-state: {} -->".format(self.model_dump_json().replace(">", "\\u003e"))
+        return f"<!-- evalbot-state: {hidden(self)} -->"
 
     def _without(self, new: Attempt) -> list[Attempt]:
         same = (new.commit, new.run, new.attempt)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from evalbot.errors import Invalid, Unmeasured
-from evalbot.github import outcome, workspace
+from evalbot.github import comment, outcome, workspace
 from evalbot.github.check import Check
 from evalbot.github.client import Client
 from evalbot.github.events import MergeGroup, PullRequest
+from evalbot.github.memory import Memory
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import compare
@@ -16,7 +17,8 @@ from evalbot.report.progress import reporter
 
 def judge(pull: PullRequest, settings: Settings, client: Client) -> int:
     def measure() -> Result:
-        result = _compare(settings, pull.head_sha, _find_base(pull, settings, client))
+        base, memory = _find_base(pull, settings, client), _memory(pull.number, settings, client)
+        result = _compare(settings, pull.head_sha, base, memory, secretless=pull.outsider is not None)
         return _without_secrets(result, pull.outsider) if pull.outsider else result
 
     check = Check(settings, client, pull.head_sha, pull.number, read_only=pull.outsider is not None)
@@ -32,23 +34,36 @@ def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
                 f"The checkout is at `{commit[:7]}`, and not at the merge group's commit, `{group.head_sha[:7]}`. "
                 "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
             )
-        return _compare(settings, commit, group.base_sha)
+        return _compare(settings, commit, group.base_sha, _memory(group.number, settings, client))
 
     check = Check(settings, client, group.head_sha)
     with check.pending():
         return check.publish(outcome.attempt(measure))
 
 
-def _compare(settings: Settings, head: str, base: str) -> Result:
+def _memory(number: int | None, settings: Settings, client: Client) -> Memory:
+    with outcome.or_warn(settings, "read what was accepted", needs="pull-requests: read"):
+        if number is not None:
+            return comment.memory_of(number, settings, client)
+    return Memory()
+
+
+def _compare(settings: Settings, head: str, base: str, memory: Memory, *, secretless: bool = False) -> Result:
     workspace.fetch(settings, base)
+    # The re-run after an acceptance asks for no second opinion, so it need not pay for one.
+    previous = (settings.run_id, settings.run_attempt - 1)
+    accepting = any((str(each.of.run), each.of.attempt) == previous for each in memory.accepted)
     with reporter() as progress:
-        return compare(settings.request(progress, head), base)
+        request = settings.request(progress, head)
+        fresh = request.fresh and not accepting
+        return compare(replace(request, fresh=fresh, waivers=memory.waivers, secretless=secretless), base)
 
 
 def _without_secrets(result: Result, outsider: str) -> Result:
     note = (
         f"A run for {outsider} gets none of the repository's Actions secrets. If this suite needs one, a maintainer "
-        "can review the change and then run it from a branch of their own; see `docs/forks.md` in evalbot's manual."
+        "can review the change and then run it from a branch of their own, or let it pass unmeasured with "
+        "`/eval accept REASON`; see `docs/forks.md` in evalbot's manual."
     )
     suites = [replace(each, notes=[note, *each.notes]) if each.verdict == "error" else each for each in result.suites]
     return replace(result, suites=suites)

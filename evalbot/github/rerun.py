@@ -1,14 +1,16 @@
 """Starts a pull request's own workflow run again, which keeps the rights that it first had."""
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 
 from github.PullRequest import PullRequest
 from github.WorkflowRun import WorkflowRun
 
 from evalbot.github.client import Client
-from evalbot.github.comment import MARKER
+from evalbot.github.comment import memories
 from evalbot.github.events import Command
-from evalbot.github.memory import Memory, recall
+from evalbot.github.memory import Memory
 from evalbot.github.retrying import GitHubError, persist
 from evalbot.github.settings import Settings
 
@@ -22,18 +24,58 @@ _PUSH = "Push a commit, or close and reopen the pull request, to start a new run
 class Refused(Exception):
     """A command will not be carried out. The message tells its author why, and what to do."""
 
+    def __init__(self, message: str, findings: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.findings = findings
+        """Listed below the message."""
 
-def find_runs(command: Command, settings: Settings, client: Client) -> list[WorkflowRun]:
-    """The runs of the pull request's current head that the command has yet to start again."""
+
+@dataclass(frozen=True)
+class Standing:
+    """An open pull request, as a command finds it."""
+
+    pull: PullRequest
+    runs: list[WorkflowRun]
+    """Those of its head, oldest first."""
+    memories: dict[str, Memory]
+
+    def newest(self, ids: Collection[int], *workflows: str) -> list[WorkflowRun]:
+        """The newest run of each of these workflows, and of each that one of these runs belongs to."""
+        wanted = {*workflows, *(_file(run) for run in self.runs if run.id in ids)}
+        return list({_file(run): run for run in self.runs if _file(run) in wanted}.values())
+
+    def eval_runs(self, settings: Settings) -> list[WorkflowRun]:
+        """The newest run of this workflow, and of each other one that left a comment of ours."""
+        reported = {each.run for memory in self.memories.values() for each in memory.attempts}
+        if runs := self.newest(reported, settings.workflow):
+            return runs
+        commit = self.pull.head.sha[:7]
+        raise Refused(f"No eval run was found for `{commit}`. None starts while there is a merge conflict. {_PUSH}")
+
+
+def look_up(number: int, client: Client) -> Standing:
+    def look() -> tuple[PullRequest, list[WorkflowRun]]:
+        pull = client.repo.get_pull(number)
+        if pull.state != "open":
+            raise Refused("This pull request is closed, so nothing was done. Reopening it starts a new run.")
+        listed = client.repo.get_workflow_runs(event="pull_request", head_sha=pull.head.sha)
+        return pull, sorted((run for run in listed if _belongs(run, pull)), key=lambda run: run.id)
+
     try:
-        commit, runs = persist(lambda: _latest_runs(command.number, settings, client))
+        # The comments last: whatever started one of these runs is then in them.
+        return Standing(*persist(look), memories(number, client))
     except GitHubError as error:
         raise _failure("look up the run", error) from None
-    if not runs:
-        raise Refused(f"No eval run was found for `{commit}`. None starts while there is a merge conflict. {_PUSH}")
-    # One that was restarted since the comment is this command's work: the job is being repeated, or has a twin.
-    runs = [run for run in runs if run.run_attempt == 1 or run.run_started_at < command.written_at]
+
+
+def still_due(runs: Iterable[WorkflowRun], command: Command) -> list[WorkflowRun]:
+    """One that was restarted since the comment is this command's work: the job is being repeated, or has a twin."""
+    return [run for run in runs if run.run_attempt == 1 or run.run_started_at < command.written_at]
+
+
+def check_restartable(runs: Iterable[WorkflowRun], command: Command) -> None:
     for run in runs:
+        commit = run.head_sha[:7]
         if run.conclusion == "action_required":
             raise Refused(f"The run for `{commit}` awaits approval. Approve it on the Actions tab.")
         if run.status != "completed":
@@ -42,7 +84,6 @@ def find_runs(command: Command, settings: Settings, client: Client) -> list[Work
             raise Refused(f"The run for `{commit}` is over {MAX_AGE.days} days old, too old to re-run. {_PUSH}")
         if run.run_attempt > MAX_RERUNS:
             raise Refused(f"The run for `{commit}` has had the {MAX_RERUNS} re-runs that GitHub allows. {_PUSH}")
-    return runs
 
 
 def restart(run: WorkflowRun, client: Client) -> None:
@@ -61,19 +102,6 @@ def restart(run: WorkflowRun, client: Client) -> None:
         if "already running" in error.message:
             raise Refused("The run is in progress again already. Its verdict will be in the comment.") from None
         raise _failure("start the run again", error) from None
-
-
-def _latest_runs(number: int, settings: Settings, client: Client) -> tuple[str, list[WorkflowRun]]:
-    """The head commit, and its newest run of this workflow and of each other one that left a comment of ours."""
-    pull = client.repo.get_pull(number)
-    if pull.state != "open":
-        raise Refused("This pull request is closed, so there is nothing to re-run. Reopening it starts a new run.")
-    memories = [recall(each.body) or Memory() for each in client.own_comments(number) if each.body.startswith(MARKER)]
-    reported = {each.run for memory in memories for each in memory.attempts}
-    listed = client.repo.get_workflow_runs(event="pull_request", head_sha=pull.head.sha)
-    runs = sorted((run for run in listed if _belongs(run, pull)), key=lambda run: run.id)
-    ours = {settings.workflow, *(_file(run) for run in runs if run.id in reported)}
-    return pull.head.sha[:7], list({_file(run): run for run in runs if _file(run) in ours}.values())
 
 
 def _belongs(run: WorkflowRun, pull: PullRequest) -> bool:

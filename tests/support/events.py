@@ -47,8 +47,9 @@ def comment_event(repository, comment, *, action="created", on_pull=True):
     return overlay(payload, changes)
 
 
-def merge_group_event(repository, head_sha, base_sha):
+def merge_group_event(repository, head_sha, base_sha, number=1):
     group = {"head_sha": head_sha, "base_sha": base_sha, "base_ref": "refs/heads/main"}
+    group["head_ref"] = f"refs/heads/gh-readonly-queue/main/pr-{number}-{base_sha}"
     changes = {"action": "checks_requested", "merge_group": group, "repository": repo(repository)}
     return overlay(example("merge_group", "checks_requested"), changes)
 

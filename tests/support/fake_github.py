@@ -90,12 +90,13 @@ class FakeGitHub(FakeActions, FakeRepository):
         self._faults.append(Fault(refusal(status, message, headers), after, matching, at - 1, times))
 
     def add_comment(self, issue, body, login):
-        number = next(self._ids)
+        number, now = next(self._ids), self.now()
         self.comments.append(
             {
                 "id": number,
                 "issue": issue,
-                "created_at": self.now(),
+                "created_at": now,
+                "updated_at": now,
                 "body": body,
                 "user": {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"},
                 "url": f"{self.url}/repos/{self.repository}/issues/comments/{number}",
@@ -187,7 +188,7 @@ class FakeGitHub(FakeActions, FakeRepository):
             return refusal(404, "Not Found")
         if unfit := _unfit_comment(request.body["body"]):
             return unfit
-        comment["body"] = request.body["body"]
+        comment.update(body=request.body["body"], updated_at=self.now())
         return Reply(200, comment)
 
     @route("GET", REPO + "/commits/{ref}/statuses")
