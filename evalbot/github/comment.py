@@ -35,7 +35,7 @@ def post(
         head = client.repo.get_pull(number).head.sha
         if head != run.commit:
             raise Outdated(f"this run is for `{run.commit[:7]}`, and the pull request has moved on to `{head[:7]}`")
-        recalled = _recall(comment)
+        recalled = _recall(comment, rewriting=run)
         memory = recalled or Memory()
         if memory.has_later(run):
             raise Outdated("it already shows a later run on this commit")
@@ -89,11 +89,14 @@ def _marker(settings: Settings) -> str:
     return f"{MARKER}{settings.slug} -->"
 
 
-def _recall(comment: IssueComment | None) -> Memory | None:
+def _recall(comment: IssueComment | None, rewriting: Attempt | None = None) -> Memory | None:
     if comment is None:
         return Memory()
     memory = recall(comment.body)
-    return memory.dated(comment.updated_at) if memory and memory.shown.acceptable else memory
+    # A write that is tried again must come out the same, so it does not date its own findings.
+    if memory is None or not memory.shown.acceptable or rewriting in memory.attempts:
+        return memory
+    return memory.dated(comment.updated_at)
 
 
 def _head(memory: Memory) -> str:

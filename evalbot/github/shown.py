@@ -12,6 +12,7 @@ SHOWN_BYTES = 12_000
 _LISTED = 8
 _SENTENCE = 200
 _NAME = 40
+_SPELT_OUT = {ord(sign): f"\\u{ord(sign):04x}" for sign in "<>@"}
 
 Sizes = dict[str, FiniteFloat]
 """By the key of the breach."""
@@ -48,8 +49,8 @@ def shown(result: Result) -> Shown:
 
 
 def hidden(model: BaseModel) -> str:
-    """JSON without `>`, so that no text in it can close the HTML comment that holds it."""
-    return model.model_dump_json(exclude_none=True).replace(">", "\\u003e")
+    """JSON in which no text can close the HTML comment that holds it, or read as a tag or a mention."""
+    return model.model_dump_json(exclude_none=True).translate(_SPELT_OUT)
 
 
 def _in_words(findings: Sequence[tuple[SuiteResult, Finding]]) -> tuple[str, ...]:
