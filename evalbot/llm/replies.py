@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
+from evalbot.files.imports import with_imports
 from evalbot.llm.base import Question
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import Tokens
@@ -53,9 +54,9 @@ def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes
 
 
 def code_of(root: Path, reference: str) -> str | None:
-    """A hash of the function's file; None if the checkout does not hold it."""
+    """A hash of the function's file and of those that it imports; None if the checkout does not hold it."""
     try:
-        files = [root / name for name in function_files(reference)]
+        files = [root / name for name in sorted(with_imports(root, function_files(reference)))]
         return " ".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()) or None
     except OSError:
         return None

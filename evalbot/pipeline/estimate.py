@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from evalbot.files.values import digest
 from evalbot.llm.gateway import Gateway
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, gateway_for, on_base, planned, sides_of, working_tree
+from evalbot.pipeline.stage import Against, base_of, gateway_for, on_base, planned, sides_of, working_tree
 from evalbot.process.tasks import wait_for
 from evalbot.records import Row, Usage
 from evalbot.running.checkout import Checkout
@@ -36,7 +36,7 @@ def estimate(request: Request, base: str | None) -> list[Estimate]:
     request = replace(request, progress=Silent())
     suites = request.load()
     with working_tree(request) as head:
-        against = on_base(request, suites, head, base) if base else [Against()] * len(suites)
+        against = on_base(request, suites, base_of(head, base)) if base else [Against()] * len(suites)
         return [
             Estimate(suite, other.skipped) if other.skipped else wait_for(_estimate(request, suite, head, other))
             for suite, other in zip(suites, against, strict=True)

@@ -8,7 +8,8 @@ from evalbot.pipeline import history
 from evalbot.pipeline.baseline import read_baseline
 from evalbot.pipeline.measure import measure, unmeasured
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, on_base, working_tree
+from evalbot.pipeline.stage import Against, base_of, on_base, working_tree
+from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, SuiteResult, worst
 from evalbot.redaction import redacted, secrets
@@ -40,10 +41,12 @@ def run_against(request: Request, suites: Sequence[Suite], against: Sequence[Aga
 
 def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) -> Result:
     """The working tree against the commit `base`."""
-    suites = request.load() if suites is None else suites
     with working_tree(request) as head:
-        against = on_base(request, suites, head, base)
-        return _each(request, suites, against, head, request.command("compare", "--base", base[:12]))
+        checkout = base_of(head, base)
+        suites, gone = request.load_since(checkout.root) if suites is None else (suites, [])
+        against = on_base(request, suites, checkout)
+        lost = [deleted(request, folder, head, checkout) for folder in gone]
+        return _each(request, suites, against, head, request.command("compare", "--base", base[:12]), lost)
 
 
 def not_measured(error: EvalbotError) -> Result:
@@ -57,12 +60,18 @@ def result_of(suites: list[SuiteResult], command: str | None = None, required: S
 
 
 def _each(
-    request: Request, suites: Sequence[Suite], against: Sequence[Against], head: Checkout, command: str
+    request: Request,
+    suites: Sequence[Suite],
+    against: Sequence[Against],
+    head: Checkout,
+    command: str,
+    lost: Sequence[SuiteResult] = (),
 ) -> Result:
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
         return [await measure(request, suite, head, other) for suite, other in zip(suites, against, strict=True)]
 
-    result = result_of(wait_for(in_turn()), command, [name for suite in suites for name in suite.spec.requires])
+    required = [name for suite in suites for name in suite.spec.requires]
+    result = result_of([*wait_for(in_turn()), *lost], command, required)
     try:
         history.remember(head.root, result)
     except (OSError, Unmeasured) as error:

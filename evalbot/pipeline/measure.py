@@ -5,9 +5,9 @@ from dataclasses import replace
 from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, listing
 from evalbot.gate.consent import Docket, with_consent
 from evalbot.gate.verdict import amended
-from evalbot.pipeline.hearing import hear
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, sides_of
+from evalbot.pipeline.yardstick import hear_both, with_changes
 from evalbot.records import Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.sides import Sides
@@ -36,11 +36,12 @@ async def measure(request: Request, suite: Suite, head: Checkout, against: Again
         if isinstance(error, MissingSecret) and request.secretless:
             lacking = replace(result.findings[0], breaches=[Docket((suite.name,)).breach("no secret")])
             result = amended(replace(result, findings=[]), with_consent([lacking], request.waivers))
+    both = [each.spec for each in (suite, against.suite) if each]
     return replace(
-        result,
+        with_changes(result, suite, against, request.waivers),
         title=suite.spec.title,
-        blocking=suite.spec.blocking,
-        self_accept=all(each.spec.self_accept for each in (suite, against.suite) if each),
+        blocking=any(spec.blocking for spec in both),
+        self_accept=all(spec.self_accept for spec in both),
         notes=[*result.notes, *warnings, *gateway.warnings],
         spent=gateway.spent,
         reused=gateway.reused,
@@ -61,4 +62,4 @@ async def _measure(request: Request, sides: Sides, against: Against) -> SuiteRes
         notes.append("Both sides called one server, so no delta can show a change in its code. Run it with `start`.")
     if against.blessing:
         sides.share()
-    return amended(await hear(head, sides, against, Docket((head.suite.name,), request.waivers)), notes=notes)
+    return amended(await hear_both(sides, against, request.waivers), notes=notes)

@@ -8,7 +8,7 @@ from pathlib import Path
 from evalbot.errors import Invalid, suggest
 from evalbot.gate.consent import Waivers
 from evalbot.running.progress import Progress, Silent
-from evalbot.suite.load import find_root, find_suites, load
+from evalbot.suite.load import default_suites, find_root, find_suites, load, places_of, suite_file
 from evalbot.suite.model import Suite
 from evalbot.suite.spec import Spec
 
@@ -40,15 +40,38 @@ class Request:
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""
+        return self._checked(self._load(find_suites(self.root.resolve(), self.suites)))
+
+    def load_since(self, base: Path) -> tuple[list[Suite], list[Path]]:
+        """The suites, and the folders of those that the request would run in the checkout `base` but that are gone."""
+        root = self.root.resolve()
+        folders, gone = [], []
+        for names in [[name] for name in self.suites] or [[]]:
+            before = _suites_in(base, root, names)
+            gone += [base / path for path in before if not suite_file(root / path)]
+            # These too, so that a new suite of the same name cannot stand in for one.
+            folders += [(root / path).resolve() for path in before if names and suite_file(root / path)]
+            try:
+                folders += find_suites(root, names)
+            except Invalid:
+                if not before:
+                    raise
+        suites = self._load(list(dict.fromkeys(folders)))
+        return suites if gone else self._checked(suites), list(dict.fromkeys(gone))
+
+    def _load(self, folders: Sequence[Path]) -> list[Suite]:
         root = self.root.resolve()
         suites, errors = [], []
-        for folder in find_suites(root, self.suites):
+        for folder in folders:
             try:
                 suites.append(load(root, folder, self.overrides))
             except Invalid as error:
                 errors.append(str(error))
         if errors:
             raise Invalid("\n".join(errors))
+        return suites
+
+    def _checked(self, suites: list[Suite]) -> list[Suite]:
         for key in self.overrides:
             if not any(key in suite.overridden for suite in suites):
                 top = key.split(".")[0]
@@ -59,3 +82,12 @@ class Request:
     def command(self, verb: str, *flags: str) -> str:
         settings = (word for key, value in self.overrides.items() for word in ("--set", f"{key}={value}"))
         return shlex.join(["evalbot", verb, *self.suites, *flags, *settings])
+
+
+def _suites_in(base: Path, root: Path, names: Sequence[str]) -> list[Path]:
+    """Where in `base` the suite of one name is; with no name, all are. The paths are relative."""
+    if not names:
+        return [folder.relative_to(base) for folder in default_suites(base)]
+    places = [place.resolve() for place in places_of(root, names[0])]
+    paths = [place.relative_to(root) for place in places if place.is_relative_to(root)]
+    return [path for path in paths if suite_file(base / path)][:1]

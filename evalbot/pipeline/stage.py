@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 from evalbot.errors import EvalbotError, Invalid
 from evalbot.llm.gateway import Gateway
+from evalbot.llm.spec import Judge
 from evalbot.pipeline.baseline import Baseline, read_baseline
+from evalbot.pipeline.edits import edits
 from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.process.git import commit_of
@@ -16,6 +18,7 @@ from evalbot.running.checkout import Checkout
 from evalbot.running.revisions import is_dirty, lay_out
 from evalbot.running.side import Side, check_requirements
 from evalbot.running.sides import Sides
+from evalbot.suite.differences import Difference, differences, is_swap
 from evalbot.suite.load import load, suite_file
 from evalbot.suite.model import Suite
 from evalbot.targets.base import Call
@@ -35,6 +38,8 @@ class Against:
     failure: EvalbotError | None = None
     """Why the base's suite cannot be used, though it is there."""
     baseline: Baseline | None = None
+    differences: Sequence[Difference] = ()
+    """How the head's suite measures differently from `suite`."""
     notes: tuple[str, ...] = ()
     skipped: str | None = None
     """Why there is no need to compare at all."""
@@ -50,13 +55,17 @@ def working_tree(request: Request) -> Iterator[Checkout]:
         yield Checkout("head", root, root, scratch, commit, dirty=not request.head_commit and is_dirty(root))
 
 
-def on_base(request: Request, suites: Sequence[Suite], head: Checkout, base: str) -> list[Against]:
-    """Lay out the commit `base`, and find what it has for each suite."""
+def base_of(head: Checkout, commit: str) -> Checkout:
+    return Checkout("base", lay_out(head.root, commit, head.scratch / "base"), head.root, head.scratch, commit)
+
+
+def on_base(request: Request, suites: Sequence[Suite], base: Checkout) -> list[Against]:
+    """What the base has for each suite."""
+    root = base.working_tree
     for suite in suites:
-        if not suite.folder.is_relative_to(head.root):
-            raise Invalid(f"The suite {suite.folder} is outside {head.root}, so it has no base. Use `evalbot run`.")
-    checkout = Checkout("base", lay_out(head.root, base, head.scratch / "base"), head.root, head.scratch, base)
-    return [_on_base(request, suite, checkout, base) for suite in suites]
+        if not suite.folder.is_relative_to(root):
+            raise Invalid(f"The suite {suite.folder} is outside {root}, so it has no base. Use `evalbot run`.")
+    return [_on_base(request, suite, base, str(base.commit)) for suite in suites]
 
 
 def blessed(suite: Suite) -> Against:
@@ -72,6 +81,10 @@ def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway
     return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry, hidden=hidden)
 
 
+def judges(suite: Suite) -> list[Judge]:
+    return [suite.spec.judge] if any(scorer.judged for scorer in suite.spec.scorers) else []
+
+
 @asynccontextmanager
 async def sides_of(
     request: Request, suite: Suite, head: Checkout, against: Against, gateway: Gateway, *, answering: bool = True
@@ -80,8 +93,7 @@ async def sides_of(
     try:
         if answering:
             check_requirements(suite)
-        judges = [suite.spec.judge] if any(scorer.judged for scorer in suite.spec.scorers) else []
-        for model in [*judges, *(suite.target.models(suite.variants) if answering else ())]:
+        for model in [*judges(suite), *(suite.target.models(suite.variants) if answering else ())]:
             gateway.check(model)
         base = None
         if against.suite and against.checkout:
@@ -110,15 +122,20 @@ def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> A
         return Against(notes=(_FIRST_RUN,))
     stored = blessed(replace(suite, root=checkout.root, folder=folder))
     try:
-        return _paired(replace(stored, checkout=checkout), load(checkout.root, folder, request.overrides), suite)
+        old = load(checkout.root, folder, request.overrides)
     except Invalid as error:
         return replace(stored, failure=error)
+    found = differences(old, suite, edits(old, suite, base))
+    return _paired(replace(stored, checkout=checkout, differences=found), old, suite)
 
 
 def _paired(against: Against, base: Suite, head: Suite) -> Against:
     """Where each side has one variant, as when a model is swapped, the two are compared."""
-    if len(base.variants) != 1 or len(head.variants) != 1 or not base.spec.target:
+    if not is_swap(base, head):
         return replace(against, suite=base)
     [old], [new] = base.variants, head.variants
     notes = (f"The base ran its own variant, `{old.label}`.",) if old.label and old.label != new.label else ()
-    return replace(against, suite=replace(base, variants=[replace(old, label=new.label)]), notes=against.notes + notes)
+    # The base's rules on its one variant hold for the one that takes its place.
+    spec = base.spec.model_copy(update={"gate": [rule.model_copy(update={"variant": []}) for rule in base.spec.gate]})
+    paired = replace(base, spec=spec, variants=[replace(old, label=new.label)])
+    return replace(against, suite=paired, notes=against.notes + notes)

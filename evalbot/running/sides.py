@@ -21,6 +21,8 @@ class Sides:
         self.base = base
         self.base_failure = base_failure
         self.serial = any(side.suite.spec.serial for side in self._both())
+        self.patience: float | None = None
+        """Once set, a shared answer of the head's that took more seconds than this is an error."""
         self._kept: tuple[dict[object, Row], dict[object, Row]] | None = None
 
     async def __aenter__(self) -> Self:
@@ -42,6 +44,11 @@ class Sides:
         """From now on answer each call once, for those who judge the same outputs in several ways."""
         self._kept = self._kept or ({}, {})
 
+    @property
+    def shared(self) -> list[Row]:
+        """The head's answers since `share`."""
+        return list(self._kept[0].values()) if self._kept else []
+
     async def ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
         """Rows that are not yet scored, in the order of the calls."""
         if self._kept is None:
@@ -56,6 +63,9 @@ class Sides:
             [replace(kept[key], scores={}) for key, _ in some if key in kept]
             for some, kept in zip(keyed, self._kept, strict=True)
         )
+        for row in head_rows:
+            if self.patience and row.error is None and row.seconds > self.patience:
+                row.error = f"It took {row.seconds:.2f} seconds, and `timeout` is {self.patience:g}"
         return head_rows, base_rows
 
     async def _ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:

@@ -48,6 +48,12 @@ def find_root(start: Path) -> Path | None:
     return None
 
 
+def places_of(root: Path, name: str) -> list[Path]:
+    """The folders that a suite's name or path may mean, the preferred first."""
+    path = Path(name).parent if Path(name).name in SUITE_FILES else Path(name)
+    return [root / "evals" / path, path, root / path]
+
+
 def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
     """The folders of the suites that `names` give by name or path; with none, all under `evals/`."""
     known = default_suites(root)
@@ -55,8 +61,7 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
         raise Invalid(f"There is no suite: no folder in {root / 'evals'} has a suite.yaml. Add one, or give a path.")
     folders = []
     for name in names:
-        path = Path(name).parent if Path(name).name in SUITE_FILES else Path(name)
-        folder = next(filter(suite_file, (root / "evals" / path, path, root / path)), None)
+        folder = next(filter(suite_file, places_of(root, name)), None)
         if folder is None:
             hint = suggest(name, (folder.name for folder in known))
             raise Invalid(f"`{name}` is neither a suite in evals/ nor a folder with a suite.yaml. {hint}")

@@ -1,0 +1,51 @@
+"""Which of a suite's files differ between the base's checkout and the head's."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalbot.files.imports import with_imports
+from evalbot.process.git import git
+from evalbot.suite import archon
+from evalbot.suite.differences import Edits
+from evalbot.suite.load import SUITE_FILES
+from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE, Suite
+
+
+def edits(base: Suite, head: Suite, commit: str) -> Edits:
+    """`commit` is the base's."""
+    folder = head.folder.relative_to(head.root)
+
+    def beside(*names: str) -> list[str]:
+        return [str(folder / name) for name in names]
+
+    defining = [*base.case_files, *head.case_files, *beside(*SUITE_FILES, archon.LABELS_FILE)]
+    scoring: set[str] = set()
+    if code := base.scorer_files():  # only the user's own code can read a file that the suite does not name
+        targets = [file for suite in (base, head) for file in suite.target.all_files(suite.root, suite.variants)]
+        known = map(os.path.normpath, [*defining, *targets, *beside(BASELINE_FILE, HISTORY_FILE)])
+        scoring = with_imports(base.root, code) | _touched(head.root, folder, commit).difference(known)
+    return Edits(
+        cases=base.case_files != head.case_files or bool(_edited(base, head, defining)),
+        scoring=_edited(base, head, scoring),
+        baseline=bool(_edited(base, head, beside(BASELINE_FILE))),
+    )
+
+
+def _edited(base: Suite, head: Suite, files: Iterable[str]) -> list[str]:
+    return sorted(file for file in set(files) if _content(base.root / file) != _content(head.root / file))
+
+
+def _touched(root: Path, folder: Path, commit: str) -> set[str]:
+    """The files in a folder of the working tree that may differ from the commit's."""
+    within = ("--", f":(literal){folder}")
+    tracked = git(root, "diff-index", "-z", "--name-only", "--relative", commit, *within)
+    new = git(root, "ls-files", "-z", "--others", "--exclude-standard", *within)
+    return set(f"{tracked}\0{new}".split("\0")) - {""}
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes() if path.is_file() else None
+    except OSError:
+        return None

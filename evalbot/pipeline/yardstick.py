@@ -1,0 +1,167 @@
+"""Holds a pull request to the base's yardstick as well as its own."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evalbot.errors import Invalid, Unmeasured, listing
+from evalbot.gate.consent import Docket, Waiver, Waivers, with_consent
+from evalbot.gate.verdict import amended, verdict_of
+from evalbot.llm.spec import Price
+from evalbot.pipeline.hearing import hear
+from evalbot.pipeline.request import Request
+from evalbot.pipeline.reruns import FIRST_RERUN
+from evalbot.pipeline.stage import Against, judges, planned
+from evalbot.records import COST, Breach, Finding, Run, SuiteResult
+from evalbot.running.checkout import Checkout
+from evalbot.running.side import Side
+from evalbot.running.sides import Sides
+from evalbot.suite.differences import removed_variants, repriced
+from evalbot.suite.load import load, suite_name
+from evalbot.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class _BaseDocket(Docket):
+    """What was accepted before the pull request touched its yardstick stays accepted, at the same size."""
+
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+
+    def breach(self, *what: object, size: float = 0.0, slack: float = 0.0) -> Breach:
+        breach = super().breach(*what, size=size, slack=slack)
+        if earlier := self.waivers.get(Docket(self.name[:-1]).breach(*what).key):
+            self.waivers.setdefault(breach.key, earlier)
+        return breach
+
+
+def _docket(name: str, waivers: Waivers) -> Docket:
+    return _BaseDocket((name, "base"), dict(waivers))
+
+
+async def hear_both(sides: Sides, against: Against, waivers: Waivers) -> SuiteResult:
+    """The result under the head's yardstick, with what the base's finds besides."""
+    head, base = sides.head, sides.base
+    docket = Docket((head.suite.name,), waivers)
+    if not (base and base.suite.cases and any(difference.hides for difference in against.differences)):
+        return await hear(head, sides, against, docket)
+    sides.share()
+    if sides.restarts:
+        await sides.ask(*([*planned(head.suite, side), *planned(base.suite, side)] for side in (head, base)))
+    own = await hear(head, sides, against, docket)
+    if any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings):
+        return own  # nothing could make it pass
+    found, unsettled = await _hear_base(base, sides, against, _docket(head.suite.name, waivers))
+    findings = own.findings
+    if base.suite.spec.blocking and not head.suite.spec.blocking:
+        # The suite still blocks, but only for what the base's yardstick finds and for what was not measured.
+        findings = [replace(f, blocking=False) if f.breaches and f.kind != "unmeasured" else f for f in findings]
+    for finding in found:
+        findings = _joined(findings, replace(finding, blocking=base.suite.spec.blocking))
+    return replace(
+        own,
+        findings=findings,
+        verdict=verdict_of(findings),
+        unsettled=[*own.unsettled, *unsettled],
+        reruns=sum(row.repeat >= FIRST_RERUN for row in sides.shared),
+    )
+
+
+async def _hear_base(base: Side, sides: Sides, against: Against, docket: Docket) -> tuple[list[Finding], list[Breach]]:
+    """Its blocking findings, each of which can be accepted, and its unsettled drops."""
+    if base.suite.spec.timeout < sides.head.timeout:
+        sides.patience = base.suite.spec.timeout
+    try:
+        for judge in judges(base.suite):
+            base.gateway.check(judge)
+        heard = await hear(base, sides, against, docket)
+        found, unsettled = [finding for finding in heard.findings if finding.blocking], heard.unsettled
+    except Unmeasured as error:
+        reason, _, more = error.message.partition("\n")
+        detail = "\n".join(filter(None, (more, error.detail))) or None
+        breaches = [docket.breach("not applied")]
+        found, unsettled = (
+            [Finding("unmeasured", f"Nothing was measured. {reason}", detail=detail, breaches=breaches)],
+            [],
+        )
+    return with_consent(_acceptable(found, docket), docket.waivers), unsettled
+
+
+def _acceptable(found: Sequence[Finding], docket: Docket) -> Iterator[Finding]:
+    """The pull request may have good reason to leave the base's yardstick behind, even where that cannot score it."""
+    seen: Counter[str] = Counter()
+    for finding in found:
+        if not finding.breaches:
+            seen[cause := finding.kind if finding.cases else finding.message] += 1
+            finding = replace(finding, breaches=[docket.breach(cause, seen[cause], size=len(finding.cases))])
+        yield finding
+
+
+def _joined(findings: list[Finding], new: Finding) -> list[Finding]:
+    """One cause is shown once. It keeps the breaches of both yardsticks, since padding shrinks the head's."""
+    shown = replace(new, kind="yardstick", message=f"By the base's yardstick: {new.message}")
+    for index, own in enumerate(findings):
+        if own.kind != new.kind or not (set(new.cases) <= set(own.cases) if new.cases else new.message == own.message):
+            continue
+        if new.blocking and not own.blocking:
+            if set(new.cases) != set(own.cases):
+                continue
+            merged = shown
+        elif not new.blocking or not own.breaches:  # what cannot be accepted must stay so
+            merged = own
+        elif own.accepted and not new.accepted:
+            continue
+        else:
+            merged = replace(own, breaches=[*own.breaches, *new.breaches])
+        return [*findings[:index], merged, *findings[index + 1 :]]
+    return [*findings, shown]
+
+
+def with_changes(result: SuiteResult, head: Suite, against: Against, waivers: Waivers) -> SuiteResult:
+    """Adds what the pull request changes, and findings for the changes that no hearing could weigh."""
+    if not (base := against.suite):
+        return result
+    docket = _docket(head.name, waivers)
+    found = [
+        Finding("yardstick", message, blocking=base.spec.blocking, breaches=breaches)
+        for message, breaches in _outright(base, head, docket)
+    ]
+    sentences = [difference.sentence for difference in against.differences]
+    return replace(amended(result, with_consent(found, waivers)), yardstick=sentences)
+
+
+def _outright(base: Suite, head: Suite, docket: Docket) -> Iterator[tuple[str, list[Breach]]]:
+    if base.spec.target and not head.spec.target:
+        message = "The base runs a target, and this change gives recorded outputs instead, so its code is not measured."
+        yield message, [docket.breach("recorded")]
+    if gone := removed_variants(base, head):
+        message = f"The base's yardstick measures {listing(gone)}, which this change removes from `variants`."
+        yield message, [docket.breach("variant", label) for label in gone]
+    old, new = base.spec.prices, head.spec.prices
+    models = [model for model in repriced(base.spec, head.spec) if not _dearer(old.get(model), new.get(model))]
+    if models and any(metric.name == COST for metric in base.row_metrics()):
+        message = f"The base's yardstick has a rule on `{COST}`, and this change sets the price of {listing(models)}."
+        yield (
+            message,
+            [docket.breach("price", model, new[model].model_dump() if model in new else None) for model in models],
+        )
+
+
+def _dearer(old: Price | None, new: Price | None) -> bool:
+    return bool(
+        old and new and new.input >= old.input and new.output >= old.output and new.cache_read == old.cache_read
+    )
+
+
+def deleted(request: Request, folder: Path, head: Checkout, base: Checkout) -> SuiteResult:
+    """The result of a suite that only the base has. `folder` is in the base's checkout."""
+    name = suite_name(head.root, head.root / folder.relative_to(base.root))
+    result = SuiteResult(name, "pass", head=Run(head.commit, dirty=head.dirty), yardstick=["It removes the suite."])
+    try:
+        spec = load(base.root, folder, request.overrides).spec
+        result = replace(result, title=spec.title, blocking=spec.blocking, self_accept=spec.self_accept)
+    except Invalid as error:
+        result.notes.append(f"The base's suite is not valid. {error.message.splitlines()[0]}")
+    message = "The base has this suite, and this change deletes or renames it, so nothing holds the change to it."
+    finding = Finding("yardstick", message, breaches=[_docket(name, {}).breach("deleted")])
+    return amended(result, with_consent([finding], request.waivers))

@@ -1,0 +1,164 @@
+"""How a pull request's suite measures differently from the base's. Pure: it reads and runs nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalbot.errors import counted, listing
+from evalbot.files.values import as_text, canonical
+from evalbot.gate.rules import Rule
+from evalbot.records import Case
+from evalbot.suite.model import Suite
+from evalbot.suite.spec import Spec
+
+_NAMED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    sentence: str
+    hides: bool = True
+    """It could hide what the base's yardstick would find."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """What differs in the files of two checkouts."""
+
+    cases: bool = True
+    """False where the cases come from equal files, and so need no comparing."""
+    scoring: Sequence[str] = ()
+    """The files that the base's scorers may read."""
+    baseline: bool = False
+
+
+def differences(base: Suite, head: Suite, edits: Edits) -> list[Difference]:
+    found = [
+        *(_cases(base.cases, head.cases) if edits.cases else ()),
+        *_scorers(base.spec, head.spec),
+        *_rules(base.spec.gate, head.spec.gate),
+        *_settings(base.spec, head.spec),
+        *_answering(base, head),
+    ]
+    if edits.scoring:
+        found.append(Difference(f"It edits files that the scorers may use: {listing(edits.scoring, _NAMED)}."))
+    if edits.baseline:
+        found.append(Difference("It edits `baseline.json`. The base's copy applies.", hides=False))
+    return found
+
+
+def is_swap(base: Suite, head: Suite) -> bool:
+    """Whether each side runs a single variant, so that the two are compared whatever their labels."""
+    return len(base.variants) == len(head.variants) == 1 and base.spec.target is not None
+
+
+def removed_variants(base: Suite, head: Suite) -> list[str]:
+    kept = {variant.label for variant in head.variants}
+    return [] if is_swap(base, head) else [v.label for v in base.variants if v.label and v.label not in kept]
+
+
+def repriced(base: Spec, head: Spec) -> list[str]:
+    return [model for model in base.prices | head.prices if base.prices.get(model) != head.prices.get(model)]
+
+
+def _cases(base: Sequence[Case], head: Sequence[Case]) -> Iterator[Difference]:
+    new = {case.id: case for case in head}
+    changed: defaultdict[str, list[str]] = defaultdict(list)
+    for old in base:
+        for verb in _verbs(old, new.pop(old.id, None)):
+            changed[verb].append(old.id)
+    for verb, ids in (changed | {"adds": list(new)}).items():
+        if ids:
+            sentence = f"It {verb} {counted(len(ids), 'case')}: {listing(ids, _NAMED)}."
+            yield Difference(sentence, hides=verb != "puts `must_pass` on")
+
+
+def _verbs(old: Case, new: Case | None) -> Iterator[str]:
+    if new is None:
+        yield "removes"
+        return
+    # As text, since to Python 1, 1.0 and true are equal.
+    if canonical([old.content(), old.tags]) != canonical([new.content(), new.tags]):
+        yield "edits"
+    if old.category != new.category:
+        yield "changes the category of"
+    if old.must_pass != new.must_pass:
+        yield "takes `must_pass` off" if old.must_pass else "puts `must_pass` on"
+    if old.at_most != new.at_most:
+        yield "changes `at_most` on"
+
+
+def _scorers(base: Spec, head: Spec) -> Iterator[Difference]:
+    old, new = (
+        {scorer.label: canonical(scorer.model_dump(mode="json", warnings=False)) for scorer in spec.scorers}
+        for spec in (base, head)
+    )
+    yield from _named("removes", "scorer", [name for name in old if name not in new])
+    yield from _named("edits", "scorer", [name for name in old if old[name] != new.get(name, old[name])])
+    yield from _named("adds", "scorer", [name for name in new if name not in old])
+    if any(scorer.judged for scorer in base.scorers):
+        before, after = base.judge.model_dump(), head.judge.model_dump()
+        if base.judge.name != head.judge.name:
+            yield Difference(f"It changes the judge from `{base.judge.name}` to `{head.judge.name}`.")
+        elif keys := [key for key in before if before[key] != after[key]]:
+            yield Difference(f"It changes the judge's {listing(keys)}.")
+    if models := repriced(base, head):
+        yield Difference(f"It changes the price of {listing(models, _NAMED)}.", hides=False)
+
+
+def _rules(base: Sequence[Rule], head: Sequence[Rule]) -> Iterator[Difference]:
+    old, new = ({_written(rule): rule for rule in rules} for rules in (base, head))
+    gone, added = [text for text in old if text not in new], [text for text in new if text not in old]
+    if len(gone) == len(added) == 1:
+        yield Difference(f"It changes the rule `{gone[0]}` to `{added[0]}`.")
+        return
+    yield from _named("removes", "rule", gone)
+    # A tolerance takes the place of the default one.
+    yield from _named("adds", "rule", added, hides=any("tolerance" in new[text].model_fields_set for text in added))
+
+
+def _written(rule: Rule) -> str:
+    def text(value: object) -> str:
+        if isinstance(value, list):
+            return text(value[0]) if len(value) == 1 else f"[{', '.join(map(text, value))}]"
+        return f"{value:.12g}" if isinstance(value, float) else as_text(value)
+
+    keys = [key for key in Rule.model_fields if key in rule.model_fields_set]
+    return "{" + ", ".join(f"{key}: {text(getattr(rule, key))}" for key in keys) + "}"
+
+
+def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
+    old, new = base.max_errors, head.max_errors
+    hiding = {
+        "blocking": base.blocking,
+        "confirm": True,
+        "max_errors": new.amount > (old.amount if old.percent == new.percent else 0),
+        "timeout": head.timeout > base.timeout,
+        "repeats": head.repeats < base.repeats,
+        "self_accept": False,
+    }
+    for key, hides in hiding.items():
+        if (values := [getattr(spec, key) for spec in (base, head)])[0] != values[1]:
+            before, after = (f"{value:g}" if isinstance(value, float) else str(value).lower() for value in values)
+            yield Difference(f"It changes `{key}` from {before} to {after}.", hides)
+    if base.paths != head.paths:  # a change to the suite's own file always runs it
+        before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
+        yield Difference(f"It changes `paths` from {before} to {after}.", hides=False)
+
+
+def _answering(base: Suite, head: Suite) -> Iterator[Difference]:
+    """Each side answers in its own way under either yardstick, so a second hearing would show nothing of these."""
+    if base.spec.target and not head.spec.target:
+        yield Difference("It replaces the target with recorded outputs.", hides=False)
+    if "expected" in head.target.with_ and "expected" not in base.target.with_:
+        yield Difference("It gives the target each case's `expected`.", hides=False)
+    yield from _named("removes", "variant", removed_variants(base, head), hides=False)
+    if not is_swap(base, head):
+        known = {variant.label for variant in base.variants}
+        added = [variant.label for variant in head.variants if variant.label and variant.label not in known]
+        yield from _named("adds", "variant", added, hides=False)
+
+
+def _named(verb: str, noun: str, names: Sequence[str], hides: bool = True) -> Iterator[Difference]:
+    if names:
+        yield Difference(f"It {verb} the {noun}{'s' if len(names) > 1 else ''} {listing(names, _NAMED)}.", hides)
