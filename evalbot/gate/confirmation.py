@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, zip_longest
+from itertools import accumulate
 from math import ceil, fsum, log, sqrt
 from typing import Literal
 
@@ -70,9 +70,12 @@ class _Watch:
 class Confirmation:
     """Ask `wanted`, `add` those rows, and go on until it wants none. Stopping sooner is allowed."""
 
-    def __init__(self, checks: Sequence[Check], *, against_baseline: bool = False, few_batches: bool = False) -> None:
+    def __init__(
+        self, checks: Sequence[Check], *, repeats: int = 1, against_baseline: bool = False, few_batches: bool = False
+    ) -> None:
         self.rows: tuple[list[Row], list[Row]] = [], []
         """The head's and the base's re-runs."""
+        self._rows_a_draw = repeats
         self._against_baseline = against_baseline
         self._few_batches = few_batches
         self._checks = [check for check in checks if check.limit is not None and check.scope.measure.delta is not None]
@@ -92,7 +95,7 @@ class Confirmation:
         self._assess()
 
     def wanted(self) -> dict[Key, int]:
-        """How many more fresh draws of each case and variant could change the verdict."""
+        """How many more answers of each case and variant could change the verdict. A draw has all its repeats."""
         watches = [watch for watch in self._watches if watch.open]
         if any(watch.ruling and watch.check.rule.blocking for watch in self._watches):
             # The verdict stands. What is left is to name every case that is plainly broken.
@@ -108,16 +111,17 @@ class Confirmation:
         for watch, (trail, most) in wishes:
             have, key = len(trail.fresh), (trail.case, watch.draws.column.variant.label)
             step = 3 * have + 6 if self._few_batches else have + 1 if self._against_baseline else 1
-            wanted[key] = max(wanted.get(key, 0), min(step, most - have))
+            wanted[key] = max(wanted.get(key, 0), min(step, most - have) * self._rows_a_draw)
         return wanted
 
     def add(self, head: Sequence[Row], base: Sequence[Row] | None) -> None:
-        """Fresh rows, in pairs. A pair that met a model's fault says nothing, and is wanted again."""
+        """Fresh rows, in the order of `wanted`. A draw that met a model's fault says nothing, and is wanted again."""
         self.rows[0].extend(head)
         self.rows[1].extend(base or ())
-        for new, old in zip_longest(head, base or ()):
-            if not new.fault and not (old and old.fault):
-                for draws in self._watched.get(new.variant, ()):
+        for at in range(0, len(head), self._rows_a_draw):
+            new, old = (rows[at : at + self._rows_a_draw] for rows in (head, base or ()))
+            if not any(row.fault for row in (*new, *old)):
+                for draws in self._watched.get(new[0].variant, ()):
                     draws.add(new, old)
         self._assess()
 

@@ -1,8 +1,8 @@
 """The planned and the fresh scores of one column, as a trail for each case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from evalbot.gate.columns import Column, Scores
+from evalbot.gate.columns import Column, Scores, tally
 from evalbot.gate.trails import Trail, sign
 from evalbot.records import Row
 
@@ -17,7 +17,7 @@ class Draws:
         self.moved = {
             case: self.trail(case)
             for case in self.paired(column.base.values | column.head.values)
-            if sign(self._planned(column.base, case) - self._planned(column.head, case))
+            if sign(self._of(column.base, case) - self._of(column.head, case))
         }
 
     def paired(self, cases: Iterable[str]) -> list[str]:
@@ -28,27 +28,24 @@ class Draws:
     def trail(self, case: str) -> Trail:
         if case not in self._trails:
             column = self.column
-            self._trails[case] = Trail(case, (self._planned(column.base, case), self._planned(column.head, case)))
+            self._trails[case] = Trail(case, (self._of(column.base, case), self._of(column.head, case)))
         return self._trails[case]
 
     def drawn(self, cases: Iterable[str]) -> list[Trail]:
         return [trail for case in cases if (trail := self._trails.get(case)) and trail.fresh]
 
-    def add(self, head: Row, base: Row | None) -> None:
-        """Without a `base`, the head's draw is held against the planned one."""
-        if self.paired([head.case]):
-            trail = self.trail(head.case)
+    def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:
+        """One draw: the repeats of a case. Without a `base`, the head's is held against the planned one."""
+        if self.paired([head[0].case]):
+            trail = self.trail(head[0].case)
             self.steady &= trail.add(self._fresh(base) if base else trail.planned[0], self._fresh(head))
 
-    def _planned(self, scores: Scores, case: str) -> float:
-        return self._merit(scores.values.get(case), scores.weights.get(case, 1.0))
-
-    def _fresh(self, row: Row) -> float:
+    def _fresh(self, rows: Sequence[Row]) -> float:
         """An error is the worst score on either side, or a flaky crash would look like a drop."""
-        name = self.column.metric.name
-        value = row.scores.get(name, self.column.floor if name in row.lost else None)
-        return self._merit(value, row.weights.get(name, 1.0) if row.weights else 1.0)
+        return self._of(tally(rows, set(), None, self.column.metric.name, self.column.floor), rows[0].case)
 
-    def _merit(self, value: float | None, weight: float) -> float:
+    def _of(self, scores: Scores, case: str) -> float:
         """A case's pull on a weighted mean, so that a change of its weight alone also counts as a move."""
-        return 0.0 if value is None else self.column.metric.sign * weight * (value - self._centre)
+        if case not in scores.values:
+            return 0.0
+        return self.column.metric.sign * scores.weights.get(case, 1.0) * (scores.values[case] - self._centre)

@@ -30,7 +30,7 @@ def regressions(confirmed: Mapping[Check, Ruling], against: str, docket: Docket)
         named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
         yield Finding(
             "regression",
-            _regression(lead, group, against, confirmed[lead]) + _proof(confirmed[lead]),
+            _regression(lead, group, against, confirmed[lead]) + _proof(confirmed[lead], lead),
             list(named),
             lead.rule.blocking,
             breaches=[drop_breach(check, confirmed[check].drop, docket) for check in group],
@@ -43,13 +43,14 @@ def drop_breach(check: Check, drop: float, docket: Docket) -> Breach:
     )
 
 
-def _proof(ruling: Ruling) -> str:
+def _proof(ruling: Ruling, check: Check) -> str:
     if ruling.held is None:
         return ""
     worse, runs = ruling.held
     if not ruling.whole:
-        subject = "That case was" if len(ruling.cases) == 1 else "Those cases were"
-        return f" {subject} worse in {worse:,} of {runs:,} re-runs."
+        subject = f"`{ruling.cases[0]}` was" if len(ruling.cases) == 1 else "The cases below were"
+        part = f", which explains {ruling.drop:.3g} of the drop" if ruling.drop < 0.9 * check.scope.drop else ""
+        return f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
     if runs == 1:
         return " Too many cases got worse for that to be chance."
     return f" It was worse in {worse} of {runs} runs of all its cases, by {ruling.drop:.3g} on average."

@@ -1,13 +1,17 @@
 """The gate for stored runs. Nothing can be run again, so their later repeats stand in for re-runs."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from evalbot.errors import counted
 from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import Ruling, plain
+from evalbot.gate.trails import Runs
 from evalbot.gate.verdict import Evidence, Gate, Trial, amended
-from evalbot.records import Run, SuiteResult
+from evalbot.records import Row, Run, SuiteResult
 
+_ERRORS = 2.5
 _ENOUGH = 8
 """With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
 
@@ -21,23 +25,44 @@ def judge_stored(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
     repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
     if repeats > 1:
         first = Trial(replace(evidence, head=_first(head), base=_first(base)), gate)
-        olds = {(row.case, row.variant, row.repeat): row for row in base.rows if row.repeat}
-        news = [row for row in head.rows if (row.case, row.variant, row.repeat) in olds]
+        olds = {(row.case, row.variant, row.repeat): row for row in base.rows}
+        news = [row for row in head.rows if row.repeat and (row.case, row.variant, row.repeat) in olds]
         first.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
         ruled, pending = first.confirmation.rulings(), first.confirmation.undecided()
         twins = {_key(check): check for check in first.checks}
+        pairs = defaultdict(list)
+        for row in head.rows:
+            if old := olds.get((row.case, row.variant, row.repeat)):
+                pairs[row.case, row.variant].append((old, row))
         for check in whole.checks:
             twin = twins.get(_key(check))
             if twin and (ruling := ruled.get(twin)) and ruling.held:
                 rulings[check] = ruling
-            elif twin and twin not in pending and check in rulings:
+            elif twin and check in rulings:
                 later = (repeats * check.scope.drop - twin.scope.drop) / (repeats - 1)
-                if not check.exceeded_by(later) or repeats >= _ENOUGH:
-                    rulings[check] = Ruling("inconclusive" if check.exceeded_by(later) else "noise", later)
+                if not check.exceeded_by(later) and twin not in pending:
+                    rulings[check] = Ruling("noise", later)
+                elif repeats >= _ENOUGH and not _stands_out(check, pairs):
+                    rulings[check] = Ruling("inconclusive", later)
     unproven = any(ruling.status == "regressed" and not ruling.held for ruling in rulings.values())
     why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
     note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
     return amended(whole.result(name, rulings), notes=[note] if unproven else [])
+
+
+def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tuple[Row, Row]]]) -> bool:
+    """Whether the drop, over all repeats, is more than their scatter would often give."""
+    column, runs = check.scope.column, Runs()
+    name, floor = column.metric.name, column.floor or 0.0
+    runs.add(
+        [
+            column.metric.sign * (old.scores[name] - new.scores.get(name, floor))
+            for case in check.scope.cases
+            for old, new in pairs.get((case, column.variant.label), ())
+            if name in old.scores
+        ]
+    )
+    return runs.drop >= _ERRORS * runs.error
 
 
 def _first(run: Run) -> Run:

@@ -24,7 +24,7 @@ def interval(scope: Scope) -> tuple[float, float] | None:
         pulls.append([side.weights.get(case, 1.0) * (side.values[case] - mean) / weight for case in cases])
     n = len(cases)
     half = _t(n - 1) * sqrt(fsum((new - old) ** 2 for new, old in zip(*pulls, strict=True)) * n / (n - 1))
-    return delta - half, delta + half
+    return (delta - half, delta + half) if half or delta else None
 
 
 def _t(freedom: int) -> float:

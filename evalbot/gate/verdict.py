@@ -63,6 +63,7 @@ class Trial:
         self._confirming = gate.confirm and not self._errors
         self.confirmation = Confirmation(
             list(self._standing.values()) if self._confirming else [],
+            repeats=len({row.repeat for row in head.rows}) or 1,
             against_baseline=bool(base and base.blessed),
             few_batches=few_batches,
         )

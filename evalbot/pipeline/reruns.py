@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from evalbot.errors import Unmeasured
 from evalbot.gate.confirmation import Confirmation, Key
@@ -15,6 +16,7 @@ from evalbot.targets.base import Call
 
 FIRST_RERUN = 1000
 """The repeat number of a first re-run, which is past that of any planned one."""
+_MOST_FAULTS = 3
 
 
 async def confirm(
@@ -25,6 +27,7 @@ async def confirm(
         return None
     by_id = {case.id: case for case in cases}
     drawn: Counter[Key] = Counter()
+    streaks: Counter[Key] = Counter()
     try:
         with _rerunning(sides):
             while wanted := confirmation.wanted():
@@ -37,8 +40,9 @@ async def confirm(
                 if on_base and sides.base_failure:
                     raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
                 await scoring.score(head + base)
-                _check_usable(head, base, confirmation.rows)
+                base = _excused(head, base, confirmation.rows)
                 confirmation.add(head, base if on_base else None)
+                _count_faults(head + base, streaks)
     except Unmeasured as error:
         return error.message.partition("\n")[0]
     return None
@@ -67,12 +71,16 @@ def _calls(draws: Sequence[tuple[Key, int]], case: Callable[[str], Case], side: 
     return [Call(case(name), variants[label], FIRST_RERUN + number) for (name, label), number in draws]
 
 
-def _check_usable(head: list[Row], base: list[Row], earlier: tuple[list[Row], list[Row]]) -> None:
-    """A base that has begun to crash would make any drop look like noise, and a mute model would never answer."""
-    faults = [new if new.fault else old for new, old in zip(head, base or head, strict=True) if new.fault or old.fault]
-    heads, bases = earlier[0] + head, earlier[1] + base
-    crashes = [row for row in bases if row.error and not row.fault]
-    if len(faults) == len(head):
-        raise Unmeasured(str(faults[0].error))
-    if len(crashes) - sum(row.error is not None for row in heads) > len(bases) / 2:
-        raise Unmeasured(f"The base fails now: {crashes[0].error}")
+def _excused(head: list[Row], base: list[Row], earlier: tuple[list[Row], list[Row]]) -> list[Row]:
+    """The base's rows, with crashes as faults if it has far more than the head. They would pass a drop as noise."""
+    ours, theirs = (sum(row.error is not None for row in rows) for rows in (earlier[0] + head, earlier[1] + base))
+    return [replace(row, fault=True) if row.error and theirs > 2 * ours else row for row in base]
+
+
+def _count_faults(rows: list[Row], streaks: Counter[Key]) -> None:
+    """A case that meets a fault is asked again, but not for ever."""
+    faults = {(row.case, row.variant): row for row in rows if row.fault}
+    for key in {(row.case, row.variant) for row in rows}:
+        streaks[key] = streaks[key] + 1 if key in faults else 0
+        if streaks[key] >= _MOST_FAULTS:
+            raise Unmeasured(f"`{key[0]}` keeps failing: {faults[key].error}")

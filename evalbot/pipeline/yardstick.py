@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from textwrap import shorten
 
 from evalbot.errors import Invalid, Unmeasured, listing
+from evalbot.files.values import as_text
 from evalbot.gate.consent import Docket, Waiver, Waivers, with_consent
 from evalbot.gate.verdict import amended, verdict_of
 from evalbot.llm.spec import Price
@@ -75,7 +77,7 @@ async def _hear_base(base: Side, sides: Sides, against: Against, docket: Docket)
         for judge in judges(base.suite):
             base.gateway.check(judge)
         heard = await hear(base, sides, against, docket)
-        found, unsettled = [finding for finding in heard.findings if finding.blocking], heard.unsettled
+        found, unsettled = [_with_rows(f, heard) for f in heard.findings if f.blocking], heard.unsettled
     except Unmeasured as error:
         reason, _, more = error.message.partition("\n")
         detail = "\n".join(filter(None, (more, error.detail))) or None
@@ -85,6 +87,20 @@ async def _hear_base(base: Side, sides: Sides, against: Against, docket: Docket)
             [],
         )
     return with_consent(_acceptable(found, docket), docket.waivers), unsettled
+
+
+def _with_rows(finding: Finding, heard: SuiteResult) -> Finding:
+    """The comment's changed cases are the pull request's own, so the base's version of one is shown here."""
+    if finding.detail or not finding.cases:
+        return finding
+    case = next(case for case in heard.cases if case.id == finding.cases[0])
+    variant = next((change.variant for change in heard.changes if change.case == case.id), None)
+    shown = {"case": case.id, "input": case.input, "expected": case.expected}
+    for side, run in (("base", heard.base), ("head", heard.head)):
+        rows = run.rows if run else []
+        shown[side] = next((row.output for row in rows if (row.case, row.variant) == (case.id, variant)), None)
+    lines = (f"{key:<10}{shorten(as_text(value)[:999], 200)}" for key, value in shown.items() if value is not None)
+    return replace(finding, detail="\n".join(lines))
 
 
 def _acceptable(found: Sequence[Finding], docket: Docket) -> Iterator[Finding]:

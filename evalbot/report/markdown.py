@@ -95,6 +95,13 @@ def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | Non
         "suites": len(whole),
         "total": sum(summary.case_count(suite) for suite in result.suites),
         "command": result.command,
+        "acceptable": any(
+            finding.counts
+            and finding.breaches
+            and (finding.kind == "yardstick" or (suite.base and not suite.base.blessed))
+            for suite in result.suites
+            for finding in suite.findings
+        ),
         "report_url": report_url and quote(report_url, safe="%/:?#&=+@,;"),
     }
     template = _environment().get_template("comment.md.j2")

@@ -21,7 +21,7 @@ _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
     "bound": "a bound is not met",
     "invariant": "a requirement is broken",
-    "yardstick": "the yardstick changed",
+    "yardstick": "the base's yardstick is not met",
     "unmeasured": "something was not measured",
 }
 
@@ -89,7 +89,9 @@ def outcome(suite: SuiteResult) -> str:
         return f"{state}: some scores fell, but no rule is broken"
     if "noise" in statuses:
         return f"{state}: the drops did not hold up in re-runs"
-    return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
+    return f"{state}: no regression" + (
+        ", and some scores improved" if "improved" in statuses and not suite.flaky else ""
+    )
 
 
 def reasons(suite: SuiteResult) -> list[Finding]:

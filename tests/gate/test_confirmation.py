@@ -82,6 +82,12 @@ def test_noise_passes_and_a_broken_case_is_named(few_batches):
         assert max(batches for _, batches in quiet + caught) <= 5
 
 
+def test_repeats_make_each_rerun_stronger():
+    rng = random.Random(7)
+    base, head = chances([1] * 8, rng), chances([0.5] + [1] * 7, rng)
+    assert all(confirmed(base, head, 8, first=evidence(base, head, 8, 12))[0].verdict == "fail" for _ in range(20))
+
+
 def test_reruns_never_pull_a_mean():
     rng = random.Random(2)
     side = chances(FLAKY, rng)
@@ -125,6 +131,9 @@ def test_stored_repeats_stand_in_for_reruns():
     base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
     assert [judge_stored("s", evidence(base, base, 40, 24), Gate()).verdict for _ in range(20)].count("fail") <= 1
     assert judge_stored("s", evidence(base, broken, 40, 24), Gate()).findings[0].cases == ["39"]
+    draws = iter(range(999))
+    lucky_at_first = evidence(lambda _: 1.0, lambda _: float(next(draws) < 40), 40, 24)
+    assert judge_stored("s", lucky_at_first, Gate()).verdict == "fail"
     single = judge_stored("s", evidence(lambda _: 1.0, broken, 40), Gate())
     assert (single.verdict, "plain threshold" in single.notes[0]) == ("fail", True)
 

@@ -71,6 +71,13 @@ def test_a_base_that_stops_working_does_not_turn_a_drop_into_noise(project):
     assert (outcome.code, "plain threshold" in outcome.comment) == (1, True)
 
 
+def test_one_crash_of_the_base_does_not_end_the_reruns(project):
+    blip = "calls = []\ndef answer(text):\n    calls.append(1)\n    assert len(calls) != 5\n    return text\n"
+    project.commit(qa(blip, more="concurrency: 1"))
+    project.branch({"app.py": ONCE})
+    assert project.evalbot("compare").cell("equals")["status"] == "noise"
+
+
 def test_reruns_ask_the_judge_anew_and_a_spent_budget_falls_back(project):
     project.commit(qa(scorers="[relevance]"))
     project.branch({"app.py": app(1)})
