@@ -80,6 +80,8 @@ class Metric:
     """The score from which one case counts as passed; None asks for the best of a closed range."""
     fingerprint: str = ""
     """Differs whenever the scorer does, so that only like is compared with like."""
+    rate: bool = False
+    """Its mean is a share of counted things, and is shown with both counts. A row's weight is its denominator."""
 
     @property
     def sign(self) -> int:
