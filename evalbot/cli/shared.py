@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,7 +37,50 @@ out_option = click.option(
     help="Write result.json and comment.md to this folder.",
 )
 fresh_option = click.option("--no-cache", "fresh", is_flag=True, help="Ask the models anew.")
-dry_option = click.option("--dry-run", "dry", is_flag=True, help="Only estimate the calls and their cost.")
+
+
+def run_options(command: Callable[..., int]) -> Callable[..., int]:
+    """What `run` and `compare` share. The command hands the values on to `judge_suites`."""
+    options = [
+        suites_argument,
+        click.option("--tier", metavar="NAME", help="Run this tier of each suite; `all` is the whole."),
+        click.option("--no-judge", is_flag=True, help="Skip what needs the judge."),
+        *(set_option, out_option, fresh_option),
+        click.option("--dry-run", "dry", is_flag=True, help="Only estimate the calls and their cost."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def judge_suites(
+    base: Callable[["Request"], str | None],
+    *,
+    suites: tuple[str, ...],
+    tier: str | None,
+    no_judge: bool,
+    overrides: dict[str, str],
+    out: Path | None,
+    fresh: bool,
+    dry: bool,
+) -> int:
+    """`base` finds the commit to compare with, if there is to be one."""
+    from evalbot.pipeline import flow
+    from evalbot.suite.spec import Tier
+
+    @contextmanager
+    def asked() -> Iterator["Request"]:
+        with requested(suites, overrides, fresh) as request:
+            yield replace(request, tier=tier, only=Tier(judge=not no_judge))
+
+    def work() -> "Result":
+        with asked() as request:
+            return flow.compare(request, commit) if (commit := base(request)) else flow.run(request)
+
+    if dry:
+        with asked() as request:
+            return _foresee(request, base(request))
+    return conclude(work, out)
 
 
 @contextmanager
@@ -49,7 +93,7 @@ def requested(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool = 
         yield Request(root_for(suites), suites, overrides, progress, fresh=fresh)
 
 
-def foresee(request: "Request", base: str | None) -> int:
+def _foresee(request: "Request", base: str | None) -> int:
     from evalbot.pipeline.estimate import estimate
     from evalbot.report.escape import log
     from evalbot.report.estimate import lines

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
 from evalbot.gate.confirmation import Ruling
 from evalbot.gate.spread import interval
-from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status
+from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status, Variant
 
 
 def cells(
@@ -21,6 +22,17 @@ def cells(
         for scope in scopes
         if scope.category is None or scope.measured or scope.measure.base is not None
     ]
+
+
+def with_skipped(
+    table: Sequence[Cell], variants: Sequence[Variant], skipped: Iterable[tuple[str, str | None]]
+) -> list[Cell]:
+    placed = {(cell.variant, cell.metric, cell.category): cell for cell in table}
+    for (metric, category), variant in product(skipped, variants):
+        key = (variant.label, metric, category)
+        if key not in placed or placed[key].head is None:
+            placed[key] = Cell(variant.label, category, metric, 0, None, None, None, "skipped")
+    return list(placed.values())
 
 
 def _cell(scope: Scope, checks: Sequence[Check], rulings: Mapping[Check, Ruling], removed: bool) -> Cell:

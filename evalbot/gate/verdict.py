@@ -6,7 +6,7 @@ from itertools import chain
 
 from evalbot.errors import listing, suggest
 from evalbot.gate import findings, rows
-from evalbot.gate.cells import cells, changes
+from evalbot.gate.cells import cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Confirmation, Ruling, plain
@@ -27,6 +27,8 @@ class Evidence:
     base: Run | None = None
     baseline: Run | None = None
     """The last blessed run, where `base` is not already that."""
+    skipped: Sequence[tuple[str, str | None]] = ()
+    """The cells, by metric and category, that a tier or a filter leaves out. No rule applies to them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +52,14 @@ class Trial:
         self._table = columns(variants, evidence.metrics, scored, base, evidence.baseline)
         ordinary = [case for case in evidence.cases if not case.at_most]
         self._scopes = [scopes(column, ordinary) for column in self._table]
+        skipped = set(evidence.skipped)
         self.checks = [
             check
             for rule in with_defaults(gate.rules, evidence.metrics)
             for column_scopes in self._scopes
             if column_scopes[0].column.variant.label in own and ordinary
             for check in checks(rule, column_scopes)
+            if check.scope.measured or (check.scope.column.metric.name, check.scope.category) not in skipped
         ]
         self._failed = rows.errors(head, base)
         self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
@@ -80,13 +84,14 @@ class Trial:
                 found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
         uncompared, notes = _gaps(self._table, head, base)
         allowed = () if errors else rows.allowed_errors(self._failed)
+        table = cells(chain.from_iterable(self._scopes), self.checks, rulings, set(self._removed))
         again = self.confirmation.rows
         varied = again[0] or any(row.repeat for row in head.rows)
         return SuiteResult(
             name=name,
             uncompared=uncompared,
             verdict=verdict_of(found),
-            cells=cells(chain.from_iterable(self._scopes), self.checks, rulings, set(self._removed)),
+            cells=with_skipped(table, evidence.variants, evidence.skipped if self._scored else ()),
             findings=found,
             notes=[*allowed, *notes, *_floor_notes(self._table, evidence)],
             changes=changes(self._table, head.rows, found),
@@ -129,7 +134,7 @@ class Trial:
         if finding := rows.hard_negatives(evidence.cases, evidence.head, docket):
             yield finding
         yield from findings.blind(check for check in self.checks if check.blind and not self._errors)
-        known = {metric.name for metric in evidence.metrics}
+        known = {metric.name for metric in evidence.metrics} | {metric for metric, _ in evidence.skipped}
         for rule in self._gate.rules:
             for name in rule.metric:
                 if name not in known:

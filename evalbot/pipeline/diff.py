@@ -48,7 +48,7 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
     like = _like(base, head) if base else None
     runs = [run for run in (head.head, like) if run]
     add_row_metrics([row for run in runs for row in run.rows], suite.row_metrics() if suite else [])
-    evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], *runs)
+    evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], head.head, like)
     result = judge_stored(head.name, evidence, suite.gate if suite else Gate())
     found, notes = [], []
     if base is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from evalbot.files.values import digest
 from evalbot.llm.gateway import Gateway
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, base_of, gateway_for, on_base, planned, sides_of, working_tree
+from evalbot.pipeline.stage import Against, base_of, gateway_for, in_tier, on_base, planned, sides_of, working_tree
 from evalbot.process.tasks import wait_for
 from evalbot.records import Row, Usage
 from evalbot.running.checkout import Checkout
@@ -44,6 +44,7 @@ def estimate(request: Request, base: str | None) -> list[Estimate]:
 
 
 async def _estimate(request: Request, suite: Suite, head: Checkout, against: Against) -> Estimate:
+    suite, against = in_tier(request, suite, against)
     idle = replace(against, suite=against.suite and _idle(against.suite))
     asking, judge = (gateway_for(request, suite, dry=True) for _ in range(2))
     async with sides_of(request, _idle(suite), head, idle, asking) as sides:

@@ -15,6 +15,7 @@ from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
 from evalbot.suite.model import Suite
+from evalbot.suite.tiers import skipped
 
 
 async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> SuiteResult:
@@ -27,6 +28,7 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
     found, notes = scoring.review(head_rows)
     baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
     evidence = Evidence(suite.cases, scoring.metrics, head.suite.variants, _run(head, head_rows), baseline)
+    evidence = replace(evidence, skipped=skipped(suite, scoring.metrics))
     live = base is not None and any(row.scores or row.fault for row in base_rows)
     if base and live:
         evidence = replace(evidence, base=_run(base, base_rows), baseline=baseline)
@@ -42,7 +44,7 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
             message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
             found.append(Finding("unmeasured", message, detail=failure.detail, breaches=[docket.breach("no base")]))
     if against.baseline and not live:
-        notes += _staleness(evidence, against.baseline, baseline)
+        notes += [*_staleness(evidence, baseline), *([] if suite.whole else _outdated(evidence, against.baseline))]
 
     trial = Trial(evidence, suite.gate, docket, few_batches=live and sides.restarts)
     if why := await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=live):
@@ -77,7 +79,7 @@ def _first_error(rows: Sequence[Row]) -> EvalbotError | None:
     return None if error is None else Unmeasured(error.partition("\n")[0], error.partition("\n")[2] or None)
 
 
-def _staleness(evidence: Evidence, stored: Baseline, baseline: Run | None) -> Iterator[str]:
+def _staleness(evidence: Evidence, baseline: Run | None) -> Iterator[str]:
     rows = baseline.rows if baseline else []
     cases = len({case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows})
     blessed = {name for row in rows for name in row.scores}
@@ -87,6 +89,9 @@ def _staleness(evidence: Evidence, stored: Baseline, baseline: Run | None) -> It
     elif cases or metrics:
         what = " and ".join(filter(None, (counted(cases, "case") if cases else "", listing(metrics))))
         yield f"New or changed since the baseline, and so not compared: {what}."
+
+
+def _outdated(evidence: Evidence, stored: Baseline) -> Iterator[str]:
     gone = {old.id for old in stored.cases} - {case.id for case in evidence.cases}
     gone_metrics = stored.scorers.keys() - {metric.name for metric in evidence.metrics}
     if gone or gone_metrics:

@@ -6,7 +6,7 @@ from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, listing
 from evalbot.gate.consent import Docket, with_consent
 from evalbot.gate.verdict import amended
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, gateway_for, sides_of
+from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of
 from evalbot.pipeline.yardstick import hear_both, with_changes
 from evalbot.records import Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
@@ -21,6 +21,7 @@ def unmeasured(name: str, error: EvalbotError, head: Run | None = None) -> Suite
 
 
 async def measure(request: Request, suite: Suite, head: Checkout, against: Against) -> SuiteResult:
+    suite, against = in_tier(request, suite, against)
     gateway, warnings = gateway_for(request, suite), []
     try:
         if against.skipped:
@@ -50,6 +51,8 @@ async def measure(request: Request, suite: Suite, head: Checkout, against: Again
 
 
 def no_cases(suite: Suite) -> str:
+    if suite.whole:
+        return "This part of the suite has no case that can be scored, so nothing was measured. Widen it."
     return f"There are no cases in {listing(suite.case_files)}, so nothing was measured. Add some."
 
 

@@ -9,8 +9,8 @@ from evalbot.errors import Invalid, suggest
 from evalbot.gate.consent import Waivers
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.load import default_suites, find_root, find_suites, load, places_of, suite_file
-from evalbot.suite.model import Suite
-from evalbot.suite.spec import Spec
+from evalbot.suite.model import WHOLE_TIER, Suite
+from evalbot.suite.spec import Spec, Tier
 
 
 def root_for(suites: Sequence[str]) -> Path:
@@ -37,6 +37,10 @@ class Request:
     """What has been accepted on the pull request."""
     secretless: bool = False
     """The run gets no secrets, as a fork's does not, so a missing one may be accepted."""
+    tier: str | None = None
+    """By default a comparison runs the tier `pr`, and a suite without the tier runs whole."""
+    only: Tier = field(default_factory=Tier)
+    """Narrows each suite further."""
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""
@@ -77,11 +81,15 @@ class Request:
                 top = key.split(".")[0]
                 hint = "Check each step of the path." if top in Spec.model_fields else suggest(top, Spec.model_fields)
                 raise Invalid(f"--set {key}: no suite has such a key or a `${{{key}}}`. {hint}")
+        tiers = [WHOLE_TIER, *(name for suite in suites for name in suite.spec.tiers)]
+        if self.tier and self.tier not in tiers:
+            raise Invalid(f"--tier {self.tier}: no suite has such a tier. {suggest(self.tier, tiers)}")
         return suites
 
     def command(self, verb: str, *flags: str) -> str:
         settings = (word for key, value in self.overrides.items() for word in ("--set", f"{key}={value}"))
-        return shlex.join(["evalbot", verb, *self.suites, *flags, *settings])
+        part = [*(["--tier", self.tier] if self.tier else []), *([] if self.only.judge else ["--no-judge"])]
+        return shlex.join(["evalbot", verb, *self.suites, *flags, *part, *settings])
 
 
 def _suites_in(base: Path, root: Path, names: Sequence[str]) -> list[Path]:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
-from evalbot.errors import EvalbotError, Invalid
+from evalbot.errors import EvalbotError, Invalid, counted
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.spec import Judge
 from evalbot.pipeline.baseline import Baseline, read_baseline
@@ -20,7 +20,8 @@ from evalbot.running.side import Side, check_requirements
 from evalbot.running.sides import Sides
 from evalbot.suite.differences import Difference, differences, is_swap
 from evalbot.suite.load import load, suite_file
-from evalbot.suite.model import Suite
+from evalbot.suite.model import PULL_TIER, WHOLE_TIER, Suite
+from evalbot.suite.tiers import narrowed
 from evalbot.targets.base import Call
 
 _FIRST_RUN = (
@@ -45,6 +46,8 @@ class Against:
     """Why there is no need to compare at all."""
     blessing: bool = False
     """The run may become the baseline."""
+    tier: str = WHOLE_TIER
+    """The one that runs unless the request names another."""
 
 
 @contextmanager
@@ -65,7 +68,23 @@ def on_base(request: Request, suites: Sequence[Suite], base: Checkout) -> list[A
     for suite in suites:
         if not suite.folder.is_relative_to(root):
             raise Invalid(f"The suite {suite.folder} is outside {root}, so it has no base. Use `evalbot run`.")
-    return [_on_base(request, suite, base, str(base.commit)) for suite in suites]
+    return [replace(_on_base(request, suite, base, str(base.commit)), tier=PULL_TIER) for suite in suites]
+
+
+def in_tier(request: Request, suite: Suite, against: Against) -> tuple[Suite, Against]:
+    """Each side's suite is narrowed by its own tier, so that a pull request cannot shrink the base's."""
+    name = request.tier or against.tier
+
+    def part(whole: Suite) -> Suite:
+        return narrowed(whole, [tier for tier in (whole.spec.tiers.get(name), request.only) if tier is not None])
+
+    own, notes = part(suite), against.notes
+    if own.whole:
+        unjudged = ", without the judge" if judges(suite) and not judges(own) else ""
+        what = f"the tier `{name}`" if name in suite.spec.tiers else "a part of the suite"
+        count = f"{len(own.cases):,} of {counted(len(suite.cases), 'case')}"
+        notes += (f"This is {what}: {count}{unjudged}. The rest is skipped, not passed.",)
+    return own, replace(against, suite=against.suite and part(against.suite), notes=notes)
 
 
 def blessed(suite: Suite) -> Against:

@@ -143,7 +143,7 @@ class Scoring:
         return float(value)
 
     def _lose(self, scorer: Scorer, failed: Sequence[Row], rows: Sequence[Row]) -> None:
-        """Mark the metrics that each failed row would have had: those of the case's other rows, else all."""
+        """Mark what each failed row would have had: the metrics of the case's other rows, else all that are due."""
         own = self._metrics[scorer.label]
         cases = {row.case for row in failed}
         seen: Mapping[str, set[str]] = {case: set() for case in cases}
@@ -151,7 +151,8 @@ class Scoring:
             if row.case in cases:
                 seen[row.case].update(own.keys() & row.scores.keys())
         for row in failed:
-            row.lost += tuple(name for name in own if name in seen[row.case] or not seen[row.case])
+            due = seen[row.case] or scorer.metrics_for(self._cases[row.case]) or own
+            row.lost += tuple(name for name in own if name in due)
 
 
 def _all_cast(votes: Sequence[Vote[T] | Unjudged]) -> list[Vote[T]] | Unjudged:

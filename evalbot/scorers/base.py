@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
@@ -104,6 +104,14 @@ class Scorer(Options):
     def metrics(self) -> list[Metric]:
         """The metrics that are known before anything runs."""
         return [self.metric(self.label)]
+
+    def metrics_for(self, case: Case) -> list[str]:
+        """Those of them that it gives to a case that it applies to, and that an error there loses."""
+        return [metric.name for metric in self.metrics()]
+
+    def without_judge(self) -> Self | None:
+        """What is left of it where there is no judge."""
+        return None if self.judged else self
 
     def metric(self, name: str) -> Metric:
         return Metric(name, pass_at=self.pass_at)

@@ -8,13 +8,14 @@ from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import Metric
-from evalbot.suite.model import ROW_METRICS, Suite
+from evalbot.suite.model import ROW_METRICS, WHOLE_TIER, Suite
+from evalbot.suite.tiers import narrowed
 
 Fault = tuple[Keys, str]
 
 
 def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place]) -> None:
-    faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite)]
+    faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite), *_tier_faults(suite)]
     if faults:
         raise Invalid("\n".join(f"{where(keys)}: {message}" for keys, message in faults))
     try:
@@ -91,6 +92,19 @@ def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fa
         for name in wanted:
             if name not in known:
                 yield keys, f"no case is in the category `{name}`. {suggest(name, known)}"
+
+
+def _tier_faults(suite: Suite) -> Iterator[Fault]:
+    for name, tier in suite.spec.tiers.items():
+        if name == WHOLE_TIER:
+            yield ("tiers", name), f"`{name}` always means the whole suite. Choose another name."
+        yield from _category_faults(suite, tier.categories, ("tiers", name, "categories"))
+        ids, tags = {case.id for case in suite.cases}, {tag for case in suite.cases for tag in case.tags}
+        for key, noun, wanted, known in (("cases", "id", tier.cases, ids), ("tags", "tag", tier.tags, tags)):
+            for each in (each for each in wanted if each not in known):
+                yield ("tiers", name, key), f"no case has the {noun} `{each}`. {suggest(each, sorted(known))}"
+        if suite.cases and not narrowed(suite, [tier]).cases:
+            yield ("tiers", name), "this tier leaves no case to score. Widen it, or add a scorer that needs no judge."
 
 
 def _gate_faults(suite: Suite) -> Iterator[Fault]:

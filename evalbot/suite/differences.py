@@ -141,6 +141,8 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
         if (values := [getattr(spec, key) for spec in (base, head)])[0] != values[1]:
             before, after = (f"{value:g}" if isinstance(value, float) else str(value).lower() for value in values)
             yield Difference(f"It changes `{key}` from {before} to {after}.", hides)
+    tiers = [name for name in base.tiers | head.tiers if base.tiers.get(name) != head.tiers.get(name)]
+    yield from _named("changes", "tier", tiers)
     if base.paths != head.paths:  # a change to the suite's own file always runs it
         before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
         yield Difference(f"It changes `paths` from {before} to {after}.", hides=False)

@@ -13,6 +13,7 @@ from evalbot.targets.base import Target
 
 BASELINE_FILE = "baseline.json"
 HISTORY_FILE = "history.jsonl"
+PULL_TIER, WHOLE_TIER = "pr", "all"
 ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"), Metric(COST, 0.0, None, "lower"))
 """The metrics that come with a row, and not from a scorer."""
 
@@ -36,6 +37,8 @@ class Suite:
     """By scorer's label."""
     overridden: dict[str, str]
     """The `--set` values that had an effect on it."""
+    whole: "Suite | None" = None
+    """The suite that this is a part of."""
 
     @property
     def gate(self) -> Gate:

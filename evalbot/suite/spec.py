@@ -9,6 +9,7 @@ from evalbot.errors import listing, suggest
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
 from evalbot.llm.spec import Budget, Judge, Price
 from evalbot.options import Count, Label, Many, Number, Options, Text, function_files, problem
+from evalbot.records import Case
 from evalbot.redaction import withheld
 from evalbot.scorers.base import Scorer
 from evalbot.targets.base import Target
@@ -84,6 +85,19 @@ def _inside(pattern: str) -> str:
     return pattern
 
 
+class Tier(Options):
+    """A part of a suite: the cases that match each selector that is given."""
+
+    cases: Many[Label] = []
+    categories: Many[Label] = []
+    tags: Many[Label] = []
+    judge: bool = True
+
+    def holds(self, case: Case) -> bool:
+        selectors = ((self.cases, [case.id]), (self.categories, [case.category]), (self.tags, case.tags))
+        return all(not wanted or any(each in wanted for each in has) for wanted, has in selectors)
+
+
 class Spec(Options):
     title: Label | None = None
     cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
@@ -102,6 +116,7 @@ class Spec(Options):
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 60
     repeats: Annotated[Count, Field(le=1000)] = 1
     max_errors: MaxErrors = Allowance()
+    tiers: dict[Label, Tier] = {}
     confirm: bool = True
     self_accept: bool = True
     judge: Judge = Field(default_factory=Judge)

@@ -1,0 +1,47 @@
+"""A part of a suite, and the cells that it leaves out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalbot.records import Metric
+from evalbot.suite.model import Suite
+from evalbot.suite.spec import Tier
+
+Place = tuple[str, str | None]
+"""A metric and a category."""
+
+
+def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
+    """What all of the tiers hold. A case that only the judge would have scored is not asked without one."""
+    cases, scorers = [case for case in suite.cases if all(t.holds(case) for t in tiers)], suite.spec.scorers
+    if not all(tier.judge for tier in tiers):
+        scorers = list(filter(None, (scorer.without_judge() for scorer in scorers)))
+        judged = {m.name for s in suite.spec.scorers for m in s.metrics()} - {
+            m.name for s in scorers for m in s.metrics()
+        }
+        cases = [c for c in cases if any(s.applies(c) for s in scorers) and judged.isdisjoint(c.at_most or ())]
+    if len(cases) == len(suite.cases) and scorers == suite.spec.scorers:
+        return suite
+    return replace(suite, cases=cases, spec=suite.spec.model_copy(update={"scorers": scorers}), whole=suite)
+
+
+def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:
+    """The cells that the whole suite would fill and this part does not. `metrics` are those that it gave."""
+    if suite.whole is None:
+        return []
+    declared = {metric.name for scorer in suite.spec.scorers for metric in scorer.metrics()}
+    # Only a run tells the names of some scorers' metrics, so those of one that never ran are taken from the rules.
+    undeclared = [metric.name for metric in metrics if metric.name not in declared]
+    idle = any(not s.metrics() and not any(map(s.applies, suite.cases)) for s in suite.spec.scorers)
+    known = declared.union(undeclared)
+    named = [name for rule in suite.spec.gate for name in rule.metric if idle and name not in known]
+    filled = _places(suite, undeclared)
+    return [place for place in _places(suite.whole, undeclared + named) if place not in filled]
+
+
+def _places(suite: Suite, others: Sequence[str]) -> dict[Place, None]:
+    places: dict[Place, None] = {}
+    for case in (case for case in suite.cases if not case.at_most):
+        names = [name for scorer in suite.spec.scorers if scorer.applies(case) for name in scorer.metrics_for(case)]
+        places |= dict.fromkeys((name, category) for name in (*names, *others) for category in (None, case.category))
+    return places
