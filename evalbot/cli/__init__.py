@@ -9,7 +9,19 @@ import click
 
 from evalbot.errors import EvalbotError
 
-COMMANDS = ("compare", "run", "diff", "validate", "baseline", "history", "calibrate", "audit", "demo", "action")
+COMMANDS = (
+    "compare",
+    "run",
+    "diff",
+    "validate",
+    "baseline",
+    "history",
+    "calibrate",
+    "audit",
+    "generate",
+    "demo",
+    "action",
+)
 
 
 class _Commands(click.Group):
