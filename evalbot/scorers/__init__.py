@@ -7,6 +7,7 @@ from evalbot.scorers.number import NumberScorer
 from evalbot.scorers.retrieval import AveragePrecision, Hit, Ndcg, Precision, Recall, ReciprocalRank
 from evalbot.scorers.rubric import ReadyMade, Rubric
 from evalbot.scorers.schema import JsonSchema
+from evalbot.scorers.spans import Spans
 from evalbot.scorers.text import F1, Contains, Equals, Regex
 from evalbot.scorers.tool_calls import ToolCalls
 
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Scorer]] = {
     "relevance": ReadyMade,
     "correctness": ReadyMade,
     "facts": Facts,
+    "spans": Spans,
     "python": FunctionScorer,
 }
 

@@ -17,8 +17,9 @@ from evalbot.files.validation import explain
 from evalbot.files.values import as_text, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
-from evalbot.suite import archon, consistency
+from evalbot.suite import archon, batch, consistency
 from evalbot.suite.cases import collect
+from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import Entry, find_files, read_entries
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
@@ -29,6 +30,11 @@ SUITE_FILES = ("suite.yaml", "suite.yml", archon.SUITE_FILE)
 
 
 def suite_file(folder: Path) -> Path | None:
+    """A batch is a suite as it is, so one of its files stands in for a suite.yaml."""
+    return _written_file(folder) or batch.first_case_file(folder)
+
+
+def _written_file(folder: Path) -> Path | None:
     return next((folder / name for name in SUITE_FILES if (folder / name).is_file()), None)
 
 
@@ -37,7 +43,7 @@ def is_archon(folder: Path) -> bool:
 
 
 def default_suites(root: Path) -> list[Path]:
-    return [folder for folder in sorted(root.glob("evals/*")) if suite_file(folder)]
+    return [folder for folder in sorted(root.glob("evals/*")) if _written_file(folder)]
 
 
 def find_root(start: Path) -> Path | None:
@@ -72,7 +78,10 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
 def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
     translated = archon.translate(root, source) if is_archon(folder) else None
-    data = translated.keys if translated else read_document(source)
+    if source.path.name == batch.CASE_FILE:
+        data: Any = {"scorers": [{"type": "spans"}]}
+    else:
+        data = translated.keys if translated else read_document(source)
     if not isinstance(data, dict):
         raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
     overridden = override(source, data, settings)
@@ -82,15 +91,21 @@ def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
         spec = Spec.model_validate(overridden.data)
     except ValidationError as error:
         raise explain(error, overridden.where) from None
+    names_judge = "judge" in spec.model_fields_set
+    spec = spec.model_copy(update={"scorers": [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]})
     variants = _variants(spec, Place(source, ("variants",)))
-    wanted = spec.cases or CaseFiles()
+    wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
     if translated:
         if spec.cases:
             raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
         files, entries = [entry.place.source for entry in translated.entries], iter(translated.entries)
+    elif top := batch.find(folder, wanted, place):
+        predictions = Path(os.path.normpath(folder / wanted.predictions)) if wanted.predictions else None
+        files, entries = batch.read(root, top, predictions, spec.target is None, place)
     else:
-        files, entries = _case_files(root, folder, wanted, Place(source, ("cases",)))
+        files, entries = _case_files(root, folder, wanted, place)
     cases = collect(entries, wanted.fields, None if spec.target else variants)
+    add_derived(cases, spec, overridden.where)
     suite = Suite(
         name=suite_name(root, folder),
         root=root,
@@ -146,7 +161,7 @@ def _labelled(values: Sequence[Any]) -> list[tuple[str, Any]]:
 
 def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
     """Options at their default are left out, so that a new option in evalbot outdates no baseline."""
-    options = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"name", "pass_at"}, warnings=False)
+    options = scorer.model_dump(mode="json", exclude_defaults=True, exclude=scorer.unscoring, warnings=False)
     if scorer.judged:
         judge = spec.judge.model_dump(mode="json", exclude_defaults=True, exclude={"base_url", "api_key_env", "model"})
         options["judge"] = [spec.judge.name, judge, scorer.instructions()]

@@ -34,6 +34,8 @@ class CaseFiles(Options):
     """A dotted path to the list of cases in each file."""
     fields: dict[str, Label] = {}
     """By case field, the column or dotted path that holds it."""
+    predictions: Text | None = None
+    """For a batch: the folder that mirrors it with other spans, relative to the suite's folder."""
 
 
 def _case_files(value: Any) -> Any:
