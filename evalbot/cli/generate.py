@@ -43,7 +43,6 @@ def command(spec: Path, samples: int, out: Path | None, fresh: bool) -> int:
 
 def _lines(result: "Generated", out: Path) -> Iterator[str]:
     from evalbot.report.numbers import dollars, tokens
-    from evalbot.suite.load import SUITE_FILES, suite_file
 
     for case, reason in sorted(result.dropped.items())[:_MOST_DROPPED]:
         yield f"Dropped {case}, at {reason}"
@@ -59,5 +58,4 @@ def _lines(result: "Generated", out: Path) -> Iterator[str]:
     saved = f"; {result.reused:,} more from the cache" if result.reused else ""
     yield f"Made {counted(spent.calls, 'model call')} ({tokens(spent)}, {dollars(spent.usd)}){saved}."
     if result.written or result.present:
-        first = "" if suite_file(out) else f"put `scorers: spans` in {out / SUITE_FILES[0]}, then "
-        yield f"To judge the locations, {first}run: {shlex.join(['evalbot', 'run', str(out)])}"
+        yield f"To judge the locations, run: {shlex.join(['evalbot', 'run', str(out)])}"

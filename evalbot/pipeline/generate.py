@@ -24,6 +24,7 @@ from evalbot.process.tasks import map_limited, wait_for
 from evalbot.records import Usage
 from evalbot.running.checkout import Checkout
 from evalbot.running.progress import task
+from evalbot.suite.batch import CASE_FILE, CASES, DOCUMENTS, OWN_SPANS
 from evalbot.suite.recipe import Brief, Recipe, read_recipe
 from evalbot.targets.base import DEFAULT_CONCURRENCY
 
@@ -51,7 +52,7 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
     # With the hash, the cases of an edited spec go beside the old ones and are not taken for them.
     stem = re.sub(r"[^A-Za-z0-9]+", "-", spec.stem).strip("-")[:60] or "case"
     prefix = f"{stem}-{digest(recipe.model_dump(include={'documents', 'styles'}), 6)}"
-    cases = ((sample, out / "cases" / f"{prefix}-{sample:03}") for sample in range(1, samples + 1))
+    cases = ((sample, out / CASES / f"{prefix}-{sample:03}") for sample in range(1, samples + 1))
     wanted = [(sample, folder) for sample, folder in cases if not folder.exists()]
     result = Generated(present=samples - len(wanted))
 
@@ -60,9 +61,9 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
         async with AsyncExitStack() as stack:
             stack.push_async_callback(gateway.close)
             gateway.check(recipe.model)
-            (out / "cases").mkdir(parents=True, exist_ok=True)  # fail before any paid call
+            (out / CASES).mkdir(parents=True, exist_ok=True)  # fail before any paid call
             writer = _Writer(recipe, head, gateway, stack, result)
-            for path in (out / "cases").glob(f"{prefix}-*/documents/*.md"):
+            for path in (out / CASES).glob(f"{prefix}-*/{DOCUMENTS}/*.md"):
                 writer.claim(path.read_bytes().decode(errors="replace"), path.parents[1].name)
             with task(request.progress, "Writing cases", len(wanted)) as advance:
                 await map_limited(lambda case: writer.write(*case), writer.concurrency, wanted, advance)
@@ -143,7 +144,7 @@ def _store(folder: Path, drafts: Sequence[Draft]) -> None:
     try:
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parents[1]) as scratch:
             case = Path(scratch, folder.name)
-            (case / "documents").mkdir(parents=True)
+            (case / DOCUMENTS).mkdir(parents=True)
             for name, text in _files(drafts).items():
                 (case / name).write_bytes(text.encode())
             case.rename(folder)
@@ -159,10 +160,10 @@ def _files(drafts: Sequence[Draft]) -> dict[str, str]:
             {"id": fact, "locations": [{"start": a, "end": b, "located_text": text[a:b]} for a, b in spans]}
             for fact, spans in draft.spans.items()
         ]
-        files[f"documents/{name}.md"] = text
-        files[f"documents/{name}.meta.yaml"] = _yaml({"facts": facts})
+        files[f"{DOCUMENTS}/{name}.md"] = text
+        files[f"{DOCUMENTS}/{name}{OWN_SPANS}"] = _yaml({"facts": facts})
         listed.append({"file": f"{name}.md", "introduced_facts": [fact.model_dump() for fact in draft.brief.facts]})
-    return files | {"case.meta.yaml": _yaml({"documents": listed})}
+    return files | {CASE_FILE: _yaml({"documents": listed})}
 
 
 class _Dumper(yaml.SafeDumper):

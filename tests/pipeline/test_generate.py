@@ -1,5 +1,6 @@
 import json
 import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -176,3 +177,19 @@ def test_the_command_says_what_is_missing(project, model):
     assert "-002, at order.md: " in done.stdout
     assert "Wrote 1 case to orders/cases: 2 documents, 4 grounded locations." in done.stdout
     assert "1 of 2 cases could not be written" in done.stderr
+
+
+def test_the_command_that_it_suggests_scores_what_it_wrote(project, model):
+    done = project.evalbot("generate", EXAMPLE, "--samples", 2, "--out", "my orders", **model.env)
+    assert done.code == 0, done.text
+    assert "Made 4 model calls (480 tokens, " in done.stdout
+    model.answer = lambda call: {"explanation": "So.", "entailed": "mudguard" not in fact(call), "tightness_score": 5}
+    scored = project.evalbot(*shlex.split(done.stdout.rpartition("run: evalbot ")[2]), **model.env)
+    assert scored.code == 0, scored.text
+    assert len(scored.suite["head"]["rows"]) == 4
+    assert scored.cell("fact_location_rate_raw")["head"] == 1
+    assert scored.cell("verified_span_precision")["head"] == 0.75
+
+
+def fact(call):
+    return call.prompt.partition("</fact-")[0]
