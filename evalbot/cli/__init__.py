@@ -18,6 +18,7 @@ COMMANDS = (
     "history",
     "calibrate",
     "audit",
+    "sweep",
     "generate",
     "demo",
     "action",

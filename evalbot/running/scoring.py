@@ -34,9 +34,10 @@ def add_row_metrics(rows: Sequence[Row], metrics: Sequence[Metric]) -> None:
 class Scoring:
     """Scores rows by one side's scorers, and is the outside world to them."""
 
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Side, suite: Suite | None = None) -> None:
+        """`suite` has the scorers, where they are not the side's own."""
         self._side = side
-        self._suite: Suite = side.suite
+        self._suite = suite or side.suite
         self._cases = {case.id: case for case in self._suite.cases}
         self._metrics = {
             scorer.label: {metric.name: self._suite.metric(scorer, metric.name) for metric in scorer.metrics()}
@@ -153,6 +154,7 @@ class Scoring:
         for row in failed:
             due = seen[row.case] or scorer.metrics_for(self._cases[row.case]) or own
             row.lost += tuple(name for name in own if name in due)
+            row.weights = (row.weights or {}) | scorer.lost_weights(self._cases[row.case]) or None
 
 
 def _all_cast(votes: Sequence[Vote[T] | Unjudged]) -> list[Vote[T]] | Unjudged:

@@ -86,11 +86,16 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def parsed(flag: str, text: str) -> Any:
+    """A value as it is written on the command line."""
+    if not text.strip():
+        raise Invalid(f"{flag}: the value is empty. Write it after the =.")
+    return yaml.load(Source(Path(), flag), text) if text[0] in "[{\"'" else yaml.scalar(text)
+
+
 def _assign(result: Overridden, key: str, text: str) -> None:
     """Set the value at a dotted path. A step into a list is a position, or a scorer's name."""
-    if not text.strip():
-        raise Invalid(f"--set {key}: the value is empty. Write it after the =.")
-    value = yaml.load(Source(Path(), f"--set {key}"), text) if text[0] in "[{\"'" else yaml.scalar(text)
+    value = parsed(f"--set {key}", text)
     *steps, last = key.split(".")
     holder: Any = result.data
     keys: Keys = ()
