@@ -4,7 +4,7 @@ Every string here may come from a user, a model or a fork, so whoever shows one 
 are plain sentences with names between backticks.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -42,6 +42,8 @@ class Case:
     """By metric, the highest score that it may get. This makes it a hard negative, which no mean includes."""
     extra: dict[str, Any] = field(default_factory=dict)
     """The case's other fields, as they were written."""
+    derived_by: str | None = None
+    """The scorer that made it from another case. No other scorer applies to it."""
 
     def content(self) -> list[Any]:
         """All that can decide an output or a score."""
@@ -82,6 +84,8 @@ class Metric:
     """Differs whenever the scorer does, so that only like is compared with like."""
     rate: bool = False
     """Its mean is a share of counted things, and is shown with both counts. A row's weight is its denominator."""
+    max: float | None = None
+    """The most that its scorer lets the mean be, whatever the suite's rules say."""
 
     @property
     def sign(self) -> int:
@@ -184,6 +188,11 @@ class Cell:
     """The bound that an `out_of_bounds` cell breaks."""
     interval: tuple[float, float] | None = None
     """For an overall cell: the 95% interval of `delta`, had the cases been others like them."""
+    numerator: float | None = None
+    denominator: float | None = None
+    """For a rate: the counts behind `head`. With repeats, they are those of an average one."""
+    upper: float | None = None
+    """For a rate under a `max`: its one-sided 95% upper confidence bound."""
 
 
 @dataclass(slots=True)
@@ -232,6 +241,21 @@ class Finding:
     @property
     def counts(self) -> bool:
         return self.blocking and self.accepted is None
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """One of a scorer's own checks, failed by one variant. The gate makes a finding of it."""
+
+    check: str | None
+    """Its name in an acceptance, which must never change. With none, it cannot be accepted."""
+    variant: str | None
+    message: str
+    cases: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    """Those whose drop, breach of `max` or lack of a value it explains."""
+    kind: FindingKind = "invariant"
+    detail: str | None = None
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from itertools import product
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
 from evalbot.gate.confirmation import Ruling
+from evalbot.gate.rates import upper_bound
 from evalbot.gate.spread import interval
 from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status, Variant
 
@@ -52,6 +53,13 @@ def _cell(scope: Scope, checks: Sequence[Check], rulings: Mapping[Check, Ruling]
         status = "new"
     else:
         status = "tolerated" if scope.drop > 0 else "improved" if scope.drop < 0 else "same"
+    count = total = upper = None
+    if scope.column.metric.rate and measure.head is not None:
+        head = scope.column.head
+        total = head.weight([case for case in scope.cases if case in head.values])
+        count = round(measure.head * total, 6)
+        if any(check.rule.max is not None for check in checks):
+            upper = upper_bound(count, total)
     return Cell(
         variant=scope.column.variant.label,
         category=scope.category,
@@ -63,6 +71,9 @@ def _cell(scope: Scope, checks: Sequence[Check], rulings: Mapping[Check, Ruling]
         status=status,
         bound=bound,
         interval=interval(scope) if scope.category is None else None,
+        numerator=count,
+        denominator=total,
+        upper=upper,
     )
 
 

@@ -9,19 +9,19 @@ from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import Ruling, plain
 from evalbot.gate.trails import Runs
 from evalbot.gate.verdict import Evidence, Gate, Trial, amended
-from evalbot.records import Row, Run, SuiteResult
+from evalbot.records import Alarm, Row, Run, SuiteResult
 
 _ERRORS = 2.5
 _ENOUGH = 8
 """With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
 
 
-def judge_stored(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
+def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Alarm] = ()) -> SuiteResult:
     whole = Trial(evidence, replace(gate, confirm=False))
     rulings = plain(whole.checks)
     head, base = evidence.head, evidence.base
     if base is None or not gate.confirm:
-        return whole.result(name, rulings)
+        return whole.result(name, rulings, alarms)
     repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
     if repeats > 1:
         first = Trial(replace(evidence, head=_first(head), base=_first(base)), gate)
@@ -47,7 +47,7 @@ def judge_stored(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
     unproven = any(ruling.status == "regressed" and not ruling.held for ruling in rulings.values())
     why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
     note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
-    return amended(whole.result(name, rulings), notes=[note] if unproven else [])
+    return amended(whole.result(name, rulings, alarms), notes=[note] if unproven else [])
 
 
 def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tuple[Row, Row]]]) -> bool:

@@ -58,6 +58,13 @@ class Rule(Options):
         return None
 
 
+class Limit(Rule):
+    """A metric's own `max`."""
+
+    def origin(self) -> str:
+        return "its scorer's limit"
+
+
 def selects(selector: Any, variant: Variant) -> bool:
     """Whether a label, or some settings such as `{mode: hybrid}`, name this variant."""
     if not isinstance(selector, dict):
@@ -70,10 +77,15 @@ def selects(selector: Any, variant: Variant) -> bool:
 
 
 def with_defaults(rules: Sequence[Rule], metrics: Sequence[Metric]) -> Iterator[Rule]:
-    """The rules, then the default one for each metric that they give no tolerance, not even null."""
+    """The rules, the metrics' own limits, and the default rule for each that has no tolerance, not even null."""
     yield from rules
     tolerances = [rule for rule in rules if "tolerance" in rule.model_fields_set]
     for metric in metrics:
+        if metric.max is not None and metric.max == metric.low:  # it leaves a tolerance nothing to decide
+            yield Limit(metric=[metric.name], per=["overall", "category"], max=metric.max)
+            continue
+        if metric.max is not None:
+            yield Limit(metric=[metric.name], max=metric.max)
         if metric.span and not any(rule.covers_metric(metric) for rule in tolerances):
             yield Rule(metric=[metric.name], per=["overall", "category"], tolerance=DEFAULT_TOLERANCE * metric.span)
 

@@ -6,14 +6,15 @@ from itertools import chain
 
 from evalbot.errors import listing, suggest
 from evalbot.gate import findings, rows
+from evalbot.gate.alarms import explained, raised
 from evalbot.gate.cells import cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Confirmation, Ruling, plain
 from evalbot.gate.consent import Docket, with_consent
-from evalbot.gate.rules import Allowance, Rule, with_defaults
+from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
-from evalbot.records import Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
+from evalbot.records import Alarm, Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +73,16 @@ class Trial:
             few_batches=few_batches,
         )
 
-    def result(self, name: str, rulings: Mapping[Check, Ruling] | None = None) -> SuiteResult:
+    def result(
+        self, name: str, rulings: Mapping[Check, Ruling] | None = None, alarms: Sequence[Alarm] = ()
+    ) -> SuiteResult:
         """`rulings` take the place of the confirmation's."""
         evidence, errors = self._evidence, self._errors
         head, base, rulings = evidence.head, evidence.base, self._rulings() if rulings is None else rulings
         if not self._scored:
             found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
         else:
-            found = with_consent(self._findings(rulings), self._docket.waivers)
+            found = with_consent(self._findings(rulings, alarms), self._docket.waivers)
             if errors:  # what only the errors explain is the same cause
                 found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
         uncompared, notes = _gaps(self._table, head, base)
@@ -123,17 +126,20 @@ class Trial:
                 rulings[check] = ruling
         return rulings
 
-    def _findings(self, rulings: Mapping[Check, Ruling]) -> Iterator[Finding]:
+    def _findings(self, rulings: Mapping[Check, Ruling], alarms: Sequence[Alarm]) -> Iterator[Finding]:
         evidence, docket = self._evidence, self._docket
         blessed = bool(evidence.base and evidence.base.blessed)
         confirmed = {check: ruling for check, ruling in rulings.items() if ruling.status == "regressed"}
+        yield from raised(alarms, confirmed, docket)
+        confirmed = {check: ruling for check, ruling in confirmed.items() if not explained(check, alarms)}
         yield from findings.regressions(confirmed, " in the baseline" if blessed else "", docket)
-        yield from findings.bounds((c for c in self.checks if c.bound), "baseline" if blessed else "base", docket)
+        broken = (c for c in self.checks if c.bound and not (isinstance(c.rule, Limit) and explained(c, alarms)))
+        yield from findings.bounds(broken, "baseline" if blessed else "base", docket)
         if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, docket):
             yield finding
         if finding := rows.hard_negatives(evidence.cases, evidence.head, docket):
             yield finding
-        yield from findings.blind(check for check in self.checks if check.blind and not self._errors)
+        yield from findings.blind(c for c in self.checks if c.blind and not self._errors and not explained(c, alarms))
         known = {metric.name for metric in evidence.metrics} | {metric for metric, _ in evidence.skipped}
         for rule in self._gate.rules:
             for name in rule.metric:

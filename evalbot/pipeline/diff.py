@@ -12,6 +12,7 @@ from evalbot.gate.verdict import Evidence, Gate, amended
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
 from evalbot.records import Finding, Result, Run, SuiteResult, Variant
+from evalbot.running.inspection import inspect
 from evalbot.running.scoring import add_row_metrics
 from evalbot.suite.model import ROW_METRICS, Suite
 
@@ -49,8 +50,9 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
     runs = [run for run in (head.head, like) if run]
     add_row_metrics([row for run in runs for row in run.rows], suite.row_metrics() if suite else [])
     evidence = Evidence(head.cases, metrics, [known.get(label) or Variant(label) for label in labels], head.head, like)
-    result = judge_stored(head.name, evidence, suite.gate if suite else Gate())
-    found, notes = [], []
+    alarms, notes = inspect(suite, head.head.rows) if suite else ([], [])
+    result = judge_stored(head.name, evidence, suite.gate if suite else Gate(), alarms)
+    found = []
     if base is None:
         notes.append("The base's file has no such suite, so only `min`, `max` and `must_pass` apply.")
     elif like is None or all(cell.delta is None for cell in result.cells):

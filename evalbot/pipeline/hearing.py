@@ -11,6 +11,7 @@ from evalbot.pipeline.baseline import Baseline
 from evalbot.pipeline.reruns import confirm
 from evalbot.pipeline.stage import Against, planned
 from evalbot.records import Finding, Row, Run, SuiteResult
+from evalbot.running.inspection import inspect
 from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -49,7 +50,8 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
     trial = Trial(evidence, suite.gate, docket, few_batches=live and sides.restarts)
     if why := await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=live):
         notes.append(f"The re-runs stopped early, so what they left open is judged by the plain threshold. {why}")
-    result = amended(trial.result(suite.name), with_consent(found, docket.waivers), notes)
+    alarms, remarks = inspect(suite, head_rows, trial.confirmation.rows[0])
+    result = amended(trial.result(suite.name, alarms=alarms), with_consent(found, docket.waivers), notes + remarks)
     if against.blessing and baseline and suite.spec.confirm and result.verdict != "error":
         regressed = any(cell.status == "regressed" for cell in result.cells)
         result.moved = regressed or await _really_moved(suite, evidence, sides, scoring)

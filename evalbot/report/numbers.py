@@ -66,6 +66,14 @@ def tokens(usage: Usage) -> str:
 
 
 def look(cell: Cell) -> str:
+    """`0.860 (±0.000)`, and for a rate `0.000 (±0.000) 0/9, up to 0.283`."""
+    if cell.numerator is None or cell.denominator is None:
+        return _value(cell)
+    counts = "/".join(f"{count:.2f}".rstrip("0").rstrip(".") for count in (cell.numerator, cell.denominator))
+    return f"{_value(cell)} {counts}" + ("" if cell.upper is None else f", up to {score(cell.upper)}")
+
+
+def _value(cell: Cell) -> str:
     if cell.status in ("removed", "skipped"):
         return cell.status
     if cell.status == "unmeasured" or cell.head is None:

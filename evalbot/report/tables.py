@@ -22,6 +22,7 @@ _LEGEND: dict[Status, str] = {
     "unmeasured": "not measured",
 }
 _INTERVAL = "ranges are 95% intervals of the change, had the cases been others like them"
+_UPPER = "up to: how high the true rate may be, at 95% confidence, on so many cases"
 _SIGNS: dict[Status, str] = {**MARKS, "new": "new:", "unmeasured": "n/a:"}
 
 
@@ -92,6 +93,7 @@ def legend(cells: Iterable[Cell]) -> list[str]:
     shown = list(cells)
     seen = {cell.status for cell in shown}
     marks = list(dict.fromkeys(f"{_SIGNS[status]} {_LEGEND[status]}" for status in _LEGEND if status in seen))
+    marks += [_UPPER] if any(cell.upper is not None for cell in shown) else []
     return marks + ([_INTERVAL] if any(cell.interval for cell in shown) else [])
 
 

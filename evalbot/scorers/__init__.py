@@ -1,6 +1,7 @@
 """The kinds of scorer, by the `type` that a suite names them with."""
 
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.escalation.scorer import Escalation
 from evalbot.scorers.facts import Facts
 from evalbot.scorers.function import FunctionScorer
 from evalbot.scorers.number import NumberScorer
@@ -32,6 +33,7 @@ KINDS: dict[str, type[Scorer]] = {
     "correctness": ReadyMade,
     "facts": Facts,
     "spans": Spans,
+    "escalation": Escalation,
     "python": FunctionScorer,
 }
 

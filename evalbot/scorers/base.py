@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVa
 from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
-from evalbot.records import Case, Finding, Metric, Row, Usage
+from evalbot.records import Alarm, Case, Finding, Metric, Row, Usage
 
 if TYPE_CHECKING:
     from evalbot.llm.base import Prompt
@@ -64,6 +64,18 @@ class Vote(Generic[T]):
     ruling: T
 
 
+@dataclass(frozen=True, slots=True)
+class Sitting:
+    """All that the head answered in one variant."""
+
+    variant: str | None
+    rows: Sequence[Row]
+    reruns: Sequence[Row]
+    cases: Mapping[str, Case]
+    skipped: Sequence[Case]
+    """The cases that a tier leaves out."""
+
+
 class Tools(Protocol):
     """The outside world, for scorers that need more than the output and the case."""
 
@@ -77,6 +89,8 @@ class Tools(Protocol):
 class Scorer(Options):
     short: ClassVar[str | None] = None
     """The option that `{TYPE: VALUE}` sets."""
+    unscoring: ClassVar[set[str]] = {"name", "pass_at"}
+    """The options that change no score, and so outdate no baseline."""
 
     type: str
     name: Label | None = None
@@ -109,6 +123,10 @@ class Scorer(Options):
         """Those of them that it gives to a case that it applies to, and that an error there loses."""
         return [metric.name for metric in self.metrics()]
 
+    def lost_weights(self, case: Case) -> dict[str, float]:
+        """By metric, what an error on this case weighs, where that is not 1."""
+        return {}
+
     def without_judge(self) -> Self | None:
         """What is left of it where there is no judge."""
         return None if self.judged else self
@@ -117,7 +135,17 @@ class Scorer(Options):
         return Metric(name, pass_at=self.pass_at)
 
     def applies(self, case: Case) -> bool:
+        if case.derived_by is not None:
+            return case.derived_by == self.label
         return self.categories is None or case.category in self.categories
+
+    def in_suite(self, *, names_judge: bool) -> Self:
+        """Itself, with the defaults that depend on whether the suite has a `judge` key."""
+        return self
+
+    def derive(self, case: Case, passed: Sequence[str] | None) -> Sequence[Case]:
+        """More cases, made from a written one. `passed` is the target's `with`, or None if there is no target."""
+        return ()
 
     def sources(self) -> list[str]:
         """The files, relative to the checkout, whose content decides the scores."""
@@ -142,6 +170,10 @@ class Scorer(Options):
 
     def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[Finding | str]:
         """Findings and notes on the head's whole run."""
+        return ()
+
+    def inspect(self, sitting: Sitting) -> Iterable[Alarm | str]:
+        """Its own checks, which are absolute, and notes on them."""
         return ()
 
     def expected(self, case: Case) -> Any:

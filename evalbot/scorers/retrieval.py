@@ -12,9 +12,7 @@ from evalbot.errors import Invalid
 from evalbot.options import Number, problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.relevance import Anchors, Found, Ids, read_gold, read_ranking
-
-_ANCHOR_FIELDS = ("gold_anchors", "anchors")
+from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranking
 
 
 class RetrievalScorer(Scorer):
@@ -52,13 +50,7 @@ class RetrievalScorer(Scorer):
         return self.measure([item for item in found if self.counts(item.grade)], grades)
 
     def _gold(self, case: Case) -> tuple[Ids | Anchors, list[float]]:
-        # A case's own field for anchors leaves `expected` free to hold the answer for another scorer.
-        own = [] if self.against else [case.extra[key] for key in _ANCHOR_FIELDS if case.extra.get(key)]
-        gold = read_gold(
-            own[0] if own else self.expected(case),
-            anchors=self.anchors or bool(own) or self.against in _ANCHOR_FIELDS,
-            grade=self.relevant_from or 1.0,
-        )
+        gold = case_gold(self, case, self.anchors, self.relevant_from or 1.0)
         if not (grades := [grade for grade in gold.grades if self.counts(grade)]):
             raise Invalid(
                 "it has no relevant item, so no ranking could score. "

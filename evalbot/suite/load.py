@@ -18,7 +18,7 @@ from evalbot.files.values import as_text, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite import archon, batch, consistency
-from evalbot.suite.cases import collect
+from evalbot.suite.cases import Cases, collect
 from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import Entry, find_files, read_entries
 from evalbot.suite.model import Suite
@@ -75,7 +75,8 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(folders)) or known
 
 
-def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
+def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[object, Cases] | None = None) -> Suite:
+    """`read` keeps the cases between loads whose settings differ only in scorers and variants."""
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
     translated = archon.translate(root, source) if is_archon(folder) else None
     if source.path.name == batch.CASE_FILE:
@@ -104,7 +105,10 @@ def load(root: Path, folder: Path, settings: Mapping[str, str]) -> Suite:
         files, entries = batch.read(root, top, predictions, spec.target is None, place)
     else:
         files, entries = _case_files(root, folder, wanted, place)
-    cases = collect(entries, wanted.fields, None if spec.target else variants)
+    read, recorded = {} if read is None else read, None if spec.target else variants
+    if (key := recorded and tuple(variant.label for variant in recorded)) not in read:
+        read[key] = collect(entries, wanted.fields, recorded)
+    cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
     add_derived(cases, spec, overridden.where)
     suite = Suite(
         name=suite_name(root, folder),

@@ -55,7 +55,9 @@ def any_value(rng, depth=3):
     return parts if shape == 1 else {rng.choice(WORDS): part for part in parts}
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "python" and name not in JUDGED])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in ("python", "escalation") and name not in JUDGED]
+)
 def test_any_json_gives_a_score_in_range_or_an_explained_error(name):
     rng, built, values = random.Random(name), scorer(name), []
     for _ in range(3000):

@@ -1,0 +1,26 @@
+"""What a scorer finds wrong with a whole run. No re-run excuses it, and it speaks for the rules that it explains."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evalbot.gate.checks import Check
+from evalbot.gate.confirmation import Ruling
+from evalbot.gate.consent import Docket
+from evalbot.gate.findings import drop_breach
+from evalbot.records import Alarm, Finding
+
+
+def explained(check: Check, alarms: Sequence[Alarm]) -> bool:
+    column = check.scope.column
+    return any(column.metric.name in alarm.metrics and alarm.variant == column.variant.label for alarm in alarms)
+
+
+def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Ruling], docket: Docket) -> Iterator[Finding]:
+    """Each case is a breach of its own, so that accepting one leak covers no other."""
+    for alarm in alarms:
+        breaches = []
+        if alarm.check is not None:
+            cases: Sequence[str | None] = alarm.cases or [None]
+            breaches = [docket.breach("alarm", alarm.check, alarm.variant, case) for case in cases]
+            breaches += [drop_breach(c, r.drop, docket) for c, r in confirmed.items() if explained(c, [alarm])]
+        message = f"For `{alarm.variant}`: {alarm.message}" if alarm.variant else alarm.message
+        yield Finding(alarm.kind, message, list(alarm.cases), detail=alarm.detail, breaches=breaches)

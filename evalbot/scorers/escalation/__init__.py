@@ -1,0 +1,1 @@
+"""Whether a support bot hands a question to a person when it should."""
