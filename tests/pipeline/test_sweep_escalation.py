@@ -3,6 +3,7 @@ import pytest
 from evalbot.audit.sweep import funnel
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.sweep import sweep
+from evalbot.report import sweep as report
 from tests.support.fake_model import fake_model
 from tests.support.purvia_weeks import published, week
 from tests.support.suites import CASES, qa
@@ -33,6 +34,9 @@ def test_the_published_weeks(project, shared, date, recommended, why):
     else:
         assert list(found.points[recommended].settings.values()) == [0.4, 1, 4]
         assert [point.index for point in found.points if point.verdict == "pass"] == list(range(6, 12))
+        text = report.text(found, project.root)
+        assert "0.000 0/9" in text
+        assert "`false_resolve` up to 0.283" in text
 
 
 BOT = """
@@ -49,14 +53,15 @@ def test_18_points_make_as_many_calls_as_one_that_needs_them_all(project):
     cases = [{"id": f"c{best}", "input": best, "category": name} for name, some in bests.items() for best in some]
     project.write(qa(BOT, "judge: {votes: 1}", scorers="[escalation]") | {CASES: cases})
 
+    def judge(call):
+        return {"explanation": "So.", "faithfulness": 4, "answered": "Yes at" in call.prompt}
+
     def calls(*arguments):
         project.write({"calls.log": ""})
-        with fake_model(
-            lambda call: {"explanation": "So.", "faithfulness": 4, "answered": "Yes at" in call.prompt}
-        ) as m:
-            done = project.evalbot(*arguments, "--no-cache", **m.env)
+        with fake_model(judge) as model:
+            done = project.evalbot(*arguments, "--no-cache", **model.env)
         assert done.code == 0, done.text
-        return len((project.root / "calls.log").read_text().split()), len(m.calls)
+        return len((project.root / "calls.log").read_text().split()), len(model.calls)
 
     one = calls("run", "--set", "scorers.escalation.tau_sim=0.3", "--set", "scorers.escalation.n_min=1")
     assert calls("sweep", "--maximize", "deflection", *(f"--grid={key}={text}" for key, text in GRID)) == one == (5, 4)
