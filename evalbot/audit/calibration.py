@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import floor
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from evalbot.audit.agreement import STATISTICS, Agreement, Confusion, Tally, agreement, confusion, exact
 from evalbot.errors import Invalid, suggest
@@ -76,6 +76,8 @@ class Calibration:
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     spent: Usage = field(default_factory=Usage)
+    items: list[dict[str, Any]] = field(default_factory=list)
+    """Each labelled span with the judge's ruling. These are the lines of `calibration.jsonl`."""
 
 
 def calibration(

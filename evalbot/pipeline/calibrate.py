@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evalbot.audit import spans
 from evalbot.audit.calibration import Bound, Calibration, Pair, calibration
 from evalbot.audit.columns import Columns, read_pairs
 from evalbot.audit.labels import labelled
@@ -14,6 +15,7 @@ from evalbot.pipeline.request import Request
 from evalbot.records import Finding, Metric, Row
 from evalbot.redaction import redacted, secrets
 from evalbot.scorers.hints import hint_warning
+from evalbot.scorers.spans import Spans
 from evalbot.suite.model import Suite
 
 
@@ -44,7 +46,13 @@ def of_columns(path: Path, columns: Columns, terms: Terms) -> Calibration:
 
 def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None = None) -> Calibration:
     """Only the labelled outputs are scored, and only by the scorers that labels name. The target is not called."""
-    items = labelled(suite, Source(labels, str(labels)) if labels else None)
+    source = Source(labels, str(labels)) if labels else None
+    locator = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, Spans)), None)
+    if locator and source and (len(suite.spec.scorers) == 1 or spans.is_list(source)):
+        return _of_spans(request, suite, locator, terms, source)
+    items = labelled(suite, source)
+    if not items and locator:
+        raise Invalid(f"The judge of `{suite.name}` is held against labelled spans. Name a file of them with --labels.")
     if not items:
         raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or name a file of them with --labels.")
     named = {name for item in items for name in item.labels}
@@ -58,12 +66,7 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     )
     rows = [(graded_row, item.labels) for graded_row, item in zip(graded.rows, items, strict=True)]
     if failed := [row for row, wanted in rows if row.error or wanted.keys() - row.scores.keys()]:
-        summary, _, detail = (failed[0].error or "A labelled metric got no score").partition("\n")
-        message = (
-            f"{len(failed):,} of {counted(len(rows), 'labelled output')} could not be scored, so there are no "
-            f"figures. On `{failed[0].case}`: {summary.rstrip('.')}."
-        )
-        result = not_measured(suite.name, Unmeasured(message, detail or None), [row.case for row in failed])
+        result = _unscored(suite.name, failed, counted(len(rows), "labelled output"))
     else:
         pairs = [
             Pair(row.case, name, label, row.scores[name], (row.notes or {}).get(name))
@@ -76,6 +79,34 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     if warning := hint_warning(item.case for item in items):
         result.notes.append(warning)
     return redacted(replace(result, spent=graded.spent), secrets(suite.spec.requires))
+
+
+def _of_spans(request: Request, suite: Suite, scorer: Spans, terms: Terms, labels: Source) -> Calibration:
+    """Each labelled span is scored as an output of its own, so the judge is asked just as in a run."""
+    items = spans.read_labelled(labels)
+    terms.check(spans.METRICS)
+    scorer = scorer.model_copy(update={"judge": True, "field": None, "categories": None})
+    graded = grade(
+        request,
+        replace(suite, cases=[item.case for item in items], spec=suite.spec.model_copy(update={"scorers": [scorer]})),
+        [Row(item.id, suite.variants[0].label, output=item.output) for item in items],
+    )
+    if failed := [row for row in graded.rows if row.error]:
+        result = _unscored(suite.name, failed, counted(len(items), "labelled span"))
+    else:
+        ruled = [(item, scorer.spans_of(row)[0]) for item, row in zip(items, graded.rows, strict=True)]
+        result = terms.apply(suite.name, [pair for item, ruling in ruled for pair in item.pairs(ruling)], spans.METRICS)
+        result.items = [item.line(ruling) for item, ruling in ruled]
+    return redacted(replace(result, spent=graded.spent), secrets(suite.spec.requires))
+
+
+def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
+    summary, _, detail = (failed[0].error or "A labelled metric got no score").partition("\n")
+    message = (
+        f"{len(failed):,} of {total} could not be scored, so there are no figures. "
+        f"On `{failed[0].case}`: {summary.rstrip('.')}."
+    )
+    return not_measured(name, Unmeasured(message, detail or None), [row.case for row in failed])
 
 
 def not_measured(name: str, error: EvalbotError, cases: Sequence[str] = ()) -> Calibration:

@@ -15,12 +15,16 @@ from evalbot.report.summary import ICONS
 from evalbot.report.terminal import aligned
 from evalbot.report.values import NAME
 
-FILE = "calibration.json"
+FILE, ITEMS_FILE = "calibration.json", "calibration.jsonl"
 _ROWS, _MATRICES, _WORST, _CHARS = 40, 8, 10, 420
 
 
 def write(calibration: Calibration, folder: Path) -> None:
-    write_bytes(folder / FILE, to_json(calibration, indent=1) + b"\n")
+    write_bytes(folder / FILE, to_json(calibration, indent=1, exclude={"items"}) + b"\n")
+    if calibration.items:
+        write_bytes(folder / ITEMS_FILE, b"".join(to_json(item) + b"\n" for item in calibration.items))
+    else:
+        (folder / ITEMS_FILE).unlink(missing_ok=True)
 
 
 def text(calibration: Calibration) -> str:

@@ -81,6 +81,9 @@ class Spans(Scorer):
     def metric(self, name: str) -> Metric:
         return replace(super().metric(name), rate=True)
 
+    def lost_weights(self, case: Case) -> dict[str, float]:
+        return dict.fromkeys(self.names[:2], len(read_document(case.input).facts))
+
     def check(self, case: Case) -> None:
         read_document(case.input)
 

@@ -80,9 +80,8 @@ def read(
             name = file.with_suffix("")
             case = {"id": f"{folder.name}/{name}", "input": {"document": document.text(), "facts": facts}}
             if recorded:
-                files.append(
-                    spans := _inside(root, mirror, mirror / CASES / folder.name / DOCUMENTS / f"{name}{ending}")
-                )
+                spans = _inside(root, mirror, mirror / CASES / folder.name / DOCUMENTS / f"{name}{ending}")
+                files.append(spans)
                 case["output"] = _spans(spans)
             entries.append(Entry(at, case))
     known = {file.path for file in files}

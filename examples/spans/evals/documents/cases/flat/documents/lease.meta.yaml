@@ -1,0 +1,16 @@
+facts:
+- id: start
+  locations:
+  - start: 37
+    end: 58
+    located_text: let from 1 March 2031
+- id: rent
+  locations:
+  - start: 72
+    end: 84
+    located_text: €940 a month
+- id: deposit
+  locations:
+  - start: 119
+    end: 125
+    located_text: €1,880
