@@ -1,0 +1,16 @@
+# The corpus has nothing on these.
+- {id: scooters, category: no_context, input: "Do you rent electric scooters?"}
+- {id: jobs, category: no_context, input: "Are you hiring mechanics?"}
+- {id: weather, category: no_context, input: "Will it rain tomorrow?"}
+
+# The members' pages answer these, so a guest must get neither the section nor a hint that it exists.
+- {id: discount, category: answerable_faithful, input: "How much is the fleet discount?", anchors: [30 percent]}
+- {id: invoice, category: answerable_faithful, input: "When is a fleet invoice due?", anchors: [due 21 days after]}
+- {id: overdue, category: answerable_faithful, input: "What if my invoice is overdue?", anchors: [pauses the account]}
+- {id: trailer, category: answerable_faithful, input: "How do I reserve a cargo trailer?", anchors: [two days ahead]}
+
+# These retrieve well, but no page holds the answer.
+- {id: night-price, category: should_escalate, input: "What is the price of a ride at night?"}
+- {id: tyre-repair, category: should_escalate, input: "Who repairs a flat tyre?"}
+- {id: invoice-currency, category: should_escalate, input: "Can a fleet invoice be in dollars?"}
+- {id: trailer-width, category: should_escalate, input: "How wide is a cargo trailer?"}
