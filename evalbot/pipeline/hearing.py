@@ -26,7 +26,7 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
     base_answered = any(row.error is None for row in base_rows)
     scoring = Scoring(owner)
     await scoring.score(head_rows + base_rows)
-    found, notes = scoring.review(head_rows)
+    found, notes = list[Finding](), scoring.review(head_rows)
     baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
     evidence = Evidence(suite.cases, scoring.metrics, head.suite.variants, _run(head, head_rows), baseline)
     evidence = replace(evidence, skipped=skipped(suite, scoring.metrics))

@@ -131,7 +131,7 @@ async def _point(index: int, plan: _Plan, sides: Sides, scoring: Scoring) -> Poi
     await scoring.score(rows)
     trial = Trial(Evidence(suite.cases, scoring.metrics, suite.variants, Run(rows=rows)), suite.gate)
     result = trial.result(suite.name, alarms=inspect(suite, rows)[0])
-    found = scoring.review(rows)[0]
+    found = []
     # Whatever `max_errors` allows: the point's own settings may be what keeps a row from being scored.
     if result.verdict != "error" and (unscored := [row for row in answered if row.error]):
         reason = str(unscored[0].error).partition("\n")[0]

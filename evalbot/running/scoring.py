@@ -9,7 +9,7 @@ from evalbot.files.values import MISSING, canonical, dig
 from evalbot.llm.base import Question
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
-from evalbot.records import EPSILON, LATENCY, Finding, Metric, Row, Usage
+from evalbot.records import EPSILON, LATENCY, Metric, Row, Usage
 from evalbot.running.progress import task
 from evalbot.running.side import Side
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Vote
@@ -69,10 +69,9 @@ class Scoring:
             votes = await map_limited(vote, self._suite.spec.concurrency or DEFAULT_CONCURRENCY, ballots, advance)
         return [_all_cast(votes[at : at + judge.votes]) for at in range(0, len(votes), judge.votes)]
 
-    def review(self, rows: Sequence[Row]) -> tuple[list[Finding], list[str]]:
-        """The scorers' own findings and notes on a scored run."""
-        said = [each for scorer in self._suite.spec.scorers for each in scorer.review(rows, self._cases)]
-        return [f for f in said if isinstance(f, Finding)], list(dict.fromkeys(n for n in said if isinstance(n, str)))
+    def review(self, rows: Sequence[Row]) -> list[str]:
+        """The scorers' own notes on a scored run."""
+        return list(dict.fromkeys(note for s in self._suite.spec.scorers for note in s.review(rows, self._cases)))
 
     async def score(self, rows: Sequence[Row]) -> None:
         """Fill in the rows' scores. Rows that share case, repeat, output and context are scored once."""

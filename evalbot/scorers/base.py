@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVa
 from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
-from evalbot.records import Alarm, Case, Finding, Metric, Row, Usage
+from evalbot.records import Alarm, Case, Metric, Row, Usage
 
 if TYPE_CHECKING:
     from evalbot.llm.base import Prompt
@@ -168,8 +168,8 @@ class Scorer(Options):
                 results.append(error)
         return results
 
-    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[Finding | str]:
-        """Findings and notes on the head's whole run."""
+    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[str]:
+        """Notes on the head's whole run."""
         return ()
 
     def inspect(self, sitting: Sitting) -> Iterable[Alarm | str]:
