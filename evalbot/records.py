@@ -42,6 +42,8 @@ class Case:
     """By metric, the highest score that it may get. This makes it a hard negative, which no mean includes."""
     extra: dict[str, Any] = field(default_factory=dict)
     """The case's other fields, as they were written."""
+    source: str | None = None
+    """The case that this one was derived from."""
     derived_by: str | None = None
     """The scorer that made it from another case. No other scorer applies to it."""
 

@@ -91,6 +91,8 @@ def _path(spec: Spec, key: str) -> str:
     if not paths:
         hint = suggest(option, [*spec.variants, *(name for own in options.values() for name in own)])
         raise Invalid(f"--grid {key}: this is neither a scorer's option nor a setting under `variants`. {hint}")
+    if any(option in scorer.unscoring for scorer in steps.values()):
+        raise Invalid(f"--grid {key}: this is a limit, so its loosest value would always win. Give it with --set.")
     return paths[0]
 
 

@@ -80,6 +80,14 @@ def headline(cells: list[Cell]) -> Table | None:
 def by_category(cells: list[Cell]) -> list[Table]:
     """A table for each metric, of categories by variants; without variants, one table holds them all."""
     inside = [cell for cell in cells if cell.category is not None]
+    sizes = {(cell.variant, cell.metric): cell.n for cell in cells if cell.category is None}
+    alone = len({(cell.variant, cell.metric) for cell in inside}) == len(inside)
+    if (
+        alone
+        and len({cell.category for cell in inside}) > 1
+        and all(c.n == sizes.get((c.variant, c.metric)) for c in inside)
+    ):
+        return []  # each metric is of one category, so this would repeat the headline
     if inside and all(cell.variant is None for cell in inside):
         return [_table(inside, "category", "metric")]
     groups: dict[str, list[Cell]] = {}

@@ -151,7 +151,7 @@ class Scoring:
             if row.case in cases:
                 seen[row.case].update(own.keys() & row.scores.keys())
         for row in failed:
-            due = seen[row.case] or scorer.metrics_for(self._cases[row.case]) or own
+            due = seen[row.case] or (scorer.metrics_for(self._cases[row.case]) if scorer.metrics() else own)
             row.lost += tuple(name for name in own if name in due)
             row.weights = (row.weights or {}) | scorer.lost_weights(self._cases[row.case]) or None
 

@@ -23,5 +23,5 @@ def add_derived(cases: Cases, spec: Spec, where: Callable[[Keys], str]) -> None:
                 if case.id in cases.by_id:
                     message = f"`{scorer.label}` needs the id `{case.id}` for a case of its own. Choose another."
                     raise cases.places[case.id].error(message)
-                cases.by_id[case.id] = replace(case, derived_by=scorer.label)
+                cases.by_id[case.id] = replace(case, source=source.id, derived_by=scorer.label)
                 cases.places[case.id] = cases.places[source.id]

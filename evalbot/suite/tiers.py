@@ -13,7 +13,9 @@ Place = tuple[str, str | None]
 
 def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
     """What all of the tiers hold. A case that only the judge would have scored is not asked without one."""
-    cases, scorers = [case for case in suite.cases if all(t.holds(case) for t in tiers)], suite.spec.scorers
+    held = {case.id for case in suite.cases if all(tier.holds(case) for tier in tiers)}
+    held |= {case.source for case in suite.cases if case.source and case.id in held}  # the two go together
+    cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
     if not all(tier.judge for tier in tiers):
         scorers = list(filter(None, (scorer.without_judge() for scorer in scorers)))
         judged = {m.name for s in suite.spec.scorers for m in s.metrics()} - {

@@ -49,6 +49,14 @@ def bot(denied="pass", more="", passed="[viewer]", scorers="", gold="fees"):
         ("out |= {'retrieved': [*other, gold], 'draft': 'Yes.'}", "", "fail", "leak", ["fees", "pay"]),
         ("out['retrieved'] = [gold] * (asked[question, viewer] == 3)", "repeats: 3", "fail", "leak", ["fees", "pay"]),
         ("out['message'] += ' ' * (question == 'pay')", "", "fail", "in 1 of 2 messages", ["pay"]),
+        ("out['retrieved'] = [gold | {'score': 15}]", "", "fail", "leak", ["fees", "pay"]),
+        (
+            "out['message'] += gold['text'] * (question == 'pay')",
+            "",
+            "fail",
+            "leak",
+            ["pay"],
+        ),
         ("del out['message']", "", "error", "has no `message`", ["fees", "pay"]),
         ("assert question != 'pay'", "max_errors: 5", "error", "does not excuse", ["pay"]),
     ],
@@ -86,6 +94,21 @@ def test_accepting_one_leak_covers_no_other(project):
     [both] = run(project.write(bot("out['retrieved'] = [gold]"))).findings
     waivers = {breach.key: Waiver(breach.size, Consent("owner", "public now")) for breach in one.breaches}
     assert [finding.counts for finding in with_consent([one, both], waivers)] == [False, True]
+
+
+def test_stale_gold_and_missing_scores_are_not_a_pass_even_without_the_judge(project):
+    more = "judge: {}\ntiers: {pr: {judge: false, categories: [no_context, answerable_faithful]}}"
+    assert project.write(bot(more=more)).evalbot("run", "--tier", "pr").cell("leak")["n"] == 2
+    stale = project.write(bot(more=more, gold="old-id")).evalbot("run", "--tier", "pr")
+    assert (stale.code, stale.findings[0]["cases"]) == (3, ["fees"])
+    files = bot(more=more)
+    blind = project.write(files | {"bot.py": files["bot.py"].replace("score", "near")}).evalbot("run", "--tier", "pr")
+    assert (blind.code, "No retrieved item has a `score`" in blind.stdout) == (3, True)
+
+
+def test_a_sweep_does_not_loosen_the_gate(project):
+    outcome = project.write(bot()).evalbot("sweep", "--grid", "ceiling=0.05,1", "--maximize", "deflection")
+    assert (outcome.code, "this is a limit" in outcome.stderr) == (2, True)
 
 
 def test_a_population_outside_the_tier_is_skipped_and_not_empty(project):

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
 from statistics import fmean
 
-from evalbot.errors import counted
+from evalbot.errors import counted, listing
 from evalbot.records import EPSILON, Alarm, Row
 from evalbot.scorers.base import Sitting
 from evalbot.scorers.escalation import terms
+from evalbot.scorers.escalation.reply import Reply
 from evalbot.scorers.escalation.terms import FALSE_RESOLVE, LEAK, MISLABELED, TRIPWIRE
 
 _UNSHOWN = {
@@ -49,8 +50,24 @@ def inspect(sitting: Sitting, wanted: Sequence[str], ceiling: float, mislabel_ma
     elif denied:
         handovers = _handovers(outside + again[terms.NO_CONTEXT], TRIPWIRE), _handovers(denied + again[terms.DENIED])
         yield from _non_disclosure(variant, *handovers, explained=bool(strong or leaks or unchecked))
+        if drafted := _cases(row for row in denied if row.scores.get(LEAK) == 0 and not _handovers([row])):
+            yield f"The message was not compared where the denied viewer got a draft: {listing(drafted, 5)}."
     if terms.SHOULD_ESCALATE in wanted:
         yield from _false_resolves(variant, rows[terms.SHOULD_ESCALATE], ceiling, mislabel_max)
+
+
+def blind_spots(variant: str | None, replies: Sequence[Reply], unseen: Sequence[str]) -> Iterator[Alarm]:
+    """What would make a check pass whatever the bot does. `unseen` cases were answered without their gold."""
+    items = [item for reply in replies for item in reply.retrieved]
+    if items and all(item.get("score") is None for item in items):
+        message = "No retrieved item has a `score`, so retrieval always reads as weak. Return each one's cosine."
+        yield Alarm(None, variant, message, kind="unmeasured")
+    if unseen:
+        message = (
+            f"A leak could not be seen in {counted(len(unseen), 'case')}: even the allowed viewer, who gets an answer, "
+            "retrieves nothing that matches the gold. Bring its ids or anchors up to date with the corpus."
+        )
+        yield Alarm("stale gold", variant, message, list(dict.fromkeys(unseen)), kind="unmeasured")
 
 
 Handovers = list[tuple[str, str | None]]

@@ -14,8 +14,15 @@ _MOST_COSINE = 1.001
 @dataclass(frozen=True, slots=True)
 class Reply:
     retrieved: list[dict[str, Any]]
-    cosines: list[float]
     fields: dict[str, Any]
+
+    @property
+    def cosines(self) -> list[float]:
+        cosines = [item["score"] for item in self.retrieved if item.get("score") is not None]
+        for cosine in cosines:
+            if isinstance(cosine, bool) or not isinstance(cosine, int | float) or not abs(cosine) <= _MOST_COSINE:
+                raise Unscorable(f"A `score` must be a cosine similarity, from -1 to 1, not {quoted(cosine)}.")
+        return cosines
 
     @property
     def draft(self) -> str:
@@ -35,8 +42,4 @@ def read_reply(output: Any) -> Reply:
     retrieved = parsed(fields.get("retrieved")) if isinstance(fields, dict) else None
     if not isinstance(retrieved, list) or not all(isinstance(item, dict) for item in retrieved):
         raise Unscorable(f"It must have `retrieved`, a list of `{{id, score}}`, and is {quoted(fields)}.")
-    cosines = [item["score"] for item in retrieved if item.get("score") is not None]
-    for cosine in cosines:
-        if isinstance(cosine, bool) or not isinstance(cosine, int | float) or not abs(cosine) <= _MOST_COSINE:
-            raise Unscorable(f"A `score` must be a cosine similarity, from -1 to 1, not {quoted(cosine)}.")
-    return Reply(retrieved, cosines, fields)
+    return Reply(retrieved, fields)
