@@ -7,6 +7,7 @@ from evalbot.gate.consent import Docket, with_consent
 from evalbot.gate.verdict import amended
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of
+from evalbot.pipeline.weakening import review_fixtures
 from evalbot.pipeline.yardstick import hear_both, with_changes
 from evalbot.records import Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
@@ -65,4 +66,8 @@ async def _measure(request: Request, sides: Sides, against: Against) -> SuiteRes
         notes.append("Both sides called one server, so no delta can show a change in its code. Run it with `start`.")
     if against.blessing:
         sides.share()
-    return amended(await hear_both(sides, against, request.waivers), notes=notes)
+    result = await hear_both(sides, against, request.waivers)
+    if against.edited and result.verdict != "error":
+        found, said = await review_fixtures(sides)
+        result = replace(result, findings=[*result.findings, *found], notes=[*result.notes, *said])
+    return amended(result, notes=notes)

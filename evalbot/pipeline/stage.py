@@ -41,6 +41,8 @@ class Against:
     baseline: Baseline | None = None
     differences: Sequence[Difference] = ()
     """How the head's suite measures differently from `suite`."""
+    edited: bool = False
+    """The change adds the suite, or edits how it measures."""
     notes: tuple[str, ...] = ()
     skipped: str | None = None
     """Why there is no need to compare at all."""
@@ -138,14 +140,16 @@ def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> A
         return Against(skipped=reason)
     folder = checkout.root / suite.folder.relative_to(suite.root)
     if not suite_file(folder):
-        return Against(notes=(_FIRST_RUN,))
+        return Against(edited=True, notes=(_FIRST_RUN,))
     stored = blessed(replace(suite, root=checkout.root, folder=folder))
     try:
         old = load(checkout.root, folder, request.overrides)
     except Invalid as error:
         return replace(stored, failure=error)
     found = differences(old, suite, edits(old, suite, base))
-    return _paired(replace(stored, checkout=checkout, differences=found), old, suite)
+    return _paired(
+        replace(stored, checkout=checkout, differences=found, edited=any(each.hides for each in found)), old, suite
+    )
 
 
 def _paired(against: Against, base: Suite, head: Suite) -> Against:

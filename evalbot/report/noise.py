@@ -1,26 +1,17 @@
-"""A suite's noise for a terminal, and as the file that `--out` writes."""
+"""A suite's noise for a terminal."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from statistics import fmean
-
-from pydantic_core import to_json
 
 from evalbot.audit.noise import Noise, Spread
 from evalbot.audit.simulation import POWER
 from evalbot.errors import counted
-from evalbot.files.stored import write_bytes
 from evalbot.report.escape import clip, line, log
 from evalbot.report.numbers import dollars, score
 from evalbot.report.terminal import aligned
 from evalbot.report.values import NAME
 
-FILE = "noise.json"
 _ROWS, _FLAKY, _SCORES, _CHARS = 40, 15, 12, 2000
-
-
-def write(suites: Sequence[Noise], folder: Path) -> None:
-    write_bytes(folder / FILE, to_json({"format": 1, "suites": suites}, indent=1) + b"\n")
 
 
 def text(noise: Noise) -> str:

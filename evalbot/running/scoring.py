@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import inf
 from typing import TypeVar, cast
 
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
@@ -48,6 +49,15 @@ class Scoring:
     def metrics(self) -> list[Metric]:
         """Those that scorers declare or have given so far."""
         return [metric for some in self._metrics.values() for metric in some.values()] + self._suite.row_metrics()
+
+    def rejections(self, row: Row) -> list[str]:
+        """The scorers, metrics and stages that a scored row does not pass. To be unscorable is to be rejected."""
+        names: list[str] = []
+        for scorer in self._suite.spec.scorers:
+            own = self._metrics[scorer.label].values()
+            failed = [m.name for m in own if m.name in row.lost or not m.passes(row.scores.get(m.name, m.sign * inf))]
+            names += [scorer.label, *failed, *scorer.failed_stages(row)] if failed else []
+        return list(dict.fromkeys(names))
 
     async def function(self, reference: str) -> Pool:
         return await self._side.function(reference)

@@ -127,6 +127,14 @@ class Scorer(Options):
         """By metric, what an error on this case weighs, where that is not 1."""
         return {}
 
+    def gates(self) -> list[str]:
+        """What a bad output's `fails` may name."""
+        return list(dict.fromkeys([self.label, *(metric.name for metric in self.metrics())]))
+
+    def failed_stages(self, row: Row) -> list[str]:
+        """For a scorer whose `gates` include stages of its own: those that rejected the row."""
+        return []
+
     def without_judge(self) -> Self | None:
         """What is left of it where there is no judge."""
         return None if self.judged else self

@@ -8,6 +8,7 @@ from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import Metric
+from evalbot.suite.fixtures import fixtures_of
 from evalbot.suite.model import ROW_METRICS, WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
 
@@ -23,6 +24,7 @@ def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place
     except Invalid as error:
         raise Invalid(f"{where(('target',))}: {error}") from None
     _check_hard_negatives(suite, places)
+    fixtures_of(suite)
     for scorer in suite.spec.scorers:
         for case in filter(scorer.applies, suite.cases):
             try:

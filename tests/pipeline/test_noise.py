@@ -17,9 +17,9 @@ EVERY_OTHER = """
 def audit(project, *flags, **env):
     out = project.root.parent / "noise"
     outcome = project.evalbot("audit", "--noise", "--out", out, *flags, **env)
-    stored = json.loads((out / "noise.json").read_text())
+    stored = json.loads((out / "audit.json").read_text())
     assert stored["format"] == 1
-    return outcome, stored["suites"][0]
+    return outcome, stored["suites"][0]["checks"][-1]["data"]
 
 
 def test_a_flaky_case_is_named_with_no_commit_to_compare_with(project):
@@ -37,18 +37,17 @@ def test_an_exact_system_stops_early_and_each_run_asks_the_judge_anew_within_the
         outcome, noise = audit(project, "--runs", 9, "--set", "budget.calls=18", **judge.env)
         assert (outcome.code, noise["runs"], "It stopped after 4 runs" in outcome.stdout) == (0, 4, True)
         outcome, noise = audit(project, "--set", "budget.calls=5", **judge.env)
-        assert (outcome.code, noise["verdict"], "at least 2 whole runs" in outcome.stdout) == (3, "error", True)
+        assert (outcome.code, "at least 2 whole runs" in outcome.stdout) == (3, True)
 
 
 def test_errors_are_reported_and_past_max_errors_nothing_is_measured(project):
     outcome, noise = audit(project.write(qa(app(crash=[2]))))
-    assert (outcome.code, noise["steady"], "no luck with q2" in outcome.stdout) == (3, None, True)
+    assert (outcome.code, noise, "no luck with q2" in outcome.stdout) == (3, None, True)
     outcome, noise = audit(project, "--set", "max_errors=1")
     assert (outcome.code, "3 answers failed" in outcome.stdout) == (0, True)
 
 
 def test_a_wrong_call_is_refused_and_leaves_no_earlier_figures(project):
-    outcome = project.write(qa()).evalbot("audit")
-    assert (outcome.code, "`--noise` is needed" in outcome.stderr) == (2, True)
-    outcome, noise = audit(project, "nowhere")
-    assert (outcome.code, noise["verdict"]) == (2, "error")
+    audit(project.write(qa()))
+    out = project.root.parent / "noise"
+    assert (project.evalbot("audit", "nowhere", "--out", out).code, list(out.iterdir())) == (2, [])

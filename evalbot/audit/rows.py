@@ -1,0 +1,53 @@
+"""Noise and calibration as rows of an audit."""
+
+from evalbot.audit.calibration import Calibration
+from evalbot.audit.noise import Noise
+from evalbot.audit.verdict import Check, Gap
+from evalbot.errors import EvalbotError, Unmeasured, counted
+
+NOISE, CALIBRATION = "Noise", "Calibration"
+_FALSE_ALARMS = 0.05
+_AGREES, _DISAGREES = 0.8, 0.6
+
+
+def not_measured(name: str, error: EvalbotError) -> Check:
+    gap = Gap("high", error.message, "Mend that, and audit again.", detail=error.detail)
+    return Check(name, "FAILED", "It could not be carried out.", [gap], measured=False)
+
+
+def of_noise(noise: Noise | None) -> Check:
+    if noise is None:
+        return Check(NOISE, "NOT USED", "It calls the target, and so needs `--noise`.")
+    if noise.verdict == "error":
+        return not_measured(NOISE, Unmeasured(noise.findings[0].message, noise.findings[0].detail))
+    cases = list(dict.fromkeys(flaky.case for flaky in noise.flaky))
+    evidence = f"{'Steady' if noise.steady else counted(len(cases), 'flaky case')} in {noise.runs} runs."
+    if noise.smallest_share:
+        evidence += f" It detects {noise.smallest_share:.0%} of answers going wrong."
+    gaps = [Gap("low", "Flaky cases hide small drops.", "Steady them, or raise `repeats`.", cases)] if cases else []
+    if noise.unchanged and noise.unchanged.gate > _FALSE_ALARMS:
+        message = f"The gate fails {noise.unchanged.gate:.0%} of pull requests that change nothing."
+        return Check(NOISE, "FAILED", evidence, [Gap("high", message, "Set `confirm: true`."), *gaps], noise)
+    if noise.out_of_bounds:
+        message = f"{noise.out_of_bounds} of {noise.runs} runs broke a `min`, `max`, `must_pass` or `at_most`."
+        gaps.insert(0, Gap("medium", message, "Leave the bound room for the noise, or mend the system."))
+    return Check(NOISE, "PARTIAL" if gaps else "CONFIRMED", evidence, gaps, noise)
+
+
+def of_calibration(calibration: Calibration | None) -> Check:
+    if calibration is None:
+        return Check(CALIBRATION, "NOT USED", "No case has `labels` for a scorer that ran.")
+    if calibration.verdict == "error":
+        return not_measured(CALIBRATION, Unmeasured(calibration.findings[0].message, calibration.findings[0].detail))
+    statistics = calibration.overall.statistics
+    share = statistics.pass_agreement or 0.0
+    evidence = f"The scores agree with {share:.0%} of {counted(statistics.n, 'label')} on passing or failing."
+    if share >= _AGREES:
+        return Check(CALIBRATION, "CONFIRMED", evidence, data=calibration)
+    gap = Gap(
+        "high" if share < _DISAGREES else "medium",
+        "The scores often contradict the labels.",
+        "`evalbot calibrate` shows the judge's reasons. Sharpen the rubric, or use a stronger judge.",
+        list(dict.fromkeys(pair.case for pair in calibration.disagreements)),
+    )
+    return Check(CALIBRATION, "FAILED" if share < _DISAGREES else "PARTIAL", evidence, [gap], calibration)

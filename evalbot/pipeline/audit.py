@@ -1,0 +1,83 @@
+"""Runs every check on one suite. Only noise calls the target."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from evalbot.audit import fixtures, rows
+from evalbot.audit.bench import Bench
+from evalbot.audit.calibration import Calibration
+from evalbot.audit.labels import labelled
+from evalbot.audit.verdict import Audit, Check, audit_of
+from evalbot.errors import MissingSecret, Unmeasured
+from evalbot.pipeline import calibrate
+from evalbot.pipeline.measure import no_cases
+from evalbot.pipeline.noise import noise_of
+from evalbot.pipeline.request import Request
+from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of, working_tree
+from evalbot.process.tasks import wait_for
+from evalbot.records import Usage
+from evalbot.redaction import redacted, secrets
+from evalbot.suite.model import Suite
+
+CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
+    fixtures.NAME: fixtures.check,
+}
+
+
+def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None) -> Audit:
+    suite, _ = in_tier(request, whole, Against())
+    checks, spent = _on_bench(request, suite)
+    calibration = _calibration(request, _poorer(suite, spent))
+    spent += calibration.spent if calibration else Usage()
+    varied = noise_of(request, _poorer(suite, spent), runs) if noise else None
+    spent += varied.spent if varied else Usage()
+    checks += [rows.of_calibration(calibration), rows.of_noise(varied)]
+    return redacted(audit_of(suite.name, checks, spent), secrets(suite.spec.requires))
+
+
+def _on_bench(request: Request, suite: Suite) -> tuple[list[Check], Usage]:
+    gateway = gateway_for(request, suite)
+
+    async def work() -> list[Check]:
+        async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
+            bench = Bench(sides.head)
+            return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
+
+    if not (suite.whole or suite).cases:
+        raise Unmeasured(no_cases(suite))
+    try:
+        with working_tree(request) as head:
+            checks = wait_for(work())
+    except MissingSecret as error:
+        raise Unmeasured(f"{error.message} Or audit the rest, with --no-judge.") from None
+    for warning in gateway.warnings:
+        request.progress.say(warning)
+    return checks, gateway.spent
+
+
+async def _carried_out(name: str, check: Awaitable[Check]) -> Check:
+    try:
+        return await check
+    except Unmeasured as error:
+        return rows.not_measured(name, error)
+
+
+def _calibration(request: Request, suite: Suite) -> Calibration | None:
+    whole = suite.whole or suite
+    given = {metric.name for scorer in suite.spec.scorers for metric in scorer.metrics()}
+    named = {name for item in labelled(whole) for name in item.labels}
+    if not named or not named <= given:
+        return None
+    try:
+        return calibrate.of_suite(request, suite, calibrate.Terms())
+    except Unmeasured as error:
+        return calibrate.not_measured(suite.name, error)
+
+
+def _poorer(suite: Suite, spent: Usage) -> Suite:
+    """The suite with what is left of its budget."""
+    if not (budget := suite.spec.budget):
+        return suite
+    limits = (("usd", budget.usd, spent.usd or 0), ("calls", budget.calls, spent.calls))
+    left = budget.model_copy(update={key: max(limit - used, 0) for key, limit, used in limits if limit is not None})
+    return replace(suite, spec=suite.spec.model_copy(update={"budget": left}))
