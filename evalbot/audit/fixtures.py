@@ -40,7 +40,8 @@ def _result(
 ) -> Literal["pass", "rejected", "not rejected", "wrong gate", "skipped"]:
     if fixture.good:
         return "rejected" if failed else "pass"
-    if fixture.fails in failed or (failed and not fixture.fails):
+    narrower = {name for scorer in bench.suite.spec.scorers for name in scorer.gates_within(fixture.fails or "")}
+    if {fixture.fails, *narrower} & {*failed} or (failed and not fixture.fails):
         return "pass"
     own, whole = (
         {name for scorer in suite.spec.scorers if scorer.applies(fixture.case) for name in scorer.gates()}

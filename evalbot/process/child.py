@@ -20,7 +20,7 @@ from evalbot.records import Usage
 TAIL_BYTES = 4000
 _DRAIN_SECONDS = 1.0
 _ABSENT = re.compile(r"No module named|Cannot find (module|package)|: (command )?not found")
-_INSTALL = (
+INSTALL = (
     "Something that it needs is not installed where evalbot runs: install it in the suite's `setup`, "
     "or use the host action, which has the runner's own tools."
 )
@@ -72,7 +72,7 @@ def tail(data: bytes | bytearray) -> str:
 def failure(summary: str, printed: str) -> str:
     """A row's error: one line, with the remedy if something is not installed, then what was printed."""
     if _ABSENT.search("\n".join([summary, *printed.splitlines()[-8:]])):
-        summary = f"{summary.rstrip('.')}. {_INSTALL}"
+        summary = f"{summary.rstrip('.')}. {INSTALL}"
     return f"{summary}\n{printed}".rstrip()
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
 from evalbot.files.values import MISSING, canonical, dig
 from evalbot.llm.base import Question
+from evalbot.process.child import Environment
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
 from evalbot.records import EPSILON, LATENCY, Metric, Row, Usage
@@ -58,6 +59,14 @@ class Scoring:
             failed = [m.name for m in own if m.name in row.lost or not m.passes(row.scores.get(m.name, m.sign * inf))]
             names += [scorer.label, *failed, *scorer.failed_stages(row)] if failed else []
         return list(dict.fromkeys(names))
+
+    @property
+    def concurrency(self) -> int:
+        return self._suite.spec.concurrency or DEFAULT_CONCURRENCY
+
+    async def environment(self) -> Environment:
+        where, secret = await self._side.installed(), {*self._suite.spec.requires, *self._side.suite.spec.requires}
+        return replace(where, variables={name: value for name, value in where.variables.items() if name not in secret})
 
     async def function(self, reference: str) -> Pool:
         return await self._side.function(reference)

@@ -43,6 +43,7 @@ class Side:
         self.progress = progress
         self.gateway = gateway
         self._name = f"{suite.name}: {checkout.side}"
+        self._installed: Environment | None = None
         self._prepared: Environment | None = None
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
@@ -59,12 +60,19 @@ class Side:
             check_requirements(self.suite)
             for model in self.suite.target.models(self.suite.variants):
                 self.gateway.check(model)
-            if setup := self.suite.spec.setup:
-                with task(self.progress, f"{self._name} setup"):
-                    self._prepared = await self.checkout.environment(setup)
-            else:
-                self._prepared = await self.checkout.environment(None)
+            self._prepared = await self.installed()
         return self._running or self._prepared
+
+    async def installed(self) -> Environment:
+        """The environment that `setup` makes. It takes none of the target's keys."""
+        if self._installed is None:
+            if setup := self.suite.spec.setup:
+                check_requirements(self.suite)
+                with task(self.progress, f"{self._name} setup"):
+                    self._installed = await self.checkout.environment(setup)
+            else:
+                self._installed = await self.checkout.environment(None)
+        return self._installed
 
     async def ask(self, calls: Sequence[Call]) -> list[Row]:
         """A row for each call, not yet scored. The side stays up for the next calls."""

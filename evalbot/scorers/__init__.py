@@ -5,6 +5,7 @@ from evalbot.scorers.escalation.scorer import Escalation
 from evalbot.scorers.facts import Facts
 from evalbot.scorers.function import FunctionScorer
 from evalbot.scorers.number import NumberScorer
+from evalbot.scorers.program import Program
 from evalbot.scorers.retrieval import AveragePrecision, Hit, Ndcg, Precision, Recall, ReciprocalRank
 from evalbot.scorers.rubric import ReadyMade, Rubric
 from evalbot.scorers.schema import JsonSchema
@@ -34,6 +35,7 @@ KINDS: dict[str, type[Scorer]] = {
     "facts": Facts,
     "spans": Spans,
     "escalation": Escalation,
+    "program": Program,
     "python": FunctionScorer,
 }
 

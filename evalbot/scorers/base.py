@@ -11,6 +11,7 @@ from evalbot.records import Alarm, Case, Metric, Row, Usage
 
 if TYPE_CHECKING:
     from evalbot.llm.base import Prompt
+    from evalbot.process.child import Environment
     from evalbot.process.pool import Pool
 
 T = TypeVar("T")
@@ -79,6 +80,13 @@ class Sitting:
 class Tools(Protocol):
     """The outside world, for scorers that need more than the output and the case."""
 
+    @property
+    def concurrency(self) -> int:
+        """How many outputs may be worked on at once."""
+
+    async def environment(self) -> "Environment":
+        """That of the checkout that the scorer comes from, after `setup`, less the variables in `requires`."""
+
     async def function(self, reference: str) -> "Pool":
         """Workers that call `FILE:FUNCTION` in the checkout that the scorer comes from."""
 
@@ -130,6 +138,10 @@ class Scorer(Options):
     def gates(self) -> list[str]:
         """What a bad output's `fails` may name."""
         return list(dict.fromkeys([self.label, *(metric.name for metric in self.metrics())]))
+
+    def gates_within(self, gate: str) -> list[str]:
+        """The narrower gates that also satisfy a bad output whose `fails` names this one."""
+        return []
 
     def failed_stages(self, row: Row) -> list[str]:
         """For a scorer whose `gates` include stages of its own: those that rejected the row."""

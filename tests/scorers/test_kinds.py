@@ -30,7 +30,7 @@ def test_a_bad_depth_is_an_error_of_the_option(name):
 
 def test_every_kind_and_option_is_documented():
     page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    names = {*KINDS, *(option for kind in KINDS.values() for option in kind.model_fields)}
+    names = {*KINDS, *(f.alias or name for kind in KINDS.values() for name, f in kind.model_fields.items())}
     assert sorted(name for name in names if f"`{name}`" not in page) == []
 
 
@@ -56,7 +56,7 @@ def any_value(rng, depth=3):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in ("python", "escalation") and name not in JUDGED]
+    "name", [name for name in NAMES if name not in ("python", "escalation", "program") and name not in JUDGED]
 )
 def test_any_json_gives_a_score_in_range_or_an_explained_error(name):
     rng, built, values = random.Random(name), scorer(name), []

@@ -1,0 +1,165 @@
+"""The `program` scorer: generated code must match patterns, pass a check, build, and print what is expected."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Iterator, Sequence
+from os.path import commonprefix
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from evalbot.errors import Invalid, Unscorable
+from evalbot.files import limits
+from evalbot.files.validation import explain
+from evalbot.files.values import parsed
+from evalbot.options import Many, Number
+from evalbot.process.child import Environment, tail
+from evalbot.process.tasks import map_limited
+from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
+from evalbot.records import Case, Row
+from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
+from evalbot.scorers.program_options import Command, Demands, File, Pattern, Run, utf8
+from evalbot.scorers.reference import quoted
+from evalbot.scorers.text import Regex
+
+STAGES = ("pattern", "check", "build", "run", "stdout")
+_FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
+_NOT_FOUND = 127
+"""A shell's exit code for a command that does not exist."""
+_SHOWN = 80
+
+Failure = tuple[str, str]
+"""A stage, and how it failed."""
+
+
+class Program(Scorer):
+    file: File
+    patterns: Many[Pattern] = Field(default_factory=list)
+    check_: Command | None = Field(None, alias="check")
+    build: Command | None = None
+    run: Command | None = None
+    runs: Many[Run] = Field(default_factory=list)
+    timeout: Annotated[Number, Field(gt=0)] = 10.0
+
+    def gates(self) -> list[str]:
+        return [self.label, *STAGES]
+
+    def gates_within(self, gate: str) -> list[str]:
+        return ["stdout"] if gate == "run" else []
+
+    def failed_stages(self, row: Row) -> list[str]:
+        return list((row.details or {}).get(self.label, {}).get("failed", ()))
+
+    def sources(self) -> list[str]:
+        words = [word for command in (self.check_, self.build, self.run) for word in command or ()]
+        paths = [word.removeprefix(f"{CHECKOUT}/") for word in words if word.startswith(f"{CHECKOUT}/")]
+        return [path for path in dict.fromkeys(paths) if PurePosixPath(path).suffix and "node_modules/" not in path]
+
+    def check(self, case: Case) -> None:
+        demands = self._demands(case)
+        if demands.runs and not self.run:
+            raise Invalid(f"there are `runs`, but the scorer has no `run` command. Add one that runs `{self.file}`.")
+        if self.run and not demands.runs and "runs" not in self._written(case):
+            raise Invalid("it has no `runs`. Add them, or write `runs: []` if its program is not to be run.")
+        if not (demands.patterns or demands.runs or self.check_ or self.build):
+            raise Invalid("any output would pass. Add `patterns` or `runs`, or a `check` or `build` command.")
+
+    async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
+        side = await tools.environment()
+
+        async def one(item: Item) -> Scores | Unscorable:
+            try:
+                return await self._score(item, side)
+            except Unscorable as error:
+                return error
+
+        return await map_limited(one, tools.concurrency, items)
+
+    def _written(self, case: Case) -> dict[str, object]:
+        fields = parsed(self.expected(case)) if self.against else case.extra
+        if not isinstance(fields, dict):
+            raise Invalid(f"`{self.against}` must be a mapping with `patterns` or `runs`.")
+        written = {key: fields[key] for key in Demands.model_fields if fields.get(key) not in (None, "")}
+        return {key: parsed(value) for key, value in written.items()}
+
+    def _demands(self, case: Case) -> Demands:
+        """The scorer's, then the case's."""
+        try:
+            own = Demands.model_validate(self._written(case))
+        except ValidationError as error:
+            raise explain(error, lambda keys: ".".join(map(str, keys))) from None
+        return Demands.model_construct(patterns=self.patterns + own.patterns, runs=self.runs + own.runs)
+
+    async def _score(self, item: Item, side: Environment) -> Score:
+        if not isinstance(item.output, str):
+            raise Unscorable(f"It is {quoted(item.output)}, not text. Name the part that holds the code in `field`.")
+        source, demands = unfenced(item.output), self._demands(item.case)
+        failures = list(_unmatched(demands.patterns, source, item.case))
+        with trial(side, self.file, utf8(source)) as place:
+            failures += [failure async for failure in self._tried(place, demands.runs)]
+        if not failures:
+            return Score(1.0)
+        first = dict(reversed(failures))
+        failed = [stage for stage in STAGES if stage in first]
+        note = "; ".join(f"{stage}: {first[stage]}" for stage in failed)
+        return Score(0.0, note.replace(f"{place.where.root}/", ""), detail={"failed": failed})
+
+    async def _tried(self, place: Trial, runs: Sequence[Run]) -> AsyncIterator[Failure]:
+        for stage, command in (("check", self.check_), ("build", self.build)):
+            if command and (ended := await place.run(command, max(self.timeout, limits.BUILD_SECONDS))).fault:
+                if ended.code == _NOT_FOUND:
+                    raise not_installed(" ".join(command), tail(ended.stderr))
+                yield stage, _crash(ended)
+                return
+        for number, run in enumerate(runs, 1):
+            assert self.run, "`check` refuses runs with no command"
+            ended = await place.run(self.run, self.timeout, run.args, utf8(run.stdin))
+            name = quoted(run.name or " ".join(run.args) or f"run {number}")
+            if ended.fault:
+                yield "run", f"{name} {_crash(ended)}"
+                if ended.code is None:
+                    return  # each further run could take the whole time limit too
+                continue
+            if ended.stderr != utf8(run.stderr):
+                yield "run", f"{name} wrote to stderr {_difference(ended.stderr, run.stderr)}"
+            if ended.stdout != utf8(run.stdout):
+                yield "stdout", f"{name} printed {_difference(ended.stdout, run.stdout)}"
+
+
+def unfenced(text: str) -> str:
+    """The longest fenced block of a markdown text, or the whole text if it has none."""
+    blocks: list[list[str]] = []
+    opening = None
+    for line in text.removesuffix("\n").split("\n"):
+        fence = _FENCE.fullmatch(line.rstrip())
+        if opening is None:
+            if opening := fence:
+                blocks.append([])
+        elif fence and fence[2].startswith(opening[2]) and not fence[3] and len(fence[1]) < len(opening[1]) + 4:
+            opening = None
+        else:
+            blocks[-1].append(line.removeprefix(opening[1]) + "\n")
+    return max(map("".join, blocks), key=len, default=text)
+
+
+def _unmatched(patterns: Sequence[str], source: str, case: Case) -> Iterator[Failure]:
+    for pattern in patterns:
+        if not Regex(type="regex", value=f"(?m){pattern}").score(source, case):
+            yield "pattern", f"{quoted(pattern)} is not in the code"
+
+
+def _crash(ended: Ended) -> str:
+    printed = " ".join(tail(ended.stderr or ended.stdout).split())
+    return f"{ended.fault}: {printed[-3 * _SHOWN :]}" if printed else str(ended.fault)
+
+
+def _difference(printed: bytes, expected: str) -> str:
+    """Both texts around their first difference, spelt so that whitespace shows."""
+    texts = [printed.decode(errors="replace"), expected]
+    start = max(0, len(commonprefix(texts)) - _SHOWN // 2)  # noqa: RUF071 - texts, not paths
+    end = start + _SHOWN
+    return ", expected ".join(
+        "..." * bool(start) + json.dumps(text[start:end], ensure_ascii=False) + "..." * (len(text) > end)
+        for text in texts
+    )
