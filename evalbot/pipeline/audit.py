@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from evalbot.audit import fixtures, rows
+from evalbot.audit import fixtures, mutants, panel, premises, rows
 from evalbot.audit.bench import Bench
 from evalbot.audit.calibration import Calibration
 from evalbot.audit.labels import labelled
@@ -21,6 +21,9 @@ from evalbot.suite.model import Suite
 
 CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
     fixtures.NAME: fixtures.check,
+    mutants.NAME: mutants.check,
+    panel.NAME: panel.check,
+    premises.NAME: premises.check,
 }
 
 

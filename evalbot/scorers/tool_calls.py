@@ -34,7 +34,7 @@ class ToolCalls(ReferenceScorer[list[Call]]):
         return [_expected_call(item) for item in (value if isinstance(value, list) else [value])]
 
     def score(self, output: Any, case: Case) -> float | Score:
-        wanted, made = self.reference(case), list(_calls(parsed(output)))
+        wanted, made = self.reference(case), calls_of(output)
         fits = [[i for i, call in enumerate(made) if self._fits(call, want)] for want in wanted]
         pairs = _pair(fits)
         spare = [call for i, call in enumerate(made) if i not in pairs]
@@ -53,6 +53,10 @@ class ToolCalls(ReferenceScorer[list[Call]]):
         if self.arguments == "ignore" or want.arguments is MISSING:
             return True
         return (same if self.arguments == "exact" else _covers)(_given(call), want.arguments)
+
+
+def calls_of(output: Any) -> list[Call]:
+    return list(_calls(parsed(output)))
 
 
 def _given(call: Call) -> Any:

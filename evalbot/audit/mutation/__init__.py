@@ -1,0 +1,1 @@
+"""Pure rules that turn a good output into near misses."""

@@ -1,0 +1,78 @@
+"""Near misses of JSON values and of tool calls."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
+from typing import Any
+
+from evalbot.audit.mutation import text
+from evalbot.audit.mutation.rules import Change, Path
+from evalbot.files.values import MISSING, parsed
+from evalbot.scorers.tool_calls import Call
+
+_ASIDES = frozenset(
+    {"usage", "context", "retrieved", "metadata", "model", "created", "timestamp", "latency", "confidence", "reasoning"}
+)
+"""Keys that come with an answer and are no part of it."""
+_MOST_PARTS = 200
+_LABEL_WORDS = 3
+
+
+def changes(value: Any, random: Random) -> Iterator[Change]:
+    for path, part in islice(_parts(value, ()), _MOST_PARTS):
+        yield from (change.under(*path) for change in _own(part, random, nested=bool(path)))
+
+
+def of_calls(calls: list[Call], random: Random) -> Iterator[Change]:
+    written = spelled(calls)
+    for at, call in enumerate(calls):
+        before, after = written[:at], written[at + 1 :]
+        yield Change("dropped call", before + after)
+        yield Change("wrong tool", [*before, written[at] | {"name": "another_tool"}, *after])
+        for change in changes(call.arguments, random) if isinstance(call.arguments, dict) else ():
+            yield Change("changed argument", put(written, (at, "arguments", *change.path), change.value))
+
+
+def spelled(calls: list[Call]) -> list[dict[str, Any]]:
+    return [{"name": name} | ({} if given is MISSING else {"arguments": given}) for name, given in calls]
+
+
+def put(whole: Any, path: Path, value: Any) -> Any:
+    """A copy with `value` at the path, which is made if need be. JSON text stays text."""
+    if not path:
+        return value
+    holder, step = parsed(whole), path[0]
+    copy: Any
+    if isinstance(holder, list) and str(step).isdecimal() and int(step) < len(holder):
+        copy, step = list(holder), int(step)
+        copy[step] = put(copy[step], path[1:], value)
+    else:
+        copy = dict(holder) if isinstance(holder, dict) else {}
+        copy[step] = put(copy.get(step), path[1:], value)
+    return json.dumps(copy, ensure_ascii=False) if isinstance(whole, str) else copy
+
+
+def _parts(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    yield path, value
+    inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for step, part in inner:
+        if step not in _ASIDES:
+            yield from _parts(part, (*path, step))
+
+
+def _own(value: Any, random: Random, nested: bool) -> Iterator[Change]:
+    if isinstance(value, bool):
+        yield Change("flipped boolean", not value)
+    elif isinstance(value, int | float):
+        yield Change("changed number", value * 2 + (1 if value >= 0 else -1))
+    elif isinstance(value, str):
+        yield from text.changes(value, random)
+        if nested and 0 < len(value.split()) <= _LABEL_WORDS:
+            yield Change("changed value", "something else")
+    elif isinstance(value, list) and value:
+        at = random.randrange(len(value))
+        yield Change("dropped item", value[:at] + value[at + 1 :])
+    elif isinstance(value, dict) and (keys := [key for key in value if key not in _ASIDES and value[key] is not None]):
+        dropped = random.choice(keys)
+        yield Change("dropped key", {key: part for key, part in value.items() if key != dropped})

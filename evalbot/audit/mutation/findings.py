@@ -1,0 +1,117 @@
+"""What became of the mutants, as a row of the audit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import unified_diff
+
+from evalbot.audit.mutation.making import Golden, Mutant
+from evalbot.audit.mutation.mends import Mend, mends_for, snippet
+from evalbot.audit.mutation.rules import SEVERITY
+from evalbot.audit.verdict import Check, Gap, Outcome
+from evalbot.errors import counted, joined
+from evalbot.files.values import as_text
+from evalbot.scorers.reference import clipped
+
+NAME = "Mutants"
+_FAILS_OVER = 1 / 3
+"""The share of plainly wrong mutants that may pass. A check for one right keyword lets a quarter through."""
+_SHOWN, _SHOWN_CHARS = 3, 160
+_RUN = "runs:\n  - {args: [...], stdout: ...}"
+
+
+@dataclass(slots=True)
+class Trial:
+    goldens: list[Golden] = field(default_factory=list)
+    without: list[str] = field(default_factory=list)
+    """The cases with no golden that passes."""
+    rejected: list[Mutant] = field(default_factory=list)
+    survivors: list[Mutant] = field(default_factory=list)
+    for_judge: list[Mutant] = field(default_factory=list)
+    """Neither of those: only a judge could still reject them."""
+    ruled: dict[Mutant, bool] = field(default_factory=dict)
+    """Whether the judge passed each that it was asked about."""
+    stopped: str | None = None
+    """Why it was not asked about the whole sample."""
+
+    def disown(self, goldens: set[Golden]) -> None:
+        """To reject a near miss of what is itself rejected proves nothing."""
+        self.without += [golden.case.id for golden in self.goldens if golden in goldens]
+        self.goldens = [golden for golden in self.goldens if golden not in goldens]
+        for mutants in (self.rejected, self.for_judge):
+            mutants[:] = [mutant for mutant in mutants if mutant.golden not in goldens]
+
+
+def report(trial: Trial) -> Check:
+    survivors = trial.survivors + [mutant for mutant, passed in trial.ruled.items() if passed]
+    tried = len(trial.rejected) + len(trial.survivors) + len(trial.ruled)
+    left = len(trial.for_judge) - len(trial.ruled)
+    if not tried and not left:
+        return Check(NAME, "NOT USED", "No case has a good output that passes, and that a rule can change.")
+    mends = mends_for(survivors, trial.goldens)
+    by_rule = {rule: [mutant for mutant in survivors if mutant.change.rule == rule] for rule in SEVERITY}
+    gaps = [_gap(rule, some, mends) for rule, some in by_rule.items() if some]
+    if trial.stopped:
+        message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {trial.stopped}"
+        gaps.append(Gap("low", message, "Audit with the judge, and a `budget` that has room for them."))
+    doubt = trial.stopped or any(gap.severity != "low" for gap in gaps)
+    result: Outcome = "FAILED" if _damning_share(trial) > _FAILS_OVER else "PARTIAL" if doubt else "CONFIRMED"
+    if trial.without:
+        message = f"No mutants, for want of a good output that passes: {counted(len(trial.without), 'case')}."
+        gaps.append(Gap("low", message, "Give each a `good_output`.", trial.without))
+    rejected, sources = tried - len(survivors), Counter(golden.source for golden in trial.goldens)
+    evidence = f"{rejected:,} of {tried:,} are rejected ({100 * rejected // tried}%)." if tried else "None was tried."
+    evidence += f" {left:,} more were not put to the judge." if left else ""
+    origins = [f"`{source}` in {counted(count, 'case')}" for source, count in sources.items()]
+    evidence += f" Made from {joined(origins)}."
+    data = {
+        "tried": tried,
+        "rejected": rejected,
+        "left": left,
+        "goldens": dict(sources),
+        "survivors": [
+            {"case": m.golden.case.id, "rule": m.change.rule, "severity": SEVERITY[m.change.rule], "output": m.output}
+            | {"mend": mends[m].scorer if m in mends else None}
+            for m in survivors
+        ],
+        "mends": list({id(mend): mend for mend in mends.values()}.values()),
+    }
+    return Check(NAME, result, evidence, gaps, data)
+
+
+def _damning_share(trial: Trial) -> float:
+    """Of the plainly wrong mutants, those that pass. The judge's sample stands for all that it was drawn from."""
+    rejected, survivors, for_judge, ruled = (
+        [mutant for mutant in some if SEVERITY[mutant.change.rule] == "high"]
+        for some in (trial.rejected, trial.survivors, trial.for_judge, trial.ruled)
+    )
+    passed = len(for_judge) * sum(trial.ruled[mutant] for mutant in ruled) / len(ruled) if ruled else 0
+    return (len(survivors) + passed) / (len(rejected) + len(survivors) + len(for_judge) or 1)
+
+
+def _gap(rule: str, survivors: Sequence[Mutant], mends: Mapping[Mutant, Mend]) -> Gap:
+    shown = [
+        f"# {mutant.golden.case.id}: {_shown(mutant)}\n"
+        + (snippet(mends[mutant], mutant.golden.case.id) if mutant in mends else _RUN)
+        for mutant in survivors[:_SHOWN]
+    ]
+    first = survivors[0]
+    if first not in mends:
+        fix = "Add to the case's `runs` one whose output depends on that line, unless the change makes no difference."
+    elif first.part.kind == "ranking":
+        fix = "Add the scorer shown, if this matters to your users."
+    else:
+        fix = "Add the scorer shown, once, and its field to every case: `mends` in audit.json has them all."
+        fix += " Where the wording may vary, add `correctness` instead." if isinstance(first.change.value, str) else ""
+    message = f"{rule.capitalize()}: every scorer passes {counted(len(survivors), 'such mutant')}."
+    cases = list(dict.fromkeys(mutant.golden.case.id for mutant in survivors))
+    return Gap(SEVERITY[rule], message, fix, cases, "\n".join(shown).rstrip())
+
+
+def _shown(mutant: Mutant) -> str:
+    value = mutant.change.value
+    if mutant.part.kind == "code":
+        lines = list(unified_diff(mutant.part.of(mutant.golden.output).splitlines(), value.splitlines(), n=0))
+        return clipped(" ".join(lines[3:]), _SHOWN_CHARS)
+    path = ".".join(map(str, (*mutant.part.path, *mutant.change.path)))
+    return clipped(f"{path} = " * bool(path) + (as_text(value) or '""'), _SHOWN_CHARS)

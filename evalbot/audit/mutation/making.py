@@ -1,0 +1,158 @@
+"""Finds a case's golden, and mutates the parts of it that its scorers read."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Literal
+
+from evalbot.audit.mutation import code, data, ranking, text
+from evalbot.audit.mutation.rules import SEVERITY, Change, Path
+from evalbot.errors import Invalid, Unscorable
+from evalbot.files.values import MISSING, as_text, canonical, dig, parsed
+from evalbot.records import Case
+from evalbot.scorers.base import Scorer
+from evalbot.scorers.escalation.terms import ANSWERABLE
+from evalbot.scorers.relevance import Anchors, Ids, case_gold, read_ranking
+from evalbot.scorers.retrieval import RetrievalScorer
+from evalbot.scorers.tool_calls import ToolCalls, calls_of
+
+MOST_A_CASE = 8
+Kind = Literal["value", "ranking", "calls", "code"]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A piece of the output that is scored."""
+
+    field: str | None
+    kind: Kind
+    scorer: Scorer
+
+    @property
+    def path(self) -> Path:
+        return tuple(self.field.split(".")) if self.field else ()
+
+    def of(self, output: Any) -> Any:
+        return dig(output, self.field) if self.field else output
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Golden:
+    case: Case
+    source: Literal["good_output", "expected", "output"]
+    output: Any
+    parts: Sequence[Part]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mutant:
+    golden: Golden
+    part: Part
+    change: Change
+    output: Any
+
+
+def parts_of(case: Case, scorers: Sequence[Scorer]) -> list[Part]:
+    """One for each field. A scorer that knows what the field holds decides its kind."""
+    parts: dict[str | None, Part] = {}
+    for scorer in (scorer for scorer in scorers if scorer.applies(case)):
+        field, kind = scorer.field, _kind(scorer)
+        if scorer.type == "escalation":
+            if not (scorer.judged and case.category == ANSWERABLE):
+                continue  # any draft that is not sent is as good as another
+            field = f"{field}.draft" if field else "draft"
+        if field not in parts or (parts[field].kind == "value" and kind != "value"):
+            parts[field] = Part(field, kind, scorer)
+    return list(parts.values())
+
+
+def from_expected(case: Case, parts: Sequence[Part]) -> Any:
+    """The output that the case spells out, or MISSING."""
+    output = MISSING
+    for part in sorted(parts, key=lambda part: len(part.path)):
+        if (value := _expected(case, part)) is MISSING:
+            return MISSING
+        output = data.put(output, part.path, value)
+    return output
+
+
+def mutants_of(golden: Golden, other: Golden | None = None) -> list[Mutant]:
+    """Seeded by the case's id. The rules take turns, the gravest first. `other` lends its answer."""
+    random = Random(golden.case.id)
+    by_rule: dict[str, list[tuple[Part, Change]]] = {rule: [] for rule in SEVERITY}
+    for part in golden.parts:
+        with suppress(Unscorable):
+            for change in _changes(golden, part, other, random):
+                by_rule[change.rule].append((part, change))
+    drawn = [random.sample(some, min(len(some), MOST_A_CASE)) for some in by_rule.values() if some]
+    seen, mutants = {_key(golden.output)}, list[Mutant]()
+    for part, change in (some[turn] for turn in range(MOST_A_CASE) for some in drawn if turn < len(some)):
+        output = data.put(golden.output, (*part.path, *change.path), change.value)
+        if len(mutants) < MOST_A_CASE and (key := _key(output)) not in seen:
+            seen.add(key)
+            mutants.append(Mutant(golden, part, change, output))
+    return mutants
+
+
+def _key(output: Any) -> str:
+    value = parsed(output)
+    return value.strip() if isinstance(value, str) else canonical(value)
+
+
+def _kind(scorer: Scorer) -> Kind:
+    if isinstance(scorer, RetrievalScorer):
+        return "ranking"
+    return "calls" if isinstance(scorer, ToolCalls) else "code" if scorer.type == "program" else "value"
+
+
+def _gold(case: Case, part: Part) -> Ids | Anchors:
+    assert isinstance(part.scorer, RetrievalScorer)
+    return case_gold(part.scorer, case, part.scorer.anchors, part.scorer.relevant_from or 1.0)
+
+
+def _expected(case: Case, part: Part) -> Any:
+    scorer = part.scorer
+    if part.kind == "ranking":
+        return ranking.ideal(_gold(case, part))
+    if isinstance(scorer, ToolCalls):
+        return data.spelled(scorer.reference(case))
+    own = "value" in scorer.model_fields_set
+    describes = scorer.type in ("regex", "json_schema") or getattr(scorer, "negate", False)
+    if part.kind == "code" or (describes and not own):
+        return MISSING  # what is expected is no answer
+    try:
+        value = scorer.expected(case)
+    except Invalid:
+        return MISSING
+    if isinstance(value, list) and value and not own and scorer.type == "contains":
+        return ", ".join(map(as_text, value)) if getattr(scorer, "match", "") == "all" else value[0]
+    return value
+
+
+def _changes(golden: Golden, part: Part, other: Golden | None, random: Random) -> Iterator[Change]:
+    value, case = part.of(golden.output), golden.case
+    if value is MISSING or value is None:
+        return
+    if part.kind == "ranking":
+        inner = parsed(value)
+        steps = ("retrieved",) if isinstance(inner, dict) and "retrieved" in inner else ()
+        yield from (each.under(*steps) for each in ranking.changes(read_ranking(value), _gold(case, part), random))
+    elif part.kind == "calls":
+        yield from data.of_calls(calls_of(value), random)
+    elif part.kind == "code":
+        yield from (Change("empty answer", ""), *code.changes(value)) if isinstance(value, str) else ()
+    else:
+        value = parsed(value)
+        if value and isinstance(value, str | list | dict):
+            yield Change("empty answer", type(value)())
+        if isinstance(value, str):
+            yield from _beside_the_point(value, case, part.of(other.output) if other else None)
+        yield from data.changes(value, random)
+
+
+def _beside_the_point(answer: str, case: Case, other: Any) -> Iterator[Change]:
+    if isinstance(case.input, str):
+        yield Change("question echoed", case.input)
+    if isinstance(other, str) and text.unrelated(answer, other):
+        yield Change("another case's answer", other)

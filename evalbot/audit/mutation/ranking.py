@@ -1,0 +1,35 @@
+"""Near misses of a ranked list. Each is worse by the case's gold, so equally relevant items never just swap."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from evalbot.audit.mutation.rules import Change
+from evalbot.scorers.relevance import Anchors, Ids
+
+_UNRELATED = "an unrelated passage"
+
+
+def ideal(gold: Ids | Anchors) -> list[Any]:
+    if isinstance(gold, Ids):
+        return sorted((name for name, grade in gold.by_id.items() if grade > 0), key=lambda name: -gold.by_id[name])
+    return [{"text": anchor.text} | ({"doc": anchor.doc} if anchor.doc else {}) for anchor in gold.anchors]
+
+
+def changes(items: list[Any], gold: Ids | Anchors, random: Random) -> Iterator[Change]:
+    found = [each for each in gold.find(items, None) if each.grade > 0]
+    if not found:
+        return
+    other = _UNRELATED if isinstance(items[0], str) else {"id": "unrelated", "text": _UNRELATED}
+    yield Change("empty answer", [])
+    at = random.choice(found).rank - 1
+    without = [*items[:at], other, *items[at + 1 :]]
+    if sum(each.grade > 0 for each in gold.find(without, None)) < len(found):
+        yield Change("relevant item dropped", without)
+    yield Change("relevant item demoted", [other, *items])
+    if _gain(items[::-1], gold) < _gain(items, gold):
+        yield Change("reversed ranking", items[::-1])
+
+
+def _gain(items: list[Any], gold: Ids | Anchors) -> float:
+    return sum(each.grade / each.rank for each in gold.find(items, None))
