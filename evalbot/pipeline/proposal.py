@@ -82,7 +82,7 @@ def _archon_baseline(suite: Suite, measured: SuiteResult, by_person: bool) -> tu
         return None, "Only a passing run is blessed in Archon's format. To lower the bar, delete the baseline first."
     if not means:
         return None, "Every case is a hard negative, so there are no means to bless."
-    return archon.baseline_text(means, suite.spec.judge.votes), None
+    return archon.baseline_text(means, sum(judge.votes for judge in suite.spec.judge)), None
 
 
 def only_records(root: Path, paths: Iterable[str]) -> bool:

@@ -103,7 +103,7 @@ def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway
 
 
 def judges(suite: Suite) -> list[Judge]:
-    return [suite.spec.judge] if any(scorer.judged for scorer in suite.spec.scorers) else []
+    return suite.spec.judge if any(scorer.judged for scorer in suite.spec.scorers) else []
 
 
 @asynccontextmanager

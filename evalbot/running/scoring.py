@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
 from evalbot.files.values import MISSING, canonical, dig
 from evalbot.llm.base import Question
+from evalbot.llm.spec import Judge
 from evalbot.process.child import Environment
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
@@ -71,22 +72,29 @@ class Scoring:
     async def function(self, reference: str) -> Pool:
         return await self._side.function(reference)
 
-    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
-        side, judge = self._side, self._suite.spec.judge
+    @property
+    def panel(self) -> bool:
+        return len(self._suite.spec.judge) > 1
 
-        async def vote(ballot: tuple[Inquiry[T], int]) -> Vote[T] | Unjudged:
-            inquiry, number = ballot
+    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
+        side = self._side
+
+        async def vote(ballot: tuple[Inquiry[T], Judge, int]) -> Vote[T] | Unjudged:
+            inquiry, judge, number = ballot
             item = inquiry.item
             prompt = replace(inquiry.prompt, text=side.gateway.masked(inquiry.prompt.text))
             question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS)
             answer = await side.gateway.ask(judge, question, side, max(side.timeout, _LEAST_SECONDS))
             item.judging = (item.judging or Usage()) + answer.usage
-            return Vote(judge.name, cast(T, answer.value)) if answer.error is None else Unjudged(answer.error)
+            if answer.error is None:
+                return Vote(judge.name, cast(T, answer.value))
+            return Unjudged(f"`{judge.name}`: {answer.error}" if self.panel else answer.error)
 
-        ballots = [(inquiry, number) for inquiry in inquiries for number in range(judge.votes)]
+        seats = [(judge, number) for judge in self._suite.spec.judge for number in range(judge.votes)]
+        ballots = [(inquiry, *seat) for inquiry in inquiries for seat in seats]
         with task(side.progress, f"{self._suite.name}: judge", len(ballots)) as advance:
             votes = await map_limited(vote, self._suite.spec.concurrency or DEFAULT_CONCURRENCY, ballots, advance)
-        return [_all_cast(votes[at : at + judge.votes]) for at in range(0, len(votes), judge.votes)]
+        return [_all_cast(votes[at : at + len(seats)]) for at in range(0, len(votes), len(seats))]
 
     def review(self, rows: Sequence[Row]) -> list[str]:
         """The scorers' own notes on a scored run."""
@@ -110,7 +118,7 @@ class Scoring:
 
     async def _apply(self, scorer: Scorer, groups: Sequence[list[Row]]) -> list[Row]:
         """Returns the rows that lose their scores, since their output cannot be scored."""
-        items = [self._item(scorer, group[0]) for group in groups]
+        items = [self.item(scorer, group[0]) for group in groups]
         present = [item for item in items if item.output is not MISSING]
         results = iter(await scorer.score_all(present, self) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
@@ -129,7 +137,7 @@ class Scoring:
                     row.error, row.fault = f"`{scorer.label}` {what}. {error}", fault
         return failed
 
-    def _item(self, scorer: Scorer, row: Row) -> Item:
+    def item(self, scorer: Scorer, row: Row) -> Item:
         case, part = self._cases[row.case], dig(row.output, scorer.field) if scorer.field else row.output
         passed = self._suite.target.passed(case) if scorer.judged else None
         return Item(part, case, row.output, row.repeat, context=row.context, passed=passed)

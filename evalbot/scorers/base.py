@@ -81,6 +81,10 @@ class Tools(Protocol):
     """The outside world, for scorers that need more than the output and the case."""
 
     @property
+    def panel(self) -> bool:
+        """Whether the judge is several models."""
+
+    @property
     def concurrency(self) -> int:
         """How many outputs may be worked on at once."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from statistics import median
 from typing import Any
 
 from pydantic import StrictBool, TypeAdapter
@@ -54,7 +53,7 @@ class Facts(ReferenceScorer[dict[str, str]]):
 
 
 def _share(facts: dict[str, str], votes: Sequence[Vote[dict[str, _Ruling]]]) -> Score:
-    stated = {name: median(int(vote.ruling[name]["stated"]) for vote in votes) for name in facts}
+    stated = {name: judging.middle((vote.model, vote.ruling[name]["stated"]) for vote in votes) for name in facts}
     lacking = [
         f"lacks {quoted(fact)}: " + next(v.ruling[name]["explanation"] for v in votes if not v.ruling[name]["stated"])
         for name, fact in facts.items()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from statistics import median
 from typing import Annotated, Any, TypeVar
 
@@ -13,12 +14,14 @@ from evalbot.files.values import as_text, digest
 from evalbot.llm.base import Prompt
 from evalbot.llm.tokens import read_tokens
 from evalbot.records import Row
-from evalbot.scorers.base import Item, Score, Vote
+from evalbot.scorers.base import Item, Score
 
 T = TypeVar("T")
 
 Grade = Annotated[int, Field(strict=True, ge=1, le=5)]
 GRADE = {"type": "integer", "enum": [1, 2, 3, 4, 5]}
+Confidence = Annotated[float, Field(strict=True, ge=0, le=1)]
+CONFIDENCE = {"type": "number"}
 TEXT = {"type": "string"}
 TRUTH = {"type": "boolean"}
 WIDE = 2
@@ -106,22 +109,72 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-def settle(votes: Sequence[Vote[tuple[int, str]]]) -> Score:
-    """The median of some scores, with the explanation of the first vote that gave it."""
-    middle = median(vote.ruling[0] for vote in votes)
-    explanation = next((vote for vote in votes if vote.ruling[0] == middle), votes[0]).ruling[1]
-    kept = [{"model": vote.model, "score": vote.ruling[0], "explanation": vote.ruling[1]} for vote in votes]
-    return Score(middle, explanation, detail={"votes": kept} if len(votes) > 1 else None)
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    model: str
+    score: float
+    explanation: str
+    confidence: float | None = None
+    """Only a panel is asked for it."""
+
+
+def middle(votes: Iterable[tuple[str, float]]) -> float:
+    """The median of each model's median, so that a model with more votes weighs no more."""
+    return median(_medians(votes).values())
+
+
+def _medians(votes: Iterable[tuple[str, float]]) -> dict[str, float]:
+    cast: dict[str, list[float]] = {}
+    for model, score in votes:
+        cast.setdefault(model, []).append(score)
+    return {model: median(scores) for model, scores in cast.items()}
+
+
+def _nearest(votes: Iterable[Opinion], score: float) -> Opinion:
+    return min(votes, key=lambda vote: abs(vote.score - score))
+
+
+def settle(votes: Sequence[Opinion]) -> Score:
+    """The median, with the explanation of the first vote that comes nearest to it."""
+    score = middle((vote.model, vote.score) for vote in votes)
+    kept = [{key: value for key, value in asdict(vote).items() if value is not None} for vote in votes]
+    return Score(score, _nearest(votes, score).explanation, detail={"votes": kept} if len(votes) > 1 else None)
+
+
+def votes_on(row: Row, metric: str) -> list[Opinion]:
+    """Those that `settle` kept: none where there was only one."""
+    return [Opinion(**vote) for vote in (row.details or {}).get(metric, {}).get("votes", ())]
+
+
+def by_model(votes: Sequence[Opinion]) -> list[Opinion]:
+    """Each model's median, in the words of its nearest vote."""
+    return [
+        replace(_nearest((vote for vote in votes if vote.model == model), score), score=score)
+        for model, score in _medians((vote.model, vote.score) for vote in votes).items()
+    ]
+
+
+def far_apart(opinions: Sequence[Opinion]) -> bool:
+    scores = [opinion.score for opinion in opinions]
+    return bool(scores) and max(scores) - min(scores) >= WIDE
+
+
+def tally(opinions: Sequence[Opinion]) -> str:
+    named = len({opinion.model for opinion in opinions}) > 1
+    return ", ".join(f"`{each.model}` " * named + f"{each.score:g}" for each in opinions)
 
 
 def spreads(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
-    """A note on the scores whose votes lie far apart."""
-    names, wide = list(metrics), {}
+    """A note on the scores where a panel's models, or a single model's votes, lie far apart."""
+    names, wide, panel = list(metrics), {}, False
     for row in (row for row in rows if row.details):
         for name in names:
-            scores = [vote["score"] for vote in (row.details or {}).get(name, {}).get("votes", ())]
-            if scores and max(scores) - min(scores) >= WIDE:
-                wide[row.case, name] = f"`{name}` of `{row.case}` ({', '.join(map(str, scores))})"
+            votes = votes_on(row, name)
+            if len(models := by_model(votes)) > 1:
+                votes, panel = models, True
+            if far_apart(votes):
+                wide[row.case, name] = f"`{name}` of `{row.case}` ({tally(votes)})"
     if wide:
         some = list(wide.values())[:5] + ([f"{len(wide) - 5:,} more"] if len(wide) > 5 else [])
-        yield f"The judge's votes lie far apart on {counted(len(wide), 'score')}: {joined(some)}. The median counts."
+        what = "The panel is split" if panel else "The judge's votes lie far apart"
+        yield f"{what} on {counted(len(wide), 'score')}: {joined(some)}. The median counts."

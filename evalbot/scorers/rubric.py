@@ -1,7 +1,7 @@
 """The `rubric` scorer and its ready-made forms: a judge gives 1 to 5 on each dimension."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import fsum
 from typing import Annotated, Any, Self
 
@@ -28,6 +28,7 @@ _INSTRUCTIONS = (
     "(absent or wrong) to 5 (excellent). Credit only what the output shows: missing evidence scores low. "
     "A reference, if there is one, is an example of an ideal output. Explain each score in a sentence or two."
 )
+_CONFIDENCE = "With each score, give your confidence that it is the right one, from 0 (a guess) to 1 (certain)."
 
 
 class _Ruling(TypedDict):
@@ -35,9 +36,13 @@ class _Ruling(TypedDict):
     score: judging.Grade
 
 
+class _PanelRuling(_Ruling):
+    confidence: judging.Confidence
+
+
 @cache
-def _rulings() -> TypeAdapter[dict[str, _Ruling]]:
-    return TypeAdapter(dict[str, _Ruling])
+def _rulings(panel: bool) -> TypeAdapter[dict[str, Any]]:
+    return TypeAdapter(dict[str, _PanelRuling]) if panel else TypeAdapter(dict[str, _Ruling])
 
 
 class Dimension(Options):
@@ -53,7 +58,7 @@ def _dimensions(value: Any) -> Any:
     return value
 
 
-class _Graded(Scorer):
+class Graded(Scorer):
     @property
     def judged(self) -> bool:
         return True
@@ -78,10 +83,13 @@ class _Graded(Scorer):
     async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
         fit = list(map(self._fit, items))
         instructions = self.instructions()
-        ruling = judging.record({"explanation": judging.TEXT, "score": judging.GRADE})
-        schema = judging.record(dict.fromkeys(self.asked, ruling))
+        fields = {"explanation": judging.TEXT, "score": judging.GRADE}
+        if tools.panel:
+            instructions, fields = f"{instructions}\n\n{_CONFIDENCE}", fields | {"confidence": judging.CONFIDENCE}
+        schema = judging.record(dict.fromkeys(self.asked, judging.record(fields)))
+        read = partial(self._read, panel=tools.panel)
         inquiries = [
-            Inquiry(item, judging.prompt(instructions, self._material(item), schema), self._read)
+            Inquiry(item, judging.prompt(instructions, self.material(item), schema), read)
             for item, ok in zip(items, fit, strict=True)
             if ok
         ]
@@ -99,7 +107,7 @@ class _Graded(Scorer):
     def _fit(self, item: Item) -> bool:
         return READY_MADE["faithfulness"] not in self.asked.values() or judging.context(item) is not None
 
-    def _material(self, item: Item) -> dict[str, Any]:
+    def material(self, item: Item) -> dict[str, Any]:
         case = item.case
         shows = (self.against or case.expected is not None) and not _NO_REFERENCE.issuperset(self.asked.values())
         return {
@@ -109,14 +117,12 @@ class _Graded(Scorer):
             "output": judging.shown(item),
         }
 
-    def _read(self, text: str) -> dict[str, _Ruling]:
-        return judging.read_rulings(text, _rulings(), self.asked)
+    def _read(self, text: str, panel: bool = False) -> dict[str, Any]:
+        return judging.read_rulings(text, _rulings(panel), self.asked)
 
-    def _settled(self, votes: Sequence[Vote[dict[str, _Ruling]]]) -> dict[str, Score]:
+    def _settled(self, votes: Sequence[Vote[dict[str, Any]]]) -> dict[str, Score]:
         return {
-            name: judging.settle(
-                [Vote(v.model, (v.ruling[name]["score"], v.ruling[name]["explanation"])) for v in votes]
-            )
+            name: judging.settle([judging.Opinion(vote.model, **vote.ruling[name]) for vote in votes])
             for name in self.asked
         }
 
@@ -125,11 +131,11 @@ class _Graded(Scorer):
         return score
 
 
-class ReadyMade(_Graded):
+class ReadyMade(Graded):
     """The one dimension that its type names."""
 
 
-class Rubric(_Graded):
+class Rubric(Graded):
     short = "criterion"
 
     criterion: Text | None = None

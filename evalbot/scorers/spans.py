@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from statistics import median
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, TypeAdapter
@@ -155,8 +154,8 @@ def _claims(document: Document, item: Item) -> list[_Claim] | Unscorable:
 def _ruled(span: Span, votes: Sequence[Vote[_Ruling]]) -> _Claim:
     """Entailment takes a majority, and tightness is the median. The explanation is of a vote that agrees."""
     rulings = [vote.ruling for vote in votes]
-    entailed = 2 * sum(ruling["entailed"] for ruling in rulings) > len(rulings)
-    tightness = median(ruling["tightness_score"] for ruling in rulings)
+    entailed = judging.middle((vote.model, vote.ruling["entailed"]) for vote in votes) > 0.5
+    tightness = judging.middle((vote.model, vote.ruling["tightness_score"]) for vote in votes)
     nearest = min(rulings, key=lambda each: (each["entailed"] != entailed, abs(each["tightness_score"] - tightness)))
     failure = "not entailed" if not entailed else f"loose (tightness {tightness:g})" if tightness < TIGHT else None
     ruling = {"entailed": entailed, "tightness_score": tightness, "explanation": nearest["explanation"]}

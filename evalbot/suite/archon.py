@@ -138,9 +138,12 @@ def translate(root: Path, source: Source) -> Translation:
 def default_votes(keys: dict[str, Any]) -> None:
     """Applied after the overrides, so that one which names the whole judge keeps the votes."""
     judge = keys.get("judge", {})
+    keys["judge"] = list(map(_voting, judge)) if isinstance(judge, list) else _voting(judge)
+
+
+def _voting(judge: Any) -> Any:
     judge = {"model": judge} if isinstance(judge, str) else judge
-    if isinstance(judge, dict):
-        keys["judge"] = {"votes": VOTES} | judge
+    return {"votes": VOTES} | judge if isinstance(judge, dict) else judge
 
 
 def baseline_text(means: Mapping[str, float], votes: int) -> str:

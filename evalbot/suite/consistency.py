@@ -81,11 +81,13 @@ def _scorer_faults(suite: Suite) -> Iterator[Fault]:
         if len(files := scorer.sources()) == 1 and not (suite.root / files[0]).is_file():
             yield ("scorers", index), _no_file(suite, files[0])
         yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
-    judge = suite.spec.judge
-    if fault := judge.fault():
-        yield ("judge",), fault
-    if judge.function and len(files := function_files(judge.function)) == 1 and not (suite.root / files[0]).is_file():
-        yield ("judge", "function"), _no_file(suite, files[0])
+    for index, judge in enumerate(suite.spec.judge):
+        keys: Keys = ("judge", index) if len(suite.spec.judge) > 1 else ("judge",)
+        if fault := judge.fault():
+            yield keys, fault
+        files = function_files(judge.function) if judge.function else []
+        if len(files) == 1 and not (suite.root / files[0]).is_file():
+            yield (*keys, "function"), _no_file(suite, files[0])
 
 
 def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fault]:

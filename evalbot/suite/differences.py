@@ -97,11 +97,11 @@ def _scorers(base: Spec, head: Spec) -> Iterator[Difference]:
     yield from _named("edits", "scorer", [name for name in old if old[name] != new.get(name, old[name])])
     yield from _named("adds", "scorer", [name for name in new if name not in old])
     if any(scorer.judged for scorer in base.scorers):
-        before, after = base.judge.model_dump(), head.judge.model_dump()
-        if base.judge.name != head.judge.name:
-            yield Difference(f"It changes the judge from `{base.judge.name}` to `{head.judge.name}`.")
-        elif keys := [key for key in before if before[key] != after[key]]:
-            yield Difference(f"It changes the judge's {listing(keys)}.")
+        before, after = ({judge.name: judge.model_dump() for judge in spec.judge} for spec in (base, head))
+        if before.keys() != after.keys():
+            yield Difference(f"It changes the judge from {listing(before)} to {listing(after)}.")
+        elif keys := [key for name in before for key in before[name] if before[name][key] != after[name][key]]:
+            yield Difference(f"It changes the judge's {listing(dict.fromkeys(keys))}.")
     if models := repriced(base, head):
         yield Difference(f"It changes the price of {listing(models, _NAMED)}.", hides=False)
 

@@ -167,7 +167,9 @@ def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
     """Options at their default are left out, so that a new option in evalbot outdates no baseline."""
     options = scorer.model_dump(mode="json", exclude_defaults=True, exclude=scorer.unscoring, warnings=False)
     if scorer.judged:
-        judge = spec.judge.model_dump(mode="json", exclude_defaults=True, exclude={"base_url", "api_key_env", "model"})
-        options["judge"] = [spec.judge.name, judge, scorer.instructions()]
+        options["judge"], unscoring = [], {"base_url", "api_key_env", "model"}
+        for judge in sorted(spec.judge, key=lambda judge: judge.name):
+            options["judge"] += [judge.name, judge.model_dump(mode="json", exclude_defaults=True, exclude=unscoring)]
+        options["judge"].append(scorer.instructions())
     files = [Source.under(root, root / name) for name in spec.sources(scorer) if (root / name).is_file()]
     return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])

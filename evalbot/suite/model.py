@@ -13,6 +13,7 @@ from evalbot.targets.base import Target
 
 BASELINE_FILE = "baseline.json"
 HISTORY_FILE = "history.jsonl"
+CONTRADICTIONS_FILE = "contradictions.json"
 PULL_TIER, WHOLE_TIER = "pr", "all"
 ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"), Metric(COST, 0.0, None, "lower"))
 """The metrics that come with a row, and not from a scorer."""
@@ -48,8 +49,9 @@ class Suite:
     def judge_in_words(self) -> str | None:
         if not any(scorer.judged for scorer in self.spec.scorers):
             return None
-        judge = self.spec.judge
-        return f"`{judge.name}`" + (f", {judge.votes} votes" if judge.votes > 1 else "")
+        return " + ".join(
+            f"`{judge.name}`" + (f", {judge.votes} votes" if judge.votes > 1 else "") for judge in self.spec.judge
+        )
 
     @property
     def baseline_path(self) -> Path:

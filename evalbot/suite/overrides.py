@@ -109,6 +109,8 @@ def _assign(result: Overridden, key: str, text: str) -> None:
                 holder[slot] = _listed(holder[slot] or [])
         elif keys == ("scorers",) and isinstance(holder[slot], str):
             holder[slot] = {"type": holder[slot]}
+        if (*keys, slot)[0] == "judge" and isinstance(holder[slot], str) and (not keys or isinstance(slot, int)):
+            holder[slot] = {"model": holder[slot]}
         holder, keys = holder[slot], (*keys, slot)
     if (slot := _slot(holder, last)) is not None:
         holder[slot] = value

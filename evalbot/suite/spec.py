@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, field_validator
 
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
@@ -25,6 +25,7 @@ CASE_FIELDS = {
     "output": ("output", "candidate"),
 }
 """The fields of a case, each with the names that it may have in a file, the preferred first."""
+_LARGEST_PANEL = 9
 
 
 class CaseFiles(Options):
@@ -80,6 +81,18 @@ def _spelled_out(value: Any) -> Any:
     return value
 
 
+def _judges(value: Any) -> list[Judge]:
+    if not isinstance(value, list):
+        return [Judge.model_validate(value)]
+    if not 0 < len(value) <= _LARGEST_PANEL:
+        raise problem(f"`judge` lists {len(value)} models. List from 1 to {_LARGEST_PANEL}.")
+    judges = TypeAdapter(list[Judge]).validate_python(value)
+    for index, judge in enumerate(judges):
+        if any(judge.name == earlier.name for earlier in judges[:index]):
+            raise problem(f"`{judge.name}` is on the panel twice. To ask it more than once, give it `votes`.", index)
+    return judges
+
+
 def _inside(pattern: str) -> str:
     path = pattern.removeprefix("!")
     if not path or path.startswith("/") or ".." in path.split("/"):
@@ -121,7 +134,8 @@ class Spec(Options):
     tiers: dict[Label, Tier] = {}
     confirm: bool = True
     self_accept: bool = True
-    judge: Judge = Field(default_factory=Judge)
+    judge: Annotated[list[Judge], PlainValidator(_judges)] = Field(default_factory=lambda: [Judge()])
+    """One model, or a panel."""
     budget: Budget | None = None
     prices: dict[str, Price] = {}
 
@@ -135,8 +149,8 @@ class Spec(Options):
 
     def sources(self, scorer: Scorer) -> list[str]:
         """The files, relative to the checkout, whose content decides a scorer's scores."""
-        judge = self.judge.function if scorer.judged else None
-        return scorer.sources() + (function_files(judge) if judge else [])
+        functions = [judge.function for judge in self.judge if judge.function and scorer.judged]
+        return scorer.sources() + [file for function in functions for file in function_files(function)]
 
     @property
     def serial(self) -> bool:

@@ -73,5 +73,6 @@ def _inquiry(item: Item, reply: Reply) -> Inquiry[_Ballot] | None:
 
 
 def _settled(votes: Sequence[Vote[_Ballot]]) -> Ruling:
-    score = judging.settle([Vote(v.model, (v.ruling["faithfulness"], v.ruling["explanation"])) for v in votes])
-    return Ruling(score.value, 2 * sum(vote.ruling["answered"] for vote in votes) > len(votes), score.note or "")
+    score = judging.settle([judging.Opinion(v.model, v.ruling["faithfulness"], v.ruling["explanation"]) for v in votes])
+    answered = judging.middle((vote.model, vote.ruling["answered"]) for vote in votes) > 0.5
+    return Ruling(score.value, answered, score.note or "")
