@@ -11,8 +11,11 @@ from evalbot.suite.fixtures import Fixture, fixtures_of
 
 
 class Bench:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Side, *, judging: bool = True, strict: bool = False) -> None:
         self.side = side
+        self.judging = judging
+        self.strict = strict
+        """Whether an open contradiction fails the audit."""
         self.suite = side.suite
         self.scoring = Scoring(side)
         self.fixtures = fixtures_of(side.suite)

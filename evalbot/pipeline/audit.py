@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalbot.audit import fixtures, mutants, panel, premises, rows
 from evalbot.audit.bench import Bench
 from evalbot.audit.calibration import Calibration
+from evalbot.audit.contradictions import check as contradictions
 from evalbot.audit.labels import labelled
 from evalbot.audit.verdict import Audit, Check, audit_of
 from evalbot.errors import MissingSecret, Unmeasured
@@ -22,14 +23,15 @@ from evalbot.suite.model import Suite
 CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
     fixtures.NAME: fixtures.check,
     mutants.NAME: mutants.check,
+    contradictions.NAME: contradictions.check,
     panel.NAME: panel.check,
     premises.NAME: premises.check,
 }
 
 
-def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None) -> Audit:
+def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None, strict: bool = False) -> Audit:
     suite, _ = in_tier(request, whole, Against())
-    checks, spent = _on_bench(request, suite)
+    checks, spent = _on_bench(request, suite, strict)
     calibration = _calibration(request, _poorer(suite, spent))
     spent += calibration.spent if calibration else Usage()
     varied = noise_of(request, _poorer(suite, spent), runs) if noise else None
@@ -38,12 +40,12 @@ def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None 
     return redacted(audit_of(suite.name, checks, spent), secrets(suite.spec.requires))
 
 
-def _on_bench(request: Request, suite: Suite) -> tuple[list[Check], Usage]:
+def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Check], Usage]:
     gateway = gateway_for(request, suite)
 
     async def work() -> list[Check]:
         async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
-            bench = Bench(sides.head)
+            bench = Bench(sides.head, judging=request.only is None or request.only.judge, strict=strict)
             return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
 
     if not (suite.whole or suite).cases:

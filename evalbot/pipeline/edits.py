@@ -9,7 +9,7 @@ from evalbot.process.git import git
 from evalbot.suite import archon
 from evalbot.suite.differences import Edits
 from evalbot.suite.load import SUITE_FILES
-from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE, Suite
+from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, Suite
 
 
 def edits(base: Suite, head: Suite, commit: str) -> Edits:
@@ -23,7 +23,7 @@ def edits(base: Suite, head: Suite, commit: str) -> Edits:
     scoring: set[str] = set()
     if code := base.scorer_files():  # only the user's own code can read a file that the suite does not name
         targets = [file for suite in (base, head) for file in suite.target.all_files(suite.root, suite.variants)]
-        known = map(os.path.normpath, [*defining, *targets, *beside(BASELINE_FILE, HISTORY_FILE)])
+        known = map(os.path.normpath, [*defining, *targets, *beside(BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)])
         scoring = with_imports(base.root, code) | _touched(head.root, folder, commit).difference(known)
     return Edits(
         cases=base.case_files != head.case_files or bool(_edited(base, head, defining)),

@@ -12,7 +12,7 @@ from evalbot.records import Case
 from evalbot.scorers.base import Scorer
 from evalbot.scorers.reference import quoted
 
-_ANCHOR_FIELDS = ("gold_anchors", "anchors")
+ANCHOR_FIELDS = ("gold_anchors", "anchors")
 _DOC_KEYS = ("doc", "doc_id", "document_id", "source", "path", "file", "filename", "url")
 _ID_KEYS = ("id", "chunk_id", "stable_id", "_id", "docid", *_DOC_KEYS)
 _TEXT_KEYS = ("text", "content", "page_content", "chunk", "passage", "snippet", "body", "document")
@@ -72,8 +72,8 @@ class Anchors:
 
 def case_gold(scorer: Scorer, case: Case, anchors: bool, grade: float) -> Ids | Anchors:
     """A case's own field for anchors leaves `expected` free to hold the answer for another scorer."""
-    own = [] if scorer.against else [case.extra[key] for key in _ANCHOR_FIELDS if case.extra.get(key)]
-    quotes = anchors or bool(own) or scorer.against in _ANCHOR_FIELDS
+    own = [] if scorer.against else [case.extra[key] for key in ANCHOR_FIELDS if case.extra.get(key)]
+    quotes = anchors or bool(own) or scorer.against in ANCHOR_FIELDS
     return read_gold(own[0] if own else scorer.expected(case), quotes, grade)
 
 

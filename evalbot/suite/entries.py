@@ -11,12 +11,12 @@ from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
 from evalbot.files.tables import read_table
 from evalbot.files.values import MISSING, dig
-from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE
+from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
 _ROWS = {".jsonl": read_lines, ".ndjson": read_lines, ".csv": read_table}
 _SUFFIXES = (".yaml", ".yml", ".json", *_ROWS)
-_NOT_CASES = ("suite.yaml", "suite.yml", BASELINE_FILE, HISTORY_FILE)
+_NOT_CASES = ("suite.yaml", "suite.yml", BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)
 DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
 
