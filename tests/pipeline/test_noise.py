@@ -4,7 +4,7 @@ import json
 
 from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
-from tests.support.suites import app, qa
+from tests.support.suites import CASES, app, cases, qa
 
 EVERY_OTHER = """
     import itertools
@@ -30,7 +30,8 @@ def test_a_flaky_case_is_named_with_no_commit_to_compare_with(project):
 
 
 def test_an_exact_system_stops_early_and_each_run_asks_the_judge_anew_within_the_budget(project):
-    project.write(qa(scorers="[relevance]"))
+    # With nothing expected there are no mutants, and noise has the whole budget.
+    project.write(qa(scorers="[relevance]") | {CASES: cases(expected=None)})
     with fake_model(lambda call: ruling(call, 5)) as judge:
         _, noise = audit(project, **judge.env)
         assert (noise["steady"], noise["runs"], noise["spent"]["calls"]) == (True, 3, 12)

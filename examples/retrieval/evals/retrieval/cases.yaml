@@ -6,6 +6,13 @@
   category: lexical
   input: What does error E1007 mean?
   anchors: ["system clock is more than five minutes off"]
+  # For `evalbot audit`: a ranking that must pass, and some that must not.
+  good_output: [E1007 means that the system clock is more than five minutes off.]
+  bad_outputs:
+    - {label: another error, output: [E2003 means that the storage quota is used up.], fails: recall@5}
+    - label: second place
+      output: [E2003 means that the storage quota is used up., The system clock is more than five minutes off.]
+      fails: mrr@10
 - id: lexical-02
   category: lexical
   input: Backup stopped with E2003
@@ -156,6 +163,8 @@
   category: multi_hop
   input: Who can place a legal hold, and how long is that recorded?
   anchors: ["Only an owner can place or lift a hold", "recorded for 400 days"]
+  bad_outputs:
+    - {label: one hop, output: [Only an owner can place or lift a hold.], fails: recall@5}
 - id: multi-hop-02
   category: multi_hop
   input: My quota is used up. Which plan is larger?
