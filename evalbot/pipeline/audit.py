@@ -45,7 +45,7 @@ def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Check]
 
     async def work() -> list[Check]:
         async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
-            bench = Bench(sides.head, judging=request.only is None or request.only.judge, strict=strict)
+            bench = Bench(sides.head, judging=request.only.judge, strict=strict)
             return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
 
     if not (suite.whole or suite).cases:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from evalbot.audit import fixtures, mutants
 from evalbot.audit.noise import Noise
 from evalbot.audit.verdict import SEVERITIES, Audit, Gap
 from evalbot.errors import counted, listing
@@ -49,6 +50,9 @@ def _lines(audit: Audit) -> Iterator[str]:
 def _title(audit: Audit) -> str:
     results = {check.result for check in audit.checks}
     why = "" if results & {"CONFIRMED", "FAILED"} else ", since no check confirms it"
+    tried = any(check.result != "NOT USED" for check in audit.checks if check.name in (fixtures.NAME, mutants.NAME))
+    if audit.verdict == "APPROVED" and not tried:
+        why = ", though nothing shows that it can fail"
     cost = f" ({counted(audit.spent.calls, 'model call')}, {dollars(audit.spent.usd)})" if audit.spent.calls else ""
     return f"{'✅' if audit.verdict == 'APPROVED' else '❌'} {audit.name}: {audit.verdict}{why}{cost}"
 

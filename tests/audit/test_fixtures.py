@@ -76,6 +76,11 @@ def test_a_mute_judge_rejects_nothing_and_without_one_its_fixtures_are_skipped(p
     assert audit(project, "--no-judge")[1]["Fixtures"]["result"] == "PARTIAL"
 
 
+def test_an_approval_that_tried_no_wrong_answer_says_so(project):
+    project.write(qa(scorers="[{regex: '^q'}]") | {CASES: [{"input": "q0"}, {"input": "Something else"}]})
+    assert "nothing shows that it can fail" in audit(project)[0].stdout
+
+
 def test_a_label_stays_text(project):
     _, _, page = audit(project.write(qa() | with_fixtures({"label": "` <img src=x> `\n# Fine", "output": "q0"})))
     assert "\n# Fine" not in page and "img" not in Rendered(page).tags
