@@ -56,7 +56,12 @@ async def check(bench: Bench) -> Check:
     scored = await bench.scored()
     if not scored:
         fix = "Give some cases a `good_output`, and `bad_outputs` that are nearly right."
-        return Check(NAME, "NOT USED", "No case has one.", [Gap("medium", "No bad output is known to fail.", fix)])
+        return Check(
+            NAME,
+            "NOT USED",
+            "No case that is scored here has one.",
+            [Gap("medium", "No bad output is known to fail.", fix)],
+        )
     results = [tried(bench, fixture, row) for fixture, row in scored.items()]
     gaps = [gap(each, row) for each, row in zip(results, scored.values(), strict=True) if each.wrong]
     goods, bads = (
@@ -68,10 +73,12 @@ async def check(bench: Bench) -> Check:
     if untested:
         message = f"Untested, with no bad output that was tried: {counted(len(untested), 'case')}."
         gaps.append(Gap("low", message, "Add `bad_outputs` where a wrong answer would matter.", untested))
-    evidence = (
-        f"{sum(not each.wrong for each in goods):,} of {counted(len(goods), 'good output')} pass, and "
-        f"{sum(not each.wrong for each in bads):,} of {len(bads):,} bad ones are rejected as they should be."
-    )
+    counts = [
+        f"{sum(not each.wrong for each in some):,} of {counted(len(some), noun)} {verb}."
+        for some, noun, verb in ((goods, "good output", "passed"), (bads, "bad output", "rejected as intended"))
+        if some
+    ]
+    evidence = " ".join(counts) or "Only the judge could try them."
     return Check(NAME, result, evidence, gaps, {"fixtures": results, "untested": untested})
 
 

@@ -30,6 +30,9 @@ async def check(bench: Bench) -> Check:
     await _find_goldens(suite, scoring, trial)
     lenders = _lenders(trial.goldens)
     mutants = [mutant for golden in trial.goldens for mutant in mutants_of(golden, lenders.get(golden))]
+    lacking = set(trial.without)
+    bare = [case for case in suite.cases if case.id in lacking and GOLDEN not in case.extra]
+    mutants += [m for case in bare for m in mutants_of(Golden(case, None, MISSING, parts_of(case, suite.spec.scorers)))]
     programs = _sample([mutant for mutant in mutants if mutant.part.kind == "code"], MOST_PROGRAMS)
     mutants = [mutant for mutant in mutants if mutant.part.kind != "code"] + programs
     judges = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.judged]
@@ -98,7 +101,7 @@ async def _judge(bench: Bench, trial: Trial) -> None:
     """Asks about a sample of those that the free scorers passed, and first about their goldens."""
     sample, spent = _sample(trial.for_judge, MOST_JUDGED), Usage()
     size = 1 if bench.suite.spec.budget else MOST_JUDGED
-    sound: dict[Golden, bool] = {}
+    sound = {mutant.golden: True for mutant in sample if mutant.golden.source is None}
     try:
         for batch in (sample[at : at + size] for at in range(0, len(sample), size)):
             bench.side.gateway.room(spent)  # so that about half of the budget is left for the other checks

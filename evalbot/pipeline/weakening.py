@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from evalbot.audit.bench import Bench
 from evalbot.audit.fixtures import gap, tried
+from evalbot.audit.mutation.making import Golden, mutants_of, parts_of
 from evalbot.errors import Unmeasured, counted, listing
 from evalbot.files.values import canonical
 from evalbot.records import Finding
 from evalbot.running.sides import Sides
 from evalbot.suite.fixtures import Fixture
+
+_MUTATED = 1000
 
 
 async def review_fixtures(sides: Sides) -> tuple[list[Finding], list[str]]:
@@ -36,12 +39,25 @@ async def _let_through(head: Bench, base: Bench) -> list[Fixture]:
     cases = {case.id: case for case in head.suite.cases}
     known = {case.id for case in (head.suite.whole or head.suite).cases}
     bad = [fixture for fixture in base.fixtures if not fixture.good]
+    bad += _near_misses(base) if _is_free(head) and _is_free(base) else []
     kept = [fixture for fixture in bad if fixture.case.id in cases]
     rows = await head.grade((cases[fixture.case.id], fixture.output) for fixture in kept)
     suspects = [fixture for fixture, row in zip(kept, rows, strict=True) if not head.rejections(row)]
     suspects += [fixture for fixture in bad if fixture.case.id not in known]
     before = await base.grade((fixture.case, fixture.output) for fixture in suspects)
     return [fixture for fixture, row in zip(suspects, before, strict=True) if base.rejections(row)]
+
+
+def _is_free(bench: Bench) -> bool:
+    """Whether its scorers call neither a model nor a program."""
+    return not any(scorer.judged or scorer.type in ("python", "program") for scorer in bench.suite.spec.scorers)
+
+
+def _near_misses(bench: Bench) -> list[Fixture]:
+    """Good outputs alone would pass any looser suite."""
+    scorers, goods = bench.suite.spec.scorers, [fixture for fixture in bench.fixtures if fixture.good][:_MUTATED]
+    goldens = (Golden(good.case, "good_output", good.output, parts_of(good.case, scorers)) for good in goods)
+    return [Fixture(m.golden.case, m.change.rule, m.output) for golden in goldens for m in mutants_of(golden)]
 
 
 def _weaker(lost: Sequence[Fixture]) -> Iterator[Finding]:

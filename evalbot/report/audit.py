@@ -50,7 +50,9 @@ def _lines(audit: Audit) -> Iterator[str]:
 def _title(audit: Audit) -> str:
     results = {check.result for check in audit.checks}
     why = "" if results & {"CONFIRMED", "FAILED"} else ", since no check confirms it"
-    tried = any(check.result != "NOT USED" for check in audit.checks if check.name in (fixtures.NAME, mutants.NAME))
+    data = {check.name: check.data or {} for check in audit.checks}
+    bad = [each for each in data[fixtures.NAME].get("fixtures", ()) if not each.good and each.result == "pass"]
+    tried = bad or data[mutants.NAME].get("rejected")
     if audit.verdict == "APPROVED" and not tried:
         why = ", though nothing shows that it can fail"
     cost = f" ({counted(audit.spent.calls, 'model call')}, {dollars(audit.spent.usd)})" if audit.spent.calls else ""

@@ -77,8 +77,10 @@ def test_a_mute_judge_rejects_nothing_and_without_one_its_fixtures_are_skipped(p
 
 
 def test_an_approval_that_tried_no_wrong_answer_says_so(project):
-    project.write(qa(scorers="[{regex: '^q'}]") | {CASES: [{"input": "q0"}, {"input": "Something else"}]})
-    assert "nothing shows that it can fail" in audit(project)[0].stdout
+    project.write(qa(scorers="[relevance]") | {CASES: [{"input": "q0"}, {"input": "Something else"}]})
+    with fake_model(lambda call: ruling(call, 1)) as judge:
+        assert "can fail" not in audit(project, **judge.env)[0].stdout
+    assert "nothing shows that it can fail" in audit(project, "--no-judge")[0].stdout
 
 
 def test_a_label_stays_text(project):
@@ -89,8 +91,9 @@ def test_a_label_stays_text(project):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({SUITE: suite(scorers="[contains]")}, "The suite got weaker: it no longer rejects 1 bad output"),
+        ({SUITE: suite(scorers="[contains]")}, "The suite got weaker: it no longer rejects "),
         ({SUITE: suite(scorers="[contains]")} | with_fixtures(), "The suite got weaker"),
+        ({SUITE: suite(scorers="[{regex: '^(q0)?$'}]")}, "`empty answer`"),
         (with_fixtures("q0!", {"label": "new", "output": "q0"}), "`new` of `c0` is not rejected"),
         ({SUITE: suite(scorers="[equals, contains]")}, "all 2 hold"),
     ],

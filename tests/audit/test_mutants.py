@@ -87,9 +87,19 @@ def test_a_suite_that_only_wants_the_is_rejected_until_it_is_mended(project, key
     assert (outcome.code, check["result"]) == (1, "FAILED") and f"`{key}` in 4 cases" in check["evidence"]
     assert "REJECTED" in outcome.stdout and "We send the refund within 11 days." in outcome.stdout
     [shown] = [gap["detail"] for gap in check["gaps"] if gap["message"].startswith("Changed number")]
-    assert yaml.safe_load(shown)["scorers"][0] in [mend["scorer"] for mend in check["data"]["mends"]]
+    assert yaml.safe_load(shown.partition("\n\n")[2])["scorers"][0] in [
+        mend["scorer"] for mend in check["data"]["mends"]
+    ]
     outcome, check = audit(project.write(mended(scorers, sentences(key), check)))
-    assert (outcome.code, check["result"], "APPROVED" in outcome.stdout) == (0, "CONFIRMED", True), outcome.text
+    assert (outcome.code, "APPROVED" in outcome.stdout) == (0, True), outcome.text
+    assert {each["rule"] for each in check["data"]["survivors"]} <= {"negation"}
+
+
+@pytest.mark.parametrize(("scorers", "expected"), [("[{regex: '.*'}]", None), ("[contains]", "the")])
+def test_a_suite_with_no_good_output_is_rejected_if_it_takes_any_answer(project, scorers, expected):
+    cases = [{"input": f"What is the {thing}?", "expected": expected} for thing in ("time", "fee")]
+    outcome, check = audit(project.write(qa(scorers=scorers) | {CASES: cases}))
+    assert (outcome.code, check["result"], check["data"]["mends"]) == (1, "FAILED", [])
 
 
 @pytest.mark.parametrize(

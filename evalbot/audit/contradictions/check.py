@@ -74,7 +74,7 @@ def _evidence(search: Search, pairs: list[Pair]) -> str:
     text += f" in {counted(search.cases, 'case')}"
     for status in ("confirmed", "dismissed", "resolved"):
         text += f", {count:,} {status}" if (count := sum(pair.status == status for pair in pairs)) else ""
-    if conflicts:
+    if summary["unresolved"]:
         types = ", ".join(f"{count:,} {name}" for name, count in summary["by_type"].items() if count)
         text += f" ({types}; most in {listing(summary['most_contradicted_entities'])})"
     thinned = " Many references are alike, so each was compared with its nearest only." if search.thinned else ""

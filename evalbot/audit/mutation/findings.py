@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 
 from evalbot.audit.mutation.making import Golden, Mutant
-from evalbot.audit.mutation.mends import Mend, mends_for, snippet
+from evalbot.audit.mutation.mends import Mend, mends_for, snippet, unmendable
 from evalbot.audit.mutation.rules import SEVERITY
 from evalbot.audit.verdict import Check, Gap, Outcome
 from evalbot.errors import counted, joined
@@ -17,7 +17,7 @@ NAME = "Mutants"
 _FAILS_OVER = 1 / 3
 """The share of plainly wrong mutants that may pass. A check for one right keyword lets a quarter through."""
 _SHOWN, _SHOWN_CHARS = 3, 160
-_RUN = "runs:\n  - {args: [...], stdout: ...}"
+_NO_ANSWER = ("empty answer", "question echoed", "another case's answer")
 
 
 @dataclass(slots=True)
@@ -55,15 +55,22 @@ def report(trial: Trial) -> Check:
         message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {trial.stopped}"
         gaps.append(Gap("low", message, "Audit with the judge, and a `budget` that has room for them."))
     doubt = trial.stopped or any(gap.severity != "low" for gap in gaps)
-    result: Outcome = "FAILED" if _damning_share(trial) > _FAILS_OVER else "PARTIAL" if doubt else "CONFIRMED"
+    result: Outcome = (
+        "FAILED"
+        if _damning_share(trial) > _FAILS_OVER or _takes_no_answer(trial)
+        else "PARTIAL"
+        if doubt
+        else "CONFIRMED"
+    )
     if trial.without:
-        message = f"No mutants, for want of a good output that passes: {counted(len(trial.without), 'case')}."
+        message = f"Few or no mutants, for want of a good output that passes: {counted(len(trial.without), 'case')}."
         gaps.append(Gap("low", message, "Give each a `good_output`.", trial.without))
     rejected, sources = tried - len(survivors), Counter(golden.source for golden in trial.goldens)
     evidence = f"{rejected:,} of {tried:,} are rejected ({100 * rejected // tried}%)." if tried else "None was tried."
+    evidence += " The rest are worse, but not wrong." if survivors and result == "CONFIRMED" else ""
     evidence += f" {left:,} more were not put to the judge." if left else ""
     origins = [f"`{source}` in {counted(count, 'case')}" for source, count in sources.items()]
-    evidence += f" Made from {joined(origins)}."
+    evidence += f" Made from {joined(origins)}." if origins else ""
     data = {
         "tried": tried,
         "rejected": rejected,
@@ -79,6 +86,13 @@ def report(trial: Trial) -> Check:
     return Check(NAME, result, evidence, gaps, data)
 
 
+def _takes_no_answer(trial: Trial) -> bool:
+    """Whether most cases pass with one kind of output that answers nothing, however many other kinds they reject."""
+    passed = Counter(m.change.rule for m in (*trial.survivors, *(m for m in trial.ruled if trial.ruled[m])))
+    tried = Counter(m.change.rule for m in (*trial.rejected, *trial.survivors, *trial.for_judge))
+    return any(passed[rule] > tried[rule] / 2 for rule in _NO_ANSWER)
+
+
 def _damning_share(trial: Trial) -> float:
     """Of the plainly wrong mutants, those that pass. The judge's sample stands for all that it was drawn from."""
     rejected, survivors, for_judge, ruled = (
@@ -90,18 +104,17 @@ def _damning_share(trial: Trial) -> float:
 
 
 def _gap(rule: str, survivors: Sequence[Mutant], mends: Mapping[Mutant, Mend]) -> Gap:
-    shown = [
-        f"# {mutant.golden.case.id}: {_shown(mutant)}\n"
-        + (snippet(mends[mutant], mutant.golden.case.id) if mutant in mends else _RUN)
-        for mutant in survivors[:_SHOWN]
-    ]
+    some = survivors[:_SHOWN]
+    shown = [f"{mutant.golden.case.id} passes with: {_shown(mutant)}" for mutant in some]
     first = survivors[0]
-    if first not in mends:
-        fix = "Add to the case's `runs` one whose output depends on that line, unless the change makes no difference."
+    if first in mends:
+        shown += ["", snippet(mends[first], dict.fromkeys(mutant.golden.case.id for mutant in some))]
+    if advice := unmendable(first):
+        fix = advice
     elif first.part.kind == "ranking":
         fix = "Add the scorer shown, if this matters to your users."
     else:
-        fix = "Add the scorer shown, once, and its field to every case: `mends` in audit.json has them all."
+        fix = "Add the scorer shown, once, and its field to every case. With --out, audit.json has each case's value."
         fix += " Where the wording may vary, add `correctness` instead." if isinstance(first.change.value, str) else ""
     message = f"{rule.capitalize()}: every scorer passes {counted(len(survivors), 'such mutant')}."
     cases = list(dict.fromkeys(mutant.golden.case.id for mutant in survivors))

@@ -40,7 +40,8 @@ class Part:
 @dataclass(frozen=True, slots=True, eq=False)
 class Golden:
     case: Case
-    source: Literal["good_output", "expected", "output"]
+    source: Literal["good_output", "expected", "output"] | None
+    """None for a case with no good output, which still has some wrong ones."""
     output: Any
     parts: Sequence[Part]
 
@@ -86,7 +87,7 @@ def mutants_of(golden: Golden, other: Golden | None = None) -> list[Mutant]:
             for change in _changes(golden, part, other, random):
                 by_rule[change.rule].append((part, change))
     drawn = [random.sample(some, min(len(some), MOST_A_CASE)) for some in by_rule.values() if some]
-    seen, mutants = {_key(golden.output)}, list[Mutant]()
+    seen, mutants = {golden.source and _key(golden.output)}, list[Mutant]()
     for part, change in (some[turn] for turn in range(MOST_A_CASE) for some in drawn if turn < len(some)):
         output = data.put(golden.output, (*part.path, *change.path), change.value)
         if len(mutants) < MOST_A_CASE and (key := _key(output)) not in seen:
@@ -132,6 +133,9 @@ def _expected(case: Case, part: Part) -> Any:
 
 def _changes(golden: Golden, part: Part, other: Golden | None, random: Random) -> Iterator[Change]:
     value, case = part.of(golden.output), golden.case
+    if golden.source is None:
+        yield from (Change("empty answer", ""), *_beside_the_point("", case, None)) if part.kind == "value" else ()
+        return
     if value is MISSING or value is None:
         return
     if part.kind == "ranking":

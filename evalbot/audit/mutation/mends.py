@@ -12,7 +12,6 @@ from evalbot.files.values import MISSING, dig
 from evalbot.scorers.tool_calls import calls_of
 
 _PHRASE_WORDS = 3
-_DENIAL = "not true that"
 
 
 @dataclass(slots=True)
@@ -24,10 +23,10 @@ class Mend:
 
 
 def mends_for(survivors: Iterable[Mutant], goldens: Sequence[Golden]) -> dict[Mutant, Mend]:
-    """Survivors that one scorer would reject share a mend. Code has none: only its author knows a telling input."""
+    """Survivors that one scorer would reject share a mend."""
     shared: dict[str, Mend] = {}
     mends = {}
-    for mutant in (mutant for mutant in survivors if mutant.part.kind != "code"):
+    for mutant in (mutant for mutant in survivors if not unmendable(mutant)):
         scorer, value = _catch(mutant)
         mend = mends[mutant] = shared.setdefault(json.dumps(scorer), Mend(scorer))
         case = mutant.golden.case.id
@@ -41,11 +40,26 @@ def mends_for(survivors: Iterable[Mutant], goldens: Sequence[Golden]) -> dict[Mu
     return mends
 
 
-def snippet(mend: Mend, case: str) -> str:
+def unmendable(mutant: Mutant) -> str | None:
+    """What to do about a survivor for which no scorer can be written out."""
+    golden, after = mutant.golden, mutant.change.value
+    if mutant.part.kind == "code":
+        return "Add to the case's `runs` one whose output depends on that line, unless the change makes no difference."
+    if golden.source is None:
+        return "Add a scorer that looks at what the answer says. With a `good_output`, the audit can suggest one."
+    if mutant.change.rule == "negation" and isinstance(golden.output, str) and golden.output[1:] in after:
+        return "No check for words catches a denial that repeats them. Add `correctness`, or a rubric."
+    if golden.source == "expected" and mutant.part.scorer.type == "contains" and len(str(golden.output).split()) < 3:
+        return "What the case expects is found in a wrong answer too. Expect something more specific."
+    return None
+
+
+def snippet(mend: Mend, cases: Iterable[str]) -> str:
     """As YAML."""
     lines = [f"scorers:\n  - {{{', '.join(f'{key}: {_yaml(value)}' for key, value in mend.scorer.items())}}}"]
-    if case in mend.cases:
-        lines.append(f"# in the case\n{mend.scorer['against']}: {_yaml(mend.cases[case])}")
+    lines += [
+        f"{mend.scorer['against']}: {_yaml(mend.cases[case])}  # in {case}" for case in cases if case in mend.cases
+    ]
     return "\n".join(lines)
 
 
@@ -69,12 +83,8 @@ def _catch(mutant: Mutant) -> tuple[dict[str, Any], Any]:
 
     if part.kind == "calls":
         return against("tool_calls", "must_call"), spelled(calls_of(before))
-    if isinstance(before, str) and isinstance(after, str):
-        if _DENIAL in after and _DENIAL not in before:
-            denial = {"value": _DENIAL, "negate": True}
-            return {"type": "contains", "name": f"no_denial{suffix}", **where, **denial}, MISSING
-        if phrase := _phrase(before, after):
-            return against("contains", "must_say"), phrase
+    if isinstance(before, str) and isinstance(after, str) and (phrase := _phrase(before, after)):
+        return against("contains", "must_say"), phrase
     return against("equals", "must_be"), before
 
 
