@@ -13,6 +13,7 @@ COMMANDS = (
     "compare",
     "run",
     "diff",
+    "show",
     "validate",
     "baseline",
     "history",

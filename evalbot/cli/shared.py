@@ -15,6 +15,25 @@ if TYPE_CHECKING:
     from evalbot.records import Result
 
 
+def _complete_suite(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    from evalbot.pipeline.request import root_for
+    from evalbot.suite.load import default_suites
+
+    return [folder.name for folder in default_suites(root_for(())) if folder.name.startswith(start)]
+
+
+def complete_case(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    from evalbot.pipeline import last
+    from evalbot.pipeline.request import root_for
+
+    try:
+        suites = last.recall(root_for(())).suites
+    except EvalbotError:
+        return []
+    ids = dict.fromkeys(case.id for suite in suites for case in suite.cases)
+    return [name for name in ids if name.startswith(start) and name.isprintable()]
+
+
 def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     for value in values:
         if "=" not in value:
@@ -22,7 +41,7 @@ def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> di
     return dict(value.split("=", 1) for value in values)
 
 
-suites_argument = click.argument("suites", nargs=-1, metavar="[SUITE]...")
+suites_argument = click.argument("suites", nargs=-1, metavar="[SUITE]...", shell_complete=_complete_suite)
 set_option = click.option(
     "--set",
     "overrides",
@@ -44,6 +63,9 @@ def run_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         suites_argument,
         click.option("--tier", metavar="NAME", help="Run this tier of each suite; `all` is the whole."),
+        click.option("--case", "cases", multiple=True, metavar="ID", shell_complete=complete_case, help="Only these."),
+        click.option("--category", "categories", multiple=True, metavar="NAME", help="Only cases of these categories."),
+        click.option("--tag", "tags", multiple=True, metavar="NAME", help="Only cases with one of these tags."),
         click.option("--no-judge", is_flag=True, help="Skip what needs the judge."),
         *(set_option, out_option, fresh_option),
         click.option("--dry-run", "dry", is_flag=True, help="Only estimate the calls and their cost."),
@@ -58,6 +80,9 @@ def judge_suites(
     *,
     suites: tuple[str, ...],
     tier: str | None,
+    cases: tuple[str, ...],
+    categories: tuple[str, ...],
+    tags: tuple[str, ...],
     no_judge: bool,
     overrides: dict[str, str],
     out: Path | None,
@@ -65,17 +90,21 @@ def judge_suites(
     dry: bool,
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
-    from evalbot.pipeline import flow
+    from evalbot.pipeline import flow, last
+    from evalbot.suite.model import WHOLE_TIER
     from evalbot.suite.spec import Tier
 
     @contextmanager
     def asked() -> Iterator["Request"]:
         with requested(suites, overrides, fresh) as request:
-            yield replace(request, tier=tier, only=Tier(judge=not no_judge))
+            only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
+            yield replace(request, tier=tier or (WHOLE_TIER if only.selects else None), only=only)
 
     def work() -> "Result":
         with asked() as request:
-            return flow.compare(request, commit) if (commit := base(request)) else flow.run(request)
+            result = flow.compare(request, commit) if (commit := base(request)) else flow.run(request)
+        last.keep(request.root, result)
+        return result
 
     if dry:
         with asked() as request:

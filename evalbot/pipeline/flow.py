@@ -73,7 +73,8 @@ def _each(
     required = [name for suite in suites for name in suite.spec.requires]
     result = result_of([*wait_for(in_turn()), *lost], command, required)
     try:
-        history.remember(head.root, result)
+        if not request.only.selects:  # a few cases say nothing of a trend
+            history.remember(head.root, result)
     except (OSError, Unmeasured) as error:
         request.progress.say(f"This run is not in the history: {error}")
     return result

@@ -1,12 +1,13 @@
 """What a caller asks for."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Invalid, suggest
 from evalbot.gate.consent import Waivers
+from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.load import default_suites, find_root, find_suites, load, places_of, suite_file
 from evalbot.suite.model import WHOLE_TIER, Suite
@@ -81,14 +82,30 @@ class Request:
                 top = key.split(".")[0]
                 hint = "Check each step of the path." if top in Spec.model_fields else suggest(top, Spec.model_fields)
                 raise Invalid(f"--set {key}: no suite has such a key or a `${{{key}}}`. {hint}")
+        for flag, wanted, of in self._filters():
+            known = (
+                dict.fromkeys(name for suite in suites for case in suite.cases for name in of(case)) if wanted else {}
+            )
+            for name in (name for name in wanted if name not in known and any(suite.cases for suite in suites)):
+                raise Invalid(f"{flag} {name}: no case has that. {suggest(name, filter(None, known))}")
+        if self.only.selects and all(suite.cases and not any(map(self.only.holds, suite.cases)) for suite in suites):
+            raise Invalid("No case matches all of the filters. Leave one out.")
         tiers = [WHOLE_TIER, *(name for suite in suites for name in suite.spec.tiers)]
         if self.tier and self.tier not in tiers:
             raise Invalid(f"--tier {self.tier}: no suite has such a tier. {suggest(self.tier, tiers)}")
         return suites
 
+    def _filters(self) -> list[tuple[str, list[str], Callable[[Case], Sequence[str | None]]]]:
+        return [
+            ("--case", self.only.cases, lambda case: [case.id]),
+            ("--category", self.only.categories, lambda case: [case.category]),
+            ("--tag", self.only.tags, lambda case: case.tags),
+        ]
+
     def command(self, verb: str, *flags: str) -> str:
         settings = (word for key, value in self.overrides.items() for word in ("--set", f"{key}={value}"))
         part = [*(["--tier", self.tier] if self.tier else []), *([] if self.only.judge else ["--no-judge"])]
+        part += [word for flag, wanted, _ in self._filters() for name in wanted for word in (flag, name)]
         return shlex.join(["evalbot", verb, *self.suites, *flags, *part, *settings])
 
 

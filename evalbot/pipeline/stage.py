@@ -81,6 +81,8 @@ def in_tier(request: Request, suite: Suite, against: Against) -> tuple[Suite, Ag
         return narrowed(whole, [tier for tier in (whole.spec.tiers.get(name), request.only) if tier is not None])
 
     own, notes = part(suite), against.notes
+    if request.only.selects and suite.cases and not any(map(request.only.holds, suite.cases)):
+        return own, Against(skipped="No case matches the filters.")
     if own.whole:
         unjudged = ", without the judge" if judges(suite) and not judges(own) else ""
         what = f"the tier `{name}`" if name in suite.spec.tiers else "a part of the suite"

@@ -108,6 +108,10 @@ class Tier(Options):
     tags: Many[Label] = []
     judge: bool = True
 
+    @property
+    def selects(self) -> bool:
+        return bool(self.cases or self.categories or self.tags)
+
     def holds(self, case: Case) -> bool:
         selectors = ((self.cases, [case.id]), (self.categories, [case.category]), (self.tags, case.tags))
         return all(not wanted or any(each in wanted for each in has) for wanted, has in selectors)

@@ -1,0 +1,1 @@
+"""Reads the result files of other eval tools. One module a format."""

@@ -1,0 +1,20 @@
+"""What another tool measured, in evalbot's records."""
+
+from dataclasses import dataclass, field
+
+from evalbot.records import Case, Metric, Row
+
+
+@dataclass(slots=True)
+class Imported:
+    tool: str
+    cases: list[Case]
+    """A case's id is its identity: the same in every run of the tool, whatever its position."""
+    metrics: list[Metric]
+    rows: list[Row]
+    """Scored. A row with an `error` names the metrics that it `lost`, or is a `fault` of the tool's grader."""
+    skipped: list[str] = field(default_factory=list)
+    """The cases that the tool skipped. They have no row."""
+    incomplete: str | None = None
+    """Why these rows are not a whole measurement, as when the run was cancelled or nothing was checked."""
+    notes: list[str] = field(default_factory=list)
