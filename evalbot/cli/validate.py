@@ -15,10 +15,11 @@ def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
     from evalbot.report.escape import log
 
     for suite in Request(root_for(suites), suites, overrides).load():
-        if not suite.cases:
+        if not suite.cases and not suite.tool:
             raise Invalid(no_cases(suite))
         read_baseline(suite)
         parts = [counted(len(suite.cases), "case"), counted(len(suite.spec.scorers), "scorer")]
         if suite.spec.variants:
             parts.append(counted(len(suite.variants), "variant"))
-        click.echo(log(f"{suite.name}: valid, with {', '.join(parts)}."))
+        held = "the cases and scorers of its `command`" if suite.tool else ", ".join(parts)
+        click.echo(log(f"{suite.name}: valid, with {held}."))

@@ -16,6 +16,8 @@ Fault = tuple[Keys, str]
 
 
 def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place]) -> None:
+    if suite.tool:
+        return
     faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite), *_tier_faults(suite)]
     if faults:
         raise Invalid("\n".join(f"{where(keys)}: {message}" for keys, message in faults))

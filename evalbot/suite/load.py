@@ -25,6 +25,7 @@ from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
 from evalbot.targets.recorded import RecordedTarget
+from evalbot.targets.results import ResultsTarget
 
 SUITE_FILES = ("suite.yaml", "suite.yml", archon.SUITE_FILE)
 
@@ -96,7 +97,9 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     spec = spec.model_copy(update={"scorers": [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]})
     variants = _variants(spec, Place(source, ("variants",)))
     wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
-    if translated:
+    if isinstance(spec.target, ResultsTarget):
+        files, entries = list[Source](), iter(list[Entry]())
+    elif translated:
         if spec.cases:
             raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
         files, entries = [entry.place.source for entry in translated.entries], iter(translated.entries)

@@ -10,6 +10,7 @@ from evalbot.records import COST, LATENCY, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import Target
+from evalbot.targets.results import ResultsTarget
 
 BASELINE_FILE = "baseline.json"
 HISTORY_FILE = "history.jsonl"
@@ -44,6 +45,11 @@ class Suite:
     @property
     def gate(self) -> Gate:
         return Gate(self.spec.gate, self.spec.max_errors, self.spec.confirm)
+
+    @property
+    def tool(self) -> ResultsTarget | None:
+        """Set where another tool has the cases, variants and metrics, which only a run of it tells."""
+        return self.target if isinstance(self.target, ResultsTarget) else None
 
     @property
     def judge_in_words(self) -> str | None:

@@ -1,8 +1,16 @@
 """The keys of `suite.yaml`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
@@ -13,6 +21,7 @@ from evalbot.records import Case
 from evalbot.redaction import withheld
 from evalbot.scorers.base import Scorer
 from evalbot.targets.base import Target
+from evalbot.targets.results import ResultsTarget
 
 CASE_FIELDS = {
     "id": ("id",),
@@ -122,10 +131,12 @@ class Spec(Options):
     cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
     target: Annotated[Target, PlainValidator(_target)] | None = None
     variants: dict[str, Annotated[Many[Any], Field(min_length=1)]] = {}
-    scorers: Annotated[Many[Annotated[Scorer, PlainValidator(_scorer)]], Field(min_length=1)]
+    scorers: Annotated[Many[Annotated[Scorer, PlainValidator(_scorer)]], Field(min_length=1)] = []
     gate: Many[Rule] = []
     blocking: bool = True
     paths: Many[Annotated[Text, AfterValidator(_inside)]] = []
+    yardstick: Many[Annotated[Text, AfterValidator(_inside)]] = []
+    """The files that say what is right, such as another tool's tests. A change to one must be accepted."""
     requires: Many[Text] = []
     setup: Label | None = None
     start: Label | None = None
@@ -150,6 +161,21 @@ class Spec(Options):
             if withheld(name):
                 raise problem(f"`{name}` is never passed to a target. Set it under another name.", index)
         return names
+
+    @model_validator(mode="after")
+    def _scored(self) -> Self:
+        if not isinstance(self.target, ResultsTarget):
+            if not self.scorers:
+                raise problem("`scorers` is missing. Add one, as in `scorers: [equals]`.")
+            return self
+        for key in self.target.leaves_to_tool:
+            if key in self.model_fields_set:
+                raise problem(f"with a `results` target, `{key}` is up to the tool that it runs. Remove it.", key)
+        if "timeout" in self.model_fields_set:
+            raise problem("a `results` target has a `timeout` of its own. Move this into `target`.", "timeout")
+        if self.target.with_:
+            raise problem("a `results` target is given no cases, so `with` does nothing. Remove it.", "target", "with")
+        return self
 
     def sources(self, scorer: Scorer) -> list[str]:
         """The files, relative to the checkout, whose content decides a scorer's scores."""
