@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from evalbot.errors import listing, suggest
+from evalbot.files.cells import plain_number
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
 from evalbot.files.values import as_text, canonical
@@ -50,7 +51,9 @@ def grade_of(value: Any, name: str, place: Place, words: bool = True) -> float:
     """A number, as a file of any kind may spell it. With `words`, yes and no count as 1 and 0."""
     text = as_text(value).strip().lower()
     try:
-        number = _WORDS[text] if words and text in _WORDS else float(text)
+        number = (
+            _WORDS[text] if words and text in _WORDS else float(plain_number(value if isinstance(value, str) else text))
+        )
     except ValueError:
         number = _LARGEST
     if not abs(number) < _LARGEST:

@@ -32,7 +32,8 @@ def read_lines(source: Source) -> Iterator[tuple[Place, Any]]:
 
 def lines_of(source: Source) -> Iterator[tuple[Place, str]]:
     # Not splitlines(), which also breaks at U+2028 inside a string.
-    for number, line in enumerate(source.text().split("\n"), 1):
+    text = source.text()
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line.strip():
             yield Place(source, line=number), line
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 FILE_BYTES = 256 * 2**20
 CASES = 1_000_000
+WORKBOOK_CELLS = 20_000_000
 VARIANTS = 256
 SWEEP_POINTS = 500
 OUTPUT_BYTES = 16 * 2**20

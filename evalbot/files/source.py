@@ -1,20 +1,13 @@
 """A user's file, and places in it."""
 
-import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
 from evalbot.errors import Invalid
 from evalbot.files import limits
+from evalbot.files.encoding import decode
 
 Keys = tuple[str | int, ...]
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,9 +33,8 @@ class Source:
 
     def text(self) -> str:
         data = self.data()
-        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
         try:
-            return data.decode(encoding)
+            return decode(data)
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise Place(self, line=line).error("this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -1,43 +1,189 @@
-"""CSV files as rows by column name."""
+"""CSV, TSV and Excel files as rows by column name."""
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
+from evalbot.errors import Invalid, listing
 from evalbot.files import limits
+from evalbot.files.cells import Numeral, decimal_marks, structure, two_ways
 from evalbot.files.source import Place, Source
 from evalbot.files.values import parsed
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_HEAD_ROWS = 20
+_HEAD_CHARS = 2**18
 
-def read_table(source: Source) -> Iterator[tuple[Place, dict[str, Any]]]:
-    """Each row without its empty cells. A cell is text, unless it spells a JSON list or object."""
-    header: list[str] = []
-    for place, cells in _rows(source):
-        if not header:
-            header = [name.strip() for name in cells]
-            for name in filter(None, header):
-                if header.count(name) > 1:
-                    raise place.error(f"the column `{name}` is repeated. Rename one.")
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]):
+_Row = tuple[int, list[str]]
+_Names = Mapping[str, str]
+
+
+def read_table(
+    source: Source, names: Collection[str] = (), verbatim: Collection[str] = ()
+) -> Iterator[tuple[Place, dict[str, Any]]]:
+    """Each row without its empty cells. A cell is text, unless it spells a list or an object.
+
+    `names` are the columns that the caller knows. They help to find the header, and are matched whatever their case
+    and spaces. In the `verbatim` columns only JSON is read, since what looks like Python may be meant as text.
+    """
+    known = {_folded(name): name for name in names}
+    if source.path.suffix.lower() == ".xlsx":
+        rows, separator = iter(_sheet(source, known)), None
+    else:
+        rows, separator = _delimited(source, known)
+    head = list(islice(rows, _HEAD_ROWS))
+    if not head:
+        return
+    start = _header_at(head, known)
+    line, written = head[start]
+    header = _header(Place(source, line=line), written, names, known)
+    body: Iterator[_Row] = chain(head[start + 1 :], rows)
+    if separator not in (",", None):
+        body = iter(_with_numerals(list(body)))
+    readers = [parsed if name in verbatim else structure for name in header]
+    padded = [name != name.strip() for name in written if name.strip()]
+    aligned = len(padded) > 1 and (all(padded[1:]) or (all(padded[:-1]) and len(padded) > 2))
+    for line, cells in body:
+        place = Place(source, line=line)
+        if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
+            fix = f"Put quotes around text that holds a {_SEPARATORS.get(separator, separator)}." if separator else ""
             raise place.error(
-                f"this row has {len(cells)} cells, but the header has {len(header)}. "
-                "Put quotes around text that holds a comma."
+                f"this row has {len(cells)} cells, but the header has {len(header)}. {fix or 'Name each column.'}"
             )
-        yield place, {name: parsed(cell) for name, cell in zip(header, cells, strict=False) if name and cell}
+        if cells == written and len(header) > 1:  # files that were joined
+            continue
+        if aligned:
+            cells = [cell if isinstance(cell, Numeral) else cell.strip() for cell in cells]
+        yield (
+            place,
+            {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell},
+        )
 
 
-def _rows(source: Source) -> Iterator[tuple[Place, list[str]]]:
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
+def _header(place: Place, written: list[str], names: Collection[str], known: _Names) -> list[str]:
+    header = [name.strip() for name in written]
+    exact = set(header)
+    if not any(name.startswith("__") for name in header):  # promptfoo's columns are its prompts' variables
+        meant = (name if name in names else known.get(_folded(name), name) for name in header)
+        header = [old if new in exact else new for old, new in zip(header, meant, strict=True)]
+    seen = set()
+    for name in filter(None, header):
+        if name in seen:
+            raise place.error(f"the column `{name}` is repeated. Rename one.")
+        seen.add(name)
+    return header
+
+
+def _width(cells: list[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _hits(cells: list[str], known: _Names) -> int:
+    return len({_folded(cell) for cell in cells if len(cell) < 100} & known.keys())
+
+
+def _header_at(head: list[_Row], known: _Names) -> int:
+    """A title is narrower than the header, and has fewer of the known names."""
+    best, widest = 0, _width(head[0][1])
+    for index, (_, cells) in enumerate(head[1:], 1):
+        if _width(cells) > widest:
+            hits, before = _hits(cells, known), _hits(head[best][1], known)
+            if hits > max(before, 1) or (widest == 1 and not before):
+                best = index
+            widest = _width(cells)
+    return best
+
+
+def _sheet(source: Source, known: _Names) -> list[_Row]:
+    """The only sheet, or the only one whose header has known names."""
+    from evalbot.files.workbook import read_sheets
+
+    sheets = read_sheets(source)
+    fitting = [name for name, rows in sheets.items() if _hits(rows[_header_at(rows[:_HEAD_ROWS], known)][1], known)]
+    if len(found := fitting or list(sheets)) > 1:
+        raise Invalid(f"{source.name}: the table could be on the sheets {listing(found)}. Hide all but one.")
+    return sheets[found[0]] if found else []
+
+
+def _delimited(source: Source, known: _Names) -> tuple[Iterator[_Row], str]:
+    text = source.text()
+    if "\r" in text:
+        text = re.sub(r"\r{1,2}\n|\r", "\n", text)
+    if (declared := _DECLARED.match(text)) and declared[1] != '"':
+        text, separator = text[declared.end() - 1 :], declared[1]
+    else:
+        separator = _separator(source, text[:_HEAD_CHARS], known)
+    head = _head(source, text[:_HEAD_CHARS], separator)
+    names = head[_header_at(head, known)][1][1:] if head else []
+    spaced = bool(names) and all(name.startswith(" ") for name in names)
+    return _rows(source, text, separator, spaced), separator
+
+
+def _separator(source: Source, text: str, known: _Names) -> str:
+    """The one that gives a header with the most known names, and then rows that fit it."""
+    usual = "\t" if source.path.suffix.lower() == ".tsv" else ","
+    ranks = {}
+    for separator in _SEPARATORS:
+        if head := _head(source, text, separator):
+            start = _header_at(head, known)
+            header = head[start][1]
+            fit = sum(len(cells) == len(header) for _, cells in head[start:])
+            if len(header) > 1 or separator == usual:
+                ranks[separator] = (_hits(header, known), len(header) > 1, fit, len(header))
+    top = max(ranks.values(), default=None)
+    best = [separator for separator, rank in ranks.items() if rank == top] or [usual]
+    if len(best) > 1:
+        raise Place(source, line=1).error(
+            f"the separator could be a {' or a '.join(_SEPARATORS[one] for one in best)}. "
+            f"Say which in a first line such as `sep={best[0]}`."
+        )
+    return best[0]
+
+
+def _head(source: Source, text: str, separator: str) -> list[_Row]:
+    head = []
+    with suppress(Invalid):  # a wrong separator, or text cut short; a real fault comes up again when all is read
+        for row in islice(_rows(source, text, separator), _HEAD_ROWS):
+            head.append(row)
+    return head
+
+
+def _rows(source: Source, text: str, separator: str, spaced: bool = False) -> Iterator[_Row]:
     csv.field_size_limit(limits.FILE_BYTES)
-    reader = csv.reader(io.StringIO(source.text(), newline=""), strict=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=spaced, strict=True)
     line = 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield Place(source, line=line), cells
+            if any(map(str.strip, cells)):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise Place(source, line=line).error(
             f'this is not valid CSV: {error}. Close each quote, and write a quote inside one as "".'
         ) from None
+
+
+def _with_numerals(rows: list[_Row]) -> list[_Row]:
+    """Where commas do not separate cells they may be decimal marks, and only its column can tell what `1,234` is."""
+
+    @cache
+    def marks(column: int) -> set[str]:
+        return decimal_marks(cells[column] for _, cells in rows if column < len(cells))
+
+    for _, cells in rows:
+        for column, cell in enumerate(cells):
+            if two_ways(cell) and ("," in cell or "," in marks(column)):
+                cells[column] = numeral = Numeral(cell)
+                numeral.mark = next(iter(marks(column))) if len(marks(column)) == 1 else None
+    return rows

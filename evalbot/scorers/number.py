@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from evalbot.errors import Invalid, Unscorable
+from evalbot.files.cells import Numeral, plain_number
 from evalbot.files.values import as_text, parsed
 from evalbot.options import Number
 from evalbot.records import Case
@@ -33,6 +34,11 @@ class NumberScorer(ReferenceScorer[Decimal]):
     pick: Literal["first", "last"] = "last"
 
     def read(self, value: Any) -> Decimal:
+        if isinstance(value, Numeral) and not value.mark:
+            raise Invalid(
+                f"{quoted(value)} may have a decimal mark or a thousands mark. Add a decimal 0, or drop the mark."
+            )
+        value = plain_number(value) if isinstance(value, str) else value
         numbers = [] if isinstance(value, list | dict) else _numbers(value)
         if len(numbers) != 1:
             raise Invalid(f"what is expected must be one number, not {quoted(value)}.")

@@ -5,6 +5,7 @@ from typing import Any, Generic, Self, TypeVar
 from pydantic import model_validator
 
 from evalbot.errors import Invalid
+from evalbot.files.cells import structure
 from evalbot.files.values import as_text, parsed
 from evalbot.options import problem
 from evalbot.records import Case
@@ -77,6 +78,12 @@ def listed(value: Any) -> Any:
 
 def texts(value: Any) -> list[str]:
     items = listed(value)
+    if (
+        isinstance(items, str)
+        and isinstance(printed := structure(items), list)
+        and all(type(i) is str for i in printed)
+    ):
+        items = printed
     items = items if isinstance(items, list) else [items]
     if not items or not all(is_text(item) and as_text(item).strip() for item in items):
         raise Invalid(f"what is expected must be text or a list of texts, none blank, not {quoted(value)}.")

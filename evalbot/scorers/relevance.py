@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evalbot.errors import Invalid, Unscorable, suggest
+from evalbot.files.cells import pieces, structure
 from evalbot.files.values import parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
@@ -30,6 +31,8 @@ class Found(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Ids:
     by_id: dict[str, float]
+    rivals: frozenset[str] = frozenset()
+    """The ids under the other reading of a text such as `a, b`. To retrieve one shows that it was misread."""
 
     @property
     def grades(self) -> list[float]:
@@ -39,6 +42,11 @@ class Ids:
         ids = [item if isinstance(item, str) else _part(item, _ID_KEYS) for item in items[:depth]]
         if ids and all(name is None for name in ids):
             raise Unscorable("the case expects ids, but no retrieved item has an `id`.")
+        if self.rivals and (rival := next((name for name in ids if name in self.rivals), None)):
+            raise Unscorable(
+                f"what is expected could be one id or several, as {quoted(rival)} was retrieved. "
+                'Write it as a list: `["a", "b"]`.'
+            )
         left = dict(self.by_id)
         return [Found(rank, left.pop(name)) for rank, name in enumerate(ids, 1) if name in left]
 
@@ -83,7 +91,7 @@ def text_of(item: dict[str, Any]) -> str | None:
 
 def read_gold(value: Any, anchors: bool, grade: float) -> Ids | Anchors:
     """Gold from a case. `anchors` takes plain strings as quotes; an item with no grade gets `grade`."""
-    value = parsed(value)
+    value = structure(value)
     if isinstance(value, dict) and not anchors and not isinstance(value.get("text"), str):
         return Ids({str(name): _grade(name, given) for name, given in value.items()})
     items = value if isinstance(value, list) else [value]
@@ -91,6 +99,10 @@ def read_gold(value: Any, anchors: bool, grade: float) -> Ids | Anchors:
         return Anchors(list(dict.fromkeys(map(_anchor, items))), grade)
     if isinstance(value, str) and _BROKEN_JSON.match(value.strip()):
         raise Invalid(f'{quoted(value)} is not JSON. Write a list of ids as `["a", "b"]`.')
+    if isinstance(value, str) and len(parts := pieces(value)) > 1:
+        if all(len(part.split()) == 1 for part in parts):
+            return Ids(dict.fromkeys(parts, grade), frozenset([value]))
+        return Ids({value: grade}, frozenset(parts))
     for item in items:
         if not _is_label(item):
             raise Invalid(f"a relevant id must be text or a number, not {quoted(item)}.")

@@ -11,9 +11,10 @@ from typing_extensions import TypedDict
 
 from evalbot.errors import suggest
 from evalbot.files import limits
+from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
 from evalbot.files.validation import explain
-from evalbot.files.values import MISSING, dig, digest, parsed
+from evalbot.files.values import MISSING, dig, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
@@ -22,7 +23,8 @@ from evalbot.suite.spec import CASE_FIELDS
 
 
 def _tags(value: Any) -> Any:
-    return [tag.strip() for tag in value.split(",") if tag.strip()] if isinstance(value, str) else value
+    value = structure(value)
+    return pieces(value) if isinstance(value, str) else value
 
 
 class _Known(TypedDict, total=False):
@@ -32,7 +34,7 @@ class _Known(TypedDict, total=False):
     category: Label
     tags: Annotated[tuple[Label, ...], BeforeValidator(_tags)]
     must_pass: bool
-    at_most: Annotated[dict[str, Number], BeforeValidator(parsed), Field(min_length=1)]
+    at_most: Annotated[dict[str, Number], BeforeValidator(structure), Field(min_length=1)]
     output: Any
 
 

@@ -1,7 +1,7 @@
 """Finds a suite's case files, and the entries in them, as they are written."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,18 @@ from typing import Any
 from evalbot.errors import Invalid, listing, suggest
 from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
-from evalbot.files.tables import read_table
+from evalbot.files.tables import TABLE_SUFFIXES, read_table
 from evalbot.files.values import MISSING, dig
 from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
-_ROWS = {".jsonl": read_lines, ".ndjson": read_lines, ".csv": read_table}
-_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS)
+_ROWS = {".jsonl": read_lines, ".ndjson": read_lines}
+_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS, *TABLE_SUFFIXES)
 _NOT_CASES = ("suite.yaml", "suite.yml", BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)
 DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
+_VERBATIM = {name for field in ("input", "expected", "output") for name in CASE_FIELDS[field]}
+_COLUMNS = (*(name for names in CASE_FIELDS.values() for name in names), "context", "gold_anchors", "anchors", "labels")
 
 
 @dataclass(slots=True)
@@ -53,13 +55,19 @@ def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]
 
 
 def _is_cases(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~$")) and path.is_file()
 
 
-def read_entries(source: Source, name: str, wanted: CaseFiles) -> Iterator[Entry]:
+def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str] = ()) -> Iterator[Entry]:
+    """`columns` are those that the caller will look for in a table, besides a case's fields."""
     suffix = source.path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise Invalid(f"{source.name}: cases are read from {listing(_SUFFIXES)} files. Rename or convert it.")
+    if suffix in TABLE_SUFFIXES:
+        renamed = wanted.fields.values()
+        rows = read_table(source, (*_COLUMNS, *renamed, *columns), {*_VERBATIM, *renamed})
+        yield from (Entry(place, data) for place, data in rows)
+        return
     if suffix in _ROWS:
         yield from (Entry(place, data) for place, data in _ROWS[suffix](source))
         return

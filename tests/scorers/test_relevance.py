@@ -101,7 +101,7 @@ def test_anchors_against_bare_ids_are_not_a_zero(output):
         ({"a": 10**400}, "grade of `a` must be a number"),
         (["a", None], "must be text or a number"),
         ("", "must be text or a number"),
-        ("['a', 'b']", "is not JSON"),
+        ("['a', 'b'", "is not JSON"),
     ],
 )
 def test_bad_gold_is_explained(gold, message):

@@ -1,0 +1,128 @@
+import datetime
+import zipfile
+
+import openpyxl
+import pytest
+
+from evalbot.errors import Invalid, Unscorable
+from evalbot.files import limits
+from evalbot.files.cells import plain_number, structure
+from evalbot.files.source import Source
+from evalbot.files.tables import read_table
+from evalbot.scorers.number import NumberScorer
+from evalbot.scorers.relevance import read_gold
+from evalbot.suite.entries import read_entries
+from evalbot.suite.spec import CaseFiles
+
+CLEAN = 'id,input,expected_output\n007,"Café, or\ntea?",3.5\nb,a;b|c,no\n'
+ROWS = [
+    {"id": "007", "input": "Café, or\ntea?", "expected_output": "3.5"},
+    {"id": "b", "input": "a;b|c", "expected_output": "no"},
+]
+SEMICOLONS = 'id;input;expected_output\n007;"Café, or\ntea?";3.5\nb;"a;b|c";no\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def rows(data, name="cases.csv"):
+        if isinstance(data, openpyxl.Workbook):
+            data.save(tmp_path / (name := "cases.xlsx"))
+        else:
+            (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return [entry.data for entry in read_entries(Source(tmp_path / name, name), name, CaseFiles())]
+
+    return rows
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(CLEAN.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")),
+        *(CLEAN.replace("\n", end) for end in ("\r", "\r\n")),
+        SEMICOLONS,
+        f"sep=;\n{SEMICOLONS}",
+        f"Questions, second draft\n\n{SEMICOLONS};;\n",
+        f"Questions,,\nSaved:,Monday,\n,,\n{CLEAN}",
+        CLEAN.replace("id,input,expected_output", "ID,Input ,Expected Output"),
+        CLEAN + CLEAN.partition("\n")[0],
+        'id, input, expected_output\n007, "Café, or\ntea?", 3.5\nb, a;b|c, no\n',
+        '\tid\tinput\texpected_output\t\n\t007\t"Café, or\ntea?"\t3.5\t\n\tb\ta;b|c\tno\t\n',
+        workbook(Notes=[["Read me"]], Cases=[["Title"], [], list(ROWS[0]), *(list(row.values()) for row in ROWS)]),
+    ],
+)
+def test_a_table_is_the_same_however_it_was_saved(read, data):
+    assert read(data) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("input\nHello, you\nBye, you\n", "csv:2: this row has 2 cells"),
+        ("a,b;c\n1,2;3\n", "csv:1: the separator could be a comma or a semicolon"),
+        ("Input,INPUT\na,b\n", "`input` is repeated"),
+        ("input\nПривет\n".encode("cp1251"), "csv:2: this is not UTF-8"),
+        ("input\ncafé\n".encode("mac-roman"), "csv:2: this is not UTF-8"),
+        ("input\né\n".encode() + b"\xe9\n", "csv:3: this is not UTF-8"),
+        (workbook(A=[["input"], ["a"]], B=[["input"], ["b"]]), "could be on the sheets `A`.*`B`"),
+        (workbook(A=[["input"], ["=1+1"]]), "xlsx:2: the formula in A2 of `A` has no saved value"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(read, data, message):
+    with pytest.raises(Invalid, match=message):
+        read(data)
+
+
+def test_other_columns_keep_their_names(read):
+    assert read("Input,Tone\na,b") == [{"input": "a", "Tone": "b"}]
+    assert list(read("Question,__expected1,__metadata:tags[]\na,b,c")[0]) == [
+        "Question",
+        "__expected1",
+        "__metadata:tags[]",
+    ]
+
+
+def test_a_workbook_gives_what_was_typed(read, tmp_path, monkeypatch):
+    book = workbook(A=[list("abcdefg"), [7, 0.25, 0.1 + 0.2, 3.0, True, datetime.date(2024, 1, 2), "=1+1"]])
+    book["A"]["A2"].number_format, book["A"]["B2"].number_format = "000", "0%"
+    book.save(tmp_path / "a.xlsx")
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</f><v />", b"</f><v>2</v>").replace(b"<v></v>", b"<v>2</v>"))
+    [(_, row)] = read_table(Source(tmp_path / "b.xlsx", "b.xlsx"))
+    assert list(row.values()) == ["007", "25%", "0.3", "3", "true", "2024-01-02", "2"]
+    with pytest.raises(Invalid, match="cannot be read as a workbook"):
+        read(CLEAN, "cases.xlsx")
+    monkeypatch.setattr(limits, "FILE_BYTES", 10_000)
+    with pytest.raises(Invalid, match="unpacks to over"):
+        read(book)
+
+
+def test_a_column_decides_what_a_comma_means(read):
+    def numbers(text):
+        return [float(NumberScorer.model_construct().read(row["expected"])) for row in read(text)]
+
+    assert numbers("id;expected\na;1,234\nb;0,5\nc;1.234\nd;1.234,5") == [1.234, 0.5, 1234, 1234.5]
+    assert numbers("id;expected\na;1,234\nb;0.5") == numbers('id,expected\na,"1,234"\nb,"0,5"') == [1234, 0.5]
+    with pytest.raises(Invalid, match="decimal mark or a thousands mark"):
+        numbers("id;expected\na;1,234\nb;5")
+    assert [plain_number(text) for text in ("1,234", "1, 2", "0,667")] == ["1,234", "1, 2", "0.667"]
+
+
+def test_lists_in_one_cell(read):
+    assert read("input,context\n['a'],['a']") == [{"input": "['a']", "context": ["a"]}]
+    assert structure("['a' 'b']") == "['a' 'b']"
+    for text in ("['a', 'b']", "a, b", "a;b", "a | b"):
+        assert read_gold(text, False, 1).by_id == {"a": 1, "b": 1}
+    assert read_gold("Refunds, and more", False, 1).find(["Refunds, and more"], None) == [(1, 1)]
+    for text, retrieved in (("a|b", "a|b"), ("Old rules, New rules", "New rules")):
+        with pytest.raises(Unscorable, match="one id or several"):
+            read_gold(text, False, 1).find([retrieved], None)
