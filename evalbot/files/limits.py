@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 FILE_BYTES = 256 * 2**20
+UNPACKED_LOG_BYTES = 4 * 2**30
 CASES = 1_000_000
 WORKBOOK_CELLS = 20_000_000
 VARIANTS = 256

@@ -1,0 +1,93 @@
+"""Reads another tool's results, telling the format from the content."""
+
+from pathlib import Path
+from typing import Any
+
+import jiter
+
+from evalbot.errors import Invalid, counted, listing
+from evalbot.files.documents import lines_of
+from evalbot.files.source import Place, Source
+from evalbot.files.tables import read_table
+from evalbot.results import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
+from evalbot.results.answers import Reading, assemble
+from evalbot.results.base import Imported
+
+FORMATS = (
+    "evalbot reads the results of promptfoo, Inspect AI, DeepEval, pydantic-evals, lm-evaluation-harness and Ragas, "
+    "JUnit XML, and a table with an `id` column and a column for each score."
+)
+_SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
+
+
+def read_results(source: Source) -> Imported:
+    """From one file, or from every result file under a folder."""
+    if source.path.is_dir():
+        return assemble(_folder(source))
+    if (results := lm_eval.results_beside(source.path)) and results.is_file():
+        source = Source(results, str(Path(source.name).with_name(results.name)))
+    if not (reading := _file(source)):
+        raise Invalid(f"{source.name}: is in no known format. {FORMATS}")
+    return assemble([reading])
+
+
+def _folder(source: Source) -> list[Reading]:
+    readings = []
+    for path in sorted(source.path.rglob("*")):
+        name = str(source.name / path.relative_to(source.path))
+        wanted = path.suffix.lower() in _SUFFIXES and path.is_file() and not lm_eval.results_beside(path)
+        if wanted and (reading := _file(Source(path, name))):
+            readings.append(reading)
+    if not readings:
+        raise Invalid(f"{source.name}: holds no result file. {FORMATS}")
+    if len(tools := dict.fromkeys(reading.tool for reading in readings)) > 1:
+        raise Invalid(f"{source.name}: holds results of several kinds, {listing(tools)}. Name one file.")
+    newest = {reading.subject: reading for reading in sorted(readings, key=lambda reading: reading.created)}
+    kept = [reading for reading in readings if reading.subject is None or newest[reading.subject] is reading]
+    if older := len(readings) - len(kept):
+        kept[0].notes.append(f"Left out for a later run of the same task and model: {counted(older, 'file')}.")
+    return kept
+
+
+def _file(source: Source) -> Reading | None:
+    try:
+        return _detect(source)
+    except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
+        reason = f"it lacks `{error.args[0]}`" if isinstance(error, KeyError) else str(error)
+        raise Invalid(f"{source.name}: is damaged or cut short ({reason}). Write it again. {FORMATS}") from None
+
+
+def _detect(source: Source) -> Reading | None:
+    data = source.data()
+    if data.startswith(b"PK\x03\x04"):
+        from evalbot.results import inspect_archive
+
+        if reading := inspect_archive.read(source, data):
+            return reading
+        return table.read(read_table(source)) if source.path.suffix.lower() == ".xlsx" else None
+    first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
+    if first == b"<":
+        return junit.read(source, data)
+    if first in (b"{", b"["):
+        return _json(source)
+    return table.read(read_table(source))
+
+
+def _json(source: Source) -> Reading | None:
+    """Python's tools write `NaN` and `Infinity`, so these are let in."""
+    data: Any
+    try:
+        data = jiter.from_json(source.text().encode())
+    except ValueError as error:
+        if "trailing characters" not in str(error):
+            raise
+        return table.read((place, jiter.from_json(line.encode())) for place, line in lines_of(source))
+    if isinstance(data, list):
+        return table.read((Place(source, (index,)), record) for index, record in enumerate(data))
+    if lm_eval.matches(data):
+        return lm_eval.read(source, data)
+    for reader in (promptfoo, inspect_ai, deepeval, pydantic_evals):
+        if reader.matches(data):
+            reading: Reading = reader.read(data)
+            return reading
+    return table.read([(Place(source, line=1), data)]) if source.path.suffix.lower() == ".jsonl" else None
