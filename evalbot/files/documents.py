@@ -9,6 +9,11 @@ import jiter
 from evalbot.files.source import Place, Source
 
 _POSITION = re.compile(r" at line (\d+) column (\d+)$")
+_FIXES = {
+    ("```",): "Remove the Markdown fence",
+    ("//", "/*", "#"): "Remove the comment",
+    ("NaN", "Infinity"): "Write a finite number or null",
+}
 
 
 def read_document(source: Source) -> Any:
@@ -45,6 +50,8 @@ def parse_json(place: Place, text: str) -> Any:
         found = _POSITION.search(str(error))
         line, column = map(int, found.groups()) if found else (1, 1)
         reason = _POSITION.sub("", str(error))
+        rest = text.split("\n", line)[line - 1 :][:1] or [""]
+        fix = next((fix for start, fix in _FIXES.items() if rest[0][max(column - 1, 0) :].startswith(start)), None)
         raise Place(place.source, line=place.line or line).error(
-            f"this is not valid JSON: {reason}. Correct it at column {column}."
+            f"this is not valid JSON: {reason}. {fix or 'Correct it'} at column {column}."
         ) from None

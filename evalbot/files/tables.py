@@ -6,18 +6,19 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from evalbot.errors import Invalid, listing
 from evalbot.files import limits
-from evalbot.files.cells import Numeral, decimal_marks, structure, two_ways
+from evalbot.files.cells import Numeral, decimal_marks, plain_number, structure, two_ways
 from evalbot.files.source import Place, Source
 from evalbot.files.values import parsed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _HEAD_ROWS = 20
 _HEAD_CHARS = 2**18
 
@@ -44,9 +45,11 @@ def read_table(
     start = _header_at(head, known)
     line, written = head[start]
     header = _header(Place(source, line=line), written, names, known)
-    body: Iterator[_Row] = chain(head[start + 1 :], rows)
+    body = [*head[start + 1 :], *rows]
+    if len(body) > 2 and _is_summary(body):
+        raise Place(source, line=body[-1][0]).error("this row sums up the rows above it. Remove it.")
     if separator not in (",", None):
-        body = iter(_with_numerals(list(body)))
+        _mark_numerals(body)
     readers = [parsed if name in verbatim else structure for name in header]
     padded = [name != name.strip() for name in written if name.strip()]
     aligned = len(padded) > 1 and (all(padded[1:]) or (all(padded[:-1]) and len(padded) > 2))
@@ -174,7 +177,7 @@ def _rows(source: Source, text: str, separator: str, spaced: bool = False) -> It
         ) from None
 
 
-def _with_numerals(rows: list[_Row]) -> list[_Row]:
+def _mark_numerals(rows: list[_Row]) -> None:
     """Where commas do not separate cells they may be decimal marks, and only its column can tell what `1,234` is."""
 
     @cache
@@ -186,4 +189,17 @@ def _with_numerals(rows: list[_Row]) -> list[_Row]:
             if two_ways(cell) and ("," in cell or "," in marks(column)):
                 cells[column] = numeral = Numeral(cell)
                 numeral.mark = next(iter(marks(column))) if len(marks(column)) == 1 else None
-    return rows
+
+
+def _is_summary(rows: list[_Row]) -> bool:
+    """Whether the last row is called a total or a mean, and has a number that is one."""
+    *above, last = (cells for _, cells in rows)
+    if _folded(next(filter(str.strip, last))).rstrip(":") not in _SUMMARIES:
+        return False
+    for column, cell in enumerate(last):
+        with suppress(ValueError, IndexError, ZeroDivisionError):
+            numbers = [float(plain_number(cells[column])) for cells in above if cells[column].strip()]
+            total, stated = sum(numbers), float(plain_number(cell))
+            if stated not in numbers and min(abs(stated - total), abs(stated - total / len(numbers))) < 0.006:
+                return True
+    return False

@@ -39,7 +39,7 @@ class NumberScorer(ReferenceScorer[Decimal]):
                 f"{quoted(value)} may have a decimal mark or a thousands mark. Add a decimal 0, or drop the mark."
             )
         value = plain_number(value) if isinstance(value, str) else value
-        numbers = [] if isinstance(value, list | dict) else _numbers(value)
+        numbers = [] if isinstance(value, list | dict) or value == "#DIV/0!" else _numbers(value)
         if len(numbers) != 1:
             raise Invalid(f"what is expected must be one number, not {quoted(value)}.")
         return numbers[0]

@@ -103,6 +103,9 @@ def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str,
         key, meant = misspelt
         raise entry.place.at(key).error(f"unknown key `{key}`. Did you mean `{meant}`?")
     known = {name: value for name, key in names.items() if (value := extra.pop(key)) is not None or name == "output"}
+    for name in ("id", "category"):
+        if isinstance(label := known.get(name), str):
+            known[name] = label.strip()
     try:
         return _validator().validate_python(known), extra
     except ValidationError as error:

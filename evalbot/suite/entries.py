@@ -33,9 +33,11 @@ class Entry:
 
 def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]:
     """Each file, with its path below the folder or glob that named it."""
-    patterns = wanted.path or [name for name in DEFAULTS if (folder / name).exists()]
+    patterns = wanted.path or sorted(path.name for path in folder.glob("*") if path.name.lower() in DEFAULTS)
     if not patterns:
-        raise place.error("there are no cases. Add cases.yaml, .jsonl, .json, .csv or a cases/ folder beside it.")
+        raise place.error(
+            "there are no cases. Add cases.yaml, .jsonl, .json, .csv, .xlsx or a cases/ folder beside it."
+        )
     if not wanted.path and len(patterns) > 1:
         raise place.error(f"there are {listing(patterns)}. Name the right one in `cases`.")
     files = {}

@@ -68,6 +68,7 @@ def test_a_table_is_the_same_however_it_was_saved(read, data):
     [
         ("input\nHello, you\nBye, you\n", "csv:2: this row has 2 cells"),
         ("a,b;c\n1,2;3\n", "csv:1: the separator could be a comma or a semicolon"),
+        ("id;score\na;1,5\nb;2\nTotal;3,5\n", "csv:4: this row sums up"),
         ("Input,INPUT\na,b\n", "`input` is repeated"),
         ("input\nПривет\n".encode("cp1251"), "csv:2: this is not UTF-8"),
         ("input\ncafé\n".encode("mac-roman"), "csv:2: this is not UTF-8"),
@@ -79,6 +80,10 @@ def test_a_table_is_the_same_however_it_was_saved(read, data):
 def test_what_is_in_doubt_is_refused(read, data, message):
     with pytest.raises(Invalid, match=message):
         read(data)
+
+
+def test_a_case_may_be_called_total(read):
+    assert len(read("id,score\na,1\nb,1\ntotal,1\n")) == 3
 
 
 def test_other_columns_keep_their_names(read):
@@ -114,6 +119,8 @@ def test_a_column_decides_what_a_comma_means(read):
     assert numbers("id;expected\na;1,234\nb;0.5") == numbers('id,expected\na,"1,234"\nb,"0,5"') == [1234, 0.5]
     with pytest.raises(Invalid, match="decimal mark or a thousands mark"):
         numbers("id;expected\na;1,234\nb;5")
+    with pytest.raises(Invalid, match="must be one number"):
+        numbers("id,expected\na,#DIV/0!")
     assert [plain_number(text) for text in ("1,234", "1, 2", "0,667")] == ["1,234", "1, 2", "0.667"]
 
 
