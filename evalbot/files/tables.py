@@ -46,6 +46,8 @@ def read_table(
     line, written = head[start]
     header = _header(Place(source, line=line), written, names, known)
     body = [*head[start + 1 :], *rows]
+    if start and body and head[0][1][0].startswith("```") and body[-1][1] == ["```"]:  # pasted from Markdown
+        body.pop()
     if len(body) > 2 and _is_summary(body):
         raise Place(source, line=body[-1][0]).error("this row sums up the rows above it. Remove it.")
     if separator not in (",", None):

@@ -49,6 +49,7 @@ def workbook(**sheets):
         *(CLEAN.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")),
         *(CLEAN.replace("\n", end) for end in ("\r", "\r\n")),
         SEMICOLONS,
+        f"```csv\n{CLEAN}```\n",
         f"sep=;\n{SEMICOLONS}",
         f"Questions, second draft\n\n{SEMICOLONS};;\n",
         f"Questions,,\nSaved:,Monday,\n,,\n{CLEAN}",
