@@ -1,0 +1,102 @@
+"""The projects that the reference pages' commands and fragments are tried in."""
+
+import json
+import shutil
+
+from tests.docs.pages import ROOT
+
+APP = "def answer(question, **more):\n    return 'Refunds take 5 days.'\n"
+SUITE = "target: {python: app.py:answer}\nscorers: [contains]\n"
+CASE = {"id": "refund-time", "input": "How long do refunds take?", "expected": "5 days", "category": "refunds"}
+SUPPORT = {
+    "app.py": APP,
+    "evals/support/suite.yaml": SUITE,
+    "evals/support/cases.jsonl": [CASE | {"tags": ["quick"], "good_output": "5 days", "bad_outputs": ["No idea."]}],
+}
+
+
+def example(name):
+    def copy(project):
+        shutil.copytree(
+            ROOT / "examples" / name, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalbot")
+        )
+
+    return copy
+
+
+def files(written):
+    return lambda project: project.write(written)
+
+
+def spans(project):
+    example("spans")(project)
+    shutil.copytree(project.root / "evals/documents/cases", project.root / "batch/cases")
+    # The judge that the tests play accepts every span.
+    span = {"id": "a", "fact": "It leaks.", "document": "It leaks.", "located_text": "It leaks"}
+    project.write({"labelled-spans.yaml": json.dumps([span | {"entailed": True, "tightness_score": 5}])})
+
+
+ARCHON = {
+    "path/to/golden/suite.json": {
+        "name": "golden",
+        "dimensions": ["correctness"],
+        "weights": {"correctness": 1},
+        "thresholds": {"overall_min": 4, "dim_floor": 3, "case_min": 3, "regression_tolerance": 0.5},
+    },
+    "path/to/golden/cases/a.yaml": "id: a\ntask: Add 1 and 1\nreference: two\ncandidate: It is two\n",
+}
+LABELLED = {
+    "evals/support/suite.yaml": "scorers: [correctness]\n",
+    "evals/support/cases.jsonl": [
+        CASE | {"output": "5 days", "labels": {"correctness": 5}},
+        CASE | {"id": "wrong", "output": "A year", "labels": {"correctness": 1}},
+    ],
+    "ratings.csv": "criterion,first,second,third,judge\ntone,1,2,1,1\ntone,4,5,5,5\ntone,3,3,4,3\n",
+}
+CONFLICT = {
+    "app.py": APP,
+    "evals/qa/suite.yaml": SUITE,
+    "evals/qa/cases.jsonl": [CASE, CASE | {"id": "other-shop", "expected": "10 days"}],
+}
+
+PROJECTS = {
+    "docs/archon.md": files(ARCHON),
+    "docs/calibration.md": files(LABELLED),
+    "docs/contradictions.md": files(CONFLICT),
+    "docs/generate.md": files({}),
+    "docs/init.md": files({"app.py": APP}),
+    "docs/spans.md": spans,
+    "docs/sweep.md": example("escalation"),
+}
+"""For a page's commands. Any other page gets `SUPPORT`."""
+
+NAMED_FILES = {
+    "app.py": APP,
+    "app/search.py": APP.replace("answer", "search"),
+    "app/bot.py": APP,
+    "evals/model.py": "def complete(prompt, **more): ...\n",
+    "evals/checks.py": "def citations(output, case): ...\ndef words(output, case): ...\n",
+    "prompts/answer.j2": "{{ input }} {{ tone | default('') }}",
+    "prompts/system.j2": "Be brief.",
+    "gold/a.yaml": "questions: [{text: When?, answer: {ids: [a]}}]",
+}
+"""What fragments name."""
+
+_RANKED = {"scorers": ["recall@5"], "variants": {"mode": ["vector", "hybrid"]}}
+AROUND = {
+    "metric: recall@5": (_RANKED, [CASE]),
+    "- find_order": ({"scorers": ["tool_calls"]}, None),
+    "Return window?": (_RANKED, None),
+    "at_most: {accuracy": ({"scorers": [{"type": "rubric", "dimensions": {"accuracy": {"description": "So"}}}]}, None),
+        {"scorers": [{"type": "rubric", "dimensions": {"accuracy": {"description": "Right"}}}]},
+        None,
+    ),
+    "labels: {tone": ({"scorers": [{"rubric": "Polite", "name": "tone"}, "relevance"]}, None),
+    "strtol": ({"scorers": [{"type": "program", "file": "main.c", "run": "./main"}]}, None),
+    "type: program": ({}, [CASE | {"runs": [{"stdout": "42"}]}]),
+    "type: escalation": ({}, ROOT / "examples/escalation/evals/escalation/cases.yaml"),
+    "^  scorers:": ({"scorers": [{"contains": "a", "name": "of_the_suite"}]}, None),
+    "field: total": ({}, [CASE | {"expected": 5}]),
+    "^tiers:": ({}, [CASE | {"tags": ["quick"]}, CASE | {"id": "bill", "category": "invoices"}]),
+}
+"""By a pattern in a fragment: the suite keys and the cases that it takes for granted."""
