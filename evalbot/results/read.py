@@ -8,7 +8,6 @@ import jiter
 from evalbot.errors import Invalid, counted, listing
 from evalbot.files.documents import lines_of
 from evalbot.files.source import Place, Source
-from evalbot.files.tables import read_table
 from evalbot.results import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
 from evalbot.results.answers import Reading, assemble
 from evalbot.results.base import Imported
@@ -64,13 +63,13 @@ def _detect(source: Source) -> Reading | None:
 
         if reading := inspect_archive.read(source, data):
             return reading
-        return table.read(read_table(source)) if source.path.suffix.lower() == ".xlsx" else None
+        return table.read_file(source) if source.path.suffix.lower() == ".xlsx" else None
     first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
     if first == b"<":
         return junit.read(source, data)
     if first in (b"{", b"["):
         return _json(source)
-    return table.read(read_table(source))
+    return table.read_file(source)
 
 
 def _json(source: Source) -> Reading | None:

@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from evalbot.errors import listing
-from evalbot.files.source import Place
+from evalbot.files.cells import plain_number
+from evalbot.files.source import Place, Source
+from evalbot.files.tables import read_table
 from evalbot.files.values import as_text
 from evalbot.records import Case, Row
 from evalbot.results.answers import Answer, Reading, grader_failed, inferred, number, usage
@@ -27,6 +29,10 @@ _RAGAS = {"user_input", "retrieved_contexts", "contexts", "ground_truth", "groun
 _INDEX = re.compile(r"index|unnamed:_\d+|")
 _WORDS = dict.fromkeys(["true", "yes", "pass", "passed"], 1.0) | dict.fromkeys(["false", "no", "fail", "failed"], 0.0)
 _BLANK = ("", "nan", "n/a", "na", "none", "null", "-")
+
+
+def read_file(source: Source) -> Reading | None:
+    return read(read_table(source, _FIELD_OF, verbatim=(*_FIELDS["input"], *_FIELDS["output"])))
 
 
 def read(records: Iterable[tuple[Place, dict[str, Any]]]) -> Reading | None:
@@ -87,9 +93,9 @@ def _answer(given: dict[str, Any]) -> Answer:
 def _number(cell: Any) -> float | None:
     if not isinstance(cell, str):
         return number(cell)
-    text = cell.strip().lower()
+    text = plain_number(cell).strip().lower()
     try:
-        return number(float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1))
+        return number(float(plain_number(text.removesuffix("%"))) / (100 if text.endswith("%") else 1))
     except ValueError:
         return _WORDS.get(text)
 

@@ -87,13 +87,11 @@ def test_a_case_may_be_called_total(read):
     assert len(read("id,score\na,1\nb,1\ntotal,1\n")) == 3
 
 
-def test_other_columns_keep_their_names(read):
+def test_other_columns_keep_their_names(read, tmp_path):
     assert read("Input,Tone\na,b") == [{"input": "a", "Tone": "b"}]
-    assert list(read("Question,__expected1,__metadata:tags[]\na,b,c")[0]) == [
-        "Question",
-        "__expected1",
-        "__metadata:tags[]",
-    ]
+    header = ["Question", "__expected1", "__metadata:tags[]"]
+    (path := tmp_path / "a.csv").write_text(",".join(header) + "\na,b,c")
+    assert [list(row) for _, row in read_table(Source(path, "a.csv"), ["question"])] == [header]
 
 
 def test_a_workbook_gives_what_was_typed(read, tmp_path, monkeypatch):
