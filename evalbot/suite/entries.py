@@ -11,6 +11,7 @@ from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
 from evalbot.files.tables import TABLE_SUFFIXES, read_table
 from evalbot.files.values import MISSING, dig
+from evalbot.suite import promptfoo
 from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
@@ -62,19 +63,33 @@ def _is_cases(path: Path) -> bool:
 
 def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str] = ()) -> Iterator[Entry]:
     """`columns` are those that the caller will look for in a table, besides a case's fields."""
+    entries = list(_written(source, name, wanted, columns))
+    rows = [(entry.place, entry.data) for entry in entries]
+    if len(rows) == 1 and promptfoo.is_config(rows[0][1]):
+        return (Entry(*case) for case in promptfoo.from_config(*rows[0]))
+    if promptfoo.are_tests(rows, mapped=bool(wanted.fields)):
+        return (Entry(*case) for case in promptfoo.from_tests(rows))
+    return iter(entries)
+
+
+def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str]) -> Iterator[Entry]:
     suffix = source.path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise Invalid(f"{source.name}: cases are read from {listing(_SUFFIXES)} files. Rename or convert it.")
     if suffix in TABLE_SUFFIXES:
         renamed = wanted.fields.values()
-        rows = read_table(source, (*_COLUMNS, *renamed, *columns), {*_VERBATIM, *renamed})
+        rows = read_table(
+            source,
+            (*_COLUMNS, "scorers", *promptfoo.EXPECTED, *renamed, *columns),
+            {*_VERBATIM, *renamed, *promptfoo.EXPECTED},
+        )
         yield from (Entry(place, data) for place, data in rows)
         return
     if suffix in _ROWS:
         yield from (Entry(place, data) for place, data in _ROWS[suffix](source))
         return
     place, data = Place(source), read_document(source)
-    key = wanted.key or _only_list(data, wanted, place)
+    key = None if promptfoo.is_config(data) else wanted.key or _only_list(data, wanted, place)
     if key is not None:
         found = dig(data, key)
         if found is MISSING:

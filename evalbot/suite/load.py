@@ -19,6 +19,7 @@ from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite import archon, batch, consistency
 from evalbot.suite.cases import Cases, collect
+from evalbot.suite.checks import with_checks
 from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import Entry, find_files, read_entries
 from evalbot.suite.model import Suite
@@ -112,6 +113,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     if (key := recorded and tuple(variant.label for variant in recorded)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
     cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
+    spec = with_checks(spec, cases, overridden.where)
     add_derived(cases, spec, overridden.where)
     suite = Suite(
         name=suite_name(root, folder),

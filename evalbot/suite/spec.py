@@ -81,6 +81,9 @@ def _scorer(value: Any) -> Scorer:
     return kind.model_validate(options)
 
 
+ScorerList = Many[Annotated[Scorer, PlainValidator(_scorer)]]
+
+
 def _spelled_out(value: Any) -> Any:
     """`{contains: refund}` as `{type: contains, value: refund}`."""
     if isinstance(value, dict) and "type" not in value:
@@ -131,7 +134,7 @@ class Spec(Options):
     cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
     target: Annotated[Target, PlainValidator(_target)] | None = None
     variants: dict[str, Annotated[Many[Any], Field(min_length=1)]] = {}
-    scorers: Annotated[Many[Annotated[Scorer, PlainValidator(_scorer)]], Field(min_length=1)] = []
+    scorers: Annotated[ScorerList, Field(min_length=1)] = []
     gate: Many[Rule] = []
     blocking: bool = True
     paths: Many[Annotated[Text, AfterValidator(_inside)]] = []
@@ -165,8 +168,6 @@ class Spec(Options):
     @model_validator(mode="after")
     def _scored(self) -> Self:
         if not isinstance(self.target, ResultsTarget):
-            if not self.scorers:
-                raise problem("`scorers` is missing. Add one, as in `scorers: [equals]`.")
             return self
         for key in self.target.leaves_to_tool:
             if key in self.model_fields_set:
