@@ -10,6 +10,7 @@ import click
 from evalbot.errors import EvalbotError
 
 COMMANDS = (
+    "init",
     "compare",
     "run",
     "diff",

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.option("--python", metavar="FILE:FUNCTION", help="Measure this function.")
+@click.option("--command", metavar="LINE", help="Measure this command, which reads stdin and prints its answer.")
+@click.option("--prompt", metavar="FILE", help="Measure this prompt.")
+@click.option("--input", "inputs", metavar="TEXT", multiple=True, help="The input of a first case. May be repeated.")
+@click.option("--action", metavar="OWNER/REPO[@REF]", help="Where the workflow gets evalbot's action.")
+def command(**wish: Any) -> None:
+    """Write a first suite and the workflow, overwriting nothing.
+
+    With no target, it takes the eval tool that the repository uses, else its likeliest function or prompt, else a
+    sample app. A function or command is called, and its answers become what the cases expect.
+    """
+    from evalbot.redaction import redacted, secrets
+    from evalbot.report.escape import log
+    from evalbot.starter.init import Wish, init
+
+    init(Path.cwd(), Wish(**wish), lambda text: click.echo(log(redacted(text, secrets()))))

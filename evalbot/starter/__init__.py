@@ -1,0 +1,1 @@
+"""`evalbot init`: what it finds in a repository, and the files that it writes."""

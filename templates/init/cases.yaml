@@ -1,0 +1,4 @@
+- {id: refund, input: "How long does a refund take?", expected: 5 days}
+- {id: password, input: "I forgot my password.", expected: Settings}
+- {id: shipping, input: "What does shipping cost?", expected: free over $50}
+- {id: unknown, input: "Who won the match?", expected: do not know}

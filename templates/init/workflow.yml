@@ -1,0 +1,84 @@
+name: evalbot
+
+on:
+  pull_request:
+  merge_group:
+  issue_comment: # zizmor: ignore[dangerous-triggers] its job runs none of the pull request's code
+    types: [created]
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  eval:
+    if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    concurrency: # on the job, so that a comment cannot cancel it
+      group: evalbot-eval-${{ github.ref }}
+      cancel-in-progress: ${{ github.run_attempt == 1 }} # a push cancels; a re-run waits
+    permissions:
+      contents: read # the checkout and the base commit
+      pull-requests: write # the comment
+      statuses: write # the verdict on the head commit
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/evalbot@v1
+        id: evalbot
+      - uses: actions/upload-artifact@v7 # every case's output and score; a fork's comment is made from it
+        if: ${{ !cancelled() && steps.evalbot.outputs.result }}
+        with:
+          name: evalbot
+          path: ${{ steps.evalbot.outputs.result }}
+          overwrite: true
+      - uses: actions/upload-artifact@v7 # the page behind the comment's "Full report" link
+        if: ${{ !cancelled() && steps.evalbot.outputs.result }}
+        with:
+          name: evalbot-report
+          path: evalbot-results/*/report.html
+          overwrite: true
+
+  command:
+    if: github.event.issue.pull_request && contains(github.event.comment.body, '/eval')
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      actions: write # the re-run
+      pull-requests: write # the reaction, the answer and what was accepted
+    steps:
+      - uses: OWNER/evalbot@v1 # no checkout, no secrets
+
+  baseline:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    timeout-minutes: 30 # no concurrency group: GitHub would drop a waiting run, and its merge go unmeasured
+    permissions:
+      contents: write # the baseline's branch
+      pull-requests: write # the baseline's pull request
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/evalbot@v1
+
+  scheduled:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    concurrency:
+      group: evalbot-scheduled
+      cancel-in-progress: false
+    permissions:
+      contents: read # the checkout
+      issues: write # the tracking issue
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: OWNER/evalbot@v1
