@@ -52,7 +52,9 @@ def command(
             (out / name).unlink(missing_ok=True)  # a failure must leave no earlier verdict there
     with requested(suites, overrides, fresh) as request:
         request = replace(request, only=Tier(judge=not no_judge))
-        audits = [audit(request, suite, noise, runs, strict) for suite in request.load()]
+        loaded = request.load()
+        own = [suite for suite in loaded if suites or not suite.tool]
+        audits = [audit(request, suite, noise, runs, strict) for suite in own or loaded]
     ration(audits)
     if out:
         report.write(audits, out)

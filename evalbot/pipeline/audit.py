@@ -30,6 +30,7 @@ CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
 
 
 def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None, strict: bool = False) -> Audit:
+    whole.refuse_tool("`evalbot audit`")
     suite, _ = in_tier(request, whole, Against())
     checks, spent = _on_bench(request, suite, strict)
     calibration = _calibration(request, _poorer(suite, spent))

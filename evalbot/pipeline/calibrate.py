@@ -46,6 +46,7 @@ def of_columns(path: Path, columns: Columns, terms: Terms) -> Calibration:
 
 def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None = None) -> Calibration:
     """Only the labelled outputs are scored, and only by the scorers that labels name. The target is not called."""
+    suite.refuse_tool("`evalbot calibrate`")
     source = Source(labels, str(labels)) if labels else None
     locator = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, Spans)), None)
     if locator and source and (len(suite.spec.scorers) == 1 or spans.is_list(source)):

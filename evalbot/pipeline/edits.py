@@ -1,10 +1,12 @@
 """Which of a suite's files differ between the base's checkout and the head's."""
 
+import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evalbot.files.imports import with_imports
+from evalbot.pipeline.paths import pathspec
 from evalbot.process.git import git
 from evalbot.suite import archon
 from evalbot.suite.differences import Edits
@@ -24,7 +26,7 @@ def edits(base: Suite, head: Suite, commit: str) -> Edits:
     if code := base.scorer_files():  # only the user's own code can read a file that the suite does not name
         targets = [file for suite in (base, head) for file in suite.target.all_files(suite.root, suite.variants)]
         known = map(os.path.normpath, [*defining, *targets, *beside(BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)])
-        scoring = with_imports(base.root, code) | _touched(head.root, folder, commit).difference(known)
+        scoring = with_imports(base.root, code) | _touched(head.root, [f":(literal){folder}"], commit).difference(known)
     return Edits(
         cases=base.case_files != head.case_files or bool(_edited(base, head, defining)),
         scoring=_edited(base, head, scoring),
@@ -32,13 +34,34 @@ def edits(base: Suite, head: Suite, commit: str) -> Edits:
     )
 
 
+def guarded(base: Suite, head: Suite, commit: str) -> dict[str, str]:
+    """The files of either side's `yardstick` that differ, each with a hash of the head's.
+
+    A new file counts, since a tool may load it unasked and be changed by it, as pytest is by a conftest.py.
+    """
+    folder = head.folder.relative_to(head.root)
+    outputs = [f":(literal,exclude){folder / name}" for name in (BASELINE_FILE, HISTORY_FILE)]
+    outputs += [pathspec(f"!{base.tool.results}")] if base.tool else []
+    lists = filter(None, (base.spec.yardstick, head.spec.yardstick))
+    touched = [file for globs in lists for file in _touched(head.root, [*map(pathspec, globs), *outputs], commit)]
+    contents = {file: _content(head.root / file) for file in _edited(base, head, touched)}
+    return {file: "" if data is None else hashlib.sha256(data).hexdigest() for file, data in contents.items()}
+
+
+def unmatched(suite: Suite) -> list[str]:
+    """The globs of its `yardstick` that guard nothing."""
+    globs = (glob for glob in suite.spec.yardstick if not glob.startswith("!"))
+    listed = ("ls-files", "--cached", "--others", "--exclude-standard", "--")
+    return [glob for glob in globs if not git(suite.root, *listed, pathspec(glob))]
+
+
 def _edited(base: Suite, head: Suite, files: Iterable[str]) -> list[str]:
     return sorted(file for file in set(files) if _content(base.root / file) != _content(head.root / file))
 
 
-def _touched(root: Path, folder: Path, commit: str) -> set[str]:
-    """The files in a folder of the working tree that may differ from the commit's."""
-    within = ("--", f":(literal){folder}")
+def _touched(root: Path, pathspecs: Sequence[str], commit: str) -> set[str]:
+    """The files of the working tree that may differ from the commit's."""
+    within = ("--", *pathspecs)
     tracked = git(root, "diff-index", "-z", "--name-only", "--relative", commit, *within)
     new = git(root, "ls-files", "-z", "--others", "--exclude-standard", *within)
     return set(f"{tracked}\0{new}".split("\0")) - {""}

@@ -44,6 +44,8 @@ def estimate(request: Request, base: str | None) -> list[Estimate]:
 
 
 async def _estimate(request: Request, suite: Suite, head: Checkout, against: Against) -> Estimate:
+    if suite.tool:
+        return Estimate(suite)
     suite, against = in_tier(request, suite, against)
     idle = replace(against, suite=against.suite and _idle(against.suite))
     asking, judge = (gateway_for(request, suite, dry=True) for _ in range(2))

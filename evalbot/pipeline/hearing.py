@@ -9,27 +9,23 @@ from evalbot.gate.rules import Allowance, Rule
 from evalbot.gate.verdict import Evidence, Gate, Trial, amended
 from evalbot.pipeline.baseline import Baseline
 from evalbot.pipeline.reruns import confirm
-from evalbot.pipeline.stage import Against, planned
+from evalbot.pipeline.stage import Against
+from evalbot.pipeline.witness import Witness
 from evalbot.records import Finding, Row, Run, SuiteResult
 from evalbot.running.inspection import inspect
-from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
-from evalbot.suite.model import Suite
 from evalbot.suite.tiers import skipped
 
 
-async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> SuiteResult:
+async def hear(owner: Side, witness: Witness, sides: Sides, against: Against, docket: Docket) -> SuiteResult:
     """`owner` is the side whose cases, scorers and rules measure both."""
     suite, head, base = owner.suite, sides.head, sides.base
-    head_rows, base_rows = await sides.ask(planned(suite, head), planned(suite, base))
-    base_answered = any(row.error is None for row in base_rows)
-    scoring = Scoring(owner)
-    await scoring.score(head_rows + base_rows)
-    found, notes = list[Finding](), scoring.review(head_rows)
-    baseline = against.baseline.run(suite.cases, scoring.metrics) if against.baseline else None
-    evidence = Evidence(suite.cases, scoring.metrics, head.suite.variants, _run(head, head_rows), baseline)
-    evidence = replace(evidence, skipped=skipped(suite, scoring.metrics))
+    said = await witness.planned()
+    head_rows, base_rows, found, notes = said.head, said.base, list(said.findings), list(said.notes)
+    baseline = against.baseline.run(said.cases, said.metrics) if against.baseline else None
+    evidence = Evidence(said.cases, said.metrics, said.variants, _run(head, head_rows), baseline)
+    evidence = replace(evidence, skipped=skipped(suite, said.metrics))
     live = base is not None and any(row.scores or row.fault for row in base_rows)
     if base and live:
         evidence = replace(evidence, base=_run(base, base_rows), baseline=baseline)
@@ -38,7 +34,7 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
             found.append(Finding("unmeasured", message, breaches=[docket.breach("no shared variant")]))
     elif failure := sides.base_failure or _first_error(base_rows):
         reason = failure.message.partition("\n")[0].rstrip(".")
-        what = "outputs do not fit these scorers" if base_answered else "code could not be run"
+        what = "outputs do not fit these scorers" if said.base_answered else "code could not be run"
         if baseline:
             notes.append(f"The base's {what}, so this compares with its `baseline.json`. {reason}.")
         elif any(row.scores for row in head_rows):
@@ -48,17 +44,17 @@ async def hear(owner: Side, sides: Sides, against: Against, docket: Docket) -> S
         notes += [*_staleness(evidence, baseline), *([] if suite.whole else _outdated(evidence, against.baseline))]
 
     trial = Trial(evidence, suite.gate, docket, few_batches=live and sides.restarts)
-    if why := await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=live):
+    if why := await confirm(trial.confirmation, witness, sides, on_base=live):
         notes.append(f"The re-runs stopped early, so what they left open is judged by the plain threshold. {why}")
     alarms, remarks = inspect(suite, head_rows, trial.confirmation.rows[0])
     result = amended(trial.result(suite.name, alarms=alarms), with_consent(found, docket.waivers), notes + remarks)
     if against.blessing and baseline and suite.spec.confirm and result.verdict != "error":
         regressed = any(cell.status == "regressed" for cell in result.cells)
-        result.moved = regressed or await _really_moved(suite, evidence, sides, scoring)
+        result.moved = regressed or await _really_moved(evidence, witness, sides)
     return result
 
 
-async def _really_moved(suite: Suite, evidence: Evidence, sides: Sides, scoring: Scoring) -> bool:
+async def _really_moved(evidence: Evidence, witness: Witness, sides: Sides) -> bool:
     """Whether any change at all from the baseline holds up, for the worse or the better."""
     scored = [metric for metric in evidence.metrics if metric.fingerprint]
     mirrored = [replace(metric, direction="lower" if metric.sign > 0 else "higher") for metric in scored]
@@ -66,7 +62,7 @@ async def _really_moved(suite: Suite, evidence: Evidence, sides: Sides, scoring:
     answered = Run(rows=[row for row in evidence.head.rows if row.error is None])
     for metrics in (scored, mirrored):
         trial = Trial(replace(evidence, metrics=metrics, head=answered), Gate([rule], Allowance()))
-        await confirm(trial.confirmation, suite.cases, sides, scoring, on_base=False)
+        await confirm(trial.confirmation, witness, sides, on_base=False)
         if any(ruling.status == "regressed" for ruling in trial.confirmation.rulings().values()):
             return True
     return False

@@ -27,7 +27,7 @@ async def measure(request: Request, suite: Suite, head: Checkout, against: Again
     try:
         if against.skipped:
             result = SuiteResult(suite.name, "pass", skipped=against.skipped, head=Run(head.commit))
-        elif not suite.cases:
+        elif not suite.cases and not suite.tool:
             raise Unmeasured(no_cases(suite))
         else:
             async with sides_of(request, suite, head, against, gateway) as sides:
@@ -67,7 +67,7 @@ async def _measure(request: Request, sides: Sides, against: Against) -> SuiteRes
     if against.blessing:
         sides.share()
     result = await hear_both(sides, against, request.waivers)
-    if against.edited and result.verdict != "error":
+    if against.edited and not head.suite.tool and result.verdict != "error":
         found, said = await review_fixtures(sides)
         result = replace(result, findings=[*result.findings, *found], notes=[*result.notes, *said])
     return amended(result, notes=notes)

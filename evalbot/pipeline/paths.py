@@ -17,8 +17,9 @@ def skip_reason(suite: Suite, base: str) -> str | None:
     own = [suite.folder, *(suite.root / file for file in named)]
     inside = [f":(literal){os.path.relpath(path, suite.root)}" for path in own if path.is_relative_to(suite.root)]
     # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.
-    stale = any(not git(suite.root, "ls-files", "--", _pathspec(p)) for p in patterns if not p.startswith("!"))
-    if stale or _touched(suite, base, [*map(_pathspec, patterns)]) or _touched(suite, base, inside):
+    stale = any(not git(suite.root, "ls-files", "--", pathspec(p)) for p in patterns if not p.startswith("!"))
+    watched = [[*map(pathspec, patterns)], inside, [*map(pathspec, suite.spec.yardstick)]]
+    if stale or any(_touched(suite, base, pathspecs) for pathspecs in watched if pathspecs):
         return None
     included = listing(p for p in patterns if not p.startswith("!")) or "everything"
     excluded = listing(p[1:] for p in patterns if p.startswith("!"))
@@ -26,7 +27,7 @@ def skip_reason(suite: Suite, base: str) -> str | None:
     return f"The change touches neither the suite nor its `paths`: {included}{less}."
 
 
-def _pathspec(pattern: str) -> str:
+def pathspec(pattern: str) -> str:
     return f":(glob,exclude){pattern[1:]}" if pattern.startswith("!") else f":(glob){pattern}"
 
 

@@ -82,6 +82,8 @@ class Request:
                 top = key.split(".")[0]
                 hint = "Check each step of the path." if top in Spec.model_fields else suggest(top, Spec.model_fields)
                 raise Invalid(f"--set {key}: no suite has such a key or a `${{{key}}}`. {hint}")
+        for suite in suites if self.only.selects or not self.only.judge else ():
+            suite.refuse_tool("A filter or `--no-judge`")
         for flag, wanted, of in self._filters():
             known = (
                 dict.fromkeys(name for suite in suites for case in suite.cases for name in of(case)) if wanted else {}

@@ -1,31 +1,24 @@
 """Gives the gate the fresh draws that it asks for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from evalbot.errors import Unmeasured
 from evalbot.gate.confirmation import Confirmation, Key
-from evalbot.records import Case, Row
+from evalbot.pipeline.witness import Witness
+from evalbot.records import Row
 from evalbot.running.progress import Silent, task
-from evalbot.running.scoring import Scoring
-from evalbot.running.side import Side
 from evalbot.running.sides import Sides
-from evalbot.targets.base import Call
 
-FIRST_RERUN = 1000
-"""The repeat number of a first re-run, which is past that of any planned one."""
 _MOST_FAULTS = 3
 
 
-async def confirm(
-    confirmation: Confirmation, cases: Sequence[Case], sides: Sides, scoring: Scoring, *, on_base: bool
-) -> str | None:
+async def confirm(confirmation: Confirmation, witness: Witness, sides: Sides, *, on_base: bool) -> str | None:
     """Re-run until nothing more is wanted. Returns why it had to stop sooner, if it had to."""
     if not confirmation.wanted():
         return None
-    by_id = {case.id: case for case in cases}
     drawn: Counter[Key] = Counter()
     streaks: Counter[Key] = Counter()
     try:
@@ -33,13 +26,9 @@ async def confirm(
             while wanted := confirmation.wanted():
                 draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
                 drawn.update(wanted)
-                calls = [
-                    _calls(draws, by_id.__getitem__, side) for side in (sides.head, sides.base if on_base else None)
-                ]
-                head, base = await sides.ask(*calls)
+                head, base = await witness.again(draws, on_base=on_base)
                 if on_base and sides.base_failure:
                     raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
-                await scoring.score(head + base)
                 base = _excused(head, base, confirmation.rows)
                 confirmation.add(head, base if on_base else None)
                 _count_faults(head + base, streaks)
@@ -62,13 +51,6 @@ def _rerunning(sides: Sides) -> Iterator[None]:
         gateway.fresh = was_fresh
         for side in both:
             side.progress = progress
-
-
-def _calls(draws: Sequence[tuple[Key, int]], case: Callable[[str], Case], side: Side | None) -> list[Call]:
-    if side is None:
-        return []
-    variants = {variant.label: variant for variant in side.suite.variants}
-    return [Call(case(name), variants[label], FIRST_RERUN + number) for (name, label), number in draws]
 
 
 def _excused(head: list[Row], base: list[Row], earlier: tuple[list[Row], list[Row]]) -> list[Row]:

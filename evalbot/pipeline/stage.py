@@ -1,14 +1,14 @@
 """Sets out what a request runs on: the checkouts, and each suite's sides."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from evalbot.errors import EvalbotError, Invalid, counted
+from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.spec import Judge
 from evalbot.pipeline.baseline import Baseline, read_baseline
-from evalbot.pipeline.edits import edits
+from evalbot.pipeline.edits import edits, guarded, unmatched
 from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.process.git import commit_of
@@ -41,6 +41,8 @@ class Against:
     baseline: Baseline | None = None
     differences: Sequence[Difference] = ()
     """How the head's suite measures differently from `suite`."""
+    guarded: Mapping[str, str] = field(default_factory=dict)
+    """The files of the `yardstick` that the change edits, each with a hash of its new content."""
     edited: bool = False
     """The change adds the suite, or edits how it measures."""
     notes: tuple[str, ...] = ()
@@ -148,6 +150,11 @@ def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> A
         old = load(checkout.root, folder, request.overrides)
     except Invalid as error:
         return replace(stored, failure=error)
+    stored = replace(stored, guarded=guarded(old, suite, base))
+    if idle := unmatched(suite):
+        stored = replace(stored, notes=(*stored.notes, f"In `yardstick`, no file matches {listing(idle)}."))
+    if bool(old.tool) != bool(suite.tool):
+        return replace(stored, suite=old, failure=Unmeasured("Only one side has a `results` target."))
     found = differences(old, suite, edits(old, suite, base))
     return _paired(
         replace(stored, checkout=checkout, differences=found, edited=any(each.hides for each in found)), old, suite
@@ -156,7 +163,7 @@ def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> A
 
 def _paired(against: Against, base: Suite, head: Suite) -> Against:
     """Where each side has one variant, as when a model is swapped, the two are compared."""
-    if not is_swap(base, head):
+    if head.tool or not is_swap(base, head):
         return replace(against, suite=base)
     [old], [new] = base.variants, head.variants
     notes = (f"The base ran its own variant, `{old.label}`.",) if old.label and old.label != new.label else ()

@@ -35,6 +35,7 @@ class _Plan:
 
 
 def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maximize: str) -> Sweep:
+    suite.refuse_tool("`evalbot sweep`")
     read: dict[object, Cases] = {}
     plans = _plans(request, suite, axes_of(suite.spec, grid), read)
     _check_metric([plan.suite for plan in plans], maximize)

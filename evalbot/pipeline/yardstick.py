@@ -1,20 +1,21 @@
 """Holds a pull request to the base's yardstick as well as its own."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import shorten
 
-from evalbot.errors import Invalid, Unmeasured, listing
-from evalbot.files.values import as_text
+from evalbot.errors import Invalid, Unmeasured, counted, listing
+from evalbot.files.values import as_text, digest
 from evalbot.gate.consent import Docket, Waiver, Waivers, with_consent
 from evalbot.gate.verdict import amended, verdict_of
 from evalbot.llm.spec import Price
 from evalbot.pipeline.hearing import hear
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.reruns import FIRST_RERUN
 from evalbot.pipeline.stage import Against, judges, planned
+from evalbot.pipeline.witness import FIRST_RERUN, OwnCases, Witness
+from evalbot.pipeline.wrapped import Tool, ToolCases
 from evalbot.records import COST, Breach, Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.side import Side
@@ -45,19 +46,26 @@ async def hear_both(sides: Sides, against: Against, waivers: Waivers) -> SuiteRe
     """The result under the head's yardstick, with what the base's finds besides."""
     head, base = sides.head, sides.base
     docket = Docket((head.suite.name,), waivers)
-    if not (base and base.suite.cases and any(difference.hides for difference in against.differences)):
-        return await hear(head, sides, against, docket)
+    tool = await Tool.run(sides) if head.suite.tool else None
+
+    def witness(owner: Side) -> Witness:
+        fallback = against.baseline if against.checkout or against.failure else None
+        return ToolCases(owner, tool, docket, fallback) if tool else OwnCases(owner, sides)
+
+    if not (base and (base.suite.tool if tool else base.suite.cases) and any(d.hides for d in against.differences)):
+        return await hear(head, witness(head), sides, against, docket)
     sides.share()
-    if sides.restarts:
+    if sides.restarts and not tool:
         await sides.ask(*([*planned(head.suite, side), *planned(base.suite, side)] for side in (head, base)))
-    own = await hear(head, sides, against, docket)
+    own = await hear(head, witness(head), sides, against, docket)
     if any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings):
         return own  # nothing could make it pass
-    found, unsettled = await _hear_base(base, sides, against, _docket(head.suite.name, waivers))
+    found, unsettled = await _hear_base(base, witness(base), sides, against, _docket(head.suite.name, waivers))
     findings = own.findings
     if base.suite.spec.blocking and not head.suite.spec.blocking:
         # The suite still blocks, but only for what the base's yardstick finds and for what was not measured.
-        findings = [replace(f, blocking=False) if f.breaches and f.kind != "unmeasured" else f for f in findings]
+        kept = ("unmeasured", "yardstick")
+        findings = [replace(f, blocking=False) if f.breaches and f.kind not in kept else f for f in findings]
     for finding in found:
         findings = _joined(findings, replace(finding, blocking=base.suite.spec.blocking))
     return replace(
@@ -65,18 +73,20 @@ async def hear_both(sides: Sides, against: Against, waivers: Waivers) -> SuiteRe
         findings=findings,
         verdict=verdict_of(findings),
         unsettled=[*own.unsettled, *unsettled],
-        reruns=sum(row.repeat >= FIRST_RERUN for row in sides.shared),
+        reruns=own.reruns if tool else sum(row.repeat >= FIRST_RERUN for row in sides.shared),
     )
 
 
-async def _hear_base(base: Side, sides: Sides, against: Against, docket: Docket) -> tuple[list[Finding], list[Breach]]:
+async def _hear_base(
+    base: Side, witness: Witness, sides: Sides, against: Against, docket: Docket
+) -> tuple[list[Finding], list[Breach]]:
     """Its blocking findings, each of which can be accepted, and its unsettled drops."""
     if base.suite.spec.timeout < sides.head.timeout:
         sides.patience = base.suite.spec.timeout
     try:
         for judge in judges(base.suite):
             base.gateway.check(judge)
-        heard = await hear(base, sides, against, docket)
+        heard = await hear(base, witness, sides, against, docket)
         found, unsettled = [_with_rows(f, heard) for f in heard.findings if f.blocking], heard.unsettled
     except Unmeasured as error:
         reason, _, more = error.message.partition("\n")
@@ -140,7 +150,7 @@ def with_changes(result: SuiteResult, head: Suite, against: Against, waivers: Wa
     docket = _docket(head.name, waivers)
     found = [
         Finding("yardstick", message, blocking=base.spec.blocking, breaches=breaches)
-        for message, breaches in _outright(base, head, docket)
+        for message, breaches in (*_outright(base, head, docket), *_guarded(base, head, against.guarded, docket))
     ]
     sentences = [difference.sentence for difference in against.differences]
     return replace(amended(result, with_consent(found, waivers)), yardstick=sentences)
@@ -161,6 +171,16 @@ def _outright(base: Suite, head: Suite, docket: Docket) -> Iterator[tuple[str, l
             message,
             [docket.breach("price", model, new[model].model_dump() if model in new else None) for model in models],
         )
+
+
+def _guarded(base: Suite, head: Suite, files: Mapping[str, str], docket: Docket) -> Iterator[tuple[str, list[Breach]]]:
+    """Each is accepted as it now reads, so a further edit must be accepted again."""
+    if files:
+        message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
+        yield message, [docket.breach("files", digest(sorted(files.items())))]
+    old, new = ((suite.tool.command, suite.tool.results) if suite.tool else None for suite in (base, head))
+    if old != new:
+        yield "This change edits the `target`, whose command decides the scores.", [docket.breach("command", new)]
 
 
 def _dearer(old: Price | None, new: Price | None) -> bool:

@@ -80,6 +80,13 @@ class Step:
         if code:
             raise self.failed(ending(code))
 
+    async def exit_code(self, timeout: float) -> int | None:
+        """None if it still runs after `timeout`."""
+        deadline = time.monotonic() + timeout
+        while (code := self._process.poll()) is None and time.monotonic() <= deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        return code
+
     def close(self) -> None:
         kill_group(self._process.pid)
         self._process.wait()

@@ -13,6 +13,9 @@ def lines(estimate: Estimate) -> Iterator[str]:
     if estimate.skipped:
         yield f"{suite.name}: would be skipped. {estimate.skipped}"
         return
+    if suite.tool:
+        yield f"{suite.name}: would run its `command`, whose cases and cost are known only once it runs."
+        return
     yield f"{suite.name}: would ask for {counted(estimate.answers, 'answer')}, and make {_calls(total)}."
     if suite.target.runs_code:
         yield "  target  your own code, whose cost is known only once it runs"

@@ -74,6 +74,12 @@ class Side:
                 self._installed = await self.checkout.environment(None)
         return self._installed
 
+    async def running(self) -> Environment:
+        """The environment of the side once it is up."""
+        if self._answerer is None:
+            await self._up()
+        return await self.prepare()
+
     async def ask(self, calls: Sequence[Call]) -> list[Row]:
         """A row for each call, not yet scored. The side stays up for the next calls."""
         answer = self._answerer or await self._up()

@@ -1,7 +1,8 @@
 """Head and base, asked at the same time or in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from evalbot.errors import EvalbotError, Unmeasured
@@ -11,6 +12,8 @@ from evalbot.process.tasks import together
 from evalbot.records import Row
 from evalbot.running.side import Side
 from evalbot.targets.base import Call
+
+Work = Callable[[], Coroutine[None, None, list[Row]]]
 
 
 class Sides:
@@ -69,29 +72,34 @@ class Sides:
         return head_rows, base_rows
 
     async def _ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
+        on_base = partial(self.base.ask, base) if self.base and base else None
+        return await self.each(partial(self.head.ask, head), on_base)
+
+    async def each(self, head: Work, base: Work | None) -> tuple[list[Row], list[Row]]:
+        """Do some work on each side, at the same time or in turn."""
         if not self.restarts or self.base is None or not base:
-            head_rows, base_rows = await together([self.head.ask(head), self._ask_base(base)])
+            head_rows, base_rows = await together([head(), self._ask_base(base)])
             return head_rows, base_rows
         # Each side's `setup` has an environment of its own, so only the services need turns.
-        await together([self._prepare_head(), self._ask_base([])])
+        await together([self._prepare_head(), self._ask_base(None)])
         # The head goes last and stays up, for scorers that need its services.
         await self.head.down()
         base_rows = await self._ask_base(base)
         await self.base.down()
         if self.base.warnings and not self.base_failure:
             raise Unmeasured(f"{self.base.warnings[0]} The head might reach the base's services, so it was not run.")
-        return await self.head.ask(head), base_rows
+        return await head(), base_rows
 
     async def _prepare_head(self) -> list[Row]:
         await self.head.prepare()
         return []
 
-    async def _ask_base(self, calls: Sequence[Call]) -> list[Row]:
+    async def _ask_base(self, work: Work | None) -> list[Row]:
         if self.base is None or self.base_failure:
             return []
         try:
             await self.base.prepare()
-            return await self.base.ask(calls) if calls else []
+            return await work() if work else []
         except OverBudget:
             raise
         except Unmeasured as error:

@@ -143,6 +143,8 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
             yield Difference(f"It changes `{key}` from {before} to {after}.", hides)
     tiers = [name for name in base.tiers | head.tiers if base.tiers.get(name) != head.tiers.get(name)]
     yield from _named("changes", "tier", tiers)
+    if dropped := [glob for glob in base.yardstick if glob not in head.yardstick]:
+        yield Difference(f"It takes {listing(dropped, _NAMED)} out of `yardstick`.", hides=False)
     if base.paths != head.paths:  # a change to the suite's own file always runs it
         before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
         yield Difference(f"It changes `paths` from {before} to {after}.", hides=False)

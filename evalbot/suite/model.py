@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from evalbot.errors import Invalid
 from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
 from evalbot.records import COST, LATENCY, Case, Metric, Variant
@@ -50,6 +51,11 @@ class Suite:
     def tool(self) -> ResultsTarget | None:
         """Set where another tool has the cases, variants and metrics, which only a run of it tells."""
         return self.target if isinstance(self.target, ResultsTarget) else None
+
+    def refuse_tool(self, what: str) -> None:
+        if self.tool:
+            message = f"{what} needs a suite's own cases and scorers, and `{self.name}` leaves them to another tool."
+            raise Invalid(f"{message} Name another suite, or use that tool's own options.")
 
     @property
     def judge_in_words(self) -> str | None:

@@ -1,0 +1,71 @@
+"""Where a hearing gets its scored rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from evalbot.gate.confirmation import Key
+from evalbot.pipeline.stage import planned
+from evalbot.records import Case, Finding, Metric, Row, Variant
+from evalbot.running.scoring import Scoring
+from evalbot.running.side import Side
+from evalbot.running.sides import Sides
+from evalbot.targets.base import Call
+
+FIRST_RERUN = 1000
+"""The repeat number of a first re-run, which is past that of any planned one."""
+
+Draw = tuple[Key, int]
+"""A case and a variant, and which of its fresh answers is meant."""
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """The planned run, under one yardstick."""
+
+    cases: Sequence[Case]
+    metrics: Sequence[Metric]
+    variants: Sequence[Variant]
+    head: list[Row]
+    base: list[Row]
+    base_answered: bool
+    """The base's code ran, whether or not its outputs could be scored."""
+    notes: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+
+
+class Witness(Protocol):
+    async def planned(self) -> Testimony: ...
+
+    async def again(self, draws: Sequence[Draw], *, on_base: bool) -> tuple[list[Row], list[Row]]:
+        """The head's and the base's row for each draw, in order. A base that cannot run gives none."""
+
+
+class OwnCases:
+    """Asks each side's target for the owner's cases, and scores them by the owner's scorers."""
+
+    def __init__(self, owner: Side, sides: Sides) -> None:
+        self._suite, self._sides, self._scoring = owner.suite, sides, Scoring(owner)
+        self._cases = {case.id: case for case in owner.suite.cases}
+
+    async def planned(self) -> Testimony:
+        suite, sides, scoring = self._suite, self._sides, self._scoring
+        head, base = await sides.ask(planned(suite, sides.head), planned(suite, sides.base))
+        answered = any(row.error is None for row in base)
+        await scoring.score(head + base)
+        notes = scoring.review(head)
+        return Testimony(suite.cases, scoring.metrics, sides.head.suite.variants, head, base, answered, notes)
+
+    async def again(self, draws: Sequence[Draw], *, on_base: bool) -> tuple[list[Row], list[Row]]:
+        sides = self._sides
+        head, base = await sides.ask(
+            self._calls(draws, sides.head), self._calls(draws, sides.base if on_base else None)
+        )
+        await self._scoring.score(head + base)
+        return head, base
+
+    def _calls(self, draws: Sequence[Draw], side: Side | None) -> list[Call]:
+        if side is None:
+            return []
+        variants = {variant.label: variant for variant in side.suite.variants}
+        return [Call(self._cases[name], variants[label], FIRST_RERUN + number) for (name, label), number in draws]

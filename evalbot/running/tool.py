@@ -1,0 +1,110 @@
+"""Runs another eval tool on one side, and reads what that run wrote."""
+
+import glob
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from evalbot.errors import Invalid
+from evalbot.files.source import Source
+from evalbot.process.child import ending, shell
+from evalbot.process.command import Step
+from evalbot.process.git import ask
+from evalbot.results.base import Imported
+from evalbot.running.progress import task
+from evalbot.running.side import Side
+from evalbot.targets.results import PRIVATE, ResultsTarget
+
+_NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
+"""A tool's cache does not know the code behind a provider, so it would give the head the base's answers."""
+_SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
+
+
+async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()) -> Imported:
+    """One run of the command. `wanted` has the ids of a re-run, which the command may ignore."""
+    where, private = await side.running(), side.checkout.temporary("results")
+    private.mkdir()
+    variables = {**_NO_CACHE, **where.variables, "EVALBOT_RESULTS": str(private)}
+    variables.pop("EVALBOT_CASES", None)
+    if wanted or side.gateway.fresh:
+        variables |= _NO_CACHE
+    if wanted:
+        ids = side.checkout.temporary("cases.txt")
+        ids.write_text("".join(f"{name}\n" for name in wanted), errors="replace")
+        variables["EVALBOT_CASES"] = str(ids)
+    root = private if target.results.startswith(PRIVATE) else side.root
+    pattern = target.results.removeprefix(PRIVATE).lstrip("/") or "."
+    before, began = _stamps(root, pattern), time.perf_counter()
+    with _restoring(root, list(before)), task(side.progress, f"{side.suite.name}: {side.checkout.side}"):
+        log = side.checkout.temporary("command.log")
+        step = Step("`command`", shell(target.command), replace(where, variables=variables), log)
+        try:
+            code = await step.exit_code(target.timeout)
+        finally:
+            step.close()
+        side.seconds += time.perf_counter() - began
+        if code is None:
+            raise step.failed(f"did not end within {target.timeout:g} s. Raise `timeout` in `target`")
+        written = [path for path, stamp in _stamps(root, pattern).items() if before.get(path) != stamp]
+        if not written:
+            stale = ". What was there before it ran is not a result" if before else ""
+            raise step.failed(f"{ending(code) if code else 'ended'} and did not write `{target.results}`{stale}")
+        try:
+            return _merged([_read(root, path) for path in written])
+        except Invalid as error:
+            raise step.failed(f"wrote no whole result: {error.message.splitlines()[0].rstrip('.')}") from None
+
+
+def _stamps(root: Path, pattern: str) -> dict[Path, tuple[int, ...]]:
+    """The files that may be results, each with what any write to it changes."""
+    named = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
+    paths = [root / name for name in named]
+    paths += [file for path in paths if path.is_dir() for file in path.rglob("*") if file.suffix in _SUFFIXES]
+    stats = {path: path.stat() for path in sorted(paths) if path.is_file()}
+    return {path: (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()}
+
+
+@contextmanager
+def _restoring(root: Path, files: Sequence[Path]) -> Iterator[None]:
+    """The head runs in the user's working tree, where a result that git tracks is theirs to keep."""
+    tracked = {root / name for name in (ask(root, "ls-files", "-z") or "").split("\0")} if files else set()
+    kept = {path: path.read_bytes() for path in files if path in tracked}
+    try:
+        yield
+    finally:
+        for path, content in kept.items():
+            if not path.is_file() or path.read_bytes() != content:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+
+
+def _read(root: Path, path: Path) -> Imported:
+    from evalbot.results.read import read_results
+
+    imported = read_results(Source(path, os.path.relpath(path, root)))
+    if imported.incomplete:
+        raise Invalid(imported.incomplete)
+    return imported
+
+
+def _merged(parts: Sequence[Imported]) -> Imported:
+    """Some tools write a file for each task or model."""
+    seen: set[tuple[str, str | None]] = set()
+    for part in parts:
+        own = {(row.case, row.variant) for row in part.rows}
+        if twice := sorted(case for case, _ in own & seen):
+            raise Invalid(f"several files have the case `{twice[0]}`. Make `results` name one, or use a suite for each")
+        seen |= own
+    if not seen:
+        raise Invalid("no case was run")
+    return Imported(
+        parts[0].tool,
+        list({case.id: case for part in parts for case in part.cases}.values()),
+        list({metric.name: metric for part in parts for metric in part.metrics}.values()),
+        [row for part in parts for row in part.rows],
+        [name for part in parts for name in part.skipped],
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
