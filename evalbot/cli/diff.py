@@ -12,7 +12,7 @@ from evalbot.cli.shared import conclude, out_option, set_option
 @set_option
 @out_option
 def command(base_file: Path, head_file: Path, suite: str | None, overrides: dict[str, str], out: Path | None) -> int:
-    """Compare two result files."""
+    """Compare two result files, evalbot's or another tool's."""
     from evalbot.pipeline.api import load_suite
     from evalbot.pipeline.diff import diff
 

@@ -1,37 +1,53 @@
-"""Compares two stored results, running nothing."""
+"""Compares two stored results, evalbot's or another tool's, running nothing."""
 
+import re
 import shlex
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalbot.errors import Invalid, Unmeasured, counted, listing
 from evalbot.files.source import Source
 from evalbot.files.stored import read_result
+from evalbot.files.values import parsed
 from evalbot.gate.repeats import judge_stored
 from evalbot.gate.verdict import Evidence, Gate, amended
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
 from evalbot.records import Finding, Result, Run, SuiteResult, Variant
+from evalbot.results.base import Imported
+from evalbot.results.read import read_results
 from evalbot.running.inspection import inspect
 from evalbot.running.scoring import add_row_metrics
 from evalbot.suite.model import ROW_METRICS, Suite
 
 
+@dataclass(frozen=True, slots=True)
+class _Side:
+    result: SuiteResult
+    found: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """With `found`, what reading another tool's file brought up."""
+
+
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
     """Each file's own run (its head), paired by suite and case, under `suite`'s rules or the default one."""
-    bases, heads = (_suites(file, suite) for file in (base_file, head_file))
+    bases, heads = _suites(base_file, suite, "base"), _suites(head_file, suite, "head")
     if len(bases) == len(heads) == 1:
         bases = dict(zip(heads, bases.values(), strict=True))
-    results = [_pair(bases.get(name), head, suite) for name, head in heads.items()]
+    results = [_compared(bases.get(name), head, suite) for name, head in heads.items()]
     for name in bases.keys() - heads.keys():
         results.append(unmeasured(name, Unmeasured(f"This suite is in {base_file}, but not in {head_file}.")))
     flags = ["--suite", suite.name] if suite else []
     return result_of(results, shlex.join(["evalbot", "diff", str(base_file), str(head_file), *flags]))
 
 
-def _suites(file: Path, suite: Suite | None) -> dict[str, SuiteResult]:
-    path = file / "result.json" if file.is_dir() else file
-    suites = {result.name: result for result in read_result(Source(path, str(path))).suites}
+def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Side]:
+    path = file / "result.json" if (file / "result.json").is_file() else file
+    source = Source(path, str(path))
+    if path.is_dir() or not _is_ours(source):
+        other = _imported(read_results(source), suite, side)
+        return {other.result.name: other}
+    suites = {result.name: _Side(result) for result in read_result(source).suites}
     if suite and len(suites) > 1:
         suites = {name: result for name, result in suites.items() if name == suite.name}
     if not suites:
@@ -39,12 +55,38 @@ def _suites(file: Path, suite: Suite | None) -> dict[str, SuiteResult]:
     return suites
 
 
+def _is_ours(source: Source) -> bool:
+    data = source.data()
+    if re.match(rb'\s*{\s*"format"\s*:\s*\d', data):
+        return True
+    value = parsed(source.text()) if re.match(rb"\W{0,8}{", data) else None
+    return isinstance(value, dict) and "suites" in value
+
+
+def _imported(read: Imported, suite: Suite | None, side: str) -> _Side:
+    name = suite.name if suite else read.tool
+    result = SuiteResult(name, "pass", metrics=read.metrics, cases=read.cases, head=Run(rows=read.rows))
+    found = [Finding("unmeasured", f"The {side} was not fully measured. {read.incomplete}")] if read.incomplete else []
+    skips = f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}."
+    return _Side(result, found, read.notes + [skips] * bool(read.skipped))
+
+
+def _compared(base: _Side | None, head: _Side, suite: Suite | None) -> SuiteResult:
+    sides = [side for side in (head, base) if side]
+    notes = dict.fromkeys(note for side in sides for note in side.notes)
+    result = _pair(base.result if base else None, head.result, suite)
+    return amended(result, [finding for side in sides for finding in side.found], list(notes))
+
+
 def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> SuiteResult:
     if not head.head.rows:
         return unmeasured(head.name, Unmeasured("The head's file has no rows, so nothing was measured."))
     known = {variant.label: variant for variant in suite.variants} if suite else {}
     labels = dict.fromkeys(row.variant for row in head.head.rows)
-    metrics = [metric for metric in head.metrics if metric not in ROW_METRICS] + (suite.row_metrics() if suite else [])
+    # Another tool's ranges are inferred from its scores, and one stray score must not lift the rule off a metric.
+    ranged = {(m.name, m.fingerprint): m for m in (base.metrics if base else ()) if m.span}
+    own = [m if m.span else ranged.get((m.name, m.fingerprint), m) for m in head.metrics if m not in ROW_METRICS]
+    metrics = own + (suite.row_metrics() if suite else [])
     head = replace(head, metrics=metrics)
     like = _like(base, head) if base else None
     runs = [run for run in (head.head, like) if run]

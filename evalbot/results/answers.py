@@ -9,7 +9,7 @@ from typing import Any
 
 from evalbot.errors import listing
 from evalbot.files.values import as_text, digest
-from evalbot.records import Case, Metric, Row, Usage
+from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
 from evalbot.results.base import Imported
 
 PASS = "pass"
@@ -86,6 +86,7 @@ def assemble(readings: Sequence[Reading]) -> Imported:
     alone = len({row.variant for row in rows}) == 1
     repeats: Counter[tuple[str, str | None]] = Counter()
     for row in rows:
+        _spare_own_metrics(row)
         row.variant = None if alone else row.variant
         row.repeat = repeats[row.case, row.variant]
         repeats[row.case, row.variant] += 1
@@ -100,6 +101,15 @@ def assemble(readings: Sequence[Reading]) -> Imported:
     elif not any(row.scores or row.error for row in rows):
         incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
     return Imported(tool, list(cases.values()), metrics, rows, skipped, incomplete, notes)
+
+
+def _spare_own_metrics(row: Row) -> None:
+    """`latency` and `cost` are evalbot's seconds and dollars, so a tool's score of that name gets another."""
+    for name in (LATENCY, COST):
+        if name in row.scores:
+            row.scores[f"{name}.score"] = row.scores.pop(name)
+        if name in row.lost:
+            row.lost = tuple(f"{name}.score" if lost == name else lost for lost in row.lost)
 
 
 def _identify(answers: Sequence[Answer]) -> dict[str, Case]:

@@ -31,7 +31,7 @@ def read(data: dict[str, Any]) -> Reading:
     elif not epochs and results.get("completed_samples", total) < total:
         reading.incomplete = f"Some samples of `{task}` did not complete, and Inspect's totals leave them out."
     if not epochs and results.get("scores"):
-        figures = {}
+        figures: dict[str, Any] = {}
         for score in results["scores"]:
             given = {n: m["value"] for n, m in score["metrics"].items() if n not in ("stderr", "std", "var")}
             figures |= {

@@ -63,7 +63,7 @@ def read(source: Source, data: dict[str, Any]) -> Reading:
 def _samples(source: Source, task: str, model: str | None, figures: dict[str, Any]) -> list[Answer]:
     """A document has a line for each filter."""
     answers: dict[int, Answer] = {}
-    for _place, line in lines_of(source):
+    for _, line in lines_of(source):
         sample = jiter.from_json(line.encode())
         if sample["doc_id"] not in answers:
             name = sample.get("doc_hash", "")[:12]
