@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,6 @@ from evalbot.targets.results import PRIVATE, ResultsTarget
 
 _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
 """A tool's cache does not know the code behind a provider, so it would give the head the base's answers."""
-_SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
 
 
 async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()) -> Imported:
@@ -53,7 +53,7 @@ async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()
             stale = ". What was there before it ran is not a result" if before else ""
             raise step.failed(f"{ending(code) if code else 'ended'} and did not write `{target.results}`{stale}")
         try:
-            return _merged([_read(root, path) for path in written])
+            return _read(root, written, side.checkout.temporary("written"))
         except Invalid as error:
             raise step.failed(f"wrote no whole result: {error.message.splitlines()[0].rstrip('.')}") from None
 
@@ -62,7 +62,7 @@ def _stamps(root: Path, pattern: str) -> dict[Path, tuple[int, ...]]:
     """The files that may be results, each with what any write to it changes."""
     named = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
     paths = [root / name for name in named]
-    paths += [file for path in paths if path.is_dir() for file in path.rglob("*") if file.suffix in _SUFFIXES]
+    paths += [file for path in paths if path.is_dir() for file in path.rglob("*")]
     stats = {path: path.stat() for path in sorted(paths) if path.is_file()}
     return {path: (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()}
 
@@ -81,30 +81,18 @@ def _restoring(root: Path, files: Sequence[Path]) -> Iterator[None]:
                 path.write_bytes(content)
 
 
-def _read(root: Path, path: Path) -> Imported:
+def _read(root: Path, written: Sequence[Path], scratch: Path) -> Imported:
+    """Several files are read from a folder of copies, which holds no older one."""
     from evalbot.results.read import read_results
 
-    imported = read_results(Source(path, os.path.relpath(path, root)))
-    if imported.incomplete:
-        raise Invalid(imported.incomplete)
+    source = Source(written[0], str(written[0].relative_to(root)))
+    if len(written) > 1:
+        source = Source(scratch, str(Path(os.path.commonpath(written)).relative_to(root)))
+        for path in written:
+            copy = scratch / path.relative_to(root / source.name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    imported = read_results(source)
+    if imported.incomplete or not imported.rows:
+        raise Invalid(imported.incomplete or "No case was run.")
     return imported
-
-
-def _merged(parts: Sequence[Imported]) -> Imported:
-    """Some tools write a file for each task or model."""
-    seen: set[tuple[str, str | None]] = set()
-    for part in parts:
-        own = {(row.case, row.variant) for row in part.rows}
-        if twice := sorted(case for case, _ in own & seen):
-            raise Invalid(f"several files have the case `{twice[0]}`. Make `results` name one, or use a suite for each")
-        seen |= own
-    if not seen:
-        raise Invalid("no case was run")
-    return Imported(
-        parts[0].tool,
-        list({case.id: case for part in parts for case in part.cases}.values()),
-        list({metric.name: metric for part in parts for metric in part.metrics}.values()),
-        [row for part in parts for row in part.rows],
-        [name for part in parts for name in part.skipped],
-        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
-    )
