@@ -59,7 +59,34 @@ CONFLICT = {
     "evals/qa/cases.jsonl": [CASE, CASE | {"id": "other-shop", "expected": "10 days"}],
 }
 
+EVERYTHING = SUPPORT | {
+    "evals/support/cases.jsonl": [
+        SUPPORT["evals/support/cases.jsonl"][0],
+        {
+            "id": "labelled",
+            "input": "And to a card?",
+            "expected": "5 days",
+            "output": "5 days",
+            "labels": {"correctness": 5},
+        },
+    ],
+    "evals/support/suite.yaml": SUITE.replace("contains", "contains, correctness"),
+    "spec.yaml": "documents: [{name: note, description: A note, facts: [{id: a, text: It leaks.}]}]\n",
+}
+PLACEHOLDERS = {
+    "BASE HEAD": "out/result.json out/result.json",
+    "BASE_FILE": "out/result.json",
+    "HEAD_FILE": "out/result.json",
+    "CASE": "refund-time",
+    "KEY=V1,V2": "scorers.contains.ignore_case=true,false",
+    "METRIC": "contains",
+    "PATH": "path/to/golden",
+    "SPEC": "spec.yaml",
+}
+"""What a reader would put in a command's synopsis."""
+
 PROJECTS = {
+    "docs/commands.md": files(EVERYTHING),
     "docs/archon.md": files(ARCHON),
     "docs/calibration.md": files(LABELLED),
     "docs/contradictions.md": files(CONFLICT),
@@ -88,15 +115,13 @@ AROUND = {
     "- find_order": ({"scorers": ["tool_calls"]}, None),
     "Return window?": (_RANKED, None),
     "at_most: {accuracy": ({"scorers": [{"type": "rubric", "dimensions": {"accuracy": {"description": "So"}}}]}, None),
-        {"scorers": [{"type": "rubric", "dimensions": {"accuracy": {"description": "Right"}}}]},
-        None,
-    ),
     "labels: {tone": ({"scorers": [{"rubric": "Polite", "name": "tone"}, "relevance"]}, None),
     "strtol": ({"scorers": [{"type": "program", "file": "main.c", "run": "./main"}]}, None),
     "type: program": ({}, [CASE | {"runs": [{"stdout": "42"}]}]),
     "type: escalation": ({}, ROOT / "examples/escalation/evals/escalation/cases.yaml"),
-    "^  scorers:": ({"scorers": [{"contains": "a", "name": "of_the_suite"}]}, None),
+    "^  scorers:": ({"scorers": None}, None),
+    "^  results:": ({"scorers": None}, None),
     "field: total": ({}, [CASE | {"expected": 5}]),
     "^tiers:": ({}, [CASE | {"tags": ["quick"]}, CASE | {"id": "bill", "category": "invoices"}]),
 }
-"""By a pattern in a fragment: the suite keys and the cases that it takes for granted."""
+"""By a pattern in a fragment: the suite keys and the cases that it takes for granted. None leaves a key out."""

@@ -16,7 +16,7 @@ from tests.support.spans import batch, located, span
 
 REFERENCE = [block for block in BLOCKS if block.page not in WALKTHROUGHS and not block.excused]
 OPTIONAL = re.compile(r" \[[^\]]*\]")
-PLACEHOLDER = re.compile(r"\b[A-Z]{3,}|\.\.\.")
+PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(projects.PLACEHOLDERS)})\b")
 
 
 def written_in(language):
@@ -24,14 +24,14 @@ def written_in(language):
 
 
 def inline_commands(page):
-    """Those in running text that can be typed as they stand. A command's bare name is only a name."""
+    """Those in running text and tables, as a reader would type them. A command's bare name is only a name."""
     lines = [OPTIONAL.sub("", each) for each in spans(prose(page)) if re.match(r"evalbot \w+ ", each)]
-    return list(dict.fromkeys(line for line in lines if len(line.split()) > 2 and not PLACEHOLDER.search(line)))
+    return [PLACEHOLDER.sub(lambda found: projects.PLACEHOLDERS[found[0]], line) for line in dict.fromkeys(lines)]
 
 
 def test_no_block_is_passed_over():
-    shown_output = ("text",)
-    assert [str(b) for b in REFERENCE if b.language not in ("sh", "yaml", "json", "python", *shown_output)] == []
+    tested, shown_output = ("sh", "yaml", "json", "csv", "python"), "text"
+    assert [str(b) for b in REFERENCE if b.language not in (*tested, shown_output)] == []
     assert [str(block) for block in written_in("text") if re.search(r"^(\$ )?evalbot [a-z]+( -|$)", block.text)] == []
     assert [key for key in NOT_RUN if not any(b.page == key[0] and key[1] in b.text for b in BLOCKS)] == []
 
@@ -46,6 +46,8 @@ def test_commands_run(page, project, shell):
     projects.PROJECTS.get(page, projects.files(projects.SUPPORT))(project)
     blocks = [block for block in REFERENCE if block.page == page]
     project.commit({block.path: block.body for block in blocks if block.path})
+    if any(line.startswith("evalbot diff") for line in inline_commands(page)):
+        shell("evalbot run --out out")
     for text in [block.text for block in blocks if block.language == "sh"] + inline_commands(page):
         shell(OPTIONAL.sub("", text))
 
@@ -58,8 +60,8 @@ def test_yaml_loads_as_part_of_a_suite(block, project, shell):
         project.write({"given.yaml": block.text})
         shell("evalbot generate given.yaml" if "documents" in data else "evalbot calibrate batch --labels given.yaml")
         return
-    keys, cases = next((v for k, v in projects.AROUND.items() if re.search(k, block.text)), ({}, None))
-    suite = yaml.safe_load(projects.SUITE) | keys
+    keys, cases = next((v for k, v in projects.AROUND.items() if re.search(k, block.text, re.M)), ({}, None))
+    suite = {key: value for key, value in (yaml.safe_load(projects.SUITE) | keys).items() if value}
     cases = cases.read_text() if isinstance(cases, Path) else json.dumps(cases or [projects.CASE | {"history": []}])
     if isinstance(data, dict):
         text = block.text
@@ -79,6 +81,12 @@ def test_yaml_loads_as_part_of_a_suite(block, project, shell):
     rest = "".join(f"{key}: {json.dumps(value)}\n" for key, value in suite.items() if key not in given)
     project.write(projects.NAMED_FILES | {"evals/s/suite.yaml": text + rest, "evals/s/cases.yaml": cases})
     shell("evalbot validate s")
+
+
+@pytest.mark.parametrize("block", written_in("csv"), ids=str)
+def test_a_table_is_read_as_results(block, project, shell):
+    project.write({"results.csv": block.text})
+    shell("evalbot diff results.csv results.csv")
 
 
 @pytest.mark.parametrize("block", written_in("json"), ids=str)
