@@ -53,7 +53,7 @@ set_option = click.option(
 out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write result.json and comment.md to this folder.",
+    help="Write report.html, comment.md, result.json, junit.xml and results.csv to this folder.",
 )
 fresh_option = click.option("--no-cache", "fresh", is_flag=True, help="Ask the models anew.")
 
@@ -91,6 +91,7 @@ def judge_suites(
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow, last
+    from evalbot.pipeline.request import root_for
     from evalbot.suite.model import WHOLE_TIER
     from evalbot.suite.spec import Tier
 
@@ -109,7 +110,7 @@ def judge_suites(
     if dry:
         with asked() as request:
             return _foresee(request, base(request))
-    return conclude(work, out)
+    return conclude(work, out, root_for(suites))
 
 
 @contextmanager
@@ -132,7 +133,7 @@ def _foresee(request: "Request", base: str | None) -> int:
     return 0
 
 
-def conclude(work: Callable[[], "Result"], out: Path | None) -> int:
+def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None = None) -> int:
     """Show and write the result, and give its exit code. A failure leaves no earlier result in `out`."""
     from evalbot.pipeline.flow import not_measured
     from evalbot.report import folder, terminal
@@ -146,6 +147,6 @@ def conclude(work: Callable[[], "Result"], out: Path | None) -> int:
             folder.write(not_measured(error if isinstance(error, EvalbotError) else EvalbotError("Interrupted.")), out)
         raise
     if out:
-        folder.write(result, out)
+        folder.write(result, out, root)
     terminal.show(result)
     return result.exit_code

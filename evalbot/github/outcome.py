@@ -84,7 +84,7 @@ def or_warn(settings: Settings, action: str, needs: str | None = None) -> Iterat
 def _save(result: Result, settings: Settings) -> Path:
     place = RESULTS / settings.slug
     # Ignored, or a later step would take the results for a change to the working tree.
-    folder.write(result, ignored_folder(settings.workspace / place))
+    folder.write(result, ignored_folder(settings.workspace / place), settings.workspace)
     return place / "result.json"
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +17,7 @@ from evalbot.records import Result, SuiteResult, Verdict
 from evalbot.suite.model import HISTORY_FILE
 
 FORMAT = 1
+RECENT = 60
 
 
 @dataclass(slots=True)
@@ -91,3 +93,12 @@ def read(root: Path, path: Path) -> Iterator[Entry | Invalid]:
     """Each entry, or why a line could not be read: one bad line does not cost the others."""
     if path.exists():
         yield from read_stored_lines(Source.under(root, path), Entry, "a line of evalbot's history", FORMAT)
+
+
+def recent(root: Path, suite: str) -> list[Entry]:
+    """A suite's last runs on the default branch, or else in this checkout. What cannot be read is left out."""
+    for path in (root / "evals" / suite / HISTORY_FILE, root / suite / HISTORY_FILE, local_path(root)):
+        with suppress(Invalid, OSError):
+            if entries := [each for each in read(root, path) if isinstance(each, Entry) and each.suite == suite]:
+                return entries[-RECENT:]
+    return []

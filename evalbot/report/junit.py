@@ -1,0 +1,79 @@
+"""`junit.xml`. It has a failure or an error only where the check has one, so that no viewer contradicts the gate."""
+
+from collections.abc import Sequence
+from html import escape
+
+from evalbot.records import SuiteResult
+from evalbot.report import summary
+from evalbot.report.answers import Answer
+from evalbot.report.escape import line, visible
+from evalbot.report.numbers import apart
+
+_Test = tuple[str, str, str]
+"""Its name, the tag of its outcome (empty for a pass), and the outcome's text."""
+
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit(suites: Sequence[tuple[SuiteResult, list[Answer]]]) -> str:
+    listed = suites or [(SuiteResult("evalbot", "error"), [])]
+    groups = [(suite, [_verdict(suite), *_cases(suite, answers)]) for suite, answers in listed]
+    parts = ['<?xml version="1.0" encoding="UTF-8"?>']
+    parts.append(f'<testsuites name="evalbot" {_counts([test for _, tests in groups for test in tests])}>')
+    for suite, tests in groups:
+        group = _attribute(suite.name)
+        parts.append(f'<testsuite name="{group}" {_counts(tests)} time="{suite.head.seconds:.3f}">')
+        for name, tag, text in tests:
+            start = f'<testcase classname="{group}" name="{_attribute(name)}"'
+            if tag:
+                message = _attribute(text.partition("\n")[0])
+                parts.append(f'{start}><{tag} message="{message}">{escape(visible(text))}</{tag}></testcase>')
+            else:
+                parts.append(f"{start}/>")
+        parts.append("</testsuite>")
+    return "\n".join([*parts, "</testsuites>\n"])
+
+
+def _verdict(suite: SuiteResult) -> _Test:
+    if suite.verdict == "pass":
+        return "(verdict)", "skipped" if suite.skipped else "", suite.skipped or ""
+    tag = "skipped" if not suite.blocking else "failure" if suite.verdict == "fail" else "error"
+    return "(verdict)", tag, "\n".join([summary.title(suite), *map(summary.reason, summary.reasons(suite))])
+
+
+def _cases(suite: SuiteResult, answers: list[Answer]) -> list[_Test]:
+    """A case fails if it is a reason for a failing check. Any other that errored or was not run is skipped."""
+    stops = suite.blocking and suite.verdict != "pass"
+    blamed = {case for finding in suite.findings if stops and finding.counts for case in finding.cases}
+    tests = []
+    for answer in answers:
+        name = answer.case if answer.variant is None else f"{answer.case} [{answer.variant}]"
+        if answer.repeat:
+            name += f" (repeat {answer.repeat + 1})"
+        tag = text = ""
+        if answer.status == "errored":
+            tag, text = "error" if answer.case in blamed else "skipped", answer.head_error or ""
+        elif answer.status == "removed":
+            tag, text = "skipped", "Only the base has this case."
+        elif answer.case in blamed and answer.status in ("worse", "flagged"):
+            tag, text = "failure", _why(answer)
+        tests.append((name, tag, text))
+    return tests
+
+
+def _why(answer: Answer) -> str:
+    scores = [
+        f"{metric} {' → '.join(apart(answer.base_scores.get(metric), head, metric))}"
+        for metric, head in answer.head_scores.items()
+    ]
+    notes = [f"{metric}: {note}" for metric, note in (answer.head_notes or {}).items()]
+    return "\n".join([", ".join(scores), *notes])
+
+
+def _counts(tests: list[_Test]) -> str:
+    tags = [tag for _, tag, _ in tests]
+    return " ".join([f'tests="{len(tags)}"', *(f'{name}="{tags.count(tag)}"' for name, tag in _COUNTS.items())])
+
+
+def _attribute(value: str) -> str:
+    return escape(value if value.isprintable() else line(value))

@@ -1,0 +1,99 @@
+"""`report.html`: one page that needs no network. Foreign text is only in its JSON, which `page.js` shows as text."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+from evalbot.pipeline.history import Entry
+from evalbot.records import Cell, Result, SuiteResult
+from evalbot.report import numbers, summary, trend
+from evalbot.report.answers import Answer, as_json
+from evalbot.report.values import ending
+from evalbot.templating import shipped
+
+_SCRIPTS = ("page.dom.js", "page.diff.js", "page.charts.js", "page.cases.js", "page.js")
+_DETAIL = 4_000
+
+
+def page(
+    result: Result, suites: Sequence[tuple[SuiteResult, list[Answer]]], histories: Mapping[str, Sequence[Entry]]
+) -> bytes:
+    """`histories` is by suite, oldest first."""
+    data = {
+        "verdict": summary.overall(result),
+        "title": summary.title(suites[0][0]) if len(suites) == 1 else summary.tally(result),
+        "command": result.command,
+        "fields": Answer._fields,
+        "suites": [_suite(suite, answers, histories.get(suite.name, ())) for suite, answers in suites],
+    }
+    style, script = _read("page.css"), b"\n".join(map(_read, _SCRIPTS))
+    parts = {
+        b"policy": b"default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; "
+        b"style-src %s; script-src %s" % (_hash(style), _hash(script)),
+        b"style": style,
+        b"script": script,
+        b"data": as_json(data).replace(b"<", rb"\u003c"),  # or a text could end the element
+    }
+    return re.sub(rb"\{\{ (\w+) \}\}", lambda slot: parts[slot[1]], _read("page.html"))
+
+
+def _suite(suite: SuiteResult, answers: list[Answer], history: Sequence[Entry]) -> dict[str, Any]:
+    return {
+        "name": suite.name,
+        "verdict": suite.verdict,
+        "title": summary.title(suite),
+        "facts": summary.facts(suite),
+        "findings": [
+            {
+                "counts": finding.counts,
+                "message": summary.reason(finding),
+                "consent": summary.consent(finding),
+                "cases": finding.cases,
+                "detail": finding.detail and ending(finding.detail, _DETAIL),
+            }
+            for finding in summary.reasons(suite)
+        ],
+        "notes": [*filter(None, [*summary.notes(suite), *suite.yardstick, summary.flaky(suite)])],
+        "metrics": [{"name": metric.name, "sign": metric.sign, "span": metric.span} for metric in suite.metrics],
+        "cells": list(map(_cell, suite.cells)),
+        "trends": [
+            {
+                "variant": variant,
+                "metric": metric,
+                "points": [
+                    (mean.value, numbers.score(mean.value, metric=metric), entry.at[:10], (entry.commit or "")[:7])
+                    for entry, mean in points
+                ],
+            }
+            for (variant, metric), points in trend.series(history).items()
+            if len(points) > 1
+        ],
+        "compared": suite.base is not None,
+        "blessed": bool(suite.base and suite.base.blessed),
+        "answers": answers,
+    }
+
+
+def _cell(cell: Cell) -> dict[str, Any]:
+    base, head = numbers.apart(cell.base, cell.head, cell.metric)
+    change = "" if cell.delta is None else numbers.delta(cell.delta, cell.metric)
+    return {
+        "variant": cell.variant,
+        "category": cell.category,
+        "metric": cell.metric,
+        "status": cell.status,
+        "delta": cell.delta,
+        "interval": cell.interval,
+        "words": {"n": f"{cell.n:,}", "base": base, "head": head, "delta": change, "interval": numbers.interval(cell)},
+    }
+
+
+def _read(name: str) -> bytes:
+    # As text, since a browser hashes a script with its line ends made plain.
+    return (shipped("templates") / name).read_text(encoding="utf-8").encode()
+
+
+def _hash(source: bytes) -> bytes:
+    return b"'sha256-%s'" % b64encode(sha256(source).digest())
