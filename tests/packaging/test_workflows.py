@@ -31,7 +31,7 @@ jobs:
 
 def workflows():
     found = {path.name: path.read_text() for path in sorted(ROOT.glob(".github/workflows/*.yml"))}
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         for number, block in enumerate(map(textwrap.dedent, YAML_BLOCK.findall(page.read_text())), 1):
             if all(re.search(f"^{key}:", block, re.MULTILINE) for key in ("on", "jobs")):
                 found[f"{page.name}-{number}"] = block
