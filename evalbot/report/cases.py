@@ -42,7 +42,7 @@ class Card:
         fields = [(label, brief(value, most)) for label, value in given.items() if value is not None]
         outputs = from_difference(base and base.output, head and head.output, most)
         for label, row, output in zip(("base", "head"), (base, head), outputs, strict=True):
-            if row and (row.error is None or output is not None):
+            if row and (output is not None or (row.error is None and any(each is not None for each in outputs))):
                 fields.append((label, brief(output, most)))
             if row and row.error is not None:
                 fields.append((label, f"error: {failure(row.error, most)}"))

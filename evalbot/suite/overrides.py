@@ -11,6 +11,7 @@ from evalbot.errors import Invalid
 from evalbot.files import yaml
 from evalbot.files.placeholders import OF_A_SIDE, PLACEHOLDER
 from evalbot.files.source import Keys, Place, Source
+from evalbot.scorers import KINDS
 from evalbot.suite.spec import Spec
 
 _SHELL_LINES = ("setup", "start", "stop", "command")
@@ -122,6 +123,13 @@ def _slot(holder: Any, step: str) -> str | int | None:
     if isinstance(holder, dict):
         return step
     for index, item in enumerate(holder if isinstance(holder, list) else ()):
-        if step in (str(index), item.get("name", item.get("type")) if isinstance(item, dict) else item):
+        if step in (str(index), _name(item)):
             return index
     return None
+
+
+def _name(scorer: Any) -> Any:
+    """Also of one that is written as `{contains: refund}`."""
+    if not isinstance(scorer, dict):
+        return scorer
+    return scorer.get("name") or scorer.get("type") or next((key for key in scorer if key in KINDS), None)

@@ -93,3 +93,10 @@ def test_an_override_reaches_a_scorer_by_name(loaded):
 def test_shell_lines_keep_their_variables(loaded):
     spec = loaded(suite("start: echo ${A:-b}\ntitle: $${A}", target="{command: 'echo ${A}'}")).spec
     assert (spec.start, spec.target.command, spec.title) == ("echo ${A:-b}", "echo ${A}", "${A}")
+
+
+def test_set_finds_a_scorer_in_its_short_form(project):
+    project.write({"app.py": "", "evals/qa/cases.jsonl": [{"input": "q"}]})
+    project.write({"evals/qa/suite.yaml": "target: {python: app.py:answer}\nscorers: [{contains: refund}]"})
+    [suite] = Request(project.root, overrides={"scorers.contains.ignore_case": "true"}).load()
+    assert suite.spec.scorers[0].ignore_case
