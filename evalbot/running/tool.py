@@ -20,7 +20,7 @@ from evalbot.running.side import Side
 from evalbot.targets.results import PRIVATE, ResultsTarget
 
 _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
-"""A tool's cache does not know the code behind a provider, so it would give the head the base's answers."""
+"""A tool's cache may not know the code behind a provider, so it could give the head the base's answers."""
 
 
 async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()) -> Imported:
