@@ -14,7 +14,7 @@ from evalbot.gate.verdict import Evidence, Gate, amended
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
 from evalbot.records import Finding, Result, Run, SuiteResult, Variant
-from evalbot.results.base import Imported
+from evalbot.results.base import Imported, with_ranges
 from evalbot.results.read import read_results
 from evalbot.running.inspection import inspect
 from evalbot.running.scoring import add_row_metrics
@@ -83,9 +83,7 @@ def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> S
         return unmeasured(head.name, Unmeasured("The head's file has no rows, so nothing was measured."))
     known = {variant.label: variant for variant in suite.variants} if suite else {}
     labels = dict.fromkeys(row.variant for row in head.head.rows)
-    # Another tool's ranges are inferred from its scores, and one stray score must not lift the rule off a metric.
-    ranged = {(m.name, m.fingerprint): m for m in (base.metrics if base else ()) if m.span}
-    own = [m if m.span else ranged.get((m.name, m.fingerprint), m) for m in head.metrics if m not in ROW_METRICS]
+    own = [m for m in with_ranges(head.metrics, base.metrics if base else ()) if m not in ROW_METRICS]
     metrics = own + (suite.row_metrics() if suite else [])
     head = replace(head, metrics=metrics)
     like = _like(base, head) if base else None

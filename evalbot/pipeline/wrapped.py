@@ -14,7 +14,7 @@ from evalbot.gate.rules import Rule, selects
 from evalbot.pipeline.baseline import Baseline
 from evalbot.pipeline.witness import FIRST_RERUN, Draw, Testimony
 from evalbot.records import Case, Finding, Metric, Row, Variant
-from evalbot.results.base import Imported
+from evalbot.results.base import Imported, with_ranges
 from evalbot.running.scoring import add_row_metrics
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -96,8 +96,9 @@ class ToolCases:
         add_row_metrics(head + base, self._suite.row_metrics())
         ran = {row.case for row in head}
         cases, variants = [case for case in new.cases if case.id in ran], list(map(Variant, _labels(head)))
+        ranged = with_ranges(new.metrics, tool.base.first.metrics if tool.base else ())
         # A baseline keeps only the metrics that have a fingerprint.
-        metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in new.metrics if m not in ROW_METRICS]
+        metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
         notes, found = list(new.notes), list(_idle_rules(self._suite, cases, variants))
         if new.skipped:
             notes.append(f"The tool skipped {counted(len(new.skipped), 'case')}: {listing(new.skipped)}.")

@@ -1,5 +1,6 @@
 """What another tool measured, in evalbot's records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalbot.records import Case, Metric, Row
@@ -18,3 +19,9 @@ class Imported:
     incomplete: str | None = None
     """Why these rows are not a whole measurement, as when the run was cancelled or nothing was checked."""
     notes: list[str] = field(default_factory=list)
+
+
+def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:
+    """A tool's ranges are inferred from its scores, and one stray score must not lift the rule off a metric."""
+    ranged = {(metric.name, metric.fingerprint): metric for metric in base if metric.span}
+    return [metric if metric.span else ranged.get((metric.name, metric.fingerprint), metric) for metric in head]
