@@ -73,7 +73,8 @@ def read_table(
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
+    """promptfoo's `__expected` is not `Expected`."""
+    return "__" * name.strip().startswith("__") + re.sub(r"[\s_-]", "", name).casefold()
 
 
 def _header(place: Place, written: list[str], names: Collection[str], known: _Names) -> list[str]:

@@ -100,6 +100,9 @@ class ToolCases:
         # A baseline keeps only the metrics that have a fingerprint.
         metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
         notes, found = list(new.notes), list(_idle_rules(self._suite, cases, variants))
+        named = {name for rule in self._suite.spec.gate for name in rule.metric}
+        if free := [metric.name for metric in metrics if not metric.span and metric.name not in named]:
+            notes.append(f"Not gated, for want of a known range: {listing(free)}. Name each in a rule under `gate`.")
         if new.skipped:
             notes.append(f"The tool skipped {counted(len(new.skipped), 'case')}: {listing(new.skipped)}.")
         if tool.base and tool.swapped and (label := tool.base.first.rows[0].variant):

@@ -39,6 +39,8 @@ async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()
     pattern = target.results.removeprefix(PRIVATE).lstrip("/") or "."
     before, began = _stamps(root, pattern), time.perf_counter()
     with _restoring(root, list(before)), task(side.progress, f"{side.suite.name}: {side.checkout.side}"):
+        if root / pattern in before:
+            (root / pattern).unlink()  # or a command that only touches it would pass the old scores off as new
         log = side.checkout.temporary("command.log")
         step = Step("`command`", shell(target.command), replace(where, variables=variables), log)
         try:

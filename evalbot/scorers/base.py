@@ -211,5 +211,7 @@ class Scorer(Options):
         value = dig(case.as_dict(), path)
         if value is MISSING or value is None:
             hint = f" If another field holds it, name that in `against`. {suggest(path, case.extra)}"
+            if "scorers" in case.extra:
+                hint = " Or, if the case's own checks are enough, remove this scorer from the suite."
             raise Invalid(f"it has no `{path}`. Add it.{hint if case.extra else ''}")
         return value

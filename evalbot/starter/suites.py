@@ -80,7 +80,10 @@ def for_prompt(repository: Repository, file: str, inputs: Sequence[str]) -> Draf
 def sample() -> Draft:
     files = {name: shipped(f"templates/init/{name}").read_text(encoding="utf-8") for name in ("app.py", "cases.yaml")}
     keys = {"target": {"python": "evals/sample/app.py:answer"}, "scorers": ["contains"]}
-    note = "Found nothing to measure, so this is a sample app. For your own, give --python, --command or --prompt."
+    note = (
+        "Found nothing to measure, so this is a sample app. For your own, give --python, --command or --prompt; "
+        "to wrap tests or a script that you have, see docs/existing-tool.md in evalbot's manual."
+    )
     return Draft("sample", keys, files, notes=[note])
 
 

@@ -116,6 +116,16 @@ def test_a_committed_file_is_no_result_and_is_kept(change, project):
     assert "no such model" in result.findings[0].detail
 
 
+def test_touching_an_old_result_does_not_make_it_new(change, project):
+    result = change({"tool.py": "open('out.csv', 'a')"}, **{".gitignore": "", "out.csv": "id,accuracy\na,1\n"})
+    assert (result.verdict, project.git("status", "--porcelain")) == ("error", "")
+
+
+def test_one_stray_score_does_not_lift_the_rule_off_a_metric(change):
+    stray = TOOL.replace("{int(case not in broken)}", "{1.01 * (case == 'a')}")
+    assert change({"tool.py": stray}).verdict == "fail"
+
+
 def test_a_private_folder_may_hold_the_results(change, project):
     suite = "target:\n  results: $EVALBOT_RESULTS\n  command: python3 tool.py $EVALBOT_RESULTS/$$.csv"
     assert change({"broken.txt": "a"}, suite).verdict == "fail"

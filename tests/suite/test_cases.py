@@ -1,5 +1,6 @@
 import pytest
 
+import evalbot
 from evalbot.errors import Invalid
 from evalbot.suite.load import load
 from tests.support.suites import SUITE, app, suite
@@ -87,3 +88,10 @@ def test_a_bad_case_is_refused_with_file_line_and_fix(loaded, files, parts):
     with pytest.raises(Invalid) as caught:
         loaded(files)
     assert [part for part in parts if part not in str(caught.value)] == [], caught.value
+
+
+def test_a_capitalised_header_is_not_taken_for_promptfoos(project):
+    project.write({"app.py": "", "evals/qa/cases.csv": "ID;Input;Expected\nr;refund;5 days\n"})
+    project.write({"evals/qa/suite.yaml": "target: {python: app.py:answer}\nscorers: [contains]"})
+    [case] = evalbot.load_suite(project.root / "evals/qa").cases
+    assert (case.id, case.input, case.expected) == ("r", "refund", "5 days")
