@@ -1,5 +1,6 @@
 """The command line. A command's module imports the rest of evalbot only when it runs, so `--help` is quick."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -46,6 +47,8 @@ for _name in COMMANDS:
 
 
 def main() -> NoReturn:
+    # Cases and rows live to the end, so collecting as often as Python would by itself only costs time.
+    gc.set_threshold(200_000, 20, 100)
     # A cancelled job and a closed terminal get the same clean-up as Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -9,6 +9,7 @@ from evalbot.errors import Invalid, suggest
 from evalbot.gate.consent import Waivers
 from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
+from evalbot.suite.cases import Cases
 from evalbot.suite.load import default_suites, find_root, find_suites, load, places_of, suite_file
 from evalbot.suite.model import WHOLE_TIER, Suite
 from evalbot.suite.spec import Spec, Tier
@@ -42,6 +43,7 @@ class Request:
     """By default a comparison runs the tier `pr`, and a suite without the tier runs whole."""
     only: Tier = field(default_factory=Tier)
     """Narrows each suite further."""
+    cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""
@@ -69,7 +71,7 @@ class Request:
         suites, errors = [], []
         for folder in folders:
             try:
-                suites.append(load(root, folder, self.overrides))
+                suites.append(load(root, folder, self.overrides, self.cases_read))
             except Invalid as error:
                 errors.append(str(error))
         if errors:

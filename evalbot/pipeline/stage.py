@@ -147,7 +147,7 @@ def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> A
         return Against(edited=True, notes=(_FIRST_RUN,))
     stored = blessed(replace(suite, root=checkout.root, folder=folder))
     try:
-        old = load(checkout.root, folder, request.overrides)
+        old = load(checkout.root, folder, request.overrides, request.cases_read)
     except Invalid as error:
         return replace(stored, failure=error)
     stored = replace(stored, guarded=guarded(old, suite, base))

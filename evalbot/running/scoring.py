@@ -145,6 +145,11 @@ class Scoring:
     def _record(self, scorer: Scorer, result: Scores | Unscorable, rows: Sequence[Row]) -> None:
         if isinstance(result, Unscorable):
             raise result.with_traceback(None)
+        if type(result) is float:  # the most common by far
+            value = self._checked(scorer, scorer.label, result)
+            for row in rows:
+                row.scores[scorer.label] = value
+            return
         named = {scorer.label: result} if isinstance(result, int | float | Score) else result
         values = {name: self._checked(scorer, name, score) for name, score in named.items()}
         for row in rows:

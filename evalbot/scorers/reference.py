@@ -77,6 +77,8 @@ def listed(value: Any) -> Any:
 
 
 def texts(value: Any) -> list[str]:
+    if type(value) is str and value[:1].isalnum():  # nearly all are, and this runs for every case
+        return [value]
     items = listed(value)
     if (
         isinstance(items, str)

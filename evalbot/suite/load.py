@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from evalbot.files import limits
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import explain
-from evalbot.files.values import as_text, digest
+from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite import archon, batch, consistency
@@ -78,7 +79,7 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
 
 
 def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[object, Cases] | None = None) -> Suite:
-    """`read` keeps the cases between loads whose settings differ only in scorers and variants."""
+    """`read` keeps the cases between loads, so that equal files, as both sides' mostly are, are parsed once."""
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
     translated = archon.translate(root, source) if is_archon(folder) else None
     if source.path.name == batch.CASE_FILE:
@@ -98,6 +99,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     spec = spec.model_copy(update={"scorers": [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]})
     variants = _variants(spec, Place(source, ("variants",)))
     wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
+    content: object = root
     if isinstance(spec.target, ResultsTarget):
         files, entries = list[Source](), iter(list[Entry]())
     elif translated:
@@ -109,8 +111,10 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         files, entries = batch.read(root, top, predictions, spec.target is None, place)
     else:
         files, entries = _case_files(root, folder, wanted, place)
+        content = tuple((file.name, sha256(file.data()).digest()) for file in files) if read is not None else root
     read, recorded = {} if read is None else read, None if spec.target else variants
-    if (key := recorded and tuple(variant.label for variant in recorded)) not in read:
+    labels = recorded and tuple((variant.label, canonical(variant.settings)) for variant in recorded)
+    if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
     cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
     spec = with_checks(spec, cases, overridden.where)
