@@ -139,7 +139,7 @@ def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None =
     from evalbot.report import folder, terminal
 
     if out:
-        out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
+        folder.prepare(out)  # also fails before any paid call
     try:
         result = work()
     except (EvalbotError, KeyboardInterrupt) as error:

@@ -13,6 +13,14 @@ from evalbot.report.spreadsheet import spreadsheet
 from evalbot.report.summary import ranked
 
 PAGE = "report.html"
+_FILES = ("result.json", "comment.md", PAGE, "junit.xml", "results.csv")
+
+
+def prepare(folder: Path) -> None:
+    """Make the folder, without an earlier run's files: a run that is killed must not leave their verdict behind."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _FILES:
+        (folder / name).unlink(missing_ok=True)
 
 
 def write(result: Result, folder: Path, root: Path | None = None) -> None:
