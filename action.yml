@@ -17,6 +17,12 @@ inputs:
   name:
     description: Names the status and the comment. Give each evalbot job on a pull request its own.
     default: evalbot
+  shard:
+    description: As in 3/8. Measures that share of the cases and writes it to evalbot-results/, with no verdict.
+    default: ""
+  merge:
+    description: The folder that holds every shard's file. The job gives the verdict on them all.
+    default: ""
 
 outputs:
   verdict:

@@ -17,6 +17,12 @@ inputs:
   name:
     description: Names the status and the comment. Give each evalbot job on a pull request its own.
     default: evalbot
+  shard:
+    description: As in 3/8. Measures that share of the cases and writes it to evalbot-results/, with no verdict.
+    default: ""
+  merge:
+    description: The folder that holds every shard's file. The job gives the verdict on them all.
+    default: ""
 
 outputs:
   verdict:
@@ -45,6 +51,8 @@ runs:
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic-api-key }}
         INPUT_SUITES: ${{ inputs.suites }}
         INPUT_NAME: ${{ inputs.name }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_MERGE: ${{ inputs.merge }}
         EVALBOT_HOST_PYTHON: ${{ steps.install.outputs.python }}
       # Without exec, a cancelled job's signal would stop at the shell and `stop` would not run.
       run: exec "$EVALBOT_HOST_PYTHON" -I -m evalbot action

@@ -69,6 +69,8 @@ def run_options(command: Callable[..., int]) -> Callable[..., int]:
         click.option("--no-judge", is_flag=True, help="Skip what needs the judge."),
         *(set_option, out_option, fresh_option),
         click.option("--dry-run", "dry", is_flag=True, help="Only estimate the calls and their cost."),
+        click.option("--shard", metavar="I/N", help="Measure only this share of the cases, and write it to --out."),
+        click.option("--merge", type=Path, metavar="DIR", help="Give the verdict on the shards in this folder."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -88,10 +90,13 @@ def judge_suites(
     out: Path | None,
     fresh: bool,
     dry: bool,
+    shard: str | None,
+    merge: Path | None,
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow, last
     from evalbot.pipeline.request import root_for
+    from evalbot.pipeline.shards import Shard
     from evalbot.suite.model import WHOLE_TIER
     from evalbot.suite.spec import Tier
 
@@ -99,7 +104,7 @@ def judge_suites(
     def asked() -> Iterator["Request"]:
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
-            yield replace(request, tier=tier or (WHOLE_TIER if only.selects else None), only=only)
+            yield replace(request, tier=tier or (WHOLE_TIER if only.selects else None), only=only, merge=merge)
 
     def work() -> "Result":
         with asked() as request:
@@ -107,6 +112,17 @@ def judge_suites(
         last.keep(request.root, result)
         return result
 
+    if sum((dry, shard is not None, merge is not None)) > 1:
+        raise click.UsageError("Give only one of --shard, --merge and --dry-run.")
+    if shard is not None:
+        if not out:
+            raise click.UsageError("--shard needs --out, the folder for its file.")
+        share = Shard.parse(shard)
+        out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
+        with asked() as request:
+            said = flow.run_shard(request, base(request), share, out)
+        click.echo(said)
+        return 0
     if dry:
         with asked() as request:
             return _foresee(request, base(request))

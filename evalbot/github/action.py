@@ -18,6 +18,8 @@ def run() -> int:
 
 
 def _do(job: events.Job, settings: Settings, client: Client) -> int:
+    if settings.shard and not isinstance(job, events.PullRequest | events.MergeGroup | events.Nothing):
+        job = events.Nothing("only a comparison is split into shards, so this event is left to the job that merges")
     match job:
         case events.PullRequest():
             return pull_request.judge(job, settings, client)

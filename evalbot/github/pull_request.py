@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from evalbot.errors import Invalid, Unmeasured
+from evalbot.files.state import ignored_folder
 from evalbot.github import comment, outcome, workspace
 from evalbot.github.check import Check
 from evalbot.github.client import Client
@@ -10,35 +11,48 @@ from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.memory import Memory
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
-from evalbot.pipeline.flow import compare
+from evalbot.pipeline.flow import compare, run_shard
+from evalbot.pipeline.request import Request
+from evalbot.pipeline.shards import Shard
 from evalbot.records import Result
 from evalbot.report.progress import reporter
+from evalbot.running.progress import Silent
+
+Prepared = tuple[Request, str]
+"""The request, and the base commit, which is fetched."""
 
 
 def judge(pull: PullRequest, settings: Settings, client: Client) -> int:
-    def measure() -> Result:
+    def prepared() -> Prepared:
         base, memory = _find_base(pull, settings, client), _memory(pull.number, settings, client)
-        result = _compare(settings, pull.head_sha, base, memory, secretless=pull.outsider is not None)
+        return _prepared(settings, pull.head_sha, base, memory, secretless=pull.outsider is not None)
+
+    def measure() -> Result:
+        result = _compare(prepared(), settings)
         return _without_secrets(result, pull.outsider) if pull.outsider else result
 
+    if settings.shard:
+        return _shard(prepared(), settings.shard, settings)
     check = Check(settings, client, pull.head_sha, pull.number, read_only=pull.outsider is not None)
     with check.pending():
         return check.publish(outcome.attempt(measure))
 
 
 def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
-    def measure() -> Result:
+    def prepared() -> Prepared:
         commit, _ = workspace.checked_out(settings.workspace)
         if commit != group.head_sha:
             raise Invalid(
                 f"The checkout is at `{commit[:7]}`, and not at the merge group's commit, `{group.head_sha[:7]}`. "
                 "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
             )
-        return _compare(settings, commit, group.base_sha, _memory(group.number, settings, client))
+        return _prepared(settings, commit, group.base_sha, _memory(group.number, settings, client))
 
+    if settings.shard:
+        return _shard(prepared(), settings.shard, settings)
     check = Check(settings, client, group.head_sha)
     with check.pending():
-        return check.publish(outcome.attempt(measure))
+        return check.publish(outcome.attempt(lambda: _compare(prepared(), settings)))
 
 
 def _memory(number: int | None, settings: Settings, client: Client) -> Memory:
@@ -48,15 +62,32 @@ def _memory(number: int | None, settings: Settings, client: Client) -> Memory:
     return Memory()
 
 
-def _compare(settings: Settings, head: str, base: str, memory: Memory, *, secretless: bool = False) -> Result:
+def _prepared(settings: Settings, head: str, base: str, memory: Memory, *, secretless: bool = False) -> Prepared:
     workspace.fetch(settings, base)
     # The re-run after an acceptance asks for no second opinion, so it need not pay for one.
     previous = (settings.run_id, settings.run_attempt - 1)
     accepting = any((str(each.of.run), each.of.attempt) == previous for each in memory.accepted)
+    request = settings.request(Silent(), head)
+    return replace(request, fresh=request.fresh and not accepting, waivers=memory.waivers, secretless=secretless), base
+
+
+def _compare(prepared: Prepared, settings: Settings) -> Result:
+    request, base = prepared
+    merge = settings.workspace / settings.merge if settings.merge else None
+    if merge and merge.is_dir() and not (merge / ".git").exists():
+        ignored_folder(merge)  # or `paths` would take the shards' files for a part of the change
     with reporter() as progress:
-        request = settings.request(progress, head)
-        fresh = request.fresh and not accepting
-        return compare(replace(request, fresh=fresh, waivers=memory.waivers, secretless=secretless), base)
+        return compare(replace(request, progress=progress, merge=merge), base)
+
+
+def _shard(prepared: Prepared, shard: Shard, settings: Settings) -> int:
+    """A shard has no verdict, so it leaves the comment and the status to the job that merges."""
+    request, base = prepared
+    folder = ignored_folder(settings.workspace / outcome.RESULTS / settings.slug)
+    with reporter() as progress:
+        said = run_shard(replace(request, progress=progress), base, shard, folder)
+    outcome.say(settings, said)
+    return 0
 
 
 def _without_secrets(result: Result, outsider: str) -> Result:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from evalbot.errors import Invalid
 from evalbot.pipeline.request import Request
+from evalbot.pipeline.shards import Shard
 from evalbot.running.progress import Progress
 
 
@@ -33,6 +34,9 @@ class Settings:
     """The path of the workflow's file. Empty if the runner gave none."""
     output_path: Path | None
     summary_path: Path | None
+    shard: Shard | None = None
+    merge: str = ""
+    """The folder of the shards' files, relative to the workspace."""
 
     @property
     def slug(self) -> str:
@@ -70,6 +74,8 @@ def read_settings(env: Mapping[str, str]) -> Settings:
     def path(key: str) -> Path | None:
         return Path(env[key]) if env.get(key) else None
 
+    if given("shard") and given("merge"):
+        raise Invalid("A job has either the `shard` input or `merge`. Merge in a job of its own, after the shards.")
     return Settings(
         event_name=required("GITHUB_EVENT_NAME"),
         event_path=Path(required("GITHUB_EVENT_PATH")),
@@ -88,6 +94,8 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         workflow=env.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].split("/", 2)[-1],
         output_path=path("GITHUB_OUTPUT"),
         summary_path=path("GITHUB_STEP_SUMMARY"),
+        shard=Shard.parse(given("shard")) if given("shard") else None,
+        merge=given("merge"),
     )
 
 

@@ -84,6 +84,13 @@ class Gateway:
         """What this run paid for; in a dry run, an estimate of what it would."""
         return self._ledger.spent
 
+    def carry(self, spent: Usage, reused: int, warnings: Sequence[str]) -> None:
+        """Count what another machine did for this run."""
+        self._ledger.pay(spent)
+        self.reused += reused
+        for warning in warnings:
+            self._warn(warning)
+
     def check(self, spec: ModelSpec) -> None:
         """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars."""
         self._hide_key(spec)

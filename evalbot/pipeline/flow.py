@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.pipeline import history
 from evalbot.pipeline.baseline import read_baseline
 from evalbot.pipeline.measure import measure, unmeasured
+from evalbot.pipeline.merge import read_shards
 from evalbot.pipeline.request import Request
+from evalbot.pipeline.shards import Plan, Shard, write_shard
 from evalbot.pipeline.stage import Against, base_of, on_base, working_tree
 from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, SuiteResult, worst
 from evalbot.redaction import redacted, secrets
-from evalbot.running.checkout import Checkout
 from evalbot.suite.load import is_archon
 from evalbot.suite.model import Suite
 
@@ -36,7 +38,7 @@ def run(request: Request, suites: Sequence[Suite] | None = None) -> Result:
 
 def run_against(request: Request, suites: Sequence[Suite], against: Sequence[Against]) -> Result:
     with working_tree(request) as head:
-        return _each(request, suites, against, head, request.command("run"))
+        return _each(Plan(request, suites, against, head, None), request.command("run"))
 
 
 def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) -> Result:
@@ -46,7 +48,21 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
         suites, gone = request.load_since(checkout.root) if suites is None else (suites, [])
         against = on_base(request, suites, checkout)
         lost = [deleted(request, folder, head, checkout) for folder in gone]
-        return _each(request, suites, against, head, request.command("compare", "--base", base[:12]), lost)
+        return _each(Plan(request, suites, against, head, base), request.command("compare", "--base", base[:12]), lost)
+
+
+def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) -> str:
+    """One shard of `run`, or with a `base` of `compare`. Returns a sentence on what it wrote to `folder`."""
+    shard.path_in(folder).unlink(missing_ok=True)  # an earlier file must not pass for this run's
+    with working_tree(request) as head:
+        if base:
+            checkout = base_of(head, base)
+            suites, _ = request.load_since(checkout.root)
+            against = on_base(request, suites, checkout)
+        else:
+            suites = request.load()
+            against = [Against() for _ in suites]
+        return write_shard(Plan(request, suites, against, head, base), shard, folder)
 
 
 def not_measured(error: EvalbotError) -> Result:
@@ -59,16 +75,13 @@ def result_of(suites: list[SuiteResult], command: str | None = None, required: S
     return redacted(result, secrets(required))
 
 
-def _each(
-    request: Request,
-    suites: Sequence[Suite],
-    against: Sequence[Against],
-    head: Checkout,
-    command: str,
-    lost: Sequence[SuiteResult] = (),
-) -> Result:
+def _each(plan: Plan, command: str, lost: Sequence[SuiteResult] = ()) -> Result:
+    request, suites, head = plan.request, plan.suites, plan.head
+    stored = read_shards(plan, request.merge) if request.merge else [None] * len(suites)
+
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
-        return [await measure(request, suite, head, other) for suite, other in zip(suites, against, strict=True)]
+        each = zip(suites, plan.against, stored, strict=True)
+        return [await measure(request, suite, head, other, parts) for suite, other, parts in each]
 
     required = [name for suite in suites for name in suite.spec.requires]
     result = result_of([*wait_for(in_turn()), *lost], command, required)

@@ -1,10 +1,12 @@
 """One suite, from its sides to its result."""
 
 from dataclasses import replace
+from functools import partial
 
 from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, listing
 from evalbot.gate.consent import Docket, with_consent
 from evalbot.gate.verdict import amended
+from evalbot.pipeline.merge import Parts, resume, witness_of
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of
 from evalbot.pipeline.weakening import review_fixtures
@@ -21,7 +23,10 @@ def unmeasured(name: str, error: EvalbotError, head: Run | None = None) -> Suite
     return SuiteResult(name, "error", findings=[Finding("unmeasured", message, detail=detail)], head=head or Run())
 
 
-async def measure(request: Request, suite: Suite, head: Checkout, against: Against) -> SuiteResult:
+async def measure(
+    request: Request, suite: Suite, head: Checkout, against: Against, parts: Parts | None = None
+) -> SuiteResult:
+    """With `parts`, the planned run is the one that the shards made."""
     suite, against = in_tier(request, suite, against)
     gateway, warnings = gateway_for(request, suite), []
     try:
@@ -31,7 +36,7 @@ async def measure(request: Request, suite: Suite, head: Checkout, against: Again
             raise Unmeasured(no_cases(suite))
         else:
             async with sides_of(request, suite, head, against, gateway) as sides:
-                result = await _measure(request, sides, against)
+                result = await _measure(request, sides, against, parts)
             warnings = sides.warnings
     except Unmeasured as error:
         result = unmeasured(suite.name, error, Run(head.commit, dirty=head.dirty))
@@ -57,7 +62,7 @@ def no_cases(suite: Suite) -> str:
     return f"There are no cases in {listing(suite.case_files)}, so nothing was measured. Add some."
 
 
-async def _measure(request: Request, sides: Sides, against: Against) -> SuiteResult:
+async def _measure(request: Request, sides: Sides, against: Against, parts: Parts | None) -> SuiteResult:
     head, base, notes = sides.head, sides.base, list(against.notes)
     if base and (head.checkout.commit, head.checkout.dirty) == (base.checkout.commit, False):
         notes.append("Head and base are the same commit. To judge the last commit, give `--base HEAD~1`.")
@@ -66,7 +71,9 @@ async def _measure(request: Request, sides: Sides, against: Against) -> SuiteRes
         notes.append("Both sides called one server, so no delta can show a change in its code. Run it with `start`.")
     if against.blessing:
         sides.share()
-    result = await hear_both(sides, against, request.waivers)
+    if parts:
+        resume(parts, sides)
+    result = await hear_both(sides, against, request.waivers, partial(witness_of, parts) if parts else None)
     if against.edited and not head.suite.tool and result.verdict != "error":
         found, said = await review_fixtures(sides)
         result = replace(result, findings=[*result.findings, *found], notes=[*result.notes, *said])

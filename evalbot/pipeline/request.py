@@ -43,6 +43,8 @@ class Request:
     """By default a comparison runs the tier `pr`, and a suite without the tier runs whole."""
     only: Tier = field(default_factory=Tier)
     """Narrows each suite further."""
+    merge: Path | None = None
+    """The folder of the shards' files, which hold the planned run."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self) -> list[Suite]:

@@ -1,7 +1,7 @@
 """Holds a pull request to the base's yardstick as well as its own."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import shorten
@@ -42,20 +42,36 @@ def _docket(name: str, waivers: Waivers) -> Docket:
     return _BaseDocket((name, "base"), dict(waivers))
 
 
-async def hear_both(sides: Sides, against: Against, waivers: Waivers) -> SuiteResult:
-    """The result under the head's yardstick, with what the base's finds besides."""
-    head, base = sides.head, sides.base
+def second_yardstick(sides: Sides, against: Against) -> Side | None:
+    """The base, if the head's yardstick could hide what the base's would find."""
+    base, hides = sides.base, any(difference.hides for difference in against.differences)
+    return base if base and hides and (base.suite.tool if sides.head.suite.tool else base.suite.cases) else None
+
+
+def adopt_base(base: Side, sides: Sides) -> None:
+    """From now on the base's `timeout` holds, and its judges are needed."""
+    if base.suite.spec.timeout < sides.head.timeout:
+        sides.patience = base.suite.spec.timeout
+    for judge in judges(base.suite):
+        base.gateway.check(judge)
+
+
+async def hear_both(
+    sides: Sides, against: Against, waivers: Waivers, stored: Callable[[Side, Sides], Witness] | None = None
+) -> SuiteResult:
+    """The result under the head's yardstick, with what the base's finds besides. `stored` has the planned run."""
+    head, base = sides.head, second_yardstick(sides, against)
     docket = Docket((head.suite.name,), waivers)
     tool = await Tool.run(sides) if head.suite.tool else None
 
     def witness(owner: Side) -> Witness:
         fallback = against.baseline if against.checkout or against.failure else None
-        return ToolCases(owner, tool, docket, fallback) if tool else OwnCases(owner, sides)
+        return ToolCases(owner, tool, docket, fallback) if tool else (stored or OwnCases)(owner, sides)
 
-    if not (base and (base.suite.tool if tool else base.suite.cases) and any(d.hides for d in against.differences)):
+    if not base:
         return await hear(head, witness(head), sides, against, docket)
     sides.share()
-    if sides.restarts and not tool:
+    if sides.restarts and not (tool or stored):
         await sides.ask(*([*planned(head.suite, side), *planned(base.suite, side)] for side in (head, base)))
     own = await hear(head, witness(head), sides, against, docket)
     if any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings):
@@ -81,11 +97,8 @@ async def _hear_base(
     base: Side, witness: Witness, sides: Sides, against: Against, docket: Docket
 ) -> tuple[list[Finding], list[Breach]]:
     """Its blocking findings, each of which can be accepted, and its unsettled drops."""
-    if base.suite.spec.timeout < sides.head.timeout:
-        sides.patience = base.suite.spec.timeout
     try:
-        for judge in judges(base.suite):
-            base.gateway.check(judge)
+        adopt_base(base, sides)
         heard = await hear(base, witness, sides, against, docket)
         found, unsettled = [_with_rows(f, heard) for f in heard.findings if f.blocking], heard.unsettled
     except Unmeasured as error:

@@ -52,6 +52,23 @@ class Scoring:
         """Those that scorers declare or have given so far."""
         return [metric for some in self._metrics.values() for metric in some.values()] + self._suite.row_metrics()
 
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """By scorer, the names of its metrics so far."""
+        return {label: list(some) for label, some in self._metrics.items()}
+
+    def learn(self, names: Sequence[tuple[str, str]]) -> None:
+        """Take on the metrics that the scorers gave elsewhere, each as a scorer's label and a name."""
+        for scorer in self._suite.spec.scorers:
+            for label, name in names:
+                if label == scorer.label and name not in self._metrics[label]:
+                    self._add(scorer, name)
+
+    def _add(self, scorer: Scorer, name: str) -> None:
+        if any(metric.name == name for metric in (*self.metrics, *ROW_METRICS)):
+            raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
+        self._metrics[scorer.label][name] = self._suite.metric(scorer, name)
+
     def rejections(self, row: Row) -> list[str]:
         """The scorers, metrics and stages that a scored row does not pass. To be unscorable is to be rejected."""
         names: list[str] = []
@@ -102,6 +119,11 @@ class Scoring:
 
     async def score(self, rows: Sequence[Row]) -> None:
         """Fill in the rows' scores. Rows that share case, repeat, output and context are scored once."""
+        self.settle(rows, await self.grade(rows))
+
+    async def grade(self, rows: Sequence[Row]) -> dict[str, list[Row]]:
+        """The part of scoring that needs no other case. Returns, by scorer, the rows that it has no score for."""
+        unscored = {}
         alike: dict[tuple[str, int, object], list[Row]] = {}
         crashed = [row for row in rows if row.error is not None and not row.fault]
         for row in rows:
@@ -112,7 +134,13 @@ class Scoring:
         for scorer in self._suite.spec.scorers:
             groups = [group for group in alike.values() if scorer.applies(self._cases[group[0].case])]
             failed = await self._apply(scorer, groups)
-            self._lose(scorer, [row for row in crashed if scorer.applies(self._cases[row.case])] + failed, rows)
+            unscored[scorer.label] = [row for row in crashed if scorer.applies(self._cases[row.case])] + failed
+        return unscored
+
+    def settle(self, rows: Sequence[Row], unscored: Mapping[str, Sequence[Row]]) -> None:
+        """The part that needs all the graded rows."""
+        for scorer in self._suite.spec.scorers:
+            self._lose(scorer, unscored.get(scorer.label, ()), rows)
         if any(row.scores for row in rows):
             add_row_metrics(rows, self._suite.row_metrics())
 
@@ -165,9 +193,7 @@ class Scoring:
     def _checked(self, scorer: Scorer, name: str, score: float | Score) -> float:
         own = self._metrics[scorer.label]
         if name not in own:
-            if any(metric.name == name for metric in (*self.metrics, *ROW_METRICS)):
-                raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
-            own[name] = self._suite.metric(scorer, name)
+            self._add(scorer, name)
         metric, value = own[name], score.value if isinstance(score, Score) else score
         too_low = metric.low is not None and value < metric.low - EPSILON
         if too_low or (metric.high is not None and value > metric.high + EPSILON) or not abs(value) < 1e100:
