@@ -6,6 +6,7 @@ from typing import Any
 
 import jiter
 
+from evalbot.files import limits
 from evalbot.files.source import Place, Source
 
 _POSITION = re.compile(r" at line (\d+) column (\d+)$")
@@ -19,10 +20,16 @@ _FIXES = {
 def read_document(source: Source) -> Any:
     """The value in a JSON or YAML file; None if it is empty."""
     if source.path.suffix.lower() == ".json":
-        return read_json(source)
+        return _shallow(Place(source, line=1), read_json(source))
     from evalbot.files import yaml
 
-    return yaml.load(source, source.text())
+    return _shallow(Place(source, line=1), yaml.load(source, source.text()))  # aliases deepen what they are put in
+
+
+def _shallow(place: Place, value: Any) -> Any:
+    if limits.too_deep(value):
+        raise place.error(limits.FLATTEN)
+    return value
 
 
 def read_json(source: Source) -> Any:
@@ -49,6 +56,8 @@ def parse_json(place: Place, text: str) -> Any:
     except ValueError as error:
         found = _POSITION.search(str(error))
         line, column = map(int, found.groups()) if found else (1, 1)
+        if limits.is_overflow(error):
+            raise Place(place.source, line=place.line or line).error(limits.FLATTEN) from None
         reason = _POSITION.sub("", str(error))
         rest = text.split("\n", line)[line - 1 :][:1] or [""]
         fix = next((fix for start, fix in _FIXES.items() if rest[0][max(column - 1, 0) :].startswith(start)), None)

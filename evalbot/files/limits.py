@@ -13,11 +13,36 @@ VARIANTS = 256
 SWEEP_POINTS = 500
 OUTPUT_BYTES = 16 * 2**20
 NESTING = 100
+SCORE = 1e100
 YAML_ALIAS_VALUES = 1_000_000
 PATTERN_SECONDS = 2.0
 BUILD_SECONDS = 120.0
 TEMPLATE_SECONDS = 2.0
 PROMPT_CHARS = 16_000_000
+
+TOO_DEEP = f"nested over the limit of {NESTING} levels"
+FLATTEN = f"values are {TOO_DEEP}. Flatten them."
+_NESTED = (dict, list)
+
+
+def too_deep(value: object) -> bool:
+    """Whether lists and mappings lie over `NESTING` deep in a value, where code that recurses would overflow."""
+    level = [value] if isinstance(value, _NESTED) else []
+    for _ in range(NESTING):
+        if not level:
+            return False
+        level = [
+            part
+            for holder in level
+            for part in (holder.values() if isinstance(holder, dict) else holder)
+            if isinstance(part, _NESTED)
+        ]
+    return bool(level)
+
+
+def is_overflow(error: Exception) -> bool:
+    """Whether the JSON parser gave up at its own depth, which is twice `NESTING`."""
+    return str(error).startswith("recursion limit exceeded")
 
 
 @contextmanager

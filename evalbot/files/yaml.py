@@ -53,6 +53,8 @@ def load(source: Source, text: str) -> Any:
         return _Builder(source, yaml.parse(text, _Parser)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        if "nesting depth" in (error.problem or ""):  # newer parsers look ahead, and stop at a limit of their own
+            raise Place(source, line=mark.line + 1 if mark else 1).error(limits.FLATTEN) from None
         began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise Place(source, line=mark.line + 1 if mark else 1).error(
             f"this is not valid YAML: {error.problem}{began}. "
@@ -90,7 +92,7 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if depth > limits.NESTING:
-            raise self._error(event, f"values are nested over {limits.NESTING} deep. Flatten them.")
+            raise self._error(event, limits.FLATTEN)
         if event.tag and event.tag not in _CORE_TAGS:
             raise self._error(event, f"the tag `{event.tag}` is not supported. Quote text that starts with !.")
         before = self._values

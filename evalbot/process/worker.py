@@ -1,6 +1,7 @@
 """A long-lived process that takes calls, and gives replies, as lines of JSON."""
 
 import asyncio
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,10 +11,12 @@ from typing import Any, Self
 import jiter
 from pydantic_core import to_json
 
+from evalbot.files import limits
 from evalbot.process.child import Child, Environment, Reply, failure, shell, tail, unmeasured
 from evalbot.process.scratch import GUEST
 
 LOAD_SECONDS = 60.0
+_ID = re.compile(rb'"id":\s*"?(\d{1,18})')
 Message = dict[str, Any]
 
 
@@ -60,7 +63,10 @@ class Worker:
         for start in dict.fromkeys((0, max(0, line.find(b'{"id"')))):
             try:
                 message = jiter.from_json(line[start:], allow_inf_nan=False, cache_mode="keys")
-            except ValueError:
+            except ValueError as error:
+                # Taken for a log, such a reply would leave its call waiting until the timeout.
+                if limits.is_overflow(error) and (found := _ID.search(line, start)):
+                    return {"id": int(found[1]), "error": f"The output is {limits.TOO_DEEP}", "trace": ""}
                 continue
             if isinstance(message, dict) and self._is_protocol(message):
                 return message

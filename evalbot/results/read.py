@@ -6,10 +6,12 @@ from typing import Any
 import jiter
 
 from evalbot.errors import Invalid, counted, listing
+from evalbot.files import limits
 from evalbot.files.documents import lines_of
 from evalbot.files.source import Place, Source
+from evalbot.files.values import as_text
 from evalbot.results import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
-from evalbot.results.answers import Reading, assemble
+from evalbot.results.answers import Answer, Reading, assemble
 from evalbot.results.base import Imported
 
 FORMATS = (
@@ -50,10 +52,27 @@ def _folder(source: Source) -> list[Reading]:
 
 def _file(source: Source) -> Reading | None:
     try:
-        return _detect(source)
+        reading = _detect(source)
+        for answer in reading.answers if reading else ():
+            _check(source, answer)
+        return reading
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
+        if limits.is_overflow(error):
+            raise Invalid(f"{source.name}: {limits.FLATTEN}") from None
         reason = f"it lacks `{error.args[0]}`" if isinstance(error, KeyError) else str(error)
         raise Invalid(f"{source.name}: is damaged or cut short ({reason}). Write it again. {FORMATS}") from None
+
+
+def _check(source: Source, answer: Answer) -> None:
+    """Readers pass on what they find, and the rest of evalbot relies on its shape."""
+    case, row = answer.case, answer.row
+    for name in (case.id, case.category, row.variant, row.error, *row.scores, *row.lost):
+        if not isinstance(name, str | None):
+            raise TypeError(f"`{as_text(name)[:60]}` should be text")
+    if any(map(limits.too_deep, (*case.content(), row.output))):
+        raise Invalid(f"{source.name}: a case or an output is {limits.TOO_DEEP}. Flatten it.")
+    if any(abs(score) > limits.SCORE for score in row.scores.values()):  # sums of squares would overflow
+        raise Invalid(f"{source.name}: a score is over the limit of {limits.SCORE:g}. Scale it down.")
 
 
 def _detect(source: Source) -> Reading | None:

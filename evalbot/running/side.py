@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalbot.errors import MissingSecret, Unmeasured, listing
+from evalbot.files import limits
 from evalbot.llm.gateway import Gateway
 from evalbot.process.child import Environment, Reply, shell
 from evalbot.process.command import run_step
@@ -161,6 +162,8 @@ def _is_fixed(call: Call) -> bool:
 
 
 def _row(call: Call, reply: Reply) -> Row:
+    if limits.too_deep(reply.output) or limits.too_deep(reply.beside):
+        reply = Reply(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=reply.usage)
     return Row(
         call.case.id,
         call.variant.label,

@@ -93,6 +93,8 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
 def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:
     if not isinstance(entry.data, dict):
         raise entry.place.error("a case must be a mapping, such as `{input: ..., expected: ...}`.")
+    if limits.too_deep(entry.data):
+        raise entry.place.error(f"this case is {limits.TOO_DEEP}. Flatten it.")
     extra = dict(entry.data)
     if renames:
         moved = {name: dig(entry.data, path) for name, path in renames.items()}

@@ -64,7 +64,7 @@ def test_own_keys_win_over_merged_ones():
         ("a: &x [*x]", "x.yaml:1: no `&x` is complete"),
         ("a: 1\nb: \x01", "x.yaml:2: YAML allows no control character"),
         ("a: {{ name }}", "x.yaml:1: a key must be plain text"),
-        ("[" * 200 + "]" * 200, "nested over 100 deep"),
+        ("[" * 200 + "]" * 200, "nested over the limit of 100 levels"),
         ("a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)), "aliases repeat"),
     ],
 )
