@@ -75,7 +75,7 @@ def read(
         files.append(source := _inside(root, top, folder / CASE_FILE))
         for at, file, facts in _documents(source):
             files.append(document := _inside(root, top, folder / DOCUMENTS / file))
-            if not os.path.isfile(document.path):  # noqa: PTH113  # `is_file` raises for a name that is too long
+            if not document.path.is_file():
                 raise at.at("file").error(f"there is no file `{document.name}`. Add it, or correct the name.")
             name = file.with_suffix("")
             case = {"id": f"{folder.name}/{name}", "input": {"document": document.text(), "facts": facts}}

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,16 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
     return list(dict.fromkeys(folders)) or known
 
 
+@contextmanager
+def _paths_explained() -> Iterator[None]:
+    """Even asking whether a file exists fails for some paths, such as a text that was given in place of one."""
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"{error.filename!s:.200}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+@_paths_explained()
 def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[object, Cases] | None = None) -> Suite:
     """`read` keeps the cases between loads, so that equal files, as both sides' mostly are, are parsed once."""
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
