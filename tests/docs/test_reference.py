@@ -96,10 +96,11 @@ def test_action_inputs_and_outputs(file):
     assert set(first_column("docs/action.md", "Output")) == set(action["outputs"])
 
 
-@pytest.mark.parametrize("name", [name for name in vars(limits) if name.isupper()])
+@pytest.mark.parametrize("name", [name for name, value in vars(limits).items() if isinstance(value, int | float)])
 def test_limits(name):
     value = int(getattr(limits, name))
     spellings = [f"{value:,}", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB", f"{value / 10**6:g} million"]
+    spellings.append(f"{value:.0e}".replace("+", ""))
     assert re.search(rf"(?<![\d,.])({'|'.join(spellings)})(?!,?\d)", PAGES["docs/limits.md"])
 
 
