@@ -14,7 +14,9 @@ def files(prompt="{{ input }}", keys="", more="", count=2):
 
 
 def test_each_side_reads_its_own_files_and_an_unchanged_prompt_is_asked_once(project):
-    project.commit(files('{% include "part.j2" %}', more="repeats: 2") | {"prompts/part.j2": "{{ input }}"})
+    project.commit(
+        files('{% include "part.j2" %}', more="repeats: 2\nconfirm: false") | {"prompts/part.j2": "{{ input }}"}
+    )
     project.branch({"prompts/part.j2": "{{ input | replace('1', 'one') }}"})
     with fake_model(lambda call: call.prompt) as model:
         outcome = project.evalbot("compare", **model.env)
