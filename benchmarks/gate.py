@@ -18,7 +18,7 @@ from math import sqrt
 from pathlib import Path
 from statistics import fmean
 
-from evalbot.gate.verdict import Evidence, Gate, Trial, judge
+from evalbot.gate.verdict import Comparison, Evidence, Gate, judge
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 Draw = Callable[[int], float]
@@ -119,11 +119,11 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
     blessed = Run(rows=rows(base, keys), blessed=True) if pull.baseline else None
     runs = (Run(rows=rows(base, keys)), blessed) if pull.base else (blessed, None)
     evidence = Evidence(cases, metrics, variants, Run(rows=rows(head, keys)), *runs)
-    trial, calls = Trial(evidence, Gate()), len(keys)
-    while wanted := [key for key, count in trial.confirmation.wanted().items() for _ in range(count)]:
-        trial.confirmation.add(rows(head, wanted), rows(base, wanted) if pull.base else None)
+    comparison, calls = Comparison(evidence, Gate()), len(keys)
+    while wanted := [key for key, count in comparison.confirmation.wanted().items() for _ in range(count)]:
+        comparison.confirmation.add(rows(head, wanted), rows(base, wanted) if pull.base else None)
         calls += len(wanted)
-    ours = (trial.result("suite").verdict == "fail", calls / len(keys))
+    ours = (comparison.result("suite").verdict == "fail", calls / len(keys))
     if not others:
         return ours
     cells = judge("suite", evidence, Gate(confirm=False)).cells

@@ -219,7 +219,7 @@ class Breach:
 
 
 @dataclass(frozen=True, slots=True)
-class Consent:
+class Accepted:
     by: str
     reason: str
 
@@ -233,7 +233,7 @@ class Finding:
     cases: list[str] = field(default_factory=list)
     blocking: bool = True
     """False for an advisory rule, which leaves the verdict alone."""
-    accepted: Consent | None = None
+    accepted: Accepted | None = None
     """An accepted finding leaves the verdict alone too."""
     detail: str | None = None
     """Foreign text that explains it, such as the end of a program's error output."""

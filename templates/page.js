@@ -13,7 +13,7 @@ function showSuite(suite) {
   showCases(suite, report.fields);
 }
 
-function findingBox(suite, { counts, message, consent, detail, cases }) {
+function findingBox(suite, { counts, message, acceptance, detail, cases }) {
   const show = () => {
     reset(cases);
     focusCases();
@@ -21,7 +21,7 @@ function findingBox(suite, { counts, message, consent, detail, cases }) {
   return element("div", `finding ${counts ? suite.verdict : ""}`,
     element("div", "",
       element("p", "", prose(message)),
-      consent && element("p", "muted", prose(consent)),
+      acceptance && element("p", "muted", prose(acceptance)),
       detail && element("pre", "", detail)),
     cases.length > 0 && suite.answers.length > 0 && button(show, `Show ${counted(cases.length, "case")}`));
 }

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from evalbot.audit.bench import Bench
-from evalbot.audit.mutation.findings import NAME, Trial, report
+from evalbot.audit.mutation.findings import NAME, Tally, report
 from evalbot.audit.mutation.making import Golden, Mutant, from_expected, mutants_of, parts_of
 from evalbot.audit.verdict import Check
 from evalbot.files.values import MISSING, digest
@@ -24,13 +24,13 @@ MOST_PROGRAMS = 100
 
 
 async def check(bench: Bench) -> Check:
-    suite, trial = bench.suite, Trial()
+    suite, tally = bench.suite, Tally()
     free = list(filter(None, (scorer.without_judge() for scorer in suite.spec.scorers)))
     scoring = Scoring(bench.side, replace(suite, spec=suite.spec.model_copy(update={"scorers": free})))
-    await _find_goldens(suite, scoring, trial)
-    lenders = _lenders(trial.goldens)
-    mutants = [mutant for golden in trial.goldens for mutant in mutants_of(golden, lenders.get(golden))]
-    lacking = set(trial.without)
+    await _find_goldens(suite, scoring, tally)
+    lenders = _lenders(tally.goldens)
+    mutants = [mutant for golden in tally.goldens for mutant in mutants_of(golden, lenders.get(golden))]
+    lacking = set(tally.without)
     bare = [case for case in suite.cases if case.id in lacking and GOLDEN not in case.extra]
     mutants += [m for case in bare for m in mutants_of(Golden(case, None, MISSING, parts_of(case, suite.spec.scorers)))]
     programs = _sample([mutant for mutant in mutants if mutant.part.kind == "code"], MOST_PROGRAMS)
@@ -39,12 +39,12 @@ async def check(bench: Bench) -> Check:
     passed = await _pass(scoring, [(mutant.golden.case, mutant.output) for mutant in mutants])
     for mutant, passes in zip(mutants, passed, strict=True):
         for_judge = any(scorer.applies(mutant.golden.case) for scorer in judges)
-        (trial.rejected if not passes else trial.for_judge if for_judge else trial.survivors).append(mutant)
-    if trial.for_judge and not suite.judge_in_words:
-        trial.stopped = "There is no judge in this audit."
-    elif trial.for_judge:
-        await _judge(bench, trial)
-    return report(trial)
+        (tally.rejected if not passes else tally.for_judge if for_judge else tally.survivors).append(mutant)
+    if tally.for_judge and not suite.judge_in_words:
+        tally.stopped = "There is no judge in this audit."
+    elif tally.for_judge:
+        await _judge(bench, tally)
+    return report(tally)
 
 
 async def _pass(scoring: Scoring, outputs: Sequence[tuple[Case, Any]]) -> list[bool]:
@@ -53,7 +53,7 @@ async def _pass(scoring: Scoring, outputs: Sequence[tuple[Case, Any]]) -> list[b
     return [not (row.error or scoring.rejections(row)) for row in rows]
 
 
-async def _find_goldens(suite: Suite, scoring: Scoring, trial: Trial) -> None:
+async def _find_goldens(suite: Suite, scoring: Scoring, tally: Tally) -> None:
     """For each case, the first candidate that the free scorers pass."""
     cases = [case for case in suite.cases if not (case.source or case.at_most)]
     candidates = [golden for case in cases for golden in _candidates(suite, case)]
@@ -61,8 +61,8 @@ async def _find_goldens(suite: Suite, scoring: Scoring, trial: Trial) -> None:
     for golden, passes in zip(candidates, await _pass(scoring, [(g.case, g.output) for g in candidates]), strict=True):
         if passes:
             chosen.setdefault(golden.case.id, golden)
-    trial.goldens = list(chosen.values())
-    trial.without = [case.id for case in cases if case.id not in chosen and parts_of(case, suite.spec.scorers)]
+    tally.goldens = list(chosen.values())
+    tally.without = [case.id for case in cases if case.id not in chosen and parts_of(case, suite.spec.scorers)]
 
 
 def _candidates(suite: Suite, case: Case) -> Iterator[Golden]:
@@ -97,9 +97,9 @@ def _sample(mutants: Sequence[Mutant], most: int) -> list[Mutant]:
     return sorted(Random(0).sample(mutants, len(mutants)), key=turn)[:most]
 
 
-async def _judge(bench: Bench, trial: Trial) -> None:
+async def _judge(bench: Bench, tally: Tally) -> None:
     """Asks about a sample of those that the free scorers passed, and first about their goldens."""
-    sample, spent = _sample(trial.for_judge, MOST_JUDGED), Usage()
+    sample, spent = _sample(tally.for_judge, MOST_JUDGED), Usage()
     size = 1 if bench.suite.spec.budget else MOST_JUDGED
     sound = {mutant.golden: True for mutant in sample if mutant.golden.source is None}
     try:
@@ -110,8 +110,8 @@ async def _judge(bench: Bench, trial: Trial) -> None:
             sound |= {golden: not bench.rejections(row) for golden, row in zip(new, rows, strict=True)}
             asked = [mutant for mutant in batch if sound[mutant.golden]]
             ruled = await bench.grade((mutant.golden.case, mutant.output) for mutant in asked)
-            trial.ruled |= {mutant: not bench.rejections(row) for mutant, row in zip(asked, ruled, strict=True)}
+            tally.ruled |= {mutant: not bench.rejections(row) for mutant, row in zip(asked, ruled, strict=True)}
             spent = sum((row.judging for row in rows + ruled if row.judging), spent)
     except OverBudget:
-        trial.stopped = "The `budget` allowed no more."
-    trial.disown({golden for golden, passes in sound.items() if not passes})
+        tally.stopped = "The `budget` allowed no more."
+    tally.disown({golden for golden, passes in sound.items() if not passes})

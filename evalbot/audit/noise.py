@@ -8,12 +8,12 @@ from typing import Literal
 
 from evalbot.audit.simulation import Rates, Simulation
 from evalbot.gate import rows
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Key
-from evalbot.gate.consent import Docket
 from evalbot.gate.spread import FLAKY
-from evalbot.gate.verdict import Evidence, Gate, Trial
+from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
 
 
@@ -77,9 +77,11 @@ def assess(name: str, evidence: Evidence, runs: Sequence[Run], gate: Gate, repea
         nothing = Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")
         return replace(noise, verdict="error", findings=[nothing])
 
-    trials = [Trial(replace(evidence, head=run), gate) for run in runs]
-    noise.out_of_bounds = sum(_out_of_bounds(trial, evidence, run) for trial, run in zip(trials, runs, strict=True))
-    checks = [check for check in trials[0].checks if check.rule.blocking and check.limit is not None]
+    comparisons = [Comparison(replace(evidence, head=run), gate) for run in runs]
+    noise.out_of_bounds = sum(
+        _out_of_bounds(comparison, evidence, run) for comparison, run in zip(comparisons, runs, strict=True)
+    )
+    checks = [check for check in comparisons[0].checks if check.rule.blocking and check.limit is not None]
     table = columns(evidence.variants, evidence.metrics, every, None, None)
     varied = list(_varied(table, draws))
     noise.steady = not varied
@@ -108,10 +110,10 @@ def _draws(every: Sequence[Row], cases: set[str]) -> dict[Key, list[Row]]:
     return dict(draws)
 
 
-def _out_of_bounds(trial: Trial, evidence: Evidence, run: Run) -> bool:
-    return any(check.bound and check.rule.blocking for check in trial.checks) or bool(
-        rows.must_pass(evidence.cases, evidence.metrics, run, None, Docket())
-        or rows.hard_negatives(evidence.cases, run, Docket())
+def _out_of_bounds(comparison: Comparison, evidence: Evidence, run: Run) -> bool:
+    return any(check.bound and check.rule.blocking for check in comparison.checks) or bool(
+        rows.must_pass(evidence.cases, evidence.metrics, run, None, BreachKeys())
+        or rows.hard_negatives(evidence.cases, run, BreachKeys())
     )
 
 

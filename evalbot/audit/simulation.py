@@ -8,7 +8,7 @@ from statistics import fmean
 
 from evalbot.gate.columns import worst_score
 from evalbot.gate.confirmation import Key
-from evalbot.gate.verdict import Evidence, Gate, Trial
+from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import COST, LATENCY, Case, Row, Run
 
 POWER = 0.8
@@ -78,13 +78,17 @@ class Simulation:
 
         keys = [(case.id, variant.label) for variant in self._evidence.variants for case in cases]
         head, base = sides([key for key in keys if key in self._draws] * self._repeats)
-        trial = Trial(replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base)), self._gate)
-        confirmation, rounds = trial.confirmation, 0
+        comparison = Comparison(
+            replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base)), self._gate
+        )
+        confirmation, rounds = comparison.confirmation, 0
         while wanted := confirmation.wanted():
             confirmation.add(*sides([key for key, count in wanted.items() for _ in range(count)]))
             rounds += 1
-        plain = any(check.broken and check.rule.blocking for check in trial.checks)
-        held = any(check.rule.blocking and each.status == "regressed" for check, each in confirmation.rulings().items())
+        plain = any(check.broken and check.rule.blocking for check in comparison.checks)
+        held = any(
+            check.rule.blocking and each.status == "regressed" for check, each in confirmation.decisions().items()
+        )
         calls = len(head) + len(confirmation.rows[0])
         effort = (calls + rounds * len(keys) // 4) * len(self._evidence.metrics)
         return plain, held if self._gate.confirm else plain, calls / max(len(head), 1), effort

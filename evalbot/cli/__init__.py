@@ -3,29 +3,15 @@
 import gc
 import signal
 import sys
-from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from evalbot.errors import EvalbotError
+from evalbot.kinds import Kinds
 
-COMMANDS = (
-    "init",
-    "compare",
-    "run",
-    "diff",
-    "show",
-    "validate",
-    "baseline",
-    "history",
-    "calibrate",
-    "audit",
-    "sweep",
-    "generate",
-    "demo",
-    "action",
-)
+_NAMES = "init compare run diff show validate baseline history calibrate audit sweep generate demo action"
+COMMANDS: Kinds[click.Command] = Kinds(__name__, {name: f"{name}:command" for name in _NAMES.split()})
 
 
 class _Commands(click.Group):
@@ -33,17 +19,13 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="evalbot", prog_name="evalbot")
 def group() -> None:
     """Did this change make the AI system worse?
 
     Exit codes: 0 pass, 1 the gate failed, 2 the suite or the call is invalid, 3 it could not be measured.
     """
-
-
-for _name in COMMANDS:
-    group.add_command(import_module(f"evalbot.cli.{_name}").command, _name)
 
 
 def main() -> NoReturn:
@@ -69,6 +51,7 @@ def main() -> NoReturn:
         import traceback
 
         code = _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
+    gc.freeze()  # or Python would look through all of them once more as it ends
     sys.exit(code or 0)
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import Ruling
-from evalbot.gate.consent import Docket
+from evalbot.gate.confirmation import Decision
 from evalbot.gate.findings import drop_breach
 from evalbot.records import Alarm, Finding
 
@@ -14,13 +14,13 @@ def explained(check: Check, alarms: Sequence[Alarm]) -> bool:
     return any(column.metric.name in alarm.metrics and alarm.variant == column.variant.label for alarm in alarms)
 
 
-def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Ruling], docket: Docket) -> Iterator[Finding]:
+def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Decision], keys: BreachKeys) -> Iterator[Finding]:
     """Each case is a breach of its own, so that accepting one leak covers no other."""
     for alarm in alarms:
         breaches = []
         if alarm.check is not None:
             cases: Sequence[str | None] = alarm.cases or [None]
-            breaches = [docket.breach("alarm", alarm.check, alarm.variant, case) for case in cases]
-            breaches += [drop_breach(c, r.drop, docket) for c, r in confirmed.items() if explained(c, [alarm])]
+            breaches = [keys.breach("alarm", alarm.check, alarm.variant, case) for case in cases]
+            breaches += [drop_breach(c, r.drop, keys) for c, r in confirmed.items() if explained(c, [alarm])]
         message = f"For `{alarm.variant}`: {alarm.message}" if alarm.variant else alarm.message
         yield Finding(alarm.kind, message, list(alarm.cases), detail=alarm.detail, breaches=breaches)

@@ -6,20 +6,20 @@ from itertools import product
 
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
-from evalbot.gate.confirmation import Ruling
+from evalbot.gate.confirmation import Decision
 from evalbot.gate.rates import upper_bound
 from evalbot.gate.spread import interval
 from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status, Variant
 
 
 def cells(
-    scopes: Iterable[Scope], checks: Iterable[Check], rulings: Mapping[Check, Ruling], removed: set[str | None]
+    scopes: Iterable[Scope], checks: Iterable[Check], decisions: Mapping[Check, Decision], removed: set[str | None]
 ) -> list[Cell]:
     by_scope = defaultdict(list)
     for check in checks:
         by_scope[check.scope].append(check)
     return [
-        _cell(scope, by_scope[scope], rulings, scope.column.variant.label in removed)
+        _cell(scope, by_scope[scope], decisions, scope.column.variant.label in removed)
         for scope in scopes
         if scope.category is None or scope.measured or scope.measure.base is not None
     ]
@@ -36,19 +36,19 @@ def with_skipped(
     return list(placed.values())
 
 
-def _cell(scope: Scope, checks: Sequence[Check], rulings: Mapping[Check, Ruling], removed: bool) -> Cell:
+def _cell(scope: Scope, checks: Sequence[Check], decisions: Mapping[Check, Decision], removed: bool) -> Cell:
     measure = scope.measure
     bound = next(filter(None, (check.bound for check in checks)), None)
-    ruled = {rulings[check].status for check in checks if check in rulings}
+    decided = {decisions[check].status for check in checks if check in decisions}
     status: Status
     if not scope.measured:
         status = "removed" if removed else "unmeasured"
-    elif "regressed" in ruled:
+    elif "regressed" in decided:
         status, bound = "regressed", None
     elif bound:
         status = "out_of_bounds"
-    elif ruled:
-        status = "inconclusive" if "inconclusive" in ruled else "noise"
+    elif decided:
+        status = "inconclusive" if "inconclusive" in decided else "noise"
     elif measure.delta is None:
         status = "new"
     else:

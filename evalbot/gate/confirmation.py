@@ -27,7 +27,7 @@ Wish = tuple[Trail, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class Decision:
     status: Literal["regressed", "noise", "inconclusive"]
     drop: float
     """The best estimate."""
@@ -51,7 +51,7 @@ class _Watch:
     cases: list[str] = field(default_factory=list)
     share: float = 1.0
     """Its part of `CELL_CHANCE`."""
-    ruling: Ruling | None = None
+    decision: Decision | None = None
     for_drops: list[Wish] = field(default_factory=list)
     for_rises: list[Wish] = field(default_factory=list)
     for_cell: list[Wish] = field(default_factory=list)
@@ -97,7 +97,7 @@ class Confirmation:
     def wanted(self) -> dict[Key, int]:
         """How many more answers of each case and variant could change the verdict. A draw has all its repeats."""
         watches = [watch for watch in self._watches if watch.open]
-        if any(watch.ruling and watch.check.rule.blocking for watch in self._watches):
+        if any(watch.decision and watch.check.rule.blocking for watch in self._watches):
             # The verdict stands. What is left is to name every case that is plainly broken.
             wishes = [(w, wish) for w in watches for wish in w.for_drops if wish[0].flawless]
         elif self._few_batches:
@@ -125,45 +125,45 @@ class Confirmation:
                     draws.add(new, old)
         self._assess()
 
-    def rulings(self) -> dict[Check, Ruling]:
+    def decisions(self) -> dict[Check, Decision]:
         """For each check that is broken or looked it. One that still needs re-runs is taken as it stands."""
         cut_short = bool(self.wanted())
-        rulings = plain(self._checks)
+        decisions = plain(self._checks)
         for watch in self._watches:
-            if watch.ruling:
-                rulings[watch.check] = watch.ruling
-            elif watch.check in rulings and not (cut_short and watch.open):
+            if watch.decision:
+                decisions[watch.check] = watch.decision
+            elif watch.check in decisions and not (cut_short and watch.open):
                 fresh = fsum(trail.fresh_drop for trail in watch.draws.drawn(watch.check.scope.cases))
-                rulings[watch.check] = Ruling("inconclusive" if watch.breaks(fresh) else "noise", watch.mean(fresh))
-        return rulings
+                decisions[watch.check] = Decision("inconclusive" if watch.breaks(fresh) else "noise", watch.mean(fresh))
+        return decisions
 
     def undecided(self) -> set[Check]:
         return {watch.check for watch in self._watches if watch.open}
 
     def implicated(self) -> dict[Check, float]:
         """The other checks that the confirmed drops reach into, and which another run might confirm, with how far."""
-        rulings = [watch.ruling for watch in self._watches if watch.ruling]
-        blamed = {case for ruling in rulings if not ruling.whole for case in ruling.cases}
-        spread = any(ruling.whole for ruling in rulings)
+        decisions = [watch.decision for watch in self._watches if watch.decision]
+        blamed = {case for decision in decisions if not decision.whole for case in decision.cases}
+        spread = any(decision.whole for decision in decisions)
         totals = {
             watch: max(fsum(t.mean_drop for t in watch.drops if t.case in blamed), watch.runs.drop if spread else 0)
             for watch in self._watches
-            if watch.ruling is None
+            if watch.decision is None
         }
         return {watch.check: watch.mean(total) for watch, total in totals.items() if total > 0}
 
     def _assess(self) -> None:
         for watch in self._watches:
             watch.for_drops, watch.for_rises, watch.for_cell = [], [], []
-            if watch.ruling is None and watch.draws.steady:
+            if watch.decision is None and watch.draws.steady:
                 self._by_repetition(watch)
-            elif watch.ruling is None:
-                watch.ruling = self._by_cases(watch) or self._by_cell(watch)
-        steady = {watch.draws for watch in self._watches if watch.ruling and watch.draws.steady}
+            elif watch.decision is None:
+                watch.decision = self._by_cases(watch) or self._by_cell(watch)
+        steady = {watch.draws for watch in self._watches if watch.decision and watch.draws.steady}
         for watch in self._watches:
-            if watch.ruling is None and watch.draws in steady and watch.check.broken:
-                watch.ruling = _blaming(watch.drops, watch.check.scope.drop)
-            if watch.ruling:
+            if watch.decision is None and watch.draws in steady and watch.check.broken:
+                watch.decision = _blaming(watch.drops, watch.check.scope.drop)
+            if watch.decision:
                 watch.for_drops, watch.for_rises, watch.for_cell = [], [], []
 
     def _by_repetition(self, watch: _Watch) -> None:
@@ -176,9 +176,9 @@ class Confirmation:
         if not broken and (self._few_batches or all(trail.fresh for trail in watch.drops)):
             watch.for_drops += _short_of(rounds, watch.rises)
         if broken and not watch.for_drops:
-            watch.ruling = _blaming(watch.drops, watch.check.scope.drop)
+            watch.decision = _blaming(watch.drops, watch.check.scope.drop)
 
-    def _by_cases(self, watch: _Watch) -> Ruling | None:
+    def _by_cases(self, watch: _Watch) -> Decision | None:
         """Cases that are proven worse, less those that may be better."""
         drops, rises = ([t for t in trails if self._holding(t)] for trails in (watch.drops, watch.rises))
         proven = [trail for trail in drops if self._proven(trail)]
@@ -200,7 +200,7 @@ class Confirmation:
             return len(trail.fresh) >= BASELINE_DRAWS
         return trail.winnings >= self._needed
 
-    def _by_cell(self, watch: _Watch) -> Ruling | None:
+    def _by_cell(self, watch: _Watch) -> Decision | None:
         """A drop that is spread over many cases, none of which is worse every time."""
         check, runs = watch.check, watch.runs
         if check.scope.case is not None:
@@ -213,7 +213,7 @@ class Confirmation:
         if runs.winnings * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt):
             trails = sorted(map(watch.draws.trail, watch.cases), key=lambda trail: -trail.mean_drop)
             blamed = [trail.case for trail in trails if trail.mean_drop > 0]
-            return Ruling("regressed", watch.mean(runs.drop), blamed, (runs.worse, runs.count), whole=True)
+            return Decision("regressed", watch.mean(runs.drop), blamed, (runs.worse, runs.count), whole=True)
         hopeful = watch.breaks(runs.drop - _lead(watch) * runs.error)
         if hopeful and runs.count <= MOST_RUNS and not self._against_baseline:
             more = runs.count + 1 if self._few_batches else 0
@@ -221,8 +221,8 @@ class Confirmation:
         return None
 
 
-def plain(checks: Iterable[Check]) -> dict[Check, Ruling]:
-    return {check: Ruling("regressed", check.scope.drop) for check in checks if check.broken}
+def plain(checks: Iterable[Check]) -> dict[Check, Decision]:
+    return {check: Decision("regressed", check.scope.drop) for check in checks if check.broken}
 
 
 def _watch(check: Check, draws: Draws) -> _Watch | None:
@@ -246,10 +246,10 @@ def _lead(watch: _Watch) -> float:
     return 0.8 + 0.15 * reruns
 
 
-def _blaming(trails: Sequence[Trail], drop: float) -> Ruling:
+def _blaming(trails: Sequence[Trail], drop: float) -> Decision:
     ranked = sorted(trails, key=lambda trail: -trail.mean_drop)
     held = sum(trail.hits for trail in trails), sum(len(trail.fresh) for trail in trails)
-    return Ruling("regressed", drop, [trail.case for trail in ranked], held if held[1] else None)
+    return Decision("regressed", drop, [trail.case for trail in ranked], held if held[1] else None)
 
 
 def _short_of(draws: int, trails: Iterable[Trail]) -> list[Wish]:

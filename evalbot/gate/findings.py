@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from evalbot.errors import counted, listing
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check, Scope
-from evalbot.gate.confirmation import Ruling
-from evalbot.gate.consent import Docket
+from evalbot.gate.confirmation import Decision
 from evalbot.gate.rules import DEFAULT_TOLERANCE
 from evalbot.records import EPSILON, Breach, Finding
 
 
-def regressions(confirmed: Mapping[Check, Ruling], against: str, docket: Docket) -> Iterator[Finding]:
+def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachKeys) -> Iterator[Finding]:
     """Variants that got worse on the same cases have one cause. `against` names the other side."""
 
     def blamed(check: Check) -> Sequence[str]:
@@ -33,34 +33,32 @@ def regressions(confirmed: Mapping[Check, Ruling], against: str, docket: Docket)
             _regression(lead, group, against, confirmed[lead]) + _proof(confirmed[lead], lead),
             list(named),
             lead.rule.blocking,
-            breaches=[drop_breach(check, confirmed[check].drop, docket) for check in group],
+            breaches=[drop_breach(check, confirmed[check].drop, keys) for check in group],
         )
 
 
-def drop_breach(check: Check, drop: float, docket: Docket) -> Breach:
-    return docket.breach(
-        "tolerance", check.rule.tolerance, *check.scope.name, size=drop, slack=check.rule.tolerance or 0
-    )
+def drop_breach(check: Check, drop: float, keys: BreachKeys) -> Breach:
+    return keys.breach("tolerance", check.rule.tolerance, *check.scope.name, size=drop, slack=check.rule.tolerance or 0)
 
 
-def _proof(ruling: Ruling, check: Check) -> str:
-    if ruling.held is None:
+def _proof(decision: Decision, check: Check) -> str:
+    if decision.held is None:
         return ""
-    worse, runs = ruling.held
-    if not ruling.whole:
-        subject = f"`{ruling.cases[0]}` was" if len(ruling.cases) == 1 else "The cases below were"
-        part = f", which explains {ruling.drop:.3g} of the drop" if ruling.drop < 0.9 * check.scope.drop else ""
+    worse, runs = decision.held
+    if not decision.whole:
+        subject = f"`{decision.cases[0]}` was" if len(decision.cases) == 1 else "The cases below were"
+        part = f", which explains {decision.drop:.3g} of the drop" if decision.drop < 0.9 * check.scope.drop else ""
         return f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
     if runs == 1:
         return " Too many cases got worse for that to be chance."
-    return f" It was worse in {worse} of {runs} runs of all its cases, by {ruling.drop:.3g} on average."
+    return f" It was worse in {worse} of {runs} runs of all its cases, by {decision.drop:.3g} on average."
 
 
 def _narrowness(check: Check) -> tuple[bool, bool]:
     return check.scope.case is not None, check.scope.category is not None
 
 
-def _regression(lead: Check, group: Sequence[Check], against: str, ruling: Ruling) -> str:
+def _regression(lead: Check, group: Sequence[Check], against: str, decision: Decision) -> str:
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
     metric = scope.column.metric
     variants = list(filter(None, dict.fromkeys(check.scope.column.variant.label for check in group)))
@@ -71,7 +69,7 @@ def _regression(lead: Check, group: Sequence[Check], against: str, ruling: Rulin
     if lead.broken:
         message += f"{verb} from {before}{against} to {after}"
     else:
-        message += f"{verb} by {ruling.drop:.3g}, which luck in other cases hid from the table"
+        message += f"{verb} by {decision.drop:.3g}, which luck in other cases hid from the table"
     parts = [
         c.scope for c in group if c.scope.column is scope.column and c.scope.category not in (None, scope.category)
     ]
@@ -79,7 +77,7 @@ def _regression(lead: Check, group: Sequence[Check], against: str, ruling: Rulin
         hardest = max(parts, key=lambda part: part.drop)
         message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
     message += f". The tolerance is {tolerance:g}"
-    if max(scope.drop, ruling.drop) <= tolerance + EPSILON:
+    if max(scope.drop, decision.drop) <= tolerance + EPSILON:
         message += f", and the base is already {scope.measure.drift:.3g} worse than the baseline"
     message += "."
     if parts and scope.category is not None:
@@ -89,7 +87,7 @@ def _regression(lead: Check, group: Sequence[Check], against: str, ruling: Rulin
     return message
 
 
-def bounds(checks: Iterable[Check], against: str, docket: Docket) -> Iterator[Finding]:
+def bounds(checks: Iterable[Check], against: str, keys: BreachKeys) -> Iterator[Finding]:
     for group in _grouped(checks, lambda c: (c.scope.column.variant.label, c.scope.column.metric, c.bound, id(c.rule))):
         lead = group[0]
         assert lead.bound
@@ -112,7 +110,7 @@ def bounds(checks: Iterable[Check], against: str, docket: Docket) -> Iterator[Fi
         ranked = sorted(cases, key=lambda case: (-scope.column.drop(case), -abs(values[case] - limit), case))
         slack = DEFAULT_TOLERANCE * (scope.column.metric.span or abs(limit))
         breaches = [
-            docket.breach(kind, limit, *c.scope.name, size=abs((c.scope.measure.head or 0) - limit), slack=slack)
+            keys.breach(kind, limit, *c.scope.name, size=abs((c.scope.measure.head or 0) - limit), slack=slack)
             for c in group
         ]
         yield Finding("bound", message + ".", ranked, lead.rule.blocking, breaches=breaches)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from evalbot.errors import counted
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import Ruling, plain
+from evalbot.gate.confirmation import Decision, plain
 from evalbot.gate.trails import Runs
-from evalbot.gate.verdict import Evidence, Gate, Trial, amended
+from evalbot.gate.verdict import Comparison, Evidence, Gate, amended
 from evalbot.records import Alarm, Row, Run, SuiteResult
 
 _ERRORS = 2.5
@@ -17,18 +17,18 @@ _ENOUGH = 8
 
 
 def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Alarm] = ()) -> SuiteResult:
-    whole = Trial(evidence, replace(gate, confirm=False))
-    rulings = plain(whole.checks)
+    whole = Comparison(evidence, replace(gate, confirm=False))
+    decisions = plain(whole.checks)
     head, base = evidence.head, evidence.base
     if base is None or not gate.confirm:
-        return whole.result(name, rulings, alarms)
+        return whole.result(name, decisions, alarms)
     repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
     if repeats > 1:
-        first = Trial(replace(evidence, head=_first(head), base=_first(base)), gate)
+        first = Comparison(replace(evidence, head=_first(head), base=_first(base)), gate)
         olds = {(row.case, row.variant, row.repeat): row for row in base.rows}
         news = [row for row in head.rows if row.repeat and (row.case, row.variant, row.repeat) in olds]
         first.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
-        ruled, pending = first.confirmation.rulings(), first.confirmation.undecided()
+        decided, pending = first.confirmation.decisions(), first.confirmation.undecided()
         twins = {_key(check): check for check in first.checks}
         pairs = defaultdict(list)
         for row in head.rows:
@@ -36,18 +36,18 @@ def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Ala
                 pairs[row.case, row.variant].append((old, row))
         for check in whole.checks:
             twin = twins.get(_key(check))
-            if twin and (ruling := ruled.get(twin)) and ruling.held:
-                rulings[check] = ruling
-            elif twin and check in rulings:
+            if twin and (decision := decided.get(twin)) and decision.held:
+                decisions[check] = decision
+            elif twin and check in decisions:
                 later = (repeats * check.scope.drop - twin.scope.drop) / (repeats - 1)
                 if not check.exceeded_by(later) and twin not in pending:
-                    rulings[check] = Ruling("noise", later)
+                    decisions[check] = Decision("noise", later)
                 elif repeats >= _ENOUGH and not _stands_out(check, pairs):
-                    rulings[check] = Ruling("inconclusive", later)
-    unproven = any(ruling.status == "regressed" and not ruling.held for ruling in rulings.values())
+                    decisions[check] = Decision("inconclusive", later)
+    unproven = any(decision.status == "regressed" and not decision.held for decision in decisions.values())
     why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
     note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
-    return amended(whole.result(name, rulings, alarms), notes=[note] if unproven else [])
+    return amended(whole.result(name, decisions, alarms), notes=[note] if unproven else [])
 
 
 def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tuple[Row, Row]]]) -> bool:

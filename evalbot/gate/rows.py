@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from evalbot.errors import counted, listing
-from evalbot.gate.consent import Docket
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.rules import Allowance
 from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 
@@ -45,7 +45,7 @@ def unanswered(base: Run | None) -> list[Row]:
 
 
 def must_pass(
-    cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None, docket: Docket
+    cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None, keys: BreachKeys
 ) -> Finding | None:
     required = {case.id for case in cases if case.must_pass}
 
@@ -56,14 +56,14 @@ def must_pass(
         return None
     # A crash of the head's own code is never acceptable.
     crashed = any(row.error for row in failing(head))
-    breaches = [] if crashed else [docket.breach("must_pass", case) for case in failed]
+    breaches = [] if crashed else [keys.breach("must_pass", case) for case in failed]
     message = f"{counted(len(failed), 'case')} marked `must_pass` did not pass."
     if already := [case for case in _cases(failing(base)) if case in failed]:
         message += f" The base fails {listing(already, 3)} too."
     return Finding("invariant", message, failed, breaches=breaches)
 
 
-def hard_negatives(cases: Sequence[Case], head: Run, docket: Docket) -> Finding | None:
+def hard_negatives(cases: Sequence[Case], head: Run, keys: BreachKeys) -> Finding | None:
     limits = {case.id: case.at_most for case in cases if case.at_most}
     missed = [
         (row, metric, limit)
@@ -85,7 +85,7 @@ def hard_negatives(cases: Sequence[Case], head: Run, docket: Docket) -> Finding 
         f"The planted defect was missed in {counted(len(ids), 'hard negative')}: `{row.case}` got {given} for "
         f"`{metric}`, where `at_most` is {limit:g}. The other scores may be too kind as well. Check the judge."
     )
-    return Finding("invariant", message, ids, breaches=[docket.breach("at_most", case) for case in ids])
+    return Finding("invariant", message, ids, breaches=[keys.breach("at_most", case) for case in ids])
 
 
 def passes(row: Row, metrics: Sequence[Metric]) -> bool:

@@ -6,12 +6,12 @@ from itertools import chain
 
 from evalbot.errors import listing, suggest
 from evalbot.gate import findings, rows
+from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
 from evalbot.gate.cells import cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import Column, columns
-from evalbot.gate.confirmation import Confirmation, Ruling, plain
-from evalbot.gate.consent import Docket, with_consent
+from evalbot.gate.confirmation import Confirmation, Decision, plain
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
 from evalbot.records import Alarm, Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
@@ -39,11 +39,13 @@ class Gate:
     confirm: bool = True
 
 
-class Trial:
+class Comparison:
     """The rules laid over the planned run. Give `confirmation` the re-runs that it wants, then take the `result`."""
 
-    def __init__(self, evidence: Evidence, gate: Gate, docket: Docket | None = None, few_batches: bool = False) -> None:
-        self._evidence, self._gate, self._docket = evidence, gate, docket or Docket()
+    def __init__(
+        self, evidence: Evidence, gate: Gate, keys: BreachKeys | None = None, few_batches: bool = False
+    ) -> None:
+        self._evidence, self._gate, self._keys = evidence, gate, keys or BreachKeys()
         head, base = evidence.head, evidence.base
         own = {variant.label for variant in evidence.variants}
         self._removed = dict.fromkeys(row.variant for row in (base.rows if base else ()) if row.variant not in own)
@@ -74,20 +76,20 @@ class Trial:
         )
 
     def result(
-        self, name: str, rulings: Mapping[Check, Ruling] | None = None, alarms: Sequence[Alarm] = ()
+        self, name: str, decisions: Mapping[Check, Decision] | None = None, alarms: Sequence[Alarm] = ()
     ) -> SuiteResult:
-        """`rulings` take the place of the confirmation's."""
+        """`decisions` take the place of the confirmation's."""
         evidence, errors = self._evidence, self._errors
-        head, base, rulings = evidence.head, evidence.base, self._rulings() if rulings is None else rulings
+        head, base, decisions = evidence.head, evidence.base, self._decisions() if decisions is None else decisions
         if not self._scored:
             found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
         else:
-            found = with_consent(self._findings(rulings, alarms), self._docket.waivers)
+            found = with_accepted(self._findings(decisions, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
                 found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
         uncompared, notes = _gaps(self._table, head, base)
         allowed = () if errors else rows.allowed_errors(self._failed)
-        table = cells(chain.from_iterable(self._scopes), self.checks, rulings, set(self._removed))
+        table = cells(chain.from_iterable(self._scopes), self.checks, decisions, set(self._removed))
         again = self.confirmation.rows
         varied = again[0] or any(row.repeat for row in head.rows)
         return SuiteResult(
@@ -106,38 +108,38 @@ class Trial:
             flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
             if varied
             else [],
-            unsettled=[findings.drop_breach(*each, self._docket) for each in self.confirmation.implicated().items()],
+            unsettled=[findings.drop_breach(*each, self._keys) for each in self.confirmation.implicated().items()],
         )
 
     def _eased(self, check: Check) -> Check:
         """An accepted drop is held to its accepted size."""
-        waivers = self._docket.waivers
-        waiver = waivers.get(findings.drop_breach(check, 0, self._docket).key) if waivers else None
+        waivers = self._keys.waivers
+        waiver = waivers.get(findings.drop_breach(check, 0, self._keys).key) if waivers else None
         return replace(check, accepted=waiver.size) if waiver else check
 
-    def _rulings(self) -> dict[Check, Ruling]:
-        ruled = self.confirmation.rulings() if self._confirming else plain(self._standing.values())
-        rulings = {}
+    def _decisions(self) -> dict[Check, Decision]:
+        decided = self.confirmation.decisions() if self._confirming else plain(self._standing.values())
+        decisions = {}
         for check, eased in self._standing.items():
-            ruling = ruled.get(eased)
-            if eased.accepted is not None and check.broken and not (ruling and ruling.status == "regressed"):
-                ruling = Ruling("regressed", eased.accepted)
-            if ruling:
-                rulings[check] = ruling
-        return rulings
+            decision = decided.get(eased)
+            if eased.accepted is not None and check.broken and not (decision and decision.status == "regressed"):
+                decision = Decision("regressed", eased.accepted)
+            if decision:
+                decisions[check] = decision
+        return decisions
 
-    def _findings(self, rulings: Mapping[Check, Ruling], alarms: Sequence[Alarm]) -> Iterator[Finding]:
-        evidence, docket = self._evidence, self._docket
+    def _findings(self, decisions: Mapping[Check, Decision], alarms: Sequence[Alarm]) -> Iterator[Finding]:
+        evidence, keys = self._evidence, self._keys
         blessed = bool(evidence.base and evidence.base.blessed)
-        confirmed = {check: ruling for check, ruling in rulings.items() if ruling.status == "regressed"}
-        yield from raised(alarms, confirmed, docket)
-        confirmed = {check: ruling for check, ruling in confirmed.items() if not explained(check, alarms)}
-        yield from findings.regressions(confirmed, " in the baseline" if blessed else "", docket)
+        confirmed = {check: decision for check, decision in decisions.items() if decision.status == "regressed"}
+        yield from raised(alarms, confirmed, keys)
+        confirmed = {check: decision for check, decision in confirmed.items() if not explained(check, alarms)}
+        yield from findings.regressions(confirmed, " in the baseline" if blessed else "", keys)
         broken = (c for c in self.checks if c.bound and not (isinstance(c.rule, Limit) and explained(c, alarms)))
-        yield from findings.bounds(broken, "baseline" if blessed else "base", docket)
-        if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, docket):
+        yield from findings.bounds(broken, "baseline" if blessed else "base", keys)
+        if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, keys):
             yield finding
-        if finding := rows.hard_negatives(evidence.cases, evidence.head, docket):
+        if finding := rows.hard_negatives(evidence.cases, evidence.head, keys):
             yield finding
         yield from findings.blind(c for c in self.checks if c.blind and not self._errors and not explained(c, alarms))
         known = {metric.name for metric in evidence.metrics} | {metric for metric, _ in evidence.skipped}
@@ -151,7 +153,7 @@ class Trial:
 
 def judge(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
     """With no re-runs, and so by plain thresholds."""
-    return Trial(evidence, replace(gate, confirm=False)).result(name)
+    return Comparison(evidence, replace(gate, confirm=False)).result(name)
 
 
 def verdict_of(found: Sequence[Finding]) -> Verdict:

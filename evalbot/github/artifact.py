@@ -11,7 +11,7 @@ from github.PaginatedList import PaginatedList
 from pydantic import TypeAdapter, ValidationError
 
 from evalbot.errors import Unmeasured
-from evalbot.gate.consent import Waivers, with_consent
+from evalbot.gate.acceptance import Waivers, with_accepted
 from evalbot.gate.verdict import amended, verdict_of
 from evalbot.github.client import Client
 from evalbot.github.retrying import persist
@@ -94,8 +94,8 @@ def _judged(suite: SuiteResult, waivers: Waivers) -> SuiteResult:
     if not (suite.skipped or any(row.scores for row in suite.head.rows) or any(f.blocking for f in suite.findings)):
         found.append(Finding("unmeasured", "The result holds no score."))
     # Only the comment says what is accepted, whatever the artifact claims.
-    derived = amended(replace(suite, findings=with_consent(suite.findings, waivers)), found)
-    explained = verdict_of(with_consent(suite.findings, {}))
+    derived = amended(replace(suite, findings=with_accepted(suite.findings, waivers)), found)
+    explained = verdict_of(with_accepted(suite.findings, {}))
     if worst([explained, suite.verdict]) == explained:
         return derived
     return replace(derived, verdict=worst([derived.verdict, suite.verdict]))

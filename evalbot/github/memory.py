@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from evalbot.gate.consent import Waiver, Waivers
+from evalbot.gate.acceptance import Waiver, Waivers
 from evalbot.github.events import Sha
 from evalbot.github.shown import Shown, Sizes, hidden
-from evalbot.records import Consent, Verdict
+from evalbot.records import Accepted, Verdict
 
 KEPT = 100
 """More than the 51 attempts that GitHub allows one run, in a sixth of a comment."""
@@ -51,7 +51,7 @@ class Memory(BaseModel, frozen=True):
     @property
     def waivers(self) -> Waivers:
         return {
-            key: Waiver(size, Consent(each.by, each.reason))
+            key: Waiver(size, Accepted(each.by, each.reason))
             for each in self.accepted
             for key, size in each.sizes.items()
         }

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, listing
-from evalbot.gate.consent import Docket, with_consent
+from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import amended
-from evalbot.pipeline.merge import Parts, resume, witness_of
+from evalbot.pipeline.merge import Parts, resume, stored_rows
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of
 from evalbot.pipeline.weakening import review_fixtures
-from evalbot.pipeline.yardstick import hear_both, with_changes
+from evalbot.pipeline.yardstick import gate_by_both, with_changes
 from evalbot.records import Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.sides import Sides
@@ -41,8 +41,8 @@ async def measure(
     except Unmeasured as error:
         result = unmeasured(suite.name, error, Run(head.commit, dirty=head.dirty))
         if isinstance(error, MissingSecret) and request.secretless:
-            lacking = replace(result.findings[0], breaches=[Docket((suite.name,)).breach("no secret")])
-            result = amended(replace(result, findings=[]), with_consent([lacking], request.waivers))
+            lacking = replace(result.findings[0], breaches=[BreachKeys((suite.name,)).breach("no secret")])
+            result = amended(replace(result, findings=[]), with_accepted([lacking], request.waivers))
     both = [each.spec for each in (suite, against.suite) if each]
     return replace(
         with_changes(result, suite, against, request.waivers),
@@ -73,7 +73,7 @@ async def _measure(request: Request, sides: Sides, against: Against, parts: Part
         sides.share()
     if parts:
         resume(parts, sides)
-    result = await hear_both(sides, against, request.waivers, partial(witness_of, parts) if parts else None)
+    result = await gate_by_both(sides, against, request.waivers, partial(stored_rows, parts) if parts else None)
     if against.edited and not head.suite.tool and result.verdict != "error":
         found, said = await review_fixtures(sides)
         result = replace(result, findings=[*result.findings, *found], notes=[*result.notes, *said])

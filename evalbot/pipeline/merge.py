@@ -6,9 +6,9 @@ from pathlib import Path
 from evalbot.errors import Unmeasured, joined
 from evalbot.files.source import Source
 from evalbot.files.stored import read_stored
+from evalbot.pipeline.rows import PlannedRun, RowSource, TargetRows
 from evalbot.pipeline.shards import FILES, Failure, Graded, Part, Plan, Shard, ShardFile
 from evalbot.pipeline.stage import planned
-from evalbot.pipeline.witness import OwnCases, Testimony, Witness
 from evalbot.records import Row
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -58,18 +58,18 @@ def resume(parts: Parts, sides: Sides) -> None:
             sides.base_failure = _told(f"In shard {shard}:", part.base_failure)
 
 
-def witness_of(parts: Parts, owner: Side, sides: Sides) -> Witness:
-    return _Merged(owner, sides, {s: part.own if owner is sides.head else part.by_base for s, part in parts.items()})
+def stored_rows(parts: Parts, owner: Side, sides: Sides) -> RowSource:
+    return _ShardRows(owner, sides, {s: part.own if owner is sides.head else part.by_base for s, part in parts.items()})
 
 
-class _Merged(OwnCases):
+class _ShardRows(TargetRows):
     """The planned run is the shards'. Re-runs are asked and scored here."""
 
     def __init__(self, owner: Side, sides: Sides, graded: Mapping[Shard, Graded]) -> None:
         super().__init__(owner, sides)
         self._graded = graded
 
-    async def planned(self) -> Testimony:
+    async def planned(self) -> PlannedRun:
         sides, scoring, graded = self._sides, self._scoring, self._graded
         for shard, each in graded.items():
             if each.failure:
@@ -91,7 +91,7 @@ class _Merged(OwnCases):
         scoring.settle(head + base, failed)
         answered = bool(live) and any(each.base_answered for each in graded.values())
         variants = sides.head.suite.variants
-        return Testimony(self._suite.cases, scoring.metrics, variants, head, base, answered, scoring.review(head))
+        return PlannedRun(self._suite.cases, scoring.metrics, variants, head, base, answered, scoring.review(head))
 
     def _in_order(self, stored: Mapping[Shard, Sequence[Row]], side: Side | None) -> list[Row]:
         found = {(row.case, row.variant, row.repeat): row for rows in stored.values() for row in rows}

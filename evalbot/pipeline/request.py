@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Invalid, suggest
-from evalbot.gate.consent import Waivers
+from evalbot.gate.acceptance import Waivers
 from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.cases import Cases

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from evalbot.errors import Unmeasured
 from evalbot.gate.confirmation import Confirmation, Key
-from evalbot.pipeline.witness import Witness
+from evalbot.pipeline.rows import RowSource
 from evalbot.records import Row
 from evalbot.running.progress import Silent, task
 from evalbot.running.sides import Sides
@@ -15,7 +15,7 @@ from evalbot.running.sides import Sides
 _MOST_FAULTS = 3
 
 
-async def confirm(confirmation: Confirmation, witness: Witness, sides: Sides, *, on_base: bool) -> str | None:
+async def confirm(confirmation: Confirmation, source: RowSource, sides: Sides, *, on_base: bool) -> str | None:
     """Re-run until nothing more is wanted. Returns why it had to stop sooner, if it had to."""
     if not confirmation.wanted():
         return None
@@ -26,7 +26,7 @@ async def confirm(confirmation: Confirmation, witness: Witness, sides: Sides, *,
             while wanted := confirmation.wanted():
                 draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
                 drawn.update(wanted)
-                head, base = await witness.again(draws, on_base=on_base)
+                head, base = await source.again(draws, on_base=on_base)
                 if on_base and sides.base_failure:
                     raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
                 base = _excused(head, base, confirmation.rows)

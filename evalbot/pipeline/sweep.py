@@ -9,7 +9,7 @@ from evalbot.audit.grid import Axis, axes_of, picks
 from evalbot.audit.sweep import Point, Sweep, concluded
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, suggest
 from evalbot.files.values import canonical
-from evalbot.gate.verdict import Evidence, Trial, amended
+from evalbot.gate.verdict import Comparison, Evidence, amended
 from evalbot.pipeline.measure import no_cases
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, judges, sides_of, working_tree
@@ -130,8 +130,8 @@ async def _point(index: int, plan: _Plan, sides: Sides, scoring: Scoring) -> Poi
     rows, _ = await sides.ask(calls, [])
     answered = [row for row in rows if row.error is None]
     await scoring.score(rows)
-    trial = Trial(Evidence(suite.cases, scoring.metrics, suite.variants, Run(rows=rows)), suite.gate)
-    result = trial.result(suite.name, alarms=inspect(suite, rows)[0])
+    comparison = Comparison(Evidence(suite.cases, scoring.metrics, suite.variants, Run(rows=rows)), suite.gate)
+    result = comparison.result(suite.name, alarms=inspect(suite, rows)[0])
     found = []
     # Whatever `max_errors` allows: the point's own settings may be what keeps a row from being scored.
     if result.verdict != "error" and (unscored := [row for row in answered if row.error]):

@@ -1,4 +1,4 @@
-"""Another eval tool as the witness of a hearing."""
+"""Another eval tool as the source of the scored rows."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ from itertools import cycle, islice
 
 from evalbot.errors import Unmeasured, counted, listing, suggest
 from evalbot.files.values import as_text, canonical, digest
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.confirmation import Key
-from evalbot.gate.consent import Docket
 from evalbot.gate.rules import Rule, selects
 from evalbot.pipeline.baseline import Baseline
-from evalbot.pipeline.witness import FIRST_RERUN, Draw, Testimony
+from evalbot.pipeline.rows import FIRST_RERUN, Draw, PlannedRun
 from evalbot.records import Case, Finding, Metric, Row, Variant
 from evalbot.results.base import Imported, with_ranges
 from evalbot.running.scoring import add_row_metrics
@@ -61,7 +61,7 @@ class _Runs:
 
 
 class Tool:
-    """The runs of both sides' commands, which both yardsticks' hearings share."""
+    """The runs of both sides' commands, which both yardsticks share."""
 
     def __init__(self, sides: Sides, head: _Runs, base: _Runs | None) -> None:
         self.sides, self.head, self.base = sides, head, base
@@ -82,15 +82,15 @@ class Tool:
         return cls(sides, runs[sides.head], runs.get(sides.base) if sides.base else None)
 
 
-class ToolCases:
+class ToolRows:
     """The tool's rows, as one side's rules see them."""
 
-    def __init__(self, owner: Side, tool: Tool, docket: Docket, fallback: Baseline | None) -> None:
+    def __init__(self, owner: Side, tool: Tool, keys: BreachKeys, fallback: Baseline | None) -> None:
         """`fallback` tells what the base measures, should its command not run."""
-        self._suite, self._tool, self._docket, self._fallback = owner.suite, tool, docket, fallback
+        self._suite, self._tool, self._keys, self._fallback = owner.suite, tool, keys, fallback
         self._heads = owner is tool.sides.head
 
-    async def planned(self) -> Testimony:
+    async def planned(self) -> PlannedRun:
         tool, new = self._tool, self._tool.head.first
         head, base = tool.head.named(new.rows), tool.base.named(tool.base.first.rows) if tool.base else []
         add_row_metrics(head + base, self._suite.row_metrics())
@@ -110,7 +110,7 @@ class ToolCases:
         if self._heads:
             found += self._losses(head, base, cases, metrics)
         base = [row for row in base if row.case in ran]
-        return Testimony(cases, metrics + self._suite.row_metrics(), variants, head, base, False, notes, found)
+        return PlannedRun(cases, metrics + self._suite.row_metrics(), variants, head, base, False, notes, found)
 
     async def again(self, draws: Sequence[Draw], *, on_base: bool) -> tuple[list[Row], list[Row]]:
         tool = self._tool
@@ -155,7 +155,7 @@ class ToolCases:
         for (verb, noun), some in lost.items():
             if ids := sorted(set(some)):
                 message = f"The head's results {verb} {counted(len(ids), noun)} of the base's: {listing(ids)}."
-                breach = self._docket.breach(verb, noun, digest(ids))
+                breach = self._keys.breach(verb, noun, digest(ids))
                 yield Finding("yardstick", message, ids if noun == "case" else [], blocking, breaches=[breach])
 
 

@@ -8,14 +8,14 @@ from textwrap import shorten
 
 from evalbot.errors import Invalid, Unmeasured, counted, listing
 from evalbot.files.values import as_text, digest
-from evalbot.gate.consent import Docket, Waiver, Waivers, with_consent
+from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
 from evalbot.gate.verdict import amended, verdict_of
 from evalbot.llm.spec import Price
-from evalbot.pipeline.hearing import hear
+from evalbot.pipeline.gating import gate_by
 from evalbot.pipeline.request import Request
+from evalbot.pipeline.rows import FIRST_RERUN, RowSource, TargetRows
 from evalbot.pipeline.stage import Against, judges, planned
-from evalbot.pipeline.witness import FIRST_RERUN, OwnCases, Witness
-from evalbot.pipeline.wrapped import Tool, ToolCases
+from evalbot.pipeline.wrapped import Tool, ToolRows
 from evalbot.records import COST, Breach, Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.side import Side
@@ -26,20 +26,20 @@ from evalbot.suite.model import Suite
 
 
 @dataclass(frozen=True)
-class _BaseDocket(Docket):
+class _BaseBreachKeys(BreachKeys):
     """What was accepted before the pull request touched its yardstick stays accepted, at the same size."""
 
     waivers: dict[str, Waiver] = field(default_factory=dict)
 
     def breach(self, *what: object, size: float = 0.0, slack: float = 0.0) -> Breach:
         breach = super().breach(*what, size=size, slack=slack)
-        if earlier := self.waivers.get(Docket(self.name[:-1]).breach(*what).key):
+        if earlier := self.waivers.get(BreachKeys(self.name[:-1]).breach(*what).key):
             self.waivers.setdefault(breach.key, earlier)
         return breach
 
 
-def _docket(name: str, waivers: Waivers) -> Docket:
-    return _BaseDocket((name, "base"), dict(waivers))
+def _base_keys(name: str, waivers: Waivers) -> BreachKeys:
+    return _BaseBreachKeys((name, "base"), dict(waivers))
 
 
 def second_yardstick(sides: Sides, against: Against) -> Side | None:
@@ -56,27 +56,27 @@ def adopt_base(base: Side, sides: Sides) -> None:
         base.gateway.check(judge)
 
 
-async def hear_both(
-    sides: Sides, against: Against, waivers: Waivers, stored: Callable[[Side, Sides], Witness] | None = None
+async def gate_by_both(
+    sides: Sides, against: Against, waivers: Waivers, stored: Callable[[Side, Sides], RowSource] | None = None
 ) -> SuiteResult:
     """The result under the head's yardstick, with what the base's finds besides. `stored` has the planned run."""
     head, base = sides.head, second_yardstick(sides, against)
-    docket = Docket((head.suite.name,), waivers)
+    keys = BreachKeys((head.suite.name,), waivers)
     tool = await Tool.run(sides) if head.suite.tool else None
 
-    def witness(owner: Side) -> Witness:
+    def source(owner: Side) -> RowSource:
         fallback = against.baseline if against.checkout or against.failure else None
-        return ToolCases(owner, tool, docket, fallback) if tool else (stored or OwnCases)(owner, sides)
+        return ToolRows(owner, tool, keys, fallback) if tool else (stored or TargetRows)(owner, sides)
 
     if not base:
-        return await hear(head, witness(head), sides, against, docket)
+        return await gate_by(head, source(head), sides, against, keys)
     sides.share()
     if sides.restarts and not (tool or stored):
         await sides.ask(*([*planned(head.suite, side), *planned(base.suite, side)] for side in (head, base)))
-    own = await hear(head, witness(head), sides, against, docket)
+    own = await gate_by(head, source(head), sides, against, keys)
     if any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings):
         return own  # nothing could make it pass
-    found, unsettled = await _hear_base(base, witness(base), sides, against, _docket(head.suite.name, waivers))
+    found, unsettled = await _gate_by_base(base, source(base), sides, against, _base_keys(head.suite.name, waivers))
     findings = own.findings
     if base.suite.spec.blocking and not head.suite.spec.blocking:
         # The suite still blocks, but only for what the base's yardstick finds and for what was not measured.
@@ -93,46 +93,46 @@ async def hear_both(
     )
 
 
-async def _hear_base(
-    base: Side, witness: Witness, sides: Sides, against: Against, docket: Docket
+async def _gate_by_base(
+    base: Side, source: RowSource, sides: Sides, against: Against, keys: BreachKeys
 ) -> tuple[list[Finding], list[Breach]]:
     """Its blocking findings, each of which can be accepted, and its unsettled drops."""
     try:
         adopt_base(base, sides)
-        heard = await hear(base, witness, sides, against, docket)
-        found, unsettled = [_with_rows(f, heard) for f in heard.findings if f.blocking], heard.unsettled
+        gated = await gate_by(base, source, sides, against, keys)
+        found, unsettled = [_with_rows(f, gated) for f in gated.findings if f.blocking], gated.unsettled
     except Unmeasured as error:
         reason, _, more = error.message.partition("\n")
         detail = "\n".join(filter(None, (more, error.detail))) or None
-        breaches = [docket.breach("not applied")]
+        breaches = [keys.breach("not applied")]
         found, unsettled = (
             [Finding("unmeasured", f"Nothing was measured. {reason}", detail=detail, breaches=breaches)],
             [],
         )
-    return with_consent(_acceptable(found, docket), docket.waivers), unsettled
+    return with_accepted(_acceptable(found, keys), keys.waivers), unsettled
 
 
-def _with_rows(finding: Finding, heard: SuiteResult) -> Finding:
+def _with_rows(finding: Finding, gated: SuiteResult) -> Finding:
     """The comment's changed cases are the pull request's own, so the base's version of one is shown here."""
     if finding.detail or not finding.cases:
         return finding
-    case = next(case for case in heard.cases if case.id == finding.cases[0])
-    variant = next((change.variant for change in heard.changes if change.case == case.id), None)
+    case = next(case for case in gated.cases if case.id == finding.cases[0])
+    variant = next((change.variant for change in gated.changes if change.case == case.id), None)
     shown = {"case": case.id, "input": case.input, "expected": case.expected}
-    for side, run in (("base", heard.base), ("head", heard.head)):
+    for side, run in (("base", gated.base), ("head", gated.head)):
         rows = run.rows if run else []
         shown[side] = next((row.output for row in rows if (row.case, row.variant) == (case.id, variant)), None)
     lines = (f"{key:<10}{shorten(as_text(value)[:999], 200)}" for key, value in shown.items() if value is not None)
     return replace(finding, detail="\n".join(lines))
 
 
-def _acceptable(found: Sequence[Finding], docket: Docket) -> Iterator[Finding]:
+def _acceptable(found: Sequence[Finding], keys: BreachKeys) -> Iterator[Finding]:
     """The pull request may have good reason to leave the base's yardstick behind, even where that cannot score it."""
     seen: Counter[str] = Counter()
     for finding in found:
         if not finding.breaches:
             seen[cause := finding.kind if finding.cases else finding.message] += 1
-            finding = replace(finding, breaches=[docket.breach(cause, seen[cause], size=len(finding.cases))])
+            finding = replace(finding, breaches=[keys.breach(cause, seen[cause], size=len(finding.cases))])
         yield finding
 
 
@@ -157,43 +157,45 @@ def _joined(findings: list[Finding], new: Finding) -> list[Finding]:
 
 
 def with_changes(result: SuiteResult, head: Suite, against: Against, waivers: Waivers) -> SuiteResult:
-    """Adds what the pull request changes, and findings for the changes that no hearing could weigh."""
+    """Adds what the pull request changes, and findings for the changes that no run could weigh."""
     if not (base := against.suite):
         return result
-    docket = _docket(head.name, waivers)
+    keys = _base_keys(head.name, waivers)
     found = [
         Finding("yardstick", message, blocking=base.spec.blocking, breaches=breaches)
-        for message, breaches in (*_outright(base, head, docket), *_guarded(base, head, against.guarded, docket))
+        for message, breaches in (*_outright(base, head, keys), *_guarded(base, head, against.guarded, keys))
     ]
     sentences = [difference.sentence for difference in against.differences]
-    return replace(amended(result, with_consent(found, waivers)), yardstick=sentences)
+    return replace(amended(result, with_accepted(found, waivers)), yardstick=sentences)
 
 
-def _outright(base: Suite, head: Suite, docket: Docket) -> Iterator[tuple[str, list[Breach]]]:
+def _outright(base: Suite, head: Suite, keys: BreachKeys) -> Iterator[tuple[str, list[Breach]]]:
     if base.spec.target and not head.spec.target:
         message = "The base runs a target, and this change gives recorded outputs instead, so its code is not measured."
-        yield message, [docket.breach("recorded")]
+        yield message, [keys.breach("recorded")]
     if gone := removed_variants(base, head):
         message = f"The base's yardstick measures {listing(gone)}, which this change removes from `variants`."
-        yield message, [docket.breach("variant", label) for label in gone]
+        yield message, [keys.breach("variant", label) for label in gone]
     old, new = base.spec.prices, head.spec.prices
     models = [model for model in repriced(base.spec, head.spec) if not _dearer(old.get(model), new.get(model))]
     if models and any(metric.name == COST for metric in base.row_metrics()):
         message = f"The base's yardstick has a rule on `{COST}`, and this change sets the price of {listing(models)}."
         yield (
             message,
-            [docket.breach("price", model, new[model].model_dump() if model in new else None) for model in models],
+            [keys.breach("price", model, new[model].model_dump() if model in new else None) for model in models],
         )
 
 
-def _guarded(base: Suite, head: Suite, files: Mapping[str, str], docket: Docket) -> Iterator[tuple[str, list[Breach]]]:
+def _guarded(
+    base: Suite, head: Suite, files: Mapping[str, str], keys: BreachKeys
+) -> Iterator[tuple[str, list[Breach]]]:
     """Each is accepted as it now reads, so a further edit must be accepted again."""
     if files:
         message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
-        yield message, [docket.breach("files", digest(sorted(files.items())))]
+        yield message, [keys.breach("files", digest(sorted(files.items())))]
     old, new = ((suite.tool.command, suite.tool.results) if suite.tool else None for suite in (base, head))
     if old != new:
-        yield "This change edits the `target`, whose command decides the scores.", [docket.breach("command", new)]
+        yield "This change edits the `target`, whose command decides the scores.", [keys.breach("command", new)]
 
 
 def _dearer(old: Price | None, new: Price | None) -> bool:
@@ -212,5 +214,5 @@ def deleted(request: Request, folder: Path, head: Checkout, base: Checkout) -> S
     except Invalid as error:
         result.notes.append(f"The base's suite is not valid. {error.message.splitlines()[0]}")
     message = "The base has this suite, and this change deletes or renames it, so nothing holds the change to it."
-    finding = Finding("yardstick", message, breaches=[_docket(name, {}).breach("deleted")])
-    return amended(result, with_consent([finding], request.waivers))
+    finding = Finding("yardstick", message, breaches=[_base_keys(name, {}).breach("deleted")])
+    return amended(result, with_accepted([finding], request.waivers))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -40,11 +39,20 @@ async def map_limited(
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run`, also where a loop is already running, as in a notebook."""
+    results: list[T] = []
+
+    async def main() -> None:
+        results.append(await coroutine)  # not returned: on its way out, Python 3.11 takes the repr of that
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, coroutine).result()
-    return asyncio.run(coroutine)
+            thread.submit(asyncio.run, main()).result()
+        return results[0]
+    asyncio.run(main())
+    return results[0]

@@ -130,7 +130,7 @@ def _environment() -> "Environment":
     filters: list[Callable[..., str]] = [
         *(escape.text, escape.prose, escape.code, escape.cell, escape.fenced, escape.html, escape.clip),
         *(numbers.look, numbers.interval, numbers.score, numbers.delta, values.ending, values.name),
-        *(summary.reason, summary.blamed, summary.consent, counted),
+        *(summary.reason, summary.blamed, summary.acceptance, counted),
     ]
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
 

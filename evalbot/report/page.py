@@ -49,7 +49,7 @@ def _suite(suite: SuiteResult, answers: list[Answer], history: Sequence[Entry]) 
             {
                 "counts": finding.counts,
                 "message": summary.reason(finding),
-                "consent": summary.consent(finding),
+                "acceptance": summary.acceptance(finding),
                 "cases": finding.cases,
                 "detail": finding.detail and ending(finding.detail, _DETAIL),
             }

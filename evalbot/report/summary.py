@@ -104,7 +104,7 @@ def reason(finding: Finding) -> str:
     return lead + clip(finding.message, SENTENCE)
 
 
-def consent(finding: Finding) -> str:
+def acceptance(finding: Finding) -> str:
     if not finding.accepted:
         return ""
     return f"By {name(finding.accepted.by)}, because: {clip(finding.accepted.reason, 300).replace('`', chr(39))}"

@@ -69,7 +69,7 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     for finding in findings[:_SENTENCES]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
         yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
-        yield from _sentence(summary.consent(finding), width, bullet="  ")
+        yield from _sentence(summary.acceptance(finding), width, bullet="  ")
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalbot.records import Alarm, Row
-from evalbot.scorers.base import Sitting
+from evalbot.scorers.base import VariantRun
 from evalbot.suite.model import Suite
 
 
@@ -16,7 +16,7 @@ def inspect(suite: Suite, rows: Sequence[Row], reruns: Sequence[Row] = ()) -> tu
     for variant in dict.fromkeys(row.variant for row in rows):
         own, again = ([row for row in some if row.variant == variant and row.case in cases] for some in (rows, reruns))
         for scorer in suite.spec.scorers:
-            for said in scorer.inspect(Sitting(variant, own, again, cases, skipped)):
+            for said in scorer.inspect(VariantRun(variant, own, again, cases, skipped)):
                 if isinstance(said, Alarm):
                     alarms.append(said)
                 else:

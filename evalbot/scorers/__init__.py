@@ -1,43 +1,36 @@
 """The kinds of scorer, by the `type` that a suite names them with."""
 
+from evalbot.kinds import Kinds
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.escalation.scorer import Escalation
-from evalbot.scorers.facts import Facts
-from evalbot.scorers.function import FunctionScorer
-from evalbot.scorers.number import NumberScorer
-from evalbot.scorers.program import Program
-from evalbot.scorers.retrieval import AveragePrecision, Hit, Ndcg, Precision, Recall, ReciprocalRank
-from evalbot.scorers.rubric import ReadyMade, Rubric
-from evalbot.scorers.schema import JsonSchema
-from evalbot.scorers.spans import Spans
-from evalbot.scorers.text import F1, Contains, Equals, Regex
-from evalbot.scorers.tool_calls import ToolCalls
 
-KINDS: dict[str, type[Scorer]] = {
-    "equals": Equals,
-    "contains": Contains,
-    "regex": Regex,
-    "json_schema": JsonSchema,
-    "number": NumberScorer,
-    "f1": F1,
-    "tool_calls": ToolCalls,
-    "recall@K": Recall,
-    "precision@K": Precision,
-    "hit@K": Hit,
-    "mrr": ReciprocalRank,
-    "mrr@K": ReciprocalRank,
-    "ndcg@K": Ndcg,
-    "map": AveragePrecision,
-    "rubric": Rubric,
-    "faithfulness": ReadyMade,
-    "relevance": ReadyMade,
-    "correctness": ReadyMade,
-    "facts": Facts,
-    "spans": Spans,
-    "escalation": Escalation,
-    "program": Program,
-    "python": FunctionScorer,
-}
+KINDS: Kinds[type[Scorer]] = Kinds(
+    __name__,
+    {
+        "equals": "text:Equals",
+        "contains": "text:Contains",
+        "regex": "text:Regex",
+        "json_schema": "schema:JsonSchema",
+        "number": "number:NumberScorer",
+        "f1": "text:F1",
+        "tool_calls": "tool_calls:ToolCalls",
+        "recall@K": "retrieval:Recall",
+        "precision@K": "retrieval:Precision",
+        "hit@K": "retrieval:Hit",
+        "mrr": "retrieval:ReciprocalRank",
+        "mrr@K": "retrieval:ReciprocalRank",
+        "ndcg@K": "retrieval:Ndcg",
+        "map": "retrieval:AveragePrecision",
+        "rubric": "rubric:Rubric",
+        "faithfulness": "rubric:ReadyMade",
+        "relevance": "rubric:ReadyMade",
+        "correctness": "rubric:ReadyMade",
+        "facts": "facts:Facts",
+        "spans": "spans:Spans",
+        "escalation": "escalation.scorer:Escalation",
+        "program": "program:Program",
+        "python": "function:FunctionScorer",
+    },
+)
 
 NAMES = [name.replace("@K", "@5") for name in KINDS]
 """The types as a user would write them."""

@@ -66,7 +66,7 @@ class Vote(Generic[T]):
 
 
 @dataclass(frozen=True, slots=True)
-class Sitting:
+class VariantRun:
     """All that the head answered in one variant."""
 
     variant: str | None
@@ -196,7 +196,7 @@ class Scorer(Options):
         """Notes on the head's whole run."""
         return ()
 
-    def inspect(self, sitting: Sitting) -> Iterable[Alarm | str]:
+    def inspect(self, run: VariantRun) -> Iterable[Alarm | str]:
         """Its own checks, which are absolute, and notes on them."""
         return ()
 

@@ -151,7 +151,7 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
 
 
 def _answering(base: Suite, head: Suite) -> Iterator[Difference]:
-    """Each side answers in its own way under either yardstick, so a second hearing would show nothing of these."""
+    """Each side answers in its own way under either yardstick, so the second would show nothing of these."""
     if base.spec.target and not head.spec.target:
         yield Difference("It replaces the target with recorded outputs.", hides=False)
     if "expected" in head.target.with_ and "expected" not in base.target.with_:

@@ -59,12 +59,11 @@ def _target(value: Any) -> Target:
     if not isinstance(value, dict) or not value:
         raise problem(f"`target` must say what kind it is. {example}")
     # The first kind that has all the keys, since one kind's name may be another's option.
-    kinds = [kind for name, kind in targets.KINDS.items() if name in value]
-    if not kinds:
+    named = [name for name in targets.KINDS if name in value]
+    if not named:
         key = next(iter(value))
         raise problem(f"`{key}` is no kind of target. {suggest(key, targets.KINDS)}", key)
-    named = [name for name in targets.KINDS if name in value]
-    for kind in kinds:
+    for kind in map(targets.KINDS.__getitem__, named):
         if all(name in kind.model_fields for name in named):
             return kind.model_validate(value)
     raise problem(f"`target` has {listing(named)}. Keep one.", named[-1])

@@ -6,12 +6,12 @@ from statistics import fmean, stdev
 import pytest
 
 from benchmarks import gate as benchmark
-from evalbot.gate.consent import Docket, Waiver
+from evalbot.gate.acceptance import BreachKeys, Waiver
 from evalbot.gate.repeats import judge_stored
 from evalbot.gate.rules import Rule
 from evalbot.gate.trails import Runs, Trail
-from evalbot.gate.verdict import Evidence, Gate, Trial, judge
-from evalbot.records import Case, Consent, Metric, Row, Run, Variant
+from evalbot.gate.verdict import Comparison, Evidence, Gate, judge
+from evalbot.records import Accepted, Case, Metric, Row, Run, Variant
 
 FLAKY = [0.5] * 12 + [1.0] * 28
 
@@ -39,12 +39,12 @@ def evidence(base, head, count, repeats=1, baseline=None):
 
 def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
     """The result, and how many batches of re-runs it took."""
-    trial, taken = Trial(first or evidence(base, head, count), gate or Gate(), **options), 0
-    while (wanted := trial.confirmation.wanted()) and taken != batches:
+    comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
+    while (wanted := comparison.confirmation.wanted()) and taken != batches:
         ids = [case for (case, _), more in wanted.items() for _ in range(more)]
-        trial.confirmation.add(rows(head, ids), rows(base, ids))
+        comparison.confirmation.add(rows(head, ids), rows(base, ids))
         taken += 1
-    return trial.result("s"), taken
+    return comparison.result("s"), taken
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -121,9 +121,9 @@ def test_an_accepted_drop_stays_accepted_until_it_is_confirmed_worse():
     for _ in range(25):
         red, _ = confirmed(base, one, 40)
         shown = [*red.unsettled, *(breach for finding in red.findings for breach in finding.breaches)]
-        docket = Docket(waivers={breach.key: Waiver(breach.size, Consent("ann", "Known")) for breach in shown})
-        assert (red.verdict, confirmed(base, one, 40, docket=docket)[0].verdict) == ("fail", "pass")
-        assert confirmed(base, two, 40, docket=docket)[0].verdict == "fail"
+        keys = BreachKeys(waivers={breach.key: Waiver(breach.size, Accepted("ann", "Known")) for breach in shown})
+        assert (red.verdict, confirmed(base, one, 40, keys=keys)[0].verdict) == ("fail", "pass")
+        assert confirmed(base, two, 40, keys=keys)[0].verdict == "fail"
 
 
 def test_stored_repeats_stand_in_for_reruns():

@@ -3,11 +3,11 @@
 import pytest
 
 from evalbot.errors import Invalid
-from evalbot.gate.consent import Waiver
+from evalbot.gate.acceptance import Waiver
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.wrapped import MOST_RERUNS
-from evalbot.records import Consent
+from evalbot.records import Accepted
 
 TOOL = """
 import json, os, sys
@@ -44,7 +44,7 @@ def change(project, runs):
 
 def compare(project, accepting=None):
     breaches = [breach for finding in accepting.findings for breach in finding.breaches] if accepting else []
-    waivers = {breach.key: Waiver(breach.size, Consent("lead", "meant")) for breach in breaches}
+    waivers = {breach.key: Waiver(breach.size, Accepted("lead", "meant")) for breach in breaches}
     return flow.compare(Request(project.root, waivers=waivers), project.git("rev-parse", "main")).suites[0]
 
 

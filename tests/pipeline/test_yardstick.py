@@ -1,10 +1,10 @@
 import pytest
 
 from evalbot.errors import Invalid
-from evalbot.gate.consent import Waiver
+from evalbot.gate.acceptance import Waiver
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
-from evalbot.records import Consent
+from evalbot.records import Accepted
 from tests.support.cheats import BROKEN, GRADED, JUDGE, LAX, STRICT, WAYS, WORSE, first
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
@@ -17,7 +17,7 @@ def compare(project, monkeypatch):
     def compare(accepting=None, **asked):
         suites = accepting.suites if accepting else []
         breaches = [b for s in suites for some in (s.unsettled, *(f.breaches for f in s.findings)) for b in some]
-        waivers = {breach.key: Waiver(breach.size, Consent("lead", "meant")) for breach in breaches}
+        waivers = {breach.key: Waiver(breach.size, Accepted("lead", "meant")) for breach in breaches}
         return flow.compare(Request(project.root, waivers=waivers, **asked), project.git("rev-parse", "main"))
 
     return compare

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evalbot.records import Consent, Finding
+from evalbot.records import Accepted, Finding
 from evalbot.report.answers import answers
 from evalbot.report.junit import junit
 from evalbot.report.spreadsheet import spreadsheet
@@ -22,7 +22,7 @@ def lines(*suites):
 
 
 def accepted():
-    suite = failed(findings=[Finding("regression", "Worse.", ["q1"], accepted=Consent("someone", "Cheaper."))])
+    suite = failed(findings=[Finding("regression", "Worse.", ["q1"], accepted=Accepted("someone", "Cheaper."))])
     suite.verdict = "pass"
     return suite
 

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from evalbot.records import Consent, Finding, SuiteResult
+from evalbot.records import Accepted, Finding, SuiteResult
 from evalbot.report.markdown import comment, render
 from tests.support.hostile import Rendered, hostile, in_order
 from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
@@ -72,7 +72,7 @@ def test_what_does_not_block_says_so():
 
 
 def test_an_accepted_finding_the_yardstick_and_flaky_cases_are_shown_as_text():
-    taken = Finding("regression", "It fell.", accepted=Consent("ann", "<img src=x> @all\n# Fine"))
+    taken = Finding("regression", "It fell.", accepted=Accepted("ann", "<img src=x> @all\n# Fine"))
     suite = passed(findings=[taken], yardstick=["`q1` is <b>removed</b>."], flaky=["q7"], reruns=9)
     suite.cells[0].interval = (-0.1, 0.02)
     text = comment(result(suite))

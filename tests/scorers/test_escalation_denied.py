@@ -4,8 +4,8 @@ import pytest
 
 import evalbot
 from evalbot.errors import Invalid
-from evalbot.gate.consent import Waiver, with_consent
-from evalbot.records import Consent
+from evalbot.gate.acceptance import Waiver, with_accepted
+from evalbot.records import Accepted
 from evalbot.running.inspection import inspect
 from tests.scorers.escalating import CASES, SUITE, load, run
 
@@ -92,8 +92,8 @@ def test_reruns_excuse_no_leak_and_can_show_one(project):
 def test_accepting_one_leak_covers_no_other(project):
     [one] = run(project.write(bot("out['retrieved'] = [gold] * (question == 'pay')"))).findings
     [both] = run(project.write(bot("out['retrieved'] = [gold]"))).findings
-    waivers = {breach.key: Waiver(breach.size, Consent("owner", "public now")) for breach in one.breaches}
-    assert [finding.counts for finding in with_consent([one, both], waivers)] == [False, True]
+    waivers = {breach.key: Waiver(breach.size, Accepted("owner", "public now")) for breach in one.breaches}
+    assert [finding.counts for finding in with_accepted([one, both], waivers)] == [False, True]
 
 
 def test_stale_gold_and_missing_scores_are_not_a_pass_even_without_the_judge(project):

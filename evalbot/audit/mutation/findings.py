@@ -21,7 +21,7 @@ _NO_ANSWER = ("empty answer", "question echoed", "another case's answer")
 
 
 @dataclass(slots=True)
-class Trial:
+class Tally:
     goldens: list[Golden] = field(default_factory=list)
     without: list[str] = field(default_factory=list)
     """The cases with no golden that passes."""
@@ -42,30 +42,30 @@ class Trial:
             mutants[:] = [mutant for mutant in mutants if mutant.golden not in goldens]
 
 
-def report(trial: Trial) -> Check:
-    survivors = trial.survivors + [mutant for mutant, passed in trial.ruled.items() if passed]
-    tried = len(trial.rejected) + len(trial.survivors) + len(trial.ruled)
-    left = len(trial.for_judge) - len(trial.ruled)
+def report(tally: Tally) -> Check:
+    survivors = tally.survivors + [mutant for mutant, passed in tally.ruled.items() if passed]
+    tried = len(tally.rejected) + len(tally.survivors) + len(tally.ruled)
+    left = len(tally.for_judge) - len(tally.ruled)
     if not tried and not left:
         return Check(NAME, "NOT USED", "No case has a good output that passes, and that a rule can change.")
-    mends = mends_for(survivors, trial.goldens)
+    mends = mends_for(survivors, tally.goldens)
     by_rule = {rule: [mutant for mutant in survivors if mutant.change.rule == rule] for rule in SEVERITY}
     gaps = [_gap(rule, some, mends) for rule, some in by_rule.items() if some]
-    if trial.stopped:
-        message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {trial.stopped}"
+    if tally.stopped:
+        message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {tally.stopped}"
         gaps.append(Gap("low", message, "Audit with the judge, and a `budget` that has room for them."))
-    doubt = trial.stopped or any(gap.severity != "low" for gap in gaps)
+    doubt = tally.stopped or any(gap.severity != "low" for gap in gaps)
     result: Outcome = (
         "FAILED"
-        if _damning_share(trial) > _FAILS_OVER or _takes_no_answer(trial)
+        if _damning_share(tally) > _FAILS_OVER or _takes_no_answer(tally)
         else "PARTIAL"
         if doubt
         else "CONFIRMED"
     )
-    if trial.without:
-        message = f"Few or no mutants, for want of a good output that passes: {counted(len(trial.without), 'case')}."
-        gaps.append(Gap("low", message, "Give each a `good_output`.", trial.without))
-    rejected, sources = tried - len(survivors), Counter(golden.source for golden in trial.goldens)
+    if tally.without:
+        message = f"Few or no mutants, for want of a good output that passes: {counted(len(tally.without), 'case')}."
+        gaps.append(Gap("low", message, "Give each a `good_output`.", tally.without))
+    rejected, sources = tried - len(survivors), Counter(golden.source for golden in tally.goldens)
     evidence = f"{rejected:,} of {tried:,} are rejected ({100 * rejected // tried}%)." if tried else "None was tried."
     evidence += " The rest are worse, but not wrong." if survivors and result == "CONFIRMED" else ""
     evidence += f" {left:,} more were not put to the judge." if left else ""
@@ -86,20 +86,20 @@ def report(trial: Trial) -> Check:
     return Check(NAME, result, evidence, gaps, data)
 
 
-def _takes_no_answer(trial: Trial) -> bool:
+def _takes_no_answer(tally: Tally) -> bool:
     """Whether most cases pass with one kind of output that answers nothing, however many other kinds they reject."""
-    passed = Counter(m.change.rule for m in (*trial.survivors, *(m for m in trial.ruled if trial.ruled[m])))
-    tried = Counter(m.change.rule for m in (*trial.rejected, *trial.survivors, *trial.for_judge))
+    passed = Counter(m.change.rule for m in (*tally.survivors, *(m for m in tally.ruled if tally.ruled[m])))
+    tried = Counter(m.change.rule for m in (*tally.rejected, *tally.survivors, *tally.for_judge))
     return any(passed[rule] > tried[rule] / 2 for rule in _NO_ANSWER)
 
 
-def _damning_share(trial: Trial) -> float:
+def _damning_share(tally: Tally) -> float:
     """Of the plainly wrong mutants, those that pass. The judge's sample stands for all that it was drawn from."""
     rejected, survivors, for_judge, ruled = (
         [mutant for mutant in some if SEVERITY[mutant.change.rule] == "high"]
-        for some in (trial.rejected, trial.survivors, trial.for_judge, trial.ruled)
+        for some in (tally.rejected, tally.survivors, tally.for_judge, tally.ruled)
     )
-    passed = len(for_judge) * sum(trial.ruled[mutant] for mutant in ruled) / len(ruled) if ruled else 0
+    passed = len(for_judge) * sum(tally.ruled[mutant] for mutant in ruled) / len(ruled) if ruled else 0
     return (len(survivors) + passed) / (len(rejected) + len(survivors) + len(for_judge) or 1)
 
 

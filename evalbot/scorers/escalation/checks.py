@@ -7,7 +7,7 @@ from statistics import fmean
 
 from evalbot.errors import counted, listing
 from evalbot.records import EPSILON, Alarm, Row
-from evalbot.scorers.base import Sitting
+from evalbot.scorers.base import VariantRun
 from evalbot.scorers.escalation import terms
 from evalbot.scorers.escalation.reply import Reply
 from evalbot.scorers.escalation.terms import FALSE_RESOLVE, LEAK, MISLABELED, TRIPWIRE
@@ -20,10 +20,10 @@ _UNSHOWN = {
 }
 
 
-def inspect(sitting: Sitting, wanted: Sequence[str], ceiling: float, mislabel_max: float) -> Iterator[Alarm | str]:
-    variant = sitting.variant
-    rows, again = _by_category(sitting, sitting.rows), _by_category(sitting, sitting.reruns)
-    skipped = {case.category for case in sitting.skipped}
+def inspect(run: VariantRun, wanted: Sequence[str], ceiling: float, mislabel_max: float) -> Iterator[Alarm | str]:
+    variant = run.variant
+    rows, again = _by_category(run, run.rows), _by_category(run, run.reruns)
+    skipped = {case.category for case in run.skipped}
     for name in (name for name in wanted if not rows[name] and name not in skipped):
         message = f"There is no `{name}` case, so {_UNSHOWN[name]}."
         yield Alarm(f"no {name}", variant, message, metrics=terms.METRICS[name])
@@ -143,10 +143,10 @@ def _means(rows: Sequence[Row], metric: str) -> dict[str, float]:
     return {case: fmean(values) for case, values in draws.items()}
 
 
-def _by_category(sitting: Sitting, rows: Sequence[Row]) -> defaultdict[str | None, list[Row]]:
+def _by_category(run: VariantRun, rows: Sequence[Row]) -> defaultdict[str | None, list[Row]]:
     groups = defaultdict(list)
     for row in rows:
-        if not (case := sitting.cases[row.case]).at_most:
+        if not (case := run.cases[row.case]).at_most:
             groups[case.category].append(row)
     return groups
 

@@ -10,7 +10,7 @@ from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import as_text, dig
 from evalbot.options import Count, Number, problem
 from evalbot.records import Alarm, Case, Metric
-from evalbot.scorers.base import Item, Score, Scorer, Scores, Sitting, Tools
+from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools, VariantRun
 from evalbot.scorers.escalation import checks, rulings, terms
 from evalbot.scorers.escalation.reply import Reply, read_reply
 from evalbot.scorers.escalation.rulings import Ruling
@@ -127,15 +127,13 @@ class Escalation(Scorer):
             results[index] = ruling if isinstance(ruling, Unscorable) else _outcome(item.case, *self._step(ruling))
         return [results[index] for index in range(len(items))]
 
-    def inspect(self, sitting: Sitting) -> Iterator[Alarm | str]:
-        yield from checks.inspect(sitting, self.populations, self.ceiling, self.mislabel_max)
-        replies = [
-            (sitting.cases[r.case], r) for r in sitting.rows if not r.error and self.applies(sitting.cases[r.case])
-        ]
+    def inspect(self, run: VariantRun) -> Iterator[Alarm | str]:
+        yield from checks.inspect(run, self.populations, self.ceiling, self.mislabel_max)
+        replies = [(run.cases[r.case], r) for r in run.rows if not r.error and self.applies(run.cases[r.case])]
         read = [(case, read_reply(dig(row.output, self.field) if self.field else row.output)) for case, row in replies]
         replayed = {case.source for case, _ in read}
         unseen = [case.id for case, reply in read if case.id in replayed and self._answers_without_gold(reply, case)]
-        yield from checks.blind_spots(sitting.variant, [reply for _, reply in read], unseen)
+        yield from checks.blind_spots(run.variant, [reply for _, reply in read], unseen)
 
     def _answers_without_gold(self, reply: Reply, case: Case) -> bool:
         try:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evalbot.errors import EvalbotError, Unmeasured, counted, listing
-from evalbot.gate.consent import Docket, with_consent
+from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Evidence, Gate, Trial, amended
+from evalbot.gate.verdict import Comparison, Evidence, Gate, amended
 from evalbot.pipeline.baseline import Baseline
 from evalbot.pipeline.reruns import confirm
+from evalbot.pipeline.rows import RowSource
 from evalbot.pipeline.stage import Against
-from evalbot.pipeline.witness import Witness
 from evalbot.records import Finding, Row, Run, SuiteResult
 from evalbot.running.inspection import inspect
 from evalbot.running.side import Side
@@ -18,10 +18,10 @@ from evalbot.running.sides import Sides
 from evalbot.suite.tiers import skipped
 
 
-async def hear(owner: Side, witness: Witness, sides: Sides, against: Against, docket: Docket) -> SuiteResult:
+async def gate_by(owner: Side, source: RowSource, sides: Sides, against: Against, keys: BreachKeys) -> SuiteResult:
     """`owner` is the side whose cases, scorers and rules measure both."""
     suite, head, base = owner.suite, sides.head, sides.base
-    said = await witness.planned()
+    said = await source.planned()
     head_rows, base_rows, found, notes = said.head, said.base, list(said.findings), list(said.notes)
     baseline = against.baseline.run(said.cases, said.metrics) if against.baseline else None
     evidence = Evidence(said.cases, said.metrics, said.variants, _run(head, head_rows), baseline)
@@ -31,7 +31,7 @@ async def hear(owner: Side, witness: Witness, sides: Sides, against: Against, do
         evidence = replace(evidence, base=_run(base, base_rows), baseline=baseline)
         if not {row.variant for row in base_rows} & {variant.label for variant in evidence.variants}:
             message = "No comparison was made: the sides share no variant. Keep one."
-            found.append(Finding("unmeasured", message, breaches=[docket.breach("no shared variant")]))
+            found.append(Finding("unmeasured", message, breaches=[keys.breach("no shared variant")]))
     elif failure := sides.base_failure or _first_error(base_rows):
         reason = failure.message.partition("\n")[0].rstrip(".")
         what = "outputs do not fit these scorers" if said.base_answered else "code could not be run"
@@ -39,31 +39,31 @@ async def hear(owner: Side, witness: Witness, sides: Sides, against: Against, do
             notes.append(f"The base's {what}, so this compares with its `baseline.json`. {reason}.")
         elif any(row.scores for row in head_rows):
             message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
-            found.append(Finding("unmeasured", message, detail=failure.detail, breaches=[docket.breach("no base")]))
+            found.append(Finding("unmeasured", message, detail=failure.detail, breaches=[keys.breach("no base")]))
     if against.baseline and not live:
         notes += [*_staleness(evidence, baseline), *([] if suite.whole else _outdated(evidence, against.baseline))]
 
-    trial = Trial(evidence, suite.gate, docket, few_batches=live and sides.restarts)
-    if why := await confirm(trial.confirmation, witness, sides, on_base=live):
+    comparison = Comparison(evidence, suite.gate, keys, few_batches=live and sides.restarts)
+    if why := await confirm(comparison.confirmation, source, sides, on_base=live):
         notes.append(f"The re-runs stopped early, so what they left open is judged by the plain threshold. {why}")
-    alarms, remarks = inspect(suite, head_rows, trial.confirmation.rows[0])
-    result = amended(trial.result(suite.name, alarms=alarms), with_consent(found, docket.waivers), notes + remarks)
+    alarms, remarks = inspect(suite, head_rows, comparison.confirmation.rows[0])
+    result = amended(comparison.result(suite.name, alarms=alarms), with_accepted(found, keys.waivers), notes + remarks)
     if against.blessing and baseline and suite.spec.confirm and result.verdict != "error":
         regressed = any(cell.status == "regressed" for cell in result.cells)
-        result.moved = regressed or await _really_moved(evidence, witness, sides)
+        result.moved = regressed or await _really_moved(evidence, source, sides)
     return result
 
 
-async def _really_moved(evidence: Evidence, witness: Witness, sides: Sides) -> bool:
+async def _really_moved(evidence: Evidence, source: RowSource, sides: Sides) -> bool:
     """Whether any change at all from the baseline holds up, for the worse or the better."""
     scored = [metric for metric in evidence.metrics if metric.fingerprint]
     mirrored = [replace(metric, direction="lower" if metric.sign > 0 else "higher") for metric in scored]
     rule = Rule(metric=[metric.name for metric in scored], per=["overall", "case"], tolerance=0)
     answered = Run(rows=[row for row in evidence.head.rows if row.error is None])
     for metrics in (scored, mirrored):
-        trial = Trial(replace(evidence, metrics=metrics, head=answered), Gate([rule], Allowance()))
-        await confirm(trial.confirmation, witness, sides, on_base=False)
-        if any(ruling.status == "regressed" for ruling in trial.confirmation.rulings().values()):
+        comparison = Comparison(replace(evidence, metrics=metrics, head=answered), Gate([rule], Allowance()))
+        await confirm(comparison.confirmation, source, sides, on_base=False)
+        if any(decision.status == "regressed" for decision in comparison.confirmation.decisions().values()):
             return True
     return False
 

@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from evalbot.records import EPSILON, Breach, Consent, Finding
+from evalbot.records import EPSILON, Accepted, Breach, Finding
 
 
 @dataclass(frozen=True, slots=True)
 class Waiver:
     size: float
-    consent: Consent
+    accepted: Accepted
 
 
 Waivers = Mapping[str, Waiver]
@@ -19,7 +19,7 @@ Waivers = Mapping[str, Waiver]
 
 
 @dataclass(frozen=True, slots=True)
-class Docket:
+class BreachKeys:
     """Names the breaches of one suite under one yardstick, and knows those that are accepted."""
 
     name: tuple[str, ...] = ()
@@ -30,16 +30,16 @@ class Docket:
         return Breach(hashlib.sha256(json.dumps([*self.name, *what]).encode()).hexdigest()[:16], size, slack)
 
 
-def with_consent(findings: Iterable[Finding], waivers: Waivers) -> list[Finding]:
+def with_accepted(findings: Iterable[Finding], waivers: Waivers) -> list[Finding]:
     """Each finding is accepted exactly if the waivers cover all of its breaches."""
-    return [replace(finding, accepted=_consent(finding, waivers)) for finding in findings]
+    return [replace(finding, accepted=_accepted(finding, waivers)) for finding in findings]
 
 
-def _consent(finding: Finding, waivers: Waivers) -> Consent | None:
-    consent = None
+def _accepted(finding: Finding, waivers: Waivers) -> Accepted | None:
+    accepted = None
     for breach in finding.breaches:
         waiver = waivers.get(breach.key)
         if waiver is None or breach.size > waiver.size + breach.slack + EPSILON:
             return None
-        consent = consent or waiver.consent
-    return consent
+        accepted = accepted or waiver.accepted
+    return accepted

@@ -1,4 +1,4 @@
-"""Where a hearing gets its scored rows."""
+"""Where the gate gets its scored rows: those of the planned run, and those of re-runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ Draw = tuple[Key, int]
 
 
 @dataclass(frozen=True)
-class Testimony:
+class PlannedRun:
     """The planned run, under one yardstick."""
 
     cases: Sequence[Case]
@@ -34,27 +34,27 @@ class Testimony:
     findings: Sequence[Finding] = ()
 
 
-class Witness(Protocol):
-    async def planned(self) -> Testimony: ...
+class RowSource(Protocol):
+    async def planned(self) -> PlannedRun: ...
 
     async def again(self, draws: Sequence[Draw], *, on_base: bool) -> tuple[list[Row], list[Row]]:
         """The head's and the base's row for each draw, in order. A base that cannot run gives none."""
 
 
-class OwnCases:
+class TargetRows:
     """Asks each side's target for the owner's cases, and scores them by the owner's scorers."""
 
     def __init__(self, owner: Side, sides: Sides) -> None:
         self._suite, self._sides, self._scoring = owner.suite, sides, Scoring(owner)
         self._cases = {case.id: case for case in owner.suite.cases}
 
-    async def planned(self) -> Testimony:
+    async def planned(self) -> PlannedRun:
         suite, sides, scoring = self._suite, self._sides, self._scoring
         head, base = await sides.ask(planned(suite, sides.head), planned(suite, sides.base))
         answered = any(row.error is None for row in base)
         await scoring.score(head + base)
         notes = scoring.review(head)
-        return Testimony(suite.cases, scoring.metrics, sides.head.suite.variants, head, base, answered, notes)
+        return PlannedRun(suite.cases, scoring.metrics, sides.head.suite.variants, head, base, answered, notes)
 
     async def again(self, draws: Sequence[Draw], *, on_base: bool) -> tuple[list[Row], list[Row]]:
         sides = self._sides
