@@ -1,7 +1,7 @@
 """The failures that evalbot explains to the user, with no traceback."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from typing import Self
 
 
 class EvalbotError(Exception):
@@ -16,6 +16,12 @@ class EvalbotError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.detail}" if self.detail else self.message
+
+    @classmethod
+    def of(cls, failure: object, lead: str = "") -> Self:
+        """Another failure, or its text, with the first line as the message and all the rest as the detail."""
+        first, _, rest = str(failure).partition("\n")
+        return cls(f"{lead} {first}".strip() + ("" if first.endswith((".", "?")) else "."), rest or None)
 
 
 class Invalid(EvalbotError):
@@ -40,8 +46,15 @@ class Unjudged(Unscorable):
     """The judge gave no usable ruling, which says nothing about the output."""
 
 
+def gist(failure: object) -> str:
+    """The first line of a failure, as a sentence."""
+    return EvalbotError.of(failure).message
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice that `word` was meant to be, or else lists the choices."""
+    from difflib import get_close_matches
+
     known = list(dict.fromkeys(choices))
     if close := get_close_matches(word.lower(), known, n=1):
         return f"Did you mean `{close[0]}`?"
@@ -50,13 +63,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def listing(names: Iterable[str], most: int = 10) -> str:
     """Names as prose: `a`, `b` and 3 more."""
-    words = [f"`{name}`" for name in names]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most:,} more"]
-    return joined(words)
+    return joined([f"`{name}`" for name in names], most)
 
 
-def joined(words: list[str]) -> str:
+def joined(words: list[str], most: int | None = None) -> str:
+    if most is not None and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 

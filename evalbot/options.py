@@ -16,7 +16,7 @@ def _not_bool(value: Any) -> Any:
     return value
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -49,7 +49,7 @@ Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)
 Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
 Label = Annotated[str, BeforeValidator(label)]
 """Text, which may be written as a bare number."""
-Many = Annotated[list[T], BeforeValidator(_listed)]
+Many = Annotated[list[T], BeforeValidator(listed)]
 """One value, or a list of them."""
 
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from evalbot.errors import EvalbotError
+
 Verdict = Literal["pass", "fail", "error"]
 Status = Literal[
     "same", "improved", "regressed", "out_of_bounds", "tolerated", "noise", "inconclusive",
@@ -239,6 +241,11 @@ class Finding:
     """Foreign text that explains it, such as the end of a program's error output."""
     breaches: list[Breach] = field(default_factory=list)
     """What accepting it would cover. With none, it cannot be accepted."""
+
+    @classmethod
+    def unmeasured(cls, failure: object, lead: str = "", cases: Iterable[str] = ()) -> "Finding":
+        error = EvalbotError.of(failure, lead)
+        return cls("unmeasured", error.message, list(cases), detail=error.detail)
 
     @property
     def counts(self) -> bool:

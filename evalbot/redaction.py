@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
@@ -35,13 +35,15 @@ def secrets(required: Iterable[str] = ()) -> list[str]:
     return sorted((value for value in found if len(value) >= _SHORTEST), key=len, reverse=True)
 
 
-def redacted(value: T, hidden: list[str]) -> T:
-    """A copy of text, a JSON value or a record, with each secret masked."""
+def redacted(value: T, hidden: list[str], dump: Callable[[T], bytes] | None = None) -> T:
+    """A copy of text, a JSON value or a record, with each secret masked. `dump` is a quicker way to its JSON."""
     if not hidden:
         return value
+    if isinstance(value, str):
+        return cast(T, _masked(value, hidden))
     from pydantic_core import to_json
 
-    text = to_json(value)  # much quicker than the walk, which is rarely needed
+    text = dump(value) if dump else to_json(value)  # much quicker than the walk, which is rarely needed
     present = [secret for secret in hidden if to_json(secret)[1:-1] in text]
     return cast(T, _masked(value, present)) if present else value
 

@@ -26,8 +26,7 @@ class Bench:
         rows = [Row(case.id, output=output) for case, output in outputs]
         await self.scoring.score(rows)
         if fault := next((row for row in rows if row.fault), None):
-            summary, _, detail = str(fault.error).partition("\n")
-            raise Unmeasured(f"On `{fault.case}`: {summary}", detail or None)
+            raise Unmeasured.of(fault.error, f"On `{fault.case}`:")
         return rows
 
     async def scored(self) -> dict[Fixture, Row]:

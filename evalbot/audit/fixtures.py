@@ -79,7 +79,8 @@ async def check(bench: Bench) -> Check:
         if some
     ]
     evidence = " ".join(counts) or "Only the judge could try them."
-    return Check(NAME, result, evidence, gaps, {"fixtures": results, "untested": untested})
+    data = {"fixtures": results, "untested": untested}
+    return Check(NAME, result, evidence, gaps, data, shows_failing=any(not each.wrong for each in bads))
 
 
 def gap(each: Tried, row: Row) -> Gap:

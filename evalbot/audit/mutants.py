@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -26,7 +25,7 @@ MOST_PROGRAMS = 100
 async def check(bench: Bench) -> Check:
     suite, tally = bench.suite, Tally()
     free = list(filter(None, (scorer.without_judge() for scorer in suite.spec.scorers)))
-    scoring = Scoring(bench.side, replace(suite, spec=suite.spec.model_copy(update={"scorers": free})))
+    scoring = Scoring(bench.side, suite.but(scorers=free))
     await _find_goldens(suite, scoring, tally)
     lenders = _lenders(tally.goldens)
     mutants = [mutant for golden in tally.goldens for mutant in mutants_of(golden, lenders.get(golden))]

@@ -13,7 +13,7 @@ from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Key
 from evalbot.gate.spread import FLAKY
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.verdict import NO_SCORE, Comparison, Evidence, Gate
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
 
 
@@ -74,8 +74,7 @@ def assess(name: str, evidence: Evidence, runs: Sequence[Run], gate: Gate, repea
     pooled = replace(evidence, cases=cases, head=every, base=None, baseline=None)
     noise = Noise(name=name, runs=len(runs), cases=len(cases), notes=[*rows.allowed_errors(rows.errors(every, None))])
     if not any(row.scores for some in draws.values() for row in some):
-        nothing = Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")
-        return replace(noise, verdict="error", findings=[nothing])
+        return replace(noise, verdict="error", findings=[Finding("unmeasured", NO_SCORE)])
 
     comparisons = [Comparison(replace(evidence, head=run), gate) for run in runs]
     noise.out_of_bounds = sum(

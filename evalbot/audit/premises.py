@@ -1,11 +1,8 @@
 """What the judge took for granted, and is not sure of."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from evalbot.audit import rulings
 from evalbot.audit.assumptions import MOST_QUESTIONS, THRESHOLD, Rated, premises_in, triage
@@ -70,15 +67,9 @@ def _author(bench: Bench, ruling: Ruling) -> str:
     return next((v.model for v in votes if v.explanation == _explanation(ruling)), bench.suite.spec.judge[0].name)
 
 
-@cache
-def _confidences() -> TypeAdapter[dict[str, float]]:
-    return TypeAdapter(dict[str, judging.Confidence])
-
-
 async def _rate(bench: Bench, judge: Judge, some: list[Ruling]) -> list[Rated]:
     """One call an explanation, to the model that wrote it."""
-    alone = bench.suite.spec.model_copy(update={"judge": [judge.model_copy(update={"votes": 1})]})
-    scoring = Scoring(bench.side, replace(bench.suite, spec=alone))
+    scoring = Scoring(bench.side, bench.suite.but(judge=[judge.model_copy(update={"votes": 1})]))
     asked = [
         {f"premise_{n}": text for n, text in enumerate(premises_in(_explanation(ruling))[:_MOST_PREMISES], 1)}
         for ruling in some
@@ -87,8 +78,7 @@ async def _rate(bench: Bench, judge: Judge, some: list[Ruling]) -> list[Rated]:
     rated = []
     for ruling, premises, votes in zip(some, asked, results, strict=True):
         if isinstance(votes, Unjudged):
-            summary, _, detail = str(votes).partition("\n")
-            raise Unmeasured(f"On `{ruling.row.case}`: `{judge.name}` gave no confidences. {summary}", detail or None)
+            raise Unmeasured.of(votes, f"On `{ruling.row.case}`: `{judge.name}` gave no confidences.")
         rated += [Rated(text, votes[0].ruling[name], ruling.row.case, judge.name) for name, text in premises.items()]
     return rated
 
@@ -97,7 +87,7 @@ def _inquiry(scoring: Scoring, ruling: Ruling, premises: dict[str, str]) -> Inqu
     item = scoring.item(ruling.scorer, ruling.row)
     schema = judging.record(dict.fromkeys(premises, judging.CONFIDENCE))
     prompt = judging.prompt(_INSTRUCTIONS, ruling.scorer.material(item) | premises, schema)
-    return Inquiry(item, prompt, partial(judging.read_rulings, shape=_confidences(), names=premises))
+    return Inquiry(item, prompt, partial(judging.read_rulings, shape=judging.Confidence, names=premises))
 
 
 def _question(rated: Rated) -> Gap:

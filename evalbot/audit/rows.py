@@ -3,14 +3,15 @@
 from evalbot.audit.calibration import Calibration
 from evalbot.audit.noise import Noise
 from evalbot.audit.verdict import Check, Gap
-from evalbot.errors import EvalbotError, Unmeasured, counted
+from evalbot.errors import EvalbotError, counted
+from evalbot.records import Finding
 
 NOISE, CALIBRATION = "Noise", "Calibration"
 _FALSE_ALARMS = 0.05
 _AGREES, _DISAGREES = 0.8, 0.6
 
 
-def not_measured(name: str, error: EvalbotError) -> Check:
+def not_measured(name: str, error: EvalbotError | Finding) -> Check:
     gap = Gap("high", error.message, "Mend that, and audit again.", detail=error.detail)
     return Check(name, "FAILED", "It could not be carried out.", [gap], measured=False)
 
@@ -19,7 +20,7 @@ def of_noise(noise: Noise | None) -> Check:
     if noise is None:
         return Check(NOISE, "NOT USED", "It calls the target, and so needs `--noise`.")
     if noise.verdict == "error":
-        return not_measured(NOISE, Unmeasured(noise.findings[0].message, noise.findings[0].detail))
+        return not_measured(NOISE, noise.findings[0])
     cases = list(dict.fromkeys(flaky.case for flaky in noise.flaky))
     evidence = f"{'Steady' if noise.steady else counted(len(cases), 'flaky case')} in {noise.runs} runs."
     if noise.smallest_share:
@@ -38,7 +39,7 @@ def of_calibration(calibration: Calibration | None) -> Check:
     if calibration is None:
         return Check(CALIBRATION, "NOT USED", "No case has `labels` for a scorer that ran.")
     if calibration.verdict == "error":
-        return not_measured(CALIBRATION, Unmeasured(calibration.findings[0].message, calibration.findings[0].detail))
+        return not_measured(CALIBRATION, calibration.findings[0])
     statistics = calibration.overall.statistics
     share = statistics.pass_agreement or 0.0
     evidence = f"The scores agree with {share:.0%} of {counted(statistics.n, 'label')} on passing or failing."

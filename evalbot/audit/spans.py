@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
-from pydantic import Field, StrictBool, ValidationError
+from pydantic import Field, StrictBool
 
 from evalbot.audit.calibration import Pair
 from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.options import Label, Options
 from evalbot.records import Case, Metric
 from evalbot.scorers.judging import Grade
@@ -81,10 +81,7 @@ def read_labelled(source: Source) -> list[LabelledSpan]:
 
 
 def _labelled(place: Place, entry: Any) -> LabelledSpan:
-    try:
-        written = _Written.model_validate(entry)
-    except ValidationError as error:
-        raise explain(error, lambda keys: place.at(*keys)) from None
+    written = validated(_Written, entry, place)
     document, text, start = written.document, written.located_text, written.start
     if start is None:
         start = document.find(text)

@@ -32,6 +32,8 @@ class Check:
     """All that it found, for `audit.json`."""
     measured: bool = True
     """False where it failed because it could not be carried out."""
+    shows_failing: bool = False
+    """It saw the scorers reject a wrong output."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -48,5 +50,5 @@ class Audit:
 
 def audit_of(name: str, checks: list[Check], spent: Usage) -> Audit:
     results = {check.result for check in checks}
-    approved = "CONFIRMED" in results and "FAILED" not in results
+    approved = "CONFIRMED" in results and "FAILED" not in results and any(check.shows_failing for check in checks)
     return Audit(name=name, verdict="APPROVED" if approved else "REJECTED", checks=checks, spent=spent)

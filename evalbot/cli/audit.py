@@ -34,7 +34,7 @@ def command(
     from evalbot.audit.premises import ration
     from evalbot.pipeline.audit import audit
     from evalbot.report import audit as report
-    from evalbot.report.terminal import put
+    from evalbot.report.plain import put
     from evalbot.suite.spec import Tier
 
     if runs and not noise:

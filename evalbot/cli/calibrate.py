@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli.shared import fresh_option, requested, set_option
-from evalbot.errors import EvalbotError, Invalid, listing
+from evalbot.cli.shared import fresh_option, only_suite, requested, set_option, written_on_failure
 
 if TYPE_CHECKING:
     from evalbot.audit.calibration import Calibration
@@ -78,30 +77,19 @@ def command(
 
     def work() -> "Calibration":
         with requested((subject,) if subject else (), overrides, fresh) as request:
-            suites = request.load()
-            if len(suites) > 1:
-                raise Invalid(f"There are several suites: {listing(suite.name for suite in suites)}. Name one.")
-            return of_suite(request, suites[0], terms, labels)
+            return of_suite(request, only_suite(request), terms, labels)
 
     return _conclude(subject or "evalbot", work, out)
 
 
 def _conclude(name: str, work: Callable[[], "Calibration"], out: Path | None) -> int:
-    """A failure leaves no earlier figures in `out`."""
     from evalbot.pipeline.calibrate import not_measured
     from evalbot.records import EXIT_CODES
     from evalbot.report import calibration as report
-    from evalbot.report.terminal import put
+    from evalbot.report.plain import put
 
-    if out:
-        out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
-    try:
+    with written_on_failure(out, lambda error, out: report.write(not_measured(name, error), out)):
         calibration = work()
-    except (EvalbotError, KeyboardInterrupt) as error:
-        if out:
-            reason = error if isinstance(error, EvalbotError) else EvalbotError("Interrupted.")
-            report.write(not_measured(name, reason), out)
-        raise
     if out:
         report.write(calibration, out)
     put(report.text(calibration))

@@ -14,8 +14,7 @@ def command(suites: tuple[str, ...]) -> None:
     from evalbot.pipeline.request import root_for
     from evalbot.report.escape import log
     from evalbot.report.trend import trend
-    from evalbot.suite.load import find_suites, suite_name
-    from evalbot.suite.model import HISTORY_FILE
+    from evalbot.suite.folders import HISTORY_FILE, find_suites, suite_name
 
     root = root_for(suites).resolve()
 

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.errors import EvalbotError
+from evalbot.errors import EvalbotError, Invalid, listing
 
 if TYPE_CHECKING:
     from evalbot.pipeline.request import Request
     from evalbot.records import Result
+    from evalbot.suite.model import Suite
 
 
 def _complete_suite(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     from evalbot.pipeline.request import root_for
-    from evalbot.suite.load import default_suites
+    from evalbot.suite.folders import default_suites
 
     return [folder.name for folder in default_suites(root_for(())) if folder.name.startswith(start)]
 
@@ -34,11 +36,11 @@ def complete_case(_: click.Context, __: click.Parameter, start: str) -> list[str
     return [name for name in ids if name.startswith(start) and name.isprintable()]
 
 
-def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[tuple[str, str]]:
     for value in values:
         if "=" not in value:
-            raise click.BadParameter(f"{value!r} has no value. Write KEY=VALUE.")
-    return dict(value.split("=", 1) for value in values)
+            raise click.BadParameter(f"{value!r} has no value. Write {option.metavar}.")
+    return [(key, text) for key, _equals, text in (value.partition("=") for value in values)]
 
 
 suites_argument = click.argument("suites", nargs=-1, metavar="[SUITE]...", shell_complete=_complete_suite)
@@ -47,7 +49,7 @@ set_option = click.option(
     "overrides",
     multiple=True,
     metavar="KEY=VALUE",
-    callback=_pairs,
+    callback=lambda *given: dict(pairs(*given)),
     help="Override a suite key, such as gate.0.min, or a ${NAME} in the suite.",
 )
 out_option = click.option(
@@ -94,9 +96,8 @@ def judge_suites(
     merge: Path | None,
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
-    from evalbot.pipeline import flow, last
+    from evalbot.pipeline import flow
     from evalbot.pipeline.request import root_for
-    from evalbot.pipeline.shards import Shard
     from evalbot.suite.model import WHOLE_TIER
     from evalbot.suite.spec import Tier
 
@@ -104,23 +105,24 @@ def judge_suites(
     def asked() -> Iterator["Request"]:
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
-            yield replace(request, tier=tier or (WHOLE_TIER if only.selects else None), only=only, merge=merge)
+            part = tier or (WHOLE_TIER if only.selects else None)
+            yield replace(request, tier=part, only=only, merge=merge, meanwhile=partial(_prepare_reports, out))
 
     def work() -> "Result":
         with asked() as request:
-            result = flow.compare(request, commit) if (commit := base(request)) else flow.run(request)
-        last.keep(request.root, result)
-        return result
+            return flow.compare(request, commit) if (commit := base(request)) else flow.run(request)
 
     if sum((dry, shard is not None, merge is not None)) > 1:
         raise click.UsageError("Give only one of --shard, --merge and --dry-run.")
     if shard is not None:
+        from evalbot.pipeline.shards import Shard, run_shard
+
         if not out:
             raise click.UsageError("--shard needs --out, the folder for its file.")
         share = Shard.parse(shard)
         out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
         with asked() as request:
-            said = flow.run_shard(request, base(request), share, out)
+            said = run_shard(request, base(request), share, out)
         click.echo(said)
         return 0
     if dry:
@@ -139,6 +141,39 @@ def requested(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool = 
         yield Request(root_for(suites), suites, overrides, progress, fresh=fresh)
 
 
+def only_suite(request: "Request") -> "Suite":
+    suites = request.load()
+    if len(suites) > 1:
+        raise Invalid(f"There are several suites: {listing(suite.name for suite in suites)}. Name one.")
+    return suites[0]
+
+
+@contextmanager
+def written_on_failure(out: Path | None, write: Callable[[EvalbotError, Path], None]) -> Iterator[None]:
+    """A failure takes the place of an earlier run's files in `out`. The folder is made before any paid call."""
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except (EvalbotError, KeyboardInterrupt) as error:
+        if out:
+            write(error if isinstance(error, EvalbotError) else EvalbotError("Interrupted."), out)
+        raise
+
+
+def _prepare_reports(out: Path | None) -> None:
+    """Making an empty result's reports does their imports and compiling."""
+    from evalbot.files.stored import result_json
+    from evalbot.records import Result
+    from evalbot.report import terminal  # noqa: F401
+
+    result_json(empty := Result(verdict="error", suites=[]))
+    if out:
+        from evalbot.report import folder
+
+        list(folder.reports(empty))
+
+
 def _foresee(request: "Request", base: str | None) -> int:
     from evalbot.pipeline.estimate import estimate
     from evalbot.report.escape import log
@@ -150,19 +185,22 @@ def _foresee(request: "Request", base: str | None) -> int:
 
 
 def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None = None) -> int:
-    """Show and write the result, and give its exit code. A failure leaves no earlier result in `out`."""
+    """Show and write the result, and give its exit code. `root` is the checkout that keeps it for `show`."""
+    from evalbot.files.stored import result_json
+    from evalbot.pipeline import last
     from evalbot.pipeline.flow import not_measured
-    from evalbot.report import folder, terminal
+    from evalbot.report import folder
 
     if out:
-        folder.prepare(out)  # also fails before any paid call
-    try:
+        folder.clear(out)
+    with written_on_failure(out, lambda error, out: folder.write(not_measured(error), out)):
         result = work()
-    except (EvalbotError, KeyboardInterrupt) as error:
-        if out:
-            folder.write(not_measured(error if isinstance(error, EvalbotError) else EvalbotError("Interrupted.")), out)
-        raise
+    dumped = result_json(result) if root or out else b""
+    if root:
+        last.keep(root, dumped)
     if out:
-        folder.write(result, out, root)
+        folder.write(result, out, root, dumped)
+    from evalbot.report import terminal
+
     terminal.show(result)
     return result.exit_code

@@ -13,6 +13,6 @@ def command(case: str, given: Path | None) -> None:
     from evalbot.pipeline.last import recall
     from evalbot.pipeline.request import root_for
     from evalbot.report.case import text
-    from evalbot.report.terminal import put
+    from evalbot.report.plain import put
 
     put(text(recall(root_for(()), given), case))

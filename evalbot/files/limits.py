@@ -27,7 +27,9 @@ _NESTED = (dict, list)
 
 def too_deep(value: object) -> bool:
     """Whether lists and mappings lie over `NESTING` deep in a value, where code that recurses would overflow."""
-    level = [value] if isinstance(value, _NESTED) else []
+    if not isinstance(value, _NESTED):
+        return False
+    level = [value]
     for _ in range(NESTING):
         if not level:
             return False

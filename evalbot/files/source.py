@@ -1,7 +1,7 @@
 """A user's file, and places in it."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evalbot.errors import Invalid
 from evalbot.files import limits
@@ -10,8 +10,7 @@ from evalbot.files.encoding import decode
 Keys = tuple[str | int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     path: Path
     name: str
     """What messages call the file."""
@@ -40,8 +39,7 @@ class Source:
             raise Place(self, line=line).error("this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """A line, or the keys that lead to a value. Keys become a line only when a message needs it."""
 
     source: Source

@@ -1,18 +1,15 @@
 """The files that evalbot writes. Each is replaced atomically and carries a format version."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any, TypeVar
 
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.documents import lines_of, parse_json, read_json
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import adapter, validated
 from evalbot.records import Result
 
 T = TypeVar("T")
@@ -35,8 +32,8 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
-def write_result(path: Path, result: Result) -> None:
-    write_bytes(path, _adapter(Result).dump_json(result, warnings=False) + b"\n")
+def result_json(result: Result) -> bytes:
+    return adapter(Result).dump_json(result, warnings=False) + b"\n"
 
 
 def read_result(source: Source) -> Result:
@@ -61,13 +58,4 @@ def _validated(place: Place, data: Any, kind: type[T], noun: str, newest: int) -
         raise place.error(f"this is not {noun}, which has a `format` number. Check the path.")
     if version > newest:
         raise place.error(f"this has format {version}, from a newer evalbot. Upgrade to read it.")
-    try:
-        value: T = _adapter(cast(Hashable, kind)).validate_python(data)
-    except ValidationError as error:
-        raise explain(error, lambda keys: place.at(*keys)) from None
-    return value
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+    return validated(kind, data, place)

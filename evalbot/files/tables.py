@@ -15,7 +15,6 @@ from evalbot.files.cells import Numeral, decimal_marks, plain_number, structure,
 from evalbot.files.source import Place, Source
 from evalbot.files.values import parsed
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "average", "mean")

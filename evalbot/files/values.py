@@ -43,6 +43,11 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def utf8(text: str) -> bytes:
+    """Half a character, which JSON can spell, becomes a question mark."""
+    return text.encode(errors="replace")
+
+
 def canonical(value: Any) -> str:
     """One text for all equal values."""
     return _canonical(value)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import fsum
+from typing import NamedTuple
 
 from evalbot.records import EPSILON, Metric, Row, Run, Variant
 
@@ -30,8 +31,7 @@ class Scores:
         return fsum(self.values[case] * self.weights.get(case, 1.0) for case in cases) / weight
 
 
-@dataclass(frozen=True, slots=True)
-class Measure:
+class Measure(NamedTuple):
     """One metric over some cases."""
 
     n: int

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import ceil, fsum, log, sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evalbot.gate.checks import Check
 from evalbot.gate.draws import Draws
@@ -26,8 +26,7 @@ Wish = tuple[Trail, int]
 """A trail, and the most fresh draws that it could need."""
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     status: Literal["regressed", "noise", "inconclusive"]
     drop: float
     """The best estimate."""

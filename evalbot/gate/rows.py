@@ -20,11 +20,10 @@ def too_many_errors(failed: Sequence[Row], head: Run, base: Run | None, allowanc
     everything = any(all(row.error is not None for row in run.rows) for run in (head, base) if run and run.rows)
     if not failed or (len(failed) <= allowance.of(len(head.rows)) and not everything):
         return None
-    summary, _, printed = str(failed[0].error).partition("\n")
     verb = "met a model's fault" if all(row.fault for row in failed) else "failed"
     count = f"{len(failed):,} of {counted(len(head.rows), 'answer')} {verb}, and `max_errors` is {allowance}"
-    message = f"{f'Every answer {verb}' if everything else count}. On `{failed[0].case}`: {summary.rstrip('.')}."
-    return Finding("unmeasured", message, _cases(failed), detail=printed or None)
+    lead = f"{f'Every answer {verb}' if everything else count}. On `{failed[0].case}`:"
+    return Finding.unmeasured(failed[0].error, lead, _cases(failed))
 
 
 def allowed_errors(failed: Sequence[Row]) -> Iterator[str]:

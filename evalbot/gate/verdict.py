@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from evalbot.errors import listing, suggest
+from evalbot.errors import gist, listing, suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
@@ -15,6 +15,8 @@ from evalbot.gate.confirmation import Confirmation, Decision, plain
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
 from evalbot.records import Alarm, Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
+
+NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,7 @@ class Comparison:
         evidence, errors = self._evidence, self._errors
         head, base, decisions = evidence.head, evidence.base, self._decisions() if decisions is None else decisions
         if not self._scored:
-            found = [errors or Finding("unmeasured", "No scorer gave any score. Check that they apply to these cases.")]
+            found = [errors or Finding("unmeasured", NO_SCORE)]
         else:
             found = with_accepted(self._findings(decisions, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
@@ -175,8 +177,9 @@ def _gaps(table: Sequence[Column], head: Run, base: Run | None) -> tuple[int, li
     )
     notes = []
     if new:
-        reason = str(crashed[0].error).partition("\n")[0].rstrip(".")
-        notes.append(f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {reason}.")
+        notes.append(
+            f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {gist(crashed[0].error)}"
+        )
     if gone:
         notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
     faulted = {row.case for run in (head, base) if run and base for row in run.rows if row.fault}

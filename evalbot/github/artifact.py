@@ -8,9 +8,10 @@ from math import isfinite
 import requests
 from github.Artifact import Artifact
 from github.PaginatedList import PaginatedList
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from evalbot.errors import Unmeasured
+from evalbot.files.validation import adapter
 from evalbot.gate.acceptance import Waivers, with_accepted
 from evalbot.gate.verdict import amended, verdict_of
 from evalbot.github.client import Client
@@ -53,7 +54,7 @@ def download(artifact: Artifact, client: Client) -> bytes:
 def read(archive: bytes, commit: str, waivers: Waivers) -> Result:
     """The result in a zip file, with verdicts that follow from its contents and `waivers`, and none of its commands."""
     try:
-        claimed = TypeAdapter(Result).validate_json(_unzip(archive), strict=True)
+        claimed = adapter(Result).validate_json(_unzip(archive), strict=True)
     except ValidationError:
         raise Unmeasured(
             f"The artifact's `{MEMBER}` is not a result that this evalbot can read. "

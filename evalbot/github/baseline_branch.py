@@ -15,7 +15,7 @@ from evalbot.files.values import digest
 from evalbot.github.repository import Commit, Pull, Repository
 from evalbot.pipeline import history
 from evalbot.pipeline.proposal import Proposal, only_records
-from evalbot.suite.model import BASELINE_FILE
+from evalbot.suite.folders import BASELINE_FILE
 
 # Trailers of evalbot's commits. Files are told apart by content, since a person may amend, rebase or share a token.
 _MEASURED, _WROTE, _WORSE = "Evalbot-Measured", "Evalbot-Wrote", "Evalbot-Worse"

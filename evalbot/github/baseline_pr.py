@@ -65,10 +65,7 @@ class _Run:
     def settle(self) -> _Ending:
         job, root = self.job, self.settings.workspace
         if (commit := workspace.checked_out(root)[0]) != job.after:
-            raise Invalid(
-                f"The checkout is at `{commit[:7]}`, not at the pushed commit, `{job.after[:7]}`. "
-                "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
-            )
+            raise workspace.wrong_commit(commit, f"not at the pushed commit, `{job.after[:7]}`")
         if job.before.strip("0") and self._only_records(self.repository.compare_if_known(job.before, job.after)):
             return _Ending("Nothing to do: this push changes only baselines and history.")
         late = _Ending(f"`{job.default_branch}` has moved on, so the baseline is left to the newer commit's run.")

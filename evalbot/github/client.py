@@ -12,10 +12,9 @@ from github.IssueComment import IssueComment
 from github.PaginatedList import PaginatedList
 
 from evalbot.github.retrying import ATTEMPTS, GitHubError, persist
+from evalbot.report.summary import as_status
 
 State = Literal["pending", "success", "failure", "error"]
-
-DESCRIPTION_LIMIT = 140
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Client:
         return persist(put)
 
     def set_status(self, sha: str, status: Status, *, attempts: int = ATTEMPTS) -> None:
-        commit, description = self.repo.get_commit(sha), fit_description(status.description)
+        commit, description = self.repo.get_commit(sha), as_status(status.description)
         sent = False
 
         def arrived() -> bool:
@@ -99,9 +98,3 @@ class Client:
 
     def merge_base(self, base: str, head: str) -> str:
         return persist(lambda: self.repo.compare(base, head).merge_base_commit.sha)
-
-
-def fit_description(text: str) -> str:
-    """One line that GitHub accepts for a status: short, and without 4-byte characters such as most emoji."""
-    line = " ".join("".join(character for character in text if ord(character) <= 0xFFFF).split())
-    return line if len(line) <= DESCRIPTION_LIMIT else f"{line[: DESCRIPTION_LIMIT - 1]}…"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from evalbot.errors import Invalid, Unmeasured
+from evalbot.errors import Unmeasured
 from evalbot.files.state import ignored_folder
 from evalbot.github import comment, outcome, workspace
 from evalbot.github.check import Check
@@ -11,9 +11,9 @@ from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.memory import Memory
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
-from evalbot.pipeline.flow import compare, run_shard
+from evalbot.pipeline.flow import compare
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Shard
+from evalbot.pipeline.shards import Shard, run_shard
 from evalbot.records import Result
 from evalbot.report.progress import reporter
 from evalbot.running.progress import Silent
@@ -42,10 +42,7 @@ def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
     def prepared() -> Prepared:
         commit, _ = workspace.checked_out(settings.workspace)
         if commit != group.head_sha:
-            raise Invalid(
-                f"The checkout is at `{commit[:7]}`, and not at the merge group's commit, `{group.head_sha[:7]}`. "
-                "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
-            )
+            raise workspace.wrong_commit(commit, f"and not at the merge group's commit, `{group.head_sha[:7]}`")
         return _prepared(settings, commit, group.base_sha, _memory(group.number, settings, client))
 
     if settings.shard:
@@ -106,11 +103,8 @@ def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
     if parents[1:] == [pull.head_sha]:
         return parents[0]
     if commit != pull.head_sha:
-        raise Invalid(
-            f"The checkout is at `{commit[:7]}`, which is neither this pull request's head, "
-            f"`{pull.head_sha[:7]}`, nor its merge commit. Remove `ref` from the `actions/checkout` step, "
-            "and commit nothing before evalbot runs."
-        )
+        but = f"which is neither this pull request's head, `{pull.head_sha[:7]}`, nor its merge commit"
+        raise workspace.wrong_commit(commit, but)
     try:
         base = client.merge_base(pull.base_ref, commit)
         # Once the pull request is merged its base branch holds the head, which would be compared with itself.

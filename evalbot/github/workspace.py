@@ -41,6 +41,13 @@ def checked_out(workspace: Path) -> tuple[str, list[str]]:
     return git(workspace, "rev-parse", "HEAD"), parents
 
 
+def wrong_commit(commit: str, but: str) -> Invalid:
+    return Invalid(
+        f"The checkout is at `{commit[:7]}`, {but}. "
+        "Remove `ref` from the `actions/checkout` step, and commit nothing before evalbot runs."
+    )
+
+
 def fetch(settings: Settings, sha: str) -> None:
     """Make sure that the checkout has this commit. The token reaches no file and no command line."""
     if has_commit(settings.workspace, sha):

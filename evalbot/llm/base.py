@@ -1,8 +1,8 @@
 """What is asked of a model, and the ways that it can go."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from evalbot.errors import Unmeasured
 from evalbot.records import Usage
@@ -31,8 +31,7 @@ class Prompt:
     """The JSON Schema of the reply: every field required, no other allowed, and no bounds."""
 
 
-@dataclass(frozen=True, slots=True)
-class Question(Generic[T]):
+class Question(NamedTuple, Generic[T]):
     prompt: Prompt
     read: Callable[[str], T]
     """Turns the reply's text into a value, or raises `ValueError` with what is wrong with it."""
@@ -42,14 +41,13 @@ class Question(Generic[T]):
     """How often to ask while the reply is refused, cut off or cannot be read."""
 
 
-@dataclass(frozen=True, slots=True)
-class Answer(Generic[T]):
+class Answer(NamedTuple, Generic[T]):
     value: T | None = None
     error: str | None = None
     """One line on why there is no value, then perhaps the raw reply."""
     fault: bool = False
     """The error is the provider's, and says nothing about the prompt."""
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = Usage()
     """What the reply cost when it was made, also if this is a reuse of it."""
     seconds: float = 0.0
     """How long the model took when the reply was made, less any wait for a turn or a retry."""

@@ -6,24 +6,23 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import Answer, Question, T
 from evalbot.llm.budget import Ledger
 from evalbot.llm.cache import Cache
-from evalbot.llm.endpoint import Endpoint
 from evalbot.llm.prices import Prices
 from evalbot.llm.providers.access import Access, access_to, check_access
-from evalbot.llm.providers.base import Failure
-from evalbot.llm.providers.connect import connect
-from evalbot.llm.providers.function import FunctionProvider
 from evalbot.llm.replies import Outcome, code_of, key_of
 from evalbot.llm.spec import Budget, ModelSpec, Price
 from evalbot.llm.tokens import Tokens, likely, read_tokens
 from evalbot.process.pool import Pool
 from evalbot.records import Usage
 from evalbot.redaction import redacted, secrets
+
+if TYPE_CHECKING:
+    from evalbot.llm.endpoint import Endpoint
 
 _LONGEST_QUOTE = 2000
 
@@ -47,7 +46,7 @@ class _Route:
     where: str | None
     """What answers: a server's address, a function's code, or for a private model this checkout."""
     private: bool
-    endpoint: Endpoint | None = None
+    endpoint: "Endpoint | None" = None
 
 
 class Gateway:
@@ -69,7 +68,8 @@ class Gateway:
         self.fresh = fresh
         """Read nothing from the cache. A question that this run has had is still not asked twice."""
         self._dry = dry
-        self._hidden = [*hidden, *secrets()]
+        self._hidden: list[str] = []
+        self._hide([*hidden, *secrets()])
         self._prices = Prices(prices)
         self._ledger = Ledger(None if dry else budget)
         self._cache = Cache(root, self._warn, read_only=dry)
@@ -116,15 +116,16 @@ class Gateway:
             outcome = self._outcomes.get(key)
             # A provider's fault is shared with those who waited for it. Whoever comes later tries again.
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
-                outcome = self._stored(route, key, question) or await self._asked(route, key, question, timeout)
-                self._outcomes[key] = outcome
-        usage = sum((self._prices.usage(spec.name, tokens) for tokens in outcome.calls), Usage())
-        value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
-        return Answer(value, error, outcome.fault, usage, outcome.seconds)
+                stored = None if self.fresh or route.private else Outcome.load(self._cache.get(key))
+                if stored and not (answer := self._answer(spec, question, stored)).error:
+                    self.reused += 1
+                    self._outcomes[key] = stored
+                    return answer
+                outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
+        return self._answer(spec, question, outcome)
 
     def masked(self, text: str) -> str:
-        """The text less its secrets, also as JSON spells them."""
-        return redacted(text, [*self._hidden, *(json.dumps(each, ensure_ascii=False)[1:-1] for each in self._hidden)])
+        return redacted(text, self._hidden)
 
     def reported(self, output: object, beside: object = None) -> Usage | None:
         """Count the `usage` in a target's output, or else beside it, as spent, and return it."""
@@ -164,10 +165,19 @@ class Gateway:
 
     def _hide_key(self, spec: ModelSpec) -> None:
         if spec.api_key_env:
-            self._hidden += [secret for secret in secrets([spec.api_key_env]) if secret not in self._hidden]
+            self._hide(secrets([spec.api_key_env]))
 
-    async def _endpoint(self, route: _Route) -> Endpoint:
+    def _hide(self, found: Sequence[str]) -> None:
+        """Also as JSON spells them."""
+        spelt = [json.dumps(secret, ensure_ascii=False)[1:-1] for secret in found]
+        self._hidden = list(dict.fromkeys([*self._hidden, *found, *spelt]))
+
+    async def _endpoint(self, route: _Route) -> "Endpoint":
         if route.endpoint is None:
+            from evalbot.llm.endpoint import Endpoint
+            from evalbot.llm.providers.connect import connect
+            from evalbot.llm.providers.function import FunctionProvider
+
             self.check(route.spec)
             function = route.spec.function
             name = (route.access, function, id(route.host) if route.private or function else None)
@@ -182,15 +192,14 @@ class Gateway:
             route.endpoint = self._endpoints[name]
         return route.endpoint
 
-    def _stored(self, route: _Route, key: bytes, question: Question[Any]) -> Outcome | None:
-        stored = None if self.fresh or route.private else self._cache.get(key)
-        outcome = Outcome.load(stored) if stored else None
-        if outcome is None or self._read(question, outcome.text)[1]:
-            return None
-        self.reused += 1
-        return outcome
+    def _answer(self, spec: ModelSpec, question: Question[T], outcome: Outcome) -> Answer[T]:
+        usage = sum((self._prices.usage(spec.name, tokens) for tokens in outcome.calls), Usage())
+        value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
+        return Answer(value, error, outcome.fault, usage, outcome.seconds)
 
     async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
+        from evalbot.llm.providers.base import Failure
+
         spec = route.spec
         if self._dry:
             estimate = likely(question.prompt, spec.max_tokens)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 
 from evalbot.llm.spec import Price
 from evalbot.llm.tokens import Tokens
@@ -22,6 +23,7 @@ _CACHE_WRITE = 1.25
 _CLAUDE = re.compile(r"(?:^|[./])(claude-[a-z]+-\d+(?:-\d{1,2})?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?$")
 
 
+@cache
 def plain_name(model: str) -> str:
     """A Claude model's name, less its date and what Bedrock or Vertex add."""
     found = _CLAUDE.search(model)

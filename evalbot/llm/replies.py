@@ -1,15 +1,15 @@
 """What came of a question, and the key under which it is shared and stored."""
 
 import hashlib
-import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
+from pydantic_core import to_json
 
-from evalbot.files.imports import with_imports
+from evalbot.files.validation import adapter
+from evalbot.files.values import utf8
 from evalbot.llm.base import Question
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import Tokens
@@ -27,20 +27,14 @@ class Outcome:
     fault: bool = False
 
     def dump(self) -> bytes:
-        return _adapter().dump_json(self, exclude_defaults=True)
+        return adapter(Outcome).dump_json(self, exclude_defaults=True)
 
     @classmethod
-    def load(cls, stored: bytes) -> Self | None:
+    def load(cls, stored: bytes | None) -> Self | None:
         try:
-            outcome: Self = _adapter().validate_json(stored)
+            return adapter(cls).validate_json(stored) if stored else None
         except ValidationError:
             return None
-        return outcome
-
-
-@cache
-def _adapter() -> TypeAdapter[Any]:
-    return TypeAdapter(Outcome)
 
 
 def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes:
@@ -48,13 +42,14 @@ def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes
     prompt = question.prompt
     model = [spec.provider, where, spec.name, spec.function, spec.max_tokens, spec.temperature, spec.effort]
     # The schema's keys stay in their order, which is the order that the model writes in.
-    return hashlib.sha256(
-        json.dumps([model, prompt.system, prompt.text, prompt.schema, question.draw]).encode()
-    ).digest()
+    asked = [model, prompt.system and utf8(prompt.system), utf8(prompt.text), prompt.schema, question.draw]
+    return hashlib.sha256(to_json(asked)).digest()
 
 
 def code_of(root: Path, reference: str) -> str | None:
     """A hash of the function's file and of those that it imports; None if the checkout does not hold it."""
+    from evalbot.files.imports import with_imports
+
     try:
         files = [root / name for name in sorted(with_imports(root, function_files(reference)))]
         return " ".join(hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()) or None

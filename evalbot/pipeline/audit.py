@@ -1,7 +1,6 @@
 """Runs every check on one suite. Only noise calls the target."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from evalbot.audit import fixtures, mutants, panel, premises, rows
 from evalbot.audit.bench import Bench
@@ -11,13 +10,14 @@ from evalbot.audit.labels import labelled
 from evalbot.audit.verdict import Audit, Check, audit_of
 from evalbot.errors import MissingSecret, Unmeasured
 from evalbot.pipeline import calibrate
+from evalbot.pipeline.grading import without_target
 from evalbot.pipeline.measure import no_cases
 from evalbot.pipeline.noise import noise_of
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of, working_tree
-from evalbot.process.tasks import wait_for
+from evalbot.pipeline.stage import Against, in_tier
 from evalbot.records import Usage
 from evalbot.redaction import redacted, secrets
+from evalbot.running.side import Side
 from evalbot.suite.model import Suite
 
 CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
@@ -42,23 +42,16 @@ def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None 
 
 
 def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Check], Usage]:
-    gateway = gateway_for(request, suite)
-
-    async def work() -> list[Check]:
-        async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
-            bench = Bench(sides.head, judging=request.only.judge, strict=strict)
-            return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
+    async def work(side: Side) -> list[Check]:
+        bench = Bench(side, judging=request.only.judge, strict=strict)
+        return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
 
     if not (suite.whole or suite).cases:
         raise Unmeasured(no_cases(suite))
     try:
-        with working_tree(request) as head:
-            checks = wait_for(work())
+        return without_target(request, suite, work)
     except MissingSecret as error:
         raise Unmeasured(f"{error.message} Or audit the rest, with --no-judge.") from None
-    for warning in gateway.warnings:
-        request.progress.say(warning)
-    return checks, gateway.spent
 
 
 async def _carried_out(name: str, check: Awaitable[Check]) -> Check:
@@ -86,4 +79,4 @@ def _poorer(suite: Suite, spent: Usage) -> Suite:
         return suite
     limits = (("usd", budget.usd, spent.usd or 0), ("calls", budget.calls, spent.calls))
     left = budget.model_copy(update={key: max(limit - used, 0) for key, limit, used in limits if limit is not None})
-    return replace(suite, spec=suite.spec.model_copy(update={"budget": left}))
+    return suite.but(budget=left)

@@ -11,7 +11,7 @@ from evalbot.files.values import digest
 from evalbot.gate.columns import Column, columns
 from evalbot.options import Number
 from evalbot.records import Case, Metric, Row, Run, SuiteResult, Variant
-from evalbot.suite.load import is_archon
+from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
 
 FORMAT = 1

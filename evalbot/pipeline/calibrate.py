@@ -60,12 +60,9 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     scorers = [scorer for scorer in suite.spec.scorers if any(metric.name in named for metric in scorer.metrics())]
     metrics = [metric for scorer in scorers for metric in scorer.metrics() if metric.name in named]
     terms.check(metrics)
-    graded = grade(
-        request,
-        replace(suite, spec=suite.spec.model_copy(update={"scorers": scorers})),
-        [Row(item.case.id, suite.variants[0].label, output=item.output) for item in items],
-    )
-    rows = [(graded_row, item.labels) for graded_row, item in zip(graded.rows, items, strict=True)]
+    graded = [Row(item.case.id, suite.variants[0].label, output=item.output) for item in items]
+    spent = grade(request, suite.but(scorers=scorers), graded)
+    rows = [(row, item.labels) for row, item in zip(graded, items, strict=True)]
     if failed := [row for row, wanted in rows if row.error or wanted.keys() - row.scores.keys()]:
         result = _unscored(suite.name, failed, counted(len(rows), "labelled output"))
     else:
@@ -79,7 +76,7 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
         result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
     if warning := hint_warning(item.case for item in items):
         result.notes.append(warning)
-    return redacted(replace(result, spent=graded.spent), secrets(suite.spec.requires))
+    return redacted(replace(result, spent=spent), secrets(suite.spec.requires))
 
 
 def _of_spans(request: Request, suite: Suite, scorer: Spans, terms: Terms, labels: Source) -> Calibration:
@@ -87,29 +84,23 @@ def _of_spans(request: Request, suite: Suite, scorer: Spans, terms: Terms, label
     items = spans.read_labelled(labels)
     terms.check(spans.METRICS)
     scorer = scorer.model_copy(update={"judge": True, "field": None, "categories": None})
-    graded = grade(
-        request,
-        replace(suite, cases=[item.case for item in items], spec=suite.spec.model_copy(update={"scorers": [scorer]})),
-        [Row(item.id, suite.variants[0].label, output=item.output) for item in items],
-    )
-    if failed := [row for row in graded.rows if row.error]:
+    graded = [Row(item.id, suite.variants[0].label, output=item.output) for item in items]
+    spent = grade(request, replace(suite.but(scorers=[scorer]), cases=[item.case for item in items]), graded)
+    if failed := [row for row in graded if row.error]:
         result = _unscored(suite.name, failed, counted(len(items), "labelled span"))
     else:
-        ruled = [(item, scorer.spans_of(row)[0]) for item, row in zip(items, graded.rows, strict=True)]
+        ruled = [(item, scorer.spans_of(row)[0]) for item, row in zip(items, graded, strict=True)]
         result = terms.apply(suite.name, [pair for item, ruling in ruled for pair in item.pairs(ruling)], spans.METRICS)
         result.items = [item.line(ruling) for item, ruling in ruled]
-    return redacted(replace(result, spent=graded.spent), secrets(suite.spec.requires))
+    return redacted(replace(result, spent=spent), secrets(suite.spec.requires))
 
 
 def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
-    summary, _, detail = (failed[0].error or "A labelled metric got no score").partition("\n")
-    message = (
-        f"{len(failed):,} of {total} could not be scored, so there are no figures. "
-        f"On `{failed[0].case}`: {summary.rstrip('.')}."
-    )
-    return not_measured(name, Unmeasured(message, detail or None), [row.case for row in failed])
+    lead = f"{len(failed):,} of {total} could not be scored, so there are no figures. On `{failed[0].case}`:"
+    error = Unmeasured.of(failed[0].error or "A labelled metric got no score", lead)
+    return not_measured(name, error, [row.case for row in failed])
 
 
 def not_measured(name: str, error: EvalbotError, cases: Sequence[str] = ()) -> Calibration:
-    finding = Finding("unmeasured", error.message, list(cases), detail=error.detail)
+    finding = Finding.unmeasured(error, cases=cases)
     return redacted(Calibration(name=name, verdict="error", findings=[finding]), secrets())

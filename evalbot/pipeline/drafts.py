@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from evalbot.errors import listing
 from evalbot.llm.base import Prompt
@@ -55,9 +55,6 @@ class _Reply(BaseModel):
     facts: dict[str, _Cited]
 
 
-_REPLY = TypeAdapter(_Reply)
-
-
 def prompt(brief: Brief, sample: int, styles: Sequence[str], earlier: Sequence[Draft]) -> Prompt:
     style = ", ".join(choices[(sample - 1) % len(choices)] for choices in ([styles] if styles else _VARIATIONS))
     request = {
@@ -74,7 +71,7 @@ def prompt(brief: Brief, sample: int, styles: Sequence[str], earlier: Sequence[D
 
 def read_draft(brief: Brief, reply: str) -> Draft:
     """Raises `ValueError` unless every fact has a place in the document."""
-    said = read_reply(reply, _REPLY)
+    said = read_reply(reply, _Reply)
     text = said.document.lstrip("\ufeff")  # readers disagree on whether a byte order mark counts
     if re.search("[\0\ud800-\udfff]", text):
         raise ValueError("The document holds a broken character.")

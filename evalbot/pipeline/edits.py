@@ -8,10 +8,9 @@ from pathlib import Path
 from evalbot.files.imports import with_imports
 from evalbot.pipeline.paths import pathspec
 from evalbot.process.git import git
-from evalbot.suite import archon
 from evalbot.suite.differences import Edits
-from evalbot.suite.load import SUITE_FILES
-from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, Suite
+from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, SUITE_FILES
+from evalbot.suite.model import Suite
 
 
 def edits(base: Suite, head: Suite, commit: str) -> Edits:
@@ -21,7 +20,7 @@ def edits(base: Suite, head: Suite, commit: str) -> Edits:
     def beside(*names: str) -> list[str]:
         return [str(folder / name) for name in names]
 
-    defining = [*base.case_files, *head.case_files, *beside(*SUITE_FILES, archon.LABELS_FILE)]
+    defining = [*base.case_files, *head.case_files, *beside(*SUITE_FILES, ARCHON_LABELS)]
     scoring: set[str] = set()
     if code := base.scorer_files():  # only the user's own code can read a file that the suite does not name
         targets = [file for suite in (base, head) for file in suite.target.all_files(suite.root, suite.variants)]

@@ -59,8 +59,7 @@ async def _estimate(request: Request, suite: Suite, head: Checkout, against: Aga
 def _idle(suite: Suite) -> Suite:
     """The suite less all that would run the user's code, or need a key."""
     judged = [scorer for scorer in suite.spec.scorers if scorer.judged]
-    changes = {"setup": None, "start": None, "stop": None, "requires": [], "scorers": judged}
-    return replace(suite, spec=suite.spec.model_copy(update=changes))
+    return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
 async def _foreseen(yardstick: Suite, side: Side) -> list[Row]:

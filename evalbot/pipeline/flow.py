@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from threading import Thread
+from typing import TYPE_CHECKING
 
 from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.files.stored import result_json
 from evalbot.pipeline import history
 from evalbot.pipeline.baseline import read_baseline
 from evalbot.pipeline.measure import measure, unmeasured
-from evalbot.pipeline.merge import read_shards
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Plan, Shard, write_shard
-from evalbot.pipeline.stage import Against, base_of, on_base, working_tree
+from evalbot.pipeline.stage import Against, Plan, base_of, on_base, working_tree
 from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, SuiteResult, worst
 from evalbot.redaction import redacted, secrets
-from evalbot.suite.load import is_archon
+from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
+
+if TYPE_CHECKING:
+    from evalbot.pipeline.merge import Parts
 
 _NO_BASELINE = (
     "There is no baseline, so only `min`, `max` and `must_pass` apply. "
@@ -51,20 +54,6 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
         return _each(Plan(request, suites, against, head, base), request.command("compare", "--base", base[:12]), lost)
 
 
-def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) -> str:
-    """One shard of `run`, or with a `base` of `compare`. Returns a sentence on what it wrote to `folder`."""
-    shard.path_in(folder).unlink(missing_ok=True)  # an earlier file must not pass for this run's
-    with working_tree(request) as head:
-        if base:
-            checkout = base_of(head, base)
-            suites, _ = request.load_since(checkout.root)
-            against = on_base(request, suites, checkout)
-        else:
-            suites = request.load()
-            against = [Against() for _ in suites]
-        return write_shard(Plan(request, suites, against, head, base), shard, folder)
-
-
 def not_measured(error: EvalbotError) -> Result:
     """A result for a failure that came before any suite could run."""
     return result_of([replace(unmeasured("evalbot", error), title="This change")])
@@ -72,17 +61,23 @@ def not_measured(error: EvalbotError) -> Result:
 
 def result_of(suites: list[SuiteResult], command: str | None = None, required: Sequence[str] = ()) -> Result:
     result = Result(verdict=worst(suite.verdict for suite in suites), command=command, suites=suites)
-    return redacted(result, secrets(required))
+    return redacted(result, secrets(required), result_json)
 
 
 def _each(plan: Plan, command: str, lost: Sequence[SuiteResult] = ()) -> Result:
     request, suites, head = plan.request, plan.suites, plan.head
-    stored = read_shards(plan, request.merge) if request.merge else [None] * len(suites)
+    stored: Sequence[Parts | None] = [None] * len(suites)
+    if request.merge:
+        from evalbot.pipeline.merge import read_shards
+
+        stored = read_shards(plan, request.merge)
 
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
         each = zip(suites, plan.against, stored, strict=True)
         return [await measure(request, suite, head, other, parts) for suite, other, parts in each]
 
+    if request.meanwhile:
+        Thread(target=request.meanwhile).start()
     required = [name for suite in suites for name in suite.spec.requires]
     result = result_of([*wait_for(in_turn()), *lost], command, required)
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evalbot.errors import EvalbotError, Unmeasured, counted, listing
+from evalbot.errors import EvalbotError, Unmeasured, counted, gist, listing
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.rules import Allowance, Rule
 from evalbot.gate.verdict import Comparison, Evidence, Gate, amended
@@ -33,12 +33,11 @@ async def gate_by(owner: Side, source: RowSource, sides: Sides, against: Against
             message = "No comparison was made: the sides share no variant. Keep one."
             found.append(Finding("unmeasured", message, breaches=[keys.breach("no shared variant")]))
     elif failure := sides.base_failure or _first_error(base_rows):
-        reason = failure.message.partition("\n")[0].rstrip(".")
         what = "outputs do not fit these scorers" if said.base_answered else "code could not be run"
         if baseline:
-            notes.append(f"The base's {what}, so this compares with its `baseline.json`. {reason}.")
+            notes.append(f"The base's {what}, so this compares with its `baseline.json`. {gist(failure)}")
         elif any(row.scores for row in head_rows):
-            message = f"No comparison was made: the base's {what}, and it has no usable baseline. {reason}."
+            message = f"No comparison was made: the base's {what}, and it has no usable baseline. {gist(failure)}"
             found.append(Finding("unmeasured", message, detail=failure.detail, breaches=[keys.breach("no base")]))
     if against.baseline and not live:
         notes += [*_staleness(evidence, baseline), *([] if suite.whole else _outdated(evidence, against.baseline))]
@@ -73,8 +72,7 @@ def _run(side: Side, rows: list[Row]) -> Run:
 
 
 def _first_error(rows: Sequence[Row]) -> EvalbotError | None:
-    error = next((row.error for row in rows if row.error), None)
-    return None if error is None else Unmeasured(error.partition("\n")[0], error.partition("\n")[2] or None)
+    return next((Unmeasured.of(row.error) for row in rows if row.error), None)
 
 
 def _staleness(evidence: Evidence, baseline: Run | None) -> Iterator[str]:

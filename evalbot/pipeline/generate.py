@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from evalbot.errors import Unmeasured
+from evalbot.errors import Unmeasured, gist
 from evalbot.files.source import Source
 from evalbot.files.values import digest
 from evalbot.llm.base import Question
@@ -24,7 +24,8 @@ from evalbot.process.tasks import map_limited, wait_for
 from evalbot.records import Usage
 from evalbot.running.checkout import Checkout
 from evalbot.running.progress import task
-from evalbot.suite.batch import CASE_FILE, CASES, DOCUMENTS, OWN_SPANS
+from evalbot.suite.batch import DOCUMENTS, OWN_SPANS
+from evalbot.suite.folders import BATCH_FILE, CASES
 from evalbot.suite.recipe import Brief, Recipe, read_recipe
 from evalbot.targets.base import DEFAULT_CONCURRENCY
 
@@ -135,7 +136,7 @@ class _Writer:
         question = Question(prompt(brief, sample, recipe.styles, earlier), read, (sample,), ATTEMPTS)
         answer = await self._gateway.ask(recipe.model, question, self, recipe.timeout)
         if answer.error:
-            self._result.dropped[case] = f"{brief.name}.md: " + answer.error.partition("\n")[0]
+            self._result.dropped[case] = f"{brief.name}.md: {gist(answer.error)}"
         return answer.value
 
 
@@ -163,7 +164,7 @@ def _files(drafts: Sequence[Draft]) -> dict[str, str]:
         files[f"{DOCUMENTS}/{name}.md"] = text
         files[f"{DOCUMENTS}/{name}{OWN_SPANS}"] = _yaml({"facts": facts})
         listed.append({"file": f"{name}.md", "introduced_facts": [fact.model_dump() for fact in draft.brief.facts]})
-    return files | {CASE_FILE: _yaml({"documents": listed})}
+    return files | {BATCH_FILE: _yaml({"documents": listed})}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,33 +1,34 @@
-"""Scores outputs that are already there, by a suite's own scorers. The target is never called."""
+"""Work with a suite's own scorers on outputs that are already there. The target is never called."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, sides_of, working_tree
 from evalbot.process.tasks import wait_for
-from evalbot.records import Metric, Row, Usage
-from evalbot.redaction import redacted, secrets
+from evalbot.records import Row, Usage
 from evalbot.running.scoring import Scoring
+from evalbot.running.side import Side
 from evalbot.suite.model import Suite
 
-
-@dataclass(frozen=True)
-class Graded:
-    rows: list[Row]
-    metrics: list[Metric]
-    spent: Usage
+T = TypeVar("T")
 
 
-def grade(request: Request, suite: Suite, rows: Sequence[Row]) -> Graded:
-    async def work() -> Graded:
-        gateway = gateway_for(request, suite)
+def without_target(request: Request, suite: Suite, work: Callable[[Side], Awaitable[T]]) -> tuple[T, Usage]:
+    """What `work` gives, and what it spent."""
+    gateway = gateway_for(request, suite)
+
+    async def on_head() -> T:
         async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
-            scoring = Scoring(sides.head)
-            await scoring.score(rows)
-        for warning in gateway.warnings:
-            request.progress.say(warning)
-        return Graded(redacted(list(rows), secrets(suite.spec.requires)), scoring.metrics, gateway.spent)
+            return await work(sides.head)
 
     with working_tree(request) as head:
-        return wait_for(work())
+        done = wait_for(on_head())
+    for warning in gateway.warnings:
+        request.progress.say(warning)
+    return done, gateway.spent
+
+
+def grade(request: Request, suite: Suite, rows: Sequence[Row]) -> Usage:
+    """Fill in the rows' scores."""
+    return without_target(request, suite, lambda side: Scoring(side).score(rows))[1]

@@ -14,7 +14,7 @@ from evalbot.files.stored import read_stored_lines
 from evalbot.files.values import digest
 from evalbot.options import Number
 from evalbot.records import Result, SuiteResult, Verdict
-from evalbot.suite.model import HISTORY_FILE
+from evalbot.suite.folders import HISTORY_FILE
 
 FORMAT = 1
 RECENT = 60

@@ -6,17 +6,17 @@ from pathlib import Path
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
-from evalbot.files.stored import read_result, write_result
+from evalbot.files.stored import read_result, write_bytes
 from evalbot.records import Result
 
 _FILE = "result.json"
 
 
-def keep(root: Path, result: Result) -> None:
+def keep(root: Path, result_json: bytes) -> None:
     """A convenience must not cost the verdict, but an older result must not pass for this one."""
     with suppress(OSError, Unmeasured):
         (root / STATE_FOLDER / _FILE).unlink(missing_ok=True)
-        write_result(state_folder(root) / _FILE, result)
+        write_bytes(state_folder(root) / _FILE, result_json)
 
 
 def recall(root: Path, given: Path | None = None) -> Result:

@@ -1,30 +1,29 @@
 """One suite, from its sides to its result."""
 
 from dataclasses import replace
-from functools import partial
+from typing import TYPE_CHECKING
 
 from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, listing
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import amended
-from evalbot.pipeline.merge import Parts, resume, stored_rows
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, in_tier, sides_of
-from evalbot.pipeline.weakening import review_fixtures
 from evalbot.pipeline.yardstick import gate_by_both, with_changes
 from evalbot.records import Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.sides import Sides
 from evalbot.suite.model import Suite
 
+if TYPE_CHECKING:
+    from evalbot.pipeline.merge import Parts
+
 
 def unmeasured(name: str, error: EvalbotError, head: Run | None = None) -> SuiteResult:
-    message, _, more = error.message.partition("\n")
-    detail = "\n".join(filter(None, (more, error.detail))) or None
-    return SuiteResult(name, "error", findings=[Finding("unmeasured", message, detail=detail)], head=head or Run())
+    return SuiteResult(name, "error", findings=[Finding.unmeasured(error)], head=head or Run())
 
 
 async def measure(
-    request: Request, suite: Suite, head: Checkout, against: Against, parts: Parts | None = None
+    request: Request, suite: Suite, head: Checkout, against: Against, parts: "Parts | None" = None
 ) -> SuiteResult:
     """With `parts`, the planned run is the one that the shards made."""
     suite, against = in_tier(request, suite, against)
@@ -62,7 +61,7 @@ def no_cases(suite: Suite) -> str:
     return f"There are no cases in {listing(suite.case_files)}, so nothing was measured. Add some."
 
 
-async def _measure(request: Request, sides: Sides, against: Against, parts: Parts | None) -> SuiteResult:
+async def _measure(request: Request, sides: Sides, against: Against, parts: "Parts | None") -> SuiteResult:
     head, base, notes = sides.head, sides.base, list(against.notes)
     if base and (head.checkout.commit, head.checkout.dirty) == (base.checkout.commit, False):
         notes.append("Head and base are the same commit. To judge the last commit, give `--base HEAD~1`.")
@@ -72,9 +71,11 @@ async def _measure(request: Request, sides: Sides, against: Against, parts: Part
     if against.blessing:
         sides.share()
     if parts:
-        resume(parts, sides)
-    result = await gate_by_both(sides, against, request.waivers, partial(stored_rows, parts) if parts else None)
+        parts.resume(sides)
+    result = await gate_by_both(sides, against, request.waivers, parts.rows if parts else None)
     if against.edited and not head.suite.tool and result.verdict != "error":
+        from evalbot.pipeline.weakening import review_fixtures
+
         found, said = await review_fixtures(sides)
         result = replace(result, findings=[*result.findings, *found], notes=[*result.notes, *said])
     return amended(result, notes=notes)

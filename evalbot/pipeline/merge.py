@@ -7,19 +7,16 @@ from evalbot.errors import Unmeasured, joined
 from evalbot.files.source import Source
 from evalbot.files.stored import read_stored
 from evalbot.pipeline.rows import PlannedRun, RowSource, TargetRows
-from evalbot.pipeline.shards import FILES, Failure, Graded, Part, Plan, Shard, ShardFile
-from evalbot.pipeline.stage import planned
+from evalbot.pipeline.shards import FILES, Failure, Graded, Part, Shard, ShardFile, identity_of
+from evalbot.pipeline.stage import Plan, planned
 from evalbot.records import Row
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
 
-Parts = Mapping[Shard, Part]
-"""One suite's, from every shard."""
 
-
-def read_shards(plan: Plan, folder: Path) -> list[Parts]:
+def read_shards(plan: Plan, folder: Path) -> list["Parts"]:
     """For each suite. Every shard must be there once, and be of this very run."""
-    identity, files, names = plan.identity(), dict[Shard, ShardFile](), dict[Shard, str]()
+    identity, files, names = identity_of(plan), dict[Shard, ShardFile](), dict[Shard, str]()
     for path in sorted(folder.rglob(FILES)):
         source = Source.under(plan.head.root, path)
         file = read_stored(source, ShardFile, "a shard's file", newest=1)
@@ -44,22 +41,28 @@ def read_shards(plan: Plan, folder: Path) -> list[Parts]:
     if missing := [str(shard) for shard in shards if shard not in files]:
         which = f"Shards {joined(missing)} are" if missing[1:] else f"Shard {missing[0]} is"
         raise Unmeasured(f"{which} missing, so the run is not measured. Run what is missing, then merge again.")
-    return [{shard: files[shard].parts[index] for shard in shards} for index in range(len(plan.suites))]
+    return [Parts({shard: files[shard].parts[index] for shard in shards}) for index in range(len(plan.suites))]
 
 
-def resume(parts: Parts, sides: Sides) -> None:
-    """Carry on from the shards: their spend, their times, and a base that failed in any of them."""
-    for shard, part in parts.items():
-        sides.head.gateway.carry(part.spent, part.reused, part.warnings)
-        sides.head.seconds += part.head_seconds
-        if sides.base:
-            sides.base.seconds += part.base_seconds
-        if part.base_failure and not sides.base_failure:
-            sides.base_failure = _told(f"In shard {shard}:", part.base_failure)
+class Parts:
+    """What every shard measured of one suite."""
 
+    def __init__(self, parts: Mapping[Shard, Part]) -> None:
+        self._parts = parts
 
-def stored_rows(parts: Parts, owner: Side, sides: Sides) -> RowSource:
-    return _ShardRows(owner, sides, {s: part.own if owner is sides.head else part.by_base for s, part in parts.items()})
+    def resume(self, sides: Sides) -> None:
+        """Carry on from the shards: their spend, their times, and a base that failed in any of them."""
+        for shard, part in self._parts.items():
+            sides.head.gateway.carry(part.spent, part.reused, part.warnings)
+            sides.head.seconds += part.head_seconds
+            if sides.base:
+                sides.base.seconds += part.base_seconds
+            if part.base_failure and not sides.base_failure:
+                sides.base_failure = _told(f"In shard {shard}:", part.base_failure)
+
+    def rows(self, owner: Side, sides: Sides) -> RowSource:
+        graded = {shard: part.own if owner is sides.head else part.by_base for shard, part in self._parts.items()}
+        return _ShardRows(owner, sides, graded)
 
 
 class _ShardRows(TargetRows):

@@ -12,8 +12,8 @@ from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import blessed
 from evalbot.records import Result, SuiteResult
 from evalbot.suite import archon
-from evalbot.suite.load import is_archon, suite_file
-from evalbot.suite.model import BASELINE_FILE, HISTORY_FILE, Suite
+from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, is_archon, suite_file
+from evalbot.suite.model import Suite
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from evalbot.gate.acceptance import Waivers
 from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.cases import Cases
-from evalbot.suite.load import default_suites, find_root, find_suites, load, places_of, suite_file
+from evalbot.suite.folders import default_suites, find_root, find_suites, places_of, suite_file
+from evalbot.suite.load import load
 from evalbot.suite.model import WHOLE_TIER, Suite
 from evalbot.suite.spec import Spec, Tier
 
@@ -45,6 +46,8 @@ class Request:
     """Narrows each suite further."""
     merge: Path | None = None
     """The folder of the shards' files, which hold the planned run."""
+    meanwhile: Callable[[], object] | None = None
+    """Work of the caller's that can be done in a thread, while evalbot waits for the first processes to start."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self) -> list[Suite]:

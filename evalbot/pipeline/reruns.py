@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from evalbot.errors import Unmeasured
+from evalbot.errors import Unmeasured, gist
 from evalbot.gate.confirmation import Confirmation, Key
 from evalbot.pipeline.rows import RowSource
 from evalbot.records import Row
@@ -33,7 +33,7 @@ async def confirm(confirmation: Confirmation, source: RowSource, sides: Sides, *
                 confirmation.add(head, base if on_base else None)
                 _count_faults(head + base, streaks)
     except Unmeasured as error:
-        return error.message.partition("\n")[0]
+        return gist(error)
     return None
 
 

@@ -1,8 +1,7 @@
 """Where the gate gets its scored rows: those of the planned run, and those of re-runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from evalbot.gate.confirmation import Key
 from evalbot.pipeline.stage import planned
@@ -19,8 +18,7 @@ Draw = tuple[Key, int]
 """A case and a variant, and which of its fresh answers is meant."""
 
 
-@dataclass(frozen=True)
-class PlannedRun:
+class PlannedRun(NamedTuple):
     """The planned run, under one yardstick."""
 
     cases: Sequence[Case]

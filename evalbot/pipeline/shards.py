@@ -1,6 +1,5 @@
 """One machine's share of the planned run, and the file that carries it to the merge."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -11,13 +10,22 @@ from evalbot.errors import EvalbotError, Invalid, MissingSecret, Unmeasured, cou
 from evalbot.files.stored import write_bytes
 from evalbot.files.values import digest
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, gateway_for, in_tier, planned, sides_of
+from evalbot.pipeline.stage import (
+    Against,
+    Plan,
+    base_of,
+    gateway_for,
+    in_tier,
+    on_base,
+    planned,
+    sides_of,
+    working_tree,
+)
 from evalbot.pipeline.yardstick import adopt_base, second_yardstick
 from evalbot.process.git import ask
 from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
 from evalbot.redaction import redacted, secrets
-from evalbot.running.checkout import Checkout
 from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -106,32 +114,22 @@ class ShardFile:
     """In the order of the suites."""
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The run that the shards divide."""
-
-    request: Request
-    suites: Sequence[Suite]
-    against: Sequence[Against]
-    head: Checkout
-    base: str | None
-
-    def identity(self) -> dict[str, str | None]:
-        """Its keys are worded for the message on a mismatch. What may hold a secret is hashed."""
-        request = self.request
-        tiered = [in_tier(request, suite, other) for suite, other in zip(self.suites, self.against, strict=True)]
-        return {
-            "head commit": self.head.commit,
-            "base commit": self.base,
-            "tier": request.tier,
-            "overrides": digest(dict(request.overrides)),
-            "filters": digest(request.only.model_dump(mode="json")),
-            "list of suites": ", ".join(suite.name for suite in self.suites),
-            "cases, scorers and variants": digest(
-                [[_content(suite), _content(other.suite), bool(other.skipped)] for suite, other in tiered]
-            ),
-            "uncommitted changes": digest(ask(self.head.root, "diff-index", "--patch", "--full-index", "HEAD")),
-        }
+def identity_of(plan: Plan) -> dict[str, str | None]:
+    """Its keys are worded for the message on a mismatch. What may hold a secret is hashed."""
+    request = plan.request
+    tiered = [in_tier(request, suite, other) for suite, other in zip(plan.suites, plan.against, strict=True)]
+    return {
+        "head commit": plan.head.commit,
+        "base commit": plan.base,
+        "tier": request.tier,
+        "overrides": digest(dict(request.overrides)),
+        "filters": digest(request.only.model_dump(mode="json")),
+        "list of suites": ", ".join(suite.name for suite in plan.suites),
+        "cases, scorers and variants": digest(
+            [[_content(suite), _content(other.suite), bool(other.skipped)] for suite, other in tiered]
+        ),
+        "uncommitted changes": digest(ask(plan.head.root, "diff-index", "--patch", "--full-index", "HEAD")),
+    }
 
 
 def _content(suite: Suite | None) -> object:
@@ -143,9 +141,23 @@ def _content(suite: Suite | None) -> object:
     ]
 
 
-def write_shard(plan: Plan, shard: Shard, folder: Path) -> str:
+def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) -> str:
+    """One shard of `run`, or with a `base` of `compare`. Returns a sentence on what it wrote to `folder`."""
+    shard.path_in(folder).unlink(missing_ok=True)  # an earlier file must not pass for this run's
+    with working_tree(request) as head:
+        if base:
+            checkout = base_of(head, base)
+            suites, _ = request.load_since(checkout.root)
+            against = on_base(request, suites, checkout)
+        else:
+            suites = request.load()
+            against = [Against() for _ in suites]
+        return _write_shard(Plan(request, suites, against, head, base), shard, folder)
+
+
+def _write_shard(plan: Plan, shard: Shard, folder: Path) -> str:
     """Measure the shard, write its file, and say so. If a blocking suite fails, the file tells the merge why."""
-    identity, errors = plan.identity(), list[Unmeasured]()
+    identity, errors = identity_of(plan), list[Unmeasured]()
 
     async def in_turn() -> list[Part]:
         return [await _part(plan, shard, *pair, errors) for pair in zip(plan.suites, plan.against, strict=True)]

@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, listing
+from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.spec import Judge
 from evalbot.pipeline.baseline import Baseline, read_baseline
@@ -19,7 +20,8 @@ from evalbot.running.revisions import is_dirty, lay_out
 from evalbot.running.side import Side, check_requirements
 from evalbot.running.sides import Sides
 from evalbot.suite.differences import Difference, differences, is_swap
-from evalbot.suite.load import load, suite_file
+from evalbot.suite.folders import suite_file
+from evalbot.suite.load import load
 from evalbot.suite.model import PULL_TIER, WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
 from evalbot.targets.base import Call
@@ -52,6 +54,16 @@ class Against:
     """The run may become the baseline."""
     tier: str = WHOLE_TIER
     """The one that runs unless the request names another."""
+
+
+class Plan(NamedTuple):
+    """A whole run, which shards may divide."""
+
+    request: Request
+    suites: Sequence[Suite]
+    against: Sequence[Against]
+    head: Checkout
+    base: str | None
 
 
 @contextmanager
@@ -98,7 +110,7 @@ def blessed(suite: Suite) -> Against:
     try:
         return Against(baseline=read_baseline(suite))
     except Invalid as error:
-        return Against(notes=(f"The baseline was not used. {error.message.splitlines()[0]}",))
+        return Against(notes=(f"The baseline was not used. {gist(error)}",))
 
 
 def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway:
@@ -168,6 +180,6 @@ def _paired(against: Against, base: Suite, head: Suite) -> Against:
     [old], [new] = base.variants, head.variants
     notes = (f"The base ran its own variant, `{old.label}`.",) if old.label and old.label != new.label else ()
     # The base's rules on its one variant hold for the one that takes its place.
-    spec = base.spec.model_copy(update={"gate": [rule.model_copy(update={"variant": []}) for rule in base.spec.gate]})
-    paired = replace(base, spec=spec, variants=[replace(old, label=new.label)])
+    gate = [rule.model_copy(update={"variant": []}) for rule in base.spec.gate]
+    paired = replace(base.but(gate=gate), variants=[replace(old, label=new.label)])
     return replace(against, suite=paired, notes=against.notes + notes)

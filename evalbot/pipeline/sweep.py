@@ -7,7 +7,7 @@ from typing import Any
 
 from evalbot.audit.grid import Axis, axes_of, picks
 from evalbot.audit.sweep import Point, Sweep, concluded
-from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, suggest
+from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, suggest
 from evalbot.files.values import canonical
 from evalbot.gate.verdict import Comparison, Evidence, amended
 from evalbot.pipeline.measure import no_cases
@@ -68,7 +68,7 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
         try:
             load(suite.root, suite.folder, overrides, read)
         except Invalid as error:  # such as a rule on a variant that would be gone
-            notes.append(f"The suite needs another edit to keep this variant alone. {error.message.splitlines()[0]}")
+            notes.append(f"The suite needs another edit to keep this variant alone. {gist(error)}")
     found = replace(found, notes=[*notes, *gateway.warnings], spent=gateway.spent)
     return redacted(found, secrets(suite.spec.requires))
 
@@ -135,9 +135,8 @@ async def _point(index: int, plan: _Plan, sides: Sides, scoring: Scoring) -> Poi
     found = []
     # Whatever `max_errors` allows: the point's own settings may be what keeps a row from being scored.
     if result.verdict != "error" and (unscored := [row for row in answered if row.error]):
-        reason = str(unscored[0].error).partition("\n")[0]
-        message = f"{counted(len(unscored), 'answer')} could not be scored. On `{unscored[0].case}`: {reason}"
-        found.append(Finding("unmeasured", message, list(dict.fromkeys(row.case for row in unscored))))
+        lead = f"{counted(len(unscored), 'answer')} could not be scored. On `{unscored[0].case}`:"
+        found.append(Finding.unmeasured(unscored[0].error, lead, dict.fromkeys(row.case for row in unscored)))
     result = amended(result, found)
     overall = [cell for cell in result.cells if cell.category is None]
     return Point(index, plan.settings, result.verdict, overall, [replace(f, breaches=[]) for f in result.findings])

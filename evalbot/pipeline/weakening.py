@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from evalbot.audit.bench import Bench
 from evalbot.audit.fixtures import gap, tried
 from evalbot.audit.mutation.making import Golden, mutants_of, parts_of
-from evalbot.errors import Unmeasured, counted, listing
+from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
 from evalbot.records import Finding
 from evalbot.running.sides import Sides
@@ -21,7 +21,7 @@ async def review_fixtures(sides: Sides) -> tuple[list[Finding], list[str]]:
         lost = await _let_through(head, base) if base else []
         scored = await head.scored()
     except Unmeasured as error:
-        return [], [f"The suite's fixtures could not be run. {error.message.splitlines()[0]}"]
+        return [], [f"The suite's fixtures could not be run. {gist(error)}"]
     explained = {_key(fixture) for fixture in lost}
     results = [(tried(head, fixture, row), row) for fixture, row in scored.items() if _key(fixture) not in explained]
     wrong = [gap(each, row) for each, row in results if each.wrong]
@@ -50,7 +50,7 @@ async def _let_through(head: Bench, base: Bench) -> list[Fixture]:
 
 def _is_free(bench: Bench) -> bool:
     """Whether its scorers call neither a model nor a program."""
-    return not any(scorer.judged or scorer.type in ("python", "program") for scorer in bench.suite.spec.scorers)
+    return not any(scorer.judged or scorer.runs_code for scorer in bench.suite.spec.scorers)
 
 
 def _near_misses(bench: Bench) -> list[Fixture]:

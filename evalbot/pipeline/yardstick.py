@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from textwrap import shorten
 
-from evalbot.errors import Invalid, Unmeasured, counted, listing
+from evalbot.errors import Invalid, Unmeasured, counted, gist, listing
 from evalbot.files.values import as_text, digest
 from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
 from evalbot.gate.verdict import amended, verdict_of
@@ -15,13 +15,13 @@ from evalbot.pipeline.gating import gate_by
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.rows import FIRST_RERUN, RowSource, TargetRows
 from evalbot.pipeline.stage import Against, judges, planned
-from evalbot.pipeline.wrapped import Tool, ToolRows
 from evalbot.records import COST, Breach, Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
 from evalbot.suite.differences import removed_variants, repriced
-from evalbot.suite.load import load, suite_name
+from evalbot.suite.folders import suite_name
+from evalbot.suite.load import load
 from evalbot.suite.model import Suite
 
 
@@ -62,11 +62,14 @@ async def gate_by_both(
     """The result under the head's yardstick, with what the base's finds besides. `stored` has the planned run."""
     head, base = sides.head, second_yardstick(sides, against)
     keys = BreachKeys((head.suite.name,), waivers)
-    tool = await Tool.run(sides) if head.suite.tool else None
+    if tool := head.suite.tool:
+        from evalbot.pipeline.wrapped import Tool, ToolRows
+
+        runs = await Tool.run(sides)
 
     def source(owner: Side) -> RowSource:
         fallback = against.baseline if against.checkout or against.failure else None
-        return ToolRows(owner, tool, keys, fallback) if tool else (stored or TargetRows)(owner, sides)
+        return ToolRows(owner, runs, keys, fallback) if tool else (stored or TargetRows)(owner, sides)
 
     if not base:
         return await gate_by(head, source(head), sides, against, keys)
@@ -102,13 +105,8 @@ async def _gate_by_base(
         gated = await gate_by(base, source, sides, against, keys)
         found, unsettled = [_with_rows(f, gated) for f in gated.findings if f.blocking], gated.unsettled
     except Unmeasured as error:
-        reason, _, more = error.message.partition("\n")
-        detail = "\n".join(filter(None, (more, error.detail))) or None
-        breaches = [keys.breach("not applied")]
-        found, unsettled = (
-            [Finding("unmeasured", f"Nothing was measured. {reason}", detail=detail, breaches=breaches)],
-            [],
-        )
+        failed = Finding.unmeasured(error, "Nothing was measured.")
+        found, unsettled = [replace(failed, breaches=[keys.breach("not applied")])], []
     return with_accepted(_acceptable(found, keys), keys.waivers), unsettled
 
 
@@ -212,7 +210,7 @@ def deleted(request: Request, folder: Path, head: Checkout, base: Checkout) -> S
         spec = load(base.root, folder, request.overrides).spec
         result = replace(result, title=spec.title, blocking=spec.blocking, self_accept=spec.self_accept)
     except Invalid as error:
-        result.notes.append(f"The base's suite is not valid. {error.message.splitlines()[0]}")
+        result.notes.append(f"The base's suite is not valid. {gist(error)}")
     message = "The base has this suite, and this change deletes or renames it, so nothing holds the change to it."
     finding = Finding("yardstick", message, breaches=[_base_keys(name, {}).breach("deleted")])
     return amended(result, with_accepted([finding], request.waivers))

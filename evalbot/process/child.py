@@ -76,12 +76,6 @@ def failure(summary: str, printed: str) -> str:
     return f"{summary}\n{printed}".rstrip()
 
 
-def unmeasured(error: str) -> Unmeasured:
-    """A `failure` that stops a whole side."""
-    summary, _, printed = error.partition("\n")
-    return Unmeasured(summary.rstrip(".") + ".", printed or None)
-
-
 def late(timeout: float) -> str:
     return f"No answer within the `timeout` of {timeout:g} s"
 

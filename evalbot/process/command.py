@@ -18,7 +18,6 @@ from evalbot.process.child import (
     kill_group,
     shell,
     tail,
-    unmeasured,
 )
 
 _POLL_SECONDS = 0.02
@@ -94,7 +93,7 @@ class Step:
     def failed(self, how: str) -> Unmeasured:
         with self._log.open("rb") as file:
             file.seek(max(0, self._log.stat().st_size - TAIL_BYTES - 1))
-            return unmeasured(failure(f"{self._name} {how}", tail(file.read(TAIL_BYTES + 1))))
+            return Unmeasured.of(failure(f"{self._name} {how}", tail(file.read(TAIL_BYTES + 1))))
 
 
 async def run_step(name: str, args: Sequence[str], where: Environment, log: Path, timeout: float) -> None:

@@ -11,8 +11,9 @@ from typing import Any, Self
 import jiter
 from pydantic_core import to_json
 
+from evalbot.errors import Unmeasured
 from evalbot.files import limits
-from evalbot.process.child import Child, Environment, Reply, failure, shell, tail, unmeasured
+from evalbot.process.child import Child, Environment, Reply, failure, shell, tail
 from evalbot.process.scratch import GUEST
 
 LOAD_SECONDS = 60.0
@@ -98,7 +99,7 @@ class PythonWorker(Worker):
         except BaseException as error:
             await child.stop()
             if isinstance(error, Broken):
-                raise unmeasured(f"`{reference}` cannot be loaded. {error}") from None
+                raise Unmeasured.of(f"`{reference}` cannot be loaded. {error}") from None
             raise
         worker.together = greeting["together"]
         return worker

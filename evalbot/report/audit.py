@@ -5,15 +5,13 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from evalbot.audit import fixtures, mutants
 from evalbot.audit.noise import Noise
 from evalbot.audit.verdict import SEVERITIES, Audit, Gap
 from evalbot.errors import counted, listing
 from evalbot.files.stored import write_bytes, write_text
 from evalbot.report import markdown, noise
-from evalbot.report.escape import clip, line, log, visible
-from evalbot.report.numbers import dollars
-from evalbot.report.terminal import aligned
+from evalbot.report.escape import clip, line, visible
+from evalbot.report.plain import aligned, paid, paragraphs
 from evalbot.report.values import SENTENCE
 
 FILES = ("audit.json", "audit.md")
@@ -29,7 +27,7 @@ def write(audits: Sequence[Audit], folder: Path) -> None:
 
 
 def text(audit: Audit) -> str:
-    return log("\n".join(row.rstrip() for row in _lines(audit)))
+    return paragraphs([_lines(audit)])
 
 
 def _lines(audit: Audit) -> Iterator[str]:
@@ -49,14 +47,10 @@ def _lines(audit: Audit) -> Iterator[str]:
 
 def _title(audit: Audit) -> str:
     results = {check.result for check in audit.checks}
-    why = "" if results & {"CONFIRMED", "FAILED"} else ", since no check confirms it"
-    data = {check.name: check.data or {} for check in audit.checks}
-    bad = [each for each in data[fixtures.NAME].get("fixtures", ()) if not each.good and each.result == "pass"]
-    tried = bad or data[mutants.NAME].get("rejected")
-    if audit.verdict == "APPROVED" and not tried:
-        why = ", though nothing shows that it can fail"
-    cost = f" ({counted(audit.spent.calls, 'model call')}, {dollars(audit.spent.usd)})" if audit.spent.calls else ""
-    return f"{'✅' if audit.verdict == 'APPROVED' else '❌'} {audit.name}: {audit.verdict}{why}{cost}"
+    why = ""
+    if audit.verdict == "REJECTED" and "FAILED" not in results:
+        why = ", since nothing shows that it can fail" if "CONFIRMED" in results else ", since no check confirms it"
+    return f"{'✅' if audit.verdict == 'APPROVED' else '❌'} {audit.name}: {audit.verdict}{why}{paid(audit.spent)}"
 
 
 def _gaps(audit: Audit, most: int) -> tuple[list[tuple[str, Gap]], int]:

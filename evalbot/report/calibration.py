@@ -9,11 +9,10 @@ from evalbot.audit.agreement import STATISTICS, Confusion
 from evalbot.audit.calibration import Calibration, Pair
 from evalbot.errors import counted
 from evalbot.files.stored import write_bytes
-from evalbot.report.escape import clip, line, log
+from evalbot.report.escape import clip, line
 from evalbot.report.numbers import score
+from evalbot.report.plain import IN_OUT, aligned, findings, label, more, paragraphs
 from evalbot.report.summary import ICONS
-from evalbot.report.terminal import aligned
-from evalbot.report.values import NAME
 
 FILE, ITEMS_FILE = "calibration.json", "calibration.jsonl"
 _ROWS, _MATRICES, _WORST, _CHARS = 40, 8, 10, 420
@@ -28,8 +27,7 @@ def write(calibration: Calibration, folder: Path) -> None:
 
 
 def text(calibration: Calibration) -> str:
-    blocks = (list(block) for block in _blocks(calibration))
-    return log("\n\n".join("\n".join(row.rstrip() for row in block) for block in blocks if block))
+    return paragraphs(_blocks(calibration))
 
 
 def _blocks(calibration: Calibration) -> Iterator[Iterator[str]]:
@@ -39,7 +37,7 @@ def _blocks(calibration: Calibration) -> Iterator[Iterator[str]]:
         for name, part in list(calibration.dimensions.items())[:_MATRICES]:
             if part.confusion:
                 yield _matrix(name, part.confusion)
-        yield _more(len(calibration.dimensions) - _MATRICES, "dimension")
+        yield more(len(calibration.dimensions) - _MATRICES, "dimension", IN_OUT)
         yield _worst(calibration.disagreements)
 
 
@@ -47,9 +45,7 @@ def _top(calibration: Calibration) -> Iterator[str]:
     n = calibration.overall.statistics.n
     size = "not measured" if calibration.verdict == "error" else counted(n, "label")
     yield f"{ICONS[calibration.verdict]} {line(calibration.name)}: {size}"
-    for finding in calibration.findings:
-        yield f"- {line(finding.message)}"
-        yield from (f"    {row}" for row in clip(finding.detail or "", _CHARS).splitlines())
+    yield from findings(calibration.findings, _CHARS)
     yield from map(line, calibration.notes)
 
 
@@ -57,7 +53,7 @@ def _table(calibration: Calibration) -> Iterator[str]:
     parts = list(calibration.dimensions.items())
     shown = [("overall", calibration.overall), *parts[:_ROWS]] if len(parts) != 1 else parts
     rows = [
-        [_name(name), f"{part.statistics.n:,}", *(score(getattr(part.statistics, key), 4) for key in STATISTICS)]
+        [label(name), f"{part.statistics.n:,}", *(score(getattr(part.statistics, key), 4) for key in STATISTICS)]
         for name, part in shown
     ]
     yield from aligned([["", "n", *STATISTICS], *rows])
@@ -68,7 +64,7 @@ def _matrix(name: str, confusion: Confusion) -> Iterator[str]:
     rows = [[grade, *map(str, counts)] for grade, counts in zip(grades, confusion.counts, strict=True)]
     grid = [["", *grades], *rows]
     width = max(len(cell) for row in grid for cell in row)
-    yield f"{_name(name)}: labels down, scores across"
+    yield f"{label(name)}: labels down, scores across"
     yield from ("".join(cell.rjust(width + 2) for cell in row) for row in grid)
 
 
@@ -77,16 +73,7 @@ def _worst(pairs: list[Pair]) -> Iterator[str]:
         yield "Worst disagreements"
     for pair in pairs[:_WORST]:
         times = f", {pair.count:,} times" if pair.count > 1 else ""
-        yield f"- {_name(pair.case)}, {_name(pair.dimension)}: labelled {pair.label:g}, scored {pair.score:g}{times}"
+        yield f"- {label(pair.case)}, {label(pair.dimension)}: labelled {pair.label:g}, scored {pair.score:g}{times}"
         if pair.explanation:
             yield f"    {line(clip(pair.explanation, _CHARS))}"
-    yield from _more(len(pairs) - _WORST, "disagreement")
-
-
-def _more(count: int, noun: str) -> Iterator[str]:
-    if count > 0:
-        yield f"… and {counted(count, f'more {noun}')}, which `--out` writes"
-
-
-def _name(name: str) -> str:
-    return line(clip(name, NAME))
+    yield from more(len(pairs) - _WORST, "disagreement", IN_OUT)

@@ -1,9 +1,10 @@
 """The changed cases, one card a case however many variants it moved in. Gives text not yet escaped."""
 
 from collections import Counter
-from dataclasses import dataclass
 from textwrap import wrap
+from typing import NamedTuple
 
+from evalbot.errors import joined
 from evalbot.records import EPSILON, Case, Change, Row, Run, SuiteResult
 from evalbot.report.escape import clip, visible
 from evalbot.report.numbers import apart, score
@@ -14,8 +15,7 @@ _LISTED = 6
 _LABEL = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Card:
+class Card(NamedTuple):
     """One case, in the variant where it did worst."""
 
     case: Case
@@ -47,11 +47,11 @@ class Card:
             if row and row.error is not None:
                 fields.append((label, f"error: {failure(row.error, most)}"))
         if moves := _moves(self.changes[0]):
-            fields.append(("scores", _some([move.replace("`", "") for move in moves])))
+            fields.append(("scores", joined([move.replace("`", "") for move in moves], _LISTED)))
         if head and head.notes:
             fields.append(("why", clip(_why(head.notes, self.changes[0], most), most)))
         if others := [clip(change.variant or "", NAME) for change in self.changes[1:]]:
-            fields.append(("also in", _some(others)))
+            fields.append(("also in", joined(others, _LISTED)))
         return "\n".join(_hanging(label, value) for label, value in fields)
 
 
@@ -122,11 +122,6 @@ def _why(notes: dict[str, str], change: Change, most: int) -> str:
     for metric in sorted(notes, key=lambda metric: not _differs(*change.scores.get(metric, (None, None)))):
         metrics.setdefault(notes[metric][:most], clip(metric, NAME))
     return "\n".join([f"{metric}: {note}" for note, metric in metrics.items()][:_LISTED])
-
-
-def _some(words: list[str]) -> str:
-    rest = len(words) - _LISTED
-    return ", ".join(words[:_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _hanging(label: str, value: str) -> str:

@@ -1,34 +1,37 @@
 """The files that `--out` writes."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from evalbot.files.stored import write_bytes, write_result, write_text
+from evalbot.files.stored import result_json, write_bytes
+from evalbot.files.values import utf8
 from evalbot.pipeline import history
 from evalbot.records import Result
-from evalbot.report.answers import answers
-from evalbot.report.junit import junit
-from evalbot.report.markdown import comment
-from evalbot.report.page import page
-from evalbot.report.spreadsheet import spreadsheet
-from evalbot.report.summary import ranked
 
-PAGE = "report.html"
-_FILES = ("result.json", "comment.md", PAGE, "junit.xml", "results.csv")
+_RESULT, PAGE = "result.json", "report.html"
+_REPORTS = ("comment.md", PAGE, "junit.xml", "results.csv")
 
 
-def prepare(folder: Path) -> None:
-    """Make the folder, without an earlier run's files: a run that is killed must not leave their verdict behind."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in _FILES:
+def clear(folder: Path) -> None:
+    """Remove an earlier run's files: a run that is killed must not leave their verdict behind."""
+    for name in (_RESULT, *_REPORTS):
         (folder / name).unlink(missing_ok=True)
 
 
-def write(result: Result, folder: Path, root: Path | None = None) -> None:
-    """`root` is the checkout whose history the page shows."""
-    write_result(folder / "result.json", result)
-    write_text(folder / "comment.md", comment(result, report_url=PAGE))
-    suites = [(suite, answers(suite)) for suite in ranked(result)]
+def write(result: Result, folder: Path, root: Path | None = None, dumped: bytes | None = None) -> None:
+    """`root` is the checkout whose history the page shows. `dumped` is the result's JSON, if that is at hand."""
+    write_bytes(folder / _RESULT, dumped or result_json(result))
+    for name, content in zip(_REPORTS, reports(result, root), strict=True):
+        write_bytes(folder / name, content)
+
+
+def reports(result: Result, root: Path | None = None) -> Iterator[bytes]:
+    """One at a time, since each may be as large as the result."""
+    from evalbot.report import answers, junit, markdown, page, spreadsheet, summary
+
+    yield utf8(markdown.comment(result, report_url=PAGE))
+    suites = [(suite, answers.answers(suite)) for suite in summary.ranked(result)]
     histories = {suite.name: history.recent(root, suite.name) for suite in result.suites} if root else {}
-    write_bytes(folder / PAGE, page(result, suites, histories))
-    write_text(folder / "junit.xml", junit(suites))
-    write_bytes(folder / "results.csv", spreadsheet(suites))
+    yield page.page(result, suites, histories)
+    yield utf8(junit.junit(suites))
+    yield spreadsheet.spreadsheet(suites)

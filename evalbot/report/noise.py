@@ -6,38 +6,33 @@ from statistics import fmean
 from evalbot.audit.noise import Noise, Spread
 from evalbot.audit.simulation import POWER
 from evalbot.errors import counted
-from evalbot.report.escape import clip, line, log
-from evalbot.report.numbers import dollars, score
-from evalbot.report.terminal import aligned
-from evalbot.report.values import NAME
+from evalbot.report.escape import line
+from evalbot.report.numbers import score
+from evalbot.report.plain import IN_OUT, aligned, findings, label, more, paid, paragraphs
 
 _ROWS, _FLAKY, _SCORES, _CHARS = 40, 15, 12, 2000
 
 
 def text(noise: Noise) -> str:
     parts = [_top] if noise.verdict == "error" else [_top, _table, _flaky, _alarms, _reach, _advice]
-    blocks = (list(part(noise)) for part in parts)
-    return log("\n\n".join("\n".join(row.rstrip() for row in block) for block in blocks if block))
+    return paragraphs(part(noise) for part in parts)
 
 
 def _top(noise: Noise) -> Iterator[str]:
     state = f"{'steady' if noise.steady else 'noisy'} in {noise.runs} runs of {counted(noise.cases, 'case')}"
-    cost = f" ({counted(noise.spent.calls, 'model call')}, {dollars(noise.spent.usd)})" if noise.spent.calls else ""
-    yield f"{line(noise.name)}: {'not measured' if noise.verdict == 'error' else state}{cost}"
-    for finding in noise.findings:
-        yield f"- {line(finding.message)}"
-        yield from (f"    {row}" for row in clip(finding.detail or "", _CHARS).splitlines())
+    yield f"{line(noise.name)}: {'not measured' if noise.verdict == 'error' else state}{paid(noise.spent)}"
+    yield from findings(noise.findings, _CHARS)
     yield from map(line, noise.notes)
 
 
 def _table(noise: Noise) -> Iterator[str]:
     def row(each: Spread) -> list[str]:
         values = [fmean(each.means), min(each.means), max(each.means), each.deviation, each.tolerance, each.drop]
-        return [_name(each.metric, each.variant), *(score(value, metric=each.metric) for value in values)]
+        return [label(each.metric, each.variant), *(score(value, metric=each.metric) for value in values)]
 
     grid = [["", "mean", "lowest", "highest", "std dev", "tolerance", "drop"], *map(row, noise.spreads[:_ROWS])]
     yield from aligned(grid if noise.smallest_share else [cells[:-1] for cells in grid])
-    yield from _more(len(noise.spreads) - _ROWS)
+    yield from more(len(noise.spreads) - _ROWS, "row", IN_OUT)
 
 
 def _flaky(noise: Noise) -> Iterator[str]:
@@ -45,8 +40,8 @@ def _flaky(noise: Noise) -> Iterator[str]:
         yield counted(len({flaky.case for flaky in noise.flaky}), "flaky case")
     for flaky in noise.flaky[:_FLAKY]:
         scores = " ".join(f"{value:.3g}" for value in flaky.scores[:_SCORES]) + " …" * (len(flaky.scores) > _SCORES)
-        yield f"- {_name(flaky.case, flaky.variant, flaky.metric)}: {scores}"
-    yield from _more(len(noise.flaky) - _FLAKY)
+        yield f"- {label(flaky.case, flaky.variant, flaky.metric)}: {scores}"
+    yield from more(len(noise.flaky) - _FLAKY, "score", IN_OUT)
 
 
 def _alarms(noise: Noise) -> Iterator[str]:
@@ -106,12 +101,3 @@ def _advice(noise: Noise) -> Iterator[str]:
             "The means of all of them vary less, so the whole suite can be expected to do better."
         )
     yield f"These are estimates from {noise.runs} runs, which miss cases that seldom slip. `--runs` takes more."
-
-
-def _more(count: int) -> Iterator[str]:
-    if count > 0:
-        yield f"… and {count:,} more, which `--out` writes"
-
-
-def _name(*names: str | None) -> str:
-    return ", ".join(line(clip(name, NAME)) for name in names if name is not None)

@@ -35,9 +35,12 @@ def headline(result: Result) -> str:
         words = f"{_state(suites[0])}: {why}" if len(suites) == 1 else f"{words}. {clip(suites[0].name, 30)}: {why}"
     elif skipped := next((suite.skipped for suite in suites if suite.skipped), None):
         words = f"{words}. {clip(skipped, SENTENCE)}"
-    words = " ".join(line(words).replace("`", "").split())
-    # GitHub refuses a status that holds a 4-byte character.
-    return clip(re.sub("[\U00010000-\U0010ffff]", "\ufffd", words[0].upper() + words[1:]), STATUS_CHARS)
+    return as_status(line(words[0].upper() + words[1:]).replace("`", ""))
+
+
+def as_status(words: str) -> str:
+    """One line that GitHub accepts for a status: short, and without 4-byte characters such as most emoji."""
+    return clip(" ".join("".join(sign for sign in words if ord(sign) <= 0xFFFF).split()), STATUS_CHARS)
 
 
 def overall(result: Result) -> Verdict:
@@ -169,8 +172,7 @@ def case_count(suite: SuiteResult) -> int:
 
 
 def _some(cases: list[str]) -> str:
-    rest = len(cases) - _NAMED_CASES
-    return joined([*map(name, cases[:_NAMED_CASES]), *([f"{rest:,} more"] if rest > 0 else [])])
+    return joined(list(map(name, cases)), _NAMED_CASES)
 
 
 def _state(suite: SuiteResult) -> str:

@@ -10,11 +10,10 @@ from evalbot.audit.sweep import Point, Sweep, funnel
 from evalbot.errors import counted, joined
 from evalbot.files.stored import write_bytes, write_text
 from evalbot.files.values import as_text
-from evalbot.report.escape import clip, line, log
-from evalbot.report.numbers import dollars, look, score
+from evalbot.report.escape import clip, line
+from evalbot.report.numbers import look, score
+from evalbot.report.plain import aligned, label, more, paid, paragraphs
 from evalbot.report.sweep_chart import chart
-from evalbot.report.terminal import aligned
-from evalbot.report.values import NAME
 
 FILE, CHART = "sweep.json", "sweep.svg"
 _ROWS, _CHARS = 100, 600
@@ -32,12 +31,10 @@ def write(sweep: Sweep, folder: Path) -> None:
 
 def text(sweep: Sweep, folder: Path) -> str:
     passing = sum(point.verdict == "pass" for point in sweep.points)
-    cost = f" ({counted(sweep.spent.calls, 'model call')}, {dollars(sweep.spent.usd)})" if sweep.spent.calls else ""
-    top = [f"{sweep.suite}: the gate passes at {passing} of {counted(len(sweep.points), 'point')}{cost}"]
+    top = [f"{sweep.suite}: the gate passes at {passing} of {counted(len(sweep.points), 'point')}{paid(sweep.spent)}"]
     path = folder / CHART
     end = [*sweep.notes, f"Chart: {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}"]
-    blocks = map(list, (top, _table(sweep), _causes(sweep), _advice(sweep), end))
-    return log("\n\n".join("\n".join(line(row).rstrip() for row in block) for block in blocks if block))
+    return paragraphs(map(line, block) for block in (top, _table(sweep), _causes(sweep), _advice(sweep), end))
 
 
 def _table(sweep: Sweep) -> Iterator[str]:
@@ -46,14 +43,13 @@ def _table(sweep: Sweep) -> Iterator[str]:
         remark = "recommended" if point.index == sweep.recommended else causes
         verdict = ": ".join(filter(None, (_VERDICTS[point.verdict], remark)))
         figures = (_figure(point, metric.name) for metric in sweep.metrics)
-        return [str(point.index), *(_name(as_text(value)) for value in point.settings.values()), *figures, verdict]
+        return [str(point.index), *(label(as_text(value)) for value in point.settings.values()), *figures, verdict]
 
     shown = [point for point in sweep.points if point.index < _ROWS or point.index == sweep.recommended]
     names = [*sweep.points[0].settings, *(metric.name for metric in sweep.metrics)]
-    grid = [["point", *map(_name, names), "gate"], *map(row, shown)]
+    grid = [["point", *map(label, names), "gate"], *map(row, shown)]
     yield from (f"{left}  {cells[-1]}" for left, cells in zip(aligned([c[:-1] for c in grid]), grid, strict=True))
-    if hidden := len(sweep.points) - len(shown):
-        yield f"… and {hidden:,} more, in {FILE}"
+    yield from more(len(sweep.points) - len(shown), "point", f", in {FILE}")
 
 
 def _figure(point: Point, metric: str) -> str:
@@ -71,7 +67,7 @@ def _headline(sweep: Sweep) -> str:
     if sweep.recommended is None:
         return "No point is recommended"
     point = sweep.points[sweep.recommended]
-    settings = ", ".join(f"{_name(key)}={_name(as_text(value))}" for key, value in point.settings.items())
+    settings = ", ".join(f"{label(key)}={label(as_text(value))}" for key, value in point.settings.items())
     return f"Recommended: point {point.index} ({settings})"
 
 
@@ -103,7 +99,3 @@ def _advice(sweep: Sweep) -> Iterator[str]:
 
 def _letter(at: int) -> str:
     return chr(ord("A") + at % 26) + (str(at // 26) if at >= 26 else "")
-
-
-def _name(name: str) -> str:
-    return line(clip(name, NAME))

@@ -3,16 +3,15 @@
 import os
 import shutil
 import sys
-import unicodedata
 from collections.abc import Iterator
 from textwrap import wrap
 
-from evalbot.errors import counted
 from evalbot.records import Cell, Result, SuiteResult, Verdict
 from evalbot.report import cases, summary, tables
 from evalbot.report.escape import clip, line, log
 from evalbot.report.numbers import MARKS, interval, look
-from evalbot.report.values import NAME, SENTENCE, ending
+from evalbot.report.plain import aligned, label, more, put, width_of
+from evalbot.report.values import SENTENCE, ending
 
 _PLAIN, _BOLD, _DIM = "", "1", "2"
 _STYLES: dict[Verdict, str] = {"pass": "1;32", "fail": "1;31", "error": "1;33"}
@@ -34,12 +33,6 @@ def show(result: Result) -> None:
         safe = log(words).rstrip()
         lines.append(f"\x1b[{style}m{safe}\x1b[0m" if colour and style else safe)
     put("\n".join(lines))
-
-
-def put(text: str) -> None:
-    """Print to stdout, whatever its encoding."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def _result(result: Result, width: int) -> Iterator[_Line]:
@@ -87,13 +80,13 @@ def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
     if not (whole := tables.headline(suite.cells)):
         return
     table = whole.within(_ROWS, _COLUMNS)
-    grid = [["variant", *map(_label, table.columns)]]
-    grid += [[_label(row), *(_headline_cell(c) if c else "" for c in table.across(row))] for row in table.rows]
+    grid = [["variant", *map(label, table.columns)]]
+    grid += [[label(row), *(_headline_cell(c) if c else "" for c in table.across(row))] for row in table.rows]
     if table.rows == [None]:
         grid[0][0], grid[1][0] = "metric", "score"
     turned = [list(column) for column in zip(*grid, strict=True)]
-    wide = _width(max(aligned(grid), key=_width))
-    if table.rows == [None] or wide > max(width, _width(max(aligned(turned), key=_width))):
+    wide = width_of(max(aligned(grid), key=width_of))
+    if table.rows == [None] or wide > max(width, width_of(max(aligned(turned), key=width_of))):
         grid = turned
         grid[0][0] = "metric"
     for at, words in enumerate(aligned(grid)):
@@ -118,7 +111,7 @@ def _cases(suite: SuiteResult) -> Iterator[_Line]:
     shown = cases.cards(suite, _CARDS)
     for card in shown:
         variant = card.changes[0].variant
-        yield _label(card.case.id) + ("" if variant is None else f" in {_label(variant)}"), _BOLD
+        yield label(card.case.id) + ("" if variant is None else f" in {label(variant)}"), _BOLD
         yield from _indented(card.body(_CHARS), _PLAIN)
     yield from _more(sum(kinds.values()) - len(shown), "case")
 
@@ -128,7 +121,7 @@ def _headline_cell(cell: Cell) -> str:
 
 
 def _cell(cell: Cell) -> list[str]:
-    return [_label(cell.category), _label(cell.variant), _label(cell.metric), look(cell)]
+    return [label(cell.category), label(cell.variant), label(cell.metric), look(cell)]
 
 
 def _sentence(words: str, width: int, bullet: str = "", style: str = _PLAIN) -> Iterator[_Line]:
@@ -143,21 +136,4 @@ def _indented(block: str, style: str) -> Iterator[_Line]:
 
 
 def _more(count: int, noun: str) -> Iterator[_Line]:
-    if count > 0:
-        yield f"… and {counted(count, f'more {noun}')}", _DIM
-
-
-def _label(label: str | None) -> str:
-    return line(clip(label or "", NAME))
-
-
-def aligned(grid: list[list[str]]) -> list[str]:
-    widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
-    return [
-        "   ".join(words + " " * (most - _width(words)) for words, most in zip(row, widths, strict=True) if most)
-        for row in grid
-    ]
-
-
-def _width(words: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in words)
+    return ((words, _DIM) for words in more(count, noun))

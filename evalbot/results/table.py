@@ -1,6 +1,5 @@
 """Rows with a column for each score: Ragas's results, and a plain table."""
 
-import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalbot.errors import listing
-from evalbot.files.cells import plain_number
+from evalbot.files.cells import plain_number, structure
 from evalbot.files.source import Place, Source
 from evalbot.files.tables import read_table
 from evalbot.files.values import as_text
@@ -83,7 +82,7 @@ def _named(record: dict[str, Any]) -> dict[str, Any]:
 def _answer(given: dict[str, Any]) -> Answer:
     text = {name: as_text(given[name]).strip() for name in ("id", "category", "variant", "error") if name in given}
     case = Case(text.get("id", ""), given.get("input"), given.get("expected"), text.get("category") or None)
-    row = Row("", text.get("variant"), output=given.get("output"), context=_list(given.get("context")))
+    row = Row("", text.get("variant"), output=given.get("output"), context=structure(given.get("context")))
     row.seconds, row.usage = _number(given.get("seconds")) or 0.0, usage(0, 0, _number(given.get("cost")))
     if text.get("error", "").lower() not in (*_BLANK, "false", "no", "0"):
         row.error = text["error"]
@@ -98,13 +97,3 @@ def _number(cell: Any) -> float | None:
         return number(float(plain_number(text.removesuffix("%"))) / (100 if text.endswith("%") else 1))
     except ValueError:
         return _WORDS.get(text)
-
-
-def _list(cell: Any) -> Any:
-    """pandas writes a list as Python does."""
-    if isinstance(cell, str) and cell.startswith(("['", '["')):
-        try:
-            return [str(item) for item in ast.literal_eval(cell)]
-        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-            pass
-    return cell

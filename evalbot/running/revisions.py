@@ -13,7 +13,9 @@ def merge_base(root: Path, ref: str | None) -> str:
         git(root, "rev-parse", "--git-dir")
     except GitError as error:
         raise Invalid("There is no git repository here to find a base in. Use `evalbot run`.", error.detail) from None
-    ref = ref or _default_branch(root)
+    ref = ref or default_branch(root)
+    if ref is None:
+        raise Invalid("There is no default branch (origin/HEAD, main or master) with a commit. Give one with --base.")
     tip = commit_of(root, ref) or commit_of(root, f"origin/{ref}")
     if tip is None:
         raise Invalid(f"git knows no commit `{ref}`. Fetch it, or give another with --base.")
@@ -23,12 +25,10 @@ def merge_base(root: Path, ref: str | None) -> str:
     return base
 
 
-def _default_branch(root: Path) -> str:
+def default_branch(root: Path) -> str | None:
     remote = ask(root, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
-    for ref in filter(None, (remote, "origin/main", "origin/master", "main", "master")):
-        if commit_of(root, ref):
-            return ref
-    raise Invalid("There is no default branch (origin/HEAD, main or master) with a commit. Give one with --base.")
+    usual = (remote, "origin/main", "origin/master", "main", "master")
+    return next((ref for ref in usual if ref and commit_of(root, ref)), None)
 
 
 def is_dirty(root: Path) -> bool:

@@ -6,6 +6,7 @@ from math import inf
 from typing import TypeVar, cast
 
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
+from evalbot.files import limits
 from evalbot.files.values import MISSING, canonical, dig
 from evalbot.llm.base import Question
 from evalbot.llm.spec import Judge
@@ -196,7 +197,7 @@ class Scoring:
             self._add(scorer, name)
         metric, value = own[name], score.value if isinstance(score, Score) else score
         too_low = metric.low is not None and value < metric.low - EPSILON
-        if too_low or (metric.high is not None and value > metric.high + EPSILON) or not abs(value) < 1e100:
+        if too_low or (metric.high is not None and value > metric.high + EPSILON) or not abs(value) < limits.SCORE:
             raise Unscorable(f"`{name}` is {value}, outside its `range` of {metric.low} to {metric.high}")
         return float(value)
 

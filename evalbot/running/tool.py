@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from evalbot.errors import Invalid
+from evalbot.errors import Invalid, gist
 from evalbot.files.source import Source
 from evalbot.process.child import ending, shell
 from evalbot.process.command import Step
@@ -57,7 +57,7 @@ async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()
         try:
             return _read(root, written, side.checkout.temporary("written"))
         except Invalid as error:
-            raise step.failed(f"wrote no whole result: {error.message.splitlines()[0].rstrip('.')}") from None
+            raise step.failed(f"wrote no whole result: {gist(error).rstrip('.')}") from None
 
 
 def _stamps(root: Path, pattern: str) -> dict[Path, tuple[int, ...]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from evalbot.process.pool import Pool
 
 T = TypeVar("T")
+Shape = Literal["value", "ranking", "calls", "code"]
+"""What an output holds, which decides how the audit makes near misses of it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Score:
+class Score(NamedTuple):
     """A score that has a weight, or a reason that is worth showing beside the case."""
 
     value: float
@@ -49,8 +50,7 @@ class Item:
     """The fields of the case that the target got besides its input."""
 
 
-@dataclass(frozen=True, slots=True)
-class Inquiry(Generic[T]):
+class Inquiry(NamedTuple, Generic[T]):
     """A question for the judge, about one item."""
 
     item: Item
@@ -59,14 +59,12 @@ class Inquiry(Generic[T]):
     """Raises `ValueError` for a reply that is no whole ruling."""
 
 
-@dataclass(frozen=True, slots=True)
-class Vote(Generic[T]):
+class Vote(NamedTuple, Generic[T]):
     model: str
     ruling: T
 
 
-@dataclass(frozen=True, slots=True)
-class VariantRun:
+class VariantRun(NamedTuple):
     """All that the head answered in one variant."""
 
     variant: str | None
@@ -103,6 +101,13 @@ class Scorer(Options):
     """The option that `{TYPE: VALUE}` sets."""
     unscoring: ClassVar[set[str]] = {"name", "pass_at"}
     """The options that change no score, and so outdate no baseline."""
+    runs_code: ClassVar[bool] = False
+    """It starts a process for its scores."""
+    suite_only: ClassVar[bool] = False
+    """A case cannot bring it, since it runs files that the yardstick must know of, or weighs a whole run."""
+    by_category: ClassVar[bool] = False
+    """A case's category says what is expected of it."""
+    reads: ClassVar[Shape] = "value"
 
     type: str
     name: Label | None = None
@@ -199,6 +204,17 @@ class Scorer(Options):
     def inspect(self, run: VariantRun) -> Iterable[Alarm | str]:
         """Its own checks, which are absolute, and notes on them."""
         return ()
+
+    def answer_field(self, case: Case) -> str | None:
+        """The path to the part of an output that can be wrong: empty for all of it, and None for no part."""
+        return self.field or ""
+
+    def ideal(self, case: Case) -> Any:
+        """A value of that part which should pass, or MISSING if the case spells out none."""
+        try:
+            return self.expected(case)
+        except Invalid:
+            return MISSING
 
     def expected(self, case: Case) -> Any:
         """What the case expects: the part that `against` names, else `expected` or its part at `field`."""

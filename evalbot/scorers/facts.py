@@ -1,10 +1,10 @@
 """The `facts` scorer: the share of the expected facts that the output states."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
-from pydantic import StrictBool, TypeAdapter
+from pydantic import StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable
@@ -16,11 +16,6 @@ from evalbot.scorers.reference import ReferenceScorer, quoted, texts
 class _Ruling(TypedDict):
     explanation: str
     stated: StrictBool
-
-
-@cache
-def _rulings() -> TypeAdapter[dict[str, _Ruling]]:
-    return TypeAdapter(dict[str, _Ruling])
 
 
 class Facts(ReferenceScorer[dict[str, str]]):
@@ -49,7 +44,7 @@ class Facts(ReferenceScorer[dict[str, str]]):
         ruling = judging.record({"explanation": judging.TEXT, "stated": judging.TRUTH})
         material = {"task": judging.task(item), **facts, "output": judging.shown(item)}
         prompt = judging.prompt(self.instructions(), material, judging.record(dict.fromkeys(facts, ruling)))
-        return Inquiry(item, prompt, partial(judging.read_rulings, shape=_rulings(), names=facts))
+        return Inquiry(item, prompt, partial(judging.read_rulings, shape=_Ruling, names=facts))
 
 
 def _share(facts: dict[str, str], votes: Sequence[Vote[dict[str, _Ruling]]]) -> Score:

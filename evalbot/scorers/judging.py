@@ -7,9 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from statistics import median
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, ValidationError
+from pydantic_core import to_json
 
 from evalbot.errors import counted, joined, listing
+from evalbot.files.validation import adapter
 from evalbot.files.values import as_text, digest
 from evalbot.llm.base import Prompt
 from evalbot.llm.tokens import read_tokens
@@ -50,7 +52,7 @@ def prompt(instructions: str, material: Mapping[str, Any], schema: dict[str, Any
     suffix = digest(texts, 16)
     blocks = (f"<{name}-{suffix}>\n{text}\n</{name}-{suffix}>" for name, text in texts.items())
     # The schema is spelled out too, for servers that do not enforce one.
-    return Prompt("\n\n".join(blocks), f"{instructions}\n\n{_GUARD}{json.dumps(schema)}", schema)
+    return Prompt("\n\n".join(blocks), f"{instructions}\n\n{_GUARD}{to_json(schema).decode()}", schema)
 
 
 def task(item: Item) -> Any:
@@ -79,23 +81,24 @@ def context(item: Item) -> Any:
     return next((each for each in (own, item.context, item.case.extra.get("context")) if each is not None), None)
 
 
-def read_reply(text: str, shape: TypeAdapter[T]) -> T:
+def read_reply(text: str, shape: type[T]) -> T:
     fenced = _FENCED.fullmatch(text.strip())
     try:
-        data = json.loads(fenced[1] if fenced else text, object_pairs_hook=_unrepeated)
+        data = _decode(fenced[1] if fenced else text)
     except (json.JSONDecodeError, RecursionError):
         raise ValueError("The reply is not JSON. Its server may ignore the schema: try another `provider`.") from None
     try:
-        return shape.validate_python(data)
+        return adapter(shape).validate_python(data)
     except ValidationError as error:
         fault = error.errors()[0]
         where = f"In the reply, `{'.'.join(map(str, fault['loc']))}`" if fault["loc"] else "The reply"
         raise ValueError(f"{where} is {'missing' if fault['type'] == 'missing' else 'not as asked'}.") from None
 
 
-def read_rulings(text: str, shape: TypeAdapter[dict[str, T]], names: Iterable[str]) -> dict[str, T]:
-    """Exactly one ruling for each name."""
-    rulings, wanted = read_reply(text, shape), list(names)
+def read_rulings(text: str, shape: type[T], names: Iterable[str]) -> dict[str, T]:
+    """Exactly one ruling of that shape for each name."""
+    rulings: dict[str, T] = read_reply(text, dict[str, shape])  # type: ignore[valid-type]
+    wanted = list(names)
     if missing := [name for name in wanted if name not in rulings]:
         raise ValueError(f"The reply has no ruling on {listing(missing)}.")
     if len(rulings) > len(wanted):
@@ -109,7 +112,10 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return data
 
 
-@dataclass(frozen=True, slots=True)
+_decode = json.JSONDecoder(object_pairs_hook=_unrepeated).decode
+
+
+@dataclass(slots=True)
 class Opinion:
     model: str
     score: float
@@ -136,9 +142,11 @@ def _nearest(votes: Iterable[Opinion], score: float) -> Opinion:
 
 def settle(votes: Sequence[Opinion]) -> Score:
     """The median, with the explanation of the first vote that comes nearest to it."""
+    if len(votes) == 1:
+        return Score(votes[0].score, votes[0].explanation)
     score = middle((vote.model, vote.score) for vote in votes)
     kept = [{key: value for key, value in asdict(vote).items() if value is not None} for vote in votes]
-    return Score(score, _nearest(votes, score).explanation, detail={"votes": kept} if len(votes) > 1 else None)
+    return Score(score, _nearest(votes, score).explanation, detail={"votes": kept})
 
 
 def votes_on(row: Row, metric: str) -> list[Opinion]:
@@ -175,6 +183,5 @@ def spreads(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
             if far_apart(votes):
                 wide[row.case, name] = f"`{name}` of `{row.case}` ({tally(votes)})"
     if wide:
-        some = list(wide.values())[:5] + ([f"{len(wide) - 5:,} more"] if len(wide) > 5 else [])
         what = "The panel is split" if panel else "The judge's votes lie far apart"
-        yield f"{what} on {counted(len(wide), 'score')}: {joined(some)}. The median counts."
+        yield f"{what} on {counted(len(wide), 'score')}: {joined(list(wide.values()), 5)}. The median counts."

@@ -5,21 +5,21 @@ import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.validation import explain
-from evalbot.files.values import parsed
+from evalbot.files.validation import validated
+from evalbot.files.values import MISSING, parsed, utf8
 from evalbot.options import Many, Number
 from evalbot.process.child import Environment, tail
 from evalbot.process.tasks import map_limited
 from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.program_options import Command, Demands, File, Pattern, Run, utf8
+from evalbot.scorers.program_options import Command, Demands, File, Pattern, Run
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
 
@@ -34,6 +34,9 @@ Failure = tuple[str, str]
 
 
 class Program(Scorer):
+    runs_code = suite_only = True
+    reads = "code"
+
     file: File
     patterns: Many[Pattern] = Field(default_factory=list)
     check_: Command | None = Field(None, alias="check")
@@ -50,6 +53,9 @@ class Program(Scorer):
 
     def failed_stages(self, row: Row) -> list[str]:
         return list((row.details or {}).get(self.label, {}).get("failed", ()))
+
+    def ideal(self, case: Case) -> Any:
+        return MISSING
 
     def sources(self) -> list[str]:
         words = [word for command in (self.check_, self.build, self.run) for word in command or ()]
@@ -85,10 +91,7 @@ class Program(Scorer):
 
     def _demands(self, case: Case) -> Demands:
         """The scorer's, then the case's."""
-        try:
-            own = Demands.model_validate(self._written(case))
-        except ValidationError as error:
-            raise explain(error, lambda keys: ".".join(map(str, keys))) from None
+        own = validated(Demands, self._written(case), lambda keys: ".".join(map(str, keys)))
         return Demands.model_construct(patterns=self.patterns + own.patterns, runs=self.runs + own.runs)
 
     async def _score(self, item: Item, side: Environment) -> Score:

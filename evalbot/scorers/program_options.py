@@ -7,14 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from evalbot.files.values import utf8
 from evalbot.options import Label, Many, Options, Text
 from evalbot.process.child import TAIL_BYTES
 
 _SHELL_WORD = re.compile(r"&&?|\|\|?|;|<|\d?>.*")
-
-
-def utf8(text: str) -> bytes:
-    return text.encode(errors="replace")
 
 
 def _words(value: Any) -> Any:

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from evalbot.errors import Invalid
 from evalbot.files.cells import structure
-from evalbot.files.values import as_text, parsed
+from evalbot.files.values import MISSING, as_text, parsed
 from evalbot.options import problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
@@ -27,6 +27,14 @@ class ReferenceScorer(Scorer, Generic[T]):
 
     def reference(self, case: Case) -> T:
         return self.read(self.value if "value" in self.model_fields_set else self.expected(case))
+
+    @property
+    def describes(self) -> bool:
+        """Whether its reference only describes a right answer, as a pattern does, and is not one."""
+        return False
+
+    def ideal(self, case: Case) -> Any:
+        return MISSING if self.describes and "value" not in self.model_fields_set else super().ideal(case)
 
     def check(self, case: Case) -> None:
         if "value" not in self.model_fields_set:

@@ -16,6 +16,8 @@ from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranki
 
 
 class RetrievalScorer(Scorer):
+    reads = "ranking"
+
     relevant_from: Annotated[Number, Field(gt=0)] | None = None
     """The grade from which an item is relevant; by default, any above 0."""
     anchors: bool = False
@@ -42,15 +44,23 @@ class RetrievalScorer(Scorer):
         return grade > 0 if self.relevant_from is None else grade >= self.relevant_from
 
     def check(self, case: Case) -> None:
-        self._gold(case)
+        self._graded(case)
 
     def score(self, output: Any, case: Case) -> float:
-        gold, grades = self._gold(case)
+        gold, grades = self._graded(case)
         found = gold.find(read_ranking(output), self.depth)
         return self.measure([item for item in found if self.counts(item.grade)], grades)
 
-    def _gold(self, case: Case) -> tuple[Ids | Anchors, list[float]]:
-        gold = case_gold(self, case, self.anchors, self.relevant_from or 1.0)
+    def ideal(self, case: Case) -> list[Any]:
+        if isinstance(gold := self.gold(case), Ids):
+            return sorted((name for name, grade in gold.by_id.items() if grade > 0), key=lambda name: -gold.by_id[name])
+        return [{"text": anchor.text} | ({"doc": anchor.doc} if anchor.doc else {}) for anchor in gold.anchors]
+
+    def gold(self, case: Case) -> Ids | Anchors:
+        return case_gold(self, case, self.anchors, self.relevant_from or 1.0)
+
+    def _graded(self, case: Case) -> tuple[Ids | Anchors, list[float]]:
+        gold = self.gold(case)
         if not (grades := [grade for grade in gold.grades if self.counts(grade)]):
             raise Invalid(
                 "it has no relevant item, so no ranking could score. "

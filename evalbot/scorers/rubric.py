@@ -1,11 +1,11 @@
 """The `rubric` scorer and its ready-made forms: a judge gives 1 to 5 on each dimension."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from math import fsum
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from typing_extensions import TypedDict
 
 from evalbot.errors import Invalid, Unscorable, listing
@@ -38,11 +38,6 @@ class _Ruling(TypedDict):
 
 class _PanelRuling(_Ruling):
     confidence: judging.Confidence
-
-
-@cache
-def _rulings(panel: bool) -> TypeAdapter[dict[str, Any]]:
-    return TypeAdapter(dict[str, _PanelRuling]) if panel else TypeAdapter(dict[str, _Ruling])
 
 
 class Dimension(Options):
@@ -118,7 +113,7 @@ class Graded(Scorer):
         }
 
     def _read(self, text: str, panel: bool = False) -> dict[str, Any]:
-        return judging.read_rulings(text, _rulings(panel), self.asked)
+        return judging.read_rulings(text, _PanelRuling if panel else _Ruling, self.asked)
 
     def _settled(self, votes: Sequence[Vote[dict[str, Any]]]) -> dict[str, Score]:
         return {

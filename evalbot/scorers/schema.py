@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 
 class JsonSchema(ReferenceScorer[dict[str, Any]]):
+    @property
+    def describes(self) -> bool:
+        return True
+
     def read(self, value: Any) -> dict[str, Any]:
         schema = parsed(value)
         if not isinstance(schema, dict):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictBool, TypeAdapter
+from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable, counted
@@ -30,11 +30,6 @@ class _Ruling(TypedDict):
     tightness_score: judging.Grade
 
 
-@cache
-def _ruling() -> TypeAdapter[_Ruling]:
-    return TypeAdapter(_Ruling)
-
-
 @dataclass(frozen=True, slots=True)
 class _Claim:
     """A span, and what is known of it so far."""
@@ -45,6 +40,8 @@ class _Claim:
 
 
 class Spans(Scorer):
+    suite_only = True
+
     context_chars: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 120
     """How much the judge sees on each side of a span."""
     judge: bool = True
@@ -128,7 +125,7 @@ class Spans(Scorer):
         before, inside, after = document.window(span, self.context_chars)
         material = {"fact": document.facts[span.fact], "before": before, "span": inside, "after": after}
         prompt = judging.prompt(self.instructions(), material, _SCHEMA)
-        return Inquiry(item, prompt, partial(judging.read_reply, shape=_ruling()))
+        return Inquiry(item, prompt, partial(judging.read_reply, shape=_Ruling))
 
     def _scores(self, document: Document, claims: Sequence[_Claim]) -> dict[str, Score]:
         """Each is weighted by its denominator, so that the mean over documents pools the counts."""

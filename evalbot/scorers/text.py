@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.values import as_text, parsed
+from evalbot.files.values import as_text, parsed, utf8
 from evalbot.records import Case
 from evalbot.scorers.base import Score
 from evalbot.scorers.reference import ReferenceScorer, is_text, listed, quoted, same, texts
@@ -19,13 +19,17 @@ _PUNCTUATION = re.compile(
 )
 # Chinese and Japanese put no spaces between words, so each of their characters counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+"  # slow to compile, so that is left to its first use
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
 class Equals(ReferenceScorer[Any]):
     ignore_case: bool = False
     negate: bool = False
+
+    @property
+    def describes(self) -> bool:
+        return self.negate
 
     def read(self, value: Any) -> Any:
         return parsed(value.strip()) if isinstance(value, str) else value
@@ -42,7 +46,7 @@ class Equals(ReferenceScorer[Any]):
         if not isinstance(value, str):
             return value
         try:
-            return from_json(_utf8(value.lower() if self.ignore_case else value), allow_inf_nan=False)
+            return from_json(utf8(value.lower() if self.ignore_case else value), allow_inf_nan=False)
         except ValueError:
             return value
 
@@ -52,6 +56,16 @@ class Contains(ReferenceScorer[list[str]]):
     ignore_case: bool = False
     negate: bool = False
     """Applies to each text, so that a list is a list of things not to say."""
+
+    @property
+    def describes(self) -> bool:
+        return self.negate
+
+    def ideal(self, case: Case) -> Any:
+        parts = super().ideal(case)
+        if not (isinstance(parts, list) and parts) or "value" in self.model_fields_set:
+            return parts
+        return ", ".join(map(as_text, parts)) if self.match == "all" else parts[0]
 
     def read(self, value: Any) -> list[str]:
         return texts(value)
@@ -69,6 +83,10 @@ class Contains(ReferenceScorer[list[str]]):
 class Regex(ReferenceScorer[re.Pattern[str]]):
     ignore_case: bool = False
     negate: bool = False
+
+    @property
+    def describes(self) -> bool:
+        return True
 
     def read(self, value: Any) -> re.Pattern[str]:
         if not is_text(value):
@@ -113,7 +131,7 @@ def _f1(got: Counter[str], wanted: Counter[str]) -> float:
 
 def _words(text: str) -> Counter[str]:
     # SQuAD would leave nothing of an answer such as "A" or "?", and so find it equal to an empty one.
-    words = _WORD.findall(_PUNCTUATION.sub("", text.casefold())) or text.split()
+    words = re.findall(_WORD, _PUNCTUATION.sub("", text.casefold())) or text.split()
     return Counter([word for word in words if word not in _ARTICLES] or words)
 
 
@@ -123,7 +141,3 @@ def _labels(items: list[Any]) -> Counter[str]:
 
 def _text(output: Any) -> str:
     return "" if output is None else as_text(output)
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="replace")

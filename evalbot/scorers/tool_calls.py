@@ -23,6 +23,8 @@ class Call(NamedTuple):
 
 
 class ToolCalls(ReferenceScorer[list[Call]]):
+    reads = "calls"
+
     arguments: Literal["exact", "subset", "ignore"] = "exact"
     ordered: bool = True
     allow_extra: bool = False
@@ -32,6 +34,9 @@ class ToolCalls(ReferenceScorer[list[Call]]):
         if isinstance(value, dict) and "tool_calls" in value:
             value = value["tool_calls"]
         return [_expected_call(item) for item in (value if isinstance(value, list) else [value])]
+
+    def ideal(self, case: Case) -> Any:
+        return spelled(self.reference(case))
 
     def score(self, output: Any, case: Case) -> float | Score:
         wanted, made = self.reference(case), calls_of(output)
@@ -57,6 +62,10 @@ class ToolCalls(ReferenceScorer[list[Call]]):
 
 def calls_of(output: Any) -> list[Call]:
     return list(_calls(parsed(output)))
+
+
+def spelled(calls: list[Call]) -> list[dict[str, Any]]:
+    return [{"name": name} | ({} if given is MISSING else {"arguments": given}) for name, given in calls]
 
 
 def _given(call: Call) -> Any:

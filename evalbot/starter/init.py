@@ -12,8 +12,8 @@ from evalbot.starter import guess, suites, tools
 from evalbot.starter.draft import SCHEMA_FILE, Draft
 from evalbot.starter.repository import Repository
 from evalbot.starter.workflow import UNKNOWN_ACTION, action_named, installed_action, workflow
+from evalbot.suite.folders import default_suites, suite_file
 from evalbot.suite.json_schema import schema_text
-from evalbot.suite.load import default_suites, suite_file
 
 WORKFLOW = ".github/workflows/evalbot.yml"
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from evalbot.errors import Invalid
-from evalbot.process.git import ask, commit_of, git
+from evalbot.process.git import ask, git
+from evalbot.running.revisions import default_branch
 
 _FOREIGN = {"node_modules", "site-packages", "venv", ".venv", "vendor", "build", "dist"}
 _LARGEST_SOURCE = 500_000
@@ -55,10 +56,8 @@ class Repository:
             return ""
 
     def default_branch(self) -> str:
-        if remote := ask(self.root, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD"):
-            return remote.removeprefix("origin/")
-        usual = (ref for ref in ("origin/main", "origin/master", "main", "master") if commit_of(self.root, ref))
-        return (next(usual, None) or ask(self.root, "branch", "--show-current") or "main").removeprefix("origin/")
+        branch = default_branch(self.root) or ask(self.root, "branch", "--show-current") or "main"
+        return branch.removeprefix("origin/")
 
     def toolchain(self) -> str | None:
         """A file which shows that the container's Python and git are not enough."""

@@ -9,20 +9,18 @@ from math import fsum
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, RootModel, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, RootModel, model_validator
 
 from evalbot.errors import listing, suggest
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.gate.rules import Rule
 from evalbot.options import Label, Number, Options, Text, problem
 from evalbot.records import EPSILON
 from evalbot.suite.entries import Entry
-from evalbot.suite.model import BASELINE_FILE
+from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE
 
-SUITE_FILE = "suite.json"
-LABELS_FILE = "labels.json"
 OVERALL = "rubric"
 """The metric of the weighted mean."""
 VOTES = 3
@@ -120,7 +118,7 @@ def translate(root: Path, source: Source) -> Translation:
     if not paths:
         raise Place(source).error("there are no cases. Add a .yaml file for each to cases/, beside this file.")
     cases = [(Place(file), _read(file, _Case)) for file in (Source.under(root, path) for path in paths)]
-    traps = _traps(Source.under(root, folder / LABELS_FILE), suite, [case.id for _, case in cases])
+    traps = _traps(Source.under(root, folder / ARCHON_LABELS), suite, [case.id for _, case in cases])
     means = _means(Source.under(root, folder / BASELINE_FILE), suite)
     dimensions = {
         name: {"weight": suite.weights[name], "description": _DESCRIPTIONS.get(name, f"The {name} of the work.")}
@@ -154,10 +152,7 @@ def baseline_text(means: Mapping[str, float], votes: int) -> str:
 
 
 def _read(source: Source, kind: type[_Model]) -> _Model:
-    try:
-        return kind.model_validate(read_document(source))
-    except ValidationError as error:
-        raise explain(error, lambda keys: Place(source, keys)) from None
+    return validated(kind, read_document(source), Place(source))
 
 
 def _traps(source: Source, suite: _Suite, ids: list[str]) -> dict[str, dict[str, Any]]:

@@ -2,22 +2,21 @@
 
 import os
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.options import Label
-from evalbot.scorers.locations import SHAPE
 from evalbot.suite.entries import Entry
+from evalbot.suite.folders import BATCH_FILE, CASES, first_case_file
 from evalbot.suite.spec import CaseFiles
 
-CASES, CASE_FILE, DOCUMENTS = "cases", "case.meta.yaml", "documents"
+DOCUMENTS = "documents"
 OWN_SPANS, PREDICTED_SPANS = ".meta.yaml", ".predictions.yaml"
 
 _Name = Annotated[Label, Field(min_length=1)]
@@ -37,16 +36,6 @@ class _Case(TypedDict):
     documents: list[_Document]
 
 
-@cache
-def _validator() -> TypeAdapter[_Case]:
-    return TypeAdapter(_Case)
-
-
-def first_case_file(folder: Path) -> Path | None:
-    """None if the folder is no batch."""
-    return min((folder / CASES).glob(f"*/{CASE_FILE}"), default=None)
-
-
 def find(folder: Path, wanted: CaseFiles, place: Place) -> Path | None:
     """The batch that a suite's `cases` names, by its own folder or by the `cases/` in it."""
     named = [Path(os.path.normpath(folder / path)) for path in wanted.path or [CASES]]
@@ -55,7 +44,7 @@ def find(folder: Path, wanted: CaseFiles, place: Place) -> Path | None:
     if top and (len(named) > 1 or wanted.key or wanted.fields):
         raise place.error("a batch is the only source of a suite's cases, and takes no `key` or `fields`. Remove them.")
     if wanted.predictions and not top:
-        message = f"`predictions` is for a batch, and `path` names none: a folder with {CASES}/ID/{CASE_FILE}."
+        message = f"`predictions` is for a batch, and `path` names none: a folder with {CASES}/ID/{BATCH_FILE}."
         raise place.at("predictions").error(message)
     return top
 
@@ -72,7 +61,7 @@ def read(
     mirror, ending = (predictions, PREDICTED_SPANS) if predictions else (top, OWN_SPANS)
     files, entries = [], []
     for folder in sorted(path for path in (top / CASES).iterdir() if path.is_dir() and not path.name.startswith(".")):
-        files.append(source := _inside(root, top, folder / CASE_FILE))
+        files.append(source := _inside(root, top, folder / BATCH_FILE))
         for at, file, facts in _documents(source):
             files.append(document := _inside(root, top, folder / DOCUMENTS / file))
             if not document.path.is_file():
@@ -87,17 +76,14 @@ def read(
     known = {file.path for file in files}
     for path in sorted((mirror / CASES).glob(f"*/{DOCUMENTS}/**/[!.]*{ending}")) if recorded else ():
         if path not in known:  # its spans would count for nothing
-            message = f"these spans are for a document that no {CASE_FILE} lists. List it, or rename or remove this."
+            message = f"these spans are for a document that no {BATCH_FILE} lists. List it, or rename or remove this."
             raise Place(Source.under(root, path), line=1).error(message)
     return files, iter(entries)
 
 
 def _documents(source: Source) -> Iterator[tuple[Place, PurePosixPath, list[_Fact]]]:
     place = Place(source)
-    try:
-        case = _validator().validate_python(read_document(source) or {})
-    except ValidationError as error:
-        raise explain(error, lambda keys: place.at(*keys)) from None
+    case = validated(_Case, read_document(source) or {}, place)
     for index, document in enumerate(case["documents"]):
         at, file = place.at("documents", index), PurePosixPath(document["file"].removeprefix(f"{DOCUMENTS}/"))
         if file.is_absolute() or ".." in file.parts or not file.name or "\0" in str(file):
@@ -114,6 +100,8 @@ def _inside(root: Path, top: Path, path: Path) -> Source:
 
 def _spans(source: Source) -> dict[str, Any]:
     """A single span is left as it is written: if it is malformed, it fails."""
+    from evalbot.scorers.locations import SHAPE
+
     data = read_document(source) if source.path.exists() else None
     if data is None:
         return {"facts": []}

@@ -6,14 +6,14 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from evalbot.errors import suggest
 from evalbot.files import limits
 from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.files.values import MISSING, dig, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number
@@ -36,11 +36,6 @@ class _Known(TypedDict, total=False):
     must_pass: bool
     at_most: Annotated[dict[str, Number], BeforeValidator(structure), Field(min_length=1)]
     output: Any
-
-
-@cache
-def _validator() -> TypeAdapter[_Known]:
-    return TypeAdapter(_Known)
 
 
 @dataclass
@@ -108,10 +103,7 @@ def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str,
     for name in ("id", "category"):
         if isinstance(label := known.get(name), str):
             known[name] = label.strip()
-    try:
-        return _validator().validate_python(known), extra
-    except ValidationError as error:
-        raise explain(error, lambda keys: entry.place.at(*keys)) from None
+    return validated(_Known, known, entry.place), extra
 
 
 @cache

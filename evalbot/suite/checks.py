@@ -3,26 +3,24 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from json import dumps, loads
 from typing import Any, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from evalbot.errors import Invalid, Unjudged, Unscorable, counted
 from evalbot.files.source import Keys, Place
-from evalbot.files.validation import explain
+from evalbot.files.validation import adapter, explain
 from evalbot.files.values import MISSING, dig
 from evalbot.records import Case, Usage
+from evalbot.scorers import KINDS
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
-from evalbot.scorers.rubric import Rubric
 from evalbot.suite.cases import Cases
 from evalbot.suite.spec import ScorerList, Spec
 from evalbot.targets.results import ResultsTarget
 
 FREE, JUDGED = "checks", "judged_checks"
-_SUITE_ONLY = ("python", "program", "spans", "escalation")
-"""These run files that the yardstick must know of, or weigh a whole run."""
 
 
 class Checks(Scorer):
@@ -33,7 +31,11 @@ class Checks(Scorer):
         return self.type == JUDGED
 
     def instructions(self) -> str:
-        return Rubric(type="rubric", criterion="the case's own").instructions() if self.judged else ""
+        return (
+            KINDS["rubric"].model_validate({"type": "rubric", "criterion": "the case's own"}).instructions()
+            if self.judged
+            else ""
+        )
 
     def of(self, case: Case) -> list[Scorer]:
         return [scorer for scorer in own_scorers(case) if scorer.judged == self.judged]
@@ -106,12 +108,7 @@ def own_scorers(case: Case) -> list[Scorer]:
 
 @lru_cache(maxsize=1 << 16)
 def _parsed(text: str) -> list[Scorer]:
-    return _validator().validate_python(loads(text))
-
-
-@cache
-def _validator() -> TypeAdapter[list[Scorer]]:
-    return TypeAdapter(ScorerList)
+    return adapter(ScorerList).validate_python(loads(text))
 
 
 def with_checks(spec: Spec, cases: Cases, where: Callable[[Keys], str]) -> Spec:
@@ -133,9 +130,9 @@ def _checked(case: Case, place: Place) -> list[Scorer]:
     try:
         scorers = own_scorers(case)
     except ValidationError as error:
-        raise explain(error, lambda keys: place.at("scorers", *keys)) from None
+        raise explain(error, place.at("scorers")) from None
     for index, scorer in enumerate(scorers):
-        if scorer.type in _SUITE_ONLY or scorer.categories:
+        if scorer.suite_only or scorer.categories:
             what = "categories" if scorer.categories else scorer.type
             raise place.at("scorers", index).error(f"a case's own scorers cannot use `{what}`. Move it to the suite's.")
     return scorers

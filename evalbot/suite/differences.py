@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalbot.errors import counted, listing
 from evalbot.files.values import as_text, canonical
@@ -14,15 +14,13 @@ from evalbot.suite.spec import Spec
 _NAMED = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(NamedTuple):
     sentence: str
     hides: bool = True
     """It could hide what the base's yardstick would find."""
 
 
-@dataclass(frozen=True, slots=True)
-class Edits:
+class Edits(NamedTuple):
     """What differs in the files of two checkouts."""
 
     cases: bool = True

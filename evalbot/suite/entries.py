@@ -9,14 +9,14 @@ from typing import Any
 from evalbot.errors import Invalid, listing, suggest
 from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
-from evalbot.files.tables import TABLE_SUFFIXES, read_table
 from evalbot.files.values import MISSING, dig
 from evalbot.suite import promptfoo
-from evalbot.suite.model import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
+from evalbot.suite.folders import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
 _ROWS = {".jsonl": read_lines, ".ndjson": read_lines}
-_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS, *TABLE_SUFFIXES)
+_TABLES = (".csv", ".tsv", ".xlsx")
+_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS, *_TABLES)
 _NOT_CASES = ("suite.yaml", "suite.yml", BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)
 DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
@@ -65,18 +65,21 @@ def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence
     """`columns` are those that the caller will look for in a table, besides a case's fields."""
     entries = list(_written(source, name, wanted, columns))
     rows = [(entry.place, entry.data) for entry in entries]
-    if len(rows) == 1 and promptfoo.is_config(rows[0][1]):
-        return (Entry(*case) for case in promptfoo.from_config(*rows[0]))
-    if promptfoo.are_tests(rows, mapped=bool(wanted.fields)):
-        return (Entry(*case) for case in promptfoo.from_tests(rows))
-    return iter(entries)
+    config = len(rows) == 1 and promptfoo.is_config(rows[0][1])
+    if not (config or promptfoo.are_tests(rows, mapped=bool(wanted.fields))):
+        return iter(entries)
+    from evalbot.suite.promptfoo.tests import from_config, from_tests
+
+    return (Entry(*case) for case in (from_config(*rows[0]) if config else from_tests(rows)))
 
 
 def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str]) -> Iterator[Entry]:
     suffix = source.path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise Invalid(f"{source.name}: cases are read from {listing(_SUFFIXES)} files. Rename or convert it.")
-    if suffix in TABLE_SUFFIXES:
+    if suffix in _TABLES:
+        from evalbot.files.tables import read_table
+
         renamed = wanted.fields.values()
         rows = read_table(
             source,

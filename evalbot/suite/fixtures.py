@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from evalbot.errors import suggest
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.files.values import parsed
 from evalbot.options import Label, Options
 from evalbot.records import Case
@@ -46,10 +44,7 @@ def fixtures_of(suite: Suite) -> list[Fixture]:
 def _negative(suite: Suite, case: Case, index: int, entry: Any) -> Fixture:
     place = suite.places[case.id].at("bad_outputs", index)
     spelled_out = isinstance(entry, dict) and entry.keys() & _Negative.model_fields.keys()
-    try:
-        negative = _Negative.model_validate(entry if spelled_out else {"output": entry})
-    except ValidationError as error:
-        raise explain(error, lambda keys: place.at(*keys)) from None
+    negative = validated(_Negative, entry if spelled_out else {"output": entry}, place)
     scorers = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.applies(case)]
     known = [name for scorer in scorers for name in scorer.gates()]
     if negative.fails and negative.fails not in known and all(scorer.metrics() for scorer in scorers):

@@ -31,7 +31,7 @@ class _Generator(GenerateJsonSchema):
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
         full = super().function_before_schema(schema)
         match _name(schema):
-            case "_listed":
+            case "listed":
                 return _any(full.get("items", {}), full)
             case "label":
                 return {"type": ["string", "number", "boolean"]}

@@ -1,4 +1,4 @@
-"""Finds suites, and loads one."""
+"""Loads one suite."""
 
 import itertools
 import math
@@ -9,74 +9,25 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from evalbot.errors import Invalid, suggest
+from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
-from evalbot.suite import archon, batch, consistency
+from evalbot.suite import batch, consistency
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
 from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import Entry, find_files, read_entries
+from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file, suite_name
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
 from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
-
-SUITE_FILES = ("suite.yaml", "suite.yml", archon.SUITE_FILE)
-
-
-def suite_file(folder: Path) -> Path | None:
-    """A batch is a suite as it is, so one of its files stands in for a suite.yaml."""
-    return _written_file(folder) or batch.first_case_file(folder)
-
-
-def _written_file(folder: Path) -> Path | None:
-    return next((folder / name for name in SUITE_FILES if (folder / name).is_file()), None)
-
-
-def is_archon(folder: Path) -> bool:
-    return suite_file(folder) == folder / archon.SUITE_FILE
-
-
-def default_suites(root: Path) -> list[Path]:
-    return [folder for folder in sorted(root.glob("evals/*")) if _written_file(folder)]
-
-
-def find_root(start: Path) -> Path | None:
-    """The nearest folder at or above `start` that has suites in `evals/` or is the top of a git checkout."""
-    for folder in (start, *start.parents):
-        if (folder / ".git").exists() or default_suites(folder):
-            return folder
-    return None
-
-
-def places_of(root: Path, name: str) -> list[Path]:
-    """The folders that a suite's name or path may mean, the preferred first."""
-    path = Path(name).parent if Path(name).name in SUITE_FILES else Path(name)
-    return [root / "evals" / path, path, root / path]
-
-
-def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
-    """The folders of the suites that `names` give by name or path; with none, all under `evals/`."""
-    known = default_suites(root)
-    if not names and not known:
-        raise Invalid(f"There is no suite: no folder in {root / 'evals'} has a suite.yaml. Add one, or give a path.")
-    folders = []
-    for name in names:
-        folder = next(filter(suite_file, places_of(root, name)), None)
-        if folder is None:
-            hint = suggest(name, (folder.name for folder in known))
-            raise Invalid(f"`{name}` is neither a suite in evals/ nor a folder with a suite.yaml. {hint}")
-        folders.append(folder.resolve())
-    return list(dict.fromkeys(folders)) or known
 
 
 @contextmanager
@@ -92,8 +43,12 @@ def _paths_explained() -> Iterator[None]:
 def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[object, Cases] | None = None) -> Suite:
     """`read` keeps the cases between loads, so that equal files, as both sides' mostly are, are parsed once."""
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
-    translated = archon.translate(root, source) if is_archon(folder) else None
-    if source.path.name == batch.CASE_FILE:
+    translated = None
+    if is_archon(folder):
+        from evalbot.suite import archon
+
+        translated = archon.translate(root, source)
+    if source.path.name == BATCH_FILE:
         data: Any = {"scorers": [{"type": "spans"}]}
     else:
         data = translated.keys if translated else read_document(source)
@@ -102,10 +57,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     overridden = override(source, data, settings)
     if translated:
         archon.default_votes(overridden.data)
-    try:
-        spec = Spec.model_validate(overridden.data)
-    except ValidationError as error:
-        raise explain(error, overridden.where) from None
+    spec = validated(Spec, overridden.data, overridden.where)
     names_judge = "judge" in spec.model_fields_set
     spec = spec.model_copy(update={"scorers": [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]})
     variants = _variants(spec, Place(source, ("variants",)))
@@ -146,13 +98,6 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     )
     consistency.check(suite, overridden.where, cases.places)
     return suite
-
-
-def suite_name(root: Path, folder: Path) -> str:
-    """Its path in the checkout, less a leading `evals/`."""
-    if folder == root or not folder.is_relative_to(root):
-        return folder.name
-    return folder.relative_to(root).as_posix().removeprefix("evals/")
 
 
 def _case_files(root: Path, folder: Path, wanted: CaseFiles, place: Place) -> tuple[list[Source], Iterator[Entry]]:

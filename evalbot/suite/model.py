@@ -9,13 +9,11 @@ from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
 from evalbot.records import COST, LATENCY, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
+from evalbot.suite.folders import BASELINE_FILE
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import Target
 from evalbot.targets.results import ResultsTarget
 
-BASELINE_FILE = "baseline.json"
-HISTORY_FILE = "history.jsonl"
-CONTRADICTIONS_FILE = "contradictions.json"
 PULL_TIER, WHOLE_TIER = "pr", "all"
 ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"), Metric(COST, 0.0, None, "lower"))
 """The metrics that come with a row, and not from a scorer."""
@@ -68,6 +66,10 @@ class Suite:
     @property
     def baseline_path(self) -> Path:
         return self.folder / BASELINE_FILE
+
+    def but(self, **keys: object) -> "Suite":
+        """The suite with other values for some keys of its spec. They are not checked."""
+        return replace(self, spec=self.spec.model_copy(update=keys))
 
     def metric(self, scorer: Scorer, name: str) -> Metric:
         return replace(scorer.metric(name), fingerprint=self.fingerprints[scorer.label])

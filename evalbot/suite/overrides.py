@@ -11,6 +11,7 @@ from evalbot.errors import Invalid
 from evalbot.files import yaml
 from evalbot.files.placeholders import OF_A_SIDE, PLACEHOLDER
 from evalbot.files.source import Keys, Place, Source
+from evalbot.options import listed
 from evalbot.scorers import KINDS
 from evalbot.suite.spec import Spec
 
@@ -73,7 +74,7 @@ def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Ov
             return os.environ[name]
         if default is not None:
             return default
-        if name in _listed(result.data.get("requires")):
+        if name in listed(result.data.get("requires")):
             return found[0]  # the suite will be reported as not measured
         raise Place(result.source, keys).error(f"`{name}` is not set. Set it, or write `${{{name}:-default}}`.")
 
@@ -81,10 +82,6 @@ def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Ov
     # Never null, which would turn a limit off.
     typed = yaml.scalar(text) if PLACEHOLDER.fullmatch(value) else None
     return text if typed is None else typed
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def parsed(flag: str, text: str) -> Any:
@@ -107,7 +104,7 @@ def _assign(result: Overridden, key: str, text: str) -> None:
         if isinstance(holder, dict):
             holder.setdefault(slot, {})
             if not keys and slot in ("gate", "scorers"):
-                holder[slot] = _listed(holder[slot] or [])
+                holder[slot] = listed(holder[slot] or [])
         elif keys == ("scorers",) and isinstance(holder[slot], str):
             holder[slot] = {"type": holder[slot]}
         if (*keys, slot)[0] == "judge" and isinstance(holder[slot], str) and (not keys or isinstance(slot, int)):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.llm.spec import Budget, ModelSpec, Price
 from evalbot.options import Count, Label, Many, Number, Options, problem
 
@@ -70,7 +70,4 @@ def read_recipe(source: Source) -> Recipe:
     data = read_document(source)
     if not isinstance(data, dict):
         raise Place(source).error("a spec is a mapping of keys. Start with `documents`.")
-    try:
-        return Recipe.model_validate(data)
-    except ValidationError as error:
-        raise explain(error, lambda keys: Place(source, keys)) from None
+    return validated(Recipe, data, Place(source))

@@ -7,13 +7,13 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
-    TypeAdapter,
     field_validator,
     model_validator,
 )
 
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
+from evalbot.files.validation import adapter
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
 from evalbot.llm.spec import Budget, Judge, Price
 from evalbot.options import Count, Label, Many, Number, Options, Text, function_files, problem
@@ -97,7 +97,7 @@ def _judges(value: Any) -> list[Judge]:
         return [Judge.model_validate(value)]
     if not 0 < len(value) <= _LARGEST_PANEL:
         raise problem(f"`judge` lists {len(value)} models. List from 1 to {_LARGEST_PANEL}.")
-    judges = TypeAdapter(list[Judge]).validate_python(value)
+    judges = adapter(list[Judge]).validate_python(value)
     for index, judge in enumerate(judges):
         if any(judge.name == earlier.name for earlier in judges[:index]):
             raise problem(f"`{judge.name}` is on the panel twice. To ask it more than once, give it `votes`.", index)

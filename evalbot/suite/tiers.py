@@ -13,6 +13,8 @@ Place = tuple[str, str | None]
 
 def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
     """What all of the tiers hold. A case that only the judge would have scored is not asked without one."""
+    if all(tier.judge and not tier.selects for tier in tiers):
+        return suite
     held = {case.id for case in suite.cases if all(tier.holds(case) for tier in tiers)}
     held |= {case.source for case in suite.cases if case.source and case.id in held}  # the two go together
     cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
@@ -24,7 +26,7 @@ def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
         cases = [c for c in cases if any(s.applies(c) for s in scorers) and judged.isdisjoint(c.at_most or ())]
     if len(cases) == len(suite.cases) and scorers == suite.spec.scorers:
         return suite
-    return replace(suite, cases=cases, spec=suite.spec.model_copy(update={"scorers": scorers}), whole=suite)
+    return replace(suite.but(scorers=scorers), cases=cases, whole=suite)
 
 
 def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:

@@ -3,9 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
@@ -19,8 +18,7 @@ from evalbot.records import Case, Variant
 DEFAULT_CONCURRENCY = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """One request for an output."""
 
     case: Case
@@ -28,8 +26,7 @@ class Call:
     repeat: int
 
 
-@dataclass(frozen=True, slots=True)
-class Setting:
+class Setting(NamedTuple):
     """What a target runs with."""
 
     where: Environment

@@ -6,10 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from evalbot.errors import Invalid, suggest
-from evalbot.files.validation import explain
+from evalbot.files.validation import validated
 from evalbot.llm.base import Prompt, Question
 from evalbot.llm.providers.access import is_moved
 from evalbot.llm.spec import ModelSpec
@@ -94,10 +92,7 @@ class PromptTarget(Target, ModelSpec):
         if isinstance(keys.get("model"), dict):
             keys = keys.pop("model") | keys
         inherited = self.model_dump(by_alias=True, exclude_unset=True, exclude=self._left_behind(keys))
-        try:
-            return self.model_validate(inherited | keys)
-        except ValidationError as error:
-            raise explain(error, lambda _: f"In the variant `{variant.label}`") from None
+        return validated(PromptTarget, inherited | keys, lambda _: f"In the variant `{variant.label}`")
 
     def _left_behind(self, keys: Mapping[str, Any]) -> set[str]:
         """What belongs to the target's own server, where a variant's keys lead to another."""

@@ -1,7 +1,8 @@
 import pytest
 
 from evalbot.errors import Invalid
-from evalbot.suite.load import default_suites, load
+from evalbot.suite.folders import default_suites
+from evalbot.suite.load import load
 from tests.support.spans import batch, located, span
 
 TEXT = "Rent: 900."

@@ -7,7 +7,8 @@ from evalbot.audit.contradictions.pairs import Pair
 from evalbot.errors import Invalid
 from evalbot.files.source import Source
 from evalbot.files.stored import read_stored, write_text
-from evalbot.suite.model import CONTRADICTIONS_FILE, Suite
+from evalbot.suite.folders import CONTRADICTIONS_FILE
+from evalbot.suite.model import Suite
 
 _KEPT_CHARS = 300
 

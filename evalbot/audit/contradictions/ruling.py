@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from pydantic import StrictBool, TypeAdapter
+from pydantic import StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.audit.bench import Bench
@@ -30,7 +30,7 @@ class _Ruling(TypedDict):
 async def rule_on(bench: Bench, pairs: Sequence[Pair]) -> str | None:
     """Sets their status. Returns why some are still candidates, if any is."""
     cases = {case.id: case for case in (bench.suite.whole or bench.suite).cases}
-    read = partial(judging.read_reply, shape=TypeAdapter(_Ruling))
+    read = partial(judging.read_reply, shape=_Ruling)
     problems: list[str] = []
 
     def inquiry(pair: Pair) -> Inquiry[_Ruling]:

@@ -102,7 +102,7 @@ def _entry(suite: Suite, case: Case) -> _Entry:
     paths = ["expected", *ANCHOR_FIELDS, *(scorer.against for scorer in scorers if scorer.against)]
     expects = {path: value for path in paths if (value := dig(fields, path)) is not MISSING and value is not None}
     claims = (claim for text in _texts(list(expects.values())) for claim in claims_of(text))
-    if any(scorer.type == "escalation" for scorer in scorers):  # there the category says what should happen
+    if any(scorer.by_category for scorer in scorers):
         expects = {"category": case.category} | expects
     given = {name: case.extra[name] for name in ("context", "output") if name in case.extra}
     setting = {k: v for k, v in (given | suite.target.passed(case)).items() if k != "id" and v is not None}

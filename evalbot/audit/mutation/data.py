@@ -8,8 +8,8 @@ from typing import Any
 
 from evalbot.audit.mutation import text
 from evalbot.audit.mutation.rules import Change, Path
-from evalbot.files.values import MISSING, parsed
-from evalbot.scorers.tool_calls import Call
+from evalbot.files.values import parsed
+from evalbot.scorers.tool_calls import Call, spelled
 
 _ASIDES = frozenset(
     {"usage", "context", "retrieved", "metadata", "model", "created", "timestamp", "latency", "confidence", "reasoning"}
@@ -32,10 +32,6 @@ def of_calls(calls: list[Call], random: Random) -> Iterator[Change]:
         yield Change("wrong tool", [*before, written[at] | {"name": "another_tool"}, *after])
         for change in changes(call.arguments, random) if isinstance(call.arguments, dict) else ():
             yield Change("changed argument", put(written, (at, "arguments", *change.path), change.value))
-
-
-def spelled(calls: list[Call]) -> list[dict[str, Any]]:
-    return [{"name": name} | ({} if given is MISSING else {"arguments": given}) for name, given in calls]
 
 
 def put(whole: Any, path: Path, value: Any) -> Any:

@@ -83,7 +83,7 @@ def report(tally: Tally) -> Check:
         ],
         "mends": list({id(mend): mend for mend in mends.values()}.values()),
     }
-    return Check(NAME, result, evidence, gaps, data)
+    return Check(NAME, result, evidence, gaps, data, shows_failing=rejected > 0)
 
 
 def _takes_no_answer(tally: Tally) -> bool:

@@ -8,26 +8,27 @@ from typing import Any, Literal
 
 from evalbot.audit.mutation import code, data, ranking, text
 from evalbot.audit.mutation.rules import SEVERITY, Change, Path
-from evalbot.errors import Invalid, Unscorable
-from evalbot.files.values import MISSING, as_text, canonical, dig, parsed
+from evalbot.errors import Unscorable
+from evalbot.files.values import MISSING, canonical, dig, parsed
 from evalbot.records import Case
-from evalbot.scorers.base import Scorer
-from evalbot.scorers.escalation.terms import ANSWERABLE
-from evalbot.scorers.relevance import Anchors, Ids, case_gold, read_ranking
+from evalbot.scorers.base import Scorer, Shape
+from evalbot.scorers.relevance import read_ranking
 from evalbot.scorers.retrieval import RetrievalScorer
-from evalbot.scorers.tool_calls import ToolCalls, calls_of
+from evalbot.scorers.tool_calls import calls_of
 
 MOST_A_CASE = 8
-Kind = Literal["value", "ranking", "calls", "code"]
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     """A piece of the output that is scored."""
 
-    field: str | None
-    kind: Kind
+    field: str
     scorer: Scorer
+
+    @property
+    def kind(self) -> Shape:
+        return self.scorer.reads
 
     @property
     def path(self) -> Path:
@@ -56,15 +57,12 @@ class Mutant:
 
 def parts_of(case: Case, scorers: Sequence[Scorer]) -> list[Part]:
     """One for each field. A scorer that knows what the field holds decides its kind."""
-    parts: dict[str | None, Part] = {}
+    parts: dict[str, Part] = {}
     for scorer in (scorer for scorer in scorers if scorer.applies(case)):
-        field, kind = scorer.field, _kind(scorer)
-        if scorer.type == "escalation":
-            if not (scorer.judged and case.category == ANSWERABLE):
-                continue  # any draft that is not sent is as good as another
-            field = f"{field}.draft" if field else "draft"
-        if field not in parts or (parts[field].kind == "value" and kind != "value"):
-            parts[field] = Part(field, kind, scorer)
+        if (field := scorer.answer_field(case)) is None:
+            continue
+        if field not in parts or (parts[field].kind == "value" and scorer.reads != "value"):
+            parts[field] = Part(field, scorer)
     return list(parts.values())
 
 
@@ -72,7 +70,7 @@ def from_expected(case: Case, parts: Sequence[Part]) -> Any:
     """The output that the case spells out, or MISSING."""
     output = MISSING
     for part in sorted(parts, key=lambda part: len(part.path)):
-        if (value := _expected(case, part)) is MISSING:
+        if (value := part.scorer.ideal(case)) is MISSING:
             return MISSING
         output = data.put(output, part.path, value)
     return output
@@ -101,36 +99,6 @@ def _key(output: Any) -> str:
     return value.strip() if isinstance(value, str) else canonical(value)
 
 
-def _kind(scorer: Scorer) -> Kind:
-    if isinstance(scorer, RetrievalScorer):
-        return "ranking"
-    return "calls" if isinstance(scorer, ToolCalls) else "code" if scorer.type == "program" else "value"
-
-
-def _gold(case: Case, part: Part) -> Ids | Anchors:
-    assert isinstance(part.scorer, RetrievalScorer)
-    return case_gold(part.scorer, case, part.scorer.anchors, part.scorer.relevant_from or 1.0)
-
-
-def _expected(case: Case, part: Part) -> Any:
-    scorer = part.scorer
-    if part.kind == "ranking":
-        return ranking.ideal(_gold(case, part))
-    if isinstance(scorer, ToolCalls):
-        return data.spelled(scorer.reference(case))
-    own = "value" in scorer.model_fields_set
-    describes = scorer.type in ("regex", "json_schema") or getattr(scorer, "negate", False)
-    if part.kind == "code" or (describes and not own):
-        return MISSING  # what is expected is no answer
-    try:
-        value = scorer.expected(case)
-    except Invalid:
-        return MISSING
-    if isinstance(value, list) and value and not own and scorer.type == "contains":
-        return ", ".join(map(as_text, value)) if getattr(scorer, "match", "") == "all" else value[0]
-    return value
-
-
 def _changes(golden: Golden, part: Part, other: Golden | None, random: Random) -> Iterator[Change]:
     value, case = part.of(golden.output), golden.case
     if golden.source is None:
@@ -138,10 +106,10 @@ def _changes(golden: Golden, part: Part, other: Golden | None, random: Random) -
         return
     if value is MISSING or value is None:
         return
-    if part.kind == "ranking":
-        inner = parsed(value)
+    if isinstance(part.scorer, RetrievalScorer):
+        inner, gold = parsed(value), part.scorer.gold(case)
         steps = ("retrieved",) if isinstance(inner, dict) and "retrieved" in inner else ()
-        yield from (each.under(*steps) for each in ranking.changes(read_ranking(value), _gold(case, part), random))
+        yield from (each.under(*steps) for each in ranking.changes(read_ranking(value), gold, random))
     elif part.kind == "calls":
         yield from data.of_calls(calls_of(value), random)
     elif part.kind == "code":

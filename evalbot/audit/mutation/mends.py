@@ -6,10 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalbot.audit.mutation.data import spelled
 from evalbot.audit.mutation.making import Golden, Mutant
 from evalbot.files.values import MISSING, dig
-from evalbot.scorers.tool_calls import calls_of
+from evalbot.scorers.tool_calls import calls_of, spelled
 
 _PHRASE_WORDS = 3
 

@@ -10,12 +10,6 @@ from evalbot.scorers.relevance import Anchors, Ids
 _UNRELATED = "an unrelated passage"
 
 
-def ideal(gold: Ids | Anchors) -> list[Any]:
-    if isinstance(gold, Ids):
-        return sorted((name for name, grade in gold.by_id.items() if grade > 0), key=lambda name: -gold.by_id[name])
-    return [{"text": anchor.text} | ({"doc": anchor.doc} if anchor.doc else {}) for anchor in gold.anchors]
-
-
 def changes(items: list[Any], gold: Ids | Anchors, random: Random) -> Iterator[Change]:
     found = [each for each in gold.find(items, None) if each.grade > 0]
     if not found:

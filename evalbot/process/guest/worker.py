@@ -13,7 +13,10 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import Any
+
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from typing import Any
 
 BATCH_SECONDS = 0.05
 """A batch that takes longer is handed back, so that other workers can share the rest of it."""

@@ -1,10 +1,9 @@
 """Whether a draft is faithful and answers the question: by the judge, or as recorded in the output."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
-from pydantic import StrictBool, TypeAdapter
+from pydantic import StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable
@@ -38,11 +37,6 @@ class _Ballot(TypedDict):
     answered: StrictBool
 
 
-@cache
-def _ballot() -> TypeAdapter[_Ballot]:
-    return TypeAdapter(_Ballot)
-
-
 def recorded(reply: Reply) -> Ruling | Unscorable:
     score, answered = reply.fields.get("faithfulness"), reply.fields.get("answered")
     if score is None:
@@ -69,7 +63,7 @@ def _inquiry(item: Item, reply: Reply) -> Inquiry[_Ballot] | None:
         return None
     material = {"task": judging.task(item), "context": context, "output": reply.draft}
     prompt = judging.prompt(INSTRUCTIONS, material, _SCHEMA)
-    return Inquiry(item, prompt, lambda text: judging.read_reply(text, _ballot()))
+    return Inquiry(item, prompt, lambda text: judging.read_reply(text, _Ballot))
 
 
 def _settled(votes: Sequence[Vote[_Ballot]]) -> Ruling:

@@ -22,6 +22,7 @@ _OWN_FIELDS = frozenset(Case("", at_most={"": 0}).as_dict())
 
 
 class Escalation(Scorer):
+    suite_only = by_category = True
     unscoring = Scorer.unscoring | {"ceiling", "mislabel_max"}
 
     tau_sim: Share = 0.4
@@ -84,6 +85,11 @@ class Escalation(Scorer):
             terms.LEAK: 0,
         }
         return Metric(name, direction="higher" if name == terms.DEFLECTION else "lower", rate=True, max=most.get(name))
+
+    def answer_field(self, case: Case) -> str | None:
+        if not (self.judged and case.category == terms.ANSWERABLE):
+            return None  # any draft that is not sent is as good as another
+        return f"{self.field}.draft" if self.field else "draft"
 
     def derive(self, case: Case, passed: Sequence[str] | None) -> list[Case]:
         if not self.denied or case.category != terms.ANSWERABLE:

@@ -10,27 +10,12 @@ from evalbot.errors import Invalid, counted
 from evalbot.files.source import Place
 from evalbot.files.values import as_text, digest
 from evalbot.scorers.reference import quoted
-from evalbot.suite.assertions import Refused, as_scorer, filled, from_cell
+from evalbot.suite.promptfoo import COLUMNS, TEST_KEYS, Placed
+from evalbot.suite.promptfoo.assertions import Refused, as_scorer, filled, from_cell
 
-Placed = tuple[Place, Any]
-
-EXPECTED = ("__expected", *(f"__expected{n}" for n in range(1, 10)))
-_COLUMNS = ("__expected", "__description", "__metadata:")
-_TEST_KEYS = {"description", "vars", "assert", "metadata", "options"}
 _CONFIG_COLUMN = re.compile(r"__config:__expected(\d*):(.+)")
 _GATED = {"`latency`": "seconds", "`cost`": "dollars"}
 _MOST = 20
-
-
-def is_config(data: Any) -> bool:
-    return isinstance(data, dict) and "tests" in data and bool(data.keys() & {"defaultTest", "prompts", "providers"})
-
-
-def are_tests(rows: Sequence[Placed], mapped: bool) -> bool:
-    """`mapped` is whether the suite names the fields itself. Even then, no assertion is passed over."""
-    keys = {key for _, row in rows if isinstance(row, dict) for key in row}
-    bare = not mapped and "vars" in keys and keys <= _TEST_KEYS
-    return bare or "assert" in keys or any(str(key).startswith(_COLUMNS) for key in keys)
 
 
 def from_config(place: Place, config: dict[str, Any]) -> list[Placed]:
@@ -47,7 +32,7 @@ def from_config(place: Place, config: dict[str, Any]) -> list[Placed]:
 def from_tests(rows: Sequence[Placed]) -> list[Placed]:
     reader = _Reader()
     columns = dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row)
-    if not any(str(key).startswith(_COLUMNS) for key in columns):
+    if not any(str(key).startswith(COLUMNS) for key in columns):
         return reader.cases([reader.test(place, test) for place, test in rows], {})
     return reader.cases([reader.row(place, dict.fromkeys(columns, "") | row) for place, row in rows], {})
 
@@ -74,7 +59,7 @@ class _Reader:
             self.refuse("a test that is not written out, such as a `file://`", place)
             return {"place": place}
         test = {key: value for key, value in test.items() if value is not None}
-        for key in [key for key in test if key not in _TEST_KEYS]:
+        for key in [key for key in test if key not in TEST_KEYS]:
             self.refuse(f"a test's {quoted(key)}", place.at(key))
         for key, kind in (("vars", dict), ("metadata", dict), ("options", dict), ("assert", list)):
             if not isinstance(test.get(key, kind()), kind):
