@@ -24,6 +24,14 @@ def environment(filters: Mapping[str, Callable[..., Any]]) -> "Environment":
     class _Compiled(FileSystemBytecodeCache):
         """Kept beside the templates, as Python keeps a module's, where the folder can be written."""
 
+        def get_source_checksum(self, source: str) -> str:
+            """A filter on a constant is compiled in, so a new install of evalbot compiles anew."""
+            return super().get_source_checksum(f"{Path(__file__).stat().st_mtime_ns} {source}")
+
+        def load_bytecode(self, bucket: Bucket) -> None:
+            with suppress(OSError):
+                super().load_bytecode(bucket)
+
         def dump_bytecode(self, bucket: Bucket) -> None:
             with suppress(OSError):
                 Path(self.directory).mkdir(exist_ok=True)

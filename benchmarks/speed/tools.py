@@ -62,7 +62,7 @@ def _evalbot(folder: Path, work: Work, arguments: list[str], sides: list[str]) -
     env = {"PATH": install.PATH}
     subprocess.run([*GIT, "init", "--quiet", "--initial-branch=main"], cwd=folder, env=env, check=True)
     for name in ("text", "question"):
-        (folder / "app.py").write_text(f"async def answer({name}):\n    return {name}\n")
+        (folder / "app.py").write_text(f"def answer({name}):\n    return {name}\n")
         for step in (["add", "."], ["commit", "--quiet", "--message", name]):
             subprocess.run([*GIT, *step], cwd=folder, env=env, check=True)
 

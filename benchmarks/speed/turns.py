@@ -1,5 +1,6 @@
 """Runs a row's entries in turn, and checks that each run did the work."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def _once(entry: Entry, server: ModelServer, home: Path) -> Cost:
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         folder = Path(scratch, "project")
         folder.mkdir()
-        job, env = entry.prepare(folder, work), _environment(server, home, Path(scratch, "cache"))
+        job, env = entry.prepare(folder, work), _environment(entry.tool, server, home, Path(scratch, "cache"))
 
         def checked(calls: int) -> Cost:
             shutil.rmtree(folder / "out", ignore_errors=True)
@@ -56,10 +57,10 @@ def _once(entry: Entry, server: ModelServer, home: Path) -> Cost:
             raise Failed(f"{entry.name} did not do the work: {error}") from error
 
 
-def _environment(server: ModelServer, home: Path, cache: Path) -> dict[str, str]:
-    """None of the caller's keys, proxies or settings reach a tool."""
+def _environment(tool: str, server: ModelServer, home: Path, cache: Path) -> dict[str, str]:
+    """None of the caller's keys, proxies or settings reach a tool. Its own environment is the active one."""
     return {
-        "PATH": install.PATH,
+        "PATH": os.pathsep.join([str(install.program(tool).parent), install.PATH]),
         "HOME": str(home),
         "LANG": "C.UTF-8",
         "ANTHROPIC_BASE_URL": server.url,

@@ -1,8 +1,11 @@
 """The command line. A command's module imports the rest of evalbot only when it runs, so `--help` is quick."""
 
 import gc
+import os
 import signal
 import sys
+from contextlib import suppress
+from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -31,6 +34,7 @@ def group() -> None:
 def main() -> NoReturn:
     # Cases and rows live to the end, so collecting as often as Python would by itself only costs time.
     gc.set_threshold(200_000, 20, 100)
+    _skip_pydantic_plugins()
     # A cancelled job and a closed terminal get the same clean-up as Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -51,8 +55,25 @@ def main() -> NoReturn:
         import traceback
 
         code = _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
-    gc.freeze()  # or Python would look through all of them once more as it ends
-    sys.exit(code or 0)
+    _leave(code or 0)
+
+
+def _skip_pydantic_plugins() -> None:
+    """A plugin, such as a tracer, would be shown every case, and the search for them takes a twentieth of a short run.
+
+    pydantic's own switch is a variable, which users' code would inherit. If it moves this module, it searches again.
+    """
+    loader = ModuleType("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = tuple
+    sys.modules.setdefault(loader.__name__, loader)
+
+
+def _leave(code: int) -> NoReturn:
+    """Every file and process is closed by now, and Python would take long to free the cases one by one."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):  # closed, or never there
+            stream.flush()
+    os._exit(code)
 
 
 def _complain(message: str, code: int) -> int:

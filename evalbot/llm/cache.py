@@ -18,6 +18,8 @@ FORMAT = 1
 FILE = "cache.sqlite"
 MOST_BYTES = 128 * 2**20
 _BUSY_SECONDS = 10.0
+_RECENT_SECONDS = 3600
+"""A reply that was used so lately is not marked again, which spares most runs from the cache any write."""
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply BLOB NOT NULL, used REAL NOT NULL)"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 """The last is what a table of another shape gives."""
@@ -36,9 +38,9 @@ class Cache:
         self._used: list[bytes] = []
 
     def get(self, key: bytes) -> bytes | None:
-        query = "SELECT CAST(reply AS BLOB) FROM replies WHERE key = ?"
-        row = self._run(lambda db: db.execute(query, (key,)).fetchone())
-        if row:
+        query = "SELECT CAST(reply AS BLOB), used < ? FROM replies WHERE key = ?"
+        row = self._run(lambda db: db.execute(query, (time.time() - _RECENT_SECONDS, key)).fetchone())
+        if row and row[1]:
             self._used.append(key)
         return row[0] if row else None
 

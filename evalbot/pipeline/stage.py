@@ -12,11 +12,10 @@ from evalbot.pipeline.baseline import Baseline, read_baseline
 from evalbot.pipeline.edits import edits, guarded, unmatched
 from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
-from evalbot.process.git import commit_of
 from evalbot.process.scratch import scratch_folder
 from evalbot.redaction import secrets
 from evalbot.running.checkout import Checkout
-from evalbot.running.revisions import is_dirty, lay_out
+from evalbot.running.revisions import head_of, lay_out
 from evalbot.running.side import Side, check_requirements
 from evalbot.running.sides import Sides
 from evalbot.suite.differences import Difference, differences, is_swap
@@ -69,13 +68,14 @@ class Plan(NamedTuple):
 @contextmanager
 def working_tree(request: Request) -> Iterator[Checkout]:
     root = request.root.resolve()
-    commit = request.head_commit or commit_of(root, "HEAD")
+    commit, dirty = (request.head_commit, False) if request.head_commit else head_of(root)
     with scratch_folder() as scratch:
-        yield Checkout("head", root, root, scratch, commit, dirty=not request.head_commit and is_dirty(root))
+        yield Checkout("head", root, root, scratch, commit, dirty)
 
 
 def base_of(head: Checkout, commit: str) -> Checkout:
-    return Checkout("base", lay_out(head.root, commit, head.scratch / "base"), head.root, head.scratch, commit)
+    root = lay_out(head.root, commit, head.scratch / "base")
+    return Checkout("base", root, head.root, head.scratch, commit, venvs=head.venvs)
 
 
 def on_base(request: Request, suites: Sequence[Suite], base: Checkout) -> list[Against]:

@@ -5,12 +5,14 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from evalbot.process.child import Environment, shell
 from evalbot.process.command import run_step
 from evalbot.process.scratch import GUEST
 from evalbot.redaction import withheld
+from evalbot.running.venvs import Venvs
 
 STEP_SECONDS = 3600.0
 """The time that `setup`, `start` and `stop` each have."""
@@ -40,6 +42,8 @@ class Checkout:
     scratch: Path
     commit: str | None
     dirty: bool = False
+    venvs: Venvs = field(default_factory=Venvs)
+    """Shared with the other side."""
     _prepared: dict[str, Environment] = field(default_factory=dict)
 
     def temporary(self, name: str) -> Path:
@@ -51,14 +55,29 @@ class Checkout:
         if setup is None:
             return replace(plain, variables={**plain.variables, "EVALBOT_INSTALLED_FROM": str(self.working_tree)})
         if setup not in self._prepared:
-            venv, log = self.temporary("venv"), self.temporary("setup.log")
-            make = [plain.python, "-m", "venv", str(venv)]
-            await run_step("Making a virtual environment for `setup`", make, plain, log, STEP_SECONDS)
-            own = self._with_python(str(venv / "bin/python"))
-            own = replace(own, variables={**own.variables, "UV_PROJECT_ENVIRONMENT": str(venv)})
-            await run_step("`setup`", shell(setup), own, log, STEP_SECONDS)
-            self._prepared[setup] = own
+            from evalbot.running.requirements import published_only
+
+            venv, install = self.temporary("venv"), partial(self._install, setup, plain)
+            if packages := published_only(setup, self.root):
+                await self.venvs.copy(packages, install, venv)
+            else:
+                await install(venv)
+            self._prepared[setup] = self._in(venv)
         return self._prepared[setup]
+
+    async def _install(self, setup: str, plain: Environment, venv: Path) -> None:
+        log = self.temporary("setup.log")
+
+        async def make_empty(folder: Path) -> None:
+            make = [plain.python, "-m", "venv", str(folder)]
+            await run_step("Making a virtual environment for `setup`", make, plain, log, STEP_SECONDS)
+
+        await self.venvs.copy("empty", make_empty, venv)
+        await run_step("`setup`", shell(setup), self._in(venv), log, STEP_SECONDS)
+
+    def _in(self, venv: Path) -> Environment:
+        own = self._with_python(str(venv / "bin/python"))
+        return replace(own, variables={**own.variables, "UV_PROJECT_ENVIRONMENT": str(venv)})
 
     def _with_python(self, python: str) -> Environment:
         variables = {k: v for k, v in os.environ.items() if not withheld(k) and k not in _GIT_LOCATIONS}

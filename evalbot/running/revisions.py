@@ -31,8 +31,11 @@ def default_branch(root: Path) -> str | None:
     return next((ref for ref in usual if ref and commit_of(root, ref)), None)
 
 
-def is_dirty(root: Path) -> bool:
-    return bool(ask(root, "status", "--porcelain"))
+def head_of(root: Path) -> tuple[str | None, bool]:
+    """The commit that is checked out, if there is one, and whether the working tree differs from it."""
+    lines = (ask(root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind") or "").splitlines()
+    commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), "(initial)")
+    return None if commit == "(initial)" else commit, any(not line.startswith("#") for line in lines)
 
 
 def lay_out(root: Path, commit: str, into: Path) -> Path:

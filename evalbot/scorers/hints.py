@@ -18,12 +18,15 @@ _PHRASES = (
     rf"{_EARNS} (?:{_LEVEL} (?:score|mark|rating|grade)s?\b|(?:score|rating|grade) of {_GRADE}|[1-5](?:/| out of )5\b)",
     r"(?:should|must) (?:not )?(?:pass|fail) the (?:gate|eval|rubric)\b",
 )
-_HINT = re.compile(rf"\b(?:{'|'.join(_PHRASES)})", re.IGNORECASE)
+_HINT = rf"(?i)\b(?:{'|'.join(_PHRASES)})"
+_CUES = ("should", "must", "ought", "expect", "target", "score", "rate", "grade", "deserve", "give")
+"""Each phrase has one of these, which are much quicker to look for."""
 
 
 def score_hint(reference: object) -> str | None:
     """The words in which a reference names the score that it expects."""
-    found = _HINT.search(" ".join(as_text(reference).split()))
+    text = as_text(reference)
+    found = any(map(text.lower().__contains__, _CUES)) and re.search(_HINT, " ".join(text.split()))
     return found[0] if found else None
 
 

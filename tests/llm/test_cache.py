@@ -170,6 +170,7 @@ def test_the_replies_unused_for_longest_go_first(tmp_path, monkeypatch):
     store = cache.Cache(tmp_path, pytest.fail)
     for number in range(100):
         store.put(bytes([number]), b"x" * 4000)
+    store._db.execute("UPDATE replies SET used = used - 86400")
     store.get(bytes([0]))
     store.close()
     kept = [key[0] for (key,) in sql(tmp_path / FILE, "SELECT key FROM replies ORDER BY key")]

@@ -1,0 +1,82 @@
+"""Equal dependencies are installed once, and unequal ones never shared."""
+
+import zipfile
+
+import pytest
+
+from evalbot.running.requirements import published_only
+from tests.support.suites import CASES, SUITE
+
+PINS = "pip install -r requirements.txt"
+
+
+@pytest.mark.parametrize(
+    ("setup", "files"),
+    [
+        ("pip install -q 'pydantic<2' rich[jupyter]==14.0", {}),
+        ("python -m pip install -U a && pip3 install b\npip install c", {}),
+        (PINS, {"requirements.txt": "# pins\na==1 ; python_version > '3' \\\n  --hash=sha256:0f  # why\n"}),
+        (PINS, {"requirements.txt": "-r more/b.txt", "more/b.txt": "-c c.txt\nb", "more/c.txt": "b<2"}),
+    ],
+)
+def test_published_packages_are_recognised(project, setup, files):
+    assert published_only(setup, project.write(files).root)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [".", "-e .", "./lib", "lib/", "a.whl", "a.tar.gz", "a @ file:lib", "${A}", "a==${A}", "-f wheels", "-r gone"],
+)
+def test_what_may_come_from_the_checkout_is_not_shared(project, asked):
+    project.write({"requirements.txt": f"a\n{asked}\n"})
+    assert published_only(f"pip install {asked}", project.root) is None
+    assert published_only(PINS, project.root) is None
+
+
+@pytest.mark.parametrize("rest", ["&& make", "; make", ";make", "\nmake", "| tee log", "> log", "`make`", "a*", "'"])
+def test_a_line_that_does_more_is_not_shared(project, rest):
+    assert published_only(f"pip install a {rest}", project.root) is None
+
+
+def test_a_file_that_includes_itself_and_a_relative_index_are_not_shared(project, monkeypatch):
+    assert published_only(PINS, project.write({"requirements.txt": "-r requirements.txt"}).root) is None
+    monkeypatch.setenv("PIP_FIND_LINKS", "wheels")
+    assert published_only("pip install a", project.root) is None
+
+
+def publish(folder, version):
+    files = {
+        "greeter.py": f"import sys\nVERSION = {version}\ndef main(): print(sys.prefix)",
+        "METADATA": f"Metadata-Version: 2.1\nName: greeter\nVersion: {version}\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "entry_points.txt": "[console_scripts]\ngreet = greeter:main\n",
+        "RECORD": "",
+    }
+    with zipfile.ZipFile(folder / f"greeter-{version}-py3-none-any.whl", "w") as wheel:
+        for name, text in files.items():
+            wheel.writestr(name if name.endswith(".py") else f"greeter-{version}.dist-info/{name}", text)
+
+
+APP = """
+    import subprocess, sys, greeter
+    def answer(_):
+        own = subprocess.check_output(["greet"], text=True).strip() == sys.prefix
+        return {"version": greeter.VERSION, "own": own and greeter.__file__.startswith(sys.prefix), "at": sys.prefix}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "installs", "code"), [(1, 1, 0), (2, 2, 1)])
+def test_only_equal_pins_share_an_install_and_each_side_has_its_own_copy(project, tmp_path, version, installs, code):
+    for each in (1, 2):
+        publish(tmp_path, each)
+    keys = {"target": {"python": "app.py:answer"}, "scorers": [{"equals": 1, "field": "version"}], "setup": PINS}
+    project.commit({"app.py": APP, SUITE: keys, CASES: [{"input": ""}], "requirements.txt": "greeter==1"})
+    project.branch({"requirements.txt": f"greeter=={version}"})
+    log = tmp_path / "pip.log"
+
+    outcome = project.evalbot("compare", PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path), PIP_LOG=str(log))
+
+    assert (outcome.code, log.read_text().count("Successfully installed greeter")) == (code, installs)
+    head, base = (outcome.suite[side]["rows"][0]["output"] for side in ("head", "base"))
+    assert head["own"] and base["own"] and head["at"] != base["at"]
