@@ -97,12 +97,20 @@ class _ShardRows(TargetRows):
         return PlannedRun(self._suite.cases, scoring.metrics, variants, head, base, answered, scoring.review(head))
 
     def _in_order(self, stored: Mapping[Shard, Sequence[Row]], side: Side | None) -> list[Row]:
-        found = {(row.case, row.variant, row.repeat): row for rows in stored.values() for row in rows}
+        """A shard's rows are in the order of its calls. Their names come from the calls, as a file may mask them."""
+        if side is None:
+            return []
+        left = {shard: iter(rows) for shard, rows in stored.items()}
         rows = []
         for call in planned(self._suite, side):
-            if (row := found.get((call.case.id, call.variant.label, call.repeat))) is None:
-                raise _damaged(next(shard for shard in stored if shard.holds(call.case)))
+            shard = Shard.holding(call.case, len(stored))
+            if (row := next(left[shard], None)) is None:
+                raise _damaged(shard)
+            row.case, row.variant = call.case.id, call.variant.label
             rows.append(row)
+        for shard in stored:
+            if next(left[shard], None):
+                raise _damaged(shard)
         return rows
 
 
@@ -111,4 +119,4 @@ def _told(where: str, failure: Failure) -> Unmeasured:
 
 
 def _damaged(shard: Shard) -> Unmeasured:
-    return Unmeasured(f"The file of shard {shard} lacks some of its rows. Run that shard again.")
+    return Unmeasured(f"The file of shard {shard} lacks some of its rows, or has too many. Run that shard again.")

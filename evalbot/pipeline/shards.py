@@ -58,8 +58,12 @@ class Shard:
             advice = f"Write I/N, such as `3/8`, with I from 1 to N and N at most {MOST_SHARDS}."
             raise Invalid(f"`{text}` is not a shard. {advice}") from None
 
+    @classmethod
+    def holding(cls, case: Case, of: int) -> Self:
+        return cls(int(digest(case.source or case.id), 16) % of + 1, of)
+
     def holds(self, case: Case) -> bool:
-        return int(digest(case.source or case.id), 16) % self.of == self.number - 1
+        return self == self.holding(case, self.of)
 
     def path_in(self, folder: Path) -> Path:
         return folder / f"shard-{self.number}-of-{self.of}.json"
@@ -190,7 +194,8 @@ async def _part(plan: Plan, shard: Shard, suite: Suite, against: Against, errors
             part.base_failure = Failure.of(sides.base_failure)
     except Unmeasured as error:
         part.own = Graded(failure=Failure.of(error))
-        if suite.spec.blocking and not (isinstance(error, MissingSecret) and request.secretless):
+        blocking = any(each.spec.blocking for each in (suite, against.suite) if each)
+        if blocking and not (isinstance(error, MissingSecret) and request.secretless):
             errors.append(error)
     part.spent, part.reused, part.warnings = gateway.spent, gateway.reused, [*part.warnings, *gateway.warnings]
     return part

@@ -9,8 +9,10 @@ import pytest
 from evalbot.errors import EvalbotError, Invalid, Unmeasured
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Shard
+from evalbot.pipeline.shards import Shard, run_shard
 from evalbot.records import Case
+from tests.support.fake_model import fake_model
+from tests.support.judging import material, ruling
 from tests.support.suites import CASES, app, cases, qa
 
 MIXED = [case | {"category": f"kind{n % 3}"} for n, case in enumerate(cases(12))]
@@ -19,7 +21,7 @@ VARIANTS = "variants: {mode: [plain, fancy]}\nrepeats: 2\n"
 
 def split(request, base, folder, count=2):
     for number in range(1, count + 1):
-        flow.run_shard(request, base, Shard(number, count), folder)
+        run_shard(request, base, Shard(number, count), folder)
     return replace(request, merge=folder)
 
 
@@ -96,19 +98,20 @@ def test_shards_that_do_not_make_up_this_run_are_an_error(project, tmp_path):
         assert result.verdict == "error"
         return result.suites[0].findings[0].message
 
-    def drop_a_row(folder):
+    def edit_rows(folder, edit):
         data = json.loads((folder / first).read_text())
-        data["parts"][0]["own"]["head"].pop()
+        edit(data["parts"][0]["own"]["head"])
         (folder / first).write_text(json.dumps(data))
 
     assert flow.run(good).verdict == "pass"
     assert "Shard 1/2 is missing" in error(lambda folder: (folder / first).unlink())
     assert "no shard's file" in error(shutil.rmtree)
     assert "Shard 1/2 is there twice" in error(lambda folder: shutil.copytree(good.merge, folder / "again"))
-    assert "same N" in error(lambda folder: flow.run_shard(Request(project.root), None, Shard(3, 3), folder))
+    assert "same N" in error(lambda folder: run_shard(Request(project.root), None, Shard(3, 3), folder))
     assert first in error(lambda folder: (folder / first).write_text((folder / first).read_text()[:200]))
     assert first in error(lambda f: (f / first).write_text((f / first).read_text().replace('"of":2', '"of":0')))
-    assert "shard 1/2 lacks" in error(drop_a_row)
+    assert "shard 1/2 lacks" in error(lambda folder: edit_rows(folder, list.pop))
+    assert "too many" in error(lambda folder: edit_rows(folder, lambda rows: rows.insert(0, rows[0])))
     assert "its tier" in error(tier="few")
     assert "its overrides" in error(overrides={"repeats": "1"})
     project.write({"app.py": app(1)})
@@ -125,14 +128,14 @@ def test_a_shard_or_its_base_that_could_not_run_is_named(project, tmp_path, monk
     request = split(Request(project.root), base, tmp_path / "shards")
 
     monkeypatch.setenv("BROKEN", base)
-    flow.run_shard(request, base, Shard(2, 2), request.merge)
+    run_shard(request, base, Shard(2, 2), request.merge)
     [merged] = flow.compare(request, base).suites
     assert (merged.verdict, merged.base) == ("error", None)
     assert "In shard 2/2" in merged.findings[0].message
 
     monkeypatch.setenv("BROKEN", head)
     with pytest.raises(Unmeasured, match="Shard 1/2 was not measured"):
-        flow.run_shard(request, base, Shard(1, 2), request.merge)
+        run_shard(request, base, Shard(1, 2), request.merge)
     [merged] = flow.compare(request, base).suites
     assert merged.verdict == "error"
     assert "Shard 1/2 was not measured" in merged.findings[0].message
@@ -164,3 +167,127 @@ def test_another_tools_suite_runs_whole_in_the_merge(project, tmp_path):
     assert not (project.root / "out.jsonl").exists()
     [merged] = flow.run(request).suites
     assert (merged.verdict, merged.cells[0].head) == ("fail", 0.5)
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    with fake_model(lambda call: ruling(call, 1 if material(call)["output"] == "wrong" else 5)) as model:
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        yield model
+
+
+@pytest.mark.parametrize(("wrong", "verdict", "planned", "again"), [((), "pass", 6, 0), ((1,), "fail", 7, 8)])
+def test_the_merge_asks_the_judge_only_to_confirm_a_drop(project, tmp_path, judge, wrong, verdict, planned, again):
+    base = project.commit(qa(count=6, scorers="[relevance]"))
+    project.branch({"app.py": app(*wrong)})
+    request = Request(project.root, fresh=True)
+    merging = split(request, base, tmp_path / "shards")
+    assert len(judge.calls) == planned
+    merged = flow.compare(merging, base)
+    assert (merged.verdict, len(judge.calls)) == (verdict, planned + again)
+
+    single = flow.compare(request, base)
+    assert gist(merged) == gist(single)
+    [ours], [theirs] = merged.suites, single.suites
+    assert [(r.notes, r.judging) for r in ours.head.rows] == [(r.notes, r.judging) for r in theirs.head.rows]
+    assert (ours.spent.calls, ours.spent.input_tokens) == (planned + again, 100 * (planned + again))
+    assert ours.spent.usd == pytest.approx(theirs.spent.usd)
+    assert ours.spent.usd > 0
+
+    [cached] = flow.compare(split(Request(project.root), base, tmp_path / "cached"), base).suites
+    assert (cached.verdict, cached.spent.calls, cached.reused) == (verdict, again, planned)
+
+
+def test_each_shard_has_the_whole_budget_and_the_reruns_get_what_all_left(project, tmp_path, judge):
+    base = project.commit(qa(count=6, scorers="[relevance]"))
+    project.branch({"app.py": app(1)})
+
+    def merged(calls):
+        request = Request(project.root, overrides={"budget.calls": str(calls)}, fresh=True)
+        [result] = flow.compare(split(request, base, tmp_path / "shards"), base).suites
+        return result.verdict, result.spent.calls, any("`budget`" in note for note in result.notes)
+
+    assert merged(6) == ("fail", 7, True)
+    assert merged(9) == ("fail", 9, True)
+    assert merged(15) == ("fail", 15, False)
+    with pytest.raises(Unmeasured, match="The `budget` of 1 call"):
+        merged(1)
+
+
+def served(folder, *wrong):
+    """An app that answers from what its side's `start` put in a place that both sides share."""
+    more = f"""
+        start: echo start $EVALBOT_SIDE >> {folder}/log && mkdir {folder}/up && cp wrong.txt {folder}/up
+        stop: echo stop $EVALBOT_SIDE >> {folder}/log && rm -r {folder}/up
+    """
+    code = f"""
+        from pathlib import Path
+        def answer(text):
+            return "wrong" if text in Path("{folder}/up/wrong.txt").read_text().split() else text
+    """
+    return qa(code, more, count=6) | {"wrong.txt": " ".join(wrong)}
+
+
+TURN = ["start base", "stop base", "start head", "stop head"]
+
+
+@pytest.mark.parametrize("kept", [6, 1], ids=["same cases", "cases removed"])
+@pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", TURN)])
+def test_serial_sides_take_one_turn_in_a_shard_and_one_for_reruns(project, tmp_path, kept, wrong, verdict, reruns):
+    base = project.commit(served(tmp_path))
+    project.branch({"wrong.txt": wrong, CASES: cases(kept)})
+    request, log = Request(project.root), tmp_path / "log"
+    merging = split(request, base, tmp_path / "shards")
+    assert log.read_text().splitlines() == 2 * TURN
+    merged = flow.compare(merging, base)
+    assert (merged.verdict, log.read_text().splitlines()) == (verdict, 2 * TURN + reruns)
+    assert gist(merged) == gist(flow.compare(request, base))
+
+
+def test_stop_runs_when_start_fails_in_a_shard_or_in_the_merge(project, tmp_path):
+    base = project.commit(served(tmp_path))
+    project.branch({"wrong.txt": "q3", CASES: cases(5)})
+    request, log = split(Request(project.root), base, tmp_path / "shards"), tmp_path / "log"
+
+    (tmp_path / "up").mkdir()
+    log.unlink()
+    [merged] = flow.compare(request, base).suites
+    assert (merged.verdict, log.read_text().splitlines()) == ("fail", TURN)
+
+    project.commit({"wrong.txt": None})
+    log.unlink()
+    with pytest.raises(Unmeasured, match="Shard 1/2 was not measured"):
+        run_shard(request, base, Shard(1, 2), request.merge)
+    assert log.read_text().splitlines() == TURN
+
+
+def test_a_stop_that_fails_in_a_shard_is_told_by_the_merge(project, tmp_path):
+    project.commit(qa(more="start: 'true'\nstop: 'false'"))
+    request = Request(project.root)
+    merged = flow.run(split(request, None, tmp_path / "shards"))
+    assert any("`stop`" in note for note in merged.suites[0].notes)
+    assert sorted(merged.suites[0].notes) == sorted(flow.run(request).suites[0].notes)
+
+
+@pytest.mark.parametrize(("wrong", "verdict"), [((), "pass"), ((1,), "fail")])
+def test_cases_and_variants_whose_names_are_masked_are_merged(project, tmp_path, monkeypatch, wrong, verdict):
+    for name, value in {"TENANT": "acme-industries", "BIG": "big-model", "SMALL": "small-model"}.items():
+        monkeypatch.setenv(name, value)
+    named = [case | {"id": f"acme-industries-{case['id']}"} for case in cases()]
+    more = "requires: [TENANT, BIG, SMALL]\nvariants: {model: [big-model, small-model]}"
+    base = project.commit(qa(more=more) | {CASES: named})
+    project.branch({"app.py": app(*wrong)})
+    request = split(Request(project.root), base, tmp_path / "shards")
+    assert all("acme" not in path.read_text() for path in request.merge.iterdir())
+    merged = flow.compare(request, base)
+    assert merged.verdict == verdict
+    assert gist(merged) == gist(flow.compare(Request(project.root), base))
+
+
+def test_a_shard_fails_for_a_suite_that_blocks_on_either_side(project, tmp_path):
+    base = project.commit(qa())
+    head = project.branch(qa(more="blocking: false\nstart: 'false'"))
+    run_shard(Request(project.root), head, Shard(1, 1), tmp_path)
+    with pytest.raises(Unmeasured, match="`start` exited"):
+        run_shard(Request(project.root), base, Shard(1, 1), tmp_path)
