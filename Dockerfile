@@ -7,12 +7,14 @@ RUN apt-get update \
 
 # evalbot's environment stays off PATH: `python` there is the project's, with none of our packages in its way.
 # evalbot takes the folder's name as the sign of that.
+# The runner builds this for each job, so compiling every module would cost more than a run's few imports do.
 COPY requirements.txt /opt/
-RUN python -m venv /opt/evalbot \
- && /opt/evalbot/bin/pip install --no-cache-dir --require-hashes --only-binary :all: -r /opt/requirements.txt
+ARG INSTALL="python -m pip --python /opt/evalbot/bin/python install --no-cache-dir --no-compile"
+RUN python -m venv --without-pip /opt/evalbot \
+ && $INSTALL --require-hashes --only-binary :all: -r /opt/requirements.txt
 
 COPY . /tmp/source
-RUN /opt/evalbot/bin/pip install --no-cache-dir --no-deps --no-index --no-build-isolation /tmp/source \
+RUN $INSTALL --no-deps --no-index --no-build-isolation /tmp/source \
  && rm -rf /tmp/source
 
 # No shell, which would drop INPUT_GITHUB-TOKEN and hold back signals.

@@ -18,7 +18,7 @@ from math import sqrt
 from pathlib import Path
 from statistics import fmean
 
-from evalbot.gate.verdict import Comparison, Evidence, Gate, judge
+from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 Draw = Callable[[int], float]
@@ -126,7 +126,7 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
     ours = (comparison.result("suite").verdict == "fail", calls / len(keys))
     if not others:
         return ours
-    cells = judge("suite", evidence, Gate(confirm=False)).cells
+    cells = Comparison(evidence, Gate(confirm=False)).result("suite").cells
     suspects = [(cell.variant, cell.metric, cell.category) for cell in cells if cell.status == "regressed"]
     return (*ours, bool(suspects), bool(suspects) and single_test(evidence, suspects, rng))
 

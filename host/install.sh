@@ -27,7 +27,7 @@ venv="$(mktemp -d "$RUNNER_TEMP/evalbot.XXXXXX")/evalbot"
 
 # The job's package mirror and certificates apply here; what it sets for its own packages does not.
 unset PIP_CONSTRAINT PIP_PREFIX PIP_REQUIREMENT PIP_TARGET PIP_USER PYTHONHOME PYTHONPATH
-pip=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check)
+pip=("$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile)
 "${pip[@]}" --require-hashes --only-binary :all: --requirement "$source/requirements.txt"
 "${pip[@]}" --no-deps --no-index --no-build-isolation "$source"
 

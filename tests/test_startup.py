@@ -1,9 +1,13 @@
 """What keeps a run's start short. The times themselves are in `benchmarks/speed`."""
 
+import subprocess
+import sys
+
 from jinja2 import Environment
 
 from evalbot import templating
 from evalbot.process.tasks import wait_for
+from tests.support.project import clean_environment
 from tests.support.suites import CASES, SUITE, suite
 
 UNNEEDED = {
@@ -14,9 +18,10 @@ FILES = {"app.py": "def answer(text): return text", SUITE: suite(), CASES: [{"in
 
 
 def test_a_plain_run_imports_only_what_it_uses(project):
-    outcome = project.write(FILES).evalbot("run", PYTHONPROFILEIMPORTTIME="1")
-    imported = {line.rpartition("|")[2].strip() for line in outcome.stderr.splitlines()}
-    assert outcome.code == 0
+    command = [sys.executable, "-X", "importtime", "-m", "evalbot", "run", "--out", "out"]
+    root = project.write(FILES).root
+    done = subprocess.run(command, cwd=root, env=clean_environment(), capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "evalbot.gate.verdict" in imported and not imported & UNNEEDED
 
 

@@ -153,11 +153,6 @@ class Comparison:
                 yield findings.unchecked("a metric with a closed range", rule.blocking)
 
 
-def judge(name: str, evidence: Evidence, gate: Gate) -> SuiteResult:
-    """With no re-runs, and so by plain thresholds."""
-    return Comparison(evidence, replace(gate, confirm=False)).result(name)
-
-
 def verdict_of(found: Sequence[Finding]) -> Verdict:
     return worst("error" if finding.kind == "unmeasured" else "fail" for finding in found if finding.counts)
 

@@ -55,8 +55,8 @@ class _Reply(BaseModel):
     facts: dict[str, _Cited]
 
 
-def prompt(brief: Brief, sample: int, styles: Sequence[str], earlier: Sequence[Draft]) -> Prompt:
-    style = ", ".join(choices[(sample - 1) % len(choices)] for choices in ([styles] if styles else _VARIATIONS))
+def prompt(brief: Brief, sample: int, earlier: Sequence[Draft]) -> Prompt:
+    style = ", ".join(choices[(sample - 1) % len(choices)] for choices in _VARIATIONS)
     request = {
         "sample": sample,
         "description": brief.description,

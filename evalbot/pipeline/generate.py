@@ -52,7 +52,7 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
     recipe = read_recipe(Source(spec, str(spec)))
     # With the hash, the cases of an edited spec go beside the old ones and are not taken for them.
     stem = re.sub(r"[^A-Za-z0-9]+", "-", spec.stem).strip("-")[:60] or "case"
-    prefix = f"{stem}-{digest(recipe.model_dump(include={'documents', 'styles'}), 6)}"
+    prefix = f"{stem}-{digest(recipe.model_dump(include={'documents'}), 6)}"
     cases = ((sample, out / CASES / f"{prefix}-{sample:03}") for sample in range(1, samples + 1))
     wanted = [(sample, folder) for sample, folder in cases if not folder.exists()]
     result = Generated(present=samples - len(wanted))
@@ -133,7 +133,7 @@ class _Writer:
             return draft
 
         recipe = self._recipe
-        question = Question(prompt(brief, sample, recipe.styles, earlier), read, (sample,), ATTEMPTS)
+        question = Question(prompt(brief, sample, earlier), read, (sample,), ATTEMPTS)
         answer = await self._gateway.ask(recipe.model, question, self, recipe.timeout)
         if answer.error:
             self._result.dropped[case] = f"{brief.name}.md: {gist(answer.error)}"

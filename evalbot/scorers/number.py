@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -31,7 +31,6 @@ _FLOAT_ERROR = Decimal("1e-14")
 class NumberScorer(ReferenceScorer[Decimal]):
     tolerance: Annotated[Number, Field(ge=0)] = 0.0
     relative_tolerance: Annotated[Number, Field(ge=0)] = 0.0
-    pick: Literal["first", "last"] = "last"
 
     def read(self, value: Any) -> Decimal:
         if isinstance(value, Numeral) and not value.mark:
@@ -49,7 +48,7 @@ class NumberScorer(ReferenceScorer[Decimal]):
             raise Unscorable("the output is an object. Name the part that holds the number in `field`.")
         if not (numbers := _numbers(output)):
             return Score(0.0, "has no number")
-        got, wanted = numbers[0 if self.pick == "first" else -1], self.reference(case)
+        got, wanted = numbers[-1], self.reference(case)
         if got == wanted:
             return 1.0
         slack = max(Decimal(str(self.tolerance)), Decimal(str(self.relative_tolerance)) * abs(wanted))

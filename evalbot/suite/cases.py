@@ -18,7 +18,7 @@ from evalbot.files.values import MISSING, dig, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
-from evalbot.suite.entries import Entry
+from evalbot.suite.entries import Entry, check_count
 from evalbot.suite.spec import CASE_FIELDS
 
 
@@ -80,8 +80,7 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
             raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
         if output is not MISSING:
             cases.outputs[case.id, variant] = (case.input, output)
-        if len(seen) > limits.CASES:
-            raise place.error(f"there are over {limits.CASES:,} cases. Split the suite.")
+        check_count(len(seen), place)
     return cases
 
 

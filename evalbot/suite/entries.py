@@ -3,10 +3,12 @@
 import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from evalbot.errors import Invalid, listing, suggest
+from evalbot.files import limits
 from evalbot.files.documents import read_document, read_lines
 from evalbot.files.source import Place, Source
 from evalbot.files.values import MISSING, dig
@@ -63,7 +65,8 @@ def _is_cases(path: Path) -> bool:
 
 def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str] = ()) -> Iterator[Entry]:
     """`columns` are those that the caller will look for in a table, besides a case's fields."""
-    entries = list(_written(source, name, wanted, columns))
+    entries = list(islice(_written(source, name, wanted, columns), limits.CASES + 1))
+    check_count(len(entries), entries[-1].place if entries else Place(source))
     rows = [(entry.place, entry.data) for entry in entries]
     config = len(rows) == 1 and promptfoo.is_config(rows[0][1])
     if not (config or promptfoo.are_tests(rows, mapped=bool(wanted.fields))):
@@ -71,6 +74,11 @@ def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence
     from evalbot.suite.promptfoo.tests import from_config, from_tests
 
     return (Entry(*case) for case in (from_config(*rows[0]) if config else from_tests(rows)))
+
+
+def check_count(cases: int, last: Place) -> None:
+    if cases > limits.CASES:
+        raise last.error(f"there are over {limits.CASES:,} cases. Split the suite.")
 
 
 def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str]) -> Iterator[Entry]:

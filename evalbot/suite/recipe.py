@@ -10,7 +10,7 @@ from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import validated
 from evalbot.llm.spec import Budget, ModelSpec, Price
-from evalbot.options import Count, Label, Many, Number, Options, problem
+from evalbot.options import Count, Label, Number, Options, problem
 
 
 def _file_name(name: str) -> str:
@@ -50,7 +50,6 @@ class Brief(Options):
 
 class Recipe(Options):
     documents: Annotated[list[Brief], Field(min_length=1)]
-    styles: Many[Words] = []
     model: ModelSpec = Field(default_factory=ModelSpec)
     budget: Budget | None = None
     prices: dict[str, Price] = {}

@@ -60,7 +60,8 @@ def test_an_unknown_gate_is_bad_input(project):
     ],
 )
 def test_approval_takes_a_confirmed_row_and_no_failed_one(results, verdict):
-    assert audit_of("s", [Check("c", result, "") for result in results], Usage()).verdict == verdict
+    checks = [Check("c", result, "", shows_failing=True) for result in results]
+    assert audit_of("s", checks, Usage()).verdict == verdict
 
 
 def test_a_mute_judge_rejects_nothing_and_without_one_its_fixtures_are_skipped(project):
@@ -76,11 +77,12 @@ def test_a_mute_judge_rejects_nothing_and_without_one_its_fixtures_are_skipped(p
     assert audit(project, "--no-judge")[1]["Fixtures"]["result"] == "PARTIAL"
 
 
-def test_an_approval_that_tried_no_wrong_answer_says_so(project):
+def test_a_suite_that_was_never_seen_to_fail_is_rejected(project):
     project.write(qa(scorers="[relevance]") | {CASES: [{"input": "q0"}, {"input": "Something else"}]})
     with fake_model(lambda call: ruling(call, 1)) as judge:
         assert "can fail" not in audit(project, **judge.env)[0].stdout
-    assert "nothing shows that it can fail" in audit(project, "--no-judge")[0].stdout
+    unjudged = audit(project, "--no-judge")[0]
+    assert unjudged.code == 1 and "REJECTED, since nothing shows that it can fail" in unjudged.stdout
 
 
 def test_a_label_stays_text(project):

@@ -1,16 +1,14 @@
 """The examples pass their own audit. The judges here follow rules, and are no measure of a model."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
+from tests.support.project import EXAMPLES
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 SUPPORT = yaml.safe_load((EXAMPLES / "prompt/evals/support/cases.yaml").read_text())
 RIGHT = {(case["expected"], case.get("good_output")) for case in SUPPORT}
 
@@ -41,7 +39,7 @@ def with_no_premises(judge):
     ],
 )
 def test_an_example_is_approved(project, name, judge, flags):
-    shutil.copytree(EXAMPLES / name, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalbot"))
+    project.copy_example(name)
     with fake_model(with_no_premises(judge)) as model:
         outcome = project.evalbot("audit", "--out", "audit", *flags, **model.env)
     assert outcome.code == 0, outcome.text

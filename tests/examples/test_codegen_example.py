@@ -1,18 +1,16 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
 from evalbot.scorers.program import STAGES
+from tests.support.project import EXAMPLES
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "codegen"
+EXAMPLE = EXAMPLES / "codegen"
 
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-    project.commit()
+    project.copy_example("codegen").commit()
     return project
 
 

@@ -1,9 +1,5 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "escalation"
 JUDGE = """
     import json
 
@@ -14,10 +10,7 @@ JUDGE = """
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-    project.commit()
-    project.branch()
-    return project
+    return project.start_from_example("escalation")
 
 
 def test_the_pr_tier_needs_no_key_and_catches_the_harmful_change(example):

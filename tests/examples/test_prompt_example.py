@@ -1,12 +1,8 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
 from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "prompt"
 GUESS = "Of course we can do that."
 
 
@@ -19,10 +15,7 @@ def answer(call):
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalbot"))
-    project.commit()
-    project.branch()
-    return project
+    return project.start_from_example("prompt")
 
 
 def test_an_unchanged_prompt_passes_and_is_asked_once(example):

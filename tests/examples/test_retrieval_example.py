@@ -1,20 +1,17 @@
 import runpy
-import shutil
 from collections import Counter
-from pathlib import Path
 
 import pytest
 import yaml
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "retrieval"
+from tests.support.project import EXAMPLES
+
+EXAMPLE = EXAMPLES / "retrieval"
 
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-    project.commit()
-    project.branch()
-    return project
+    return project.start_from_example("retrieval")
 
 
 def test_every_anchor_quotes_one_section():

@@ -1,20 +1,16 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.support.fake_model import fake_model
 from tests.support.spans import judge
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "spans"
 PREDICTED = ("--set", "cases.predictions=predictions")
 
 
 @pytest.fixture
 def example(project):
-    shutil.copytree(EXAMPLE, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".evalbot"))
-    return project
+    return project.copy_example("spans")
 
 
 def test_grounding_needs_no_key_and_finds_the_span_that_is_off(example):

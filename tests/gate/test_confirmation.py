@@ -10,8 +10,9 @@ from evalbot.gate.acceptance import BreachKeys, Waiver
 from evalbot.gate.repeats import judge_stored
 from evalbot.gate.rules import Rule
 from evalbot.gate.trails import Runs, Trail
-from evalbot.gate.verdict import Comparison, Evidence, Gate, judge
+from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Accepted, Case, Metric, Row, Run, Variant
+from tests.gate.support import judge
 
 FLAKY = [0.5] * 12 + [1.0] * 28
 

@@ -1,8 +1,9 @@
 import pytest
 
 from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Evidence, Gate, judge
+from evalbot.gate.verdict import Evidence, Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
+from tests.gate.support import judge
 
 M = Metric("m")
 ERROR = "error"

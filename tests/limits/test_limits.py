@@ -69,12 +69,21 @@ def test_a_file_without_end(project, evalbot):
     assert code == 2 and "over the limit of 256 MiB" in text
 
 
-def test_cases(project):
-    """With the limit lowered: a million cases take too long to read here."""
-    project.write(qa(count=1001))
+def test_cases(project, evalbot):
+    project.write(qa() | {CASES: b'{"input": 0}\n' * 1_000_001})
+    code, text = evalbot("validate")
+    assert code == 2 and "cases.jsonl:1000001: there are over 1,000,000 cases" in text
+
+
+def test_cases_over_several_files(project):
+    """With the limit lowered, since these are counted as each is checked."""
+    lines = [{"input": n, "expected": n} for n in range(1001)]
+    project.write(qa()).write(
+        {CASES: None, "evals/qa/cases/a.jsonl": lines[:500], "evals/qa/cases/b.jsonl": lines[500:]}
+    )
     program = "from evalbot.files import limits; limits.CASES = 1000; from evalbot.cli import main; main()"
     code, text = capped(project, sys.executable, "-c", program, "validate")
-    assert code == 2 and "cases.jsonl:1001: there are over 1,000 cases" in text
+    assert code == 2 and "b.jsonl:501: there are over 1,000 cases" in text
 
 
 CASE_FILES = {

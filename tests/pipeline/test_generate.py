@@ -101,7 +101,7 @@ def test_layout_and_second_run(project, model, run):
     again = run(3)
     assert (again.present, again.written, len(model.calls)) == (2, 1, 3)
     assert len({json.loads(call.prompt)["style"] for call in model.calls}) == 3
-    assert run(1, styles="Rhyming").written == 1
+    assert run(1, documents=[ORDER | {"description": "A rhyme"}]).written == 1
     assert before.items() < tree(project.root / "out").items()
 
 

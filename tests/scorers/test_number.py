@@ -34,7 +34,6 @@ def test_the_number_is_found(output, number):
 
 def test_a_wrong_answer_says_what_was_read():
     assert scored("number", "12, from 3 boxes", 12) == Score(0, "read as `3`")
-    assert score("number", "12, from 3 boxes", 12, pick="first") == 1
     assert scored("number", "I cannot say", 12) == scored("number", True, 1) == Score(0, "has no number")
     assert score("number", 2**64 + 1, 2**64) == 0
     assert score("number", "9" * 5000, 1, tolerance=1) == 0

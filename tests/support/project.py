@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 EVALBOT = [sys.executable, "-I", "-m", "evalbot"]
 
 
@@ -76,6 +78,17 @@ class Project:
                 path.write_text(json.dumps(content, indent=1))
             else:
                 path.write_text(textwrap.dedent(content).lstrip("\n"))
+        return self
+
+    def copy_example(self, name):
+        ignored = shutil.ignore_patterns("__pycache__", ".evalbot")
+        shutil.copytree(EXAMPLES / name, self.root, dirs_exist_ok=True, ignore=ignored)
+        return self
+
+    def start_from_example(self, name):
+        """With the example on the default branch, and a new branch checked out."""
+        self.copy_example(name).commit()
+        self.branch()
         return self
 
     def git(self, *args):

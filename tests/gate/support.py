@@ -1,0 +1,8 @@
+from dataclasses import replace
+
+from evalbot.gate.verdict import Comparison
+
+
+def judge(name, evidence, gate):
+    """With no re-runs, and so by plain thresholds."""
+    return Comparison(evidence, replace(gate, confirm=False)).result(name)

@@ -1,0 +1,3 @@
+- {id: refund, input: "How long does a refund take?", expected: Five days.}
+- {id: refund-again, input: "How long does a refund take?", expected: Five days.}
+- {id: abroad, input: "Do you ship abroad?", expected: Yes.}
