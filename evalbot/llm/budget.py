@@ -23,6 +23,10 @@ class Ledger:
         self._reserved: list[float] = []
         self._changes = Changes()
 
+    @property
+    def charged(self) -> Usage:
+        return Usage(self._calls, usd=self._usd)
+
     def pay(self, usage: Usage) -> None:
         self.spent += usage
         self.write_off(usage)

@@ -84,9 +84,15 @@ class Gateway:
         """What this run paid for; in a dry run, an estimate of what it would."""
         return self._ledger.spent
 
-    def carry(self, spent: Usage, reused: int, warnings: Sequence[str]) -> None:
+    @property
+    def charged(self) -> Usage:
+        """What counts against the budget. Unlike `spent`, it keeps the known dollars beside a call of unknown price."""
+        return self._ledger.charged
+
+    def carry(self, spent: Usage, charged: Usage, reused: int, warnings: Sequence[str]) -> None:
         """Count what another machine did for this run."""
-        self._ledger.pay(spent)
+        self._ledger.spent += spent
+        self._ledger.write_off(charged)
         self.reused += reused
         for warning in warnings:
             self._warn(warning)

@@ -53,7 +53,7 @@ class Parts:
     def resume(self, sides: Sides) -> None:
         """Carry on from the shards: their spend, their times, and a base that failed in any of them."""
         for shard, part in self._parts.items():
-            sides.head.gateway.carry(part.spent, part.reused, part.warnings)
+            sides.head.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
             sides.head.seconds += part.head_seconds
             if sides.base:
                 sides.base.seconds += part.base_seconds

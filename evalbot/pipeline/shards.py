@@ -104,6 +104,7 @@ class Part:
     head_seconds: float = 0.0
     base_seconds: float = 0.0
     spent: Usage = field(default_factory=Usage)
+    charged: Usage = field(default_factory=Usage)
     reused: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -197,7 +198,8 @@ async def _part(plan: Plan, shard: Shard, suite: Suite, against: Against, errors
         blocking = any(each.spec.blocking for each in (suite, against.suite) if each)
         if blocking and not (isinstance(error, MissingSecret) and request.secretless):
             errors.append(error)
-    part.spent, part.reused, part.warnings = gateway.spent, gateway.reused, [*part.warnings, *gateway.warnings]
+    part.spent, part.charged, part.reused = gateway.spent, gateway.charged, gateway.reused
+    part.warnings = [*part.warnings, *gateway.warnings]
     return part
 
 

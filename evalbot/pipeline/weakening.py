@@ -18,6 +18,8 @@ async def review_fixtures(sides: Sides) -> tuple[list[Finding], list[str]]:
     """Advisory findings, and notes. What a weaker suite would hide in this change, the base's yardstick finds."""
     head, base = Bench(sides.head), sides.base and Bench(sides.base)
     try:
+        if sides.head.suite.spec.start and any(scorer.runs_code for scorer in head.suite.spec.scorers):
+            await sides.head.running()  # a merge of shards has not needed its services yet
         lost = await _let_through(head, base) if base else []
         scored = await head.scored()
     except Unmeasured as error:

@@ -291,3 +291,22 @@ def test_a_shard_fails_for_a_suite_that_blocks_on_either_side(project, tmp_path)
     run_shard(Request(project.root), head, Shard(1, 1), tmp_path)
     with pytest.raises(Unmeasured, match="`start` exited"):
         run_shard(Request(project.root), base, Shard(1, 1), tmp_path)
+
+
+def test_a_call_of_unknown_price_does_not_hide_the_shards_other_costs_from_the_budget(project, tmp_path, judge):
+    code = 'def answer(t): return {"text": "wrong" if t in %r else t, "usage": {"input_tokens": 5}}'
+    keys = "budget: {usd: 0.16}\njudge: {model: m, max_tokens: 20}\nprices: {m: {input: 0, output: 1000}}"
+    base = project.commit(qa(code % [], keys, count=6, scorers="[{type: relevance, field: text}]"))
+    project.branch({"app.py": code % ["q1"]})
+    request = Request(project.root, fresh=True)
+    [one], [merged] = (flow.compare(each, base).suites for each in (request, split(request, base, tmp_path / "s")))
+    assert "stopped early" in merged.notes[0] and merged.spent.calls == one.spent.calls
+
+
+def test_the_merge_runs_an_edited_suites_fixtures_with_its_services_up(project, tmp_path):
+    score = f"import os\ndef score(output, case): return os.path.exists('{tmp_path}/up')"
+    services = f"start: touch {tmp_path}/up\nstop: rm {tmp_path}/up"
+    base = project.commit(qa(more=services, scorers="[{python: score.py:score}]") | {"score.py": score})
+    project.branch({CASES: [case | {"good_output": case["expected"]} for case in cases(5)]})
+    [merged] = flow.compare(split(Request(project.root), base, tmp_path / "s"), base).suites
+    assert not merged.findings and "The suite's fixtures were run, and all 5 hold." in merged.notes
