@@ -54,7 +54,7 @@ def _masked(value: Any, hidden: list[str]) -> Any:
             value = value.replace(secret, MASK)
         return value
     if isinstance(value, list | tuple):
-        return type(value)(_masked(item, hidden) for item in value)
+        return getattr(value, "_make", type(value))(_masked(item, hidden) for item in value)
     if isinstance(value, dict):
         return {_masked(key, hidden): _masked(item, hidden) for key, item in value.items()}
     if is_dataclass(value) and not isinstance(value, type):

@@ -11,8 +11,8 @@ _FALSE_ALARMS = 0.05
 _AGREES, _DISAGREES = 0.8, 0.6
 
 
-def not_measured(name: str, error: EvalbotError | Finding) -> Check:
-    gap = Gap("high", error.message, "Mend that, and audit again.", detail=error.detail)
+def not_measured(name: str, error: EvalbotError | Finding, fix: str = "Mend that, and audit again.") -> Check:
+    gap = Gap("high", error.message, fix, detail=error.detail)
     return Check(name, "FAILED", "It could not be carried out.", [gap], measured=False)
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from io import StringIO
 from types import ModuleType
 from typing import NoReturn
 
@@ -35,6 +36,8 @@ def main() -> NoReturn:
     # Cases and rows live to the end, so collecting as often as Python would by itself only costs time.
     gc.set_threshold(200_000, 20, 100)
     _skip_pydantic_plugins()
+    for name in (name for name in ("stdout", "stderr") if getattr(sys, name) is None):  # closed by the caller
+        setattr(sys, name, StringIO())
     # A cancelled job and a closed terminal get the same clean-up as Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -43,7 +46,8 @@ def main() -> NoReturn:
     try:
         code = group.main(prog_name="evalbot", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        with suppress(OSError):
+            error.show()
         code = 2
     except click.Abort:
         code = _complain("Interrupted.", 130)
@@ -71,7 +75,7 @@ def _skip_pydantic_plugins() -> None:
 def _leave(code: int) -> NoReturn:
     """Every file and process is closed by now, and Python would take long to free the cases one by one."""
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError, AttributeError):  # closed, or never there
+        with suppress(OSError):
             stream.flush()
     os._exit(code)
 
@@ -80,5 +84,6 @@ def _complain(message: str, code: int) -> int:
     from evalbot.redaction import redacted, secrets
     from evalbot.report.escape import log
 
-    click.echo(log(redacted(f"evalbot: {message}", secrets())), err=True)
+    with suppress(OSError):
+        click.echo(log(redacted(f"evalbot: {message}", secrets())), err=True)
     return code

@@ -17,19 +17,20 @@ def command(suites: tuple[str, ...], overrides: dict[str, str], fresh: bool) -> 
     from evalbot.records import EXIT_CODES, worst
     from evalbot.report import terminal
     from evalbot.report.escape import log
+    from evalbot.report.plain import put
 
     with requested(suites, overrides, fresh) as request:
         result, proposals = propose(request, by_person=True)
     terminal.show(result)
-    click.echo()
+    put("")
     for proposal in proposals:
         path = os.path.relpath(request.root / proposal.baseline_path)
         if proposal.baseline:
             write_text(Path(path), proposal.baseline)
         unchanged = f"was not written. {proposal.refusal}" if proposal.refusal else "is up to date."
-        click.echo(log(f"Wrote {path}. Commit it." if proposal.baseline else f"{path} {unchanged}"))
+        put(log(f"Wrote {path}. Commit it." if proposal.baseline else f"{path} {unchanged}"))
     if result.verdict == "error":
-        click.echo("A suite that was not measured is not blessed.")
+        put("A suite that was not measured is not blessed.")
         return EXIT_CODES["error"]
     refused = {proposal.suite for proposal in proposals if proposal.refusal}
     return EXIT_CODES[worst(suite.verdict for suite in result.suites if suite.name in refused)]

@@ -36,7 +36,7 @@ def _limits(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> _
 @click.argument("subject", required=False, metavar="[SUITE|FILE]")
 @click.option("--labels", type=click.Path(path_type=Path), metavar="FILE", help="Take the suite's labels from here.")
 @click.option("--columns", metavar="LABEL,SCORE", help="Compare two columns of FILE; a+b+c is their median.")
-@click.option("--by", metavar="COLUMN", help="The column of FILE that names a row's dimension.")
+@click.option("--dimension", "by", metavar="COLUMN", help="The column of FILE that names a row's dimension.")
 @click.option("--count", metavar="COLUMN", help="The column of FILE that says how many times a row counts.")
 @click.option("--round", "rounded", is_flag=True, help="Round labels and scores to whole grades.")
 @click.option("--pass-at", type=_finite, metavar="SCORE", help="The pass mark, for pass agreement.")

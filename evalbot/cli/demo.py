@@ -18,17 +18,18 @@ def command(out: Path | None) -> int:
     from evalbot.pipeline.request import Request
     from evalbot.process.scratch import scratch_folder
     from evalbot.records import EXIT_CODES
+    from evalbot.report.plain import put
     from evalbot.report.progress import reporter
 
     def work() -> "Result":
         with scratch_folder() as scratch:
             base, patch = stage_demo(scratch / "demo")
-            click.echo(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")
+            put(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")
             with reporter() as progress:
                 return compare(Request(scratch / "demo", progress=progress), base)
 
     code = conclude(work, out)
     if code != EXIT_CODES["fail"]:
         return code
-    click.echo("\nOn GitHub, this pull request would get a red check and one comment with the result above.")
+    put("\nOn GitHub, this pull request would get a red check and one comment with the result above.")
     return 0

@@ -30,11 +30,12 @@ def command(spec: Path, samples: int, out: Path | None, fresh: bool) -> int:
     """Have a model write documents that state a spec's facts, with their locations."""
     from evalbot.pipeline.generate import generate
     from evalbot.report.escape import log
+    from evalbot.report.plain import put
 
     out = out or spec.parent
     with requested((), {}, fresh) as request:
         result = generate(request, spec, samples, out)
-    click.echo(log("\n".join(_lines(result, out))))
+    put(log("\n".join(_lines(result, out))))
     if lacking := samples - result.present - result.written:
         retry = f"{lacking:,} of {counted(samples, 'case')} could not be written. The same command tries those again."
         raise Unmeasured(retry, result.stopped)

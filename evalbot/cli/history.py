@@ -13,6 +13,7 @@ def command(suites: tuple[str, ...]) -> None:
     from evalbot.pipeline import history
     from evalbot.pipeline.request import root_for
     from evalbot.report.escape import log
+    from evalbot.report.plain import put
     from evalbot.report.trend import trend
     from evalbot.suite.folders import HISTORY_FILE, find_suites, suite_name
 
@@ -32,4 +33,4 @@ def command(suites: tuple[str, ...]) -> None:
             f"{name} in this checkout": [entry for entry in local if entry.suite == name],
         }
         blocks = ["\n".join(trend(title, runs)) for title, runs in histories.items() if runs]
-        click.echo(log("\n\n".join(blocks) or f"{name} has no history yet. Each `evalbot run` adds to it.") + "\n")
+        put(log("\n\n".join(blocks) or f"{name} has no history yet. Each `evalbot run` adds to it.") + "\n")

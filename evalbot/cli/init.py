@@ -18,6 +18,7 @@ def command(**wish: Any) -> None:
     """
     from evalbot.redaction import redacted, secrets
     from evalbot.report.escape import log
+    from evalbot.report.plain import put
     from evalbot.starter.init import Wish, init
 
-    init(Path.cwd(), Wish(**wish), lambda text: click.echo(log(redacted(text, secrets()))))
+    init(Path.cwd(), Wish(**wish), lambda text: put(log(redacted(text, secrets()))))

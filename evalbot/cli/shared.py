@@ -116,14 +116,17 @@ def judge_suites(
         raise click.UsageError("Give only one of --shard, --merge and --dry-run.")
     if shard is not None:
         from evalbot.pipeline.shards import Shard, run_shard
+        from evalbot.report import folder
+        from evalbot.report.plain import put
 
         if not out:
             raise click.UsageError("--shard needs --out, the folder for its file.")
         share = Shard.parse(shard)
         out.mkdir(parents=True, exist_ok=True)  # fail before any paid call
+        folder.clear(out)
         with asked() as request:
             said = run_shard(request, base(request), share, out)
-        click.echo(said)
+        put(said)
         return 0
     if dry:
         with asked() as request:
@@ -178,9 +181,10 @@ def _foresee(request: "Request", base: str | None) -> int:
     from evalbot.pipeline.estimate import estimate
     from evalbot.report.escape import log
     from evalbot.report.estimate import lines
+    from evalbot.report.plain import put
 
     for each in estimate(request, base):
-        click.echo(log("\n".join(lines(each))))
+        put(log("\n".join(lines(each))))
     return 0
 
 
@@ -191,6 +195,8 @@ def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None =
     from evalbot.pipeline.flow import not_measured
     from evalbot.report import folder
 
+    if root:
+        last.forget(root)
     if out:
         folder.clear(out)
     with written_on_failure(out, lambda error, out: folder.write(not_measured(error), out)):

@@ -13,6 +13,7 @@ def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
     from evalbot.pipeline.measure import no_cases
     from evalbot.pipeline.request import Request, root_for
     from evalbot.report.escape import log
+    from evalbot.report.plain import put
 
     for suite in Request(root_for(suites), suites, overrides).load():
         if not suite.cases and not suite.tool:
@@ -22,4 +23,4 @@ def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
         if suite.spec.variants:
             parts.append(counted(len(suite.variants), "variant"))
         held = "the cases and scorers of its `command`" if suite.tool else ", ".join(parts)
-        click.echo(log(f"{suite.name}: valid, with {held}."))
+        put(log(f"{suite.name}: valid, with {held}."))

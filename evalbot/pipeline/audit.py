@@ -27,12 +27,15 @@ CHECKS: dict[str, Callable[[Bench], Awaitable[Check]]] = {
     panel.NAME: panel.check,
     premises.NAME: premises.check,
 }
+_ONLY_JUDGED = "--no-judge leaves out every scorer, so nothing shows that the suite can fail."
 
 
 def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None, strict: bool = False) -> Audit:
     whole.refuse_tool("`evalbot audit`")
     suite, _ = in_tier(request, whole, Against())
     checks, spent = _on_bench(request, suite, strict)
+    if not suite.spec.scorers:
+        checks[0] = rows.not_measured(fixtures.NAME, Unmeasured(_ONLY_JUDGED), "Audit it with the judge.")
     calibration = _calibration(request, _poorer(suite, spent))
     spent += calibration.spent if calibration else Usage()
     varied = noise_of(request, _poorer(suite, spent), runs) if noise else None

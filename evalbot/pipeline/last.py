@@ -12,10 +12,15 @@ from evalbot.records import Result
 _FILE = "result.json"
 
 
+def forget(root: Path) -> None:
+    """An older result must not pass for that of a run which is cut short."""
+    with suppress(OSError):
+        (root / STATE_FOLDER / _FILE).unlink()
+
+
 def keep(root: Path, result_json: bytes) -> None:
-    """A convenience must not cost the verdict, but an older result must not pass for this one."""
+    """A convenience must not cost the verdict."""
     with suppress(OSError, Unmeasured):
-        (root / STATE_FOLDER / _FILE).unlink(missing_ok=True)
         write_bytes(state_folder(root) / _FILE, result_json)
 
 
@@ -23,5 +28,5 @@ def recall(root: Path, given: Path | None = None) -> Result:
     path = root / STATE_FOLDER if given is None else given
     path = path / _FILE if path.is_dir() else path
     if given is None and not path.is_file():
-        raise Invalid("There is no result yet. Run `evalbot run` or `evalbot compare`, or name one with --from.")
+        raise Invalid("There is no result yet, or the last run gave none. Use `evalbot run`, or name one with --from.")
     return read_result(Source.under(root, path))

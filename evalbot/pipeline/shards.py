@@ -133,8 +133,15 @@ def identity_of(plan: Plan) -> dict[str, str | None]:
         "cases, scorers and variants": digest(
             [[_content(suite), _content(other.suite), bool(other.skipped)] for suite, other in tiered]
         ),
+        "targets": digest([[_target(suite), _target(other.suite)] for suite, other in tiered]),
         "uncommitted changes": digest(ask(plan.head.root, "diff-index", "--patch", "--full-index", "HEAD")),
     }
+
+
+def _target(suite: Suite | None) -> object:
+    """With what the environment filled in, less where its server is, which may differ from job to job."""
+    target = suite and suite.spec.target
+    return target and target.model_dump(mode="json", exclude={"http", "headers", "base_url"})
 
 
 def _content(suite: Suite | None) -> object:

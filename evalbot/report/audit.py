@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -18,10 +19,11 @@ FILES = ("audit.json", "audit.md")
 _GAPS_SHOWN, _GAPS_WRITTEN = 6, 100
 """Of each check."""
 _DETAIL_CHARS = 1200
+_INTERNAL: Any = {"suites": {"__all__": {"checks": {"__all__": {"shows_failing"}}}}}
 
 
 def write(audits: Sequence[Audit], folder: Path) -> None:
-    write_bytes(folder / FILES[0], to_json({"format": 1, "suites": audits}, indent=1) + b"\n")
+    write_bytes(folder / FILES[0], to_json({"format": 1, "suites": audits}, indent=1, exclude=_INTERNAL) + b"\n")
     sections = [(audit, _title(audit), *_gaps(audit, _GAPS_WRITTEN), _noise(audit)) for audit in audits]
     write_text(folder / FILES[1], markdown.render("audit.md.j2", sections=sections, cases=_cases))
 

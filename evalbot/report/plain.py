@@ -3,6 +3,7 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from evalbot.errors import counted
 from evalbot.records import Finding, Usage
@@ -14,9 +15,10 @@ IN_OUT = ", which `--out` writes"
 
 
 def put(text: str) -> None:
-    """Print to stdout, whatever its encoding."""
+    """Print to stdout, whatever its encoding. A reader that has left changes no exit code."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    with suppress(BrokenPipeError):
+        print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def paragraphs(blocks: Iterable[Iterable[str]]) -> str:

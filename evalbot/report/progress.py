@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,7 @@ class Reporter:
                 self.say(ended.state(task))
 
     def say(self, message: str) -> None:
-        with self._lock:
+        with self._lock, suppress(OSError):  # nobody may be reading
             print(log(message), file=sys.stderr, flush=True)
 
     def _show_life(self, stopped: threading.Event) -> None:

@@ -57,22 +57,29 @@ class Checkout:
         if setup not in self._prepared:
             from evalbot.running.requirements import published_only
 
-            venv, install = self.temporary("venv"), partial(self._install, setup, plain)
+            venv, python = self.temporary("venv"), await self._which(plain)
+            install = partial(self._install, setup, plain, python)
             if packages := published_only(setup, self.root):
-                await self.venvs.copy(packages, install, venv)
+                await self.venvs.copy((python, packages), install, venv)
             else:
                 await install(venv)
             self._prepared[setup] = self._in(venv)
         return self._prepared[setup]
 
-    async def _install(self, setup: str, plain: Environment, venv: Path) -> None:
+    async def _which(self, plain: Environment) -> bytes:
+        """A shim such as pyenv's picks the Python by the checkout's files, so the sides may have different ones."""
+        log, ask = self.temporary("python.log"), "import sys; print(sys.executable, sys.version)"
+        await run_step("Python, for `setup`,", [plain.python, "-I", "-S", "-c", ask], plain, log, STEP_SECONDS)
+        return log.read_bytes()
+
+    async def _install(self, setup: str, plain: Environment, python: bytes, venv: Path) -> None:
         log = self.temporary("setup.log")
 
         async def make_empty(folder: Path) -> None:
             make = [plain.python, "-m", "venv", str(folder)]
             await run_step("Making a virtual environment for `setup`", make, plain, log, STEP_SECONDS)
 
-        await self.venvs.copy("empty", make_empty, venv)
+        await self.venvs.copy(python, make_empty, venv)
         await run_step("`setup`", shell(setup), self._in(venv), log, STEP_SECONDS)
 
     def _in(self, venv: Path) -> Environment:

@@ -12,10 +12,18 @@ from evalbot.files.source import Source
 _PIP = re.compile(r"(?:pip3?|python3? -m pip) install (.*)")
 _PLAIN = re.compile(
     r"-q|-U|--(quiet|upgrade|pre|no-deps|no-cache-dir|require-hashes)|(-i|--(extra-)?index-url)[ =]https?://\S+"
-    r"|(?!.*\.(whl|zip|tar|t?gz|bz2|xz)\b)[A-Za-z0-9][\w.-]*(\[[\w., -]*\])?\s*([<>=!~;][^$`]*)?"
+    r"|(?P<name>[A-Za-z0-9][\w.-]*)(\[[\w., -]*\])?\s*([<>=!~;][^$`]*)?"
 )
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]([\w./-]+)")
-_PATH_SETTINGS = ("PIP_FIND_LINKS", "PIP_REQUIREMENT", "PIP_CONSTRAINT", "PIP_CONFIG_FILE")
+_PATH_SETTINGS = (
+    "PIP_FIND_LINKS",
+    "PIP_REQUIREMENT",
+    "PIP_CONSTRAINT",
+    "PIP_CONFIG_FILE",
+    "PIP_EDITABLE",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+)
 _MOST_DEPTH = 10
 
 
@@ -30,7 +38,7 @@ def published_only(setup: str, root: Path) -> tuple[str, ...] | None:
         return None
     try:
         return tuple(each for step in re.split(r"&&|\n", setup.strip()) for each in _step(step.strip(), root))
-    except (_OwnFiles, Invalid, ValueError):
+    except (_OwnFiles, Invalid, ValueError, OSError):
         return None
 
 
@@ -43,15 +51,15 @@ def _step(command: str, root: Path) -> Iterator[str]:
     words = iter(lexer)
     for word in words:
         takes_file = _INCLUDE.fullmatch(f"{word} FILE")
-        yield from _asked(f"{word} {next(words, '')}" if takes_file else word, root, 0)
+        yield from _asked(f"{word} {next(words, '')}" if takes_file else word, root, root, 0)
 
 
-def _asked(line: str, folder: Path, depth: int) -> Iterator[str]:
+def _asked(line: str, root: Path, folder: Path, depth: int) -> Iterator[str]:
     yield line
     if (included := _INCLUDE.fullmatch(line)) and depth < _MOST_DEPTH:
         path = folder / included[1]
         text = re.sub(r"\\\r?\n|(?:^|(?<=\s))#.*", "", Source(path, path.name).text())
         for inner in filter(None, map(str.strip, text.splitlines())):
-            yield from _asked(inner, path.parent, depth + 1)
-    elif not _PLAIN.fullmatch(line):
-        raise _OwnFiles
+            yield from _asked(inner, root, path.parent, depth + 1)
+    elif not (plain := _PLAIN.fullmatch(line)) or (plain["name"] and (root / plain["name"]).is_file()):
+        raise _OwnFiles  # pip takes a name such as lib-1.0.zip for that file

@@ -82,7 +82,8 @@ def test_a_suite_that_was_never_seen_to_fail_is_rejected(project):
     with fake_model(lambda call: ruling(call, 1)) as judge:
         assert "can fail" not in audit(project, **judge.env)[0].stdout
     unjudged = audit(project, "--no-judge")[0]
-    assert unjudged.code == 1 and "REJECTED, since nothing shows that it can fail" in unjudged.stdout
+    assert unjudged.code == 3 and "--no-judge leaves out every scorer" in unjudged.stdout
+    assert audit_of("s", [Check("Contradictions", "CONFIRMED", "")], Usage()).verdict == "REJECTED"
 
 
 def test_a_label_stays_text(project):

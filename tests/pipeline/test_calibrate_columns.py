@@ -22,7 +22,9 @@ def figures(part, names):
 
 
 def test_the_published_figures_of_llmjudge(calibrate, shared):
-    found = calibrate(shared / "llmjudge/confusion.csv", "--columns human_label,judge_label --by judge --count count")
+    found = calibrate(
+        shared / "llmjudge/confusion.csv", "--columns human_label,judge_label --dimension judge --count count"
+    )
     assert {name: figures(part, "n kappa exact mae quadratic_kappa") for name, part in found["dimensions"].items()} == {
         "willia-umbrela1": (4423, 0.2863, 0.5338, 0.5991, 0.5044),
         "Olz-gpt4o": (4423, 0.2625, 0.5132, 0.6279, 0.5069),
@@ -38,7 +40,10 @@ def test_the_published_figures_of_llmjudge(calibrate, shared):
     ("flags", "expected"),
     [
         ("--columns human_1+human_2+human_3,chatgpt --round", (0.2642, 0.6832, 1.1424, 0.3182)),
-        ("--columns human_1+human_2+human_3,beluga_13b --round --by criterion", (0.3644, 0.8288, 0.8374, 0.3539)),
+        (
+            "--columns human_1+human_2+human_3,beluga_13b --round --dimension criterion",
+            (0.3644, 0.8288, 0.8374, 0.3539),
+        ),
         ("--columns human_1,human_2", (0.2822, 0.6324, 1.2528, 0.1786)),
     ],
 )
@@ -69,7 +74,7 @@ def test_words_rounding_and_a_pass_mark(calibrate, tmp_path):
         ("1,good,1", "", "a.csv:2: `judge` must be a number, or yes or no, not `good`"),
         ("1,nan,1", "", "a.csv:2: `judge` must be a number"),
         ("1,2,-1", "--count n", "a.csv:2: `n` must be a count"),
-        ("1,2,1", "--by judg", "Did you mean `judge`"),
+        ("1,2,1", "--dimension judg", "Did you mean `judge`"),
         ("", "", "there are no rows"),
     ],
 )

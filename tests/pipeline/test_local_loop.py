@@ -1,5 +1,9 @@
+import shlex
+import subprocess
+
 import pytest
 
+from tests.support.project import EVALBOT, clean_environment
 from tests.support.suites import CASES, app, cases, qa, suite
 
 SORTED = [case | {"category": "ab"[n // 2], "tags": [f"t{n % 2}"]} for n, case in enumerate(cases())]
@@ -47,3 +51,19 @@ def test_the_shell_completes_commands_suites_and_cases(project):
     for words, wanted in [("evalbot com", "compare"), ("evalbot run q", "qa"), ("evalbot show c3", "c3")]:
         asked = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" ")), "_EVALBOT_COMPLETE": "bash_complete"}
         assert project.evalbot("--help", **asked).stdout == f"plain,{wanted}\n"
+
+
+def test_show_does_not_pass_an_older_result_off_as_that_of_a_run_that_gave_none(project):
+    assert project.write(qa()).evalbot("run").code == project.evalbot("show", "c0").code == 0
+    assert project.evalbot("run", "--case", "absent").code == 2
+    assert "the last run gave none" in project.evalbot("show", "c0").text
+
+
+@pytest.mark.parametrize("redirection", ["| true", "2>&1 | true", ">&-", "2>&-", "2>/dev/full"])
+def test_the_exit_code_does_not_depend_on_a_reader(project, redirection):
+    def code(arguments):
+        line = f"set -o pipefail; {shlex.join(EVALBOT)} {arguments} {redirection}"
+        return subprocess.run(["bash", "-c", line], cwd=root, env=clean_environment(), capture_output=True).returncode
+
+    root = project.write(qa()).root
+    assert [code(each) for each in ("run", "validate", "run absent", "absent")] == [0, 0, 2, 2]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -13,7 +14,8 @@ from evalbot.pipeline.shards import Shard, run_shard
 from evalbot.records import Case
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
-from tests.support.suites import CASES, app, cases, qa
+from tests.support.project import EVALBOT, clean_environment
+from tests.support.suites import CASES, SUITE, app, cases, qa
 
 MIXED = [case | {"category": f"kind{n % 3}"} for n, case in enumerate(cases(12))]
 VARIANTS = "variants: {mode: [plain, fancy]}\nrepeats: 2\n"
@@ -310,3 +312,18 @@ def test_the_merge_runs_an_edited_suites_fixtures_with_its_services_up(project, 
     project.branch({CASES: [case | {"good_output": case["expected"]} for case in cases(5)]})
     [merged] = flow.compare(split(Request(project.root), base, tmp_path / "s"), base).suites
     assert not merged.findings and "The suite's fixtures were run, and all 5 hold." in merged.notes
+
+
+def test_shards_of_a_target_that_the_environment_changed_are_refused(project, tmp_path):
+    project.commit(qa() | {SUITE: "target: {python: 'app.py:${FUNCTION:-answer}'}\nscorers: [equals]"})
+    run_shard(Request(project.root), None, Shard(1, 1), tmp_path / "shards")
+    assert project.evalbot("run", "--merge", tmp_path / "shards").code == 0
+    other = project.evalbot("run", "--merge", tmp_path / "shards", FUNCTION="other")
+    assert other.code == 3 and "differs in its targets" in other.text
+
+
+def test_a_shard_leaves_no_earlier_verdict_in_its_folder(project):
+    out = project.write(qa()).evalbot("run").out
+    command = [*EVALBOT, "run", "--shard", "1/2", "--out", out]
+    subprocess.run(command, cwd=project.root, env=clean_environment(), capture_output=True, check=True)
+    assert [path.name for path in out.iterdir()] == ["shard-1-of-2.json"]

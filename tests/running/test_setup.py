@@ -1,11 +1,13 @@
 """Equal dependencies are installed once, and unequal ones never shared."""
 
+import os
+import sys
 import zipfile
 
 import pytest
 
 from evalbot.running.requirements import published_only
-from tests.support.suites import CASES, SUITE
+from tests.support.suites import CASES, SUITE, suite
 
 PINS = "pip install -r requirements.txt"
 
@@ -25,10 +27,24 @@ def test_published_packages_are_recognised(project, setup, files):
 
 @pytest.mark.parametrize(
     "asked",
-    [".", "-e .", "./lib", "lib/", "a.whl", "a.tar.gz", "a @ file:lib", "${A}", "a==${A}", "-f wheels", "-r gone"],
+    [
+        ".",
+        "-e .",
+        "./lib",
+        "lib/",
+        "a.whl",
+        "A.ZIP",
+        "a.txz",
+        "a.tar.gz",
+        "a @ file:lib",
+        "${A}",
+        "a==${A}",
+        "-f wheels",
+        "-r gone",
+    ],
 )
 def test_what_may_come_from_the_checkout_is_not_shared(project, asked):
-    project.write({"requirements.txt": f"a\n{asked}\n"})
+    project.write({"requirements.txt": f"a\n{asked}\n"} | dict.fromkeys(["a.whl", "A.ZIP", "a.txz", "a.tar.gz"], ""))
     assert published_only(f"pip install {asked}", project.root) is None
     assert published_only(PINS, project.root) is None
 
@@ -80,3 +96,21 @@ def test_only_equal_pins_share_an_install_and_each_side_has_its_own_copy(project
     assert (outcome.code, log.read_text().count("Successfully installed greeter")) == (code, installs)
     head, base = (outcome.suite[side]["rows"][0]["output"] for side in ("head", "base"))
     assert head["own"] and base["own"] and head["at"] != base["at"]
+
+
+@pytest.mark.slow
+def test_sides_whose_checkouts_choose_different_pythons_share_nothing(project, tmp_path):
+    shim = tmp_path / "shims/bin/python3"
+    shim.parent.mkdir(parents=True)
+    (tmp_path / "shims/pyvenv.cfg").touch()
+    shim.write_text(f'#!/bin/sh\nexec {tmp_path}/$(cat .python-version)/python "$@"\n')
+    shim.chmod(0o755)
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "python").symlink_to(os.path.realpath(sys.executable))
+    code = "import os, sys\ndef answer(_): return os.readlink(sys.prefix + '/bin/python').split('/')[-2]"
+    files = {"app.py": code, SUITE: suite("setup: 'true'"), CASES: [{"input": "", "expected": "old"}]}
+    project.commit(files | {".python-version": "old"})
+    project.branch({".python-version": "new"})
+    cell = project.evalbot("compare", PATH=f"{shim.parent}:{os.environ['PATH']}").cell("equals")
+    assert (cell["base"], cell["head"]) == (1, 0)
