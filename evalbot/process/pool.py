@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from math import ceil
 from typing import Self
 
 from evalbot.errors import Unmeasured
@@ -12,6 +13,8 @@ from evalbot.process.tasks import together
 from evalbot.process.worker import Broken, Message, PythonWorker, Worker
 
 _TICK_SECONDS = 0.05
+_HANDLING_SECONDS = 50e-6
+"""About what evalbot itself spends on a call."""
 _LARGEST_BATCH = 512
 _GRACE_SECONDS = 2.0
 _FIRST_WARM_UP_SECONDS = 30.0
@@ -28,7 +31,8 @@ class _Job:
         """Calls that shared a worker when it broke. Each runs again alone, to find the one at fault."""
         self.replies: dict[int, Reply] = {}
         self.busy_seconds = 0.0
-        self.last_reply = time.monotonic()
+        self.silence = 0.0
+        """For how long evalbot has listened in vain. Time in which it was busy itself does not count."""
 
     def take(self, count: int) -> list[int]:
         return [self.waiting.popleft() for _ in range(min(count, len(self.waiting)))]
@@ -37,11 +41,10 @@ class _Job:
         self.replies[index] = reply
         self.busy_seconds += reply.seconds
 
-    def seconds_left(self) -> float:
-        """How long one worker would need for the calls that nobody has taken."""
-        silence = time.monotonic() - self.last_reply
-        each = self.busy_seconds / max(1, len(self.replies))
-        return len(self.waiting) * max(each, silence if silence > _TICK_SECONDS else 0)
+    def worth(self, start_seconds: float) -> float:
+        """How many workers pay: each must save more than its start-up, and not just wait for evalbot."""
+        each = max(self.busy_seconds / max(1, len(self.replies)), self.silence)
+        return min(len(self.waiting) * each / max(start_seconds, 1e-3), each / _HANDLING_SECONDS)
 
 
 class Pool:
@@ -87,10 +90,17 @@ class Pool:
         try:
             while len(job.replies) < len(calls):
                 wanted = min(self._most_workers - len(lanes), len(job.waiting) + len(job.suspects))
-                if job.seconds_left() <= self._start_seconds * max(1, len(lanes)):
+                if (worth := job.worth(self._start_seconds)) <= max(1, len(lanes)):
                     wanted = min(wanted, len(self._idle) or not lanes)
+                else:
+                    wanted = min(wanted, max(len(self._idle), ceil(worth) - len(lanes)))
                 lanes |= {asyncio.create_task(self._lane(job)) for _ in range(wanted)}
+                began, replies = time.monotonic(), len(job.replies)
                 ended, lanes = await asyncio.wait(lanes, timeout=_TICK_SECONDS, return_when="FIRST_COMPLETED")
+                if len(job.replies) > replies:
+                    job.silence = 0.0
+                elif (waited := time.monotonic() - began) < 2 * _TICK_SECONDS:
+                    job.silence += waited
                 for error in [error for lane in ended if (error := lane.exception())]:
                     # An app may allow only one copy of itself, as when it locks a file: go on with fewer.
                     if not isinstance(error, Unmeasured) or not (lanes or self._idle):
@@ -154,7 +164,7 @@ class Pool:
                     if reply.seconds > self._timeout:
                         reply = Reply(error=late(self._timeout), seconds=reply.seconds)
                     job.settle(index, reply)
-                    turn_began = job.last_reply = now
+                    turn_began = now
                     batch = 1 if reply.seconds > _TICK_SECONDS / 10 else batch
                 elif "handed_back" in message:
                     job.waiting.extendleft(index for index, _ in reversed(flying.values()))
