@@ -1,5 +1,7 @@
 import pytest
 
+from evalbot.process.child import Reply
+from evalbot.process.pool import _Job
 from tests.support.suites import CASES, alive, cases, qa
 
 
@@ -127,3 +129,12 @@ def test_recorded_outputs_are_each_sides_own(project):
     project.branch(recorded("q0", "wrong", "q2"))
     outcome = project.evalbot("compare")
     assert (outcome.code, outcome.cell("equals")["delta"], outcome.findings[0]["cases"]) == (1, -0.5, ["c1"])
+
+
+def test_workers_are_added_for_slow_calls_and_not_for_many_quick_ones():
+    def worth(seconds_each):
+        job = _Job([{}] * 100_000, print)
+        job.settle(job.take(1)[0], Reply(seconds=seconds_each))
+        return job.worth(start_seconds=0.04)
+
+    assert worth(2e-6) < 1 < 32 < worth(0.01)
