@@ -2,10 +2,10 @@
 
 import os
 import re
-import select
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,13 +28,13 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str])
     with log.open("wb") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    ended, peak = os.pidfd_open(process.pid), 0
-    while not select.select([ended], [], [], SAMPLE_SECONDS)[0]:
-        peak = max(peak, _kibibytes(process.pid))
-    wall = time.perf_counter() - start
-    os.close(ended)
+    peak = 0
+    with ThreadPoolExecutor(1) as thread:
+        ended = thread.submit(lambda: (os.wait4(process.pid, 0), time.perf_counter() - start))
+        while wait([ended], SAMPLE_SECONDS).not_done:
+            peak = max(peak, _kibibytes(process.pid))
     # Its ru_maxrss is of no use: that is one process's, and starts at the size of this one.
-    _, status, usage = os.wait4(process.pid, 0)
+    (_, status, usage), wall = ended.result()
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise Failed(f"it exited with {process.returncode}:\n{log.read_text(errors='replace')[-3000:]}")
