@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from math import inf
 
 from jinja2 import Environment
 
 from evalbot import templating
+from evalbot.files import stored
 from evalbot.process.tasks import wait_for
+from evalbot.records import Case, Metric, Result, Row, Run, SuiteResult, Usage
 from tests.support.project import clean_environment
 from tests.support.suites import CASES, SUITE, suite
 
@@ -62,3 +65,12 @@ def test_a_template_is_compiled_once_and_renders_where_that_cannot_be_kept(tmp_p
     (tmp_path / "__pycache__").unlink()
     assert [render("{{ x }}"), render("{{ x }}"), render("{{ x + 1 }}")] == ["1", "1", "2"]
     assert len(compiled) == 3
+
+
+def test_a_small_result_and_a_large_one_are_written_alike(monkeypatch):
+    row = Row("é", output={"a": [1, 2.5, None, "\n"]}, scores={"m": 1.0, "n": inf}, lost=("o",), usage=Usage(1, 2, 3))
+    suite = SuiteResult("s", "fail", cases=[Case("é", tags=("t",))], head=Run(rows=[row]), metrics=[Metric("m")])
+    result = Result(verdict="fail", suites=[suite])
+    small = stored.result_json(result)
+    monkeypatch.setattr(stored, "_FEW_ROWS", 0)
+    assert stored.result_json(result) == small

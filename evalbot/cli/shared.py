@@ -166,15 +166,13 @@ def written_on_failure(out: Path | None, write: Callable[[EvalbotError, Path], N
 
 def _prepare_reports(out: Path | None) -> None:
     """Making an empty result's reports does their imports and compiling."""
-    from evalbot.files.stored import result_json
     from evalbot.records import Result
     from evalbot.report import terminal  # noqa: F401
 
-    result_json(empty := Result(verdict="error", suites=[]))
     if out:
         from evalbot.report import folder
 
-        list(folder.reports(empty))
+        list(folder.reports(Result(verdict="error", suites=[])))
 
 
 def _foresee(request: "Request", base: str | None) -> int:

@@ -34,12 +34,13 @@ class Cache:
         self._writable = not read_only
         self._usable = True
         self._set_aside = False
+        self._logged = False
+        """With a write-ahead log, a reader holds up no writer."""
         self._db: sqlite3.Connection | None = None
         self._used: list[bytes] = []
 
     def get(self, key: bytes) -> bytes | None:
-        query = "SELECT CAST(reply AS BLOB), used < ? FROM replies WHERE key = ?"
-        row = self._run(lambda db: db.execute(query, (time.time() - _RECENT_SECONDS, key)).fetchone())
+        row = self._run(lambda db: _read(db, key, self._logged))
         if row and row[1]:
             self._used.append(key)
         return row[0] if row else None
@@ -63,8 +64,12 @@ class Cache:
                 pass
 
     def _write(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        def after_reading(db: sqlite3.Connection) -> None:
+            db.commit()
+            work(db)
+
         if self._writable:
-            self._run(work)
+            self._run(after_reading)
 
     def _run(self, work: Callable[[sqlite3.Connection], T]) -> T | None:
         try:
@@ -101,7 +106,7 @@ class Cache:
             self._warn(f"{self._name} is from a newer evalbot, and is left alone. Upgrade to use it.")
             return False
         if self._writable:
-            _use_log(db)
+            self._logged = _use_log(db)
             db.execute("PRAGMA synchronous = NORMAL")
             if version < FORMAT:
                 db.execute(_TABLE)
@@ -129,13 +134,24 @@ class Cache:
             self._db = None
 
 
-def _use_log(db: sqlite3.Connection) -> None:
+def _read(db: sqlite3.Connection, key: bytes, may_linger: bool) -> tuple[bytes, bool] | None:
+    """The reply, and whether to mark it as used. Hits in a row share a transaction, which is half of their cost."""
+    query = "SELECT CAST(reply AS BLOB), used < ? FROM replies WHERE key = ?"
+    row: tuple[bytes, bool] | None = db.execute(query, (time.time() - _RECENT_SECONDS, key)).fetchone()
+    if row is None and db.in_transaction:
+        db.commit()  # another process may have stored it since
+        return _read(db, key, may_linger)
+    if row and may_linger and not db.in_transaction:
+        db.execute("BEGIN")
+    return row
+
+
+def _use_log(db: sqlite3.Connection) -> bool:
     """SQLite does not wait for its turn when several processes switch a new file to write-ahead logging."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
-            db.execute("PRAGMA journal_mode = WAL")
-            return
+            return bool(db.execute("PRAGMA journal_mode = WAL").fetchone()[0] == "wal")
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise

@@ -230,3 +230,15 @@ def test_a_dry_run_estimates_what_the_cache_lacks(model, tmp_path, monkeypatch):
     assert (known.value, {(answer.error, answer.fault) for answer in new}) == ("Hello.", {("dry run", True)})
     assert (gate.reused, gate.spent.calls, gate.spent.input_tokens, gate.spent.output_tokens) == (1, 2, 2000, 600)
     assert (len(model.calls), (tmp_path / FILE).read_bytes()) == (1, before)
+
+
+def test_a_reader_holds_up_no_writer_and_sees_what_that_stored(tmp_path):
+    reader, writer = (cache.Cache(tmp_path, pytest.fail) for _ in range(2))
+    writer.put(b"a", b"1")
+    assert reader.get(b"a") == b"1"
+    writer.put(b"b", b"2")
+    assert reader.get(b"b") == b"2"
+    reader.put(b"c", b"3")
+    assert writer.get(b"c") == b"3"
+    reader.close()
+    writer.close()
