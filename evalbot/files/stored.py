@@ -12,6 +12,7 @@ from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.documents import lines_of, parse_json, read_json
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import adapter, validated
+from evalbot.files.values import utf8
 from evalbot.records import Result
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="replace"))
+    write_bytes(path, utf8(text))
 
 
 def result_json(result: Result) -> bytes:

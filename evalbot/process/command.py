@@ -71,20 +71,24 @@ class Step:
             self._process.stdin.close()
 
     async def finish(self, timeout: float, enough: Callable[[], bool] = lambda: False) -> None:
-        deadline = time.monotonic() + timeout
-        while (code := self._process.poll()) is None and not enough():
-            if time.monotonic() > deadline:
-                raise self.failed(f"did not end within {timeout:g} s. Put a server in the background with &")
-            await asyncio.sleep(_POLL_SECONDS)
-        if code:
+        if not await self._in_time(timeout, enough):
+            raise self.failed(f"did not end within {timeout:g} s. Put a server in the background with &")
+        if code := self._process.returncode:
             raise self.failed(ending(code))
 
     async def exit_code(self, timeout: float) -> int | None:
         """None if it still runs after `timeout`."""
+        await self._in_time(timeout, lambda: False)
+        return self._process.returncode
+
+    async def _in_time(self, timeout: float, enough: Callable[[], bool]) -> bool:
+        """Wait until it ends or has done enough."""
         deadline = time.monotonic() + timeout
-        while (code := self._process.poll()) is None and time.monotonic() <= deadline:
+        while self._process.poll() is None and not enough():
+            if time.monotonic() > deadline:
+                return False
             await asyncio.sleep(_POLL_SECONDS)
-        return code
+        return True
 
     def close(self) -> None:
         kill_group(self._process.pid)
