@@ -1,4 +1,4 @@
-"""Replies kept between runs, in SQLite. No trouble with it stops a run."""
+"""Replies and their list prices, kept between runs in SQLite. No trouble with it stops a run."""
 
 import os
 import sqlite3
@@ -21,6 +21,8 @@ _BUSY_SECONDS = 10.0
 _RECENT_SECONDS = 3600
 """A reply that was used so lately is not marked again, which spares most runs from the cache any write."""
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply BLOB NOT NULL, used REAL NOT NULL)"
+_PRICES = "CREATE TABLE IF NOT EXISTS prices (key TEXT PRIMARY KEY, price TEXT NOT NULL)"
+_MOST_PRICES = 100
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 """The last is what a table of another shape gives."""
 
@@ -38,6 +40,7 @@ class Cache:
         """With a write-ahead log, a reader holds up no writer."""
         self._db: sqlite3.Connection | None = None
         self._used: list[bytes] = []
+        self._prices: dict[str, str] = {}
 
     def get(self, key: bytes) -> bytes | None:
         row = self._run(lambda db: _read(db, key, self._logged))
@@ -47,6 +50,16 @@ class Cache:
 
     def put(self, key: bytes, reply: bytes) -> None:
         self._write(lambda db: db.execute("REPLACE INTO replies VALUES (?, ?, ?)", (key, reply, time.time())))
+
+    def price(self, key: str) -> str | None:
+        if not (self._writable and os.path.lexists(self._path)):
+            return None
+        row = self._run(lambda db: db.execute("SELECT price FROM prices WHERE key = ?", (key,)).fetchone())
+        return row[0] if row else None
+
+    def put_price(self, key: str, price: str) -> None:
+        """It is written at the end, and only beside replies."""
+        self._prices[key] = price
 
     def close(self) -> None:
         if self._db:
@@ -59,6 +72,8 @@ class Cache:
         with db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("UPDATE replies SET used = ? WHERE key = ?", [(now, key) for key in used])
+            db.executemany("REPLACE INTO prices VALUES (?, ?)", self._prices.items())
+            db.execute("DELETE FROM prices WHERE rowid <= (SELECT max(rowid) FROM prices) - ?", (_MOST_PRICES,))
             oldest = "SELECT key FROM replies ORDER BY used LIMIT (SELECT count(*) / 8 + 1 FROM replies)"
             while _size(db) > MOST_BYTES and db.execute(f"DELETE FROM replies WHERE key IN ({oldest})").rowcount:
                 pass
@@ -111,6 +126,7 @@ class Cache:
             if version < FORMAT:
                 db.execute(_TABLE)
                 db.execute(f"PRAGMA user_version = {FORMAT}")
+            db.execute(_PRICES)
         return self._writable or version == FORMAT
 
     def _start_anew(self) -> bool:

@@ -53,7 +53,7 @@ class Endpoint:
         return completion
 
     async def _attempt(self, spec: ModelSpec, prompt: Prompt, timeout: float, number: int) -> Completion:
-        worst = self._prices.usage(spec.name, at_worst(prompt, spec.max_tokens))
+        worst = self._prices.usage(spec, at_worst(prompt, spec.max_tokens))
         async with self._ledger.reserve(worst), self._throttle.turn():
             sent_at = time.monotonic()
             if sent_at < self._rest_until:
@@ -69,7 +69,7 @@ class Endpoint:
                 if failure.kind in ("late", "crashed"):
                     self._ledger.write_off(worst)
                 raise
-            self._ledger.pay(self._prices.usage(spec.name, completion.tokens))
+            self._ledger.pay(self._prices.usage(spec, completion.tokens))
             return replace(completion, text=completion.text.encode(errors="replace").decode())
 
     def _count(self, failure: Failure) -> None:

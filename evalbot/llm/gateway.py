@@ -16,7 +16,9 @@ from evalbot.llm.prices import Prices
 from evalbot.llm.providers.access import Access, access_to, check_access
 from evalbot.llm.replies import Outcome, code_of, key_of
 from evalbot.llm.spec import Budget, ModelSpec, Price
-from evalbot.llm.tokens import Tokens, likely, read_tokens
+from evalbot.llm.thinking import answer_in
+from evalbot.llm.tokens import Tokens, likely
+from evalbot.llm.usage import reports_in
 from evalbot.process.pool import Pool
 from evalbot.records import Usage
 from evalbot.redaction import redacted, secrets
@@ -70,9 +72,9 @@ class Gateway:
         self._dry = dry
         self._hidden: list[str] = []
         self._hide([*hidden, *secrets()])
-        self._prices = Prices(prices)
         self._ledger = Ledger(None if dry else budget)
         self._cache = Cache(root, self._warn, read_only=dry)
+        self._prices = Prices(prices, self._cache, self._warn)
         self._routes: dict[tuple[ModelSpec, int, bool], _Route] = {}
         self._endpoints: dict[object, Endpoint] = {}
         self._connecting = asyncio.Lock()
@@ -105,7 +107,7 @@ class Gateway:
         if fault := spec.fault():
             raise Unmeasured(fault)
         check_access(spec)
-        if self._ledger.most_usd is not None and not self._prices.knows(spec.name):
+        if self._ledger.most_usd is not None and not self._prices.knows(spec):
             raise Unmeasured(
                 f"`budget.usd` cannot be kept, since `{spec.name}` has no known price. "
                 "Add it to `prices`, or use `budget.calls`."
@@ -134,18 +136,32 @@ class Gateway:
         return redacted(text, self._hidden)
 
     def reported(self, output: object, beside: object = None) -> Usage | None:
-        """Count the `usage` in a target's output, or else beside it, as spent, and return it."""
-        if not isinstance(output, dict) or (tokens := read_tokens(output.get("usage"))) is None:
-            return self.reported(beside) if beside else None
-        model = output["usage"].get("model") or output.get("model")
-        usage = self._prices.usage(model if isinstance(model, str) else "", tokens)
-        if usage.usd is None and self._ledger.most_usd is not None:
-            self._warn(
-                "`budget.usd` leaves out the target's own calls, whose price is unknown. "
-                "Add `usd` to its `usage`, or a `model` that is in `prices`."
-            )
-        self._ledger.pay(usage)
-        return usage
+        """Count what a target's output, or else what came beside it, says was spent, and return it."""
+        first, second = (output, beside) if isinstance(output, dict) else (beside, output)
+        reports = reports_in(first)
+        if not any(report.tokens for report in reports):
+            reports += reports_in(second)
+        usages = []
+        for key, model, tokens in reports:
+            if tokens is None:
+                self._warn(
+                    f"The target's `{key}` is not understood, so it is not counted. "
+                    "If it tells what a model took, give it `input_tokens` and `output_tokens`, or `usd`."
+                )
+                continue
+            usages.append(usage := self._prices.usage(model, tokens))
+            self._ledger.pay(usage)
+            if usage.usd is None:
+                which = f"calls to `{model}`" if model else "own calls"
+                fix = "Add the model to `prices`, or `usd`" if model else "Add a `model`, or `usd`,"
+                self._unseen(f"the target's {which}, whose price is unknown. {fix} to its `usage`.")
+        if not usages and output is not None:
+            self._unseen("what the target spends on an answer that has no `usage`. Return one, if only `{usd: 0}`.")
+        return sum(usages, Usage()) if usages else None
+
+    def _unseen(self, spending: str) -> None:
+        if self._ledger.most_usd is not None:
+            self._warn(f"`budget.usd` leaves out {spending}")
 
     def room(self, each: Usage) -> int | None:
         """How many more calls of this cost the budget allows; None for any number. Raises `OverBudget` for none."""
@@ -199,7 +215,7 @@ class Gateway:
         return route.endpoint
 
     def _answer(self, spec: ModelSpec, question: Question[T], outcome: Outcome) -> Answer[T]:
-        usage = sum((self._prices.usage(spec.name, tokens) for tokens in outcome.calls), Usage())
+        usage = sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage())
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
         return Answer(value, error, outcome.fault, usage, outcome.seconds)
 
@@ -209,7 +225,7 @@ class Gateway:
         spec = route.spec
         if self._dry:
             estimate = likely(question.prompt, spec.max_tokens)
-            self._ledger.pay(self._prices.usage(spec.name, estimate))
+            self._ledger.pay(self._prices.usage(spec, estimate))
             return Outcome(calls=(estimate,), error="dry run", fault=True)
         endpoint = await self._endpoint(route)
         calls: tuple[Tokens, ...] = ()
@@ -233,7 +249,7 @@ class Gateway:
 
     def _read(self, question: Question[T], text: str) -> tuple[T | None, str | None]:
         try:
-            return question.read(text), None
+            return question.read(answer_in(text)), None
         except ValueError as error:
             return None, self._quoting(str(error) or "The reply cannot be read.", text)
 

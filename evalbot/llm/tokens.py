@@ -1,4 +1,4 @@
-"""The tokens of one call: as a provider or a target reports them, or as far as they can be foreseen."""
+"""The tokens of one call: as they were counted, or as far as they can be foreseen."""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ _CHARACTERS_A_TOKEN = 4
 _USUAL_REPLY = 300
 _FRAMING = 1000
 """Room for what a provider adds to a prompt: its chat template, and its words about the schema."""
-_ABSURD = 1e12
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,28 +24,6 @@ class Tokens:
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
-
-
-def read_tokens(usage: object) -> Tokens | None:
-    """A `usage` object in Anthropic's or OpenAI's words. What is no sound number counts as not given."""
-    given = _amount(usage, "input_tokens", "prompt_tokens")
-    output = _amount(usage, "output_tokens", "completion_tokens")
-    usd = _amount(usage, "usd", "cost")
-    if not isinstance(usage, dict) or (given is None and output is None and usd is None):
-        return None
-    # OpenAI counts cached tokens among the prompt's, and Anthropic beside them.
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    among = min(_amount(details, "cached_tokens") or 0, given or 0)
-    beside = _amount(usage, "cache_read_input_tokens") or 0
-    written = _amount(usage, "cache_creation_input_tokens") or 0
-    return Tokens(int((given or 0) - among), int(output or 0), int(among or beside), int(written), usd)
-
-
-def _amount(data: object, *names: str) -> float | None:
-    for value in map(data.get, names) if isinstance(data, dict) else ():
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _ABSURD:
-            return float(value)
-    return None
 
 
 def likely(prompt: Prompt, max_tokens: int, reply: str | None = None) -> Tokens:

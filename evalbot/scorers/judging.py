@@ -14,7 +14,7 @@ from evalbot.errors import counted, joined, listing
 from evalbot.files.validation import adapter
 from evalbot.files.values import as_text, digest
 from evalbot.llm.base import Prompt
-from evalbot.llm.tokens import read_tokens
+from evalbot.llm.usage import is_usage
 from evalbot.records import Row
 from evalbot.scorers.base import Item, Score
 
@@ -68,8 +68,7 @@ def shown(item: Item) -> Any:
     output = item.output
     if not isinstance(output, dict) or output is not item.whole:
         return "" if output is None else output
-    apart = ("context", "usage") if read_tokens(output.get("usage")) else ("context",)
-    rest = {key: value for key, value in output.items() if key not in apart}
+    rest = {key: value for key, value in output.items() if key != "context" and not is_usage(key, value)}
     if len(rest) == 1 < len(output) and (key := next(iter(rest))) in _WRAPPERS:
         return "" if rest[key] is None else rest[key]
     return rest or output

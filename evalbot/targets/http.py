@@ -14,6 +14,7 @@ from evalbot.errors import Invalid, Unmeasured, listing
 from evalbot.files.placeholders import PLACEHOLDER, expanded
 from evalbot.files.values import MISSING, as_text, dig
 from evalbot.llm.providers.access import is_loopback
+from evalbot.llm.usage import is_about_usage
 from evalbot.options import Label, Text, problem
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 _EXAMPLE = "http://127.0.0.1:$EVALBOT_PORT/ask"
 _ORIGIN = re.compile(r"https?://[^/?#{\s]+(?=[/?#]|$)")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_KEPT = ("context", "usage", "model")
 _JSON_TEXT = re.compile(r'\s*(\[|\{\s*")')
 
 
@@ -96,7 +96,7 @@ class HttpTarget(Target):
             return Reply(error=error.message)
         if reply.error is None and self.field:
             whole, reply.output = reply.output, dig(reply.output, self.field)
-            reply.beside = {key: whole[key] for key in _KEPT if key in whole} if isinstance(whole, dict) else None
+            reply.beside = _beside(whole) if isinstance(whole, dict) else None
             if reply.output is MISSING:
                 has = f"It has {listing(whole)}." if whole and isinstance(whole, dict) else "It is no JSON object."
                 return Reply(
@@ -146,3 +146,7 @@ class HttpTarget(Target):
 def _verbatim(text: str) -> str:
     """Template source that gives this text."""
     return "{% raw %}" + text + "{% endraw %}" if "{" in text else text
+
+
+def _beside(whole: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in whole.items() if key == "context" or is_about_usage(key, value)}

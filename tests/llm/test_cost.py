@@ -5,35 +5,13 @@ import pytest
 
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import OverBudget
-from evalbot.llm.prices import Prices
-from evalbot.llm.spec import ModelSpec, Price
-from evalbot.llm.tokens import Tokens
+from evalbot.llm.spec import ModelSpec
 from evalbot.records import Usage
 from tests.llm.support import OPENAI, ask_all, gateway, in_turn, question
 from tests.support.fake_model import Said, fault
 
 SHORT = ModelSpec(provider="openai", model="small", max_tokens=100)
 A_CENT_A_TOKEN_OUT = {"small": {"input": 0, "output": 10_000}}
-
-
-@pytest.mark.parametrize(
-    ("name", "tokens", "usd"),
-    [
-        ("claude-sonnet-5-6", Tokens(1000, 100, cache_read=10_000, cache_write=1000), 0.002 + 0.001 + 0.001 + 0.0025),
-        ("claude-haiku-5-5", Tokens(100_000, 1000), 0.0105),
-        ("claude-haiku-5-5", Tokens(100_000, 1000, cache_read=1000), 5 * 0.01051),
-        ("claude-haiku-4-5-20251001", Tokens(1000), 0.001),
-        ("claude-haiku-4-5@20251001", Tokens(1000), 0.001),
-        ("us.anthropic.claude-haiku-4-5-20251001-v1:0", Tokens(1000), 0.001),
-        ("global.anthropic.claude-opus-5-5", Tokens(1000, cache_read=1000), 0.014),
-        ("claude-opus-5-7", Tokens(1000), None),
-        ("claude-opus-5-6-fast", Tokens(1000), None),
-        ("free", Tokens(1000), 0),
-    ],
-)
-def test_prices(name, tokens, usd):
-    own = {"claude-opus-5-5": Price(input=7, output=9), "free": Price(input=0, output=0)}
-    assert Prices(own).usage(name, tokens).usd == pytest.approx(usd)
 
 
 def test_calls_at_once_stop_at_the_limit_and_the_next_run_goes_on(model, tmp_path):

@@ -8,7 +8,8 @@ from typing import Any
 from evalbot.llm.base import Prompt
 from evalbot.llm.providers.base import Completion, Failure
 from evalbot.llm.spec import ModelSpec
-from evalbot.llm.tokens import likely, read_tokens
+from evalbot.llm.tokens import likely
+from evalbot.llm.usage import read_tokens
 from evalbot.process.pool import Pool
 
 

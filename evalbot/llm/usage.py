@@ -1,0 +1,189 @@
+"""Finds and reads a `usage`, in the words of any common provider or framework."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from evalbot.llm.tokens import Tokens
+
+Shape = list[tuple[str, list[str]]]
+"""The terms that add up to each of genai-prices' counts. A term has paths, of which the first that is given counts."""
+
+_PROVIDERS = (
+    ("openai", "chat"),
+    ("openai", "responses"),
+    ("anthropic", "default"),
+    ("aws", "default"),
+    ("google", "default"),
+)
+"""The APIs whose usage genai-prices describes."""
+_FRAMEWORKS = {
+    "input_tokens": "input_tokens prompt_tokens request_tokens total_input_tokens prompt_eval_count "
+    "input_tokens.total billed_units.input_tokens input prompt",
+    "output_tokens": "output_tokens completion_tokens response_tokens total_output_tokens eval_count "
+    "output_tokens.total billed_units.output_tokens output completion",
+    "cache_read_tokens": "cache_read_tokens cached_input_tokens cached_tokens cached_prompt_tokens "
+    "prompt_cache_hit_tokens input_token_details.cache_read input_token_details.cache_read_tokens "
+    "prompt_tokens_details.cached_tokens input_tokens.cache_read",
+    "cache_write_tokens": "cache_write_tokens input_token_details.cache_creation "
+    "input_token_details.cache_write_tokens prompt_tokens_details.cache_creation_tokens input_tokens.cache_write",
+}
+"""What it lacks: Vercel's AI SDK, LangChain, pydantic-ai, LiteLLM, Ollama and the like."""
+_TOTALS = ("totaltokens", "totaltokencount")
+_COSTS = ("usd", "costusd", "totalcostusd", "totalcost", "cost", "cost.total", "cost.totalcost")
+_KEYS = ("totalusage", "modelusage", "usage", "usages", "usagemetadata", "tokenusage", "usagebymodel")
+"""Where an object has several of these, they count the same calls, and the earlier is the more complete."""
+_MODELS = ("model", "modelname", "modelid", "modelversion")
+_MODEL_HOLDERS = ("responsemetadata", "response")
+_MENTION = re.compile("usage", re.IGNORECASE)
+_COUNTS = re.compile("token|usd", re.IGNORECASE)
+_DEEPEST = 8
+_ABSURD = 1e12
+
+
+class Report(NamedTuple):
+    """One usage, which counts as one call."""
+
+    key: str
+    model: str
+    tokens: Tokens | None
+    """None if the usage is not understood."""
+
+
+def reports_in(output: object) -> list[Report]:
+    """Every usage in an output. One that stands above others, such as those of its messages, is their total."""
+    return list(_search(_parsed(output) if isinstance(output, str) and _MENTION.search(output) else output, "", 0))
+
+
+def is_usage(key: str, value: object) -> bool:
+    """Whether a field of an output is a usage that is understood."""
+    return _plain(key) in _KEYS and any(report.tokens for report in _read(key, value, "", 0))
+
+
+def is_about_usage(key: str, value: object) -> bool:
+    """Whether a field of a reply holds a usage, or names the model for one."""
+    return _plain(key) in _MODELS or bool(reports_in({key: value}))
+
+
+def read_tokens(usage: object) -> Tokens | None:
+    """One call's usage. What is no sound number counts as not given."""
+    given = _amounts(usage) if isinstance(usage, dict) else {}
+    usd = next((given[path] for path in _COSTS if path in given), None)
+    counts = _counts(given) if given.keys() - _COSTS else {}
+    if usd is None and not counts.keys() & {"input_tokens", "output_tokens"}:
+        return None
+    prompt, output, read, written = (counts.get(name, 0) for name in _FRAMEWORKS)
+    if "prompttokensdetails.cachedtokens" in given:
+        read = min(read, prompt)
+    if read + written > prompt:  # so a framework has passed on Anthropic's count, which leaves them out
+        prompt += read + written
+    if "input_tokens" in counts:  # Gemini's OpenAI-style usage has its thinking only in the total
+        output = max(output, *(int(given.get(path, 0)) - prompt for path in _TOTALS))
+    return Tokens(prompt - read - written, output, read, written, usd)
+
+
+def _search(value: object, model: str, depth: int) -> Iterator[Report]:
+    if depth > _DEEPEST or not isinstance(value, dict | list):
+        return
+    own: list[Report] = []
+    parts: Any = value
+    if isinstance(value, dict):
+        model, keys = _model(value) or model, {_plain(key): key for key in value}
+        for key in (keys[name] for name in _KEYS if name in keys):
+            # Deep in an output, `usage` may as well be a field of a document or of a tool's result.
+            found = list(_read(key, value[key], model, depth)) if not depth or _COUNTS.search(str(value[key])) else []
+            if any(report.tokens for report in found):
+                yield from found
+                return
+            own += found
+        parts = (value[key] for name, key in keys.items() if name not in _KEYS and name != "context")
+    yield from own
+    for part in parts:
+        yield from _search(part, model, depth + 1)
+
+
+def _read(key: str, usage: object, model: str, depth: int) -> Iterator[Report]:
+    """A usage, a list of them, or several by model or by step."""
+    usage = _parsed(usage)
+    if usage in (None, "", [], {}):
+        return
+    found: list[Report] = []
+    if isinstance(usage, list) and depth < _DEEPEST:
+        found = [report for part in usage for report in _read(key, part, model, depth + 1)]
+    elif isinstance(usage, dict) and depth < _DEEPEST:
+        model = _model(usage) or model
+        if tokens := read_tokens(usage):
+            found = [Report(key, model, tokens)]
+        else:
+            parts = {name: part for name, part in usage.items() if isinstance(part, dict | list)}
+            for name, part in parts.items():
+                # A model's name has a version in it, and a step's has none.
+                named = name if not model or re.search(r"\d", name) else model
+                found += _read(key, part, named, depth + 1) if name != "total" or len(parts) == 1 else ()
+    yield from found or [Report(key, model, None)]
+
+
+def _counts(given: Mapping[str, float]) -> dict[str, int]:
+    """By the shape that accounts for most of what is given."""
+    readings = (
+        [(name, path) for name, paths in shape if (path := next((each for each in paths if each in given), None))]
+        for shape in _shapes()
+    )
+    counts: dict[str, int] = {}
+    for name, path in max(readings, key=lambda terms: len({path for _, path in terms})):
+        counts[name] = counts.get(name, 0) + int(given[path])
+    return counts
+
+
+@cache
+def _shapes() -> list[Shape]:
+    from genai_prices.data import providers
+
+    extractors = {(each.id, one.api_flavor): one for each in providers for one in each.extractors or ()}
+    described = [
+        [
+            (term.dest, [_plain(term.path if isinstance(term.path, str) else ".".join(map(str, term.path)))])
+            for term in extractors[api].mappings
+            if term.dest in _FRAMEWORKS
+        ]
+        for api in _PROVIDERS
+    ]
+    return [*described, [(name, _plain(paths).split()) for name, paths in _FRAMEWORKS.items()]]
+
+
+def _amounts(usage: Mapping[str, Any]) -> dict[str, float]:
+    """The numbers in a usage and one level below, by their plain paths."""
+    pairs = [*usage.items()]
+    pairs += [
+        (f"{key}.{name}", part) for key, value in pairs if isinstance(value, dict) for name, part in value.items()
+    ]
+    amounts = {}
+    for path, value in pairs:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = float(value.strip().removeprefix("$"))
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _ABSURD:
+            amounts[_plain(path)] = float(value)
+    return amounts
+
+
+def _model(holder: Mapping[str, Any]) -> str:
+    inner = (value for key, value in holder.items() if _plain(key) in _MODEL_HOLDERS and isinstance(value, dict))
+    names = (value for each in (holder, *inner) for key, value in each.items() if _plain(key) in _MODELS)
+    return next((name for name in names if isinstance(name, str) and name), "")
+
+
+def _parsed(value: object) -> object:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+@lru_cache(maxsize=4096)
+def _plain(key: object) -> str:
+    """The same for snake_case and camelCase."""
+    return str(key).replace("_", "").lower()

@@ -1,0 +1,157 @@
+import random
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import genai_prices
+import pytest
+from genai_prices.data import providers
+
+from evalbot.llm.cache import Cache
+from evalbot.llm.prices import Prices, _tiers
+from evalbot.llm.spec import ModelSpec, Price
+from evalbot.llm.tokens import Tokens
+from tests.llm.support import ask
+
+SHORT = Tokens(50_000)
+"""Twenty of these make a million, and none is a long prompt."""
+
+
+def cost(root, model, tokens, warnings=None, **own):
+    store = Cache(root, print)
+    try:
+        return Prices(own, store, ([] if warnings is None else warnings).append).usage(model, tokens).usd
+    finally:
+        store.close()
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens", "usd"),
+    [
+        ("claude-haiku-5-5", Tokens(100_000, 1000), 0.0105),
+        ("claude-haiku-5-5", Tokens(100_000, 1000, cache_read=1000), 5 * 0.01051),
+        ("global.anthropic.claude-opus-5-5", Tokens(1000, cache_read=1000, cache_write=1000), 0.014 + 0.00875),
+        ("us.anthropic.claude-opus-5-5", Tokens(1000), 0.007),
+        ("claude-opus-5-7", Tokens(1000), None),
+        ("claude-opus-5-6-fast", Tokens(1000), None),
+        ("free", Tokens(1000), 0),
+    ],
+)
+def test_long_prompts_and_prices_of_ones_own(tmp_path, name, tokens, usd):
+    own = {"claude-opus-5-5": Price(input=7, output=9), "free": Price(input=0, output=0)}
+    assert cost(tmp_path, name, tokens, **own) == pytest.approx(usd)
+
+
+@pytest.mark.parametrize("form", ["{}", "{}-20261221", "{}@20261221", "global.anthropic.{}-20261221-v1:0", "own/{}"])
+@pytest.mark.parametrize(
+    ("name", "given", "output", "read"),
+    [
+        ("claude-haiku-4-5", 1, 5, 0.1),
+        ("claude-haiku-5-5", 0.5, 2.5, 0.05),
+        ("claude-sonnet-5-5", 2, 10, 0.1),
+        ("claude-sonnet-5-6", 2, 10, 0.1),
+        ("claude-opus-5-5", 4, 20, 0.2),
+        ("claude-opus-5-6", 4, 20, 0.2),
+    ],
+)
+def test_claude_has_its_list_price_by_any_name_and_on_any_server(tmp_path, form, name, given, output, read):
+    tokens, warnings = Tokens(10**6, 2 * 10**6, 3 * 10**6, 4 * 10**6), []
+    for model in (form.format(name), ModelSpec(provider="openai", model=form.format(name))):
+        assert cost(tmp_path, model, tokens, warnings) == pytest.approx(6 * given + 2 * output + 3 * read)
+    assert not warnings
+
+
+@pytest.mark.parametrize(
+    ("provider", "name", "region", "usd"),
+    [
+        ("bedrock", "global.anthropic.claude-sonnet-5-6", "us-east5", 2),
+        ("bedrock", "eu.anthropic.claude-sonnet-5-6", "", 2.2),
+        ("bedrock", "anthropic.claude-haiku-4-5-20251001-v1:0", "", 1.1),
+        ("bedrock", "us.anthropic.claude-sonnet-4-20250514-v1:0", "", 3),
+        ("bedrock", "us.anthropic.claude-3-haiku-20240307-v1:0", "", 0.25),
+        ("vertex", "claude-sonnet-5-6", "global", 2),
+        ("vertex", "claude-sonnet-5-6", "europe-west1", 2.2),
+        ("anthropic", "claude-sonnet-5-6", "europe-west1", 2),
+    ],
+)
+def test_a_regional_endpoint_costs_a_tenth_more(tmp_path, monkeypatch, provider, name, region, usd):
+    monkeypatch.setenv("CLOUD_ML_REGION", region)
+    assert 20 * cost(tmp_path, ModelSpec(provider=provider, model=name), SHORT) == pytest.approx(usd)
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "usd", "noted"),
+    [
+        ("gpt-4o-mini", "https://api.openai.com/v1", 0.15, False),
+        ("gemini-2.5-flash", "https://generativelanguage.googleapis.com/v1beta/openai", 0.3, False),
+        ("llama-3.3-70b-versatile", "https://api.groq.com/openai/v1", 0.59, False),
+        ("gpt-4o-mini", "http://localhost:4000", 0.15, True),
+        ("openai/gpt-4o-mini", "https://gateway.example/v1", 0.15, True),
+        ("gpt-oss-120b", "http://localhost:8000/v1", None, False),
+        ("deepseek-chat", "http://localhost:8000/v1", None, False),
+        ("mistral-small-latest", "https://gateway.example/v1", None, False),
+    ],
+)
+def test_the_price_is_that_of_the_server_or_of_a_model_that_only_its_maker_runs(tmp_path, name, url, usd, noted):
+    for _ in ("looked up", "remembered"):
+        warnings = []
+        found = cost(tmp_path, ModelSpec(provider="openai", model=name, base_url=url), SHORT, warnings)
+        assert (found, len(warnings)) == (usd and pytest.approx(usd / 20), noted)
+
+
+@pytest.mark.parametrize(
+    ("name", "usd"),
+    [
+        ("gpt-4o-mini-2024-07-18", 0.15),
+        ("openai:gpt-4o-mini", 0.15),
+        ("models/gemini-2.5-flash", 0.3),
+        ("gemini/gemini-2.5-flash", 0.3),
+        ("groq/llama-3.3-70b-versatile", 0.59),
+        ("us.amazon.nova-pro-v1:0", 0.8),
+        ("ollama/deepseek-chat", None),
+        ("deepseek-r1:8b", None),
+        ("gpt-oss-120b", None),
+        ("", None),
+    ],
+)
+def test_a_name_that_a_target_reports(tmp_path, name, usd):
+    assert cost(tmp_path, name, SHORT) == (usd and pytest.approx(usd / 20))
+
+
+def test_every_listed_model_costs_what_the_library_says(tmp_path, monkeypatch):
+    rng, compared = random.Random(1), 0
+    for provider, name in ((each.id, model.id) for each in providers for model in each.models):
+        if not (tiers := _tiers(name, provider)) or "TimeOfDate" in repr(_model(name, provider).prices):
+            continue
+        tokens = Tokens(*(rng.choice([0, 900, 150_000, 400_000]) for _ in range(4)))
+        usage = genai_prices.Usage(
+            input_tokens=tokens.prompt,
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cache_read,
+            cache_write_tokens=tokens.cache_write,
+        )
+        theirs = genai_prices.calc_price(usage, name, provider_id=provider, genai_request_timestamp=datetime.now(UTC))
+        monkeypatch.setattr(Prices, "_find", lambda *_, tiers=tiers: tiers)
+        assert cost(tmp_path, name, tokens) == pytest.approx(float(theirs.total_price)), (provider, name)
+        compared += 1
+    assert compared > 500
+
+
+def _model(name, provider):
+    return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider).model
+
+
+AGAIN = """
+import sys
+from pathlib import Path
+from tests.llm.support import ask
+answer, gate = ask(Path(sys.argv[1]))
+print(gate.reused, round(answer.usage.usd, 9), "genai_prices" in sys.modules)
+"""
+
+
+def test_a_run_from_the_cache_has_its_prices_without_the_library(tmp_path, pytestconfig):
+    ask(tmp_path)
+    command = [sys.executable, "-c", AGAIN, tmp_path]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["1", "2e-05", "False"]
