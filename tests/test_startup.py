@@ -14,7 +14,17 @@ from tests.support.project import clean_environment
 from tests.support.suites import CASES, SUITE, suite
 
 UNNEEDED = {
-    *("anthropic", "github", "httpx2", "jsonschema", "openpyxl", "rich", "tenacity", "importlib.metadata"),
+    *(
+        "anthropic",
+        "charset_normalizer",
+        "github",
+        "httpx2",
+        "jsonschema",
+        "openpyxl",
+        "rich",
+        "tenacity",
+        "importlib.metadata",
+    ),
     *("evalbot.audit", "evalbot.results", "evalbot.pipeline.shards", "evalbot.scorers.rubric", "evalbot.targets.http"),
 }
 FILES = {"app.py": "def answer(text): return text", SUITE: suite(), CASES: [{"input": "a", "expected": "a"}]}

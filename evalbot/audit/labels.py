@@ -10,6 +10,7 @@ from evalbot.errors import listing, suggest
 from evalbot.files.cells import plain_number
 from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
+from evalbot.files.spellings import composed, spellings
 from evalbot.files.values import as_text, canonical
 from evalbot.records import Case, Metric
 from evalbot.scorers.base import Scorer
@@ -63,7 +64,7 @@ def grade_of(value: Any, name: str, place: Place, words: bool = True) -> float:
 
 def _from_cases(suite: Suite) -> Iterator[tuple[str, tuple[Any, Place]]]:
     for case in suite.cases:
-        flat = {key.partition(".")[2]: value for key, value in case.extra.items() if key.startswith(f"{_KEY}.")}
+        flat = {key.partition(".")[2]: value for key, value in case.extra.items() if key.lower().startswith(f"{_KEY}.")}
         labels, place = case.extra.get(_KEY), suite.places[case.id].at(_KEY)
         if flat and labels is not None:
             raise place.error(f"this case has `{_KEY}` as well as `{_KEY}.{next(iter(flat))}`. Keep one.")
@@ -76,6 +77,8 @@ def _from_file(suite: Suite, source: Source) -> dict[str, tuple[Any, Place]]:
     cases = data.get("cases") if isinstance(data, dict) else None
     if not isinstance(cases, dict):
         raise place.error("labels are written as `{cases: {ID: {DIMENSION: SCORE}}}`.")
+    ids = spellings(cases, suite.places, composed)
+    cases = {ids.get(name, name): labels for name, labels in cases.items()}
     for name in cases:
         if name not in suite.places:
             raise place.at(name).error(f"the suite has no case `{name}`. {suggest(name, suite.places)}")
@@ -98,10 +101,13 @@ def _labels(written: Any, place: Place, case: Case, scorers: Mapping[str, Scorer
     if not isinstance(written, dict):
         written = {_only_metric(applicable, place): written}
     labels = {}
-    for name, value in written.items():
-        if name not in applicable:
-            raise place.at(name).error(f"no scorer gives `{name}` for case `{case.id}`. {suggest(name, applicable)}")
-        labels[name] = _label(value, applicable[name].metric(name), place.at(name))
+    meant = spellings(written, applicable)
+    for key, value in written.items():
+        if (name := meant.get(key, key)) not in applicable:
+            raise place.at(key).error(f"no scorer gives `{key}` for case `{case.id}`. {suggest(key, applicable)}")
+        if name in labels:
+            raise place.at(key).error(f"case `{case.id}` has two labels for `{name}`. Keep one.")
+        labels[name] = _label(value, applicable[name].metric(name), place.at(key))
     return labels
 
 

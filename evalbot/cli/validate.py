@@ -24,3 +24,5 @@ def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
             parts.append(counted(len(suite.variants), "variant"))
         held = "the cases and scorers of its `command`" if suite.tool else ", ".join(parts)
         put(log(f"{suite.name}: valid, with {held}."))
+        for note in suite.notes:
+            put(log(f"{suite.name}: {note}"))

@@ -1,13 +1,25 @@
 """A user's file, and places in it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.errors import Invalid
 from evalbot.files import limits
-from evalbot.files.encoding import decode
 
 Keys = tuple[str | int, ...]
+
+_UTF8 = "UTF-8"
+_ENCODINGS = {
+    "utf_8": _UTF8,
+    "utf_16": "UTF-16",
+    "utf_16_le": "UTF-16",
+    "utf_16_be": "UTF-16",
+    "utf_32": "UTF-32",
+    "cp1252": "Windows-1252",
+}
+_MESS = 2.0
+"""How unlike prose a text may look to charset-normalizer. Its default refuses a short table of prices or accents."""
 
 
 class Source(NamedTuple):
@@ -31,12 +43,26 @@ class Source(NamedTuple):
         return data
 
     def text(self) -> str:
+        return self._decoded()[0]
+
+    def encoding_notes(self) -> list[str]:
+        """A note if the file is not UTF-8."""
+        if self.path.suffix.lower() == ".xlsx" or (encoding := self._decoded()[1]) == _UTF8:
+            return []
+        return [f"`{self.name}` is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."]
+
+    def _decoded(self) -> tuple[str, str]:
+        """UTF-8 is not left to the library's guess, which takes some texts with many symbols for Windows-1252."""
         data = self.data()
-        try:
-            return decode(data)
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise Place(self, line=line).error("this is not UTF-8 text. Save the file as UTF-8.") from None
+        with suppress(UnicodeDecodeError):
+            if b"\0" not in data:  # English in UTF-16 is valid UTF-8 too
+                return data.decode("utf-8-sig"), _UTF8
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=_MESS, preemptive_behaviour=False).best()
+        if match is None:
+            raise Invalid(f"{self.name}: this is not UTF-8 text. Save the file as UTF-8.")
+        return str(match), _ENCODINGS[match.encoding]
 
 
 class Place(NamedTuple):

@@ -10,6 +10,7 @@ from evalbot.audit.columns import Columns, read_pairs
 from evalbot.audit.labels import labelled
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted
 from evalbot.files.source import Source
+from evalbot.files.spellings import spelling_notes, spellings
 from evalbot.pipeline.grading import grade
 from evalbot.pipeline.request import Request
 from evalbot.records import Finding, Metric, Row
@@ -38,10 +39,15 @@ class Terms:
 
 
 def of_columns(path: Path, columns: Columns, terms: Terms) -> Calibration:
-    pairs = list(read_pairs(Source(path, str(path)), columns))
+    source = Source(path, str(path))
+    pairs = list(read_pairs(source, columns))
+    meant = spellings(pair.dimension for pair in pairs)
+    pairs = [replace(pair, dimension=meant.get(pair.dimension, pair.dimension)) for pair in pairs]
     metrics = [Metric(name, None, None) for name in dict.fromkeys(pair.dimension for pair in pairs)]
     terms.check(metrics)
-    return redacted(terms.apply(f"{columns.score} against {columns.label}", pairs, metrics), secrets())
+    result = terms.apply(f"{columns.score} against {columns.label}", pairs, metrics)
+    result.notes += [*source.encoding_notes(), *spelling_notes(meant)]
+    return redacted(result, secrets())
 
 
 def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None = None) -> Calibration:
@@ -72,6 +78,7 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
             for name, label in wanted.items()
         ]
         result = terms.apply(suite.name, pairs, metrics)
+    result.notes += [*suite.notes, *(source.encoding_notes() if source else ())]
     if rest := len(suite.cases) - len(items):
         result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
     if warning := hint_warning(item.case for item in items):

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalbot.errors import Invalid, Unmeasured, counted, listing
 from evalbot.files.source import Source
+from evalbot.files.spellings import composed, folded, in_one_spelling, spelling_notes, spellings
 from evalbot.files.stored import read_result
 from evalbot.files.values import parsed
 from evalbot.gate.repeats import judge_stored
@@ -26,7 +28,7 @@ class _Side:
     result: SuiteResult
     found: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """With `found`, what reading another tool's file brought up."""
+    """With `found`, what reading the file brought up."""
 
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
@@ -47,7 +49,7 @@ def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Side]:
     if path.is_dir() or not _is_ours(source):
         other = _imported(read_results(source), suite, side)
         return {other.result.name: other}
-    suites = {result.name: _Side(result) for result in read_result(source).suites}
+    suites = {result.name: _Side(result, notes=source.encoding_notes()) for result in read_result(source).suites}
     if suite and len(suites) > 1:
         suites = {name: result for name, result in suites.items() if name == suite.name}
     if not suites:
@@ -73,9 +75,31 @@ def _imported(read: Imported, suite: Suite | None, side: str) -> _Side:
 
 def _compared(base: _Side | None, head: _Side, suite: Suite | None) -> SuiteResult:
     sides = [side for side in (head, base) if side]
-    notes = dict.fromkeys(note for side in sides for note in side.notes)
-    result = _pair(base.result if base else None, head.result, suite)
+    named = [name for rule in suite.spec.gate for name in rule.category] if suite else []
+    cases, respelled = in_one_spelling(head.result.cases, named)
+    old, paired = _spelled_like(base.result, head.result) if base else (None, [])
+    result = _pair(old, replace(head.result, cases=cases), suite)
+    notes = dict.fromkeys([*(note for side in sides for note in side.notes), *respelled, *paired])
     return amended(result, [finding for side in sides for finding in side.found], list(notes))
+
+
+def _spelled_like(base: SuiteResult, head: SuiteResult) -> tuple[SuiteResult, list[str]]:
+    """The base with the head's spelling of each id and variant, and a note if any changed."""
+    ids = _counterparts({case.id for case in base.cases}, {case.id for case in head.cases}, composed)
+    variants = _counterparts({r.variant or "" for r in base.head.rows}, {r.variant or "" for r in head.head.rows})
+    if not (ids or variants):
+        return base, []
+    cases = [replace(case, id=ids.get(case.id, case.id)) for case in base.cases]
+    rows = [
+        replace(row, case=ids.get(row.case, row.case), variant=variants.get(row.variant or "", row.variant))
+        for row in base.head.rows
+    ]
+    return replace(base, cases=cases, head=replace(base.head, rows=rows)), spelling_notes(ids, variants)
+
+
+def _counterparts(old: set[str], new: set[str], key: Callable[[str], str] = folded) -> dict[str, str]:
+    """For each name that only `old` has, its other spelling that only `new` has."""
+    return {name: meant for name, meant in spellings(old - new, new - old, key).items() if meant in new}
 
 
 def _pair(base: SuiteResult | None, head: SuiteResult, suite: Suite | None) -> SuiteResult:

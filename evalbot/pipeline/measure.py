@@ -48,7 +48,7 @@ async def measure(
         title=suite.spec.title,
         blocking=any(spec.blocking for spec in both),
         self_accept=all(spec.self_accept for spec in both),
-        notes=[*result.notes, *warnings, *gateway.warnings],
+        notes=[*suite.notes, *result.notes, *warnings, *gateway.warnings],
         spent=gateway.spent,
         reused=gateway.reused,
         judge=suite.judge_in_words,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Invalid, suggest
+from evalbot.files.spellings import folded
 from evalbot.gate.acceptance import Waivers
 from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
@@ -95,7 +96,9 @@ class Request:
             known = (
                 dict.fromkeys(name for suite in suites for case in suite.cases for name in of(case)) if wanted else {}
             )
-            for name in (name for name in wanted if name not in known and any(suite.cases for suite in suites)):
+            same = str if flag == "--case" else folded
+            had = {same(name) for name in known if name}
+            for name in (name for name in wanted if same(name) not in had and any(suite.cases for suite in suites)):
                 raise Invalid(f"{flag} {name}: no case has that. {suggest(name, filter(None, known))}")
         if self.only.selects and all(suite.cases and not any(map(self.only.holds, suite.cases)) for suite in suites):
             raise Invalid("No case matches all of the filters. Leave one out.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalbot.errors import listing
+from evalbot.files.spellings import in_one_spelling
 from evalbot.files.values import as_text, digest
 from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
 from evalbot.results.base import Imported
@@ -100,7 +101,8 @@ def assemble(readings: Sequence[Reading]) -> Imported:
         incomplete = incomplete or ("Every case was skipped." if skipped else "The results have no rows.")
     elif not any(row.scores or row.error for row in rows):
         incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
-    return Imported(tool, list(cases.values()), metrics, rows, skipped, incomplete, notes)
+    unified, respelled = in_one_spelling(list(cases.values()))
+    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled)
 
 
 def _spare_own_metrics(row: Row) -> None:

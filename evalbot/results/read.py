@@ -66,7 +66,7 @@ def _file(source: Source) -> Reading | None:
 def _check(source: Source, answer: Answer) -> None:
     """Readers pass on what they find, and the rest of evalbot relies on its shape."""
     case, row = answer.case, answer.row
-    for name in (case.id, case.category, row.variant, row.error, *row.scores, *row.lost):
+    for name in (case.id, case.category, *case.tags, row.variant, row.error, *row.scores, *row.lost):
         if not isinstance(name, str | None):
             raise TypeError(f"`{as_text(name)[:60]}` should be text")
     if any(map(limits.too_deep, (*case.content(), row.output))):
@@ -86,9 +86,9 @@ def _detect(source: Source) -> Reading | None:
     first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
     if first == b"<":
         return junit.read(source, data)
-    if first in (b"{", b"["):
-        return _json(source)
-    return table.read_file(source)
+    if reading := _json(source) if first in (b"{", b"[") else table.read_file(source):
+        reading.notes += source.encoding_notes()
+    return reading
 
 
 def _json(source: Source) -> Reading | None:

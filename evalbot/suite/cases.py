@@ -13,6 +13,7 @@ from evalbot.errors import suggest
 from evalbot.files import limits
 from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
+from evalbot.files.spellings import folded
 from evalbot.files.validation import validated
 from evalbot.files.values import MISSING, dig, digest
 from evalbot.gate.rules import selects
@@ -44,6 +45,8 @@ class Cases:
     places: dict[str, Place] = field(default_factory=dict)
     outputs: dict[tuple[str, str | None], tuple[Any, Any]] = field(default_factory=dict)
     """By case and variant: the input, and the output recorded for it."""
+    notes: dict[str, None] = field(default_factory=dict)
+    """The entries' notes, each once."""
 
 
 def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequence[Variant] | None) -> Cases:
@@ -72,16 +75,18 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
             raise place.error(f"the id `{case.id}` is also that of the case at {first}. Give each its own `id`.")
         other = cases.by_id.setdefault(case.id, case)
         cases.places.setdefault(case.id, place)
-        if other is not case and (other.input, other.expected, other.category) != (
-            case.input,
-            case.expected,
-            case.category,
-        ):
+        if other is not case and _question(other) != _question(case):
             raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
         if output is not MISSING:
             cases.outputs[case.id, variant] = (case.input, output)
+        if entry.note:
+            cases.notes[entry.note] = None
         check_count(len(seen), place)
     return cases
+
+
+def _question(case: Case) -> tuple[Any, ...]:
+    return case.input, case.expected, folded(case.category or "")
 
 
 def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:

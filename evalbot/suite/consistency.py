@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from evalbot.errors import Invalid, suggest
 from evalbot.files.source import Keys, Place
+from evalbot.files.spellings import folded
 from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
@@ -96,7 +97,7 @@ def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fa
     if wanted and suite.cases:
         known = dict.fromkeys(case.category for case in suite.cases if case.category is not None)
         for name in wanted:
-            if name not in known:
+            if folded(name) not in map(folded, known):
                 yield keys, f"no case is in the category `{name}`. {suggest(name, known)}"
 
 
@@ -106,9 +107,10 @@ def _tier_faults(suite: Suite) -> Iterator[Fault]:
             yield ("tiers", name), f"`{name}` always means the whole suite. Choose another name."
         yield from _category_faults(suite, tier.categories, ("tiers", name, "categories"))
         ids, tags = {case.id for case in suite.cases}, {tag for case in suite.cases for tag in case.tags}
-        for key, noun, wanted, known in (("cases", "id", tier.cases, ids), ("tags", "tag", tier.tags, tags)):
-            for each in (each for each in wanted if each not in known):
-                yield ("tiers", name, key), f"no case has the {noun} `{each}`. {suggest(each, sorted(known))}"
+        for each in (each for each in tier.cases if each not in ids):
+            yield ("tiers", name, "cases"), f"no case has the id `{each}`. {suggest(each, sorted(ids))}"
+        for each in (each for each in tier.tags if folded(each) not in map(folded, tags)):
+            yield ("tiers", name, "tags"), f"no case has the tag `{each}`. {suggest(each, sorted(tags))}"
         if suite.cases and not narrowed(suite, [tier]).cases:
             yield ("tiers", name), "this tier leaves no case to score. Widen it, or add a scorer that needs no judge."
 

@@ -32,6 +32,8 @@ class Entry:
     data: Any
     name: str | None = None
     """For a case that has a file to itself, that file's path without its ending."""
+    note: str | None = None
+    """What is written for it but not used."""
 
 
 def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]:
@@ -73,7 +75,7 @@ def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence
         return iter(entries)
     from evalbot.suite.promptfoo.tests import from_config, from_tests
 
-    return (Entry(*case) for case in (from_config(*rows[0]) if config else from_tests(rows)))
+    return iter(from_config(*rows[0]) if config else from_tests(rows))
 
 
 def check_count(cases: int, last: Place) -> None:

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -23,11 +24,14 @@ from evalbot.suite.checks import with_checks
 from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import Entry, find_files, read_entries
 from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file, suite_name
+from evalbot.suite.labels import unify_labels
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
 from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
+
+_NAMED_FILES = 5
 
 
 @contextmanager
@@ -80,7 +84,10 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
     cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
+    spec, notes = unify_labels(written := spec, cases)
     spec = with_checks(spec, cases, overridden.where)
+    # As they were written, so that a respelled category outdates no baseline.
+    scorers = [*written.scorers, *spec.scorers[len(written.scorers) :]]
     add_derived(cases, spec, overridden.where)
     suite = Suite(
         name=suite_name(root, folder),
@@ -93,11 +100,25 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         places=cases.places,
         outputs=cases.outputs,
         case_files=[file.name for file in files] or list(wanted.path or ["cases/"]),
-        fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in spec.scorers},
+        fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in scorers},
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
     consistency.check(suite, overridden.where, cases.places)
-    return suite
+    texts = [source, *files, *_templates(suite)]
+    encodings = [note for file in texts if file.path.is_file() for note in file.encoding_notes()]
+    return replace(suite, notes=(*_few(encodings), *read[key].notes, *notes))
+
+
+def _templates(suite: Suite) -> list[Source]:
+    """Of a target's files, evalbot itself reads only a prompt's."""
+    names = suite.target.all_files(suite.root, suite.variants) if suite.target.models(suite.variants) else []
+    return [Source(suite.root / name, name) for name in names]
+
+
+def _few(notes: list[str]) -> list[str]:
+    """A suite may have a file for each case."""
+    rest = len(notes) - _NAMED_FILES
+    return [*notes[:_NAMED_FILES], f"There are {rest:,} more files that are not UTF-8."] if rest > 1 else notes
 
 
 def _case_files(root: Path, folder: Path, wanted: CaseFiles, place: Place) -> tuple[list[Source], Iterator[Entry]]:

@@ -40,6 +40,8 @@ class Suite:
     """The `--set` values that had an effect on it."""
     whole: "Suite | None" = None
     """The suite that this is a part of."""
+    notes: tuple[str, ...] = ()
+    """What a reader should know about how its files were read."""
 
     @property
     def gate(self) -> Gate:

@@ -13,6 +13,7 @@ from pydantic import (
 
 from evalbot import scorers, targets
 from evalbot.errors import listing, suggest
+from evalbot.files.spellings import folded
 from evalbot.files.validation import adapter
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
 from evalbot.llm.spec import Budget, Judge, Price
@@ -124,8 +125,10 @@ class Tier(Options):
         return bool(self.cases or self.categories or self.tags)
 
     def holds(self, case: Case) -> bool:
-        selectors = ((self.cases, [case.id]), (self.categories, [case.category]), (self.tags, case.tags))
-        return all(not wanted or any(each in wanted for each in has) for wanted, has in selectors)
+        if self.cases and case.id not in self.cases:
+            return False
+        selectors = ((self.categories, [case.category or ""]), (self.tags, case.tags))
+        return all(not wanted or {*map(folded, wanted)} & {*map(folded, has)} for wanted, has in selectors)
 
 
 class Spec(Options):

@@ -65,7 +65,7 @@ def as_scorer(assertion: Any, variables: Mapping[str, Any]) -> dict[str, Any]:
         raise Refused(quoted(name))
     if unknown := sorted(map(str, assertion.keys() - _KEYS)):
         raise Refused(f"an assertion's {quoted(unknown[0])}")
-    if assertion.get("weight") == 0:  # other weights change a test's score, but not whether it passes
+    if assertion.get("weight") in (0, "0"):  # other weights change a test's score, but not whether it passes
         raise Refused("`weight: 0`")
     value = filled(assertion.get("value"), variables)
     if name == "is-json":

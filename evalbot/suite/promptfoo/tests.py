@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from evalbot.errors import Invalid, counted
+from evalbot.errors import Invalid, counted, listing
 from evalbot.files.source import Place
 from evalbot.files.values import as_text, digest
 from evalbot.scorers.reference import quoted
+from evalbot.suite.entries import Entry
 from evalbot.suite.promptfoo import COLUMNS, TEST_KEYS, Placed
 from evalbot.suite.promptfoo.assertions import Refused, as_scorer, filled, from_cell
 
@@ -18,7 +19,7 @@ _GATED = {"`latency`": "seconds", "`cost`": "dollars"}
 _MOST = 20
 
 
-def from_config(place: Place, config: dict[str, Any]) -> list[Placed]:
+def from_config(place: Place, config: dict[str, Any]) -> list[Entry]:
     """Its prompts and providers are not read: the suite's `target` stands in for them."""
     reader, tests = _Reader(), config["tests"]
     for key in ("scenarios", "extensions", "redteam"):
@@ -29,7 +30,7 @@ def from_config(place: Place, config: dict[str, Any]) -> list[Placed]:
     return reader.cases([reader.test(place.at("tests", n), test) for n, test in listed], default)
 
 
-def from_tests(rows: Sequence[Placed]) -> list[Placed]:
+def from_tests(rows: Sequence[Placed]) -> list[Entry]:
     reader = _Reader()
     columns = dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row)
     if not any(str(key).startswith(COLUMNS) for key in columns):
@@ -42,6 +43,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._refused: dict[str, dict[Place, None]] = {}
+        self._unused: set[str] = set()
 
     def refuse(self, what: str, place: Place) -> None:
         self._refused.setdefault(what, {})[place] = None
@@ -93,17 +95,20 @@ class _Reader:
                         assertion[config[2]] = cell
             elif key not in (*assertions, "__description", "__metric"):
                 self.refuse(f"the column {quoted(key)}", place)
+        if "__metric" in special:
+            self._unused.add("metric")
         test = {"place": place, "vars": variables, "metadata": metadata, "description": special.get("__description")}
         return test | {"assert": [(place, assertion) for assertion in assertions.values()]}
 
-    def cases(self, tests: Sequence[dict[str, Any]], default: dict[str, Any]) -> list[Placed]:
+    def cases(self, tests: Sequence[dict[str, Any]], default: dict[str, Any]) -> list[Entry]:
         cases = [(test["place"], self._case(test, default)) for test in tests]
         if self._refused:
             raise Invalid("\n".join(self._refusals()))
         uses = Counter(case["id"] for _, case in cases)
         for case in (case for _, case in cases if uses[case["id"]] > 1):
             case["id"] += "-" + digest([case["input"], case["scorers"]], 6)
-        return cases
+        note = f"A promptfoo test passes if all its assertions do. Not used: their {listing(sorted(self._unused))}."
+        return [Entry(place, case, note=note if self._unused else None) for place, case in cases]
 
     def _case(self, test: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
         variables, metadata = (default.get(key, {}) | test.get(key, {}) for key in ("vars", "metadata"))
@@ -114,6 +119,7 @@ class _Reader:
         for place, assertion in (*default.get("assert", ()), *test.get("assert", ())):
             with self._at(place):
                 scorers.append(as_scorer(assertion, variables))
+                self._unused |= assertion.keys() & {"weight", "metric"}
         name = test.get("description") or digest({key: value for key, value in variables.items() if value != ""}, 8)
         case = {key: metadata.pop(key) for key in ("category", "tags") if key in metadata}
         case |= {"id": " ".join(as_text(name).split()), "input": variables, "scorers": scorers}
