@@ -11,7 +11,7 @@ from evalbot.github.client import Client
 from evalbot.github.events import Push
 from evalbot.github.outcome import Outcome
 from evalbot.github.repository import Commit, Comparison, File, Moved, Pull, Repository
-from evalbot.github.retrying import GitHubError
+from evalbot.github.retrying import GitHubError, Unrelated
 from evalbot.github.settings import Settings
 from evalbot.pipeline.proposal import Proposal, only_records, propose
 from evalbot.records import Result, SuiteResult
@@ -73,7 +73,10 @@ class _Run:
         for _ in range(_ROUNDS):
             # In this order: a newer run has either shown itself on the default branch, or will fail this one's write.
             tip = self.repository.tip(self.branch)
-            ahead = self.repository.compare(job.after, job.default_branch)
+            try:
+                ahead = self.repository.compare(job.after, job.default_branch)
+            except Unrelated:
+                return late
             if ahead.behind_by or (any(map(_starts_a_run, ahead.commits)) and not self._only_records(ahead)):
                 return late
             # No run follows the merge of a baseline, so this one must take it in, even if it lands midway.
@@ -86,7 +89,11 @@ class _Run:
                 continue
             onto = ahead.commits[-1].sha if ahead.commits else job.after
             pull = self.repository.last_pull(self.branch)
-            held = baseline_branch.read_branch(self.repository, root, tip, onto, pull, self.proposals)
+            try:
+                held = baseline_branch.read_branch(self.repository, root, tip, onto, pull, self.proposals)
+            except Unrelated:  # it may hold a person's work, so it is not overwritten
+                apart = f"`{self.branch}` shares no history with `{job.default_branch}`, so evalbot did not update it."
+                return self._tell(f"{apart} Delete the branch, and the next push starts anew.")
             if any(commit.sha in held.measured for commit in ahead.commits):
                 return late
             try:

@@ -9,7 +9,7 @@ from evalbot.github.check import Check
 from evalbot.github.client import Client
 from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.memory import Memory
-from evalbot.github.retrying import GitHubError
+from evalbot.github.retrying import GitHubError, Unrelated
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import compare
 from evalbot.pipeline.request import Request
@@ -109,6 +109,10 @@ def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
         base = client.merge_base(pull.base_ref, commit)
         # Once the pull request is merged its base branch holds the head, which would be compared with itself.
         return client.merge_base(pull.base_sha, commit) if base == commit else base
+    except Unrelated:
+        raise Unmeasured(
+            f"This pull request shares no history with `{pull.base_ref}`, so it has no base. Rebase it."
+        ) from None
     except GitHubError as error:
         raise Unmeasured(
             f"The point where this pull request left `{pull.base_ref}` could not be looked up. "

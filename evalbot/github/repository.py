@@ -11,7 +11,7 @@ from github import UnknownObjectException
 from pydantic import AliasPath, BaseModel, Field
 
 from evalbot.github.client import Client
-from evalbot.github.retrying import GitHubError, persist
+from evalbot.github.retrying import GitHubError, Unrelated, persist
 
 _PAGE = 100
 _LISTED_FILES = 300
@@ -73,8 +73,11 @@ class Repository:
         return Comparison.model_validate(persist(lambda: self._call("GET", f"compare/{base}...{head}")))
 
     def compare_if_known(self, base: str, head: str) -> Comparison | None:
-        """None if `base` is gone, as it may be after a forced push."""
-        found = persist(lambda: self._find(f"compare/{base}...{head}"))
+        """None if `base` is gone or shares no history with `head`, as may be after a forced push."""
+        try:
+            found = persist(lambda: self._find(f"compare/{base}...{head}"))
+        except Unrelated:
+            return None
         return Comparison.model_validate(found) if found else None
 
     def read(self, blob: str) -> str:

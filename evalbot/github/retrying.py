@@ -35,6 +35,10 @@ class GitHubError(Unmeasured):
         """The token may not do this, or may not see it."""
 
 
+class Unrelated(GitHubError):
+    """Two commits that were compared share no history."""
+
+
 def persist(call: Callable[[], T], *, attempts: int = ATTEMPTS) -> T:
     """Call GitHub until it answers. A failed request may have taken effect, so `call` must bear repeating."""
     retrying = Retrying(
@@ -47,6 +51,8 @@ def persist(call: Callable[[], T], *, attempts: int = ATTEMPTS) -> T:
         return retrying(call)
     except GithubException as error:
         said = error.data.get("message") if isinstance(error.data, dict) else None
+        if error.status == 404 and "no common ancestor" in str(said).lower():
+            raise Unrelated(f"GitHub answered 404 ({said}).", denied=False) from error
         raise GitHubError(
             f"GitHub answered {error.status}{f' ({said})' if said else ''}.",
             denied=error.status in (403, 404) and not _is_transient(error),

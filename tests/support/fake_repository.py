@@ -101,8 +101,10 @@ class FakeRepository:
     @route("GET", REPO + "/compare/{basehead}")
     def _compare(self, request, basehead):
         base, head = basehead.split("...")
-        if (merge_base := self._git("merge-base", base, head)) is None:
+        if None in (self._git("cat-file", "-t", base), self._git("cat-file", "-t", head)):
             return refusal(404, "Not Found")
+        if (merge_base := self._git("merge-base", base, head)) is None:
+            return refusal(404, f"No common ancestor between {base} and {head}.")
         commits, behind = self._log(f"{base}..{head}"), int(self._git("rev-list", "--count", f"{head}..{base}"))
         fields = self._git("diff-tree", "-r", "-z", merge_base, head).split("\0")
         files = [
