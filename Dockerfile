@@ -2,7 +2,7 @@ ARG BASE=python:3.13-slim
 FROM ${BASE}
 
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends git \
+ && apt-get install --yes --no-install-recommends git git-lfs \
  && rm -rf /var/lib/apt/lists/*
 
 # evalbot's environment stays off PATH: `python` there is the project's, with none of our packages in its way.

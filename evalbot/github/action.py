@@ -22,9 +22,11 @@ def _do(job: events.Job, settings: Settings, client: Client) -> int:
         job = events.Nothing("only a comparison is split into shards, so this event is left to the job that merges")
     match job:
         case events.PullRequest():
-            return pull_request.judge(job, settings, client)
+            with workspace.with_token(settings):
+                return pull_request.judge(job, settings, client)
         case events.MergeGroup():
-            return pull_request.judge_group(job, settings, client)
+            with workspace.with_token(settings):
+                return pull_request.judge_group(job, settings, client)
         case events.Command():
             return commands.obey(job, settings, client)
         case events.FinishedRun():

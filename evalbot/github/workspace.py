@@ -3,16 +3,17 @@
 import os
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.github import runner
 from evalbot.github.settings import Settings
-from evalbot.process.git import GitError, git, has_commit
+from evalbot.process.git import GitError, fetching, git, has_commit, signed_in
 
 
 @contextmanager
@@ -48,15 +49,22 @@ def wrong_commit(commit: str, but: str) -> Invalid:
     )
 
 
-def fetch(settings: Settings, sha: str) -> None:
-    """Make sure that the checkout has this commit. The token reaches no file and no command line."""
-    if has_commit(settings.workspace, sha):
-        return
+def with_token(settings: Settings) -> AbstractContextManager[None]:
+    """Lets evalbot's own fetches use the token, which reaches no file and no command line."""
     credential = b64encode(f"x-access-token:{settings.token}".encode()).decode()
     runner.mask(credential)
     key = f"http.{settings.server_url}/.extraheader"
     # The empty value drops a header that actions/checkout may have kept: GitHub refuses two.
-    env = _git_config((key, ""), (key, f"AUTHORIZATION: basic {credential}"))
+    header = (key, ""), (key, f"AUTHORIZATION: basic {credential}")
+    # As actions/checkout does, for a submodule with an SSH address.
+    over_https = (f"url.{settings.server_url}/.insteadOf", f"git@{urlsplit(settings.server_url).hostname}:")
+    return signed_in(_git_config(*header, over_https))
+
+
+def fetch(settings: Settings, sha: str) -> None:
+    """Make sure that the checkout has this commit."""
+    if has_commit(settings.workspace, sha):
+        return
     arguments = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--depth=1", "origin", sha)
     retrying = Retrying(
         retry=retry_if_exception_type(GitError),
@@ -65,7 +73,7 @@ def fetch(settings: Settings, sha: str) -> None:
         reraise=True,
     )
     try:
-        retrying(git, settings.workspace, *arguments, env=env)
+        retrying(fetching, settings.workspace, *arguments)
     except GitError as error:
         raise Unmeasured(
             f"The base commit `{sha[:7]}` could not be fetched. Check that the job has `contents: read`, "

@@ -14,7 +14,7 @@ from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, Plan, base_of, on_base, working_tree
 from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
-from evalbot.records import Result, SuiteResult, worst
+from evalbot.records import Result, Run, SuiteResult, worst
 from evalbot.redaction import redacted, secrets
 from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
@@ -26,6 +26,7 @@ _NO_BASELINE = (
     "There is no baseline, so only `min`, `max` and `must_pass` apply. "
     "Make one with `evalbot baseline`, or use `evalbot compare`."
 )
+_LEFT_OUT = "It is outside this sparse checkout."
 
 
 def run(request: Request, suites: Sequence[Suite] | None = None) -> Result:
@@ -47,10 +48,14 @@ def run_against(request: Request, suites: Sequence[Suite], against: Sequence[Aga
 def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) -> Result:
     """The working tree against the commit `base`."""
     with working_tree(request) as head:
-        checkout = base_of(head, base)
-        suites, gone = request.load_since(checkout.root) if suites is None else (suites, [])
-        against = on_base(request, suites, checkout)
-        lost = [deleted(request, folder, head, checkout) for folder in gone]
+        old = base_of(head, base)
+        suites, gone = request.load_since(old.root) if suites is None else (suites, [])
+        against = on_base(request, suites, old)
+        lost = [deleted(request, folder, head, old.checkout(old.root)) for folder in filter(old.is_deleted, gone)]
+        if not suites and not lost:
+            request.load()  # says which suite is not there
+        for folder in [] if request.suites else old.left_out:
+            lost.append(SuiteResult(folder.name, "pass", skipped=_LEFT_OUT, head=Run(head.commit)))
         return _each(Plan(request, suites, against, head, base), request.command("compare", "--base", base[:12]), lost)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalbot.errors import Invalid, suggest
 from evalbot.files.spellings import folded
 from evalbot.gate.acceptance import Waivers
+from evalbot.pipeline.paths import check_paths
 from evalbot.records import Case
 from evalbot.running.progress import Progress, Silent
 from evalbot.suite.cases import Cases
@@ -58,10 +59,9 @@ class Request:
     def load_since(self, base: Path) -> tuple[list[Suite], list[Path]]:
         """The suites, and the folders of those that the request would run in the checkout `base` but that are gone."""
         root = self.root.resolve()
-        folders, gone = [], []
-        for names in [[name] for name in self.suites] or [[]]:
+        folders = []
+        for names in self._each_name():
             before = _suites_in(base, root, names)
-            gone += [base / path for path in before if not suite_file(root / path)]
             # These too, so that a new suite of the same name cannot stand in for one.
             folders += [(root / path).resolve() for path in before if names and suite_file(root / path)]
             try:
@@ -69,8 +69,16 @@ class Request:
             except Invalid:
                 if not before:
                     raise
-        suites = self._load(list(dict.fromkeys(folders)))
-        return suites if gone else self._checked(suites), list(dict.fromkeys(gone))
+        suites, gone = self._load(list(dict.fromkeys(folders))), self.missing_since(base)
+        return suites if gone else self._checked(suites), gone
+
+    def missing_since(self, base: Path) -> list[Path]:
+        root = self.root.resolve()
+        before = (path for names in self._each_name() for path in _suites_in(base, root, names))
+        return [base / path for path in dict.fromkeys(before) if not suite_file(root / path)]
+
+    def _each_name(self) -> list[list[str]]:
+        return [[name] for name in self.suites] or [[]]
 
     def _load(self, folders: Sequence[Path]) -> list[Suite]:
         root = self.root.resolve()
@@ -78,6 +86,7 @@ class Request:
         for folder in folders:
             try:
                 suites.append(load(root, folder, self.overrides, self.cases_read))
+                check_paths(suites[-1])
             except Invalid as error:
                 errors.append(str(error))
         if errors:

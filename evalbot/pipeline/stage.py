@@ -3,23 +3,26 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.spec import Judge
+from evalbot.pipeline.base import Base
 from evalbot.pipeline.baseline import Baseline, read_baseline
 from evalbot.pipeline.edits import edits, guarded, unmatched
-from evalbot.pipeline.paths import skip_reason
+from evalbot.pipeline.paths import removed_files, skip_reason
 from evalbot.pipeline.request import Request
+from evalbot.process.git import top_of
 from evalbot.process.scratch import scratch_folder
 from evalbot.redaction import secrets
 from evalbot.running.checkout import Checkout
-from evalbot.running.revisions import head_of, lay_out
+from evalbot.running.layout.tree import lay_out
+from evalbot.running.revisions import head_of
 from evalbot.running.side import Side, check_requirements
 from evalbot.running.sides import Sides
 from evalbot.suite.differences import Difference, differences, is_swap
-from evalbot.suite.folders import suite_file
 from evalbot.suite.load import load
 from evalbot.suite.model import PULL_TIER, WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
@@ -73,18 +76,18 @@ def working_tree(request: Request) -> Iterator[Checkout]:
         yield Checkout("head", root, root, scratch, commit, dirty)
 
 
-def base_of(head: Checkout, commit: str) -> Checkout:
-    root = lay_out(head.root, commit, head.scratch / "base")
-    return Checkout("base", root, head.root, head.scratch, commit, venvs=head.venvs)
+def base_of(head: Checkout, commit: str) -> Base:
+    return Base(head, commit, lay_out(top_of(head.root), commit, head.scratch / "base"))
 
 
-def on_base(request: Request, suites: Sequence[Suite], base: Checkout) -> list[Against]:
+def on_base(request: Request, suites: Sequence[Suite], base: Base) -> list[Against]:
     """What the base has for each suite."""
-    root = base.working_tree
+    root = base.head.root
     for suite in suites:
         if not suite.folder.is_relative_to(root):
             raise Invalid(f"The suite {suite.folder} is outside {root}, so it has no base. Use `evalbot run`.")
-    return [replace(_on_base(request, suite, base, str(base.commit)), tier=PULL_TIER) for suite in suites]
+    deleted = request.missing_since(base.root)
+    return [replace(_on_base(request, suite, base, deleted), tier=PULL_TIER) for suite in suites]
 
 
 def in_tier(request: Request, suite: Suite, against: Against) -> tuple[Suite, Against]:
@@ -151,18 +154,31 @@ def planned(yardstick: Suite, side: Side | None) -> list[Call]:
     return [Call(case, variant, n) for variant in variants for case in yardstick.cases for n in repeats]
 
 
-def _on_base(request: Request, suite: Suite, checkout: Checkout, base: str) -> Against:
-    if reason := skip_reason(suite, base):
+def _on_base(request: Request, suite: Suite, base: Base, deleted: Sequence[Path]) -> Against:
+    if reason := skip_reason(suite, base.commit, base.layout.head):
         return Against(skipped=reason)
-    folder = checkout.root / suite.folder.relative_to(suite.root)
-    if not suite_file(folder):
+    if base.layout.failure:
+        return Against(failure=base.layout.failure)
+    try:
+        found = base.counterpart(suite.folder, deleted)
+    except Unmeasured as error:
+        return Against(edited=True, failure=error)
+    if not found:
         return Against(edited=True, notes=(_FIRST_RUN,))
+    root, folder = found
+    against = _compared(request, suite, base.checkout(root), folder, moved=root != base.in_place(suite.root))
+    return replace(against, notes=(*against.notes, *base.notes(suite.folder, folder)))
+
+
+def _compared(request: Request, suite: Suite, checkout: Checkout, folder: Path, *, moved: bool) -> Against:
+    base = str(checkout.commit)
     stored = blessed(replace(suite, root=checkout.root, folder=folder))
     try:
         old = load(checkout.root, folder, request.overrides, request.cases_read)
     except Invalid as error:
         return replace(stored, failure=error)
-    stored = replace(stored, guarded=guarded(old, suite, base))
+    removed = removed_files(old, suite) if moved else []
+    stored = replace(stored, guarded=guarded(old, suite, base) | dict.fromkeys(removed, ""))
     if idle := unmatched(suite):
         stored = replace(stored, notes=(*stored.notes, f"In `yardstick`, no file matches {listing(idle)}."))
     if bool(old.tool) != bool(suite.tool):

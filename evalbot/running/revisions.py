@@ -1,10 +1,12 @@
-"""Finds the base commit, and lays its files in a folder. The user's repository is only read."""
+"""Finds the commits of the two sides."""
 
-import shutil
 from pathlib import Path
 
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.process.git import GitError, ask, commit_of, git
+
+ALL_CHANGES = ("--untracked-files=normal", "--ignore-submodules=none")
+"""Makes `git status` show what the user's settings, or a pull request's `.gitmodules`, would have it leave out."""
 
 
 def merge_base(root: Path, ref: str | None) -> str:
@@ -21,7 +23,14 @@ def merge_base(root: Path, ref: str | None) -> str:
         raise Invalid(f"git knows no commit `{ref}`. Fetch it, or give another with --base.")
     base = ask(root, "merge-base", "HEAD", tip)
     if base is None:
-        raise Unmeasured(f"HEAD and `{ref}` share no commit. In a shallow clone, run `git fetch --unshallow`.")
+        if commit_of(root, "HEAD") is None:
+            raise Invalid(f"This branch has no commit yet, so it has no base in `{ref}`. Use `evalbot run`.")
+        if git(root, "rev-parse", "--is-shallow-repository") == "true":
+            raise Unmeasured(f"HEAD and `{ref}` share no commit in this shallow clone. Run `git fetch --unshallow`.")
+        raise Unmeasured(
+            f"HEAD and `{ref}` share no commit, since their histories are unrelated. "
+            f"Rebase onto `{ref}`, or give another base with --base."
+        )
     return base
 
 
@@ -32,35 +41,11 @@ def default_branch(root: Path) -> str | None:
 
 
 def head_of(root: Path) -> tuple[str | None, bool]:
-    """The commit that is checked out, if there is one, and whether the working tree differs from it."""
-    lines = (ask(root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind") or "").splitlines()
-    commit = next((line.split()[2] for line in lines if line.startswith("# branch.oid ")), "(initial)")
+    """The commit that is checked out, if there is one, and whether anything in the repository differs from it."""
+    status = ask(root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", *ALL_CHANGES)
+    if status is None:  # as when a filter's program is missing
+        commit = commit_of(root, "HEAD")
+        return commit, commit is not None
+    lines = status.splitlines()
+    commit = next(line.split()[2] for line in lines if line.startswith("# branch.oid "))
     return None if commit == "(initial)" else commit, any(not line.startswith("#") for line in lines)
-
-
-def lay_out(root: Path, commit: str, into: Path) -> Path:
-    """Check `commit` out, and return the folder that stands for `root` in it.
-
-    The folder is a repository of its own that borrows the user's objects. A worktree would be recorded in the
-    user's repository, and stay there if evalbot were killed.
-    """
-    asked = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow", "--show-object-format")
-    top, objects, shallow, object_format = git(root, "rev-parse", *asked).split("\n")
-    into.mkdir(parents=True, exist_ok=True)
-    own = into / ".git"
-    git(into, "init", "--quiet", "--template=", f"--object-format={object_format}", env={"GIT_DIR": str(own)})
-    (own / "objects/info/alternates").write_text(f"{(root / objects).resolve()}\n")
-    (own / "HEAD").write_text(f"{commit}\n")
-    if (root / shallow).exists():
-        shutil.copy(root / shallow, own)
-    # The user's repository writes the files, so that its filters (LFS) and lazy fetches apply.
-    index = {"GIT_INDEX_FILE": str(own / "index")}
-    whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
-    git(Path(top), *whole, "read-tree", commit, env=index)
-    git(Path(top), *whole, "checkout-index", "--all", "--force", f"--prefix={into}/", env=index)
-    if (into / ".gitmodules").exists():
-        for entry in git(Path(top), "ls-tree", "-rdz", commit).split("\0"):
-            fields, _, path = entry.partition("\t")
-            if fields.startswith("160000") and Path(top, path, ".git").exists():
-                lay_out(Path(top, path), fields.split()[2], into / path)
-    return into / root.resolve().relative_to(top)

@@ -1,5 +1,6 @@
 """Where suites are, and what their files are called."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def is_archon(folder: Path) -> bool:
 
 def default_suites(root: Path) -> list[Path]:
     return [folder for folder in sorted(root.glob("evals/*")) if _written_file(folder)]
+
+
+def all_suites(top: Path) -> list[Path]:
+    """Every suite under `top`, whichever project it belongs to."""
+    found = []
+    for folder, folders, files in os.walk(top):
+        folders[:] = sorted(set(folders) - {".git"})
+        if (CASES in folders or set(SUITE_FILES).intersection(files)) and suite_file(Path(folder)):
+            found.append(Path(folder))
+    return found
 
 
 def find_root(start: Path) -> Path | None:
@@ -67,5 +78,5 @@ def suite_name(root: Path, folder: Path) -> str:
 
 
 def first_case_file(folder: Path) -> Path | None:
-    """None if the folder is no"""
+    """None if the folder is no batch."""
     return min((folder / CASES).glob(f"*/{BATCH_FILE}"), default=None)

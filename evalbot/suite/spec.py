@@ -105,10 +105,16 @@ def _judges(value: Any) -> list[Judge]:
     return judges
 
 
-def _inside(pattern: str) -> str:
+def _relative(pattern: str) -> str:
     path = pattern.removeprefix("!")
-    if not path or path.startswith("/") or ".." in path.split("/"):
+    if not path or path.startswith("/"):
         raise ValueError(f"must be relative to the root of the checkout, such as `app/**`, not `{pattern}`")
+    return pattern
+
+
+def _inside(pattern: str) -> str:
+    if ".." in _relative(pattern).removeprefix("!").split("/"):
+        raise ValueError(f"must stay inside the root of the checkout, such as `tests/**`, not `{pattern}`")
     return pattern
 
 
@@ -139,7 +145,7 @@ class Spec(Options):
     scorers: Annotated[ScorerList, Field(min_length=1)] = []
     gate: Many[Rule] = []
     blocking: bool = True
-    paths: Many[Annotated[Text, AfterValidator(_inside)]] = []
+    paths: Many[Annotated[Text, AfterValidator(_relative)]] = []
     yardstick: Many[Annotated[Text, AfterValidator(_inside)]] = []
     """The files that say what is right, such as another tool's tests. A change to one must be accepted."""
     requires: Many[Text] = []
