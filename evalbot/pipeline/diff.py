@@ -16,7 +16,7 @@ from evalbot.gate.verdict import Evidence, Gate, amended
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.measure import unmeasured
 from evalbot.records import Finding, Result, Run, SuiteResult, Variant
-from evalbot.results.base import Imported, with_ranges
+from evalbot.results.base import Imported, scorer_of, with_ranges
 from evalbot.results.read import read_results
 from evalbot.running.inspection import inspect
 from evalbot.running.scoring import add_row_metrics
@@ -132,8 +132,7 @@ def _like(base: SuiteResult, head: SuiteResult) -> Run | None:
     """The base's run, less what was measured on other cases or by other scorers."""
     content = {case.id: case.content() for case in head.cases}
     cases = {case.id for case in base.cases if content.get(case.id) == case.content()}
-    fingerprints = {metric.name: metric.fingerprint for metric in head.metrics}
-    metrics = {metric.name for metric in base.metrics if fingerprints.get(metric.name) == metric.fingerprint}
+    metrics = {name for name, _ in {*map(scorer_of, base.metrics)} & {*map(scorer_of, head.metrics)}}
     rows = [
         replace(row, scores={name: score for name, score in row.scores.items() if name in metrics})
         for row in base.head.rows

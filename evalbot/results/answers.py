@@ -11,7 +11,7 @@ from evalbot.errors import listing
 from evalbot.files.spellings import in_one_spelling
 from evalbot.files.values import as_text, digest
 from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
-from evalbot.results.base import Imported
+from evalbot.results.base import WEIGHTED, Imported
 
 PASS = "pass"
 """The metric of a tool's own verdict on a case."""
@@ -110,6 +110,8 @@ def _spare_own_metrics(row: Row) -> None:
     for name in (LATENCY, COST):
         if name in row.scores:
             row.scores[f"{name}.score"] = row.scores.pop(name)
+        if row.weights and name in row.weights:
+            row.weights[f"{name}.score"] = row.weights.pop(name)
         if name in row.lost:
             row.lost = tuple(f"{name}.score" if lost == name else lost for lost in row.lost)
 
@@ -141,5 +143,7 @@ def _metrics(tool: str, answers: Sequence[Answer], described: dict[str, Metric])
     metrics = []
     for name in dict.fromkeys([*values, *(name for answer in answers for name in answer.row.lost)]):
         metric = described.get(name) or inferred(name, values[name])
-        metrics.append(replace(metric, fingerprint=digest([tool, name, metric.fingerprint])))
+        rows = (answer.row for answer in answers if name in answer.row.scores or name in answer.row.lost)
+        uneven = len({(row.weights or {}).get(name, 1.0) for row in rows}) > 1
+        metrics.append(replace(metric, fingerprint=digest([tool, name, metric.fingerprint]) + WEIGHTED * uneven))
     return metrics

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 from evalbot.records import Case, Metric, Row
 
+WEIGHTED = "+weights"
+"""Ends the fingerprint of a metric whose cases weigh differently, so that it meets no baseline that lacks weights."""
+
 
 @dataclass(slots=True)
 class Imported:
@@ -23,5 +26,10 @@ class Imported:
 
 def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:
     """A tool's ranges are inferred from its scores, and one stray score must not lift the rule off a metric."""
-    ranged = {(metric.name, metric.fingerprint): metric for metric in base if metric.span}
-    return [metric if metric.span else ranged.get((metric.name, metric.fingerprint), metric) for metric in head]
+    ranged = {scorer_of(metric): metric for metric in base if metric.span}
+    return [metric if metric.span else ranged.get(scorer_of(metric), metric) for metric in head]
+
+
+def scorer_of(metric: Metric) -> tuple[str, str]:
+    """What two runs' metrics must share to be compared. A new case may bring the first weight."""
+    return metric.name, metric.fingerprint.removesuffix(WEIGHTED)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from evalbot.files import limits
 from evalbot.files.values import as_text
 from evalbot.records import Case, Row
 from evalbot.results.answers import PASS, Answer, Reading, category, grader_failed, number, usage
@@ -13,6 +14,7 @@ _CRASH = re.compile(
 )
 _FILE_LABEL = re.compile(r"(?:file://)?(\S+\.\w{1,8}(?::[\w.]+)?)(?:: |$)")
 _ROW_NUMBER = re.compile(r"Row #\d+")
+_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _ERROR = 2
 
 
@@ -86,9 +88,12 @@ def _answer(result: dict[str, Any], variant: str) -> Answer:
         row.error = as_text(result.get("error") or response.get("error") or "The provider gave no output.")
         row.fault = row.output is not None and not response.get("error")
         if not row.fault:
-            row.lost = (PASS, "score", *dict.fromkeys(each["metric"] for each in asserts if each.get("metric")))
+            stakes = _stakes(asserts, variables)
+            row.lost = (PASS, "score", *stakes)
+            for metric in stakes.keys() - {PASS, "score"}:
+                _weigh(row, metric, stakes[metric])
     elif grading and (asserts or grading.get("componentResults") or grading.get("reason") != "No assertions"):
-        _grade(row, result, grading, weighed="threshold" in case.extra)
+        _grade(row, result, variables, weighed="threshold" in case.extra)
     return Answer(case, row)
 
 
@@ -97,31 +102,79 @@ def _without_provider(assertion: dict[str, Any]) -> dict[str, Any]:
     return kept | ({"assert": [_without_provider(each) for each in kept["assert"]]} if "assert" in kept else {})
 
 
-def _grade(row: Row, result: dict[str, Any], grading: dict[str, Any], weighed: bool) -> None:
+def _grade(row: Row, result: dict[str, Any], variables: dict[str, Any], weighed: bool) -> None:
+    grading = result["gradingResult"]
     parts = grading.get("componentResults") or []
     crashed = [part for part in parts if _crashed(part)]
-    sound = [part for part in parts if not _crashed(part)]
-    named: defaultdict[str, list[float]] = defaultdict(list)
-    for part in sound:
-        if (name := (part.get("assertion") or {}).get("metric")) and number(part.get("score")) is not None:
-            named[name].append(part["score"])
     if crashed:
-        grader_failed(row, (crashed[0].get("assertion") or {}).get("type", PASS), crashed[0].get("reason"))
-        # Another assertion's failure settles the verdict, whatever the crashed one would have said.
-        if not (weighed or result["success"]) and any(not part["pass"] for part in sound):
-            row.scores[PASS] = 0.0
-    else:
-        # Some versions add up the assertions that share a name, so their own mean goes first.
-        given = {**(result.get("namedScores") or {}), PASS: bool(result["success"]), "score": result.get("score")}
-        row.scores = {name: v for name in (PASS, "score", *given) if (v := number(given[name])) is not None}
+        grader_failed(row, _assertion(crashed[0]).get("type", PASS), crashed[0].get("reason"))
+    if all(_assertion(part).get("weight") == 0 for part in crashed):  # these have no say in the verdict
+        given = {PASS: bool(result["success"]), "score": result.get("score")}
+        row.scores = {name: score for name, value in given.items() if (score := number(value)) is not None}
         row.notes = {PASS: as_text(grading["reason"])} if grading.get("reason") else None
-    for name, scores in named.items():
-        if name not in (PASS, "score") and "{{" not in name:
-            row.scores[name] = sum(scores) / len(scores)
+    elif not (weighed or result["success"]) and any(not (part["pass"] or _crashed(part)) for part in parts):
+        row.scores[PASS] = 0.0  # another assertion's failure settles it, whatever the crashed one would have said
+    for name, (score, weight) in _named_scores(result, variables).items():
+        if name not in (PASS, "score"):
+            row.scores[name] = score
+            _weigh(row, name, weight)
     tokens = grading.get("tokensUsed") or {}
     row.judging = usage(tokens.get("prompt"), tokens.get("completion"), None)
 
 
+def _named_scores(result: dict[str, Any], variables: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    """By `metric`: its score in this test, and the test's weight in promptfoo's total. A crash leaves it out.
+
+    A file that states `namedScoreWeights` has weighted means. An older one has plain sums, whatever the weights.
+    """
+    grading = result["gradingResult"]
+    parts, weights = grading.get("componentResults") or [], grading.get("namedScoreWeights") or {}
+    named = defaultdict(list)
+    for part in parts:
+        named[_metric(_assertion(part), variables)].append(part)
+    found = {}
+    for name in filter(None, dict.fromkeys([*(result.get("namedScores") or {}), *named])):
+        if any(_crashed(each) for part in named[name] for each in (part, *(part.get("componentResults") or ()))):
+            continue
+        scores = [score for part in named[name] if (score := number(part.get("score"))) is not None]
+        stated, weight = number((result.get("namedScores") or {}).get(name)), number(weights.get(name))
+        if scores and weight is None:
+            found[name] = sum(scores) / len(scores), float(len(scores))
+        elif stated is not None:
+            found[name] = stated, weight or 1.0
+    return found
+
+
+def _stakes(asserts: list[dict[str, Any]], variables: dict[str, Any]) -> dict[str, float]:
+    """By `metric`, the weight that a test's assertions give it. In a metric, promptfoo counts a weight of 0 as 1."""
+    stakes: defaultdict[str, float] = defaultdict(float)
+    for assertion in asserts:
+        inner = _stakes(assertion.get("assert") or [], variables)
+        for name, weight in (inner | {_metric(assertion, variables): 1.0}).items():
+            if name:
+                stakes[name] += weight * (number(assertion.get("weight")) or 1.0)
+    return stakes
+
+
+def _weigh(row: Row, name: str, weight: float) -> None:
+    if not 0 < weight <= limits.SCORE:
+        raise ValueError(f"`{name}` has the weight {weight:g}")
+    if weight != 1:
+        row.weights = {**(row.weights or {}), name: weight}
+
+
+def _assertion(part: dict[str, Any]) -> dict[str, Any]:
+    return part.get("assertion") or (part.get("metadata") or {}).get("assertionSet") or {}
+
+
+def _metric(assertion: dict[str, Any], variables: dict[str, Any]) -> str:
+    """Empty if it has none, or a template that is more than `{{name}}`."""
+    name = _VARIABLE.sub(lambda found: as_text(variables.get(found[1], found[0])), assertion.get("metric") or "")
+    return "" if "{{" in name else name
+
+
 def _crashed(part: dict[str, Any]) -> bool:
+    """promptfoo lets an assertion with a weight of 0 pass, even if it crashed."""
     flagged = (part.get("metadata") or {}).get("graderError")
-    return not part["pass"] and bool(flagged or _CRASH.match(part.get("reason") or ""))
+    failed = not part["pass"] or (_assertion(part).get("weight") == 0 and not part.get("score"))
+    return failed and bool(flagged or _CRASH.match(part.get("reason") or ""))

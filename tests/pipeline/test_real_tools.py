@@ -1,7 +1,9 @@
 """promptfoo and Inspect AI, really run on both sides of a change, by the suites that docs/existing-tool.md shows."""
 
+import json
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -81,3 +83,60 @@ def test_a_real_tool_is_gated_unchanged(project, tmp_path, tool, folder, files):
     assert all(len(f["cases"]) == 1 and "peru" in f["cases"][0].lower() for f in broken.findings)
     assert broken.suite["reruns"] > 0 and "Cusco" in broken.comment
     assert not project.git("status", "--porcelain")
+
+
+def holds(value, **keys):
+    return {"type": "contains", "value": value, **keys}
+
+
+def run_promptfoo(project, tests):
+    """Each test's output is `x`. Returns the `results` of the file that promptfoo writes."""
+    listed = [{"description": name, "vars": {"q": "x", "m": "tone"}, "assert": each} for name, each in tests.items()]
+    project.write({"config.json": json.dumps({"prompts": ["{{q}}"], "providers": ["echo"], "tests": listed})})
+    path = os.pathsep.join([str(installed("conda/bin")), clean_environment()["PATH"]])
+    env = {**clean_environment(), **QUIET, "PATH": path, "HOME": str(project.root)}
+    command = [installed("promptfoo/node_modules/.bin/promptfoo"), "eval", "--no-write", "-c", "config.json"]
+    with loopback_only():
+        subprocess.run([*command, "-o", "r.json"], cwd=project.root, env=env, capture_output=True, check=False)
+    return json.loads((project.root / "r.json").read_text())["results"]
+
+
+def test_weighted_metrics_are_promptfoos_own(project):
+    inner = [holds("x", metric="quality", weight=3), holds("y", metric="quality")]
+    group = {"type": "assert-set", "metric": "group", "weight": 4, "threshold": 0.5, "assert": inner}
+    custom = "({pass: true, score: 1, reason: 'fine', namedScores: {quality: 0.5}})"
+    tests = {
+        "weights": [holds("x", metric="quality", weight=9), holds("y", metric="quality")],
+        "alone": [holds("y", metric="quality", weight=2), holds("x")],
+        "zero": [holds("y", metric="quality", weight=0), holds("x", metric="quality", weight=3)],
+        "set": [group, holds("y", metric="quality", weight=2)],
+        "template": [holds("x", metric="{{m}}", weight=2), holds("y", metric="{{m}}")],
+        "custom": [{"type": "javascript", "value": custom, "weight": 3}, holds("y", metric="quality")],
+        "crash": [*inner, {"type": "javascript", "value": "nothing()", "metric": "watch", "weight": 0}],
+    }
+    theirs = run_promptfoo(project, tests)
+    ours = project.evalbot("diff", "r.json", "r.json").suite
+    rows = {row["case"]: row for row in ours["head"]["rows"]}
+    for result in theirs["results"]:
+        stated = {"pass": float(result["success"]), "score": result["score"], **result["namedScores"]}
+        stated.pop("watch", None)
+        assert rows[result["testCase"]["description"]]["scores"] == pytest.approx(stated)
+    assert [name for name, row in rows.items() if row["fault"]] == ["crash"]
+    totals, cells = theirs["prompts"][0]["metrics"], {cell["metric"]: cell["head"] for cell in ours["cells"]}
+    for name in ("quality", "group", "tone"):
+        assert cells[name] == pytest.approx(totals["namedScores"][name] / totals["namedScoreWeights"][name])
+
+
+def test_weighted_tests_pass_as_cases_where_they_pass_in_promptfoo(project):
+    tests = {
+        "light failure": [holds("x", weight=99), holds("y", weight=0.01)],
+        "no failure": [holds("x", weight=0.1, metric="quality"), holds("x")],
+    }
+    passed = {
+        result["testCase"]["description"]: result["success"] for result in run_promptfoo(project, tests)["results"]
+    }
+    project.write({"evals/qa/suite.yaml": "target: {python: app.py:answer}\ncases: ../../config.json"})
+    ours = project.write({"app.py": "def answer(given): return given['q']"}).evalbot("run").suite
+    assert {row["case"]: row["scores"]["checks"] for row in ours["head"]["rows"]} == passed
+    assert passed == {"light failure": False, "no failure": True}
+    assert "Not used: their `metric` and `weight`" in ours["notes"][0]
