@@ -205,3 +205,86 @@ def test_diff_takes_an_unfinished_run_or_our_own_result_on_either_side(save, tmp
     assert diff(whole, cut).verdict == diff(cut, whole).verdict == "error"
     (ours := tmp_path / "result.json").write_bytes(result_json(diff(whole, whole)))
     assert diff(ours, whole).verdict == diff(whole, ours).verdict == "pass"
+
+
+def grid(header, *rows, cases="ab"):
+    return f"id,{header}\n" + "".join(f"{case},{row.replace('#', case)}\n" for case in cases for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "variants", "metrics"),
+    [
+        (grid("mode,x", "vector,1", "graph,0"), ["vector", "graph"], ["x"]),
+        (grid("mode,x", "vector,1", "vector,0", "graph,0", "graph,1"), ["vector", "graph"], ["x"]),
+        (grid("mode,x", "vector,1", "graph,0") + "c,Vector,1\n", ["vector", "graph"], ["x"]),
+        (grid("mode,why,x", "vector,# is good,1", "graph,# is bad,0"), ["vector", "graph"], ["x"]),
+        (grid("model,vendor,x", "m,a,1", "n,b,0"), ["m", "n"], ["x"]),
+        (grid("rerank,x", "no,1", "large,0"), ["rerank=no", "rerank=large"], ["x"]),
+        (grid("top_k,x", "3,1", "5,0"), ["top_k=3", "top_k=5"], ["x"]),
+        (grid("rerank,x", "true,1", "false,1", cases="abcdef"), ["rerank=true", "rerank=false"], ["x"]),
+        (
+            grid("variant,mode,x", "m,a,1", "m,b,1", "n,a,1"),
+            ["variant=m, mode=a", "variant=m, mode=b", "variant=n, mode=a"],
+            ["x"],
+        ),
+        (grid("x,y", "1,1", "0,1"), [None], ["x", "y"]),
+        (grid("run,x", "1,1", "2,0"), [None], ["x"]),
+        (grid("created_at,x", "Monday,1", "Tuesday,0"), [None], ["x"]),
+        (grid("why,x", "# is good,1", "# is bad,0"), [None], ["x"]),
+        (grid("repeat,word,x", "0,good,1", "1,bad,0"), [None], ["x"]),
+        ("id,word,x\na,good,1\na,good,1\nb,good,1\nb,bad,0\n", [None], ["x"]),
+    ],
+)
+def test_a_setting_tells_variants_apart_and_nothing_else_does(save, text, variants, metrics):
+    got = read(save(text))
+    assert list(dict.fromkeys(row.variant for row in got.rows)) == variants
+    assert [metric.name for metric in got.metrics] == metrics
+    for column in set(text.partition("\n")[0].split(",")) - {"id", "variant", "repeat", *metrics}:
+        assert f"`{column}`" in " ".join(got.notes)
+
+
+def test_no_column_hides_another_in_silence(save):
+    assert "`question`" in read(save("question,input,x\nq,r,1\n")).notes[0]
+    with pytest.raises(Invalid, match="`score` is repeated"):
+        read(save("id,Score,score\na,1,0\n"))
+
+
+def weighed(*tests, stated=True):
+    """Each test is its assertions' weights and scores, all for the metric `quality`."""
+    data = promptfoo({f"q{n}": False for n in range(len(tests))})
+    for result, test in zip(data["results"]["results"], tests, strict=True):
+        asserts = [{"type": "contains", "metric": "quality", "weight": weight} for weight, _ in test]
+        parts = [{"pass": bool(s), "score": s, "assertion": a} for a, (_, s) in zip(asserts, test, strict=True)]
+        total = sum(weight for weight, _ in test)
+        score = sum(w * s for w, s in test) / total if stated else sum(s for _, s in test)
+        result["testCase"] |= {"assert": asserts, "description": None}
+        result["namedScores"] = {"quality": score}
+        result["gradingResult"] = {"componentResults": parts, "namedScoreWeights": {"quality": total} if stated else {}}
+    return data
+
+
+def quality(save, base, head):
+    suite = diff(save(base, "base"), save(head, "head")).suites[0]
+    return next(cell for cell in suite.cells if cell.metric == "quality")
+
+
+def test_promptfoo_weighs_assertions_and_tests(save):
+    cell = quality(save, weighed([(9, 1), (1, 0)], [(2, 1)]), weighed([(9, 0), (1, 1)], [(2, 1)]))
+    assert (cell.base, cell.head) == pytest.approx((11 / 12, 3 / 12))
+
+
+def test_an_older_promptfoo_adds_scores_up_and_ignores_weights(save):
+    old = weighed([(9, 1), (1, 0)], [(2, 1)], stated=False)
+    assert quality(save, old, old).head == pytest.approx(2 / 3)
+
+
+def test_a_promptfoo_error_weighs_what_its_answer_would_have(save):
+    base, head = (weighed([(9, 1)], [(1, 1)]) for _ in range(2))
+    head["results"]["results"][0] |= {"failureReason": 2, "response": {"error": "down"}, "gradingResult": None}
+    assert quality(save, base, head).delta == pytest.approx(-0.9)
+
+
+def test_uneven_weights_outdate_a_baseline_but_not_a_diff(save):
+    even, uneven = weighed([(1, 1)]), weighed([(1, 1)], [(5, 0)])
+    assert len({read(save(data)).metrics[-1].fingerprint for data in (even, uneven)}) == 2
+    assert quality(save, even, uneven).delta == 0
