@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool
 
 from evalbot.audit.calibration import Pair
-from evalbot.files.documents import read_document, read_lines
+from evalbot.files.documents import holds_lines, read_document, read_lines
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import validated
 from evalbot.options import Label, Options
@@ -18,7 +18,6 @@ from evalbot.scorers.spans import TIGHT
 
 METRICS = (Metric("entailed"), Metric("tightness_score", 1, 5, pass_at=TIGHT))
 _FACT = "fact"
-_LINES = (".jsonl", ".ndjson")
 _Words = Annotated[Label, Field(min_length=1, pattern=r"\S")]
 
 
@@ -60,11 +59,11 @@ class LabelledSpan:
 
 def is_list(source: Source) -> bool:
     """Other labels are a mapping."""
-    return source.path.suffix.lower() in _LINES or isinstance(read_document(source), list)
+    return holds_lines(source) or isinstance(read_document(source), list)
 
 
 def read_labelled(source: Source) -> list[LabelledSpan]:
-    if source.path.suffix.lower() in _LINES:
+    if holds_lines(source):
         entries = list(read_lines(source))
     else:
         data = read_document(source)

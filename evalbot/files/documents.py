@@ -7,19 +7,38 @@ from typing import Any
 import jiter
 
 from evalbot.files import limits
+from evalbot.files.lookalikes import lookalike, stray_quote
 from evalbot.files.source import Place, Source
+
+LINES = (".jsonl", ".ndjson")
 
 _POSITION = re.compile(r" at line (\d+) column (\d+)$")
 _FIXES = {
     ("```",): "Remove the Markdown fence",
     ("//", "/*", "#"): "Remove the comment",
     ("NaN", "Infinity"): "Write a finite number or null",
+    ("'",): "Write double quotes in place of single ones",
+    ("True", "False", "None"): "Write true, false or null",
+    ("\t",): "Write \\t in place of the tab",
 }
+_AFTER_THE_END = {",": "Remove the comma"} | dict.fromkeys(
+    "{[", "Write one list, or one object a line. The second value starts"
+)
+_ONE_VALUE = re.compile(r"\s*(\[|\{[ \t]*[\r\n])")
+_TWO_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+
+
+def holds_lines(source: Source) -> bool:
+    """Whether it is JSON Lines. That and JSON are often saved under each other's name, so the content decides."""
+    suffix = source.path.suffix.lower()
+    if suffix in LINES:
+        return not _ONE_VALUE.match(source.text())
+    return suffix == ".json" and bool(_TWO_LINES.match(source.text()))
 
 
 def read_document(source: Source) -> Any:
     """The value in a JSON or YAML file; None if it is empty."""
-    if source.path.suffix.lower() == ".json":
+    if source.path.suffix.lower() in (".json", *LINES):
         return _shallow(Place(source, line=1), read_json(source))
     from evalbot.files import yaml
 
@@ -59,8 +78,20 @@ def parse_json(place: Place, text: str) -> Any:
         if limits.is_overflow(error):
             raise Place(place.source, line=place.line or line).error(limits.FLATTEN) from None
         reason = _POSITION.sub("", str(error))
-        rest = text.split("\n", line)[line - 1 :][:1] or [""]
-        fix = next((fix for start, fix in _FIXES.items() if rest[0][max(column - 1, 0) :].startswith(start)), None)
+        written = "".join(text.split("\n", line)[line - 1 : line])
+        before = len(written.encode()[: max(column - 1, 0)].decode(errors="ignore"))  # the parser counts bytes
         raise Place(place.source, line=place.line or line).error(
-            f"this is not valid JSON: {reason}. {fix or 'Correct it'} at column {column}."
+            f"this is not valid JSON: {reason}. {_fix(reason, written, before)}"
         ) from None
+
+
+def _fix(reason: str, line: str, before: int) -> str:
+    rest, column = line[before:], before + 1
+    if cause := lookalike(rest[:1]):
+        return f"{cause} It is at column {column}."
+    fix = _AFTER_THE_END.get(rest[:1]) if reason == "trailing characters" else None
+    if fix := fix or next((fix for start, fix in _FIXES.items() if rest.startswith(start)), None):
+        return f"{fix} at column {column}."
+    if re.match(r"- |[a-z_]+: ", line):
+        return "This line looks like YAML. If it is, rename the file to end in .yaml."
+    return stray_quote(line[:column]) or f"Correct it at column {column}."

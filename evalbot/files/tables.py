@@ -12,11 +12,14 @@ from typing import Any
 from evalbot.errors import Invalid, listing
 from evalbot.files import limits
 from evalbot.files.cells import Numeral, decimal_marks, plain_number, structure, two_ways
+from evalbot.files.lookalikes import BLANKS, QUOTES, lookalike, stray_quote
 from evalbot.files.source import Place, Source
 from evalbot.files.values import parsed
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe"}
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_NO_QUOTE = f' *[{QUOTES}]|[{BLANKS}]+"'
+"""The start of a cell that only looks quoted."""
 _SUMMARIES = ("total", "totals", "grandtotal", "sum", "average", "mean")
 _HEAD_ROWS = 20
 _HEAD_CHARS = 2**18
@@ -58,6 +61,8 @@ def read_table(
         place = Place(source, line=line)
         if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
             fix = f"Put quotes around text that holds a {_SEPARATORS.get(separator, separator)}." if separator else ""
+            if separator and (pasted := next(filter(None, (re.match(_NO_QUOTE, cell) for cell in cells)), None)):
+                fix = f"{fix} {lookalike(pasted[0])}"
             raise place.error(
                 f"this row has {len(cells)} cells, but the header has {len(header)}. {fix or 'Name each column.'}"
             )
@@ -73,7 +78,7 @@ def read_table(
 
 def _folded(name: str) -> str:
     """promptfoo's `__expected` is not `Expected`."""
-    return "__" * name.strip().startswith("__") + re.sub(r"[\s_-]", "", name).casefold()
+    return "__" * name.strip().startswith("__") + re.sub(r"[\s\u200b_-]", "", name).casefold()
 
 
 def _header(place: Place, written: list[str], names: Collection[str], known: _Names) -> list[str]:
@@ -122,7 +127,7 @@ def _sheet(source: Source, known: _Names) -> list[_Row]:
 
 
 def _delimited(source: Source, known: _Names) -> tuple[Iterator[_Row], str]:
-    text = source.text()
+    text = source.text().replace("\n\ufeff", "\n").lstrip("\ufeff")  # files that were joined keep their marks
     if "\r" in text:
         text = re.sub(r"\r{1,2}\n|\r", "\n", text)
     if (declared := _DECLARED.match(text)) and declared[1] != '"':
@@ -174,9 +179,11 @@ def _rows(source: Source, text: str, separator: str, spaced: bool = False) -> It
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise Place(source, line=line).error(
-            f'this is not valid CSV: {error}. Close each quote, and write a quote inside one as "".'
-        ) from None
+        written = text.split("\n", line)[line - 1]
+        fix = stray_quote(written) or 'Close each quote, and write a quote inside one as "".'
+        if written.startswith('{"'):
+            fix = "If each line is a JSON object, rename the file to end in .jsonl."
+        raise Place(source, line=line).error(f"this is not valid CSV: {error}. {fix}") from None
 
 
 def _mark_numerals(rows: list[_Row]) -> None:

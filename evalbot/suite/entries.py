@@ -9,16 +9,15 @@ from typing import Any
 
 from evalbot.errors import Invalid, listing, suggest
 from evalbot.files import limits
-from evalbot.files.documents import read_document, read_lines
+from evalbot.files.documents import LINES, holds_lines, read_document, read_lines
 from evalbot.files.source import Place, Source
 from evalbot.files.values import MISSING, dig
 from evalbot.suite import promptfoo
 from evalbot.suite.folders import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
-_ROWS = {".jsonl": read_lines, ".ndjson": read_lines}
 _TABLES = (".csv", ".tsv", ".xlsx")
-_SUFFIXES = (".yaml", ".yml", ".json", *_ROWS, *_TABLES)
+_SUFFIXES = (".yaml", ".yml", ".json", *LINES, *_TABLES)
 _NOT_CASES = ("suite.yaml", "suite.yml", BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE)
 DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
@@ -98,8 +97,8 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
         )
         yield from (Entry(place, data) for place, data in rows)
         return
-    if suffix in _ROWS:
-        yield from (Entry(place, data) for place, data in _ROWS[suffix](source))
+    if holds_lines(source):
+        yield from (Entry(place, data) for place, data in read_lines(source))
         return
     place, data = Place(source), read_document(source)
     key = None if promptfoo.is_config(data) else wanted.key or _only_list(data, wanted, place)

@@ -55,6 +55,7 @@ def workbook(**sheets):
         f"Questions,,\nSaved:,Monday,\n,,\n{CLEAN}",
         CLEAN.replace("id,input,expected_output", "ID,Input ,Expected Output"),
         CLEAN + CLEAN.partition("\n")[0],
+        f"\ufeff{CLEAN}\ufeff" + CLEAN.partition("\n")[0],
         'id, input, expected_output\n007, "Café, or\ntea?", 3.5\nb, a;b|c, no\n',
         '\tid\tinput\texpected_output\t\n\t007\t"Café, or\ntea?"\t3.5\t\n\tb\ta;b|c\tno\t\n',
         workbook(Notes=[["Read me"]], Cases=[["Title"], [], list(ROWS[0]), *(list(row.values()) for row in ROWS)]),

@@ -95,3 +95,49 @@ def test_a_capitalised_header_is_not_taken_for_promptfoos(project):
     project.write({"evals/qa/suite.yaml": "target: {python: app.py:answer}\nscorers: [contains]"})
     [case] = evalbot.load_suite(project.root / "evals/qa").cases
     assert (case.id, case.input, case.expected) == ("r", "refund", "5 days")
+
+
+ROW = '{"id": "é", "input": "q", "expected": "x"}'
+ITEM = "- id: a\n  input: q\n  expected: x\n"
+
+
+@pytest.mark.parametrize("name", ["cases.json", "cases.jsonl"])
+@pytest.mark.parametrize("shape", ["[\n  {},\n  {}\n]", "[{}, {}]", "{}\r\n\r\n{}\r\n", '{{\n"cases": [{}, {}]\n}}'])
+def test_json_and_json_lines_are_read_under_either_name(loaded, name, shape):
+    assert [case.id for case in loaded({name: shape.format(ROW, ROW.replace("é", "b"))}).cases] == ["é", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("cases.jsonl", f"{ROW},\n{ROW}", r"jsonl:1: .*Remove the comma at column 43"),
+        ("cases.jsonl", ROW * 2, "one object a line"),
+        ("cases.jsonl", ROW.replace(", ", ",\u00a0"), r"U\+00A0 \(no-break space\).*column 12"),
+        ("cases.jsonl", ROW.replace('"q"', "“q”"), "curly quote"),
+        ("cases.jsonl", ROW.replace('"q"', '"q”'), "curly quote"),
+        ("cases.jsonl", ROW.replace("q", "q\tr"), "the tab"),
+        ("cases.jsonl", ROW.replace('"', "'"), "double quotes"),
+        ("cases.json", ITEM, r"end in \.yaml"),
+        ("cases.yaml", f"{ROW}\n{ROW}", r"end in \.jsonl"),
+        ("cases.csv", f"{ROW}\n{ROW}", r"end in \.jsonl"),
+        ("cases.yaml", ITEM.replace("id: ", "id:\u00a0"), "yaml:1: .*no-break space"),
+        ("cases.yaml", ITEM.replace("input: ", "input:\u00a0"), "yaml:2: .*no-break space"),
+        ("cases.yaml", ITEM.replace("  ", "\u00a0\u00a0"), "yaml:2: .*no-break space"),
+        ("cases.yaml", f"{ITEM}  \u00a0note: x", "yaml:4: .*no-break space"),
+        ("cases.yaml", f"{ITEM}  tags:\n    -\u00a0a", "yaml:5: .*no-break space"),
+        ("cases.yaml", ITEM.replace("  ", "\t"), "yaml:2: .*indented with a tab"),
+        ("cases.yaml", ITEM.replace("q", "“Note: q”"), "yaml:2: .*curly quote"),
+        ("cases.yaml", ITEM.replace("-", "–"), "yaml:1: .*plain hyphen"),
+        ("cases.csv", "input,expected\n“q, r”,x\n", "csv:2: .*curly quote"),
+        ("cases.csv", 'input,expected\n"q, r”,x\n', "csv:2: .*curly quote"),
+        ("cases.csv", 'input,expected\nq,\u00a0"x, y"\n', "csv:2: .*no-break space"),
+    ],
+)
+def test_a_refusal_names_its_cause(loaded, name, text, cause):
+    with pytest.raises(Invalid, match=cause):
+        loaded({name: text})
+
+
+def test_such_characters_are_kept_in_a_text(loaded):
+    [case] = loaded({"cases.yaml": "- input:\n    Nom\u00a0: “quoi\u00a0?”\n  expected: note:\u00a0x\n"}).cases
+    assert (case.input, case.expected) == ({"Nom\u00a0": "“quoi\u00a0?”"}, "note:\u00a0x")
