@@ -92,6 +92,8 @@ def _fix(reason: str, line: str, before: int) -> str:
     fix = _AFTER_THE_END.get(rest[:1]) if reason == "trailing characters" else None
     if fix := fix or next((fix for start, fix in _FIXES.items() if rest.startswith(start)), None):
         return f"{fix} at column {column}."
+    if reason == "trailing comma":
+        return f"Remove the comma before column {column}."
     if re.match(r"- |[a-z_]+: ", line):
         return "This line looks like YAML. If it is, rename the file to end in .yaml."
     return stray_quote(line[:column]) or f"Correct it at column {column}."

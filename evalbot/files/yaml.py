@@ -74,11 +74,13 @@ def load(source: Source, text: str) -> Any:
 
 
 def _cause(line: str) -> str | None:
-    """What cannot be seen in a line that is not valid."""
+    """What is wrong with a line that is not valid, where the parser's words would not tell."""
     if re.match(r"[ -]*\t", line):
         return "This line is indented with a tab. Indent with spaces."
     if re.match(r" *[\u2013\u2014\u2022] ", line):
         return "This line starts with a dash or a bullet. Start an item with a plain hyphen (-)."
+    if line.startswith("```"):
+        return "Remove the Markdown fence."
     if re.fullmatch(r'\{".*\}', line):
         return "If each line is a JSON object, rename the file to end in .jsonl."
     start = re.match(rf"[\w :{BLANKS}{QUOTES}-]*?(: .|:.|$)", line)  # as far as the start of its value

@@ -117,6 +117,8 @@ def test_json_and_json_lines_are_read_under_either_name(loaded, name, shape):
         ("cases.jsonl", ROW.replace('"q"', '"q”'), "curly quote"),
         ("cases.jsonl", ROW.replace("q", "q\tr"), "the tab"),
         ("cases.jsonl", ROW.replace('"', "'"), "double quotes"),
+        ("cases.json", f"[{ROW},]", "Remove the comma"),
+        ("cases.yaml", f"```yaml\n{ITEM}```", "yaml:1: .*Markdown fence"),
         ("cases.json", ITEM, r"end in \.yaml"),
         ("cases.yaml", f"{ROW}\n{ROW}", r"end in \.jsonl"),
         ("cases.csv", f"{ROW}\n{ROW}", r"end in \.jsonl"),
