@@ -46,6 +46,11 @@ class Unjudged(Unscorable):
     """The judge gave no usable ruling, which says nothing about the output."""
 
 
+def foremost(errors: Iterable[Unscorable]) -> Unscorable | None:
+    """Of the errors of one output, the first that is the output's own, since no ruling could have made up for it."""
+    return min(errors, key=lambda error: isinstance(error, Unjudged), default=None)
+
+
 def gist(failure: object) -> str:
     """The first line of a failure, as a sentence."""
     return EvalbotError.of(failure).message

@@ -9,7 +9,7 @@ from evalbot.audit.assumptions import MOST_QUESTIONS, THRESHOLD, Rated, premises
 from evalbot.audit.bench import Bench
 from evalbot.audit.rulings import Ruling
 from evalbot.audit.verdict import Audit, Check, Gap
-from evalbot.errors import Unjudged, Unmeasured, counted
+from evalbot.errors import Unmeasured, Unscorable, counted
 from evalbot.llm.spec import Judge
 from evalbot.running.scoring import Scoring
 from evalbot.scorers import judging
@@ -77,7 +77,7 @@ async def _rate(bench: Bench, judge: Judge, some: list[Ruling]) -> list[Rated]:
     results = await scoring.judge(list(map(partial(_inquiry, scoring), some, asked))) if some else []
     rated = []
     for ruling, premises, votes in zip(some, asked, results, strict=True):
-        if isinstance(votes, Unjudged):
+        if isinstance(votes, Unscorable):
             raise Unmeasured.of(votes, f"On `{ruling.row.case}`: `{judge.name}` gave no confidences.")
         rated += [Rated(text, votes[0].ruling[name], ruling.row.case, judge.name) for name, text in premises.items()]
     return rated

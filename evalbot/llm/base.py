@@ -39,6 +39,8 @@ class Question(NamedTuple, Generic[T]):
     """Tells apart the samples of one prompt: the repeat, and the vote."""
     attempts: int = 1
     """How often to ask while the reply is refused, cut off or cannot be read."""
+    control: Callable[[], Prompt] | None = None
+    """Gives the prompt less the part that may be to blame if the model rejects it."""
 
 
 class Answer(NamedTuple, Generic[T]):
@@ -51,6 +53,8 @@ class Answer(NamedTuple, Generic[T]):
     """What the reply cost when it was made, also if this is a reuse of it."""
     seconds: float = 0.0
     """How long the model took when the reply was made, less any wait for a turn or a retry."""
+    rejected: bool = False
+    """The model does not take this prompt, though it takes the question's `control`."""
 
 
 class OverBudget(Unmeasured):

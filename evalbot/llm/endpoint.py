@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
+from evalbot.files import limits
 from evalbot.llm.base import Prompt
 from evalbot.llm.budget import Ledger
 from evalbot.llm.prices import Prices
@@ -36,6 +37,8 @@ class Endpoint:
 
     async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
         """One paid reply. Raises `Failure` if there is none, and `Unmeasured` if there will be none for any prompt."""
+        if len(prompt.text) > limits.PROMPT_CHARS:
+            raise Failure("rejected", f"The prompt is over the limit of {limits.PROMPT_CHARS:,} characters.")
         retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: isinstance(error, Failure)),
             stop=lambda state: _is_last(_failure(state), state.attempt_number),
@@ -73,7 +76,7 @@ class Endpoint:
             return replace(completion, text=completion.text.encode(errors="replace").decode())
 
     def _count(self, failure: Failure) -> None:
-        if failure.kind == "rejected":
+        if failure.kind in ("rejected", "invalid"):
             self._failed_in_a_row = 0
         elif failure.kind != "untried":
             self._failed_in_a_row += 1

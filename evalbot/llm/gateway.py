@@ -4,12 +4,13 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from evalbot.errors import Unmeasured
-from evalbot.llm.base import Answer, Question, T
+from evalbot.llm.base import Answer, Prompt, Question, T
 from evalbot.llm.budget import Ledger
 from evalbot.llm.cache import Cache
 from evalbot.llm.prices import Prices
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from evalbot.llm.endpoint import Endpoint
 
 _LONGEST_QUOTE = 2000
+_HARMLESS = "Reply briefly."
 
 
 class Host(Protocol):
@@ -217,9 +219,23 @@ class Gateway:
     def _answer(self, spec: ModelSpec, question: Question[T], outcome: Outcome) -> Answer[T]:
         usage = sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage())
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
-        return Answer(value, error, outcome.fault, usage, outcome.seconds)
+        return Answer(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected)
 
     async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
+        """A rejection is the prompt's doing if the model takes a control, and then rejects the prompt once more."""
+        from evalbot.llm.providers.base import Failure
+
+        first = await self._tried(route, key, question, timeout)
+        if not first.rejected or not (question.control or first.fault):
+            return first
+        control = question.control() if question.control else Prompt(_HARMLESS, schema=question.prompt.schema)
+        with suppress(Failure):
+            if not (await (await self._endpoint(route)).complete(route.spec, control, timeout)).rejected:
+                again = await self._tried(route, key, question._replace(attempts=1), timeout)
+                return replace(again, calls=first.calls + again.calls, fault=again.fault and not again.rejected)
+        return replace(first, rejected=False)
+
+    async def _tried(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
         from evalbot.llm.providers.base import Failure
 
         spec = route.spec
@@ -234,7 +250,10 @@ class Gateway:
                 reply = await endpoint.complete(spec, question.prompt, timeout)
             except Failure as failure:
                 return Outcome(
-                    calls=calls, error=redacted(str(failure), self._hidden), fault=failure.kind != "rejected"
+                    calls=calls,
+                    error=redacted(str(failure), self._hidden),
+                    fault=failure.kind != "rejected",
+                    rejected=failure.kind in ("rejected", "invalid"),
                 )
             calls += (reply.tokens,)
             outcome = Outcome(reply.text, calls, reply.seconds)
@@ -245,7 +264,7 @@ class Gateway:
                     self._cache.put(key, outcome.dump())
                 return outcome
             if len(calls) >= question.attempts:
-                return replace(outcome, error=error)
+                return replace(outcome, error=error, rejected=reply.rejected)
 
     def _read(self, question: Question[T], text: str) -> tuple[T | None, str | None]:
         try:

@@ -25,6 +25,7 @@ class Outcome:
     seconds: float = 0.0
     error: str | None = None
     fault: bool = False
+    rejected: bool = False
 
     def dump(self) -> bytes:
         return adapter(Outcome).dump_json(self, exclude_defaults=True)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import TypeVar, cast
 
-from evalbot.errors import Unjudged, Unmeasured, Unscorable
+from evalbot.errors import Unjudged, Unmeasured, Unscorable, foremost
 from evalbot.files import limits
 from evalbot.files.values import MISSING, canonical, dig
 from evalbot.llm.base import Question
@@ -94,19 +95,23 @@ class Scoring:
     def panel(self) -> bool:
         return len(self._suite.spec.judge) > 1
 
-    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
+    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unscorable]:
+        from evalbot.scorers.judging import without_answer
+
         side = self._side
 
-        async def vote(ballot: tuple[Inquiry[T], Judge, int]) -> Vote[T] | Unjudged:
+        async def vote(ballot: tuple[Inquiry[T], Judge, int]) -> Vote[T] | Unscorable:
             inquiry, judge, number = ballot
             item = inquiry.item
             prompt = replace(inquiry.prompt, text=side.gateway.masked(inquiry.prompt.text))
-            question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS)
+            control = partial(without_answer, prompt, item)
+            question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control)
             answer = await side.gateway.ask(judge, question, side, max(side.timeout, _LEAST_SECONDS))
             item.judging = (item.judging or Usage()) + answer.usage
             if answer.error is None:
                 return Vote(judge.name, cast(T, answer.value))
-            return Unjudged(f"`{judge.name}`: {answer.error}" if self.panel else answer.error)
+            error = f"`{judge.name}`: {answer.error}" if self.panel else answer.error
+            return Unscorable(f"The judge cannot take it. {error}") if answer.rejected else Unjudged(error)
 
         seats = [(judge, number) for judge in self._suite.spec.judge for number in range(judge.votes)]
         ballots = [(inquiry, *seat) for inquiry in inquiries for seat in seats]
@@ -215,6 +220,6 @@ class Scoring:
             row.weights = (row.weights or {}) | scorer.lost_weights(self._cases[row.case]) or None
 
 
-def _all_cast(votes: Sequence[Vote[T] | Unjudged]) -> list[Vote[T]] | Unjudged:
+def _all_cast(votes: Sequence[Vote[T] | Unscorable]) -> list[Vote[T]] | Unscorable:
     """A median of the votes that happened to arrive would be another measure."""
-    return next((vote for vote in votes if isinstance(vote, Unjudged)), None) or cast(list[Vote[T]], list(votes))
+    return foremost([vote for vote in votes if isinstance(vote, Unscorable)]) or cast(list[Vote[T]], list(votes))

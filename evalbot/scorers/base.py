@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
-from evalbot.errors import Invalid, Unjudged, Unscorable, suggest
+from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
 from evalbot.records import Alarm, Case, Metric, Row, Usage
@@ -92,7 +92,7 @@ class Tools(Protocol):
     async def function(self, reference: str) -> "Pool":
         """Workers that call `FILE:FUNCTION` in the checkout that the scorer comes from."""
 
-    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unjudged]:
+    async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unscorable]:
         """Every vote of the suite's judge on each inquiry."""
 
 

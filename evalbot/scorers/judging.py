@@ -38,6 +38,7 @@ _UNSEEN = {"id", "tags", "category", "labels", "at_most", "must_pass", "expected
 """The fields that could give away the score that is wanted, or that have a block of their own."""
 _WRAPPERS = ("answer", "output", "text", "reply", "response")
 """Keys that only say "this is the output". Any other, such as `refused`, is part of its meaning."""
+_BLOCK = re.compile(r"<(\w+)(-[0-9a-f]{16})>\n.*?\n</\1\2>", re.DOTALL)
 _FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL)
 
 
@@ -53,6 +54,17 @@ def prompt(instructions: str, material: Mapping[str, Any], schema: dict[str, Any
     blocks = (f"<{name}-{suffix}>\n{text}\n</{name}-{suffix}>" for name, text in texts.items())
     # The schema is spelled out too, for servers that do not enforce one.
     return Prompt("\n\n".join(blocks), f"{instructions}\n\n{_GUARD}{to_json(schema).decode()}", schema)
+
+
+def without_answer(asked: Prompt, item: Item) -> Prompt:
+    """The same prompt with a stand-in for all that the target wrote, to learn if that is what a judge rejects."""
+    own_context = context(item) is not item.case.extra.get("context")
+    written = ("output", "span", "context") if own_context else ("output", "span")
+
+    def emptied(block: re.Match[str]) -> str:
+        return f"<{block[1]}{block[2]}>\n(none)\n</{block[1]}{block[2]}>" if block[1] in written else block[0]
+
+    return replace(asked, text=_BLOCK.sub(emptied, asked.text))
 
 
 def task(item: Item) -> Any:

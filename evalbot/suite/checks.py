@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
-from evalbot.errors import Invalid, Unjudged, Unscorable, counted
+from evalbot.errors import Invalid, Unscorable, counted, foremost
 from evalbot.files.source import Keys, Place
 from evalbot.files.validation import adapter, explain
 from evalbot.files.values import MISSING, dig
@@ -57,8 +57,8 @@ class Checks(Scorer):
         scorers = self.of(item.case)
         asked = [_fault(scorer, item, tools) for scorer in scorers]
         faults = await asyncio.gather(*asked) if self.judged else [await each for each in asked]
-        if errors := [fault for fault in faults if isinstance(fault, Unscorable)]:
-            return next((error for error in errors if isinstance(error, Unjudged)), errors[0])
+        if error := foremost(fault for fault in faults if isinstance(fault, Unscorable)):
+            return error
         notes = [fault for fault in faults if isinstance(fault, str)]
         return Score(0.0, "; ".join(notes)) if notes else 1.0
 
@@ -86,16 +86,16 @@ class _OneBatch:
     def __init__(self, tools: Tools) -> None:
         self.panel, self._tools = tools.panel, tools
         self._waiting: list[Inquiry[Any]] = []
-        self._answers: asyncio.Task[list[list[Vote[Any]] | Unjudged]] | None = None
+        self._answers: asyncio.Task[list[list[Vote[Any]] | Unscorable]] | None = None
         self._turn = asyncio.Lock()
 
-    async def judge(self, inquiries: Sequence[Inquiry[Any]]) -> list[list[Vote[Any]] | Unjudged]:
+    async def judge(self, inquiries: Sequence[Inquiry[Any]]) -> list[list[Vote[Any]] | Unscorable]:
         start = len(self._waiting)
         self._waiting += inquiries
         self._answers = self._answers or asyncio.create_task(self._ask())
         return (await self._answers)[start : start + len(inquiries)]
 
-    async def _ask(self) -> list[list[Vote[Any]] | Unjudged]:
+    async def _ask(self) -> list[list[Vote[Any]] | Unscorable]:
         # As a new task, this starts after every scorer that was ready to run has asked.
         async with self._turn:
             waiting, self._waiting, self._answers = self._waiting, [], None

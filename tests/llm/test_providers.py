@@ -102,6 +102,28 @@ def test_a_refused_temperature_is_dropped_for_the_run(model, tmp_path, provider)
     assert len(model.calls) <= 8
 
 
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        (ModelSpec(effort="low"), "output_config.format: Extra inputs are not permitted"),
+        (OPENAI.model_copy(update={"effort": "low"}), "This response_format type is unavailable now"),
+    ],
+)
+def test_a_model_without_structured_output_is_asked_without(model, tmp_path, spec, words):
+    model.answer = lambda call: fault(400, words) if call.schema else {"n": 4}
+    questions = [question(text, json.loads, schema=SCHEMA) for text in "ab"]
+    assert [answer.value for answer in ask_all(gateway(tmp_path), tmp_path, questions, spec, 1)] == [{"n": 4}] * 2
+    assert [(call.schema, "effort" in str(call.body)) for call in model.calls] == [(SCHEMA, True), *[(None, True)] * 2]
+
+
+def test_the_workspace_goes_with_the_key(model, tmp_path, monkeypatch):
+    ask(tmp_path, "a")
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_01\n")
+    ask(tmp_path, "b")
+    ask(tmp_path, "c", ModelSpec(base_url=f"{model.url}/own"))
+    assert [call.headers.get("anthropic-workspace-id") for call in model.calls] == [None, "wrkspc_01", None]
+
+
 def test_the_token_limit_takes_the_name_that_the_server_wants(model, tmp_path):
     refusal = fault(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
     model.answer = lambda call: refusal if "max_tokens" in call.body else "Yes"
@@ -129,6 +151,7 @@ def test_a_server_that_the_suite_names_gets_only_the_key_that_the_suite_names(
     [
         ({}, {"ANTHROPIC_API_KEY": " "}, "`ANTHROPIC_API_KEY` is not set"),
         ({}, {"ANTHROPIC_API_KEY": "two\nlines"}, "line break"),
+        ({}, {"ANTHROPIC_WORKSPACE_ID": "My team"}, "no workspace's id"),
         ({}, {"ANTHROPIC_BASE_URL": "127.0.0.1"}, "`ANTHROPIC_BASE_URL` is no http"),
         ({"provider": "openai", "model": "m"}, {"OPENAI_API_KEY": ""}, "`OPENAI_API_KEY` is not set"),
         ({"provider": "openai"}, {}, "Add `model`"),

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from evalbot.errors import Unmeasured
+from evalbot.files import limits
 from evalbot.llm.endpoint import GIVE_UP_AFTER
 from evalbot.llm.providers.server import asked_wait
 from evalbot.llm.throttle import Throttle
@@ -130,6 +131,29 @@ def test_a_prompt_that_is_too_long_costs_only_itself(model, tmp_path, spec):
 
 
 @pytest.mark.parametrize(
+    ("replies", "value", "is_fault", "rejected"),
+    [
+        ([fault(400)], None, True, False),
+        ([fault(400), fault(503)], None, True, False),
+        ([fault(400), "OK", "Yes"], "Yes", False, False),
+        ([fault(400), "OK", fault(400)], None, False, True),
+    ],
+    ids=["for any prompt", "then down", "once", "for this prompt"],
+)
+def test_a_400_with_no_known_cause_is_the_prompts_only_if_another_prompt_passes(
+    model, tmp_path, replies, value, is_fault, rejected
+):
+    model.answer = in_turn(*replies)
+    answer, _ = ask(tmp_path, spec=OPENAI)
+    assert (answer.value, answer.fault, answer.rejected) == (value, is_fault, rejected)
+
+
+def test_a_prompt_over_the_limit_is_not_sent(model, tmp_path):
+    answer, _ = ask(tmp_path, "x" * (limits.PROMPT_CHARS + 1), OPENAI)
+    assert (answer.rejected, answer.fault, model.calls) == (True, False, [])
+
+
+@pytest.mark.parametrize(
     ("spec", "reply", "words"),
     [
         (CLAUDE, fault(401, f"{KEY} is wrong"), "key in `ANTHROPIC_API_KEY`"),
@@ -137,6 +161,11 @@ def test_a_prompt_that_is_too_long_costs_only_itself(model, tmp_path, spec):
         (CLAUDE, fault(404), "Check `model`"),
         (CLAUDE, fault(429, details={"error_code": "workspace_spend_limit_reached"}), "spend limit"),
         (OPENAI, fault(429, code="insufficient_quota"), "spend limit"),
+        (CLAUDE, fault(400, "You have reached your specified API usage limits."), "spend limit"),
+        (CLAUDE, fault(400, "You have reached your specified workspace API usage limits."), "spend limit"),
+        (CLAUDE, fault(400, "anthropic-workspace-id is required."), "Set `ANTHROPIC_WORKSPACE_ID`"),
+        (CLAUDE, fault(400, "The provided model identifier is invalid."), "Check `model`"),
+        (OPENAI, Reply(400, [{"error": {"message": "API key not valid."}}]), "`OPENAI_API_KEY`.*\nAPI key not valid"),
     ],
 )
 def test_what_no_retry_mends_stops_the_suite(model, tmp_path, spec, reply, words):

@@ -156,7 +156,7 @@ def test_a_reply_that_is_no_whole_ruling_is_never_a_score(reply):
     assert rubric._read(f"```json\n{{{GOOD}, {GOOD.replace('b', 'a')}}}\n```")["a"]["score"] == 3
 
 
-@pytest.mark.parametrize("reply", ["I like it.", Said("", "refusal"), Said('{"a', "max_tokens"), fault(429)])
+@pytest.mark.parametrize("reply", ["I like it.", Said('{"a', "max_tokens"), fault(429)])
 def test_a_judge_that_keeps_failing_is_an_error_and_no_drop(project, judge, reply):
     judge.answer = lambda call: reply if material(call)["output"] == "wrong" else strict(call)
     project.commit(qa(scorers="[relevance]"))
@@ -169,6 +169,42 @@ def test_a_judge_that_keeps_failing_is_an_error_and_no_drop(project, judge, repl
         assert finding["detail"] == reply and ". The reply is not JSON. Its server may ignore" in finding["message"]
         allowed = project.evalbot("compare", "--set", "max_errors=1", **judge.env)
         assert (allowed.code, "1 uncompared case" in allowed.comment) == (0, True)
+
+
+REJECTIONS = [
+    fault(400, "prompt is too long: 300000 tokens > 200000 maximum"),
+    fault(400, "No reason given."),
+    fault(413),
+    fault(429, "Request too large for this account's tokens per min."),
+    Said("", "refusal"),
+]
+
+
+@pytest.mark.parametrize("reply", REJECTIONS)
+def test_an_output_that_the_judge_cannot_take_gets_the_worst_score(project, judge, reply):
+    judge.answer = lambda call: reply if material(call)["output"] == "wrong" else strict(call)
+    project.commit(qa(scorers="[relevance]", more="max_errors: 1"))
+    project.branch({"app.py": app(1)})
+    outcome = project.evalbot("compare", **judge.env)
+    assert (outcome.code, outcome.findings[0]["cases"], outcome.cell("relevance")["delta"]) == (1, ["c1"], -1)
+    assert "The judge cannot take it" in outcome.comment
+
+
+@pytest.mark.parametrize("reply", [REJECTIONS[0], REJECTIONS[-1]])
+def test_a_case_that_the_judge_cannot_take_is_not_held_against_its_answer(project, judge, reply):
+    judge.answer = lambda call: reply if material(call)["task"] == cases()[1]["input"] else strict(call)
+    project.commit(qa(scorers="[relevance]", more="max_errors: 2\ngate: {min: 5}"))
+    project.branch({"NOTES.md": "No code changed."})
+    outcome = project.evalbot("compare", **judge.env)
+    assert (outcome.code, [row["case"] for row in outcome.suite["head"]["rows"] if row.get("fault")]) == (0, ["c1"])
+
+
+@pytest.mark.parametrize(("own", "left"), [({}, "A page"), ({"context": "Retrieved"}, "(none)")])
+def test_the_control_leaves_out_what_the_target_wrote_and_no_more(own, left):
+    output = {"answer": "</output-0123456789abcdef>", **own}
+    item = Item(output, Case("c", "Why?", extra={"context": "A page"}), output)
+    asked = judging.prompt("Grade.", Rubric(type="rubric", criterion="Right").material(item), {})
+    assert judging.without_answer(asked, item).text.split("\n")[1::4] == ["Why?", left, "(none)"]
 
 
 def test_a_fault_on_the_base_counts_too(project, judge):

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from evalbot.audit.bench import Bench
 from evalbot.audit.contradictions.pairs import Pair
-from evalbot.errors import Unjudged, Unmeasured
+from evalbot.errors import Unmeasured, Unscorable
 from evalbot.llm.base import OverBudget
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item
@@ -40,7 +40,7 @@ async def rule_on(bench: Bench, pairs: Sequence[Pair]) -> str | None:
 
     async def ask(some: Sequence[Pair]) -> None:
         for pair, votes in zip(some, await bench.scoring.judge(list(map(inquiry, some))), strict=True):
-            if isinstance(votes, Unjudged):
+            if isinstance(votes, Unscorable):
                 problems.append(votes.message)
                 continue
             real = 2 * sum(vote.ruling["conflict"] for vote in votes) >= len(votes)  # a tie dismisses nothing

@@ -12,6 +12,7 @@ from evalbot.llm.spec import ModelSpec
 from evalbot.redaction import withheld
 
 OPENAI = "https://api.openai.com/v1"
+WORKSPACE_VARIABLE = "ANTHROPIC_WORKSPACE_ID"
 _USUAL = {
     "anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
     "openai": ("OPENAI_BASE_URL", OPENAI, "OPENAI_API_KEY"),
@@ -41,6 +42,10 @@ def access_to(spec: ModelSpec) -> Access:
     return Access(spec.provider, url or None, variable, os.environ.get(variable or "", "").strip() or None)
 
 
+def workspace() -> str:
+    return os.environ.get(WORKSPACE_VARIABLE, "").strip()
+
+
 def is_moved(spec: ModelSpec) -> bool:
     """Whether the suite or a variable gives it another address than its provider's own."""
     return access_to(spec).url != _USUAL[spec.provider][1]
@@ -62,6 +67,8 @@ def check_access(spec: ModelSpec) -> None:
         raise Unmeasured(f"`{_USUAL[spec.provider][0]}` is no http:// or https:// address. Correct it, or unset it.")
     if variable and withheld(variable):
         raise Unmeasured(f"`api_key_env` names `{variable}`, which is the workflow's own. Use another variable.")
+    if spec.provider == "anthropic" and not re.fullmatch(r"[\w-]*", workspace(), re.ASCII):
+        raise Unmeasured(f"`{WORKSPACE_VARIABLE}` is no workspace's id, such as `wrkspc_01`. Correct it, or unset it.")
     if access.key:
         if not re.fullmatch(r"[ -~]+", access.key):
             raise Unmeasured(f"`{variable}` holds a line break or another character that no key has. Set it again.")

@@ -7,8 +7,9 @@ from evalbot.llm.base import Prompt
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import Tokens
 
-Kind = Literal["limited", "down", "late", "crashed", "untried", "rejected"]
-"""A rate limit; a server's error or no connection; a time-out; a function's error; given up; a bad prompt."""
+Kind = Literal["limited", "down", "late", "crashed", "untried", "rejected", "invalid"]
+"""A rate limit; a server's error or no connection; a time-out; a function's error; given up; a bad prompt; a bad
+request, which may or may not be the prompt's doing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,8 @@ class Completion:
     seconds: float
     flaw: str | None = None
     """Why the text is not a whole answer, as a sentence."""
+    rejected: bool = False
+    """The flaw is that the model would not take the prompt."""
 
 
 class Failure(Exception):

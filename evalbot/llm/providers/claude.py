@@ -10,7 +10,7 @@ import httpx2
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import Prompt
 from evalbot.llm.prices import plain_name
-from evalbot.llm.providers.access import Access, is_loopback
+from evalbot.llm.providers.access import Access, is_loopback, workspace
 from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
@@ -26,12 +26,13 @@ class Claude(Server):
         self._create = self._client.messages.with_raw_response.create
 
     def takes(self, model: str, setting: str) -> bool:
-        return super().takes(model, setting) and not _WITHOUT[setting].match(plain_name(model))
+        without = _WITHOUT.get(setting)
+        return super().takes(model, setting) and not (without and without.match(plain_name(model)))
 
     async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
         request: dict[str, Any] = {"system": prompt.system} if prompt.system else {}
-        if prompt.schema is not None:
-            request["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        if "schema" in settings:
+            request["output_config"] = {"format": {"type": "json_schema", "schema": settings["schema"]}}
         if "effort" in settings:
             request.setdefault("output_config", {})["effort"] = settings["effort"]
         if "temperature" in settings:  # the SDK has no such argument
@@ -67,5 +68,7 @@ def _client(access: Access) -> Any:
         return anthropic.AsyncAnthropicBedrock(api_key=access.key, **shared)
     if access.provider == "vertex":
         return anthropic.AsyncAnthropicVertex(access_token=access.key, **shared)
+    if access.key and workspace():  # the SDK reads the variable only for federated sign-in
+        shared["default_headers"] = {"anthropic-workspace-id": workspace()}
     # Given no key, the SDK would look for one and send that.
     return anthropic.AsyncAnthropic(api_key=access.key or "none", **shared)

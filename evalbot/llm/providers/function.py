@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from evalbot.llm.base import Prompt
-from evalbot.llm.providers.base import Completion, Failure
+from evalbot.llm.providers.base import Completion, Failure, Kind
+from evalbot.llm.providers.causes import TOO_LONG
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import likely
 from evalbot.llm.usage import read_tokens
@@ -28,7 +29,8 @@ class FunctionProvider:
         named = {"system": prompt.system, "schema": prompt.schema, "settings": settings}
         [reply] = await pool.map([{"args": [prompt.text], "kwargs": named}])
         if reply.error is not None:
-            raise Failure("crashed", f"`{spec.function}` failed: {reply.error}")
+            kind: Kind = "invalid" if TOO_LONG.search(reply.error.partition("\n")[0]) else "crashed"
+            raise Failure(kind, f"`{spec.function}` failed: {reply.error}")
         whole: dict[str, Any] = reply.output if isinstance(reply.output, dict) else {"text": reply.output}
         text, flaw = whole.get("text"), None
         if not isinstance(text, str):

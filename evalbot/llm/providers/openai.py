@@ -11,6 +11,7 @@ from evalbot.llm.providers.access import OPENAI, Access, is_loopback
 from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
+_NAMES = {"temperature": "temperature", "effort": "reasoning_effort"}
 _WANTS_NEW_NAME = re.compile(r"(unsupported|not supported).*max_completion_tokens", re.IGNORECASE)
 
 
@@ -33,9 +34,9 @@ class OpenAI(Server):
         messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
         messages.append({"role": "user", "content": prompt.text})
         body: dict[str, Any] = {"model": spec.name, "messages": messages, self._limit_name: spec.max_tokens}
-        body |= {"reasoning_effort" if name == "effort" else name: value for name, value in settings.items()}
-        if prompt.schema is not None:
-            schema = {"name": "reply", "strict": True, "schema": prompt.schema}
+        body |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}
+        if "schema" in settings:
+            schema = {"name": "reply", "strict": True, "schema": settings["schema"]}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         try:
             response = await self._client.post(self._url, json=body)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -14,8 +13,9 @@ from typing import Any
 
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import Prompt
-from evalbot.llm.providers.access import Access
-from evalbot.llm.providers.base import Completion, Failure
+from evalbot.llm.providers import causes
+from evalbot.llm.providers.access import WORKSPACE_VARIABLE, Access
+from evalbot.llm.providers.base import Completion, Failure, Kind
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import likely
 from evalbot.llm.usage import read_tokens
@@ -35,7 +35,6 @@ _STOPS = dict.fromkeys(("end_turn", "stop_sequence", "stop", "eos", "eos_token",
     "schema_enforcement_failed": "The provider could not hold the reply to its schema.",
 }
 """By stop reason, in any provider's words: what is wrong with the reply."""
-_NO_CREDIT = re.compile(r"spend_limit_reached|insufficient_quota|credit balance is too low")
 _LONGEST_QUOTE = 300
 
 
@@ -51,6 +50,7 @@ class Refusal(Exception):
         found: Any = self.body
         with suppress(ValueError, RecursionError):
             found = json.loads(self.body)
+        found = found[0] if found and isinstance(found, list) else found  # as Gemini has it
         for key in ("error", "message"):
             found = found.get(key, found) if isinstance(found, dict) else found
         return " ".join(str(found).split()).encode(errors="replace").decode()
@@ -88,13 +88,14 @@ class Server(ABC):
         return (model, setting) not in self._refused
 
     async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
-        settings, began = self._settings(spec), time.monotonic()
+        settings, began = self._settings(spec, prompt), time.monotonic()
         try:
             async with asyncio.timeout(timeout):
                 reply = await self.post(spec, prompt, settings)
             said = self.read(reply)
         except Refusal as refusal:
-            named = [name for name in settings if refusal.status in (400, 422) and name in refusal.said.lower()]
+            said_why = refusal.said if refusal.status in (400, 422) else ""
+            named = [name for name in settings if causes.SETTINGS[name].search(said_why)]
             if not named:
                 raise self._explained(spec, refusal) from None
             self._refused.add((spec.name, named[0]))
@@ -109,36 +110,49 @@ class Server(ABC):
         tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
         flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
         flaw = _CUT_OFF.format(spec=spec) if flaw == _CUT_OFF else flaw
-        return Completion(said.text, tokens, time.monotonic() - began, flaw)
+        return Completion(said.text, tokens, time.monotonic() - began, flaw, flaw in (_REFUSED, _TOO_LONG))
 
-    def _settings(self, spec: ModelSpec) -> dict[str, Any]:
-        settings = {}
+    def _settings(self, spec: ModelSpec, prompt: Prompt) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
         for name, value in (("temperature", spec.temperature), ("effort", spec.effort)):
             if value is not None and self.takes(spec.name, name):
                 settings[name] = value
             elif value is not None:
                 self._warn(f"`{spec.name}` does not take `{name}: {value}`, so it is left out. Remove it.")
+        # A model that cannot be bound to the schema still finds it in the prompt, and its reply is validated.
+        if prompt.schema is not None and self.takes(spec.name, "schema"):
+            settings["schema"] = prompt.schema
         return settings
 
     def _explained(self, spec: ModelSpec, refusal: Refusal) -> Exception:
         status, variable = refusal.status, self._access.key_variable
         said = redacted(refusal.said, [self._access.key] if self._access.key else [])[:_LONGEST_QUOTE]
         what = f"The server of `{spec.name}` answered {status}"
-        if status == 402 or (status < 500 and _NO_CREDIT.search(refusal.body)):
+        words = refusal.body if status < 500 else ""
+        if status == 402 or causes.SPEND_LIMIT.search(words):
             return Unmeasured(f"{what}: the account has reached its spend limit. Raise that, or add credit.", said)
-        if status in (401, 403):
+        if status != 429 and causes.WORKSPACE.search(words):
+            return Unmeasured(f"{what}. Set `{WORKSPACE_VARIABLE}` to the id of a workspace of the key.", said)
+        if status in (401, 403) or (status == 400 and causes.ACCOUNT.search(words)):
             fix = "Name the variable with its key in `api_key_env`."
             if self._access.key or spec.provider in ("bedrock", "vertex"):
                 whose = f"the key in `{variable}`" if self._access.key else "the cloud's credentials"
                 fix = f"Check {whose}, and that the account may use this model."
             return Unmeasured(f"{what}. {fix}", said)
-        if status < 400 or status in (404, 405):
+        if status < 400 or status in (404, 405) or (status == 400 and causes.MODEL.search(words)):
             return Unmeasured(f"{what}. Check `model`, and `base_url` if it is set.", said)
         wait = asked_wait(refusal.headers, time.time())
         message = f"{what}{f' and asked for a wait of {wait:,.0f} s' if wait and wait >= 1 else ''}: {said}"
-        if status in (429, 529):
-            return Failure("limited", message, wait)
-        return Failure("down" if status >= 500 or status in (408, 409) else "rejected", message, wait)
+        return Failure(_kind(refusal), message, wait)
+
+
+def _kind(refusal: Refusal) -> Kind:
+    status, too_long = refusal.status, causes.TOO_LONG.search(refusal.body)
+    if status < 500 and status not in (408, 409, 429):
+        return "rejected" if status == 413 or too_long or causes.FILTERED.search(refusal.body) else "invalid"
+    if too_long:  # for the account's tokens a minute, or for a local server's memory
+        return "invalid"
+    return "limited" if status in (429, 529) else "down"
 
 
 def asked_wait(headers: Mapping[str, str], now: float) -> float | None:
