@@ -81,9 +81,9 @@ def _leave(code: int) -> NoReturn:
 
 
 def _complain(message: str, code: int) -> int:
-    from evalbot.redaction import redacted, secrets
+    from evalbot.redaction import redacted
     from evalbot.report.escape import log
 
     with suppress(OSError):
-        click.echo(log(redacted(f"evalbot: {message}", secrets())), err=True)
+        click.echo(log(redacted(f"evalbot: {message}")), err=True)
     return code

@@ -16,9 +16,9 @@ def command(**wish: Any) -> None:
     With no target, it takes the eval tool that the repository uses, else its likeliest function or prompt, else a
     sample app. A function or command is called, and its answers become what the cases expect.
     """
-    from evalbot.redaction import redacted, secrets
+    from evalbot.redaction import redacted
     from evalbot.report.escape import log
     from evalbot.report.plain import put
     from evalbot.starter.init import Wish, init
 
-    init(Path.cwd(), Wish(**wish), lambda text: put(log(redacted(text, secrets()))))
+    init(Path.cwd(), Wish(**wish), lambda text: put(log(redacted(text))))

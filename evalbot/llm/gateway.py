@@ -1,7 +1,7 @@
 """The one way to a model."""
 
 import asyncio
-import json
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +22,7 @@ from evalbot.llm.tokens import Tokens, likely
 from evalbot.llm.usage import reports_in
 from evalbot.process.pool import Pool
 from evalbot.records import Usage
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import hide, redacted
 
 if TYPE_CHECKING:
     from evalbot.llm.endpoint import Endpoint
@@ -54,7 +54,7 @@ class _Route:
 
 
 class Gateway:
-    """One suite's calls to models. `hidden` are secrets beyond those that their variables' names give away."""
+    """One suite's calls to models."""
 
     def __init__(
         self,
@@ -64,7 +64,6 @@ class Gateway:
         *,
         fresh: bool = False,
         dry: bool = False,
-        hidden: Sequence[str] = (),
     ) -> None:
         self.reused = 0
         """How many replies came from the cache."""
@@ -72,8 +71,6 @@ class Gateway:
         self.fresh = fresh
         """Read nothing from the cache. A question that this run has had is still not asked twice."""
         self._dry = dry
-        self._hidden: list[str] = []
-        self._hide([*hidden, *secrets()])
         self._ledger = Ledger(None if dry else budget)
         self._cache = Cache(root, self._warn, read_only=dry)
         self._prices = Prices(prices, self._cache, self._warn)
@@ -134,9 +131,6 @@ class Gateway:
                 outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
         return self._answer(spec, question, outcome)
 
-    def masked(self, text: str) -> str:
-        return redacted(text, self._hidden)
-
     def reported(self, output: object, beside: object = None) -> Usage | None:
         """Count what a target's output, or else what came beside it, says was spent, and return it."""
         first, second = (output, beside) if isinstance(output, dict) else (beside, output)
@@ -188,13 +182,7 @@ class Gateway:
         return self._routes[name]
 
     def _hide_key(self, spec: ModelSpec) -> None:
-        if spec.api_key_env:
-            self._hide(secrets([spec.api_key_env]))
-
-    def _hide(self, found: Sequence[str]) -> None:
-        """Also as JSON spells them."""
-        spelt = [json.dumps(secret, ensure_ascii=False)[1:-1] for secret in found]
-        self._hidden = list(dict.fromkeys([*self._hidden, *found, *spelt]))
+        hide(os.environ, [spec.api_key_env] if spec.api_key_env else ())
 
     async def _endpoint(self, route: _Route) -> "Endpoint":
         if route.endpoint is None:
@@ -251,7 +239,7 @@ class Gateway:
             except Failure as failure:
                 return Outcome(
                     calls=calls,
-                    error=redacted(str(failure), self._hidden),
+                    error=redacted(str(failure)),
                     fault=failure.kind != "rejected",
                     rejected=failure.kind in ("rejected", "invalid"),
                 )
@@ -260,7 +248,7 @@ class Gateway:
             error = self._quoting(reply.flaw, reply.text) if reply.flaw else self._read(question, reply.text)[1]
             if error is None:
                 # A masked reply would score differently, so one that holds a secret is not kept at all.
-                if not route.private and redacted(reply.text, self._hidden) == reply.text:
+                if not route.private and redacted(reply.text) == reply.text:
                     self._cache.put(key, outcome.dump())
                 return outcome
             if len(calls) >= question.attempts:
@@ -273,7 +261,7 @@ class Gateway:
             return None, self._quoting(str(error) or "The reply cannot be read.", text)
 
     def _quoting(self, problem: str, text: str) -> str:
-        problem, text = redacted((" ".join(problem.split()), text), self._hidden)
+        problem, text = " ".join(redacted(problem).split()), redacted(text)
         return f"{problem}\n{text[:_LONGEST_QUOTE]}{'…' if len(text) > _LONGEST_QUOTE else ''}".rstrip()
 
     def _warn(self, warning: str) -> None:

@@ -16,7 +16,7 @@ from evalbot.pipeline.noise import noise_of
 from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, in_tier
 from evalbot.records import Usage
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.running.side import Side
 from evalbot.suite.model import Suite
 
@@ -41,7 +41,7 @@ def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None 
     varied = noise_of(request, _poorer(suite, spent), runs) if noise else None
     spent += varied.spent if varied else Usage()
     checks += [rows.of_calibration(calibration), rows.of_noise(varied)]
-    return redacted(audit_of(suite.name, checks, spent), secrets(suite.spec.requires))
+    return redacted(audit_of(suite.name, checks, spent))
 
 
 def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Check], Usage]:

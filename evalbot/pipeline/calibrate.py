@@ -14,7 +14,7 @@ from evalbot.files.spellings import spelling_notes, spellings
 from evalbot.pipeline.grading import grade
 from evalbot.pipeline.request import Request
 from evalbot.records import Finding, Metric, Row
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.scorers.hints import hint_warning
 from evalbot.scorers.spans import Spans
 from evalbot.suite.model import Suite
@@ -47,7 +47,7 @@ def of_columns(path: Path, columns: Columns, terms: Terms) -> Calibration:
     terms.check(metrics)
     result = terms.apply(f"{columns.score} against {columns.label}", pairs, metrics)
     result.notes += [*source.encoding_notes(), *spelling_notes(meant)]
-    return redacted(result, secrets())
+    return redacted(result)
 
 
 def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None = None) -> Calibration:
@@ -83,7 +83,7 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
         result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
     if warning := hint_warning(item.case for item in items):
         result.notes.append(warning)
-    return redacted(replace(result, spent=spent), secrets(suite.spec.requires))
+    return redacted(replace(result, spent=spent))
 
 
 def _of_spans(request: Request, suite: Suite, scorer: Spans, terms: Terms, labels: Source) -> Calibration:
@@ -99,7 +99,7 @@ def _of_spans(request: Request, suite: Suite, scorer: Spans, terms: Terms, label
         ruled = [(item, scorer.spans_of(row)[0]) for item, row in zip(items, graded, strict=True)]
         result = terms.apply(suite.name, [pair for item, ruling in ruled for pair in item.pairs(ruling)], spans.METRICS)
         result.items = [item.line(ruling) for item, ruling in ruled]
-    return redacted(replace(result, spent=spent), secrets(suite.spec.requires))
+    return redacted(replace(result, spent=spent))
 
 
 def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
@@ -110,4 +110,4 @@ def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
 
 def not_measured(name: str, error: EvalbotError, cases: Sequence[str] = ()) -> Calibration:
     finding = Finding.unmeasured(error, cases=cases)
-    return redacted(Calibration(name=name, verdict="error", findings=[finding]), secrets())
+    return redacted(Calibration(name=name, verdict="error", findings=[finding]))

@@ -15,7 +15,7 @@ from evalbot.pipeline.stage import Against, Plan, base_of, on_base, working_tree
 from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, Run, SuiteResult, worst
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
 
@@ -64,9 +64,9 @@ def not_measured(error: EvalbotError) -> Result:
     return result_of([replace(unmeasured("evalbot", error), title="This change")])
 
 
-def result_of(suites: list[SuiteResult], command: str | None = None, required: Sequence[str] = ()) -> Result:
+def result_of(suites: list[SuiteResult], command: str | None = None) -> Result:
     result = Result(verdict=worst(suite.verdict for suite in suites), command=command, suites=suites)
-    return redacted(result, secrets(required), result_json)
+    return redacted(result, result_json)
 
 
 def _each(plan: Plan, command: str, lost: Sequence[SuiteResult] = ()) -> Result:
@@ -83,8 +83,7 @@ def _each(plan: Plan, command: str, lost: Sequence[SuiteResult] = ()) -> Result:
 
     if request.meanwhile:
         Thread(target=request.meanwhile).start()
-    required = [name for suite in suites for name in suite.spec.requires]
-    result = result_of([*wait_for(in_turn()), *lost], command, required)
+    result = result_of([*wait_for(in_turn()), *lost], command)
     try:
         if not request.only.selects:  # a few cases say nothing of a trend
             history.remember(head.root, result)

@@ -22,6 +22,7 @@ from evalbot.pipeline.stage import working_tree
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited, wait_for
 from evalbot.records import Usage
+from evalbot.redaction import redacted
 from evalbot.running.checkout import Checkout
 from evalbot.running.progress import task
 from evalbot.suite.batch import DOCUMENTS, OWN_SPANS
@@ -117,7 +118,7 @@ class _Writer:
                 drafts.append(draft)
             _store(folder, drafts)
         except Unmeasured as error:  # not raised, which would cancel calls that are already paid for
-            result.stopped = result.stopped or self._gateway.masked(str(error))
+            result.stopped = result.stopped or redacted(str(error))
             return
         result.written += 1
         result.documents += len(drafts)
@@ -126,7 +127,7 @@ class _Writer:
     async def _draft(self, brief: Brief, sample: int, case: str, earlier: Sequence[Draft]) -> Draft | None:
         def read(reply: str) -> Draft:
             draft = read_draft(brief, reply)
-            if self._gateway.masked(draft.text) != draft.text:
+            if redacted(draft.text) != draft.text:
                 raise ValueError("The document holds the value of a secret variable.")
             if (owner := self.claim(draft.text, case)) != case:
                 raise ValueError(f"The document is the same as one of `{owner}`.")

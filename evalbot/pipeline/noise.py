@@ -13,7 +13,7 @@ from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, planned, sides_of, working_tree
 from evalbot.process.tasks import wait_for
 from evalbot.records import Run
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.running.scoring import Scoring
 from evalbot.running.sides import Sides
 from evalbot.suite.model import Suite
@@ -43,11 +43,11 @@ def noise_of(request: Request, suite: Suite, runs: int | None = None) -> Noise:
     except Unmeasured as error:
         noise = not_measured(suite.name, error)
     noise = replace(noise, notes=[*noise.notes, *warnings, *gateway.warnings], spent=gateway.spent)
-    return redacted(noise, secrets(suite.spec.requires))
+    return redacted(noise)
 
 
 def not_measured(name: str, error: EvalbotError) -> Noise:
-    return redacted(Noise(name=name, verdict="error", findings=unmeasured(name, error).findings), secrets())
+    return redacted(Noise(name=name, verdict="error", findings=unmeasured(name, error).findings))
 
 
 async def _repeat(sides: Sides, scoring: Scoring, wanted: int | None, notes: list[str]) -> list[Run]:

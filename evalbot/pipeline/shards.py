@@ -25,7 +25,7 @@ from evalbot.pipeline.yardstick import adopt_base, second_yardstick
 from evalbot.process.git import ask
 from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -174,13 +174,12 @@ def _write_shard(plan: Plan, shard: Shard, folder: Path) -> str:
     async def in_turn() -> list[Part]:
         return [await _part(plan, shard, *pair, errors) for pair in zip(plan.suites, plan.against, strict=True)]
 
-    hidden = secrets(name for suite in plan.suites for name in suite.spec.requires)
-    parts = redacted(wait_for(in_turn()), hidden)
+    parts = redacted(wait_for(in_turn()))
     path = shard.path_in(folder)
     write_bytes(path, to_json(ShardFile(shard=shard, run=identity, parts=parts)) + b"\n")
     if errors:
         message = f"Shard {shard} was not measured. {errors[0].message}"
-        raise Unmeasured(redacted(message, hidden), redacted(errors[0].detail, hidden))
+        raise Unmeasured(redacted(message), redacted(errors[0].detail))
     cases = sum(len({row.case for row in part.own.head}) for part in parts)
     return (
         f"Shard {shard} has {counted(cases, 'case')}, in `{shard.path_in(folder).name}`. The merge gives the verdict."

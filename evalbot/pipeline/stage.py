@@ -1,5 +1,6 @@
 """Sets out what a request runs on: the checkouts, and each suite's sides."""
 
+import os
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from evalbot.pipeline.paths import removed_files, skip_reason
 from evalbot.pipeline.request import Request
 from evalbot.process.git import top_of
 from evalbot.process.scratch import scratch_folder
-from evalbot.redaction import secrets
+from evalbot.redaction import hide
 from evalbot.running.checkout import Checkout
 from evalbot.running.layout.tree import lay_out
 from evalbot.running.revisions import head_of
@@ -117,8 +118,8 @@ def blessed(suite: Suite) -> Against:
 
 
 def gateway_for(request: Request, suite: Suite, *, dry: bool = False) -> Gateway:
-    hidden = secrets(suite.spec.requires)
-    return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry, hidden=hidden)
+    hide(os.environ, suite.spec.requires)  # a program may have set a variable since it loaded the suite
+    return Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=dry)
 
 
 def judges(suite: Suite) -> list[Judge]:

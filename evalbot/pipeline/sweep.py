@@ -15,7 +15,7 @@ from evalbot.pipeline.request import Request
 from evalbot.pipeline.stage import Against, gateway_for, judges, sides_of, working_tree
 from evalbot.process.tasks import wait_for
 from evalbot.records import Finding, Metric, Run
-from evalbot.redaction import redacted, secrets
+from evalbot.redaction import redacted
 from evalbot.running.inspection import inspect
 from evalbot.running.scoring import Scoring
 from evalbot.running.sides import Sides
@@ -70,11 +70,11 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
         except Invalid as error:  # such as a rule on a variant that would be gone
             notes.append(f"The suite needs another edit to keep this variant alone. {gist(error)}")
     found = replace(found, notes=[*notes, *gateway.warnings], spent=gateway.spent)
-    return redacted(found, secrets(suite.spec.requires))
+    return redacted(found)
 
 
 def not_measured(name: str, maximize: str, error: EvalbotError) -> Sweep:
-    return redacted(Sweep(suite=name, verdict="error", maximize=maximize, notes=[error.message]), secrets())
+    return redacted(Sweep(suite=name, verdict="error", maximize=maximize, notes=[error.message]))
 
 
 def _plans(request: Request, suite: Suite, axes: Sequence[Axis], read: dict[object, Cases]) -> list[_Plan]:

@@ -16,8 +16,11 @@ from typing import Any, Self, cast
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.records import Usage
+from evalbot.redaction import redacted
 
 TAIL_BYTES = 4000
+KEPT_BYTES = 8 * TAIL_BYTES
+"""More is kept than shown, so that a secret is masked before it is cut."""
 _DRAIN_SECONDS = 1.0
 _ABSENT = re.compile(r"No module named|Cannot find (module|package)|: (command )?not found")
 INSTALL = (
@@ -63,10 +66,11 @@ def _shell() -> tuple[str, ...]:
 
 
 def tail(data: bytes | bytearray) -> str:
-    """The last lines. A line that is cut is dropped, since half a secret would not be recognised."""
-    if len(data) > TAIL_BYTES:
-        data = data[-TAIL_BYTES:].partition(b"\n")[2] or b"(a line too long to show)"
-    return "\n".join(data.decode(errors="replace").rstrip().splitlines()[-20:])
+    """The last whole lines, with secrets masked."""
+    text = redacted(data.decode(errors="replace"))
+    if len(text) > TAIL_BYTES:
+        text = text[-TAIL_BYTES:].partition("\n")[2] or "(a line too long to show)"
+    return "\n".join(text.rstrip().splitlines()[-20:])
 
 
 def failure(summary: str, printed: str) -> str:
@@ -149,7 +153,7 @@ class Child(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.stderr += data
-            del self.stderr[: -TAIL_BYTES - 1]
+            del self.stderr[:-KEPT_BYTES]
         elif len(self.stdout) + len(data) <= limits.OUTPUT_BYTES and not self.flooded:
             self.stdout += data
             self.changed.set()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evalbot.errors import Unmeasured
 from evalbot.process.child import (
-    TAIL_BYTES,
+    KEPT_BYTES,
     Child,
     Environment,
     Reply,
@@ -96,8 +96,8 @@ class Step:
 
     def failed(self, how: str) -> Unmeasured:
         with self._log.open("rb") as file:
-            file.seek(max(0, self._log.stat().st_size - TAIL_BYTES - 1))
-            return Unmeasured.of(failure(f"{self._name} {how}", tail(file.read(TAIL_BYTES + 1))))
+            file.seek(max(0, self._log.stat().st_size - KEPT_BYTES))
+            return Unmeasured.of(failure(f"{self._name} {how}", tail(file.read(KEPT_BYTES))))
 
 
 async def run_step(name: str, args: Sequence[str], where: Environment, log: Path, timeout: float) -> None:

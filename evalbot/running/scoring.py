@@ -15,6 +15,7 @@ from evalbot.process.child import Environment
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
 from evalbot.records import EPSILON, LATENCY, Metric, Row, Usage
+from evalbot.redaction import redacted
 from evalbot.running.progress import task
 from evalbot.running.side import Side
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Vote
@@ -103,7 +104,7 @@ class Scoring:
         async def vote(ballot: tuple[Inquiry[T], Judge, int]) -> Vote[T] | Unscorable:
             inquiry, judge, number = ballot
             item = inquiry.item
-            prompt = replace(inquiry.prompt, text=side.gateway.masked(inquiry.prompt.text))
+            prompt = replace(inquiry.prompt, text=redacted(inquiry.prompt.text))
             control = partial(without_answer, prompt, item)
             question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control)
             answer = await side.gateway.ask(judge, question, side, max(side.timeout, _LEAST_SECONDS))

@@ -19,6 +19,7 @@ from evalbot.process.guest.janitor import sweep
 from evalbot.process.pool import Pool
 from evalbot.process.start import Start
 from evalbot.records import Row, Usage
+from evalbot.redaction import hide
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
 from evalbot.suite.model import Suite
@@ -141,6 +142,7 @@ class Side:
                 hint = f"{self._name}: {step.reminder()}"
                 reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self.progress.say, hint)
                 services.callback(reminder.cancel)
+                services.callback(_extended, where, added)  # learns its secrets, also if it fails
                 await step.ready(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
@@ -181,7 +183,8 @@ def _extended(where: Environment, added: Path) -> Environment:
     """The environment with the `KEY=value` lines that `start` wrote."""
     text = added.read_text(errors="replace") if added.exists() else ""
     pairs = re.findall(r"""^(?:export )?(\w+)=(["']?)(.*)\2$""", text, re.MULTILINE)
-    return replace(where, variables={**where.variables, **{key: value for key, _, value in pairs}})
+    hide(written := {key: value for key, _, value in pairs})
+    return replace(where, variables={**where.variables, **written})
 
 
 def _free_port() -> int:

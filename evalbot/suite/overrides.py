@@ -12,6 +12,7 @@ from evalbot.files import yaml
 from evalbot.files.placeholders import OF_A_SIDE, PLACEHOLDER
 from evalbot.files.source import Keys, Place, Source
 from evalbot.options import listed
+from evalbot.redaction import hide
 from evalbot.scorers import KINDS
 from evalbot.suite.spec import Spec
 
@@ -38,6 +39,9 @@ class Overridden:
 
 
 def override(source: Source, data: dict[str, Any], settings: Mapping[str, str]) -> Overridden:
+    required = [name for name in listed(data.get("requires")) if isinstance(name, str)]
+    hide(os.environ, required)
+    hide(settings, required)
     result = Overridden(source, data)
     result.data = _substituted(data, (), settings, result)
     for key, text in settings.items():

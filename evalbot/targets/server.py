@@ -18,6 +18,7 @@ from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.providers.server import asked_wait
 from evalbot.process.child import Reply, late
 from evalbot.process.start import Start
+from evalbot.redaction import redacted
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 60.0
@@ -139,8 +140,8 @@ def _reply(response: httpx2.Response, data: bytearray, seconds: float) -> Reply:
         summary = f"The server answered HTTP {response.status_code} {response.reason_phrase}".rstrip()
         if response.next_request:
             summary += ". This redirect is not followed: give the final URL"
-        # A word that is cut is dropped, since half a secret would not be recognised.
-        shown = text if len(text) <= _SHOWN else re.sub(r"[\w+/=.-]*\Z", "", text[:_SHOWN]) + "…"
+        text = redacted(text)
+        shown = text if len(text) <= _SHOWN else f"{text[:_SHOWN]}…"
         return Reply(error=f"{summary}\n{shown}".rstrip(), seconds=seconds, fault=response.status_code == 429)
     if response.headers.get("content-type", "").partition(";")[0].strip().endswith(("/json", "+json")):
         with suppress(ValueError):

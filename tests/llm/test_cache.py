@@ -10,6 +10,7 @@ import pytest
 from evalbot.errors import Unmeasured
 from evalbot.llm import cache
 from evalbot.llm.spec import Judge, ModelSpec
+from evalbot.redaction import hide
 from tests.llm.support import CLAUDE, Checkout, ask, ask_all, gateway, in_turn, question
 from tests.support.fake_model import KEY, fault
 
@@ -89,7 +90,8 @@ def test_a_run_that_stops_keeps_what_it_paid_for(model, tmp_path):
 
 def test_no_secret_and_no_prompt_is_stored(model, tmp_path):
     model.answer = lambda call: {"key": f"It is {KEY}.", "dsn": "made-up-dsn"}.get(call.prompt, "plain reply")
-    gate = gateway(tmp_path, hidden=["made-up-dsn"])
+    hide({"APP_DSN": "made-up-dsn"})
+    gate = gateway(tmp_path)
     *_, error = ask_all(gate, tmp_path, ["key", "dsn", "my prompt", question("key", int, draw=(1,))])
     stored = b"".join(path.read_bytes() for path in (tmp_path / ".evalbot").iterdir())
     assert b"plain reply" in stored

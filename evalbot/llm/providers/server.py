@@ -126,7 +126,7 @@ class Server(ABC):
 
     def _explained(self, spec: ModelSpec, refusal: Refusal) -> Exception:
         status, variable = refusal.status, self._access.key_variable
-        said = redacted(refusal.said, [self._access.key] if self._access.key else [])[:_LONGEST_QUOTE]
+        said = redacted(refusal.said)[:_LONGEST_QUOTE]
         what = f"The server of `{spec.name}` answered {status}"
         words = refusal.body if status < 500 else ""
         if status == 402 or causes.SPEND_LIMIT.search(words):
