@@ -120,6 +120,7 @@ def listed(name: str, provider: str | None = None, url: str | None = None, regio
     # As in `openai/gpt-4o` and `groq:llama-3.3-70b-versatile`. Ollama's `deepseek-r1:8b` so names no seller.
     prefixed = _PREFIXED.fullmatch(name.removeprefix("models/"))
     seller, bare = prefixed.groups() if prefixed else (None, name.removeprefix("models/"))
+    seller = seller or ("openai" if bare.startswith("text-embedding-") else None)  # which the library cannot place
     tiers = _tiers(bare, seller) if _CLOSED.match(bare) or not (url or bare.startswith("gpt-oss")) else ()
     return Listing(tiers, assumed=bool(url and tiers))
 

@@ -16,7 +16,7 @@ _OPENING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 """A reply that begins "<think> is a tag" only mentions it."""
-_LONE_CLOSING = re.compile(r"(?<![ `'\"(])</think(?:ing)?>(?=\s*\S)|(?<=[.!?] )</think(?:ing)?>(?=\s*\n\s*\S)")
+_LONE_CLOSING = re.compile(r"(?<![ `'\"(])</think(?:ing)?>(?=\s*\S)|(?<=[.!?] )</think(?:ing)?>(?= *\r?\n\s*\S)")
 """One that is quoted, or stands in a sentence as a word would, is only mentioned."""
 _ENDING = re.compile(r"<\|(?:return|end)\|>\s*\Z")
 

@@ -27,8 +27,8 @@ _FRAMEWORKS = {
     "output_tokens.total billed_units.output_tokens output completion",
     "cache_read_tokens": "cache_read_tokens cached_input_tokens cached_tokens cached_prompt_tokens "
     "prompt_cache_hit_tokens input_token_details.cache_read input_token_details.cache_read_tokens "
-    "prompt_tokens_details.cached_tokens input_tokens.cache_read",
-    "cache_write_tokens": "cache_write_tokens input_token_details.cache_creation "
+    "prompt_tokens_details.cached_tokens input_tokens.cache_read cache_read_input_tokens",
+    "cache_write_tokens": "cache_write_tokens cache_creation_input_tokens input_token_details.cache_creation "
     "input_token_details.cache_write_tokens prompt_tokens_details.cache_creation_tokens input_tokens.cache_write",
 }
 """What it lacks: Vercel's AI SDK, LangChain, pydantic-ai, LiteLLM, Ollama and the like."""
@@ -38,7 +38,6 @@ _KEYS = ("totalusage", "modelusage", "usage", "usages", "usagemetadata", "tokenu
 """Where an object has several of these, they count the same calls, and the earlier is the more complete."""
 _MODELS = ("model", "modelname", "modelid", "modelversion")
 _MODEL_HOLDERS = ("responsemetadata", "response")
-_MENTION = re.compile("usage", re.IGNORECASE)
 _COUNTS = re.compile("token|usd", re.IGNORECASE)
 _DEEPEST = 8
 _ABSURD = 1e12
@@ -55,7 +54,7 @@ class Report(NamedTuple):
 
 def reports_in(output: object) -> list[Report]:
     """Every usage in an output. One that stands above others, such as those of its messages, is their total."""
-    return list(_search(_parsed(output) if isinstance(output, str) and _MENTION.search(output) else output, "", 0))
+    return list(_search(_parsed(output), "", 0)) if "usage" in str(output).lower() else []
 
 
 def is_usage(key: str, value: object) -> bool:
@@ -116,7 +115,8 @@ def _read(key: str, usage: object, model: str, depth: int) -> Iterator[Report]:
     elif isinstance(usage, dict) and depth < _DEEPEST:
         model = _model(usage) or model
         if tokens := read_tokens(usage):
-            found = [Report(key, model, tokens)]
+            unread = _unread(usage) if tokens.usd is None else []
+            found = [Report(key, model, tokens), *(Report(f"{key}.{name}", model, None) for name in unread)]
         else:
             parts = {name: part for name, part in usage.items() if isinstance(part, dict | list)}
             for name, part in parts.items():
@@ -124,6 +124,15 @@ def _read(key: str, usage: object, model: str, depth: int) -> Iterator[Report]:
                 named = name if not model or re.search(r"\d", name) else model
                 found += _read(key, part, named, depth + 1) if name != "total" or len(parts) == 1 else ()
     yield from found or [Report(key, model, None)]
+
+
+def _unread(usage: Mapping[str, Any]) -> list[str]:
+    """The fields that may hold what is missing: a known one with no number, or a number where a count is lacking."""
+    given = _amounts(usage)
+    known = {*_TOTALS, *_COSTS, *(path for shape in _shapes() for _, paths in shape for path in paths)}
+    lacking = not _counts(given).keys() >= {"input_tokens", "output_tokens"} and given.keys().isdisjoint(_TOTALS)
+    plain = {key: _plain(key) for key, value in usage.items() if isinstance(value, str | int | float)}
+    return [key for key, name in plain.items() if (name not in given if name in known else lacking and name in given)]
 
 
 def _counts(given: Mapping[str, float]) -> dict[str, int]:

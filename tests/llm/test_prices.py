@@ -108,6 +108,7 @@ def test_the_price_is_that_of_the_server_or_of_a_model_that_only_its_maker_runs(
         ("gemini/gemini-2.5-flash", 0.3),
         ("groq/llama-3.3-70b-versatile", 0.59),
         ("us.amazon.nova-pro-v1:0", 0.8),
+        ("text-embedding-3-small", 0.02),
         ("ollama/deepseek-chat", None),
         ("deepseek-r1:8b", None),
         ("gpt-oss-120b", None),

@@ -87,6 +87,21 @@ def test_a_usage_that_is_not_understood_is_named(tmp_path, usage):
     assert ["`token_usage` is not understood" in warning for warning in gate.warnings] == [True]
 
 
+@pytest.mark.parametrize(
+    ("more", "unread"),
+    [
+        ({"output_tokens": "lots"}, ["usage.output_tokens"]),
+        ({"generated": 9}, ["usage.generated"]),
+        ({"output_tokens": 2, "cost": "1,5"}, ["usage.cost"]),
+        ({"output_tokens": 2, "seconds": 9, "service_tier": "standard", "cost": None}, []),
+        ({"total_tokens": 5, "requests": 1}, []),
+    ],
+)
+def test_so_is_the_part_of_one_that_is_not(more, unread):
+    read, *rest = reports_in({"usage": {"input_tokens": 5, **more}})
+    assert (read.tokens.input, [report.key for report in rest if report.tokens is None]) == (5, unread)
+
+
 def test_a_field_of_a_document_is_no_usage():
     assert reports_in({"results": [{"usage": {"cost": 30}}, {"usage": "Twice daily"}], "context": {"usage": ONE}}) == []
 

@@ -171,7 +171,9 @@ def test_the_command_says_what_is_missing(project, model):
     keyless = project.evalbot(*command, ANTHROPIC_BASE_URL=model.url)
     assert (keyless.code, model.calls, (project.root / "orders").exists()) == (3, [], False)
     assert "ANTHROPIC_API_KEY" in keyless.stderr
-    model.answer = lambda call: fault(400, "No.") if json.loads(call.prompt)["sample"] == 2 else writer(call)
+    model.answer = lambda call: (
+        fault(400, "Prompt is too long.") if json.loads(call.prompt)["sample"] == 2 else writer(call)
+    )
     done = project.evalbot(*command, **model.env)
     assert done.code == 3
     assert "-002, at order.md: " in done.stdout
