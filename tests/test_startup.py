@@ -1,5 +1,6 @@
 """What keeps a run's start short. The times themselves are in `benchmarks/speed`."""
 
+import re
 import subprocess
 import sys
 from math import inf
@@ -14,28 +15,20 @@ from tests.support.project import clean_environment
 from tests.support.suites import CASES, SUITE, suite
 
 UNNEEDED = {
-    *(
-        "anthropic",
-        "charset_normalizer",
-        "github",
-        "httpx2",
-        "jsonschema",
-        "openpyxl",
-        "rich",
-        "tenacity",
-        "importlib.metadata",
-    ),
+    *("anthropic", "github", "httpx2", "jsonschema", "openpyxl", "rich", "tenacity", "importlib.metadata"),
+    *("charset_normalizer", "genai_prices"),
     *("evalbot.audit", "evalbot.results", "evalbot.pipeline.shards", "evalbot.scorers.rubric", "evalbot.targets.http"),
 }
 FILES = {"app.py": "def answer(text): return text", SUITE: suite(), CASES: [{"input": "a", "expected": "a"}]}
 
 
 def test_a_plain_run_imports_only_what_it_uses(project):
-    command = [sys.executable, "-X", "importtime", "-m", "evalbot", "run", "--out", "out"]
+    command = [sys.executable, "-v", "-m", "evalbot", "run", "--out", "out"]
     root = project.write(FILES).root
     done = subprocess.run(command, cwd=root, env=clean_environment(), capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "evalbot.gate.verdict" in imported and not imported & UNNEEDED
+    imported = set(re.findall(r"^import '([\w.]+)' #", done.stderr, re.MULTILINE))
+    assert {"evalbot.gate.verdict", "evalbot.scorers.text"} <= imported  # the scorer comes by `import_module`
+    assert not imported & UNNEEDED
 
 
 def test_a_pydantic_plugin_sees_no_case(project, tmp_path):
