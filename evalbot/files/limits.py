@@ -2,8 +2,9 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 FILE_BYTES = 256 * 2**20
 UNPACKED_LOG_BYTES = 4 * 2**30
@@ -47,16 +48,16 @@ def is_overflow(error: Exception) -> bool:
     return str(error).startswith("recursion limit exceeded")
 
 
-@contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    """Raise `TimeoutError` in a computation that takes more CPU time, such as a regex that backtracks.
+def time_limit(seconds: float) -> AbstractContextManager[None]:
+    """Raise `TimeoutError` in a computation that takes more CPU time.
 
-    Only the main thread gets signals, so elsewhere there is no limit.
+    Outside the main thread this stops only Python code, and not a regex: see `scorers.bounded` for those.
     """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    return _by_signal(seconds) if threading.current_thread() is threading.main_thread() else _by_watchdog(seconds)
 
+
+@contextmanager
+def _by_signal(seconds: float) -> Iterator[None]:
     def expire(*_: object) -> None:
         raise TimeoutError
 
@@ -67,3 +68,24 @@ def time_limit(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
+
+
+@contextmanager
+def _by_watchdog(seconds: float) -> Iterator[None]:
+    import ctypes
+
+    thread, deadline, done = ctypes.c_ulong(threading.get_ident()), time.process_time() + seconds, threading.Event()
+
+    def watch() -> None:
+        while not done.wait(seconds / 10):
+            if time.process_time() > deadline:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TimeoutError))
+                return
+
+    watchdog = threading.Thread(target=watch, daemon=True)
+    watchdog.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watchdog.join()  # so that the error cannot arrive after the block

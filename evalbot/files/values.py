@@ -2,11 +2,20 @@
 
 import hashlib
 import json
-from typing import Any, Final
+from typing import Any, Final, TypeVar, cast
+from unicodedata import normalize
+
+from evalbot.files import fences
+
+T = TypeVar("T")
 
 MISSING: Final[Any] = object()
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+class Alternatives(list[Any]):
+    """What a case expects, where any one of the items is right."""
 
 
 def dig(value: Any, path: str) -> Any:
@@ -15,6 +24,9 @@ def dig(value: Any, path: str) -> Any:
         return value[path]
     for step in path.split("."):
         value = parsed(value)
+        value = _fenced_json(value) if isinstance(value, str) else value
+        if isinstance(value, dict) and step not in value:
+            step = next((key for key in value if composed(key) == composed(step)), step)
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -24,6 +36,14 @@ def dig(value: Any, path: str) -> Any:
     return value
 
 
+def _fenced_json(text: str) -> Any:
+    """The list or object in a text's code fence. To pick one of several would be a guess."""
+    on_one_line = text.strip().strip("`").removeprefix("json")
+    values = map(parsed, [on_one_line, *(fences.blocks(text) or ())])
+    found = {canonical(value): value for value in values if not isinstance(value, str)}
+    return found.popitem()[1] if len(found) == 1 else text
+
+
 def parsed(value: Any) -> Any:
     """The list or object that a text spells in JSON; any other value as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
@@ -31,7 +51,7 @@ def parsed(value: Any) -> Any:
 
         try:
             return from_json(value, allow_inf_nan=False)
-        except ValueError:
+        except (ValueError, TypeError):  # the second is for half a character
             pass
     return value
 
@@ -41,6 +61,20 @@ def as_text(value: Any) -> str:
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         return str(value)
     return json.dumps(value, ensure_ascii=False)
+
+
+def composed(value: T) -> T:
+    """The value with each text in Unicode's form C, so that `é` is the same whether it is one character or two."""
+    if isinstance(value, str):
+        return value if value.isascii() else cast(T, normalize("NFC", value))
+    if isinstance(value, dict):
+        return cast(T, {composed(key): composed(part) for key, part in value.items()})
+    return cast(T, list(map(composed, value))) if isinstance(value, list) else value
+
+
+def folded(text: str) -> str:
+    """One text for all that differ only in case or Unicode form."""
+    return composed(composed(text).casefold())
 
 
 def utf8(text: str) -> bytes:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from evalbot.errors import Invalid, Unscorable
-from evalbot.files.values import canonical, parsed
+from evalbot.files.values import canonical, composed, parsed
 from evalbot.options import label
 from evalbot.scorers.reference import quoted
 
@@ -43,11 +44,11 @@ class Document:
         if span.fact not in self.facts:
             return "the document has no such fact"
         inside = 0 <= span.start < span.end <= len(self.text)
-        if inside and self.text[span.start : span.end] == span.located_text:
+        if inside and composed(self.text[span.start : span.end]) == composed(span.located_text):
             return None
         why = f"it claims {quoted(span.located_text)}"
-        if span.located_text and (at := self._nearest(span)) is not None:
-            why += f", which is at {at}-{at + len(span.located_text)}"
+        if span.located_text and (place := self._nearest(span)):
+            why += f", which is at {place[0]}-{place[1]}"
         return f"not grounded: {why}" + ("" if inside else f", and this is no range in {len(self.text):,} characters")
 
     def window(self, span: Span, size: int) -> tuple[str, str, str]:
@@ -64,10 +65,15 @@ class Document:
         inside = inside if len(inside) <= _INSIDE else f"{inside[: _INSIDE // 2]}…{inside[-_INSIDE // 2 :]}"
         return " ".join(f"{before}⟦{inside}⟧{after}".split()).replace("`", "'")
 
-    def _nearest(self, span: Span) -> int | None:
-        text, start = span.located_text, max(span.start, 0)
-        found = (self.text.find(text, start), self.text.rfind(text, 0, start + len(text)))
-        return min((at for at in found if at >= 0), key=lambda at: abs(at - start), default=None)
+    def _nearest(self, span: Span) -> tuple[int, int] | None:
+        start = max(span.start, 0)
+        places = [
+            (at, at + len(text))
+            for text in (span.located_text, composed(span.located_text), normalize("NFD", span.located_text))
+            for at in (self.text.find(text, start), self.text.rfind(text, 0, start + len(text)))
+            if at >= 0
+        ]
+        return min(places, key=lambda place: abs(place[0] - start), default=None)
 
 
 def read_document(value: Any) -> Document:
@@ -82,7 +88,7 @@ def read_document(value: Any) -> Document:
         name, text = (label(fact.get(key)) if isinstance(fact, dict) else None for key in ("id", "text"))
         if not (isinstance(name, str) and name and isinstance(text, str) and text.strip()):
             raise Invalid(f"each fact needs an `id` and a `text`, unlike {quoted(fact)}.")
-        if name in facts:
+        if (name := composed(name)) in facts:
             raise Invalid(f"two facts have the id {quoted(name)}. Give each its own.")
         facts[name] = text
     return Document(given["document"], facts)
@@ -98,7 +104,7 @@ def read_spans(output: Any) -> list[Span | Malformed]:
 
 
 def _spans(entry: Any) -> Iterator[Span | Malformed]:
-    fact = label(entry.get("id")) if isinstance(entry, dict) else None
+    fact = composed(label(entry.get("id"))) if isinstance(entry, dict) else None
     if not isinstance(fact, str):
         yield Malformed(None, canonical(entry))
     elif isinstance(locations := entry.get("locations", entry), list):

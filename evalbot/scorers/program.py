@@ -1,7 +1,6 @@
 """The `program` scorer: generated code must match patterns, pass a check, build, and print what is expected."""
 
 import json
-import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evalbot.errors import Invalid, Unscorable
-from evalbot.files import limits
+from evalbot.files import fences, limits
 from evalbot.files.validation import validated
 from evalbot.files.values import MISSING, parsed, utf8
 from evalbot.options import Many, Number
@@ -24,7 +23,6 @@ from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
 
 STAGES = ("pattern", "check", "build", "run", "stdout")
-_FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 _NOT_FOUND = 127
 """A shell's exit code for a command that does not exist."""
 _SHOWN = 80
@@ -132,18 +130,9 @@ class Program(Scorer):
 
 def unfenced(text: str) -> str:
     """The longest fenced block of a markdown text, or the whole text if it has none."""
-    blocks: list[list[str]] = []
-    opening = None
-    for line in text.removesuffix("\n").split("\n"):
-        fence = _FENCE.fullmatch(line.rstrip())
-        if opening is None:
-            if opening := fence:
-                blocks.append([])
-        elif fence and fence[2].startswith(opening[2]) and not fence[3] and len(fence[1]) < len(opening[1]) + 4:
-            opening = None
-        else:
-            blocks[-1].append(line.removeprefix(opening[1]) + "\n")
-    return max(map("".join, blocks), key=len, default=text)
+    if (blocks := fences.blocks(text)) is None:
+        raise Unscorable("A code fence has no partner, so the code could be before it or after it. Ask for both.")
+    return max(blocks, key=len)
 
 
 def _unmatched(patterns: Sequence[str], source: str, case: Case) -> Iterator[Failure]:

@@ -1,12 +1,12 @@
 """What the scorers that hold an output against one reference value share."""
 
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import model_validator
 
 from evalbot.errors import Invalid
 from evalbot.files.cells import structure
-from evalbot.files.values import MISSING, as_text, parsed
+from evalbot.files.values import MISSING, Alternatives, as_text, composed, folded, parsed
 from evalbot.options import problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
@@ -18,6 +18,8 @@ class ReferenceScorer(Scorer, Generic[T]):
     """Compares with `value` if the suite gives one, else with what each case expects."""
 
     short = "value"
+    takes_alternatives: ClassVar[bool] = False
+    """It scores by `references`, of which any one is right."""
 
     value: Any = None
 
@@ -26,7 +28,17 @@ class ReferenceScorer(Scorer, Generic[T]):
         raise TypeError(f"{type(self).__name__} must define `read`")
 
     def reference(self, case: Case) -> T:
-        return self.read(self.value if "value" in self.model_fields_set else self.expected(case))
+        return self.read(self.written(case))
+
+    def references(self, case: Case) -> list[T]:
+        written = self.written(case)
+        return list(map(self.read, written)) if self._chooses(written) else [self.read(written)]
+
+    def written(self, case: Case) -> Any:
+        return self.value if "value" in self.model_fields_set else self.expected(case)
+
+    def _chooses(self, written: Any) -> bool:
+        return self.takes_alternatives and isinstance(written, Alternatives)
 
     @property
     def describes(self) -> bool:
@@ -34,11 +46,12 @@ class ReferenceScorer(Scorer, Generic[T]):
         return False
 
     def ideal(self, case: Case) -> Any:
-        return MISSING if self.describes and "value" not in self.model_fields_set else super().ideal(case)
+        ideal = MISSING if self.describes and "value" not in self.model_fields_set else super().ideal(case)
+        return ideal[0] if self._chooses(ideal) else ideal
 
     def check(self, case: Case) -> None:
         if "value" not in self.model_fields_set:
-            self.reference(case)
+            self.references(case)
 
     @model_validator(mode="after")
     def _usable_value(self) -> Self:
@@ -53,13 +66,14 @@ class ReferenceScorer(Scorer, Generic[T]):
 
 
 def same(left: Any, right: Any, ignore_case: bool = False) -> bool:
-    """Equality of JSON values. Unlike Python's, it holds `true` apart from 1."""
+    """Equality of JSON values. Unlike Python's, it holds `true` apart from 1, and ignores Unicode forms."""
     if isinstance(left, dict) and isinstance(right, dict):
+        left, right = ({composed(key): part for key, part in each.items()} for each in (left, right))
         return left.keys() == right.keys() and all(same(left[k], right[k], ignore_case) for k in left)
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(same(a, b, ignore_case) for a, b in zip(left, right, strict=True))
-    if ignore_case and isinstance(left, str) and isinstance(right, str):
-        return left.casefold() == right.casefold()
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right or (folded(left) == folded(right) if ignore_case else composed(left) == composed(right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.cells import pieces, structure
-from evalbot.files.values import parsed
+from evalbot.files.fences import unwrapped
+from evalbot.files.values import composed, parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
 from evalbot.scorers.reference import quoted
@@ -39,7 +40,7 @@ class Ids:
         return list(self.by_id.values())
 
     def find(self, items: list[Any], depth: int | None) -> list[Found]:
-        ids = [item if isinstance(item, str) else _part(item, _ID_KEYS) for item in items[:depth]]
+        ids = [composed(item if isinstance(item, str) else _part(item, _ID_KEYS)) for item in items[:depth]]
         if ids and all(name is None for name in ids):
             raise Unscorable("the case expects ids, but no retrieved item has an `id`.")
         if self.rivals and (rival := next((name for name in ids if name in self.rivals), None)):
@@ -69,7 +70,7 @@ class Anchors:
         found: list[Found] = []
         left = list(self.anchors)
         for rank, item in enumerate(items[:depth], 1):
-            text = _collapsed(item if isinstance(item, str) else _part(item, _TEXT_KEYS) or "")
+            text = collapsed(item if isinstance(item, str) else _part(item, _TEXT_KEYS) or "")
             for anchor in [a for a in left if a.text in text and (a.doc is None or _is_from(item, a.doc))]:
                 left.remove(anchor)
                 found.append(Found(rank, self.grade))
@@ -91,7 +92,7 @@ def text_of(item: dict[str, Any]) -> str | None:
 
 def read_gold(value: Any, anchors: bool, grade: float) -> Ids | Anchors:
     """Gold from a case. `anchors` takes plain strings as quotes; an item with no grade gets `grade`."""
-    value = structure(value)
+    value = composed(structure(value))
     if isinstance(value, dict) and not anchors and not isinstance(value.get("text"), str):
         return Ids({str(name): _grade(name, given) for name, given in value.items()})
     items = value if isinstance(value, list) else [value]
@@ -111,7 +112,7 @@ def read_gold(value: Any, anchors: bool, grade: float) -> Ids | Anchors:
 
 def read_ranking(output: Any) -> list[Any]:
     """The retrieved items, best first, each a text or an object."""
-    value = parsed(output)
+    value = parsed(unwrapped(output) if isinstance(output, str) else output)
     if isinstance(value, dict) and "retrieved" in value:
         value = parsed(value["retrieved"])
     elif isinstance(output, str) and isinstance(value, dict) and _is_item(value):
@@ -183,13 +184,14 @@ def _is_from(item: Any, doc: str) -> bool:
 @lru_cache(maxsize=4096)
 def _slug(path: str) -> str:
     """`docs/Refund Policy.md` as `/docs/refund-policy`, so that a name matches the end of a path."""
-    stem = re.sub(r"\.[a-z]{1,5}$", "", path.casefold())
+    stem = re.sub(r"\.[a-z]{1,5}$", "", composed(path).casefold())
     steps = (re.sub(r"[\W_]+", "-", step).strip("-") for step in re.split(r"[/\\]", stem))
     return "".join(f"/{step}" for step in steps if step)
 
 
-def _collapsed(text: str) -> str:
-    return " ".join(text.split())
+def collapsed(text: str) -> str:
+    """The form in which an anchor is looked for."""
+    return " ".join(composed(text).split())
 
 
 def _anchor(item: Any) -> Anchor:
@@ -200,7 +202,7 @@ def _anchor(item: Any) -> Anchor:
     text, doc = fields.get("text"), fields.get("doc")
     if not _is_label(text) or not str(text).strip() or not (doc is None or _is_label(doc)):
         raise Invalid(f"an anchor must be quoted text or `{{text, doc}}`, not {quoted(item)}.")
-    return Anchor(_collapsed(str(text)), None if doc is None else str(doc))
+    return Anchor(collapsed(str(text)), None if doc is None else str(doc))
 
 
 def _grade(name: str, grade: Any) -> float:

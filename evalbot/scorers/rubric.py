@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from typing_extensions import TypedDict
 
 from evalbot.errors import Invalid, Unscorable, listing
+from evalbot.files.values import Alternatives
 from evalbot.options import Number, Options, Text, problem
 from evalbot.records import Case, Metric, Row
 from evalbot.scorers import judging
@@ -105,10 +106,13 @@ class Graded(Scorer):
     def material(self, item: Item) -> dict[str, Any]:
         case = item.case
         shows = (self.against or case.expected is not None) and not _NO_REFERENCE.issuperset(self.asked.values())
+        reference = self.expected(case) if shows else None
+        if isinstance(reference, Alternatives) and len(reference) > 1:
+            reference = {"any one of these is right": reference}
         return {
             "task": judging.task(item),
             "context": judging.context(item),
-            "reference": self.expected(case) if shows else None,
+            "reference": reference,
             "output": judging.shown(item),
         }
 

@@ -9,9 +9,10 @@ from pydantic_core import from_json
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.values import canonical, parsed
+from evalbot.files.values import canonical, composed, parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Score
+from evalbot.scorers.bounded import bounded
 from evalbot.scorers.reference import ReferenceScorer, clipped, quoted
 
 if TYPE_CHECKING:
@@ -39,22 +40,27 @@ class JsonSchema(ReferenceScorer[dict[str, Any]]):
                 raise Invalid("what it expects is not a JSON Schema. Give the scorer one in `value`.")
 
     def score(self, output: Any, case: Case) -> float | Score:
-        from jsonschema.exceptions import best_match
-
         schema = self.reference(case)
         if isinstance(output, str) and not _describes_text(schema):
             try:
                 output = from_json(output.encode(errors="replace"), allow_inf_nan=False)
             except ValueError as error:
-                return Score(0.0, f"is not JSON: {error}")
+                fenced = "```" in output or "~~~" in output
+                return Score(0.0, f"is not JSON: {'it has a code fence' if fenced else error}")
         try:
-            with limits.time_limit(limits.PATTERN_SECONDS):
-                fault = best_match(_validator(canonical(schema)).iter_errors(output))
+            fault = bounded(_fault, canonical(composed(schema)), composed(output))
         except TimeoutError:
             raise Unscorable(f"the schema took over {limits.PATTERN_SECONDS:g} seconds to check.") from None
         except (RecursionError, OverflowError, re.error) as error:
             raise Unscorable(f"the schema could not be checked: {clipped(str(error))}.") from None
-        return 1.0 if fault is None else Score(0.0, _described(fault))
+        return 1.0 if fault is None else Score(0.0, fault)
+
+
+def _fault(schema: str, output: Any) -> str | None:
+    from jsonschema.exceptions import best_match
+
+    fault = best_match(_validator(schema).iter_errors(output))
+    return None if fault is None else _described(fault)
 
 
 def _describes_text(schema: dict[str, Any]) -> bool:

@@ -9,9 +9,10 @@ from pydantic_core import from_json
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.values import as_text, parsed, utf8
+from evalbot.files.values import Alternatives, as_text, composed, folded, parsed, utf8
 from evalbot.records import Case
 from evalbot.scorers.base import Score
+from evalbot.scorers.bounded import bounded
 from evalbot.scorers.reference import ReferenceScorer, is_text, listed, quoted, same, texts
 
 _PUNCTUATION = re.compile(
@@ -24,6 +25,8 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 
 class Equals(ReferenceScorer[Any]):
+    takes_alternatives = True
+
     ignore_case: bool = False
     negate: bool = False
 
@@ -35,11 +38,17 @@ class Equals(ReferenceScorer[Any]):
         return parsed(value.strip()) if isinstance(value, str) else value
 
     def score(self, output: Any, case: Case) -> float:
-        got, wanted = self.read(output), self.reference(case)
+        got = self.read(output)
+        wanted = self.references(case)
+        if isinstance(got, list):  # a list can also be the whole of what is expected
+            wanted.append(self.reference(case))
+        return float(any(self._equal(got, each) for each in wanted) != self.negate)
+
+    def _equal(self, got: Any, wanted: Any) -> bool:
         # Two texts stay text, or version 1.10 would equal 1.1.
         if isinstance(got, str) != isinstance(wanted, str):
             got, wanted = self._spelled(got), self._spelled(wanted)
-        return float(same(got, wanted, self.ignore_case) != self.negate)
+        return same(got, wanted, self.ignore_case)
 
     def _spelled(self, value: Any) -> Any:
         """The JSON value that a text spells: a CSV cell or a command has no other way to give 5 or true."""
@@ -65,22 +74,27 @@ class Contains(ReferenceScorer[list[str]]):
         parts = super().ideal(case)
         if not (isinstance(parts, list) and parts) or "value" in self.model_fields_set:
             return parts
-        return ", ".join(map(as_text, parts)) if self.match == "all" else parts[0]
+        return parts[0] if self._any(case) else ", ".join(map(as_text, parts))
+
+    def _any(self, case: Case) -> bool:
+        return self.match == "any" or (not self.negate and isinstance(self.written(case), Alternatives))
 
     def read(self, value: Any) -> list[str]:
         return texts(value)
 
     def score(self, output: Any, case: Case) -> float | Score:
-        fold = str.casefold if self.ignore_case else str
+        fold = folded if self.ignore_case else composed
         text, wanted = fold(_text(output)), self.reference(case)
         failed = [part for part in wanted if (fold(part) in text) == self.negate]
-        if not failed or (self.match == "any" and len(failed) < len(wanted)):
+        if not failed or (len(failed) < len(wanted) and self._any(case)):
             return 1.0
         more = f" and {len(failed) - 1:,} more" if len(failed) > 1 else ""
         return Score(0.0, f"{'contains' if self.negate else 'lacks'} {quoted(failed[0])}{more}")
 
 
 class Regex(ReferenceScorer[re.Pattern[str]]):
+    takes_alternatives = True
+
     ignore_case: bool = False
     negate: bool = False
 
@@ -92,23 +106,36 @@ class Regex(ReferenceScorer[re.Pattern[str]]):
         if not is_text(value):
             raise Invalid(f"the pattern must be text, not {quoted(value)}. In YAML, put it in single quotes.")
         try:
-            return re.compile(as_text(value), re.IGNORECASE if self.ignore_case else 0)
+            return re.compile(_composed_pattern(as_text(value)), re.IGNORECASE if self.ignore_case else 0)
         except (re.error, ValueError, OverflowError, RecursionError) as error:
             raise Invalid(f"{quoted(value)} is not a regular expression: {error}.") from None
 
     def score(self, output: Any, case: Case) -> float | Score:
-        pattern, text = self.reference(case), _text(output)
-        try:
-            with limits.time_limit(limits.PATTERN_SECONDS):
-                found = pattern.search(text)
-        except TimeoutError:
-            raise Unscorable(
-                f"the pattern {quoted(pattern.pattern)} took over {limits.PATTERN_SECONDS:g} seconds. "
-                "Look for a repeat inside a repeat, such as `(a+)+`."
-            ) from None
-        if found and self.negate:
-            return Score(0.0, f"contains {quoted(found[0])}")
-        return float(bool(found) != self.negate)
+        text = composed(_text(output))
+        for pattern in self.references(case):
+            try:
+                found = bounded(_first_match, pattern, text)
+            except TimeoutError:
+                raise Unscorable(
+                    f"the pattern {quoted(pattern.pattern)} took over {limits.PATTERN_SECONDS:g} seconds. "
+                    "Look for a repeat inside a repeat, such as `(a+)+`."
+                ) from None
+            if found is not None:
+                return Score(0.0, f"contains {quoted(found)}") if self.negate else 1.0
+        return float(self.negate)
+
+
+def _first_match(pattern: re.Pattern[str], text: str) -> str | None:
+    return found[0] if (found := pattern.search(text)) else None
+
+
+def _composed_pattern(pattern: str) -> str:
+    """Form C replaces a few characters by others, which would move the end of a range. Those are escaped first."""
+
+    def kept(end: re.Match[str]) -> str:
+        return end[0] if composed(end[0]) == end[0] else f"\\U{ord(end[0]):08x}"
+
+    return pattern if pattern.isascii() else composed(re.sub(r".(?=-)|(?<=-).", kept, pattern))
 
 
 class F1(ReferenceScorer[list[str]]):
@@ -131,12 +158,12 @@ def _f1(got: Counter[str], wanted: Counter[str]) -> float:
 
 def _words(text: str) -> Counter[str]:
     # SQuAD would leave nothing of an answer such as "A" or "?", and so find it equal to an empty one.
-    words = re.findall(_WORD, _PUNCTUATION.sub("", text.casefold())) or text.split()
+    words = re.findall(_WORD, _PUNCTUATION.sub("", folded(text))) or composed(text).split()
     return Counter([word for word in words if word not in _ARTICLES] or words)
 
 
 def _labels(items: list[Any]) -> Counter[str]:
-    return Counter(as_text(item).strip().casefold() for item in items)
+    return Counter(folded(as_text(item).strip()) for item in items)
 
 
 def _text(output: Any) -> str:

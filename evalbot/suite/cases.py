@@ -15,7 +15,7 @@ from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
 from evalbot.files.spellings import folded
 from evalbot.files.validation import validated
-from evalbot.files.values import MISSING, dig, digest
+from evalbot.files.values import MISSING, Alternatives, dig, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
@@ -104,6 +104,10 @@ def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str,
         key, meant = misspelt
         raise entry.place.at(key).error(f"unknown key `{key}`. Did you mean `{meant}`?")
     known = {name: value for name, key in names.items() if (value := extra.pop(key)) is not None or name == "output"}
+    if "ideal" in (names.get("expected"), renames.get("expected")):  # OpenAI's evals take any one of a list
+        ideal = known.get("expected")
+        if isinstance(ideal, list) and ideal and not any(isinstance(each, list | dict) for each in ideal):
+            known["expected"] = Alternatives(ideal)
     for name in ("id", "category"):
         if isinstance(label := known.get(name), str):
             known[name] = label.strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evalbot.errors import counted, listing
-from evalbot.files.values import as_text, canonical
+from evalbot.files.values import Alternatives, as_text, canonical
 from evalbot.gate.rules import Rule
 from evalbot.records import Case
 from evalbot.suite.model import Suite
@@ -76,7 +76,8 @@ def _verbs(old: Case, new: Case | None) -> Iterator[str]:
         yield "removes"
         return
     # As text, since to Python 1, 1.0 and true are equal.
-    if canonical([old.content(), old.tags]) != canonical([new.content(), new.tags]):
+    before, after = (canonical([c.content(), c.tags, isinstance(c.expected, Alternatives)]) for c in (old, new))
+    if before != after:
         yield "edits"
     if old.category != new.category:
         yield "changes the category of"

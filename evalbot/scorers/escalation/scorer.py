@@ -15,7 +15,7 @@ from evalbot.scorers.escalation import checks, rulings, terms
 from evalbot.scorers.escalation.reply import Reply, read_reply
 from evalbot.scorers.escalation.rulings import Ruling
 from evalbot.scorers.reference import quoted
-from evalbot.scorers.relevance import Anchors, Ids, case_gold
+from evalbot.scorers.relevance import Anchors, Ids, case_gold, collapsed
 
 Share = Annotated[Number, Field(ge=0, le=1)]
 _OWN_FIELDS = frozenset(Case("", at_most={"": 0}).as_dict())
@@ -152,7 +152,7 @@ class Escalation(Scorer):
         if ranks := sorted({found.rank for found in gold.find(reply.retrieved, None)}):
             return f"Gold was retrieved at rank {', '.join(map(str, ranks))}."
         for name in ("message", "draft") if isinstance(gold, Anchors) else ():
-            said = " ".join(as_text(reply.fields.get(name) or "").split())
+            said = collapsed(as_text(reply.fields.get(name) or ""))
             if isinstance(gold, Anchors) and any(anchor.text in said for anchor in gold.anchors):
                 return f"The `{name}` quotes the gold."
         return None
