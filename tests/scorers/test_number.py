@@ -1,4 +1,5 @@
 import random
+from contextlib import suppress
 
 import pytest
 from pydantic import ValidationError
@@ -16,8 +17,6 @@ from tests.scorers.support import check, score, scored, scorer
         ("It costs $1,234,567.50 in all", 1234567.5),
         ("a loss of -$20", -20),
         ("−5 °C", -5),
-        ("pages 10-20", 20),
-        ("1,2,3", 3),
         ("about .5", 0.5),
         ("so...7", 7),
         ("6.02e23 atoms", 6.02e23),
@@ -26,10 +25,111 @@ from tests.scorers.support import check, score, scored, scorer
         ("答案是42", 42),
         (0.1 + 0.2, 0.3),
         (1000, "$1,000"),
+        (r"$\boxed{7{,}250}$", 7250),
+        (r"\(1\,234\,567.5\)", 1234567.5),
+        (r"so \boxed{\$1,\!000}.", 1000),
+        (r"$-\$12$", -12),
+        (r"-\$12", -12),
+        ("$-12", -12),
+        ("–12", -12),
+        ("x = - 12", -12),
+        ("minus 12 degrees", -12),
+        ("- 12", 12),
+        ("Costs:\n- 3\n- 12", 12),
+        ("It is 3/4", 0.75),
+        (r"$-\dfrac{3}{4}$", -0.75),
+        (r"2\frac12", 2.5),
+        ("2½ cups", 2.5),
+        ("1 1/2", 1.5),
+        ("2 and 3/4", 2.75),
+        ("$- 12$", -12),
+        ("Option B - 12", 12),
+        ("a $20 B&B", 20),
+        ("a 5 mile run", 5),
+        ("2/3", 2 / 3),
+        (0.75, "3/4"),
+        ("3 x 10^5", 300000),
+        (r"$1.5 \times 10^{-3}$ m", 0.0015),
+        ("3×10⁸ m/s", 3e8),
+        ("10^6", 1e6),
+        ("1e-7", 1e-7),
+        (1e100, "1e+100"),
+        ("1.2 million people", 1200000),
+        (r"$1.2\text{ million}$", 1200000),
+        ("**2** hundred thousand", 200000),
+        ("5k", 5000),
+        ("$5M", 5e6),
+        ("€2.5 bn", 2.5e9),
+        ("5m", 5),
+        ("5 millimetres", 5),
+        ("$300 K$", 300),
+        ("5 m² or so", 5),
+        (r"$12 \text{ cm}^2$", 12),
+        (r"$45^\circ$", 45),
+        ("the 3rd", 3),
+        ("a 12-year-old", 12),
+        ("$15/hour", 15),
+        ("1 234 567", 1234567),
+        ("1\u202f234,5", 1234.5),
+        ("1.234,56 €", 1234.56),
+        ("12,34,567", 1234567),
+        ("1'000 or so", 1000),
+        ("1_000", 1000),
+        ("٤٢", 42),
+        ("４２", 42),
+        ("in 2020 150 came", 150),
+        ("$9 * 2 = $<<9*2=18>>18\n#### 18", 18),
+        (r"$\frac{36}{2} = 18$", 18),
+        ("At 3:45 on 2024-03-15, for 10-20 people, it was _7_.", 7),
+        ('```json\n{"total": 3}\n```', 3),
     ],
 )
 def test_the_number_is_found(output, number):
     assert score("number", output, number) == 1
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *("pages 10-20", "10 – 20%", "10%-20%", "$10-$20", "10 to 20", "between 10 and 20", "3 or 4", "3 out of 4"),
+        *("5 ± 2", r"$5 \pm 2$", "3:45", "3:45 pm", "3h30", "2 hours 30 minutes", "5'11", "2024-03-15", "3/4/2020"),
+        *("15.03.2024", "1.2.3", "1,2,3", "3,14", "0,125", "1,2345", "1/0", "0x1F", "2^10", "2**10", "5²", "3 + 4"),
+        *("(3+4)/2", "x/2", "x^2", "x - 2", "3x^2", "2^n", "√2", "sqrt(2)", "2π", r"2\pi", r"2\sqrt{3}", r"\sqrt{2}"),
+        *(
+            r"\frac{x}{2}",
+            r"\frac{1}{x}",
+            r"\frac{\pi}{2}",
+            r"0.\overline{3}",
+            r"0.1\overline{6}",
+            "e^{2}",
+            r"\sqrt2",
+            r"\log_2 8",
+        ),
+        *(
+            "300K",
+            "7B",
+            "1.2 M",
+            "3 Millionen",
+            "2 quadrillion",
+            "3万",
+            "1 million 200 thousand",
+            "2 and a half",
+            "5k-10k",
+        ),
+        '```json\n{"total": 3, "tokens": 90}\n```',
+    ],
+)
+def test_a_number_that_is_partly_understood_is_an_error(output):
+    with pytest.raises(Unscorable):
+        score("number", f"It is {output}." if "`" not in output else output, 2)
+
+
+def test_any_text_is_scored_or_refused():
+    rng = random.Random(0)
+    parts = [*"0129.,-+/^$e k{}()%'_²½", "\\frac", "\\,", " million", "10^", "000"]
+    for _ in range(3000):
+        with suppress(Unscorable):
+            assert score("number", "".join(rng.choices(parts, k=rng.randrange(9))), 7) in (0, 1)
 
 
 def test_a_wrong_answer_says_what_was_read():
