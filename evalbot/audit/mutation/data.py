@@ -9,7 +9,8 @@ from typing import Any
 from evalbot.audit.mutation import text
 from evalbot.audit.mutation.rules import Change, Path
 from evalbot.files.values import parsed
-from evalbot.scorers.tool_calls import Call, spelled
+from evalbot.scorers.calls import Call
+from evalbot.scorers.tool_calls import spelled
 
 _ASIDES = frozenset(
     {"usage", "context", "retrieved", "metadata", "model", "created", "timestamp", "latency", "confidence", "reasoning"}

@@ -12,9 +12,9 @@ from evalbot.errors import Unscorable
 from evalbot.files.values import MISSING, canonical, dig, parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer, Shape
+from evalbot.scorers.calls import calls_of
 from evalbot.scorers.relevance import read_ranking
 from evalbot.scorers.retrieval import RetrievalScorer
-from evalbot.scorers.tool_calls import calls_of
 
 MOST_A_CASE = 8
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from evalbot.audit.mutation.making import Golden, Mutant
 from evalbot.files.values import MISSING, dig
-from evalbot.scorers.tool_calls import calls_of, spelled
+from evalbot.scorers.calls import calls_of
+from evalbot.scorers.tool_calls import spelled
 
 _PHRASE_WORDS = 3
 
