@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.clones import delta, under
 from tests.support.suites import CASES, app, cases, qa
 
 PATHS = "paths: [app.py, lib, '!**/*.md']"
@@ -36,3 +37,31 @@ def test_a_pattern_that_matches_nothing_does_not_switch_the_suite_off(project):
     project.commit(qa(more="paths: [ap.py]"))
     project.branch({"app.py": app(0)})
     assert project.evalbot("compare").code == 1
+
+
+SIBLING = "import runpy\nanswer = runpy.run_path('../../libs/core.py')['answer']"
+
+
+@pytest.mark.parametrize("paths", ["[app.py, ../../libs/**]", "[../../libs]", "['!**/*.md']", "[app.py, linked]"])
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_change_beside_the_project_counts_if_its_paths_reach_it(project, paths, committed):
+    project.write(under("services/bot", qa(SIBLING, f"paths: {paths}")) | {"libs/core.py": app()})
+    (project.root / "services/bot/linked").symlink_to("../../libs")
+    project.commit()
+    (project.branch if committed else project.write)({"libs/core.py": app(0)})
+    outcome = project.at("services/bot").evalbot("compare")
+    assert (delta(outcome), outcome.suite["head"]["dirty"]) == (-0.25, not committed)
+
+
+@pytest.mark.parametrize(("change", "skipped"), [({"gold/cases.jsonl": cases(5)}, False), ({"other/x": ""}, True)])
+def test_cases_beside_the_project_count_and_other_folders_do_not(project, change, skipped):
+    files = qa(more="paths: [app.py, ../libs/**]\ncases: ../../../gold/cases.jsonl")
+    project.commit(under("bot", files) | {"gold/cases.jsonl": cases(), "libs/a": ""})
+    project.branch(change)
+    assert bool(project.at("bot").evalbot("compare").suite["skipped"]) == skipped
+
+
+def test_a_pattern_cannot_leave_the_repository(project):
+    project.commit(under("bot", qa(more="paths: [app.py, ../../libs/**]")))
+    outcome = project.at("bot").evalbot("validate")
+    assert (outcome.code, "suite.yaml:3: `../../libs/**` in `paths` leads out" in outcome.text) == (2, True)

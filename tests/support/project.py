@@ -1,5 +1,7 @@
 """A user's project: a real git repository, and the real command line run inside it."""
 
+import copy
+import itertools
 import json
 import os
 import shutil
@@ -59,9 +61,16 @@ class Outcome:
 class Project:
     def __init__(self, root):
         self.root = root
-        self._calls = 0
+        self._calls = itertools.count(1)
+        self._outs = root.parent
         root.mkdir(parents=True, exist_ok=True)
         self.git("init", "-q", "-b", "main")
+
+    def at(self, folder):
+        """The project, with its commands run in another folder."""
+        other = copy.copy(self)
+        other.root = self.root / folder
+        return other
 
     def write(self, files):
         """Write text (dedented) or bytes; a list becomes JSON Lines, a dict JSON, and None deletes."""
@@ -109,8 +118,7 @@ class Project:
 
     def evalbot(self, *args, **env):
         """Run a command. One that writes a result is given a fresh `--out` folder."""
-        self._calls += 1
-        out = self.root.parent / f"out-{self.root.name}-{self._calls}"
+        out = self._outs / f"out-{self.root.name}-{next(self._calls)}"
         flags = ["--out", str(out)] if args[0] in ("run", "compare", "diff", "demo") else []
         done = subprocess.run(
             [*EVALBOT, *map(str, args), *flags],
