@@ -1,5 +1,6 @@
 """The failures that evalbot explains to the user, with no traceback."""
 
+import re
 from collections.abc import Iterable
 from typing import Self
 
@@ -11,8 +12,8 @@ class EvalbotError(Exception):
 
     def __init__(self, message: str, detail: str | None = None) -> None:
         super().__init__(message)
-        self.message = message
-        self.detail = detail
+        self.message = legible(message)
+        self.detail = detail and legible(detail)
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.detail}" if self.detail else self.message
@@ -51,6 +52,13 @@ def foremost(errors: Iterable[Unscorable]) -> Unscorable | None:
     return min(errors, key=lambda error: isinstance(error, Unjudged), default=None)
 
 
+def legible(text: str) -> str:
+    """Text that may hold a file's name. No report can hold the bytes that the locale cannot read, so they are spelt."""
+    return re.sub(
+        "[\udc80-\udcff]+", lambda odd: odd[0].encode(errors="surrogateescape").decode(errors="backslashreplace"), text
+    )
+
+
 def gist(failure: object) -> str:
     """The first line of a failure, as a sentence."""
     return EvalbotError.of(failure).message
@@ -68,7 +76,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def listing(names: Iterable[str], most: int = 10) -> str:
     """Names as prose: `a`, `b` and 3 more."""
-    return joined([f"`{name}`" for name in names], most)
+    return joined([f"`{legible(name)}`" for name in names], most)
 
 
 def joined(words: list[str], most: int | None = None) -> str:

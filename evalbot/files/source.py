@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from evalbot.errors import Invalid
+from evalbot.errors import Invalid, legible
 from evalbot.files import limits
 
 Keys = tuple[str | int, ...]
@@ -49,7 +49,8 @@ class Source(NamedTuple):
         """A note if the file is not UTF-8."""
         if self.path.suffix.lower() == ".xlsx" or (encoding := self._decoded()[1]) == _UTF8:
             return []
-        return [f"`{self.name}` is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."]
+        name = legible(self.name)
+        return [f"`{name}` is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."]
 
     def _decoded(self) -> tuple[str, str]:
         """UTF-8 is not left to the library's guess, which takes some texts with many symbols for Windows-1252."""

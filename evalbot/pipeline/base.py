@@ -47,16 +47,15 @@ class Base:
             return None
         if (former := self.moves.former_folder(folder)) in lost:
             return self.moves.root_for(self.head.root, folder, former), former
-        names = listing(each.relative_to(self.layout.top).as_posix() for each in lost)
         raise Unmeasured(
-            f"The base has no such suite, but this change removes {names}, and git cannot tell whether that was it. "
-            "Move a suite in one pull request, and rewrite it in another."
+            f"The base has no such suite, but this change removes {self._named(lost)}, and git cannot tell whether "
+            "that was it. Move a suite in one pull request, and rewrite it in another."
         )
 
     def notes(self, folder: Path, former: Path) -> Iterator[str]:
         """What a reader should know of a comparison of the suite at `folder` with the base's at `former`."""
         if former != self.in_place(folder):
-            yield f"This change moves the suite, so it is compared with `{former.relative_to(self.layout.top)}`."
+            yield f"This change moves the suite, so it is compared with {self._named([former])}."
         if unseen := self.layout.unseen:
             yield (
                 f"This change edits {listing(unseen)}, which neither side ran with. "
@@ -77,6 +76,9 @@ class Base:
     def in_place(self, folder: Path) -> Path:
         """Where the base would have this folder of the head's, had nothing moved."""
         return self.layout.top / folder.relative_to(self.layout.head.top)
+
+    def _named(self, folders: Sequence[Path]) -> str:
+        return listing(folder.relative_to(self.layout.top).as_posix() for folder in folders)
 
     def _moved_along(self, folder: Path) -> bool:
         return folder.is_relative_to(self.root) and bool(suite_file(self.head.root / folder.relative_to(self.root)))

@@ -16,7 +16,7 @@ from evalbot.pipeline.yardstick import deleted
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, Run, SuiteResult, worst
 from evalbot.redaction import redacted
-from evalbot.suite.folders import is_archon
+from evalbot.suite.folders import is_archon, suite_name
 from evalbot.suite.model import Suite
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
         if not suites and not lost:
             request.load()  # says which suite is not there
         for folder in [] if request.suites else old.left_out:
-            lost.append(SuiteResult(folder.name, "pass", skipped=_LEFT_OUT, head=Run(head.commit)))
+            lost.append(SuiteResult(suite_name(head.root, folder), "pass", skipped=_LEFT_OUT, head=Run(head.commit)))
         return _each(Plan(request, suites, against, head, base), request.command("compare", "--base", base[:12]), lost)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalbot.errors import Invalid, suggest
+from evalbot.errors import Invalid, legible, suggest
 from evalbot.files.spellings import folded
 from evalbot.gate.acceptance import Waivers
 from evalbot.pipeline.paths import check_paths
@@ -127,7 +127,7 @@ class Request:
         settings = (word for key, value in self.overrides.items() for word in ("--set", f"{key}={value}"))
         part = [*(["--tier", self.tier] if self.tier else []), *([] if self.only.judge else ["--no-judge"])]
         part += [word for flag, wanted, _ in self._filters() for name in wanted for word in (flag, name)]
-        return shlex.join(["evalbot", verb, *self.suites, *flags, *part, *settings])
+        return legible(shlex.join(["evalbot", verb, *self.suites, *flags, *part, *settings]))
 
 
 def _suites_in(base: Path, root: Path, names: Sequence[str]) -> list[Path]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from evalbot.errors import suggest
+from evalbot.errors import legible, suggest
 from evalbot.files import limits
 from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
@@ -68,7 +68,7 @@ def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequ
         if "id" not in known:
             if not entry.name and "input" not in known:
                 raise place.error("this case has no `id`, and no `input` to make one from. Add one.")
-            known["id"] = entry.name or digest(known["input"], 8)
+            known["id"] = legible(entry.name or "") or digest(known["input"], 8)
         variant = _variant(extra, recorded, place) if recorded else None
         case = Case(**known, extra=extra)  # type: ignore[misc]  # `output` is gone
         if (first := seen.setdefault((case.id, variant), place)) is not place:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalbot.errors import Invalid, suggest
+from evalbot.errors import Invalid, legible, suggest
 
 ARCHON_FILE, ARCHON_LABELS = "suite.json", "labels.json"
 CASES, BATCH_FILE = "cases", "case.meta.yaml"
@@ -73,8 +73,8 @@ def find_suites(root: Path, names: Sequence[str]) -> list[Path]:
 def suite_name(root: Path, folder: Path) -> str:
     """Its path in the checkout, less a leading `evals/`."""
     if folder == root or not folder.is_relative_to(root):
-        return folder.name
-    return folder.relative_to(root).as_posix().removeprefix("evals/")
+        return legible(folder.name)
+    return legible(folder.relative_to(root).as_posix().removeprefix("evals/"))
 
 
 def first_case_file(folder: Path) -> Path | None:

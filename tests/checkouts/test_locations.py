@@ -94,6 +94,7 @@ def test_a_repository_with_sha_256(tmp_path):
         ({SUITE: None}, 1),
         ({SUITE: suite("cases: /nowhere.jsonl")}, 2),
         ({f"gold/{ODD}": "edited"}, 1),
+        ({SUITE: suite("cases: [cases.jsonl, more]"), f"evals/qa/more/{ODD}.yaml": b"{input: q9, expected: \xe6}"}, 0),
         (under(f"evals/{ODD}", {"suite.yaml": suite(), "cases.jsonl": cases()}), 0),
     ],
 )

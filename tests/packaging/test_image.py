@@ -11,6 +11,7 @@ import yaml
 
 from tests.packaging.emulated_github import emulated_github
 from tests.packaging.regression import Finished, check_regression_then_fix, pull_request_job
+from tests.support import lfs
 from tests.support.fake_github import FakeGitHub
 from tests.support.tools import ROOT, installed, program, run
 
@@ -132,6 +133,18 @@ def test_setup_installs_packages_that_evalbot_itself_could_not_live_with(judge):
 
     assert finished.code == 0, finished.log
     assert finished.scores("equals") == (1, 1)
+
+
+def test_the_base_gets_its_content_from_git_lfs(image, project, tmp_path):
+    lfs.use_lfs(project).commit(lfs.PROJECT)
+    project.branch(lfs.FEWER)
+    with FakeGitHub(project) as github:
+        job = pull_request_job(project, github, github.url, tmp_path / "job")
+        lfs.with_content(project.at(job.workspace), project)
+        finished = image.run_job(job)
+
+    assert finished.code == 1, finished.log
+    assert finished.scores("equals") == (1, 0.75)
 
 
 def test_a_missing_module_points_to_setup_even_if_evalbot_has_its_own_copy(judge):

@@ -78,7 +78,7 @@ def checkout(project, workspace, ref, *, origin=None, depth=1):
     source = project.root.as_uri()
     clone.git("remote", "add", "origin", origin or source)
     clone.git("fetch", "-q", "--no-tags", f"--depth={depth}", source, ref)
-    clone.git("checkout", "-q", "--detach", "FETCH_HEAD")
+    clone.git("-c", "filter.lfs.process=git-lfs filter-process --skip", "checkout", "-q", "--detach", "FETCH_HEAD")
     return clone
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 from tests.support import openapi
 from tests.support.fake_actions import DOWNLOADS, FakeActions
-from tests.support.fake_http import Reply, git_backend, page, refusal, route, serving
+from tests.support.fake_http import Reply, git_backend, lfs_backend, page, refusal, route, serving
 from tests.support.fake_repository import FakeRepository
 
 ACTIONS_BOT = "github-actions[bot]"
@@ -59,6 +59,7 @@ class FakeGitHub(FakeActions, FakeRepository):
         self.violations = []
         self._accounts = {}
         self._faults = []
+        self._others = {}
         self._ids = itertools.count(1001)
         self._lock = threading.Lock()
         self._exit = ExitStack()
@@ -81,6 +82,15 @@ class FakeGitHub(FakeActions, FakeRepository):
         token = f"fake-token-{next(self._ids)}"
         self._accounts[token] = Account(login, frozenset(writes))
         return token
+
+    def serve(self, project, repository, token):
+        """Serve another private repository, such as a submodule's, to this token alone. Gives its address."""
+        self._others[repository] = (project, [token])
+        return f"{self.url}/{repository}"
+
+    @staticmethod
+    def basic(token):
+        return base64.b64encode(f"x-access-token:{token}".encode()).decode()
 
     def fail(self, status=502, *, at=1, times=1, after=False, matching="", message="Failed", headers=None):
         """Fail from the `at`-th coming request whose "VERB /path" holds `matching`.
@@ -106,8 +116,9 @@ class FakeGitHub(FakeActions, FakeRepository):
         return self.comments[-1]
 
     def _answer(self, request):
-        if request.path.startswith(f"/{self.repository}"):
-            return self._serve_git(request)
+        for name, (project, tokens) in (self._others | {self.repository: (self.project, self._accounts)}).items():
+            if request.path.startswith(f"/{name}"):
+                return self._serve_git(request, name, project, tokens)
         if request.path.startswith(DOWNLOADS):
             return self._serve_download(request)
         with self._lock:
@@ -152,13 +163,14 @@ class FakeGitHub(FakeActions, FakeRepository):
             return refusal(403, NOT_ACCESSIBLE)
         return handler(request, **parameters)
 
-    def _serve_git(self, request):
+    def _serve_git(self, request, name, project, tokens):
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        known = {base64.b64encode(f"x-access-token:{token}".encode()).decode() for token in self._accounts}
-        if scheme.lower() != "basic" or secret not in known:
+        if scheme.lower() != "basic" or secret not in map(self.basic, tokens):
             return refusal(401, "Bad credentials", {"WWW-Authenticate": 'Basic realm="GitHub"'})
-        path = request.path.removeprefix(f"/{self.repository}").removeprefix(".git")
-        return git_backend(self.project.root, path, request)
+        path = request.path.removeprefix(f"/{name}").removeprefix(".git")
+        if path.startswith("/info/lfs/"):
+            return lfs_backend(project.root, f"{self.url}/{name}.git/info/lfs/objects", request)
+        return git_backend(project.root, path, request)
 
     @route("GET", "/user")
     def _user(self, request):

@@ -98,6 +98,15 @@ def git_backend(root, path, request):
     return Reply(int(headers.pop("Status", "200")[:3]), body, headers)
 
 
+def lfs_backend(root, url, request):
+    """Serves downloads of the Git LFS objects at `root`, by the batch API at `url`."""
+    if request.method == "GET":
+        oid = request.path.rpartition("/")[2]
+        return Reply(200, (root / ".git/lfs/objects" / oid[:2] / oid[2:4] / oid).read_bytes())
+    objects = [each | {"actions": {"download": {"href": f"{url}/{each['oid']}"}}} for each in request.body["objects"]]
+    return Reply(200, {"objects": objects}, {"Content-Type": "application/vnd.git-lfs+json"})
+
+
 @contextmanager
 def serving(answer):
     """Runs `answer(Request) -> Reply` on a free port of 127.0.0.1, and gives the address."""

@@ -20,3 +20,9 @@ def use_lfs(project):
     for key, value in FILTER.items():
         project.git("config", f"filter.lfs.{key}", value)
     return project
+
+
+def with_content(clone, project):
+    """A checkout as `lfs: true` leaves it: with the content of its own commit, and of no other."""
+    use_lfs(clone).git("-c", f"lfs.url={project.root.as_uri()}/.git", "lfs", "pull")
+    return clone
