@@ -63,6 +63,13 @@ def test_a_pointer_on_the_head_against_content_on_the_base_is_no_regression(proj
     assert (outcome.code, "`words.bin`" in outcome.text, "git lfs pull" in outcome.text) == (3, True, True)
 
 
+def test_a_change_cannot_keep_the_content_from_both_sides(project):
+    project.commit(PROJECT)
+    project.branch({".lfsconfig": "[lfs]\nfetchexclude = *.bin\n"})
+    outcome = compare(checkout(project, content=True))
+    assert (outcome.code, "edits `.lfsconfig`" in outcome.findings[0]["message"]) == (3, True)
+
+
 def test_content_that_cannot_be_had_is_not_measured(project):
     project.commit(PROJECT)
     project.branch(FEWER)

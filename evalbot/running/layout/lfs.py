@@ -13,6 +13,7 @@ _WITH_CONTENT = (
     *("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true"),
     *("lfs.fetchinclude=", "lfs.fetchexclude=", "lfs.skipdownloaderrors=false"),
 )
+_CONFIG = ".lfsconfig"
 _POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -34,6 +35,10 @@ def match(head: Head, base: Copy, commit: str, entries: Mapping[str, Entry]) -> 
         raise Unmeasured(
             f"The base has the content of {listing(unequal)}, and this checkout has only Git LFS pointers. "
             "Run `git lfs pull`, or give `actions/checkout` the input `lfs: true`."
+        )
+    if unfetched and entries.get(_CONFIG) != head.entries.get(_CONFIG):  # which can keep content from both sides
+        raise GitError(
+            f"This change edits `{_CONFIG}`, and the checkout lacks the content of {listing(sorted(unfetched))}."
         )
     uses_content = not unfetched or unfetched != tracked
     _fetch(base, commit, sorted(path for path in pointers - alike if path in head.entries or uses_content))
