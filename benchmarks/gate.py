@@ -18,6 +18,7 @@ from math import sqrt
 from pathlib import Path
 from statistics import fmean
 
+from evalbot.gate.reruns import Drawing
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 
@@ -119,11 +120,12 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
     blessed = Run(rows=rows(base, keys), blessed=True) if pull.baseline else None
     runs = (Run(rows=rows(base, keys)), blessed) if pull.base else (blessed, None)
     evidence = Evidence(cases, metrics, variants, Run(rows=rows(head, keys)), *runs)
-    comparison, calls = Comparison(evidence, Gate()), len(keys)
-    while wanted := [key for key, count in comparison.confirmation.wanted().items() for _ in range(count)]:
-        comparison.confirmation.add(rows(head, wanted), rows(base, wanted) if pull.base else None)
-        calls += len(wanted)
-    ours = (comparison.result("suite").verdict == "fail", calls / len(keys))
+    comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True))
+    while asked := comparison.reruns.round:
+        wanted = [key for key, count in asked.answers.items() for _ in range(count)]
+        comparison.reruns.add(rows(head, wanted), rows(base, wanted) if asked.on_base else [])
+    calls = 1 + sum(map(len, comparison.reruns.rows)) / (len(keys) * (1 + pull.base))
+    ours = (comparison.result("suite").verdict != "pass", calls)
     if not others:
         return ours
     cells = Comparison(evidence, Gate(confirm=False)).result("suite").cells

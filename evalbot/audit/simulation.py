@@ -81,15 +81,13 @@ class Simulation:
         comparison = Comparison(
             replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base)), self._gate
         )
-        confirmation, rounds = comparison.confirmation, 0
-        while wanted := confirmation.wanted():
-            confirmation.add(*sides([key for key, count in wanted.items() for _ in range(count)]))
+        reruns, rounds = comparison.reruns, 0
+        while wanted := reruns.round:
+            reruns.add(*sides([key for key, count in wanted.answers.items() for _ in range(count)]))
             rounds += 1
         plain = any(check.broken and check.rule.blocking for check in comparison.checks)
-        held = any(
-            check.rule.blocking and each.status == "regressed" for check, each in confirmation.decisions().items()
-        )
-        calls = len(head) + len(confirmation.rows[0])
+        held = any(check.rule.blocking and each.status == "regressed" for check, each in reruns.decisions().items())
+        calls = len(head) + len(reruns.rows[0])
         effort = (calls + rounds * len(keys) // 4) * len(self._evidence.metrics)
         return plain, held if self._gate.confirm else plain, calls / max(len(head), 1), effort
 

@@ -48,7 +48,7 @@ def _cell(scope: Scope, checks: Sequence[Check], decisions: Mapping[Check, Decis
     elif bound:
         status = "out_of_bounds"
     elif decided:
-        status = "inconclusive" if "inconclusive" in decided else "noise"
+        status = "noise" if decided == {"noise"} else "inconclusive"
     elif measure.delta is None:
         status = "new"
     else:

@@ -1,22 +1,31 @@
 """Decides which cases to run again, and which drops are real. `docs/confirmation.md` explains the method."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import ceil, fsum, log, sqrt
+from statistics import fmean, variance
 from typing import Literal, NamedTuple
 
 from evalbot.gate.checks import Check
 from evalbot.gate.draws import Draws
 from evalbot.gate.trails import Runs, Trail
-from evalbot.records import Row
+from evalbot.records import EPSILON, Row
 
 # Bounds on the chance of a false alarm by each way of confirming, over all cells of a suite together.
 STEADY_CHANCE, CASE_CHANCE, CELL_CHANCE = 0.005, 0.005, 0.015
 MOST_DRAWS, MOST_RUNS = 20, 12
 BASELINE_DRAWS, BASELINE_REPEATS = 60, 32
 """A baseline is one old draw, so all the evidence must come from the head."""
+STARTS, BASELINE_STARTS = 3, 6
+"""From how many new processes a drop must come back. Chance at start-up moves many cases at once, so their number is no
+proof. A pair of sides falls the same way again with a chance of at most 1/4, and a head alone with at most 1/2."""
+_SCATTERED, _CLEAR = 3, 6
+"""Where rounds scatter so many times more than their cases explain, their mean must be so many errors above zero.
+By Student's t, three rounds pass that by chance once in 75."""
+_STRIKING = 2.5
+"""The standard errors by which a planned run's drop is too large to be put down to chance without a second look."""
 _RISE_DRAWS = 8
 _PROMISING = 3
 
@@ -27,7 +36,8 @@ Wish = tuple[Trail, int]
 
 
 class Decision(NamedTuple):
-    status: Literal["regressed", "noise", "inconclusive"]
+    status: Literal["regressed", "noise", "inconclusive", "unconfirmed"]
+    """`inconclusive` has had all its re-runs, and `unconfirmed` has not."""
     drop: float
     """The best estimate."""
     cases: Sequence[str] = ()
@@ -59,6 +69,11 @@ class _Watch:
     def open(self) -> bool:
         return bool(self.for_drops or self.for_rises or self.for_cell)
 
+    @property
+    def striking(self) -> bool:
+        planned = [trail.drop for trail in (*self.drops, *self.rises)]
+        return fsum(planned) >= _STRIKING * sqrt(fsum(drop * drop for drop in planned))
+
     def breaks(self, total: float) -> bool:
         return self.check.exceeded_by(self.mean(total))
 
@@ -70,13 +85,21 @@ class Confirmation:
     """Ask `wanted`, `add` those rows, and go on until it wants none. Stopping sooner is allowed."""
 
     def __init__(
-        self, checks: Sequence[Check], *, repeats: int = 1, against_baseline: bool = False, few_batches: bool = False
+        self,
+        checks: Sequence[Check],
+        *,
+        repeats: int,
+        against_baseline: bool,
+        batched: bool,
+        stateful: bool,
+        crashed: Collection[Key],
     ) -> None:
-        self.rows: tuple[list[Row], list[Row]] = [], []
-        """The head's and the base's re-runs."""
+        """`batched` takes several draws at once. `crashed` are the head's own errors in the planned run."""
+        self._crashed = crashed
+        self._starts = 0 if not stateful else BASELINE_STARTS if against_baseline else STARTS
         self._rows_a_draw = repeats
         self._against_baseline = against_baseline
-        self._few_batches = few_batches
+        self._batched = batched
         self._checks = [check for check in checks if check.limit is not None and check.scope.measure.delta is not None]
         self._draws = {column: Draws(column) for column in dict.fromkeys(c.scope.column for c in self._checks)}
         self._watches = [watch for check in self._checks if (watch := _watch(check, self._draws[check.scope.column]))]
@@ -96,10 +119,10 @@ class Confirmation:
     def wanted(self) -> dict[Key, int]:
         """How many more answers of each case and variant could change the verdict. A draw has all its repeats."""
         watches = [watch for watch in self._watches if watch.open]
-        if any(watch.decision and watch.check.rule.blocking for watch in self._watches):
+        if self.regressed():
             # The verdict stands. What is left is to name every case that is plainly broken.
             wishes = [(w, wish) for w in watches for wish in w.for_drops if wish[0].flawless]
-        elif self._few_batches:
+        elif self._batched:
             wishes = [(w, wish) for w in watches for wish in (*w.for_drops, *w.for_rises, *w.for_cell)]
         else:  # the cheapest way to a verdict first
             rising = sorted((w for w in watches if w.for_rises), key=lambda w: len(w.for_rises))[:1]
@@ -109,20 +132,30 @@ class Confirmation:
         wanted: dict[Key, int] = {}
         for watch, (trail, most) in wishes:
             have, key = len(trail.fresh), (trail.case, watch.draws.column.variant.label)
-            step = 3 * have + 6 if self._few_batches else have + 1 if self._against_baseline else 1
-            wanted[key] = max(wanted.get(key, 0), min(step, most - have) * self._rows_a_draw)
+            wanted[key] = max(wanted.get(key, 0), min(self._step(have), most - have) * self._rows_a_draw)
         return wanted
 
-    def add(self, head: Sequence[Row], base: Sequence[Row] | None) -> None:
-        """Fresh rows, in the order of `wanted`. A draw that met a model's fault says nothing, and is wanted again."""
-        self.rows[0].extend(head)
-        self.rows[1].extend(base or ())
+    def _step(self, have: int) -> int:
+        """How many draws of a case to take in one round."""
+        if self._batched:
+            return 3 * have + 6
+        if not self._against_baseline or have < self._starts:
+            return 1
+        return self._starts or have + 1
+
+    def add(self, head: Sequence[Row], base: Sequence[Row]) -> dict[Key, str]:
+        """Fresh rows, in the order of `wanted`. Returns the error of each draw that says nothing for that reason."""
+        failed = {}
         for at in range(0, len(head), self._rows_a_draw):
-            new, old = (rows[at : at + self._rows_a_draw] for rows in (head, base or ()))
-            if not any(row.fault for row in (*new, *old)):
-                for draws in self._watched.get(new[0].variant, ()):
-                    draws.add(new, old)
+            new, old = (rows[at : at + self._rows_a_draw] for rows in (head, base))
+            key = new[0].case, new[0].variant
+            if usable := _usable(new, old, key in self._crashed):
+                for draws in self._watched.get(key[1], ()):
+                    draws.add(*usable)
+            else:
+                failed[key] = next(row.error for row in (*new, *old) if row.error is not None)
         self._assess()
+        return failed
 
     def decisions(self) -> dict[Check, Decision]:
         """For each check that is broken or looked it. One that still needs re-runs is taken as it stands."""
@@ -135,6 +168,37 @@ class Confirmation:
                 fresh = fsum(trail.fresh_drop for trail in watch.draws.drawn(watch.check.scope.cases))
                 decisions[watch.check] = Decision("inconclusive" if watch.breaks(fresh) else "noise", watch.mean(fresh))
         return decisions
+
+    def regressed(self) -> bool:
+        return any(watch.decision and watch.check.rule.blocking for watch in self._watches)
+
+    def lingering(self) -> bool:
+        """Whether a drop is proven, or holds up and is only offset by rises that may be as much due to chance."""
+        return self.regressed() or any(
+            not watch.draws.steady and watch.breaks(fsum(trail.mean_drop for trail in watch.drops if trail.flawless))
+            for watch in self._watches
+        )
+
+    def worse_cases(self, check: Check) -> list[str]:
+        return [trail.case for watch in self._watches if watch.check is check for trail in watch.drops]
+
+    def cleared(self) -> list[Check]:
+        """The checks that the planned run broke and re-runs did not, unless the verdict no longer depends on them."""
+        return [] if self.regressed() else [w.check for w in self._watches if w.check.broken and not w.decision]
+
+    def unexplained(self) -> list[Check]:
+        """The cleared checks for which noise is a poor explanation: the base showed none, or the drop was large."""
+        cleared = set(self.cleared())
+        return [w.check for w in self._watches if w.check in cleared and (w.draws.base_steady or w.striking)]
+
+    def recurs(self, checks: Collection[Check], head: Sequence[Row]) -> bool:
+        """Whether a whole run of the head shows half of the planned drop again. An error counts as the worst score."""
+        return any(
+            2 * watch.draws.drop_of(head, watch.check.scope.cases if watch.striking else self.worse_cases(watch.check))
+            >= watch.check.scope.drop * watch.check.scope.measure.weight - EPSILON
+            for watch in self._watches
+            if watch.check in checks
+        )
 
     def undecided(self) -> set[Check]:
         return {watch.check for watch in self._watches if watch.open}
@@ -170,9 +234,9 @@ class Confirmation:
         broken, planned = watch.check.broken, watch.runs.drop
         decisive = sorted((trail.drop for trail in (watch.drops if broken else watch.rises)), key=abs, reverse=True)
         flukes = 1 + sum(watch.breaks(planned - part) == broken for part in accumulate(decisive))
-        rounds = max(2, ceil(self._repeats / max(flukes, len(watch.drops) // 8)))
+        rounds = max(2, self._starts if broken else 0, ceil(self._repeats / max(flukes, len(watch.drops) // 8)))
         watch.for_drops = _short_of(rounds, watch.drops)
-        if not broken and (self._few_batches or all(trail.fresh for trail in watch.drops)):
+        if not broken and (self._batched or all(trail.fresh for trail in watch.drops)):
             watch.for_drops += _short_of(rounds, watch.rises)
         if broken and not watch.for_drops:
             watch.decision = _blaming(watch.drops, watch.check.scope.drop)
@@ -209,15 +273,43 @@ class Confirmation:
             runs.add([watch.draws.trail(case).drop_in(runs.count) for case in watch.cases])
         # The drop that was accepted is real, so the bets cannot tell whether it has grown.
         doubt = 3 * runs.error if check.accepted is not None else 0.0
-        if runs.winnings * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt):
+        proven = runs.winnings * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt)
+        if proven and (short := _short_of(self._starts, watch.drops)):
+            watch.for_drops += short
+            return None
+        if proven and (not self._starts or _comes_back(self._most_drawn(watch), self._against_baseline)):
             trails = sorted(map(watch.draws.trail, watch.cases), key=lambda trail: -trail.mean_drop)
             blamed = [trail.case for trail in trails if trail.mean_drop > 0]
             return Decision("regressed", watch.mean(runs.drop), blamed, (runs.worse, runs.count), whole=True)
         hopeful = watch.breaks(runs.drop - _lead(watch) * runs.error)
         if hopeful and runs.count <= MOST_RUNS and not self._against_baseline:
-            more = runs.count + 1 if self._few_batches else 0
+            more = runs.count + 1 if self._batched else 0
             watch.for_cell = _short_of(min(runs.count + more, MOST_RUNS), map(watch.draws.trail, watch.cases))
         return None
+
+    def _most_drawn(self, watch: _Watch) -> Sequence[Trail]:
+        return list(map(watch.draws.trail, watch.cases)) if watch.runs.count > self._starts else watch.drops
+
+
+def _usable(new: Sequence[Row], old: Sequence[Row], crashed: bool) -> tuple[list[Row], list[Row]] | None:
+    """The rows of a draw that are evidence. An error is none, unless the question is whether the head crashes."""
+    if crashed and old and all(row.error is not None for row in (*new, *old)):
+        return None
+    head, base = ([row for row in rows if row.error is None or (crashed and not row.fault)] for rows in (new, old))
+    return (head, base) if head and (base or not old) else None
+
+
+def _comes_back(trails: Sequence[Trail], against_baseline: bool) -> bool:
+    """Whether the fresh rounds are worse, and not just because some processes happen to be worse than others."""
+    drops = [[base - head for base, head in trail.fresh] for trail in trails]
+    rounds = min(map(len, drops))
+    means = [fmean(each[n] for each in drops) for n in range(rounds)]
+    # An analysis of variance: how much the rounds scatter, and how much they would if their cases were independent.
+    scatter = variance(means)
+    alone = fsum(variance(each[n] - means[n] for n in range(rounds)) for each in drops)
+    if len(drops) == 1 or scatter <= _SCATTERED * alone / (len(drops) * (len(drops) - 1)):
+        return fmean(means) > EPSILON
+    return fmean(means) > _CLEAR * sqrt(scatter / rounds + scatter * against_baseline)  # a baseline is one process
 
 
 def plain(checks: Iterable[Check]) -> dict[Check, Decision]:

@@ -1,6 +1,7 @@
 """The planned and the fresh scores of one column, as a trail for each case."""
 
 from collections.abc import Iterable, Sequence
+from math import fsum
 
 from evalbot.gate.columns import Column, Scores, tally
 from evalbot.gate.trails import Trail, sign
@@ -12,6 +13,8 @@ class Draws:
         self.column = column
         self.steady = True
         """Every fresh draw so far repeats its planned one exactly."""
+        self.base_steady = True
+        """Those of the base do. With a baseline for a base, those of the head repeat the baseline."""
         self._centre = column.base.mean(list(column.base.values)) or 0.0
         self._trails: dict[str, Trail] = {}
         self.moved = {
@@ -38,7 +41,18 @@ class Draws:
         """One draw: the repeats of a case. Without a `base`, the head's is held against the planned one."""
         if self.paired([head[0].case]):
             trail = self.trail(head[0].case)
-            self.steady &= trail.add(self._fresh(base) if base else trail.planned[0], self._fresh(head))
+            old, new = self._fresh(base) if base else trail.planned[0], self._fresh(head)
+            self.base_steady &= not sign((old if base else new) - trail.planned[0])
+            self.steady &= trail.add(old, new)
+
+    def drop_of(self, head: Sequence[Row], cases: Iterable[str]) -> float:
+        """By how much some cases of another run of the head are worse, in all, than on the base's planned run."""
+        column = self.column
+        own = [row for row in head if row.variant == column.variant.label]
+        scores = tally(own, set(), None, column.metric.name, column.floor)
+        lost = {case: column.floor or 0.0 for case in self.paired(cases) if case not in scores.values}
+        scores.values |= {row.case: lost[row.case] for row in own if row.error and row.case in lost}
+        return fsum(self._of(column.base, case) - self._of(scores, case) for case in self.paired(cases))
 
     def _fresh(self, rows: Sequence[Row]) -> float:
         """An error is the worst score on either side, or a flaky crash would look like a drop."""

@@ -37,6 +37,17 @@ def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachK
         )
 
 
+def unconfirmed(open_: Mapping[Check, Decision], why: str, keys: BreachKeys) -> Iterator[Finding]:
+    """Drops that re-runs could neither prove nor clear. They are no regression, and no pass."""
+    for group in _grouped(open_, lambda check: check.rule.blocking):
+        lead = min(group, key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop))
+        scope, cases = lead.scope, dict.fromkeys(case for check in [lead, *group] for case in open_[check].cases)
+        moved = "went from {} to {}".format(*_movement(scope)) if lead.broken else "differed in some cases"
+        message = f"{_subject(scope)}{_within(scope)} {moved}, and the re-runs could not tell whether that is noise."
+        breaches = [drop_breach(check, max(0.0, check.scope.drop), keys) for check in group]
+        yield Finding("unmeasured", f"{message} {why}".strip(), list(cases), lead.rule.blocking, breaches=breaches)
+
+
 def drop_breach(check: Check, drop: float, keys: BreachKeys) -> Breach:
     return keys.breach("tolerance", check.rule.tolerance, *check.scope.name, size=drop, slack=check.rule.tolerance or 0)
 

@@ -27,8 +27,8 @@ def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Ala
         first = Comparison(replace(evidence, head=_first(head), base=_first(base)), gate)
         olds = {(row.case, row.variant, row.repeat): row for row in base.rows}
         news = [row for row in head.rows if row.repeat and (row.case, row.variant, row.repeat) in olds]
-        first.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
-        decided, pending = first.confirmation.decisions(), first.confirmation.undecided()
+        first.reruns.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
+        decided, pending = first.reruns.confirmation.decisions(), first.reruns.confirmation.undecided()
         twins = {_key(check): check for check in first.checks}
         pairs = defaultdict(list)
         for row in head.rows:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import fsum, sqrt
+from math import fsum, inf, sqrt
 
 from evalbot.gate.checks import Scope
 from evalbot.records import Metric, Row
@@ -24,7 +24,8 @@ def interval(scope: Scope) -> tuple[float, float] | None:
         pulls.append([side.weights.get(case, 1.0) * (side.values[case] - mean) / weight for case in cases])
     n = len(cases)
     half = _t(n - 1) * sqrt(fsum((new - old) ** 2 for new, old in zip(*pulls, strict=True)) * n / (n - 1))
-    return (delta - half, delta + half) if half or delta else None
+    widest = scope.column.metric.span or inf
+    return (max(delta - half, -widest), min(delta + half, widest)) if half or delta else None
 
 
 def _t(freedom: int) -> float:

@@ -1,22 +1,25 @@
 """The gate from end to end."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from evalbot.errors import gist, listing, suggest
+from evalbot.errors import suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
 from evalbot.gate.cells import cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
-from evalbot.gate.columns import Column, columns
-from evalbot.gate.confirmation import Confirmation, Decision, plain
+from evalbot.gate.columns import columns
+from evalbot.gate.confirmation import Decision, plain
+from evalbot.gate.gaps import Gaps, at_the_floor, could_break
+from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
 from evalbot.records import Alarm, Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
 
 NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
+_STANDING = ("regressed", "unconfirmed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,8 @@ class Evidence:
     """The last blessed run, where `base` is not already that."""
     skipped: Sequence[tuple[str, str | None]] = ()
     """The cells, by metric and category, that a tier or a filter leaves out. No rule applies to them."""
+    due: Collection[str] | None = None
+    """The cases that the base is meant to have a score for. By default all, or with a baseline for a base, none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +47,10 @@ class Gate:
 
 
 class Comparison:
-    """The rules laid over the planned run. Give `confirmation` the re-runs that it wants, then take the `result`."""
+    """The rules laid over the planned run. Answer the rounds of `reruns`, then take the `result`."""
 
     def __init__(
-        self, evidence: Evidence, gate: Gate, keys: BreachKeys | None = None, few_batches: bool = False
+        self, evidence: Evidence, gate: Gate, keys: BreachKeys | None = None, drawing: Drawing | None = None
     ) -> None:
         self._evidence, self._gate, self._keys = evidence, gate, keys or BreachKeys()
         head, base = evidence.head, evidence.base
@@ -70,11 +75,16 @@ class Comparison:
         self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
         self._standing = {check: self._eased(check) for check in self.checks}
         self._confirming = gate.confirm and not self._errors
-        self.confirmation = Confirmation(
+        due = evidence.due if evidence.due is not None or not base or base.blessed else {c.id for c in ordinary}
+        self._due = {case.id for case in ordinary if case.id in due} if base and due else set()
+        self._gaps = Gaps(self._table, head, base, self._due)
+        self.reruns = Reruns(
             list(self._standing.values()) if self._confirming else [],
-            repeats=len({row.repeat for row in head.rows}) or 1,
-            against_baseline=bool(base and base.blessed),
-            few_batches=few_batches,
+            head,
+            base,
+            drawing or Drawing(),
+            # A few of its crashes are let pass, but not if they are the start of an outage.
+            check_base=self._confirming and bool(self._gaps.hiding(self.checks)),
         )
 
     def result(
@@ -88,11 +98,12 @@ class Comparison:
         else:
             found = with_accepted(self._findings(decisions, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
-                found = [errors, *(f for f in found if not (f.cases and set(f.cases) <= set(errors.cases)))]
-        uncompared, notes = _gaps(self._table, head, base)
+                failed = set(errors.cases)
+                found = [errors, *(f for f in found if not (f.cases and failed.issuperset(f.cases)))]
+        uncompared, notes = self._gaps.described()
         allowed = () if errors else rows.allowed_errors(self._failed)
         table = cells(chain.from_iterable(self._scopes), self.checks, decisions, set(self._removed))
-        again = self.confirmation.rows
+        again = self.reruns.rows
         varied = again[0] or any(row.repeat for row in head.rows)
         return SuiteResult(
             name=name,
@@ -100,7 +111,7 @@ class Comparison:
             verdict=verdict_of(found),
             cells=with_skipped(table, evidence.variants, evidence.skipped if self._scored else ()),
             findings=found,
-            notes=[*allowed, *notes, *_floor_notes(self._table, evidence)],
+            notes=[*allowed, *notes, *self._notes(found)],
             changes=changes(self._table, head.rows, found),
             metrics=list(evidence.metrics),
             cases=list(evidence.cases),
@@ -110,8 +121,39 @@ class Comparison:
             flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
             if varied
             else [],
-            unsettled=[findings.drop_breach(*each, self._keys) for each in self.confirmation.implicated().items()],
+            unsettled=[
+                findings.drop_breach(*each, self._keys) for each in self.reruns.confirmation.implicated().items()
+            ],
         )
+
+    def better_base_could_fail(self) -> bool:
+        """Whether a rule would break if the base's true scores were better than those that it got."""
+        return any(could_break(check, self._due, base_unsure=True) for check in self.checks if check.rule.blocking)
+
+    def _unmeasured(self, decisions: Mapping[Check, Decision]) -> Iterator[Finding]:
+        if self._errors:  # that says it all
+            return
+        if not self.reruns.confirmation.regressed():
+            open_ = {check: decision for check, decision in decisions.items() if decision.status == "unconfirmed"}
+            yield from findings.unconfirmed(open_, self.reruns.stopped or "", self._keys)
+        forgiving = not self.reruns.stopped or self.reruns.confirmation.regressed()
+        if finding := self._gaps.finding(self.checks, self._keys, forgiving):
+            yield finding
+        ranged = {c.metric for c in self._table if c.metric.span and (c.head.values or c.base.values)}
+        if self._due and ranged and ranged <= set(at_the_floor(self._table)):
+            message = (
+                "Every case has the worst score on both sides, so nothing could have got worse. "
+                "Check that the target has what it needs, such as its keys, and check the scorers."
+            )
+            yield Finding("unmeasured", message, breaches=[self._keys.breach("all worst")])
+
+    def _notes(self, found: Sequence[Finding]) -> Iterator[str]:
+        if self.reruns.stopped and not any(self.reruns.stopped in finding.message for finding in found):
+            yield f"The re-runs stopped early. {self.reruns.stopped}"
+        if self.reruns.together_only:
+            yield "The drop shows in whole runs, and not where its cases run alone, so one case affects another."
+        for metric in at_the_floor(self._table):
+            yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."
 
     def _eased(self, check: Check) -> Check:
         """An accepted drop is held to its accepted size."""
@@ -120,11 +162,11 @@ class Comparison:
         return replace(check, accepted=waiver.size) if waiver else check
 
     def _decisions(self) -> dict[Check, Decision]:
-        decided = self.confirmation.decisions() if self._confirming else plain(self._standing.values())
+        decided = self.reruns.decisions() if self._confirming else plain(self._standing.values())
         decisions = {}
         for check, eased in self._standing.items():
             decision = decided.get(eased)
-            if eased.accepted is not None and check.broken and not (decision and decision.status == "regressed"):
+            if eased.accepted is not None and check.broken and not (decision and decision.status in _STANDING):
                 decision = Decision("regressed", eased.accepted)
             if decision:
                 decisions[check] = decision
@@ -139,8 +181,8 @@ class Comparison:
         yield from findings.regressions(confirmed, " in the baseline" if blessed else "", keys)
         broken = (c for c in self.checks if c.bound and not (isinstance(c.rule, Limit) and explained(c, alarms)))
         yield from findings.bounds(broken, "baseline" if blessed else "base", keys)
-        if finding := rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, keys):
-            yield finding
+        yield from rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, keys)
+        yield from self._unmeasured(decisions)
         if finding := rows.hard_negatives(evidence.cases, evidence.head, keys):
             yield finding
         yield from findings.blind(c for c in self.checks if c.blind and not self._errors and not explained(c, alarms))
@@ -161,29 +203,3 @@ def amended(result: SuiteResult, found: Sequence[Finding] = (), notes: Sequence[
     """The result with more findings and notes, which go first."""
     everything = [*found, *result.findings]
     return replace(result, findings=everything, verdict=verdict_of(everything), notes=[*notes, *result.notes])
-
-
-def _gaps(table: Sequence[Column], head: Run, base: Run | None) -> tuple[int, list[str]]:
-    """How many cases have a score on one side only, and why."""
-    crashed = rows.unanswered(base)
-    new = dict.fromkeys(row.case for row in crashed)
-    gone = dict.fromkeys(
-        case for c in table for case in c.base.values if case in c.head.answered and case not in c.head.values
-    )
-    notes = []
-    if new:
-        notes.append(
-            f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {gist(crashed[0].error)}"
-        )
-    if gone:
-        notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
-    faulted = {row.case for run in (head, base) if run and base for row in run.rows if row.fault}
-    return len(faulted.union(new, gone)), notes
-
-
-def _floor_notes(table: Sequence[Column], evidence: Evidence) -> Iterator[str]:
-    for metric in evidence.metrics:
-        values = [c.head.values.values() for c in table if c.metric is metric]
-        values += [c.base.values.values() for c in table if c.metric is metric]
-        if any(values) and all(value == metric.worst for side in values for value in side):
-            yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."

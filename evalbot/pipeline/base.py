@@ -31,7 +31,9 @@ class Base:
     def checkout(self, root: Path) -> Checkout:
         if root not in self._checkouts:
             head = self.head
-            self._checkouts[root] = Checkout("base", root, head.root, head.scratch, self.commit, venvs=head.venvs)
+            self._checkouts[root] = Checkout(
+                "base", root, self.layout.top, head.scratch, self.commit, head=head, venvs=head.venvs
+            )
         return self._checkouts[root]
 
     def counterpart(self, folder: Path, deleted: Sequence[Path]) -> tuple[Path, Path] | None:

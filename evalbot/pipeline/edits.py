@@ -8,6 +8,7 @@ from pathlib import Path
 from evalbot.files.imports import with_imports
 from evalbot.pipeline.paths import pathspec
 from evalbot.process.git import git
+from evalbot.running.files import content
 from evalbot.suite.differences import Edits
 from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, SUITE_FILES
 from evalbot.suite.model import Suite
@@ -43,7 +44,7 @@ def guarded(base: Suite, head: Suite, commit: str) -> dict[str, str]:
     outputs += [pathspec(f"!{base.tool.results}")] if base.tool else []
     lists = filter(None, (base.spec.yardstick, head.spec.yardstick))
     touched = [file for globs in lists for file in _touched(head.root, [*map(pathspec, globs), *outputs], commit)]
-    contents = {file: _content(head.root / file) for file in _edited(base, head, touched)}
+    contents = {file: content(head.root / file) for file in _edited(base, head, touched)}
     return {file: "" if data is None else hashlib.sha256(data).hexdigest() for file, data in contents.items()}
 
 
@@ -55,7 +56,7 @@ def unmatched(suite: Suite) -> list[str]:
 
 
 def _edited(base: Suite, head: Suite, files: Iterable[str]) -> list[str]:
-    return sorted(file for file in set(files) if _content(base.root / file) != _content(head.root / file))
+    return sorted(file for file in set(files) if content(base.root / file) != content(head.root / file))
 
 
 def _touched(root: Path, pathspecs: Sequence[str], commit: str) -> set[str]:
@@ -64,10 +65,3 @@ def _touched(root: Path, pathspecs: Sequence[str], commit: str) -> set[str]:
     tracked = git(root, "diff-index", "-z", "--name-only", "--relative", commit, *within)
     new = git(root, "ls-files", "-z", "--others", "--exclude-standard", *within)
     return set(f"{tracked}\0{new}".split("\0")) - {""}
-
-
-def _content(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes() if path.is_file() else None
-    except OSError:
-        return None

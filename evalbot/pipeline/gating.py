@@ -8,10 +8,11 @@ from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.rules import Allowance, Rule
 from evalbot.gate.verdict import Comparison, Evidence, Gate, amended
 from evalbot.pipeline.baseline import Baseline
-from evalbot.pipeline.reruns import confirm
+from evalbot.pipeline.reruns import drawing_of, rerun
 from evalbot.pipeline.rows import RowSource
 from evalbot.pipeline.stage import Against
-from evalbot.records import Finding, Row, Run, SuiteResult
+from evalbot.pipeline.unshared import unshared
+from evalbot.records import Case, Finding, Row, Run, SuiteResult
 from evalbot.running.inspection import inspect
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -42,10 +43,12 @@ async def gate_by(owner: Side, source: RowSource, sides: Sides, against: Against
     if against.baseline and not live:
         notes += [*_staleness(evidence, baseline), *([] if suite.whole else _outdated(evidence, against.baseline))]
 
-    comparison = Comparison(evidence, suite.gate, keys, few_batches=live and sides.restarts)
-    if why := await confirm(comparison.confirmation, source, sides, on_base=live):
-        notes.append(f"The re-runs stopped early, so what they left open is judged by the plain threshold. {why}")
-    alarms, remarks = inspect(suite, head_rows, comparison.confirmation.rows[0])
+    comparison = Comparison(replace(evidence, due=_due(said.cases, sides)), suite.gate, keys, drawing_of(sides))
+    await rerun(comparison.reruns, source, sides)
+    told = list(unshared(sides.observed(), comparison, head_rows, base_rows, keys)) if live else []
+    found += [each for each in told if isinstance(each, Finding)]
+    notes += [each for each in told if isinstance(each, str)]
+    alarms, remarks = inspect(suite, head_rows, comparison.reruns.rows[0])
     result = amended(comparison.result(suite.name, alarms=alarms), with_accepted(found, keys.waivers), notes + remarks)
     if against.blessing and baseline and suite.spec.confirm and result.verdict != "error":
         regressed = any(cell.status == "regressed" for cell in result.cells)
@@ -60,11 +63,20 @@ async def _really_moved(evidence: Evidence, source: RowSource, sides: Sides) -> 
     rule = Rule(metric=[metric.name for metric in scored], per=["overall", "case"], tolerance=0)
     answered = Run(rows=[row for row in evidence.head.rows if row.error is None])
     for metrics in (scored, mirrored):
-        comparison = Comparison(replace(evidence, metrics=metrics, head=answered), Gate([rule], Allowance()))
-        await confirm(comparison.confirmation, source, sides, on_base=False)
-        if any(decision.status == "regressed" for decision in comparison.confirmation.decisions().values()):
+        compared = replace(evidence, metrics=metrics, head=answered)
+        reruns = Comparison(compared, Gate([rule], Allowance()), drawing=drawing_of(sides)).reruns
+        await rerun(reruns, source, sides)
+        if reruns.stopped or reruns.confirmation.regressed():
             return True
     return False
+
+
+def _due(cases: Sequence[Case], sides: Sides) -> set[str]:
+    """Where there is a base: the cases that it has too, as far as that is known. It owes no answer to a new one."""
+    if not sides.base or sides.head.suite.tool:
+        return {case.id for case in cases if sides.base or sides.base_failure}
+    inputs = {case.id: case.input for case in sides.base.suite.cases}
+    return {case.id for case in cases if case.id in inputs and inputs[case.id] == case.input}
 
 
 def _run(side: Side, rows: list[Row]) -> Run:

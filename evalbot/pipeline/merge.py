@@ -1,6 +1,7 @@
 """Puts the shards' rows together, as the planned run of one machine would have left them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, joined
@@ -54,6 +55,7 @@ class Parts:
         """Carry on from the shards: their spend, their times, and a base that failed in any of them."""
         for shard, part in self._parts.items():
             sides.head.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
+            sides.carried |= part.observed
             sides.head.seconds += part.head_seconds
             if sides.base:
                 sides.base.seconds += part.base_seconds
@@ -61,7 +63,10 @@ class Parts:
                 sides.base_failure = _told(f"In shard {shard}:", part.base_failure)
 
     def rows(self, owner: Side, sides: Sides) -> RowSource:
-        graded = {shard: part.own if owner is sides.head else part.by_base for shard, part in self._parts.items()}
+        graded = {
+            shard: _copied(part.own) if owner is sides.head or part.same_by_base else part.by_base
+            for shard, part in self._parts.items()
+        }
         return _ShardRows(owner, sides, graded)
 
 
@@ -112,6 +117,12 @@ class _ShardRows(TargetRows):
             if next(left[shard], None):
                 raise _damaged(shard)
         return rows
+
+
+def _copied(graded: Graded) -> Graded:
+    """Settling changes the rows."""
+    head, base = ([replace(row, scores={**row.scores}) for row in rows] for rows in (graded.head, graded.base))
+    return replace(graded, head=head, base=base)
 
 
 def _told(where: str, failure: Failure) -> Unmeasured:

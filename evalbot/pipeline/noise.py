@@ -56,7 +56,9 @@ async def _repeat(sides: Sides, scoring: Scoring, wanted: int | None, notes: lis
     for number in range(wanted or RUNS):
         first = number * suite.spec.repeats  # each run is a draw of its own to the models
         try:
-            run = Run(rows=await sides.head.ask([call._replace(repeat=first + call.repeat) for call in calls]))
+            sides.renew()
+            answers, _ = await sides.ask([call._replace(repeat=first + call.repeat) for call in calls], [])
+            run = Run(rows=answers)
             await scoring.score(run.rows)
         except OverBudget as error:
             if len(runs) < 2:

@@ -3,38 +3,40 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from evalbot.errors import Unmeasured, gist
-from evalbot.gate.confirmation import Confirmation, Key
-from evalbot.pipeline.rows import RowSource
-from evalbot.records import Row
+from evalbot.gate.confirmation import Key
+from evalbot.gate.reruns import Drawing, Reruns
+from evalbot.pipeline.rows import Draw, RowSource
 from evalbot.running.progress import Silent, task
 from evalbot.running.sides import Sides
 
-_MOST_FAULTS = 3
+
+def drawing_of(sides: Sides) -> Drawing:
+    suites = [side.suite for side in (sides.head, sides.base) if side]
+    services = any(suite.spec.start for suite in suites)
+    return Drawing(stateful=services or any(suite.target.runs_code for suite in suites), slow_start=services)
 
 
-async def confirm(confirmation: Confirmation, source: RowSource, sides: Sides, *, on_base: bool) -> str | None:
-    """Re-run until nothing more is wanted. Returns why it had to stop sooner, if it had to."""
-    if not confirmation.wanted():
-        return None
-    drawn: Counter[Key] = Counter()
-    streaks: Counter[Key] = Counter()
+async def rerun(reruns: Reruns, source: RowSource, sides: Sides) -> None:
+    """Answer each round, in new processes, until there is no more or it cannot be done."""
+    if not reruns.round:
+        return
+    drawn: Counter[tuple[Key, int]] = Counter()
     try:
         with _rerunning(sides):
-            while wanted := confirmation.wanted():
-                draws = [(key, drawn[key] + n) for key, count in wanted.items() for n in range(count)]
-                drawn.update(wanted)
-                head, base = await source.again(draws, on_base=on_base)
-                if on_base and sides.base_failure:
+            while wanted := reruns.round:
+                series, draws = wanted.series, list[Draw]()
+                for key, count in wanted.answers.items():
+                    draws += [Draw(key, series, drawn[key, series] + n) for n in range(count)]
+                    drawn[key, series] += count
+                sides.renew()
+                head, base = await source.again(draws, on_base=wanted.on_base)
+                if wanted.on_base and sides.base_failure:
                     raise Unmeasured(f"The base could not be run again: {sides.base_failure.message}")
-                base = _excused(head, base, confirmation.rows)
-                confirmation.add(head, base if on_base else None)
-                _count_faults(head + base, streaks)
+                reruns.add(head, base)
     except Unmeasured as error:
-        return gist(error)
-    return None
+        reruns.stop(gist(error))
 
 
 @contextmanager
@@ -51,18 +53,3 @@ def _rerunning(sides: Sides) -> Iterator[None]:
         gateway.fresh = was_fresh
         for side in both:
             side.progress = progress
-
-
-def _excused(head: list[Row], base: list[Row], earlier: tuple[list[Row], list[Row]]) -> list[Row]:
-    """The base's rows, with crashes as faults if it has far more than the head. They would pass a drop as noise."""
-    ours, theirs = (sum(row.error is not None for row in rows) for rows in (earlier[0] + head, earlier[1] + base))
-    return [replace(row, fault=True) if row.error and theirs > 2 * ours else row for row in base]
-
-
-def _count_faults(rows: list[Row], streaks: Counter[Key]) -> None:
-    """A case that meets a fault is asked again, but not for ever."""
-    faults = {(row.case, row.variant): row for row in rows if row.fault}
-    for key in {(row.case, row.variant) for row in rows}:
-        streaks[key] = streaks[key] + 1 if key in faults else 0
-        if streaks[key] >= _MOST_FAULTS:
-            raise Unmeasured(f"`{key[0]}` keeps failing: {faults[key].error}")

@@ -13,9 +13,19 @@ from evalbot.targets.base import Call
 
 FIRST_RERUN = 1000
 """The repeat number of a first re-run, which is past that of any planned one."""
+_A_SERIES = 1_000_000
 
-Draw = tuple[Key, int]
-"""A case and a variant, and which of its fresh answers is meant."""
+
+class Draw(NamedTuple):
+    """One fresh answer."""
+
+    key: Key
+    series: int
+    number: int
+
+    @property
+    def repeat(self) -> int:
+        return FIRST_RERUN + (self.series - 1) * _A_SERIES + self.number
 
 
 class PlannedRun(NamedTuple):
@@ -44,6 +54,7 @@ class TargetRows:
 
     def __init__(self, owner: Side, sides: Sides) -> None:
         self._suite, self._sides, self._scoring = owner.suite, sides, Scoring(owner)
+        self._owner = owner
         self._cases = {case.id: case for case in owner.suite.cases}
 
     async def planned(self) -> PlannedRun:
@@ -51,6 +62,7 @@ class TargetRows:
         head, base = await sides.ask(planned(suite, sides.head), planned(suite, sides.base))
         answered = any(row.error is None for row in base)
         await scoring.score(head + base)
+        sides.check_scorers(self._owner)
         notes = scoring.review(head)
         return PlannedRun(suite.cases, scoring.metrics, sides.head.suite.variants, head, base, answered, notes)
 
@@ -66,4 +78,4 @@ class TargetRows:
         if side is None:
             return []
         variants = {variant.label: variant for variant in side.suite.variants}
-        return [Call(self._cases[name], variants[label], FIRST_RERUN + number) for (name, label), number in draws]
+        return [Call(self._cases[draw.key[0]], variants[draw.key[1]], draw.repeat) for draw in draws]

@@ -21,11 +21,12 @@ from evalbot.pipeline.stage import (
     sides_of,
     working_tree,
 )
-from evalbot.pipeline.yardstick import adopt_base, second_yardstick
+from evalbot.pipeline.yardstick import adopt_base, prepare_both, second_yardstick
 from evalbot.process.git import ask
 from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
 from evalbot.redaction import redacted
+from evalbot.running.observer import Observed
 from evalbot.running.scoring import Scoring
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
@@ -107,6 +108,9 @@ class Part:
     charged: Usage = field(default_factory=Usage)
     reused: int = 0
     warnings: list[str] = field(default_factory=list)
+    observed: Observed = field(default_factory=Observed)
+    same_by_base: bool = False
+    """The yardsticks did not differ in anything that this shard used. Another shard's scorers may have read more."""
 
 
 @dataclass(kw_only=True)
@@ -195,6 +199,7 @@ async def _part(plan: Plan, shard: Shard, suite: Suite, against: Against, errors
     try:
         async with sides_of(request, suite, plan.head, against, gateway) as sides:
             await _grade_both(part, shard, sides, against)
+            part.observed = sides.observed()
         part.head_seconds, part.base_seconds = sides.head.seconds, sides.base.seconds if sides.base else 0.0
         part.warnings = sides.warnings
         if sides.base and sides.base_failure:
@@ -210,7 +215,7 @@ async def _part(plan: Plan, shard: Shard, suite: Suite, against: Against, errors
 
 
 async def _grade_both(part: Part, shard: Shard, sides: Sides, against: Against) -> None:
-    head, base = sides.head, second_yardstick(sides, against)
+    head, base = sides.head, prepare_both(sides, against)
 
     def calls(*owners: Side) -> list[list[Call]]:
         return [
@@ -218,17 +223,17 @@ async def _grade_both(part: Part, shard: Shard, sides: Sides, against: Against) 
             for side in (head, sides.base)
         ]
 
-    if base:
-        sides.share()
-        if sides.restarts:
-            await sides.ask(*calls(head, base))
+    if base and sides.restarts:
+        await sides.ask(*calls(head, base))
     part.own = await _grade(head, sides, calls(head))
-    if base:
+    if base := second_yardstick(sides, against):
         try:
             adopt_base(base, sides)
             part.by_base = await _grade(base, sides, calls(base))
         except Unmeasured as error:
             part.by_base = Graded(failure=Failure.of(error))
+    else:
+        part.same_by_base = True
 
 
 async def _grade(owner: Side, sides: Sides, calls: list[list[Call]]) -> Graded:
@@ -238,4 +243,5 @@ async def _grade(owner: Side, sides: Sides, calls: list[list[Call]]) -> Graded:
     answered, rows, scoring = any(row.error is None for row in base), head + base, Scoring(owner)
     places = {id(row): place for place, row in enumerate(rows)}
     failed = {label: [places[id(row)] for row in some] for label, some in (await scoring.grade(rows)).items()}
+    sides.check_scorers(owner)
     return Graded(head, base, answered, scoring.names, failed)

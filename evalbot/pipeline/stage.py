@@ -18,7 +18,7 @@ from evalbot.pipeline.request import Request
 from evalbot.process.git import top_of
 from evalbot.process.scratch import scratch_folder
 from evalbot.redaction import hide
-from evalbot.running.checkout import Checkout
+from evalbot.running.checkout import BASE_FOLDER, Checkout
 from evalbot.running.layout.tree import lay_out
 from evalbot.running.revisions import head_of
 from evalbot.running.side import Side, check_requirements
@@ -46,6 +46,8 @@ class Against:
     baseline: Baseline | None = None
     differences: Sequence[Difference] = ()
     """How the head's suite measures differently from `suite`."""
+    scoring_files: Sequence[str] = ()
+    """The edited files that the scorers are known to use before they run."""
     guarded: Mapping[str, str] = field(default_factory=dict)
     """The files of the `yardstick` that the change edits, each with a hash of its new content."""
     edited: bool = False
@@ -74,11 +76,11 @@ def working_tree(request: Request) -> Iterator[Checkout]:
     root = request.root.resolve()
     commit, dirty = (request.head_commit, False) if request.head_commit else head_of(root)
     with scratch_folder() as scratch:
-        yield Checkout("head", root, root, scratch, commit, dirty)
+        yield Checkout("head", root, top_of(root), scratch, commit, dirty)
 
 
 def base_of(head: Checkout, commit: str) -> Base:
-    return Base(head, commit, lay_out(top_of(head.root), commit, head.scratch / "base"))
+    return Base(head, commit, lay_out(head.top, commit, head.scratch / BASE_FOLDER))
 
 
 def on_base(request: Request, suites: Sequence[Suite], base: Base) -> list[Against]:
@@ -184,7 +186,9 @@ def _compared(request: Request, suite: Suite, checkout: Checkout, folder: Path, 
         stored = replace(stored, notes=(*stored.notes, f"In `yardstick`, no file matches {listing(idle)}."))
     if bool(old.tool) != bool(suite.tool):
         return replace(stored, suite=old, failure=Unmeasured("Only one side has a `results` target."))
-    found = differences(old, suite, edits(old, suite, base))
+    changed = edits(old, suite, base)
+    found = differences(old, suite, changed)
+    stored = replace(stored, scoring_files=changed.scoring)
     return _paired(
         replace(stored, checkout=checkout, differences=found, edited=any(each.hides for each in found)), old, suite
     )

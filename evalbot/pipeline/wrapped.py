@@ -7,12 +7,13 @@ from functools import partial
 from itertools import cycle, islice
 
 from evalbot.errors import Unmeasured, counted, listing, suggest
+from evalbot.files.spellings import folded, in_one_spelling
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.confirmation import Key
 from evalbot.gate.rules import Rule, selects
 from evalbot.pipeline.baseline import Baseline
-from evalbot.pipeline.rows import FIRST_RERUN, Draw, PlannedRun
+from evalbot.pipeline.rows import Draw, PlannedRun
 from evalbot.records import Case, Finding, Metric, Row, Variant
 from evalbot.results.base import Imported, with_ranges
 from evalbot.running.scoring import add_row_metrics
@@ -32,14 +33,15 @@ class _Runs:
         self.side, self.first = side, first
         self.labels: dict[str | None, str | None] = {}
         """The variants that go by another name, to be compared with the head's."""
-        self.fresh: defaultdict[Key, list[Row]] = defaultdict(list)
+        self.fresh: defaultdict[tuple[Key, int], list[Row]] = defaultdict(list)
+        """By case and variant, and series."""
         self._count = 0
 
     def named(self, rows: Sequence[Row]) -> list[Row]:
         return [replace(row, variant=self.labels.get(row.variant, row.variant), scores={**row.scores}) for row in rows]
 
     def lacking(self, draws: Sequence[Draw]) -> list[Key]:
-        return list(dict.fromkeys(key for key, number in draws if number >= len(self.fresh[key])))
+        return list(dict.fromkeys(key for key, series, number in draws if number >= len(self.fresh[key, series])))
 
     async def fill(self, draws: Sequence[Draw], repeats: int) -> list[Row]:
         while lacking := self.lacking(draws):
@@ -52,12 +54,12 @@ class _Runs:
             if absent := [key[0] for key in lacking if key not in given]:
                 raise Unmeasured(f"A re-run of the command left out {listing(absent)}.")
             for key, rows in given.items():
-                self.fresh[key] += islice(cycle(rows), repeats)  # a draw has as many rows as the planned run had
+                self.fresh[key, draws[0].series] += islice(cycle(rows), repeats)  # as many rows as the planned run had
         return []
 
     def drawn(self, draws: Sequence[Draw]) -> list[Row]:
-        rows = ((self.fresh[key][number], number) for key, number in draws)
-        return [replace(row, repeat=FIRST_RERUN + number, scores={**row.scores}) for row, number in rows]
+        rows = ((self.fresh[draw.key, draw.series][draw.number], draw.repeat) for draw in draws)
+        return [replace(row, repeat=repeat, scores={**row.scores}) for row, repeat in rows]
 
 
 class Tool:
@@ -99,7 +101,8 @@ class ToolRows:
         ranged = with_ranges(new.metrics, tool.base.first.metrics if tool.base else ())
         # A baseline keeps only the metrics that have a fingerprint.
         metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
-        notes, found = list(new.notes), list(_idle_rules(self._suite, cases, variants))
+        cases, respelled = in_one_spelling(cases, (name for rule in self._suite.spec.gate for name in rule.category))
+        notes, found = [*new.notes, *respelled], list(_idle_rules(self._suite, cases, variants))
         named = {name for rule in self._suite.spec.gate for name in rule.metric}
         if free := [metric.name for metric in metrics if not metric.span and metric.name not in named]:
             notes.append(f"Not gated, for want of a known range: {listing(free)}. Name each in a rule under `gate`.")
@@ -169,7 +172,7 @@ def _labels(rows: Sequence[Row]) -> list[str | None]:
 
 
 def _question(case: Case) -> str:
-    return canonical([case.input, case.expected, case.category])
+    return canonical([case.input, case.expected, folded(case.category or "")])
 
 
 def _idle_rules(suite: Suite, cases: Sequence[Case], variants: Sequence[Variant]) -> Iterator[Finding]:

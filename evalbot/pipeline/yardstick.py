@@ -19,7 +19,7 @@ from evalbot.records import COST, Breach, Finding, Run, SuiteResult
 from evalbot.running.checkout import Checkout
 from evalbot.running.side import Side
 from evalbot.running.sides import Sides
-from evalbot.suite.differences import removed_variants, repriced
+from evalbot.suite.differences import Difference, removed_variants, repriced
 from evalbot.suite.folders import suite_name
 from evalbot.suite.load import load
 from evalbot.suite.model import Suite
@@ -44,8 +44,23 @@ def _base_keys(name: str, waivers: Waivers) -> BreachKeys:
 
 def second_yardstick(sides: Sides, against: Against) -> Side | None:
     """The base, if the head's yardstick could hide what the base's would find."""
-    base, hides = sides.base, any(difference.hides for difference in against.differences)
+    base, hides = sides.base, any(each.hides for each in (*against.differences, *seen_differences(sides, against)))
     return base if base and hides and (base.suite.tool if sides.head.suite.tool else base.suite.cases) else None
+
+
+def seen_differences(sides: Sides, against: Against) -> list[Difference]:
+    """What the suites' files did not show: that the scorers read other files which the change edits."""
+    read = [] if sides.head.suite.tool or not sides.base else sides.observed().scoring
+    more = [file for file in read if file not in against.scoring_files]
+    return [Difference(f"It edits files that the scorers read: {listing(more)}.")] if more else []
+
+
+def prepare_both(sides: Sides, against: Against) -> Side | None:
+    """Share the answers if a second yardstick may need them. Returns the base if it is known to."""
+    base = second_yardstick(sides, against)
+    if base or (sides.base and sides.base.suite.scorer_files()):
+        sides.share()
+    return base
 
 
 def adopt_base(base: Side, sides: Sides) -> None:
@@ -60,7 +75,7 @@ async def gate_by_both(
     sides: Sides, against: Against, waivers: Waivers, stored: Callable[[Side, Sides], RowSource] | None = None
 ) -> SuiteResult:
     """The result under the head's yardstick, with what the base's finds besides. `stored` has the planned run."""
-    head, base = sides.head, second_yardstick(sides, against)
+    head, base = sides.head, prepare_both(sides, against)
     keys = BreachKeys((head.suite.name,), waivers)
     if tool := head.suite.tool:
         from evalbot.pipeline.wrapped import Tool, ToolRows
@@ -71,14 +86,14 @@ async def gate_by_both(
         fallback = against.baseline if against.checkout or against.failure else None
         return ToolRows(owner, runs, keys, fallback) if tool else (stored or TargetRows)(owner, sides)
 
-    if not base:
-        return await gate_by(head, source(head), sides, against, keys)
-    sides.share()
-    if sides.restarts and not (tool or stored):
+    if base and sides.restarts and not (tool or stored):
         await sides.ask(*([*planned(head.suite, side), *planned(base.suite, side)] for side in (head, base)))
     own = await gate_by(head, source(head), sides, against, keys)
-    if any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings):
-        return own  # nothing could make it pass
+    own.yardstick = [difference.sentence for difference in seen_differences(sides, against)]
+    hopeless = any(finding.kind == "unmeasured" and not finding.breaches for finding in own.findings)
+    if hopeless or not (base := second_yardstick(sides, against)):
+        return own
+    sides.share()
     found, unsettled = await _gate_by_base(base, source(base), sides, against, _base_keys(head.suite.name, waivers))
     findings = own.findings
     if base.suite.spec.blocking and not head.suite.spec.blocking:
@@ -164,7 +179,7 @@ def with_changes(result: SuiteResult, head: Suite, against: Against, waivers: Wa
         for message, breaches in (*_outright(base, head, keys), *_guarded(base, head, against.guarded, keys))
     ]
     sentences = [difference.sentence for difference in against.differences]
-    return replace(amended(result, with_accepted(found, waivers)), yardstick=sentences)
+    return replace(amended(result, with_accepted(found, waivers)), yardstick=[*sentences, *result.yardstick])
 
 
 def _outright(base: Suite, head: Suite, keys: BreachKeys) -> Iterator[tuple[str, list[Breach]]]:

@@ -7,7 +7,7 @@ import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from subprocess import PIPE
@@ -15,6 +15,7 @@ from typing import Any, Self, cast
 
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
+from evalbot.process.marks import Mark
 from evalbot.records import Usage
 from evalbot.redaction import redacted
 
@@ -36,6 +37,15 @@ class Environment:
     root: Path
     variables: Mapping[str, str]
     python: str
+    mark: Mark = field(default_factory=lambda: Mark.new(""))
+
+    def marked(self, **variables: str) -> Self:
+        """With a new mark, so that its processes can be ended apart from any others."""
+        mark = Mark.new(self.variables.get("EVALBOT_RUN", ""))
+        return replace(self, variables={**self.variables, **variables}, mark=mark)
+
+    def popen_options(self, **variables: str) -> dict[str, Any]:
+        return {"cwd": self.root, "start_new_session": True, **self.mark.popen_options({**self.variables, **variables})}
 
 
 @dataclass(slots=True)
@@ -54,8 +64,6 @@ class Reply:
 
 def shell(line: str) -> list[str]:
     """The arguments that run a shell line. It stops at the first command that fails, also inside a pipe."""
-    # A line that sets PYTHONPATH would drop `guest/site` from it.
-    line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$EVALBOT_SITE":', line)
     return [*_shell(), line]
 
 
@@ -111,14 +119,7 @@ class Child(asyncio.SubprocessProtocol):
     async def spawn(cls, args: Sequence[str], where: Environment, **variables: str) -> Self:
         try:
             _, child = await asyncio.get_running_loop().subprocess_exec(
-                cls,
-                *args,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=PIPE,
-                cwd=where.root,
-                env={**where.variables, **variables},
-                start_new_session=True,
+                cls, *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, **where.popen_options(**variables)
             )
         except (OSError, ValueError) as error:
             raise Unmeasured(f"`{args[0]}` cannot be started: {error}.") from None

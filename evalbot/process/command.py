@@ -54,17 +54,11 @@ class Step:
     ) -> None:
         self._name = name
         self._log = log
+        where = where.marked()
+        self._mark = where.mark
         try:
             with log.open("wb") as file:
-                self._process = subprocess.Popen(
-                    args,
-                    cwd=where.root,
-                    env=where.variables,
-                    stdin=stdin,
-                    stdout=file,
-                    stderr=file,
-                    start_new_session=True,
-                )
+                self._process = subprocess.Popen(args, stdin=stdin, stdout=file, stderr=file, **where.popen_options())
         except (OSError, ValueError) as error:
             raise Unmeasured(f"{name} cannot be started: {error}.") from None
         if self._process.stdin:
@@ -93,6 +87,7 @@ class Step:
     def close(self) -> None:
         kill_group(self._process.pid)
         self._process.wait()
+        self._mark.sweep()
 
     def failed(self, how: str) -> Unmeasured:
         with self._log.open("rb") as file:

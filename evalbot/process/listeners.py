@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from evalbot.process.marks import Mark
+
 _PROC = Path("/proc")
 _LISTEN = "0A"
 
@@ -19,18 +21,13 @@ def taken(port: int) -> bool:
     return False
 
 
-def alive(session: int, mark: str) -> bool:
-    """Whether a process is in the session, or has left it with `mark`, a KEY=value, in its environment."""
+def alive(session: int, mark: Mark) -> bool:
+    """Whether any process that a session started is left."""
     if not _PROC.is_dir():
         with suppress(OSError):
             os.killpg(session, 0)
             return True
-        return False
-    for folder, member in _processes(session):
-        with suppress(OSError):
-            if member or os.fsencode(mark) in (folder / "environ").read_bytes().split(b"\0"):
-                return True
-    return False
+    return mark.alive()
 
 
 def serves_in_foreground(session: int, port: int) -> bool:
@@ -42,21 +39,20 @@ def serves_in_foreground(session: int, port: int) -> bool:
         pids = _lsof("-g", str(session), f"-iTCP:{port}", "-sTCP:LISTEN", "-t")
         return any(f"n{os.devnull}" not in _lsof("-p", pid, "-d0", "-Fn") for pid in pids)
     if sockets := set(_sockets(port)):
-        for folder, member in _processes(session):
+        for folder in _processes(session):
             with suppress(OSError):
-                foreground = member and str((folder / "fd/0").readlink()) != os.devnull
+                foreground = str((folder / "fd/0").readlink()) != os.devnull
                 if foreground and any(str(fd.readlink()) in sockets for fd in (folder / "fd").iterdir()):
                     return True
     return False
 
 
-def _processes(session: int) -> Iterator[tuple[Path, bool]]:
-    """Each live process, and whether it is in the session."""
+def _processes(session: int) -> Iterator[Path]:
     for folder in _PROC.glob("[0-9]*"):
         with suppress(OSError, ValueError):
             state, _, _, own, *_ = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if state != b"Z":
-                yield folder, int(own) == session
+            if state != b"Z" and int(own) == session:
+                yield folder
 
 
 def _sockets(port: int) -> Iterator[str]:

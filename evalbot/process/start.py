@@ -17,7 +17,6 @@ class Start(Step):
     def __init__(self, line: str, where: Environment, log: Path, port: Callable[[], int | None]) -> None:
         """`port` gives the one of this machine that the target will call, as far as that is known yet."""
         self._port = port
-        self._mark = f"EVALBOT_ENV={where.variables['EVALBOT_ENV']}"
         self._taken = known if (known := port()) and listeners.taken(known) else None
         self._serves = bool(_BACKGROUND.search(line))
         """The server is a process of the line's own, and not, say, a container."""

@@ -6,20 +6,18 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.process.child import INSTALL, Child, Environment, ending
-from evalbot.process.guest.janitor import sweep
 
 CHECKOUT = "${EVALBOT_CHECKOUT}"
 _ALLOWED = re.compile(
     r"PATH|LANG|LANGUAGE|LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME)|TZ|VIRTUAL_ENV|CONDA_PREFIX|NODE_PATH"
     r"|JAVA_HOME|CLASSPATH|GO(ROOT|PATH|CACHE|MODCACHE)|CARGO_HOME|RUSTUP_TOOLCHAIN|PYENV_VERSION|DOTNET_ROOT"
     r"|GEM_(HOME|PATH)|CPATH|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|SDKROOT"
-    r"|EVALBOT_RUN"  # by which the janitor knows a process
 )
 _UNDER_HOME = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv", "ASDF_DATA_DIR": ".asdf", "PYTHONUSERBASE": ".local"}
 """Toolchains that a new HOME would hide."""
@@ -81,10 +79,11 @@ def trial(side: Environment, file: str, content: bytes) -> Iterator[Trial]:
         except OSError as error:
             raise Unmeasured(f"`{file}` cannot be written ({error.strerror}). Check TMPDIR.") from None
         variables = _harmless(side) | {"HOME": str(home), "TMPDIR": str(home)}
+        where = replace(side.marked(), root=folder, variables=variables)
         try:
-            yield Trial(Environment(folder, variables, side.python), side.root)
+            yield Trial(where, side.root)
         finally:
-            sweep("HOME", str(home))  # one that left its process group
+            where.mark.sweep()
 
 
 def _harmless(side: Environment) -> dict[str, str]:

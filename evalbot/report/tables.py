@@ -14,7 +14,7 @@ _WORRY: dict[Status, int] = {status: rank for rank, status in enumerate([*MARKS,
 _LEGEND: dict[Status, str] = {
     "regressed": "breaks a rule",
     "out_of_bounds": "breaks a rule",
-    "inconclusive": "past tolerance but unproven, so it passes",
+    "inconclusive": "past tolerance, but unproven",
     "tolerated": "worse, within tolerance",
     "noise": "did not hold up in re-runs",
     "improved": "better",

@@ -4,31 +4,38 @@ import itertools
 import os
 import shutil
 import sys
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from evalbot.process.child import Environment, shell
 from evalbot.process.command import run_step
-from evalbot.process.scratch import GUEST
+from evalbot.process.git import ask, fields
+from evalbot.process.scratch import SITE
 from evalbot.redaction import withheld
 from evalbot.running.venvs import Venvs
 
 STEP_SECONDS = 3600.0
 """The time that `setup`, `start` and `stop` each have."""
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
-_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+BASE_FOLDER = "base"
+"""The top of the base's checkout, in the scratch folder."""
+_NOT_INHERITED = (
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "EVALBOT_SET_UP", "EVALBOT_READS"),
+    "PYTHONPYCACHEPREFIX",  # with which Python reads a module from another folder than the one that it is in
+)
+_NEVER_MOVED = ("HOME", "TMPDIR")
 _numbers = itertools.count()
 
 
-def users_python(root: Path) -> str:
-    """The active environment's Python, else the project's `.venv`, else the one that evalbot shares."""
+def users_python(head: "Checkout") -> str:
+    """The active environment's Python, else that of the nearest `.venv`, else the one that evalbot shares."""
     on_path = shutil.which("python3") or shutil.which("python")
     prefix = Path(on_path).parents[1] if on_path else None
     if on_path and prefix and (prefix / "pyvenv.cfg").exists():
         return on_path
-    if (root / ".venv/bin/python").exists():
-        return str(root / ".venv/bin/python")
+    for folder in (head.root, *head.root.parents):  # a workspace's members share the one at its root
+        if folder.is_relative_to(head.top) and (folder / ".venv/bin/python").exists():
+            return str(folder / ".venv/bin/python")
     # pipx, `uv tool` and both actions give evalbot an environment of its own, named after it.
     return on_path if on_path and Path(sys.prefix).name == "evalbot" else sys.executable
 
@@ -37,24 +44,51 @@ def users_python(root: Path) -> str:
 class Checkout:
     side: str
     root: Path
-    working_tree: Path
-    """The head's root, from which the project may have been installed."""
+    """The project's folder, in which its code runs."""
+    top: Path
+    """The repository's, which may be above it."""
     scratch: Path
     commit: str | None
     dirty: bool = False
+    head: "Checkout | None" = None
+    """For the base: the working tree, from which the project may have been installed."""
     venvs: Venvs = field(default_factory=Venvs)
     """Shared with the other side."""
-    _prepared: dict[str, Environment] = field(default_factory=dict)
+    _prepared: dict[str | None, Environment] = field(default_factory=dict)
 
     def temporary(self, name: str) -> Path:
         return self.scratch / f"{self.side}-{next(_numbers)}-{name}"
 
+    def own(self, path: Path, other: "Checkout | None" = None) -> Path:
+        """This checkout's counterpart of a path in another, by default the head's."""
+        other = other or self.head or self
+        if path.is_relative_to(other.root):
+            return self.root / path.relative_to(other.root)
+        return self.top / path.relative_to(other.top) if path.is_relative_to(other.top) else path
+
+    @cached_property
+    def python_folders(self) -> dict[str, list[Path]]:
+        """By the name of a Python file, or of a folder with such files, the folders that have it."""
+        folders: dict[str, dict[str, None]] = {}
+        for name in fields(ask(self.top, "ls-files", "-z", "--recurse-submodules", "--", "*.py") or ""):
+            while name:
+                name, _, last = name.rpartition("/")
+                folders.setdefault(last, {})[name] = None
+        return {name: [self.top / place for place in places] for name, places in folders.items()}
+
+    @cached_property
+    def borrowed(self) -> list[Path]:
+        """The paths in the working tree that variables point the base at, since it has no such file itself."""
+        entries = (entry for value in os.environ.values() for entry in value.split(os.pathsep))
+        paths = {path for entry in entries if (path := self._in_working_tree(entry))}
+        return [path for path in paths if not os.path.lexists(self.own(path))]
+
     async def environment(self, setup: str | None) -> Environment:
         """Suites with the same `setup` share the environment that it made."""
-        plain = self._with_python(users_python(self.working_tree))
-        if setup is None:
-            return replace(plain, variables={**plain.variables, "EVALBOT_INSTALLED_FROM": str(self.working_tree)})
-        if setup not in self._prepared:
+        if setup in self._prepared:
+            return self._prepared[setup]
+        where = plain = self._with_python(users_python(self.head or self))
+        if setup is not None:
             from evalbot.running.requirements import published_only
 
             venv, python = self.temporary("venv"), await self._which(plain)
@@ -63,8 +97,8 @@ class Checkout:
                 await self.venvs.copy((python, packages), install, venv)
             else:
                 await install(venv)
-            self._prepared[setup] = self._in(venv)
-        return self._prepared[setup]
+            where = self._in(venv)
+        return self._prepared.setdefault(setup, where)
 
     async def _which(self, plain: Environment) -> bytes:
         """A shim such as pyenv's picks the Python by the checkout's files, so the sides may have different ones."""
@@ -83,36 +117,52 @@ class Checkout:
         await run_step("`setup`", shell(setup), self._in(venv), log, STEP_SECONDS)
 
     def _in(self, venv: Path) -> Environment:
-        own = self._with_python(str(venv / "bin/python"))
-        return replace(own, variables={**own.variables, "UV_PROJECT_ENVIRONMENT": str(venv)})
+        return self._with_python(str(venv / "bin/python")).marked(UV_PROJECT_ENVIRONMENT=str(venv), EVALBOT_SET_UP="1")
 
     def _with_python(self, python: str) -> Environment:
-        variables = {k: v for k, v in os.environ.items() if not withheld(k) and k not in _GIT_LOCATIONS}
-        variables.pop("EVALBOT_INSTALLED_FROM", None)
-        paths = {name: [self._own(p) for p in variables.get(name, "").split(os.pathsep) if p] for name in _SEARCH_PATHS}
-        paths["PYTHONPATH"].insert(0, str(GUEST / "site"))
+        variables = {
+            name: value if name in _NEVER_MOVED else os.pathsep.join(map(self._moved, value.split(os.pathsep)))
+            for name, value in os.environ.items()
+            if not withheld(name) and name not in _NOT_INHERITED
+        }
+
+        def prepend(name: str, folder: Path) -> None:
+            variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))
+
+        prepend("PYTHONPATH", SITE)
         prefix = Path(python).parents[1]
         if (prefix / "pyvenv.cfg").exists():
-            paths["PATH"].insert(0, str(prefix / "bin"))
+            prepend("PATH", prefix / "bin")
             variables["VIRTUAL_ENV"] = str(prefix)
-        variables |= {name: os.pathsep.join(entries) for name, entries in paths.items() if entries}
         variables |= {
             "PWD": str(self.root),
             "PYTHONDONTWRITEBYTECODE": "1",  # the head runs in the user's working tree
             "PYTHONUNBUFFERED": "1",
-            "EVALBOT_SITE": str(GUEST / "site"),
             "EVALBOT_SIDE": self.side,
             "EVALBOT_RUN": str(self.scratch),
             "EVALBOT_CHECKOUT": str(self.root),
+            "EVALBOT_MOVES": "\n".join(str(path) for pair in self._moves() for path in pair),
         }
-        if variables.get("GITHUB_WORKSPACE") == str(self.working_tree):
-            variables["GITHUB_WORKSPACE"] = str(self.root)
-        return Environment(self.root, variables, python)
+        return Environment(self.root, variables, python).marked()
 
-    def _own(self, entry: str) -> str:
-        """A search path into the working tree, moved to this checkout if it has that folder."""
+    def _moves(self) -> list[tuple[Path, Path]]:
+        """The checkouts from which the project may have been installed, each with its counterpart here."""
+        head = self.head or self
+        linked = not (head.top / ".git").is_dir() or (head.top / ".git/worktrees").exists()
+        lines = ((linked and ask(head.top, "worktree", "list", "--porcelain")) or "").split("\n")
+        tops = [Path(line.removeprefix("worktree ")).resolve() for line in lines if line.startswith("worktree ")]
+        moves = dict.fromkeys([*tops, head.top, self.scratch / BASE_FOLDER], self.top) | {head.root: self.root}
+        return sorted(moves.items(), key=lambda move: -len(move[0].parts))
+
+    def _moved(self, entry: str) -> str:
+        """A path into the working tree, moved to this checkout if it has that file or folder."""
+        path = self._in_working_tree(entry)
+        if path is None or not os.path.lexists(own := self.own(path)):
+            return entry
+        return f"{own}{'/' * entry.endswith('/')}"
+
+    def _in_working_tree(self, entry: str) -> Path | None:
+        if self.head is None or not entry.startswith("/"):
+            return None
         path = Path(os.path.realpath(entry))
-        if Path(entry).is_absolute() and path.is_relative_to(self.working_tree):
-            own = self.root / path.relative_to(self.working_tree)
-            return str(own) if own.exists() else entry
-        return entry
+        return path if path.is_relative_to(self.head.top) else None

@@ -15,13 +15,15 @@ from evalbot.files import limits
 from evalbot.llm.gateway import Gateway
 from evalbot.process.child import Environment, Reply, shell
 from evalbot.process.command import run_step
-from evalbot.process.guest.janitor import sweep
 from evalbot.process.pool import Pool
+from evalbot.process.reads import Report
+from evalbot.process.scratch import SITE
 from evalbot.process.start import Start
 from evalbot.records import Row, Usage
 from evalbot.redaction import hide
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
+from evalbot.running.shims import with_shims
 from evalbot.suite.model import Suite
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Call, Setting
 
@@ -44,13 +46,16 @@ class Side:
         self.timeout = timeout
         self.progress = progress
         self.gateway = gateway
+        self.target_reads = Report(checkout.temporary("reads"))
+        self.function_reads = Report(checkout.temporary("reads"))
         self._name = f"{suite.name}: {checkout.side}"
         self._installed: Environment | None = None
         self._prepared: Environment | None = None
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
         self._pools: dict[str, Pool] = {}
-        self._stack = AsyncExitStack()
+        self._start: Start | None = None
+        self._services, self._target = AsyncExitStack(), AsyncExitStack()
 
     @property
     def root(self) -> Path:
@@ -111,43 +116,66 @@ class Side:
         """Workers that call a function of this checkout, until the side goes down."""
         if reference not in self._pools:
             concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
-            pool = Pool.of_function(reference, await self.prepare(), concurrency, self.timeout)
-            self._pools[reference] = await self._stack.enter_async_context(pool)
+            where = (await self.prepare()).marked(EVALBOT_READS=str(self.function_reads.path))
+            self._services.callback(where.mark.sweep)
+            pool = Pool.of_function(reference, where, concurrency, self.timeout)
+            self._pools[reference] = await self._services.enter_async_context(pool)
         return self._pools[reference]
+
+    async def renew(self) -> None:
+        """Have the next answers come from new processes. Scorers' workers stay, unless the services go."""
+        if self.suite.spec.start or self.suite.spec.stop:
+            await self.down()
+        else:
+            self._answerer = None
+            await self._target.aclose()
 
     async def down(self) -> None:
         try:
-            await self._stack.aclose()
+            async with self._services, self._target:
+                self._answerer = None
         finally:
-            self._answerer = self._running = None
+            self._running = self._start = None
             self._pools.clear()
 
-    async def _up(self) -> Answerer:
+    async def started(self) -> Environment:
+        """Run `start`, unless the services are up."""
+        if self._running:
+            return self._running
         spec, prepared = self.suite.spec, await self.prepare()
         added = self.checkout.temporary("env")
         added.touch()
-        own = {"EVALBOT_PORT": str(_free_port()), "EVALBOT_ENV": str(added)}
-        where = replace(prepared, variables={**prepared.variables, **own})
+        where = prepared.marked(
+            EVALBOT_PORT=str(_free_port()), EVALBOT_ENV=str(added), EVALBOT_READS=str(self.target_reads.path)
+        )
+        if spec.start or self.suite.target.runs_shell:
+            where = with_shims(where, self.checkout.temporary("shims"))
         # `stop` comes before the end of what `start` left running, and runs even if `start` fails.
-        services = self._stack.enter_context(ExitStack())
+        services = self._services.enter_context(ExitStack())
         if spec.stop:
-            self._stack.push_async_callback(self._stop, spec.stop, where, added)
-        step = None
+            self._services.push_async_callback(self._stop, spec.stop, where, added)
         if spec.start:
             with task(self.progress, f"{self._name} start"):
                 log, target = self.checkout.temporary("start.log"), self.suite.target
-                step = Start(spec.start, where, log, lambda: target.port(_extended(where, added).variables))
-                services.callback(sweep, "EVALBOT_ENV", str(added))  # a server that left the process group
+                step = self._start = Start(
+                    spec.start, where, log, lambda: target.port(_extended(where, added).variables)
+                )
                 services.callback(step.close)
+                services.callback(_extended, where, added)  # learns its secrets, also if it fails
                 hint = f"{self._name}: {step.reminder()}"
                 reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self.progress.say, hint)
                 services.callback(reminder.cancel)
-                services.callback(_extended, where, added)  # learns its secrets, also if it fails
                 await step.ready(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
-        setting = Setting(self._running, self.timeout, spec.concurrency, self.gateway, self, step)
-        self._answerer = await self._stack.enter_async_context(self.suite.target.serve(setting))
+        return self._running
+
+    async def _up(self) -> Answerer:
+        where = (await self.started()).marked()
+        if self.suite.target.runs_code:
+            self._target.callback(where.mark.sweep)
+        setting = Setting(where, self.timeout, self.suite.spec.concurrency, self.gateway, self, self._start)
+        self._answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
         return self._answerer
 
     async def _stop(self, line: str, where: Environment, added: Path) -> None:
@@ -184,6 +212,8 @@ def _extended(where: Environment, added: Path) -> Environment:
     text = added.read_text(errors="replace") if added.exists() else ""
     pairs = re.findall(r"""^(?:export )?(\w+)=(["']?)(.*)\2$""", text, re.MULTILINE)
     hide(written := {key: value for key, _, value in pairs})
+    if "PYTHONPATH" in written:
+        written["PYTHONPATH"] = f"{SITE}{os.pathsep}{written['PYTHONPATH']}"
     return replace(where, variables={**where.variables, **written})
 
 

@@ -10,6 +10,7 @@ from evalbot.files.values import canonical
 from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
 from evalbot.records import Row
+from evalbot.running.observer import Observed, Observer
 from evalbot.running.side import Side
 from evalbot.targets.base import Call
 
@@ -26,12 +27,17 @@ class Sides:
         self.serial = any(side.suite.spec.serial for side in self._both())
         self.patience: float | None = None
         """Once set, a shared answer of the head's that took more seconds than this is an error."""
+        self.carried = Observed()
+        """What other machines saw of this run."""
+        self._observer = Observer(head, base)
+        self._renewing = self._base_seen_alone = False
         self._kept: tuple[dict[object, Row], dict[object, Row]] | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._observer.close()
         await together(side.down() for side in self._both())
 
     @property
@@ -77,18 +83,61 @@ class Sides:
 
     async def each(self, head: Work, base: Work | None) -> tuple[list[Row], list[Row]]:
         """Do some work on each side, at the same time or in turn."""
-        if not self.restarts or self.base is None or not base:
+        self._observer.after_scoring()
+        if self._renewing:
+            self._renewing = False
+            await together(side.renew() for side in self._both())
+        if self.restarts and base:
+            head_rows, base_rows = await self._in_turn(head, base)
+        else:
             head_rows, base_rows = await together([head(), self._ask_base(base)])
-            return head_rows, base_rows
+        suspect = self._observer.after_answers()
+        self._observer.check(self.head)
+        self._check_base()
+        if suspect and base and self.base and not self._base_seen_alone and self.base.suite.target.runs_code:
+            await self.base.renew()
+            base_rows = await self._base_alone(base)
+        return head_rows, [] if self.base_failure else base_rows
+
+    def renew(self) -> None:
+        """Have new processes do the next work."""
+        self._renewing = True
+
+    def observed(self) -> Observed:
+        return self.carried | self._observer.observed()
+
+    def check_scorers(self, owner: Side) -> None:
+        """Raise `Unmeasured` if the base's scorers took code that is not the base's."""
+        if owner is self.base:
+            self._observer.check(owner)
+
+    async def _in_turn(self, head: Work, base: Work) -> tuple[list[Row], list[Row]]:
+        assert self.base
         # Each side's `setup` has an environment of its own, so only the services need turns.
         await together([self._prepare_head(), self._ask_base(None)])
         # The head goes last and stays up, for scorers that need its services.
         await self.head.down()
-        base_rows = await self._ask_base(base)
+        base_rows = await self._base_alone(base)
         await self.base.down()
         if self.base.warnings and not self.base_failure:
             raise Unmeasured(f"{self.base.warnings[0]} The head might reach the base's services, so it was not run.")
         return await head(), base_rows
+
+    async def _base_alone(self, work: Work) -> list[Row]:
+        """While the head does nothing, it is the base that reads the head's files."""
+        self._observer.after_answers()
+        rows = await self._ask_base(work)
+        if (taken := self._observer.after_answers()) and not self.base_failure:
+            self.base_failure = self._observer.taken_from_head(taken)
+        self._base_seen_alone = True
+        return rows
+
+    def _check_base(self) -> None:
+        try:
+            if self.base and not self.base_failure:
+                self._observer.check(self.base)
+        except Unmeasured as error:
+            self.base_failure = error
 
     async def _prepare_head(self) -> list[Row]:
         await self.head.prepare()
@@ -99,7 +148,11 @@ class Sides:
             return []
         try:
             await self.base.prepare()
-            return await work() if work else []
+            if not work:
+                return []
+            await self.base.started()
+            self._observer.base_started()
+            return await work()
         except OverBudget:
             raise
         except Unmeasured as error:

@@ -47,6 +47,7 @@ Answerer = Callable[[Sequence[Call], Advance], Awaitable[list[Reply]]]
 class Target(Options):
     runs_code: ClassVar[bool] = True
     """False if it can answer without running the user's code, and so in a dry run."""
+    runs_shell: ClassVar[bool] = False
 
     with_: Many[str] = Field(default=[], alias="with")
     """The fields of the case that the target gets besides its input."""

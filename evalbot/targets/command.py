@@ -16,6 +16,8 @@ from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, T
 
 
 class CommandTarget(Target):
+    runs_shell = True
+
     command: Text
     stream: bool = False
 

@@ -24,6 +24,7 @@ def _own(path: str) -> str:
 
 
 class ResultsTarget(Target):
+    runs_shell = True
     leaves_to_tool: ClassVar = ("cases", "scorers", "variants", "repeats", "tiers", "judge", "budget", "concurrency")
     """The suite's keys that could have no effect."""
 

@@ -8,6 +8,7 @@ import pytest
 from benchmarks import gate as benchmark
 from evalbot.gate.acceptance import BreachKeys, Waiver
 from evalbot.gate.repeats import judge_stored
+from evalbot.gate.reruns import Drawing
 from evalbot.gate.rules import Rule
 from evalbot.gate.trails import Runs, Trail
 from evalbot.gate.verdict import Comparison, Evidence, Gate
@@ -41,9 +42,9 @@ def evidence(base, head, count, repeats=1, baseline=None):
 def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
     """The result, and how many batches of re-runs it took."""
     comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
-    while (wanted := comparison.confirmation.wanted()) and taken != batches:
-        ids = [case for (case, _), more in wanted.items() for _ in range(more)]
-        comparison.confirmation.add(rows(head, ids), rows(base, ids))
+    while (wanted := comparison.reruns.round) and taken != batches:
+        ids = [case for (case, _), more in wanted.answers.items() for _ in range(more)]
+        comparison.reruns.add(rows(head, ids), rows(base, ids) if wanted.on_base else [])
         taken += 1
     return comparison.result("s"), taken
 
@@ -72,8 +73,8 @@ def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
 def test_noise_passes_and_a_broken_case_is_named(few_batches):
     rng = random.Random(1)
     base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
-    quiet = [confirmed(base, base, 40, few_batches=few_batches) for _ in range(60)]
-    caught = [confirmed(base, broken, 40, few_batches=few_batches) for _ in range(60)]
+    quiet = [confirmed(base, base, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
+    caught = [confirmed(base, broken, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
     assert [result.verdict for result, _ in quiet].count("fail") <= 1
     assert {"noise", "inconclusive"} <= {cell.status for result, _ in quiet for cell in result.cells}
     assert all("39" in result.findings[0].cases and "re-runs" in result.findings[0].message for result, _ in caught)
@@ -100,7 +101,7 @@ def test_reruns_never_pull_a_mean():
 def test_a_drop_that_was_not_run_again_is_never_noise():
     first = evidence(lambda _: 1.0, lambda n: float(n > 0), 8)
     verdicts = [confirmed(lambda _: 1.0, lambda _: 1.0, 8, first=first, batches=n)[0].verdict for n in (0, None)]
-    assert verdicts == ["fail", "pass"]
+    assert verdicts == ["error", "pass"]
 
 
 def test_a_noisy_drop_inside_the_tolerance_counts_once_the_base_has_drifted():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from evalbot.gate.rules import Allowance, Rule
@@ -157,3 +159,53 @@ def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed()
     assert [finding.message[:21] for finding in result.findings] == ["`a` and `b` got worse"]
     only_c = Rule(variant={"mode": "c"}, min=1, tolerance=0)
     assert judge("s", evidence, Gate([only_c])).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("crashes", "then", "verdict"),
+    [(3, 0, "pass"), (4, 0, "error"), (19, 0, "error"), (19, 1, "pass")],
+    ids=["a few", "more than a few", "nearly all", "all are mended"],
+)
+def test_cases_that_could_not_be_compared_must_be_few_or_harmless(crashes, then, verdict):
+    result = gated([ERROR] * crashes + [1] * (20 - crashes), [then] * crashes + [1] * (20 - crashes))
+    assert result.verdict == verdict
+    assert all(finding.breaches and len(finding.cases) == crashes for finding in result.findings)
+
+
+def test_a_gap_that_could_break_no_rule_passes():
+    assert gated([ERROR] * 4 + [1] * 16, [0] * 4 + [1] * 16, {"tolerance": 0.25}).verdict == "pass"
+
+
+def with_faults(values, faults):
+    return Run(rows=[*run(values).rows[faults:], *(Row(f"c{n}", error="down", fault=True) for n in range(faults))])
+
+
+@pytest.mark.parametrize(("faults", "verdict"), [(3, "pass"), (4, "error")])
+@pytest.mark.parametrize("rule", [{"tolerance": 0.01}, {"tolerance": None, "min": 0.9}])
+def test_faults_that_max_errors_allows_must_be_few_too(faults, rule, verdict):
+    cases, both = [Case(f"c{n}") for n in range(20)], with_faults([1] * 20, faults)
+    assert (
+        judge("s", Evidence(cases, [M], [Variant()], both, both), Gate([Rule(**rule)], Allowance(10))).verdict
+        == verdict
+    )
+
+
+def test_a_fault_on_a_case_that_must_pass_is_no_failure_of_it():
+    evidence = Evidence([Case("c0", must_pass=True), Case("c1")], [M], [Variant()], with_faults([1, 1], 1))
+    assert [finding.kind for finding in judge("s", evidence, Gate([], Allowance(1))).findings] == ["unmeasured"]
+
+
+def test_a_stale_baseline_cannot_stand_in_for_the_base():
+    cases, baseline = [Case(f"c{n}") for n in range(10)], Run(rows=run([1]).rows, blessed=True)
+    evidence = Evidence(cases, [M], [Variant()], run([1] + [0] * 9), baseline)
+    assert judge("s", evidence, Gate()).verdict == "pass"
+    assert judge("s", replace(evidence, due={case.id for case in cases}), Gate()).verdict == "error"
+
+
+def test_the_worst_score_everywhere_on_both_sides_measures_nothing():
+    assert [gated(base, [0, 0]).verdict for base in ([0, 0], [0, 1], None)] == ["error", "fail", "pass"]
+    assert gated([0, 0], [0, 1]).verdict == "pass"
+
+
+def test_an_interval_stays_within_what_the_metric_can_be():
+    assert gated([1, 1, 0], [0, 0, 1]).cells[0].interval == (-1, 1)

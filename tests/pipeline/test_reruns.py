@@ -55,36 +55,89 @@ def test_a_slip_that_does_not_come_back_is_noise(project, more, code, status):
     assert (outcome.code, outcome.cell("equals")["status"], outcome.cell("equals")["delta"]) == (code, status, -0.25)
 
 
-def test_serial_sides_are_started_again_once_for_a_steady_drop(project, tmp_path):
-    project.commit(qa(more=f"start: echo $EVALBOT_SIDE >> {tmp_path}/starts"))
-    project.branch({"app.py": app(1)})
-    outcome = project.evalbot("compare")
+def test_slow_services_are_started_again_a_few_times_to_clear_a_drop_and_for_each_draw_to_prove_one(project, tmp_path):
+    starts = tmp_path / "starts"
+    project.commit(qa(more=f"start: echo $EVALBOT_SIDE >> {starts}"))
+    project.branch({"app.py": ONCE})
+    assert project.evalbot("compare").code == 0
+    assert starts.read_text().split() == ["base", "head"] * 3 + ["head"]  # the last is a whole run
+    starts.unlink()
+    outcome = project.write({"app.py": app(1), "seen": None}).evalbot("compare")
     assert (outcome.code, "worse in 4 of 4 re-runs" in outcome.comment) == (1, True)
-    assert (tmp_path / "starts").read_text().split() == ["base", "head", "base", "head"]
+    assert starts.read_text().split() == ["base", "head"] * 6
 
 
-def test_a_base_that_stops_working_does_not_turn_a_drop_into_noise(project):
-    tiring = "calls = []\ndef answer(text):\n    calls.append(1)\n    assert len(calls) <= 4\n    return text\n"
-    project.commit(qa(tiring, more="concurrency: 1"))
-    project.branch({"app.py": app(1)})
+def counting(after, wrong=()):
+    """An app that does something else once its side has made four calls."""
+    return f"""
+        import os, pathlib
+        def answer(text):
+            with open(os.environ["EVALBOT_RUN"] + "/calls-" + os.environ["EVALBOT_SIDE"], "a") as file:
+                file.write("x")
+                calls = file.tell()
+            if calls > 4:
+                {after}
+            return "wrong" if text in {list(wrong)} else text
+    """
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "said"),
+    [
+        ("raise OSError('down')", "pass", "`c1` keeps failing: OSError: down"),
+        ("pass", "raise OSError('down')", "`c1` keeps failing: OSError: down"),
+        ("raise OSError('down')", "raise OSError('down')", "`c1` keeps failing: OSError: down"),
+        ("return 'Sorry'", "return 'Sorry'", "The base now fails cases that it passed before"),
+    ],
+)
+def test_reruns_that_fail_neither_clear_nor_confirm_a_drop(project, base, head, said):
+    project.commit(qa(counting(base), more="concurrency: 1"))
+    project.branch({"app.py": counting(head, ["q1"])})
     outcome = project.evalbot("compare")
-    assert (outcome.code, "plain threshold" in outcome.comment) == (1, True)
+    [finding] = outcome.findings
+    assert (outcome.code, finding["kind"], finding["cases"]) == (3, "unmeasured", ["c1"])
+    assert said in finding["message"] and finding["breaches"]
+    assert "got worse" not in outcome.text
 
 
 def test_one_crash_of_the_base_does_not_end_the_reruns(project):
-    blip = "calls = []\ndef answer(text):\n    calls.append(1)\n    assert len(calls) != 5\n    return text\n"
-    project.commit(qa(blip, more="concurrency: 1"))
+    project.commit(qa(counting("assert calls != 5"), more="concurrency: 1"))
     project.branch({"app.py": ONCE})
     assert project.evalbot("compare").cell("equals")["status"] == "noise"
 
 
-def test_reruns_ask_the_judge_anew_and_a_spent_budget_falls_back(project):
+@pytest.mark.parametrize("more", ["", "start: 'true'"])
+def test_a_bad_start_up_is_not_a_regression(project, more):
+    """The head's first process gets every case wrong, however often it is asked."""
+    code = """
+        import os, pathlib
+        first = pathlib.Path(os.environ["EVALBOT_RUN"], "started-" + os.environ["EVALBOT_SIDE"])
+        UNLUCKY = os.environ["EVALBOT_SIDE"] == "head" and not first.exists()
+        first.touch()
+        def answer(text): return "wrong" if UNLUCKY else text
+    """
+    project.commit(qa(code, f"concurrency: 1\n{more}", count=30))
+    outcome = project.evalbot("compare")
+    assert (outcome.code, outcome.cell("equals")["delta"], outcome.cell("equals")["status"]) == (0, -1, "noise")
+
+
+@pytest.mark.parametrize("spoilt", ['text == "q7" and "q2" in seen', "len(seen) == 8"])
+def test_a_case_that_fails_only_after_others_is_a_regression(project, spoilt):
+    code = f"seen = []\ndef answer(text):\n    seen.append(text)\n    return 'wrong' if {spoilt} else text\n"
+    project.commit(qa(more="concurrency: 1", count=10))
+    project.branch({"app.py": code})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "c7" in outcome.findings[0]["cases"]) == (1, True)
+    assert "one case affects another" in outcome.comment
+
+
+def test_reruns_ask_the_judge_anew_and_a_spent_budget_is_an_error(project):
     project.commit(qa(scorers="[relevance]"))
     project.branch({"app.py": app(1)})
     with fake_model(lambda call: ruling(call, 1 if material(call)["output"] == "wrong" else 5)) as judge:
         assert [project.evalbot("compare", **judge.env).suite["spent"]["calls"] for _ in range(2)] == [13, 8]
         poor = project.evalbot("compare", "--set", "budget.calls=2", **judge.env)
-    assert (poor.code, "plain threshold" in poor.comment and "budget" in poor.comment) == (1, True)
+    assert (poor.code, "could not tell" in poor.comment and "budget" in poor.comment) == (3, True)
 
 
 def test_ten_changes_inside_the_tolerance_do_not_all_pass(project):

@@ -82,3 +82,13 @@ def test_calibration_reads_a_dimension_in_any_spelling(project):
     project.write({"pairs.csv": "what,human,judge\nTone,1,1\ntone,2,2\ntone,3,2\n"})
     done = project.evalbot("calibrate", "pairs.csv", "--columns", "human,judge", "--dimension", "what")
     assert "`Tone` as `tone`" in done.text
+
+
+def test_a_tool_that_respells_a_category_is_still_held_to_its_rule(project):
+    target = "target: {results: r.csv, command: cp scores.csv r.csv}"
+    text = f"{target}\ngate: [{{category: billing, min: 1}}, {{tolerance: null}}]"
+    project.commit({SUITE: text, "scores.csv": "id,category,right\na,billing,1\nb,login,1\n"})
+    project.branch({"scores.csv": "id,category,right\na,Billing,1\nb,login,1\n"})
+    assert project.evalbot("compare", "--base", "main").code == 0
+    project.commit({"scores.csv": "id,category,right\na,Billing,0\nb,login,1\n"})
+    assert [finding["kind"] for finding in project.evalbot("compare", "--base", "main").findings] == ["bound"]

@@ -16,10 +16,11 @@ STRICT = "def grade(output, case): return output == case['expected']"
 LAX = "def grade(output, case): return True"
 BY_MODEL = "def answer(text, model): return 'wrong' if (model, text) == ('b', 'q0') else text"
 ONLY_ONCE = """
-    seen = set()
+    import os, pathlib
     def answer(text):
-        first = text not in seen
-        seen.add(text)
+        seen = pathlib.Path(os.environ["EVALBOT_RUN"], os.environ["EVALBOT_SIDE"] + "-saw-" + text)
+        first = not seen.exists()
+        seen.touch()
         return "wrong" if text == "q0" and first == {} else text
 """
 JUDGE = """

@@ -4,6 +4,7 @@ from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
+from evalbot.running.layout.repository import Head
 from evalbot.targets.sandbox import Sandbox
 from tests.support.fake_model import fake_model, fault
 from tests.support.suites import CASES, qa
@@ -99,7 +100,7 @@ def test_a_variants_prompt_and_what_it_includes_count_for_paths(project, changed
     more = "paths: [app.py]\nvariants: {prompt: [prompts/ask.j2, b.j2]}"
     base = project.commit(files(more=more) | {"b.j2": '{% include "part.j2" %}', "part.j2": "{{ input }}"})
     [suite] = Request(project.write({changed: "{{ input }}!"}).root).load()
-    assert bool(skip_reason(suite, base)) == skipped
+    assert bool(skip_reason(suite, base, Head.read(project.root))) == skipped
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Makes every Python process of a side import the project from that side's checkout.
+"""Makes every Python process of a side import that side's code, and report the files that it reads.
 
 A project that is installed, editable or not, would otherwise give both sides the same code, and every delta
 would read zero. Python loads this file at start-up, since its folder is on PYTHONPATH.
@@ -10,27 +10,35 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
-INSTALLED = os.environ.get("EVALBOT_INSTALLED_FROM", "")
-CHECKOUT = os.environ.get("EVALBOT_CHECKOUT", "")
 LIBRARIES = ("site-packages", "dist-packages")
+MOST_REPORTED = 200_000
+
+_lines = os.environ.get("EVALBOT_MOVES", "").splitlines()
+MOVES = {_lines[at]: _lines[at + 1] for at in range(0, len(_lines) - 1, 2)}
+"""For each folder that holds a checkout of the repository, this side's own. Inner folders come first."""
+PYTHONS = tuple(os.path.realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix))
 
 
-def in_project(path: str) -> bool:
-    """Whether a real path is the project's own, and not that of a Python or library kept inside it."""
-    if not (path + os.sep).startswith(INSTALLED + os.sep):
-        return False
-    pythons = [p for p in map(os.path.realpath, (sys.prefix, sys.base_prefix)) if p.startswith(INSTALLED + os.sep)]
-    inside = path[len(INSTALLED) :].split(os.sep)
-    return not path.startswith((CHECKOUT + os.sep, *pythons)) and not any(p in LIBRARIES for p in inside)
+def own_path(path: str) -> str | None:
+    """Where this side has what another checkout, or its own, has at a real path. None for a path outside them all."""
+    for top, own in MOVES.items():
+        if (path + os.sep).startswith(top + os.sep):
+            # A Python or a library that is kept inside a checkout is no part of it.
+            kept = [python for python in PYTHONS if python.startswith(top + os.sep) and python != top + os.sep]
+            inside = path[len(top) :]
+            if not (path + os.sep).startswith(tuple(kept)) and not any(p in LIBRARIES for p in inside.split(os.sep)):
+                return own + inside
+    return None
 
 
 def moved(path: str) -> str:
     real = os.path.realpath(path)
-    return CHECKOUT + real[len(INSTALLED) :] if in_project(real) else path
+    own = own_path(real)
+    return path if own in (None, real) else str(own)
 
 
 def copied_from(library: str) -> dict[str, str]:
-    """The top-level modules that `pip install .` copied from the project into `library`, with their origin."""
+    """The top-level modules that `pip install FOLDER` copied into `library`, with this side's own such folder."""
     copies: dict[str, str] = {}
     for entry in os.listdir(library):
         record = os.path.join(library, entry, "direct_url.json")
@@ -41,17 +49,19 @@ def copied_from(library: str) -> dict[str, str]:
 
         with open(record, encoding="utf-8") as file:
             origin = json.load(file)
-        folder = os.path.realpath(unquote(urlparse(origin["url"]).path))
-        is_copy = "dir_info" in origin and not origin["dir_info"].get("editable")
-        if is_copy and (folder + os.sep).startswith(INSTALLED + os.sep):
+        if "dir_info" not in origin or origin["dir_info"].get("editable"):
+            continue
+        folder = os.path.realpath(unquote(urlparse(origin["url"]).path, errors="surrogateescape"))
+        own = own_path(folder)
+        # What `setup` has just installed from this very checkout is up to date, and may have compiled parts.
+        if own and not (own == folder and "EVALBOT_SET_UP" in os.environ):
             with open(os.path.join(library, entry, "RECORD"), encoding="utf-8") as file:
-                for line in file:
-                    copies[line.split(",")[0].split("/")[0].split(".")[0]] = CHECKOUT + folder[len(INSTALLED) :]
+                copies.update((line.split(",")[0].split("/")[0].split(".")[0], own) for line in file)
     return copies
 
 
 class OwnCheckout:
-    """Asks the other finders, and where they point at the installed project, answers from the checkout."""
+    """Asks the other finders, and where they point at another checkout or a copy, answers from this side's."""
 
     def __init__(self) -> None:
         self.copies: dict[str, dict[str, str]] = {}
@@ -84,7 +94,7 @@ class OwnCheckout:
 
     def own_folders(self, folder: str, name: str) -> list[str]:
         if os.path.basename(folder) not in LIBRARIES:
-            return [folder if CHECKOUT == INSTALLED else moved(folder)]
+            return [moved(folder)]
         if folder not in self.copies:
             self.copies[folder] = {}  # reading the records imports modules, which comes back here
             self.copies[folder] = copied_from(folder)
@@ -92,13 +102,40 @@ class OwnCheckout:
         return [os.path.join(origin, "src"), origin] if origin else [folder]
 
 
+class Reporter:
+    """An audit hook. It adds each file that is read, and each folder that is listed, to a log that processes share."""
+
+    PATH_AT = {"open": 0, "sqlite3.connect": 0, "os.listdir": 0, "os.scandir": 0, "import": 1}
+
+    def __init__(self, log: str) -> None:
+        self.log = log
+        self.standard = os.path.dirname(os.__file__) + os.sep
+        with open(log, "rb") as file:
+            self.seen = {log, *os.fsdecode(file.read()).split("\0")}
+
+    def __call__(self, event: str, args: tuple[object, ...]) -> None:
+        if event not in self.PATH_AT or len(self.seen) > MOST_REPORTED:
+            return
+        try:
+            if event == "open" and isinstance(args[2], int) and args[2] & os.O_WRONLY:
+                return
+            path = os.path.abspath(os.fsdecode(args[self.PATH_AT[event]]))  # type: ignore[arg-type]
+            if path not in self.seen and not (path.startswith(self.standard) and "-packages" not in path):
+                self.seen.add(path)
+                log = os.open(self.log, os.O_WRONLY | os.O_APPEND)  # anew each time, since a daemon closes all files
+                os.write(log, os.fsencode(path) + b"\0")
+                os.close(log)
+        except (OSError, TypeError, ValueError):  # it has no path, or the run is over; the user's code must go on
+            return
+
+
 def install() -> None:
     here = os.path.dirname(__file__)
-    sys.path[:] = [entry for entry in sys.path if entry != here]
-    if INSTALLED:
-        if CHECKOUT != INSTALLED:
-            sys.path[:] = map(moved, sys.path)
-        sys.meta_path.insert(0, OwnCheckout())  # type: ignore[arg-type]
+    sys.path[:] = [moved(entry) for entry in sys.path if entry != here]
+    sys.meta_path.insert(0, OwnCheckout())  # type: ignore[arg-type]
+    log = os.environ.get("EVALBOT_READS", "")
+    if os.access(log, os.W_OK) and hasattr(sys, "addaudithook"):
+        sys.addaudithook(Reporter(log).__call__)
     hidden = PathFinder.find_spec("sitecustomize")
     if hidden and hidden.loader:
         from importlib.util import module_from_spec

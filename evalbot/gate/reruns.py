@@ -1,0 +1,164 @@
+"""The rounds of re-runs for one comparison. `docs/confirmation.md` explains them.
+
+`Confirmation` weighs draws that are independent and like the planned run. This makes sure that they are.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Generator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalbot.errors import gist
+from evalbot.gate.checks import Check
+from evalbot.gate.confirmation import Confirmation, Decision, Key
+from evalbot.records import Metric, Row, Run
+
+MOST_FAILED_DRAWS = 5
+"""In a row, of one case. A target that fails a fifth of its calls gets that far once in 3,000 tries on a side."""
+CONTROLS = (3, 9)
+"""How many cases that the base passed are asked, and then asked if those all fail, before it counts as broken down."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """How fresh answers are had."""
+
+    stateful: bool = False
+    """They come from the user's processes, which may differ by chance and may remember earlier cases."""
+    slow_start: bool = False
+    """Starting those processes anew takes long."""
+
+
+class Round(NamedTuple):
+    """What new processes are to answer."""
+
+    answers: dict[Key, int]
+    on_base: bool
+    series: int
+    """Answers of different series are had in different ways, so one cannot stand in for another."""
+
+
+Rows = tuple[Sequence[Row], Sequence[Row]]
+Rounds = Generator[Round, Rows, None]
+
+
+class Reruns:
+    """Answer `round` with `add`, until it is None. Or `stop` sooner: what is open then stays `unconfirmed`."""
+
+    def __init__(
+        self, checks: Sequence[Check], head: Run, base: Run | None, drawing: Drawing, check_base: bool = False
+    ) -> None:
+        """`check_base` asks whether the base still works, whatever the re-runs show."""
+        self.rows: tuple[list[Row], list[Row]] = [], []
+        """The head's and the base's re-runs."""
+        self.stopped: str | None = None
+        """Why they settled less than they should have."""
+        self.together_only = False
+        """The drop shows only where all the cases are run."""
+        self._checks, self._head, self._base, self._drawing = checks, head, base or Run(), drawing
+        self._live = bool(base and not base.blessed)
+        self._repeats = len({row.repeat for row in head.rows}) or 1
+        self._series = 0
+        self._doubted: Collection[Check] = ()
+        """Those that are cleared only if the round under way goes well."""
+        self._last: Rows = (), ()
+        self.confirmation = self._anew(batched=drawing.slow_start and self._live)
+        self._rounds = self._plan(check_base and self._live)
+        self.round = next(self._rounds, None)
+
+    def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:
+        """Fresh rows, in the order of the round's answers."""
+        self.rows[0].extend(head)
+        self.rows[1].extend(base)
+        try:
+            self.round = self._rounds.send((head, base))
+        except StopIteration:
+            self.round = None
+
+    def stop(self, why: str) -> None:
+        self.stopped, self.round = why, None
+
+    def decisions(self) -> dict[Check, Decision]:
+        decisions = self.confirmation.decisions()
+        if self.round or self.stopped:
+            for check in (*self.confirmation.undecided(), *self._doubted):
+                decisions[check] = Decision("unconfirmed", check.scope.drop, self.confirmation.worse_cases(check))
+        return decisions
+
+    def _plan(self, check_base: bool) -> Rounds:
+        batched = self._drawing.slow_start and self._live
+        yield from self._settle()
+        if batched and self._drawing.stateful and self.confirmation.lingering() and not self.stopped:
+            # Several draws from one start are enough to clear a drop, but not to prove one.
+            self.confirmation = self._anew()
+            yield from self._settle()
+        if self._drawing.stateful and not self.stopped:
+            yield from self._try_whole_run()
+        if self._live and not self.stopped:
+            yield from self._check_base(check_base)
+
+    def _anew(self, batched: bool = False) -> Confirmation:
+        self._series += 1
+        return Confirmation(
+            self._checks,
+            repeats=self._repeats,
+            against_baseline=self._base.blessed,
+            batched=batched,
+            stateful=self._drawing.stateful and not batched,
+            crashed={(row.case, row.variant) for row in self._head.rows if row.error and not row.fault},
+        )
+
+    def _settle(self, widened: Callable[[], dict[Key, int]] = dict) -> Rounds:
+        """Draw until the confirmation wants no more. A draw that fails is asked for again, but not for ever."""
+        failures: Counter[Key] = Counter()
+        while wanted := self.confirmation.wanted():
+            self._last = yield Round(widened() or wanted, self._live, self._series)
+            failed = self.confirmation.add(*self._last)
+            for key in wanted:
+                failures[key] = failures[key] + 1 if key in failed else 0
+                if failures[key] >= MOST_FAILED_DRAWS:
+                    self.stopped = f"`{key[0]}` keeps failing: {gist(failed[key])}"
+                    return
+
+    def _try_whole_run(self) -> Rounds:
+        """A case may fail only after others, as when one spoils a cache. Run alone, it would look like noise."""
+        self._doubted = self.confirmation.unexplained()
+        if self._doubted:
+            self._series += 1
+            head, _ = yield Round(self._everything(), False, self._series)
+            if self.confirmation.recurs(self._doubted, head):
+                self.confirmation, self._doubted = self._anew(), ()
+                yield from self._settle(self._everything)
+                self.together_only = self.confirmation.regressed()
+        self._doubted = ()
+
+    def _everything(self) -> dict[Key, int]:
+        on_base = {(row.case, row.variant) for row in self._base.rows}
+        keys = ((row.case, row.variant) for row in self._head.rows)
+        return {key: self._repeats for key in keys if key in on_base or not self._live}
+
+    def _check_base(self, always: bool) -> Rounds:
+        """An app that hides its provider's outage behind a stock reply fails alike on both sides, as noise does."""
+        cleared = self.confirmation.cleared()
+        metrics = {check.scope.column.metric for check in cleared}
+        if not (always or (cleared and all(_failed(row, metrics) for row in self._last[1]))):
+            return
+        on_head = {(row.case, row.variant): _failed(row, metrics) for row in self._head.rows}
+        passed = dict.fromkeys((row.case, row.variant) for row in self._base.rows if not _failed(row, metrics))
+        controls = [key for key in passed if on_head.get(key) is False] or [key for key in passed if key in on_head]
+        if not controls:
+            return
+        self._doubted, self._series = cleared, self._series + 1
+        for count in CONTROLS:
+            spread = controls[:: max(1, len(controls) // count)][:count]
+            _, base = yield Round(dict.fromkeys(spread, self._repeats), True, self._series)
+            if not all(_failed(row, metrics) for row in base):
+                self._doubted = ()
+                return
+        said = gist(base[0].error) if base[0].error else "A service that it needs may be down."
+        self.stopped = f"The base now fails cases that it passed before. {said}"
+
+
+def _failed(row: Row, metrics: Collection[Metric]) -> bool:
+    worst = (metric.worst is not None and row.scores.get(metric.name) == metric.worst for metric in metrics)
+    return row.error is not None or any(worst)

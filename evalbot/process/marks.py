@@ -1,0 +1,43 @@
+"""Marks, by which a process and all its descendants are found again. `guest/janitor.py` says how."""
+
+import os
+import resource
+import sys
+import zlib
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from evalbot.process.guest import janitor
+
+_RLIMIT_LOCKS = 10
+_MARKS_A_RUN = 2**30
+
+
+def of_run(scratch: str) -> range:
+    """All the marks of the run that has this scratch folder."""
+    first = (zlib.crc32(os.fsencode(scratch)) + 1) * _MARKS_A_RUN
+    return range(first, first + _MARKS_A_RUN)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    number: int
+
+    @classmethod
+    def new(cls, scratch: str) -> Self:
+        return cls(of_run(scratch)[int.from_bytes(os.urandom(4)) % _MARKS_A_RUN])
+
+    def popen_options(self, variables: dict[str, str]) -> dict[str, Any]:
+        options: dict[str, Any] = {"env": {**variables, "EVALBOT_MARK": str(self.number)}}
+        if sys.platform == "linux" and resource.getrlimit(_RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY:
+            # This runs no Python code, so it is safe beside threads.
+            options["preexec_fn"] = partial(resource.setrlimit, _RLIMIT_LOCKS, (self.number, resource.RLIM_INFINITY))
+        return options
+
+    def alive(self) -> bool:
+        return bool(janitor.marked(range(self.number, self.number + 1)))
+
+    def sweep(self) -> None:
+        """End every process that has it."""
+        janitor.sweep(range(self.number, self.number + 1))

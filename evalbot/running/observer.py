@@ -1,0 +1,146 @@
+"""Checks what the sides really read: that each ran its own code, on the same data, and what the scorers used."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalbot.errors import Unmeasured, listing
+from evalbot.process.reads import Watch
+from evalbot.process.scratch import GUEST
+from evalbot.running import files
+from evalbot.running.copies import Copy, copies
+from evalbot.running.side import Side
+
+
+@dataclass
+class Observed:
+    """What bears on the verdict. The paths are from the head's root."""
+
+    lacking: list[str] = field(default_factory=list)
+    """The git-ignored files that the head read, and the base does not have."""
+    leftover: list[str] = field(default_factory=list)
+    """Those that it read and the base made anew, as an app does its cache."""
+    shared: list[str] = field(default_factory=list)
+    """Those that the base was pointed at too."""
+    edits_used: bool = False
+    """A side read a file that the change edits."""
+    scoring: list[str] = field(default_factory=list)
+    """The files that the change edits, and the scorers read."""
+
+    def __or__(self, other: "Observed") -> "Observed":
+        return Observed(
+            sorted({*self.lacking, *other.lacking}),
+            sorted({*self.leftover, *other.leftover}),
+            sorted({*self.shared, *other.shared}),
+            self.edits_used or other.edits_used,
+            sorted({*self.scoring, *other.scoring}),
+        )
+
+
+class Observer:
+    """Nothing tells who set off the watch. So it is read between the phases of a run, in which different code works."""
+
+    def __init__(self, head: Side, base: Side | None) -> None:
+        self._head, self._base = head, base
+        self._edited = files.edited(head.checkout, base.checkout) if base else {}
+        self._ignored = files.ignored(head.checkout) if base else set()
+        self._absent: set[Path] | None = None
+        """The ignored files that the base did not have once its services were up."""
+        self._read: set[Path] = set()
+        self._by_base: set[Path] = set()
+        self._by_scorers: set[Path] = set()
+        self._watch = Watch(map(str, [*self._edited, *self._edited.values(), *self._ignored]))
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def base_started(self) -> None:
+        if self._absent is None and self._base:
+            self._absent = {file for file in self._ignored if not self._base.checkout.own(file).exists()}
+
+    def after_answers(self) -> list[Path]:
+        """The head's edited files that some process read, while none read the base's. The base may be the one."""
+        seen = set(map(Path, self._watch.take()))
+        self._read |= seen
+        return [new for new, old in self._edited.items() if new in seen and old not in seen and old.exists()]
+
+    def after_scoring(self) -> None:
+        seen = set(map(Path, self._watch.take()))
+        self._by_scorers |= seen | self.check(self._head, scorers_only=True)
+
+    def check(self, side: Side, *, scorers_only: bool = False) -> set[Path]:
+        """Raise `Unmeasured` if a side's Python took code that is not its own. Returns what it read since last time."""
+        reports = [side.function_reads] if scorers_only else [side.function_reads, side.target_reads]
+        reported = {path for report in reports for path in report.take() if not path.startswith(str(GUEST))}
+        head, tops = self._head.checkout, tuple(f"{each.checkout.top}/" for each in self._sides())
+        outside = {path for path in reported if "-packages/" in path or not path.startswith(tops)}
+        read = {Path(os.path.realpath(path)) for path in reported if "-packages/" not in path}
+        try:
+            for copy in copies(outside, head, [each.checkout for each in self._sides()]):
+                self._check_copy(side, copy)
+                read |= {copy.source / file for file in copy.files} if side is self._head else set()
+        finally:
+            self._watch.take()  # evalbot's own reading
+        if not scorers_only:
+            self._read |= read
+        if side is self._base:
+            self._by_base |= read
+            if taken := [file for file in read if file in self._edited]:
+                raise self.taken_from_head(taken)
+        return read
+
+    def taken_from_head(self, taken: Iterable[Path]) -> Unmeasured:
+        return Unmeasured(
+            f"The base read the head's {listing(self._names(taken))}, and not its own. "
+            "Reach the repository's files by relative paths, and install the project in `setup`."
+        )
+
+    def observed(self) -> Observed:
+        self.after_scoring()
+        read = (self._read | self._by_scorers) - set(map(Path, self._watch.rewritten))
+        unshared = read & (self._absent or set())
+        shared = {file for file in unshared if file in self._by_base or self._named_by_variable(file)}
+        leftover = {file for file in unshared - shared if self._base and self._base.checkout.own(file).exists()}
+        # A deleted file is missed by whoever lists its folder, as Python does to find a module.
+        scoring = [
+            file
+            for file in self._edited
+            if file in self._by_scorers or (file.parent in self._by_scorers and not file.exists())
+        ]
+        return Observed(
+            self._names((unshared - shared - leftover) & self._read),
+            self._names(leftover),
+            self._names(shared),
+            any(new in self._read or old in self._read for new, old in self._edited.items()),
+            self._names(scoring),
+        )
+
+    def _check_copy(self, side: Side, copy: Copy) -> None:
+        """A `setup` may well install a published release of a package that the repository has too."""
+        unchecked = copy.certain and not side.suite.spec.setup
+        for file in copy.files:
+            source = copy.source / file
+            copied, own = files.content(copy.folder / file), files.content(side.checkout.own(source))
+            others = [files.content(each.checkout.own(source)) for each in self._sides() if each is not side]
+            if copied == own:
+                continue
+            if own is None and not any(others):  # made by the build
+                wrong = unchecked and side is self._base and file.suffix == ".so"
+            else:
+                wrong = unchecked or copied in others or (source in self._edited and not side.suite.spec.setup)
+            if wrong:
+                raise Unmeasured(
+                    f"The {side.checkout.side} loaded `{file}` from `{copy.folder}`, which is not its own "
+                    f"`{self._names([source])[0]}`. Install the package with `pip install -e`, or from its source in "
+                    "the suite's `setup`, so that each side runs its own code."
+                )
+
+    def _named_by_variable(self, file: Path) -> bool:
+        return any(file.is_relative_to(path) for path in self._base.checkout.borrowed) if self._base else False
+
+    def _sides(self) -> Iterator[Side]:
+        return filter(None, (self._head, self._base))
+
+    def _names(self, paths: Iterable[Path]) -> list[str]:
+        return sorted(os.path.relpath(path, self._head.root) for path in paths)

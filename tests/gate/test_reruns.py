@@ -1,0 +1,54 @@
+"""Noise that is drawn once a process, and so moves many cases at once."""
+
+import random
+
+import pytest
+
+from evalbot.gate.reruns import Drawing
+from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.records import Case, Metric, Row, Run, Variant
+
+IDS = [str(n) for n in range(30)]
+
+
+def hash_order(rng):
+    scores = {case: rng.choice([0.5, 1.0]) for case in IDS}
+    return scores.__getitem__
+
+
+def coin(rng):
+    score = float(rng.random() < 0.5)
+    return lambda case: score if int(case) < 20 else 1.0
+
+
+def index_quality(rng):
+    quality = rng.uniform(0.5, 0.9)
+    return lambda _: quality + rng.gauss(0, 0.02)
+
+
+def verdict(start, rng, slow, broken=(), baseline=False):
+    def run(cases, wrong=()):
+        process = start(rng)
+        return [Row(case, scores={"m": 0.0 if case in wrong else process(case)}) for case in cases]
+
+    runs = Run(rows=run(IDS, broken)), Run(rows=run(IDS), blessed=baseline)
+    evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs)
+    comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True, slow_start=slow))
+    while wanted := comparison.reruns.round:
+        cases = [case for (case, _), count in wanted.answers.items() for _ in range(count)]
+        comparison.reruns.add(run(cases, broken), run(cases) if wanted.on_base else [])
+    return comparison.result("s").verdict
+
+
+@pytest.mark.parametrize("start", [hash_order, coin, index_quality])
+@pytest.mark.parametrize(("slow", "baseline"), [(False, False), (True, False), (False, True)])
+def test_chance_at_start_up_is_rarely_red(start, slow, baseline):
+    rng = random.Random(0)
+    verdicts = [verdict(start, rng, slow, baseline=baseline) for _ in range(300)]
+    assert verdicts.count("pass") >= 291
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_broken_cases_are_found_in_spite_of_it(slow):
+    rng = random.Random(1)
+    assert [verdict(hash_order, rng, slow, IDS[:2]) for _ in range(40)].count("fail") >= 38
