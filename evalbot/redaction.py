@@ -29,10 +29,13 @@ _HARMLESS_NAME = re.compile(
 _SECRET_INSIDE = re.compile(
     r"://(?:[^/:@\s]*:([^/\s]+)|([^/:@\s]{20,}))@"  # a URL's password, or a token in place of its user
     r"|(?i:key|token|secret|password|pwd|sig)=([^\s;&,'\"$][^\s;&,'\"]*)"
+    r"|(?i:key|token|secret|password)[\"']?: *[\"']?([^\s;&,'\"$][^\s;&,'\"]*)"  # in JSON, YAML or a header
     r"|\b(?:Bearer|Basic)(?: |%20)([\w.+/=~-]{16,})"
     r"|\b((?:sk-|gsk_|hf_|gh[pousr]_|github_pat_|xox[a-z]-|AIza)[\w-]{20,})"
     r"|PRIVATE KEY-----([^-]+)-----END"
 )
+_VALUE = re.compile(r"""[:=] *"?((?=[\w.+/~-]*\d)[\w.+/=~-]+)(?=[",;\n]|$)""")
+"""A value in JSON or in a header that has a digit, as a key does and a word such as `service_account` does not."""
 _PIECE = re.compile(r"(?=[\w+=-]{0,11}[0-9A-Z])[\w+=-]{12}", re.ASCII)
 """Twelve characters that ordinary text is unlikely to hold."""
 _WITHHELD = re.compile(
@@ -79,7 +82,9 @@ def _secrets(variables: Mapping[str, str], required: Collection[str] = ()) -> It
         found = [part for groups in _SECRET_INSIDE.findall(value) for part in groups]
         found += [unquote(part) for part in found]
         if name in required or (_SECRET_NAME.search(name) and not _HARMLESS_NAME.search(name)):
-            found += [value, *re.split(r"[\n,;]", value)]
+            found += [value, *re.split(r"[\n,;]", value), *_VALUE.findall(value)]
+        elif name.upper().endswith(("HEADER", "HEADERS")):
+            found += _VALUE.findall(value)
         # A byte that is no text reaches evalbot as U+FFFD.
         texts = (os.fsencode(part).decode(errors="replace").strip() for part in found)
         yield from (text for text in texts if len(text) >= _SHORTEST)

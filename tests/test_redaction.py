@@ -37,10 +37,14 @@ def invented(seed, length=40, alphabet=string.ascii_letters + string.digits):
         ("STORAGE", "Account=shop;AccountKey={};Suffix=example.com"),
         ("TRACE_HEADERS", "Authorization=Bearer {}"),
         ("WRITER", "sk-{}"),
+        ("SETTINGS", '{{"api_key": "{}", "region": "north"}}'),
+        ("SETTINGS", "region: north\ntoken: {}"),
+        ("EXTRA_HEADERS", "x-team: {}"),
+        ("SERVICE_CREDENTIALS", '{{"type": "service_account", "value": "{}"}}'),
     ],
 )
 def test_a_secret_is_known_by_its_name_or_its_place_in_a_value(name, form):
-    secret = invented(name)
+    secret = invented(name + form)
     assert redacted(secret) == secret
     hide({name: form.format(secret)})
     assert redacted(f"saw {secret} here") == "saw *** here"

@@ -8,12 +8,14 @@ from evalbot.gate import rows
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column
-from evalbot.records import EPSILON, Finding, Metric, Run
+from evalbot.records import EPSILON, Finding, Metric, Row, Run
+
+_FEWEST_ALIKE = 3
 
 
 def few(cases: int) -> int:
-    """How many cases of a suite may go uncompared: 3 or, of a large one, 2%, but never over half."""
-    return max(min(3, cases // 2), cases // 50)
+    """How many cases of a suite may go uncompared: 3 or, of a large one, 2%, but never over a third."""
+    return max(min(3, cases // 3), cases // 50)
 
 
 class Gaps:
@@ -103,3 +105,13 @@ def at_the_floor(table: Sequence[Column]) -> Iterator[Metric]:
         sides = [side.values for c in table if c.metric is metric for side in (c.head, c.base)]
         if any(sides) and all(value == metric.worst for side in sides for value in side.values()):
             yield metric
+
+
+def stock_reply(table: Sequence[Column], both: Iterable[Row]) -> str | None:
+    """The one output that every case got on both sides, if most of them fail by it. So an app hides an outage."""
+    answered = [row for row in both if row.error is None]
+    if len({row.case for row in answered}) < _FEWEST_ALIKE or any(row.output != answered[0].output for row in answered):
+        return None
+    scores = ((c.metric, c.head.values.values()) for c in table if c.metric.span)
+    failing = any(2 * sum(map(metric.passes, values)) < len(values) for metric, values in scores)
+    return str(answered[0].output) if failing and answered[0].output is not None else None

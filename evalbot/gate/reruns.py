@@ -17,6 +17,8 @@ MOST_FAILED_DRAWS = 5
 """In a row, of one case. A target that fails a fifth of its calls gets that far once in 3,000 tries on a side."""
 CONTROLS = (3, 9)
 """How many cases that the base passed are asked, and then asked if those all fail, before it counts as broken down."""
+_FALL = 0.25
+"""A fall by this part of a metric's range suggests an outage, since a stock reply may get partial credit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,10 +143,14 @@ class Reruns:
         """An app that hides its provider's outage behind a stock reply fails alike on both sides, as noise does."""
         cleared = self.confirmation.cleared()
         metrics = {check.scope.column.metric for check in cleared}
-        if not (always or (cleared and all(_failed(row, metrics) for row in self._last[1]))):
+        planned = {(row.case, row.variant): row for row in self._base.rows}
+        fallen = [row for row in self._last[1] if _fell(row, planned.get((row.case, row.variant), row), metrics)]
+        if not (always or (cleared and 2 * len(fallen) >= len(self._last[1]))):
             return
+        # A case that expects a refusal passes by the stock reply too, so it shows nothing.
+        stock = [row.output for row in fallen if row.output is not None]
         on_head = {(row.case, row.variant): _failed(row, metrics) for row in self._head.rows}
-        passed = dict.fromkeys((row.case, row.variant) for row in self._base.rows if not _failed(row, metrics))
+        passed = [key for key, row in planned.items() if not _failed(row, metrics) and row.output not in stock]
         controls = [key for key in passed if on_head.get(key) is False] or [key for key in passed if key in on_head]
         if not controls:
             return
@@ -152,7 +158,7 @@ class Reruns:
         for count in CONTROLS:
             spread = controls[:: max(1, len(controls) // count)][:count]
             _, base = yield Round(dict.fromkeys(spread, self._repeats), True, self._series)
-            if not all(_failed(row, metrics) for row in base):
+            if not all(row.output in stock or _fell(row, planned[row.case, row.variant], metrics) for row in base):
                 self._doubted = ()
                 return
         said = gist(base[0].error) if base[0].error else "A service that it needs may be down."
@@ -162,3 +168,9 @@ class Reruns:
 def _failed(row: Row, metrics: Collection[Metric]) -> bool:
     worst = (metric.worst is not None and row.scores.get(metric.name) == metric.worst for metric in metrics)
     return row.error is not None or any(worst)
+
+
+def _fell(row: Row, before: Row, metrics: Collection[Metric]) -> bool:
+    both = [(m, m.span) for m in metrics if m.span and m.name in row.scores and m.name in before.scores]
+    far = (m.sign * (before.scores[m.name] - row.scores[m.name]) > _FALL * span for m, span in both)
+    return _failed(row, metrics) or any(far)

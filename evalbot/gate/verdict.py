@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from evalbot.errors import suggest
+from evalbot.errors import gist, listing, suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
@@ -12,7 +12,7 @@ from evalbot.gate.cells import cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Decision, plain
-from evalbot.gate.gaps import Gaps, at_the_floor, could_break
+from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
@@ -140,12 +140,16 @@ class Comparison:
         if finding := self._gaps.finding(self.checks, self._keys, forgiving):
             yield finding
         ranged = {c.metric for c in self._table if c.metric.span and (c.head.values or c.base.values)}
-        if self._due and ranged and ranged <= set(at_the_floor(self._table)):
-            message = (
-                "Every case has the worst score on both sides, so nothing could have got worse. "
-                "Check that the target has what it needs, such as its keys, and check the scorers."
-            )
-            yield Finding("unmeasured", message, breaches=[self._keys.breach("all worst")])
+        if not self._due or not (base := self._evidence.base):
+            return
+        if ranged and ranged <= set(at_the_floor(self._table)):
+            what = "Every case has the worst score on both sides, so nothing could have got worse."
+        elif (reply := stock_reply(self._table, chain(self._evidence.head.rows, base.rows))) is not None:
+            what = f"Both sides give one output to every case, and most cases fail: {listing([gist(reply)])}."
+        else:
+            return
+        fix = "Check that the target has what it needs, such as its keys, and check the scorers."
+        yield Finding("unmeasured", f"{what} {fix}", breaches=[self._keys.breach("all worst")])
 
     def _notes(self, found: Sequence[Finding]) -> Iterator[str]:
         if self.reruns.stopped and not any(self.reruns.stopped in finding.message for finding in found):

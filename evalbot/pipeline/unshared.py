@@ -1,4 +1,4 @@
-"""What it means for the verdict that the head read files which git ignores."""
+"""What it means for the verdict that the sides did not each have files of their own."""
 
 from collections.abc import Iterator
 
@@ -31,6 +31,11 @@ def unshared(
         yield Finding("unmeasured", message, breaches=[keys.breach("leftover files")])
     if seen.shared:
         yield f"Both sides used the working tree's {listing(seen.shared, _NAMED)}, so no delta shows a change in it."
+    if seen.dependencies:
+        yield (
+            f"This change edits {listing(seen.dependencies, _NAMED)}, but both sides ran with the same installed "
+            "packages. To measure a change of dependencies, install them in the suite's `setup`."
+        )
 
 
 def _outputs(rows: list[Row]) -> set[str]:

@@ -81,7 +81,7 @@ class Checkout:
         """The paths in the working tree that variables point the base at, since it has no such file itself."""
         entries = (entry for value in os.environ.values() for entry in value.split(os.pathsep))
         paths = {path for entry in entries if (path := self._in_working_tree(entry))}
-        return [path for path in paths if not os.path.lexists(self.own(path))]
+        return [path for path in paths if not self._has_own(path)]
 
     async def environment(self, setup: str | None) -> Environment:
         """Suites with the same `setup` share the environment that it made."""
@@ -155,11 +155,14 @@ class Checkout:
         return sorted(moves.items(), key=lambda move: -len(move[0].parts))
 
     def _moved(self, entry: str) -> str:
-        """A path into the working tree, moved to this checkout if it has that file or folder."""
+        """A path into the working tree, moved to this checkout."""
         path = self._in_working_tree(entry)
-        if path is None or not os.path.lexists(own := self.own(path)):
-            return entry
-        return f"{own}{'/' * entry.endswith('/')}"
+        return f"{self.own(path)}{'/' * entry.endswith('/')}" if path and self._has_own(path) else entry
+
+    def _has_own(self, path: Path) -> bool:
+        """Whether this checkout has that file or folder, or will make it, as a build does its output."""
+        built = (path / "CACHEDIR.TAG").exists() and not (path / "pyvenv.cfg").exists()
+        return os.path.lexists(self.own(path)) or ((built or not path.exists()) and self.own(path).parent.is_dir())
 
     def _in_working_tree(self, entry: str) -> Path | None:
         if self.head is None or not entry.startswith("/"):

@@ -41,7 +41,7 @@ def copies(read: Iterable[str], head: Checkout, sides: Iterable[Checkout]) -> It
         found: list[tuple[bool, int, int, Copy]] = []
         for source in head.python_folders.get(name, ()):
             files = [Path(each) for each in sorted(inside) if Path(folder, each).is_file()]
-            copy = Copy(Path(folder), source, files, _is_project(Path(folder), source, head.top))
+            copy = Copy(Path(folder), source, files, _is_project(Path(folder), name, source, head.top))
             found.append((copy.certain, max(_equal_files(copy, side) for side in sides), len(found), copy))
         if found and any((best := max(found))[:2]):
             yield best[-1]
@@ -55,7 +55,7 @@ def _search_folder(path: str) -> str | None:
     return str(next(folder for folder in (*Path(path).parents, Path("/")) if not (folder / "__init__.py").exists()))
 
 
-def _is_project(folder: Path, source: Path, top: Path) -> bool:
+def _is_project(folder: Path, package: str, source: Path, top: Path) -> bool:
     place = source.relative_to(top).parts
     depth = len(folder.parts) - len(place)
     if depth > 0 and folder.parts[depth:] == place and Path(*folder.parts[:depth], ".git").exists():
@@ -63,8 +63,14 @@ def _is_project(folder: Path, source: Path, top: Path) -> bool:
     above = (each for each in (source, *source.parents) if each.is_relative_to(top))
     texts = (content(each / name) or b"" for each in above for name in _PACKAGING)
     declared = next((found[1].decode() for text in texts if (found := _PROJECT_NAME.search(text))), None)
-    installed = (entry.name.partition("-")[0] for entry in folder.glob("*-info"))
-    return declared is not None and _normalised(declared) in map(_normalised, installed)
+    installed = (each for each in folder.glob("*-info") if _owns(each, package))
+    return declared is not None and _normalised(declared) in (_normalised(e.name.partition("-")[0]) for e in installed)
+
+
+def _owns(record: Path, package: str) -> bool:
+    """Whether an installed project lists a package as one of its own."""
+    listed = b"\n".join(content(record / name) or b"" for name in ("RECORD", "top_level.txt")).decode(errors="replace")
+    return package.removesuffix(".py") in re.findall(r"^[^/.,\s]+", listed, re.MULTILINE)
 
 
 def _normalised(project: str) -> str:

@@ -10,6 +10,7 @@ from evalbot.running.checkout import Checkout
 
 _TOOLS_OWN = (".git", STATE_FOLDER, "__pycache__", "node_modules", "site-packages", ".egg-info")
 _TOOLS_SIGNS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+_SUBMODULE = "160000"
 
 
 def content(path: Path) -> bytes | None:
@@ -17,6 +18,19 @@ def content(path: Path) -> bytes | None:
         return path.read_bytes() if path.is_file() else None
     except OSError:
         return None
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """When it was last written, and its size."""
+    try:
+        return path.stat().st_mtime_ns, path.stat().st_size
+    except OSError:
+        return None
+
+
+def with_target(path: Path) -> set[Path]:
+    """A path with its folders resolved and, where it is a link, the file that it leads to."""
+    return {Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))}
 
 
 def edited(head: Checkout, base: Checkout) -> dict[Path, Path]:
@@ -28,13 +42,22 @@ def edited(head: Checkout, base: Checkout) -> dict[Path, Path]:
     pairs = {file: base.own(file) for name in names for file in _within(head.top / name)}
     for name in names:  # what is deleted, or moved with the project, is found from the base's end
         pairs |= {head.own(file, base): file for file in _within(base.top / name) if file.is_file()}
-    return {new: old for new, old in pairs.items() if not new.is_relative_to(head.scratch) and _differ(new, old)}
+    return {new: old for new, old in pairs.items() if not new.is_relative_to(head.scratch) and differ(new, old)}
 
 
 def ignored(head: Checkout) -> set[Path]:
     """The files that git ignores, less installed libraries and the caches of tools."""
-    names = fields(git(head.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-    return {file for name in names for file in _within(head.top / name) if not file.is_relative_to(head.scratch)}
+    paths = list(_ignored_paths(head.top))
+    paths += [path / ".cache" for path in paths if path.name == "node_modules"]  # where Node's apps keep their caches
+    return {file for path in paths for file in _within(path) if not file.is_relative_to(head.scratch)}
+
+
+def _ignored_paths(top: Path) -> Iterator[Path]:
+    ignored = git(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    yield from (top / name for name in fields(ignored))
+    for entry in fields(git(top, "ls-files", "-z", "--stage")) if (top / ".gitmodules").exists() else ():
+        if entry.startswith(_SUBMODULE) and (submodule := top / entry.partition("\t")[2]).joinpath(".git").exists():
+            yield from _ignored_paths(submodule)
 
 
 def _within(path: Path) -> Iterator[Path]:
@@ -52,7 +75,7 @@ def _within(path: Path) -> Iterator[Path]:
             yield from (Path(folder, name) for name in files if name != ".git")
 
 
-def _differ(first: Path, second: Path) -> bool:
+def differ(first: Path, second: Path) -> bool:
     import filecmp
 
     try:

@@ -1,6 +1,7 @@
 """Checks what the sides really read: that each ran its own code, on the same data, and what the scorers used."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,9 +9,12 @@ from pathlib import Path
 from evalbot.errors import Unmeasured, listing
 from evalbot.process.reads import Watch
 from evalbot.process.scratch import GUEST
-from evalbot.running import files
+from evalbot.running import dotenv, files
 from evalbot.running.copies import Copy, copies
 from evalbot.running.side import Side
+
+_BUILT_CODE = (".js", ".mjs", ".cjs", ".node", ".wasm", ".py", ".so", ".dylib", ".jar", ".class", ".dll")
+_DEPENDENCIES = re.compile(r"(.*requirements|constraints).*\.(txt|in)|.*[.-]lock(\.json|\.yaml)?")
 
 
 @dataclass
@@ -20,13 +24,15 @@ class Observed:
     lacking: list[str] = field(default_factory=list)
     """The git-ignored files that the head read, and the base does not have."""
     leftover: list[str] = field(default_factory=list)
-    """Those that it read and the base made anew, as an app does its cache."""
+    """Those that it read as they were before this run, while the base made its own, as an app does its cache."""
     shared: list[str] = field(default_factory=list)
     """Those that the base was pointed at too."""
     edits_used: bool = False
     """A side read a file that the change edits."""
     scoring: list[str] = field(default_factory=list)
     """The files that the change edits, and the scorers read."""
+    dependencies: list[str] = field(default_factory=list)
+    """The lock files and requirements that the change edits, and that neither side installed from."""
 
     def __or__(self, other: "Observed") -> "Observed":
         return Observed(
@@ -35,6 +41,7 @@ class Observed:
             sorted({*self.shared, *other.shared}),
             self.edits_used or other.edits_used,
             sorted({*self.scoring, *other.scoring}),
+            sorted({*self.dependencies, *other.dependencies}),
         )
 
 
@@ -45,8 +52,9 @@ class Observer:
         self._head, self._base = head, base
         self._edited = files.edited(head.checkout, base.checkout) if base else {}
         self._ignored = files.ignored(head.checkout) if base else set()
-        self._absent: set[Path] | None = None
-        """The ignored files that the base did not have once its services were up."""
+        self._lent = dotenv.lend(base.checkout, self._ignored, self._edited) if base else set()
+        self._at_start: dict[Path, tuple[int, int] | None] | None = None
+        """The stamp of the base's own version of each ignored file, once its services were up."""
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
@@ -56,8 +64,8 @@ class Observer:
         self._watch.close()
 
     def base_started(self) -> None:
-        if self._absent is None and self._base:
-            self._absent = {file for file in self._ignored if not self._base.checkout.own(file).exists()}
+        if self._at_start is None and self._base:
+            self._at_start = {file: files.stamp(self._base.checkout.own(file)) for file in self._ignored}
 
     def after_answers(self) -> list[Path]:
         """The head's edited files that some process read, while none read the base's. The base may be the one."""
@@ -75,7 +83,8 @@ class Observer:
         reported = {path for report in reports for path in report.take() if not path.startswith(str(GUEST))}
         head, tops = self._head.checkout, tuple(f"{each.checkout.top}/" for each in self._sides())
         outside = {path for path in reported if "-packages/" in path or not path.startswith(tops)}
-        read = {Path(os.path.realpath(path)) for path in reported if "-packages/" not in path}
+        # A link is a file of its own, which the change may point elsewhere.
+        read = {file for path in reported if "-packages/" not in path for file in files.with_target(Path(path))}
         try:
             for copy in copies(outside, head, [each.checkout for each in self._sides()]):
                 self._check_copy(side, copy)
@@ -99,9 +108,13 @@ class Observer:
     def observed(self) -> Observed:
         self.after_scoring()
         read = (self._read | self._by_scorers) - set(map(Path, self._watch.rewritten))
-        unshared = read & (self._absent or set())
-        shared = {file for file in unshared if file in self._by_base or self._named_by_variable(file)}
-        leftover = {file for file in unshared - shared if self._base and self._base.checkout.own(file).exists()}
+        ignored = read.intersection(self._at_start or ()) - self._edited.keys()
+        absent = {file for file in ignored if self._base and not self._base.checkout.own(file).exists()}
+        # Code that was built in the working tree is the head's, whoever runs it.
+        built = {file for file in absent if file.suffix in _BUILT_CODE or _is_program(file)}
+        shared = {file for file in absent - built if file in self._by_base or self._named_by_variable(file)}
+        shared |= ignored & self._lent
+        leftover = {file for file in ignored - absent - shared if self._is_leftover(file)}
         # A deleted file is missed by whoever lists its folder, as Python does to find a module.
         scoring = [
             file
@@ -109,12 +122,35 @@ class Observer:
             if file in self._by_scorers or (file.parent in self._by_scorers and not file.exists())
         ]
         return Observed(
-            self._names((unshared - shared - leftover) & self._read),
+            self._names((absent - shared) & self._read),
             self._names(leftover),
             self._names(shared),
-            any(new in self._read or old in self._read for new, old in self._edited.items()),
+            self._edits_used() or bool(built and self._edited),
             self._names(scoring),
+            self._names(self._uninstalled()),
         )
+
+    def _edits_used(self) -> bool:
+        told = [(side.suite.spec.target, side.suite.variants) for side in self._sides()]
+        return told[0] != told[-1] or any(new in self._read or old in self._read for new, old in self._edited.items())
+
+    def _is_leftover(self, file: Path) -> bool:
+        """Whether an ignored file that the head found in place may be out of date. The base has made its own."""
+        assert self._base
+        own = self._base.checkout.own(file)
+        if files.stamp(own) != (self._at_start or {})[file] and not _is_program(own):
+            return True  # the app fills it as it answers
+        # A build that only the base had to run is up to date in the head if it is newer than the edits.
+        if sources := [new for new, old in self._edited.items() if old in self._read and new not in self._read]:
+            made = files.stamp(file) or (0, 0)
+            return any(not (edit := files.stamp(source)) or edit[0] > made[0] for source in sources)
+        return not _is_program(own) and files.differ(file, own)
+
+    def _uninstalled(self) -> list[Path]:
+        if self._head.suite.spec.setup or not (self._head.suite.target.runs_code or self._head.suite.spec.start):
+            return []
+        near = (file for file in self._edited if self._head.root.is_relative_to(file.parent))
+        return [file for file in near if _DEPENDENCIES.fullmatch(file.name) and file not in self._read]
 
     def _check_copy(self, side: Side, copy: Copy) -> None:
         """A `setup` may well install a published release of a package that the repository has too."""
@@ -144,3 +180,7 @@ class Observer:
 
     def _names(self, paths: Iterable[Path]) -> list[str]:
         return sorted(os.path.relpath(path, self._head.root) for path in paths)
+
+
+def _is_program(file: Path) -> bool:
+    return not file.suffix and file.is_file() and os.access(file, os.X_OK)

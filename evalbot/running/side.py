@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import socket
 import time
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ from evalbot.process.reads import Report
 from evalbot.process.scratch import SITE
 from evalbot.process.start import Start
 from evalbot.records import Row, Usage
-from evalbot.redaction import hide
+from evalbot.running import dotenv
 from evalbot.running.checkout import STEP_SECONDS, Checkout
 from evalbot.running.progress import Progress, task
 from evalbot.running.shims import with_shims
@@ -73,6 +72,7 @@ class Side:
     async def installed(self) -> Environment:
         """The environment that `setup` makes. It takes none of the target's keys."""
         if self._installed is None:
+            dotenv.hide_secrets(self.checkout)
             if setup := self.suite.spec.setup:
                 check_requirements(self.suite)
                 with task(self.progress, f"{self._name} setup"):
@@ -209,9 +209,7 @@ def _row(call: Call, reply: Reply) -> Row:
 
 def _extended(where: Environment, added: Path) -> Environment:
     """The environment with the `KEY=value` lines that `start` wrote."""
-    text = added.read_text(errors="replace") if added.exists() else ""
-    pairs = re.findall(r"""^(?:export )?(\w+)=(["']?)(.*)\2$""", text, re.MULTILINE)
-    hide(written := {key: value for key, _, value in pairs})
+    written = dotenv.read(added)
     if "PYTHONPATH" in written:
         written["PYTHONPATH"] = f"{SITE}{os.pathsep}{written['PYTHONPATH']}"
     return replace(where, variables={**where.variables, **written})

@@ -97,6 +97,7 @@ class Sides:
         if suspect and base and self.base and not self._base_seen_alone and self.base.suite.target.runs_code:
             await self.base.renew()
             base_rows = await self._base_alone(base)
+            self._check_base()
         return head_rows, [] if self.base_failure else base_rows
 
     def renew(self) -> None:

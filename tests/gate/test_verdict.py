@@ -126,7 +126,8 @@ def test_an_allowance_can_be_a_share():
 
 
 def test_a_case_that_only_the_base_crashes_on_is_new():
-    result = gated([1, ERROR], [1, 0])
+    assert gated([1, ERROR], [1, 0]).verdict == "error"  # half of a suite is more than a few cases
+    result = gated([1, ERROR, 1, 0], [1, 0, 1, 0])
     assert (result.verdict, result.cells[0].delta, result.cells[0].head) == ("pass", 0, 0.5)
     assert "`c1`" in result.notes[0]
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
-from tests.support.suites import app, qa
+from tests.support.suites import CASES, app, qa
 
 
 def dice(*broken):
@@ -100,6 +100,24 @@ def test_reruns_that_fail_neither_clear_nor_confirm_a_drop(project, base, head, 
     assert "got worse" not in outcome.text
 
 
+def test_an_outage_is_seen_where_its_stock_reply_gets_partial_credit_or_passes_a_case(project):
+    written = [{"id": f"c{n}", "input": f"we sell q{n}", "expected": f"we sell q{n}"} for n in range(1, 4)]
+    refusal = {"id": "c0", "input": "we cannot", "expected": "we cannot"}
+    files = qa(counting("return 'we cannot'"), more="concurrency: 1", scorers="[f1]")
+    project.commit(files | {CASES: [refusal, *written]})
+    project.branch({"app.py": counting("return 'we cannot'", ["we sell q1"])})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "The base now fails cases that it passed before" in outcome.comment) == (3, True)
+
+
+@pytest.mark.parametrize(("expected", "code"), [("q{}", 3), ("Sorry", 0)])
+def test_one_reply_to_every_case_is_an_error_if_most_cases_fail_by_it(project, expected, code):
+    written = [{"input": f"q{n}", "expected": expected.format(n) if n else "Sorry"} for n in range(4)]
+    project.commit(qa("def answer(text): return 'Sorry'") | {CASES: written})
+    project.branch({"README": "words"})
+    assert project.evalbot("compare").code == code
+
+
 def test_one_crash_of_the_base_does_not_end_the_reruns(project):
     project.commit(qa(counting("assert calls != 5"), more="concurrency: 1"))
     project.branch({"app.py": ONCE})
@@ -128,7 +146,8 @@ def test_a_case_that_fails_only_after_others_is_a_regression(project, spoilt):
     project.branch({"app.py": code})
     outcome = project.evalbot("compare")
     assert (outcome.code, "c7" in outcome.findings[0]["cases"]) == (1, True)
-    assert "one case affects another" in outcome.comment
+    # A fault that follows a count of calls moves from case to case, so re-runs of the whole cell already prove it.
+    assert ("one case affects another" in outcome.comment) == ("q2" in spoilt)
 
 
 def test_reruns_ask_the_judge_anew_and_a_spent_budget_is_an_error(project):

@@ -46,7 +46,7 @@ def test_an_installed_wheel_of_the_project_stops_the_side_that_it_is_not_from(pr
     project.commit(qa("from shop import answer") | files)
     project.branch({"src/shop/__init__.py": app(1)})
     env, library = environment(tmp_path / "venv")
-    project.at(library).write({"shop/__init__.py": app(*wrong), "my_shop-1.dist-info/METADATA": "Name: my-shop"})
+    project.at(library).write({"shop/__init__.py": app(*wrong), "my_shop-1.dist-info/RECORD": "shop/__init__.py,,"})
     outcome = project.evalbot("compare", **env)
     assert (outcome.code, "which is not its own `src/shop/__init__.py`" in outcome.comment) == (3, True)
 
@@ -74,6 +74,31 @@ def test_a_library_that_only_shares_a_name_with_a_folder_is_left_alone(project, 
     env, library = environment(tmp_path / "venv")
     project.at(library).write({"tools/__init__.py": app(), "tools-1.dist-info/METADATA": "Name: tools"})
     assert project.evalbot("compare", **env).code == 0
+
+
+def test_a_library_that_shares_a_name_with_a_part_of_the_installed_project_is_left_alone(project, tmp_path):
+    files = {"shop/tools/__init__.py": "A = 1", "pyproject.toml": "[project]\nname = 'shop'"}
+    project.commit(qa("from tools import answer") | files)
+    project.branch({"README": "words"})
+    env, library = environment(tmp_path / "venv")
+    project.at(library).write({"tools/__init__.py": app(), "shop-1.dist-info/RECORD": "editable.pth,,"})
+    assert project.evalbot("compare", **env).code == 0
+
+
+def test_an_editable_package_whose_folder_has_another_name_follows_the_side(project, tmp_path):
+    project.commit(qa("from shop import answer") | {"lib/__init__.py": app()})
+    project.branch({"lib/__init__.py": app(1)})
+    env, library = environment(tmp_path / "venv", "import finder")
+    finder = f"""
+        import importlib.util, sys
+        class Finder:
+            def find_spec(name, path=None, target=None):
+                if name == "shop":
+                    return importlib.util.spec_from_file_location(name, "{project.root}/lib/__init__.py")
+        sys.meta_path.append(Finder)
+    """
+    project.at(library).write({"finder.py": finder})
+    assert project.evalbot("compare", **env).cell("equals")["delta"] == -0.25
 
 
 @pytest.mark.parametrize("more", ["", "sides: serial"])
@@ -151,10 +176,55 @@ def test_ignored_files_that_both_sides_get_give_the_true_delta(project):
 
 
 def test_an_ignored_file_that_makes_no_difference_passes(project):
-    code = "import os\nos.path.exists('.env') and open('.env').read()\ndef answer(text): return text.replace('1', '')"
-    project.commit(qa(code) | {".gitignore": ".env", ".env": "COLOUR=blue"})
+    code = "import os\nos.path.exists('mine') and open('mine').read()\ndef answer(text): return text.replace('1', '')"
+    project.commit(qa(code) | {".gitignore": "mine", "mine": "blue"})
     project.branch({"README": "words"})
     assert project.evalbot("compare").code == 0
+
+
+def test_both_sides_get_the_developers_dotenv_file_and_its_secrets_are_masked(project):
+    code = "KEY = open('.env').read().split('=')[1].strip()\ndef answer(text): return KEY if text == '{}' else text"
+    project.commit(qa(code.format("")) | {".gitignore": ".env", ".env": "SHOP_KEY=opensesame42", ".env.example": ""})
+    project.branch({"app.py": code.format("q1")})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "Both sides used the working tree's `.env`" in outcome.comment) == (1, True)
+    assert "opensesame42" not in outcome.text + str(outcome.suite)
+    # The head's `.env` may be a copy of an edited template, which the base must not run with.
+    assert project.write({".env.example": "MODEL=small"}).evalbot("compare").code == 3
+
+
+@pytest.mark.parametrize("change", [{"src/a": "s/x/q/;s/q1/no/\n"}, {"src/a": None}], ids=["edited", "deleted"])
+def test_a_build_that_start_skips_in_the_working_tree_does_not_answer_for_the_head(project, change):
+    files = {"src/a": "s/x/q/\n", "src/b": "s/q/x/\n", ".gitignore": "dist"}
+    start = "test -e dist/rules || { mkdir -p dist; cat $(ls -r src/*) > dist/rules; }"
+    project.commit(qa(more=f"start: '{start}'", target="{command: sed -f dist/rules}") | files)
+    assert project.evalbot("run").cell("equals")["head"] == 1
+    project.branch(change)
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "an earlier run left behind" in outcome.comment) == (3, True)
+    shutil.rmtree(project.root / "dist")
+    assert project.evalbot("compare").code == 1
+
+
+def test_a_variable_for_the_output_of_a_build_follows_the_side(project):
+    start = "start: mkdir -p $OUT; cp rules.sed $OUT"
+    project.commit(qa(more=start, target="{command: 'sed -f $OUT/rules.sed'}") | {"rules.sed": "", ".gitignore": "out"})
+    project.branch({"rules.sed": "s/1/x/"})
+    outcome = project.evalbot("compare", OUT=str(project.root / "out"))
+    assert (outcome.cell("equals")["delta"], "Both sides used" in outcome.comment) == (-0.25, False)
+
+
+def test_code_that_was_built_in_the_working_tree_does_not_answer_for_the_base(project):
+    project.commit(qa(target="{command: 'sed -f $DIST/app.js'}") | {"app.ts": "", ".gitignore": "dist"})
+    project.branch({"app.ts": "s/1/x/", "dist/app.js": "s/1/x/"})
+    outcome = project.evalbot("compare", DIST=str(project.root / "dist"))
+    assert (outcome.code, "`dist/app.js`, which git ignores" in outcome.comment) == (3, True)
+
+
+def test_a_change_of_dependencies_that_nothing_installs_is_named(project):
+    project.commit(qa() | {"requirements.txt": "shop==1"})
+    project.branch({"requirements.txt": "shop==2"})
+    assert "edits `requirements.txt`, but both sides ran with the same" in project.evalbot("compare").comment
 
 
 def test_an_apps_cache_in_the_working_tree_does_not_answer_for_the_head(project):
@@ -217,6 +287,18 @@ def test_whatever_a_scorer_reads_is_part_of_the_yardstick(project, tmp_path, way
         for number in (1, 2, 3):
             shutil.copytree(project.evalbot("compare", "--shard", f"{number}/3").out, tmp_path / f"shards/{number}")
         assert project.evalbot("compare", "--merge", tmp_path / "shards").findings == whole.findings
+
+
+def test_a_link_that_a_scorer_reads_is_part_of_the_yardstick(project):
+    checks = "def check(output, case): return output == case['expected'] or output in open('common/also').read()"
+    project.write(qa(scorers="[{python: 'checks.py:check'}]") | {"checks.py": checks})
+    project.write({"common/strict": "", "common/loose": "wrong"})
+    (link := project.root / "common/also").symlink_to("strict")
+    project.commit()
+    link.unlink()
+    link.symlink_to("loose")
+    project.branch({"app.py": app(1)})
+    assert project.evalbot("compare").code == 1
 
 
 DAEMON = r"""

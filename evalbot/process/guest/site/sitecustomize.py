@@ -84,6 +84,13 @@ class OwnCheckout:
         if wanted == folders:
             return spec
         own = PathFinder.find_spec(spec.name, wanted)
+        if own is None and spec.origin and moved(spec.origin) != spec.origin and os.path.isfile(moved(spec.origin)):
+            from importlib.util import spec_from_file_location
+
+            own = spec_from_file_location(spec.name, moved(spec.origin))  # its folder has another name
+        elif own is None and not spec.origin and all(os.path.isdir(moved(home)) for home in homes if "/" in home):
+            own = ModuleSpec(spec.name, None, is_package=True)  # so has that of this namespace package
+            own.submodule_search_locations = [moved(home) if "/" in home else home for home in homes]
         if own is None:
             raise ModuleNotFoundError(
                 f"{spec.name} is installed from the working tree, and this side's checkout has no such module. "

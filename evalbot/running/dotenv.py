@@ -1,0 +1,39 @@
+"""Files of `KEY=value` lines: a developer's `.env`, and the one that `start` writes."""
+
+import re
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from evalbot.redaction import hide
+from evalbot.running.checkout import Checkout
+from evalbot.running.files import content
+
+_NAME = re.compile(r"\.env(\..+)?|.+\.env")
+_LINE = re.compile(r"""^(?:export )?(\w+)=(["']?)(.*?)\2\r?$""", re.MULTILINE)
+
+
+def read(path: Path) -> dict[str, str]:
+    """Its variables. The secrets among them are masked from now on."""
+    variables = {key: value for key, _, value in _LINE.findall((content(path) or b"").decode(errors="replace"))}
+    hide(variables)
+    return variables
+
+
+def hide_secrets(checkout: Checkout) -> None:
+    """An app loads its `.env` by itself, and may quote a key from it in an error."""
+    for folder in (checkout.root, *checkout.root.parents):
+        for path in folder.glob("*.env*") if folder.is_relative_to(checkout.top) else ():
+            if _NAME.fullmatch(path.name):
+                read(path)
+
+
+def lend(base: Checkout, ignored: Collection[Path], edited: Collection[Path]) -> set[Path]:
+    """Give the base the head's git-ignored `.env` files, unless the change edits a template that they may come from."""
+    templates = {file.parent for file in edited if ".env" in file.name or file.name.startswith("env.")}
+    lent = {file for file in ignored if _NAME.fullmatch(file.name) and file.parent not in templates and file.is_file()}
+    for file in lent:
+        read(file)
+        if base.own(file).parent.is_dir() and not base.own(file).exists():
+            shutil.copy(file, base.own(file))
+    return lent
