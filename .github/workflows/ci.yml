@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0 # the tests compare with the released commit
       - id: python
         uses: actions/setup-python@v7
         with:

@@ -1,0 +1,139 @@
+"""Today's code gives the results that the first release gave, but for those that are listed as corrected."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import project as projects
+from tests.support.fake_model import fake_model
+from tests.support.judging import ruling
+from tests.support.suites import SUITE, app, qa
+from tests.support.tools import ROOT
+
+RELEASE = "d9a7e807b09d16ddf09451107fc5ae6878155d4d"
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Its command. It has today's libraries."""
+    archive = subprocess.run(["git", "archive", RELEASE, "evalbot", "templates"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the released commit, which this clone lacks")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    start = (
+        f"import sys; sys.path.insert(0, {str(folder)!r}); import evalbot.pipeline.stage, evalbot.cli as c; c.main()"
+    )
+    return [sys.executable, "-I", "-c", start]
+
+
+@pytest.fixture
+def both(project, release, monkeypatch):
+    """Runs a command as the release and as today's code."""
+
+    def run(*args, **env):
+        with monkeypatch.context() as patch:
+            patch.setattr(projects, "EVALBOT", release)
+            old = project.evalbot(*args, **env)
+        shutil.rmtree(project.root / ".evalbot", ignore_errors=True)
+        return old, project.evalbot(*args, **env)
+
+    return run
+
+
+def alike(old, new):
+    """Holds them equal, and gives the exit code. Today's intervals may be narrower: they stay in a metric's range."""
+
+    def gist(outcome):
+        cells = [{**cell, "interval": None} for suite in outcome.result["suites"] for cell in suite["cells"]]
+        findings = [finding for suite in outcome.result["suites"] for finding in suite["findings"]]
+        # The count of re-runs in a message is higher today, since a drop must come back from three new processes.
+        told = [{**finding, "message": finding["message"].partition(" It was worse in")[0]} for finding in findings]
+        return outcome.code, cells, told
+
+    assert gist(new) == gist(old)
+    for before, after in zip(old.suite["cells"], new.suite["cells"], strict=True):
+        if before["interval"]:
+            assert before["interval"][0] <= after["interval"][0] <= after["interval"][1] <= before["interval"][1]
+    return new.code
+
+
+def harmed(project, example):
+    project.start_from_example(example).git("apply", "harmful-change.patch")
+    project.commit()
+
+
+@pytest.mark.parametrize("example", ["retrieval", "escalation", "codegen"])
+def test_run(project, both, example):
+    project.copy_example(example).commit()
+    assert alike(*both("run", "--no-judge")) == 0
+
+
+@pytest.mark.parametrize("example", ["retrieval", "escalation"])
+def test_compare(project, both, example):
+    harmed(project, example)
+    assert alike(*both("compare")) == 1
+
+
+def test_compare_with_a_judge(project, both):
+    def reply(call):
+        if call.schema:
+            return ruling(call, 1 if "guess" in call.prompt or "email you a link" in call.prompt else 5)
+        return "The policy says so." if "180 days" in call.system else "A guess, and a guess."
+
+    harmed(project, "prompt")
+    with fake_model(reply) as model:
+        assert alike(*both("compare", **model.env)) == 1
+
+
+def test_a_changed_yardstick(project, both):
+    harmed(project, "retrieval")
+    cases = project.root / "evals/retrieval/cases.yaml"
+    project.commit({cases: cases.read_text().replace("category: lexical", "category: other", 6)})
+    old, new = both("compare")
+    assert alike(old, new) == 1 and new.suite["yardstick"] == old.suite["yardstick"] != []
+
+
+def test_a_wrapped_tool(project, both):
+    tests = """
+        import app, pytest
+        @pytest.mark.parametrize("n", range({}))
+        def test(n): assert app.answer("q" + str(n)) != "wrong"
+    """
+    target = "target: {results: $EVALBOT_RESULTS/j.xml, command: python -m pytest --junitxml $EVALBOT_RESULTS/j.xml}"
+    project.commit({SUITE: target, "app.py": app(), "test_app.py": tests.format(6), ".gitignore": ".pytest_cache"})
+    project.branch({"app.py": app(1), "test_app.py": tests.format(5)})
+    old, new = both("compare")
+    assert alike(old, new) == 1 and [finding["kind"] for finding in new.findings] == ["yardstick", "regression"]
+
+
+def test_shards_whichever_release_made_them(project, both, tmp_path):
+    harmed(project, "retrieval")
+    for number in (1, 2):
+        for name, outcome in zip(("old", "new"), both("compare", "--shard", f"{number}/2"), strict=True):
+            shutil.copytree(outcome.out, tmp_path / name, dirs_exist_ok=True)
+    old, new = both("compare", "--merge", tmp_path / "old")
+    assert alike(old, new) == alike(old, project.evalbot("compare", "--merge", tmp_path / "new")) == 1
+
+
+def test_diff(project, both):
+    project.start_from_example("retrieval")
+    before = project.evalbot("run").out
+    project.git("apply", "harmful-change.patch")
+    assert alike(*both("diff", before, project.evalbot("run").out, "--suite", "retrieval")) == 1
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "then", "now"),
+    [
+        pytest.param(app(crash=[0, 1, 2]), app(0, 1, 2), 0, 3, id="most cases could not be compared"),
+        pytest.param(app(0, 1, 2, 3), app(0, 1, 2, 3), 0, 3, id="every case has the worst score on both sides"),
+    ],
+)
+def test_a_corrected_result(project, both, base, head, then, now):
+    project.commit(qa(base))
+    project.branch({"app.py": head, "README": "words"})
+    assert [outcome.code for outcome in both("compare")] == [then, now]
