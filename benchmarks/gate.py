@@ -125,10 +125,10 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
         wanted = [key for key, count in asked.answers.items() for _ in range(count)]
         comparison.reruns.add(rows(head, wanted), rows(base, wanted) if asked.on_base else [])
     calls = 1 + sum(map(len, comparison.reruns.rows)) / (len(keys) * (1 + pull.base))
-    ours = (comparison.result("suite").verdict != "pass", calls)
+    ours = (comparison.judgement().verdict != "pass", calls)
     if not others:
         return ours
-    cells = Comparison(evidence, Gate(confirm=False)).result("suite").cells
+    cells = Comparison(evidence, Gate(confirm=False)).judgement().cells
     suspects = [(cell.variant, cell.metric, cell.category) for cell in cells if cell.status == "regressed"]
     return (*ours, bool(suspects), bool(suspects) and single_test(evidence, suspects, rng))
 

@@ -1,13 +1,45 @@
 """The base of everything that a user writes in `suite.yaml`, and the value types that its parts share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+from pydantic_core import CoreSchema, PydanticCustomError
 
 from evalbot.errors import suggest
 
 T = TypeVar("T")
+TEXT = {"type": "string"}
+
+
+@dataclass(frozen=True)
+class ShortForms:
+    """Beside a validator that takes more than its type, says what a user may write, for the JSON Schema."""
+
+    forms: Callable[[Any], list[Any]]
+    """From the type's own schema, the schemas of all forms."""
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": self.forms(handler(schema))}
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """As `ShortForms`, for a value that is one of several models, which are imported only when the schema is made."""
+
+    forms: Callable[[GetJsonSchemaHandler], list[Any]]
+
+    def __get_pydantic_json_schema__(self, _: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": self.forms(handler)}
 
 
 def _not_bool(value: Any) -> Any:
@@ -47,9 +79,9 @@ Function = Annotated[str, AfterValidator(_function)]
 Text = Annotated[str, Field(min_length=1)]
 Number = Annotated[float, BeforeValidator(_not_bool), Field(allow_inf_nan=False)]
 Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
-Label = Annotated[str, BeforeValidator(label)]
+Label = Annotated[str, BeforeValidator(label, json_schema_input_type=str | float | bool)]
 """Text, which may be written as a bare number."""
-Many = Annotated[list[T], BeforeValidator(listed)]
+Many = Annotated[list[T], BeforeValidator(listed), ShortForms(lambda full: [full.get("items", {}), full])]
 """One value, or a list of them."""
 
 

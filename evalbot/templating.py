@@ -1,7 +1,6 @@
 """Finds the files that ship with evalbot, and renders its own templates."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,28 +17,10 @@ def shipped(path: str) -> Path:
 
 def environment(filters: Mapping[str, Callable[..., Any]]) -> "Environment":
     """A Jinja environment over `templates/`. It escapes nothing: each format brings its own filters."""
-    from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, __version__
-    from jinja2.bccache import Bucket
-
-    class _Compiled(FileSystemBytecodeCache):
-        """Kept beside the templates, as Python keeps a module's, where the folder can be written."""
-
-        def get_source_checksum(self, source: str) -> str:
-            """A filter on a constant is compiled in, so a new install of evalbot compiles anew."""
-            return super().get_source_checksum(f"{Path(__file__).stat().st_mtime_ns} {source}")
-
-        def load_bytecode(self, bucket: Bucket) -> None:
-            with suppress(OSError):
-                super().load_bytecode(bucket)
-
-        def dump_bytecode(self, bucket: Bucket) -> None:
-            with suppress(OSError):
-                Path(self.directory).mkdir(exist_ok=True)
-                super().dump_bytecode(bucket)
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     env = Environment(
         loader=FileSystemLoader(shipped("templates")),
-        bytecode_cache=_Compiled(str(shipped("templates") / "__pycache__"), f"%s.{__version__}.cache"),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -6,7 +6,6 @@ import signal
 import sys
 from contextlib import suppress
 from io import StringIO
-from types import ModuleType
 from typing import NoReturn
 
 import click
@@ -35,7 +34,6 @@ def group() -> None:
 def main() -> NoReturn:
     # Cases and rows live to the end, so collecting as often as Python would by itself only costs time.
     gc.set_threshold(200_000, 20, 100)
-    _skip_pydantic_plugins()
     for name in (name for name in ("stdout", "stderr") if getattr(sys, name) is None):  # closed by the caller
         setattr(sys, name, StringIO())
     # A cancelled job and a closed terminal get the same clean-up as Ctrl-C.
@@ -59,25 +57,12 @@ def main() -> NoReturn:
         import traceback
 
         code = _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
-    _leave(code or 0)
-
-
-def _skip_pydantic_plugins() -> None:
-    """A plugin, such as a tracer, would be shown every case, and the search for them takes a twentieth of a short run.
-
-    pydantic's own switch is a variable, which users' code would inherit. If it moves this module, it searches again.
-    """
-    loader = ModuleType("pydantic.plugin._loader")
-    vars(loader)["get_plugins"] = tuple
-    sys.modules.setdefault(loader.__name__, loader)
-
-
-def _leave(code: int) -> NoReturn:
-    """Every file and process is closed by now, and Python would take long to free the cases one by one."""
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
+        try:
             stream.flush()
-    os._exit(code)
+        except OSError:  # a reader that has left must not change the exit code, as it would at Python's own flush
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code or 0)
 
 
 def _complain(message: str, code: int) -> int:

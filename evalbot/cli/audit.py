@@ -30,12 +30,12 @@ def command(
     out: Path | None,
 ) -> int:
     """Check that a suite can fail, and that its cases and judge make sense."""
-    from evalbot.audit.contradictions import check as contradictions
-    from evalbot.audit.premises import ration
-    from evalbot.pipeline.audit import audit
-    from evalbot.report import audit as report
     from evalbot.report.plain import put
     from evalbot.suite.spec import Tier
+    from evalbot.tasks.audit import report
+    from evalbot.tasks.audit.contradictions import check as contradictions
+    from evalbot.tasks.audit.premises import ration
+    from evalbot.tasks.audit.run import audit
 
     if runs and not noise:
         raise click.UsageError("--runs is for --noise. Add that.")

@@ -8,7 +8,7 @@ import click
 from evalbot.cli.shared import fresh_option, only_suite, requested, set_option, written_on_failure
 
 if TYPE_CHECKING:
-    from evalbot.audit.calibration import Calibration
+    from evalbot.tasks.calibrate.calibration import Calibration
 
 _Limits = list[tuple[str, float, str | None]]
 """Each is a statistic, its limit and perhaps a dimension."""
@@ -60,9 +60,9 @@ def command(
     out: Path | None,
 ) -> int:
     """Hold the judge against labels, or two label columns against each other."""
-    from evalbot.audit.calibration import Bound
-    from evalbot.audit.columns import Columns
-    from evalbot.pipeline.calibrate import Terms, of_columns, of_suite
+    from evalbot.tasks.calibrate.calibration import Bound
+    from evalbot.tasks.calibrate.columns import Columns
+    from evalbot.tasks.calibrate.run import Terms, of_columns, of_suite
 
     terms = Terms([*(Bound("min", *x) for x in least), *(Bound("max", *x) for x in most)], pass_at, rounded)
     if columns is not None:
@@ -83,10 +83,10 @@ def command(
 
 
 def _conclude(name: str, work: Callable[[], "Calibration"], out: Path | None) -> int:
-    from evalbot.pipeline.calibrate import not_measured
     from evalbot.records import EXIT_CODES
-    from evalbot.report import calibration as report
     from evalbot.report.plain import put
+    from evalbot.tasks.calibrate import report
+    from evalbot.tasks.calibrate.run import not_measured
 
     with written_on_failure(out, lambda error, out: report.write(not_measured(name, error), out)):
         calibration = work()

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 @out_option
 def command(out: Path | None) -> int:
     """Watch evalbot catch a harmful change to an example app."""
-    from evalbot.pipeline.demo import stage_demo
     from evalbot.pipeline.flow import compare
     from evalbot.pipeline.request import Request
     from evalbot.process.scratch import scratch_folder
     from evalbot.records import EXIT_CODES
     from evalbot.report.plain import put
     from evalbot.report.progress import reporter
+    from evalbot.tasks.demo.stage import stage_demo
 
     def work() -> "Result":
         with scratch_folder() as scratch:

@@ -10,7 +10,7 @@ from evalbot.errors import Unmeasured, counted
 from evalbot.files import limits
 
 if TYPE_CHECKING:
-    from evalbot.pipeline.generate import Generated
+    from evalbot.tasks.generate.run import Generated
 
 _MOST_DROPPED = 20
 
@@ -28,9 +28,9 @@ _MOST_DROPPED = 20
 @fresh_option
 def command(spec: Path, samples: int, out: Path | None, fresh: bool) -> int:
     """Have a model write documents that state a spec's facts, with their locations."""
-    from evalbot.pipeline.generate import generate
     from evalbot.report.escape import log
     from evalbot.report.plain import put
+    from evalbot.tasks.generate.run import generate
 
     out = out or spec.parent
     with requested((), {}, fresh) as request:

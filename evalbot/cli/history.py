@@ -10,11 +10,11 @@ def command(suites: tuple[str, ...]) -> None:
     """Show each metric's trend, and the commits at which it moved."""
     from pathlib import Path
 
-    from evalbot.pipeline import history
     from evalbot.pipeline.request import root_for
     from evalbot.report.escape import log
     from evalbot.report.plain import put
     from evalbot.report.trend import trend
+    from evalbot.store import history
     from evalbot.suite.folders import HISTORY_FILE, find_suites, suite_name
 
     root = root_for(suites).resolve()

@@ -19,6 +19,6 @@ def command(**wish: Any) -> None:
     from evalbot.redaction import redacted
     from evalbot.report.escape import log
     from evalbot.report.plain import put
-    from evalbot.starter.init import Wish, init
+    from evalbot.tasks.init.init import Choices, init
 
-    init(Path.cwd(), Wish(**wish), lambda text: put(log(redacted(text))))
+    init(Path.cwd(), Choices(**wish), lambda text: put(log(redacted(text))))

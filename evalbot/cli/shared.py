@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,8 +24,8 @@ def _complete_suite(_: click.Context, __: click.Parameter, start: str) -> list[s
 
 
 def complete_case(_: click.Context, __: click.Parameter, start: str) -> list[str]:
-    from evalbot.pipeline import last
     from evalbot.pipeline.request import root_for
+    from evalbot.store import last
 
     try:
         suites = last.recall(root_for(())).suites
@@ -106,7 +105,7 @@ def judge_suites(
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
             part = tier or (WHOLE_TIER if only.selects else None)
-            yield replace(request, tier=part, only=only, merge=merge, meanwhile=partial(_prepare_reports, out))
+            yield replace(request, tier=part, only=only, merge=merge)
 
     def work() -> "Result":
         with asked() as request:
@@ -164,17 +163,6 @@ def written_on_failure(out: Path | None, write: Callable[[EvalbotError, Path], N
         raise
 
 
-def _prepare_reports(out: Path | None) -> None:
-    """Making an empty result's reports does their imports and compiling."""
-    from evalbot.records import Result
-    from evalbot.report import terminal  # noqa: F401
-
-    if out:
-        from evalbot.report import folder
-
-        list(folder.reports(Result(verdict="error", suites=[])))
-
-
 def _foresee(request: "Request", base: str | None) -> int:
     from evalbot.pipeline.estimate import estimate
     from evalbot.report.escape import log
@@ -189,9 +177,9 @@ def _foresee(request: "Request", base: str | None) -> int:
 def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None = None) -> int:
     """Show and write the result, and give its exit code. `root` is the checkout that keeps it for `show`."""
     from evalbot.files.stored import result_json
-    from evalbot.pipeline import last
     from evalbot.pipeline.flow import not_measured
     from evalbot.report import folder
+    from evalbot.store import last
 
     if root:
         last.forget(root)

@@ -31,10 +31,10 @@ def command(
 ) -> int:
     """Try a grid of settings, and recommend the best that passes the gate."""
     from evalbot.files.state import state_folder
-    from evalbot.pipeline.sweep import not_measured, sweep
     from evalbot.records import EXIT_CODES
-    from evalbot.report import sweep as report
     from evalbot.report.plain import put
+    from evalbot.tasks.sweep import report
+    from evalbot.tasks.sweep.run import not_measured, sweep
 
     with (
         written_on_failure(

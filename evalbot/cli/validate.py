@@ -9,15 +9,14 @@ from evalbot.errors import Invalid, counted
 @set_option
 def command(suites: tuple[str, ...], overrides: dict[str, str]) -> None:
     """Check suites, cases and baselines, running nothing."""
-    from evalbot.pipeline.baseline import read_baseline
-    from evalbot.pipeline.measure import no_cases
     from evalbot.pipeline.request import Request, root_for
     from evalbot.report.escape import log
     from evalbot.report.plain import put
+    from evalbot.store.baseline import read_baseline
 
     for suite in Request(root_for(suites), suites, overrides).load():
         if not suite.cases and not suite.tool:
-            raise Invalid(no_cases(suite))
+            raise Invalid(suite.why_empty)
         read_baseline(suite)
         parts = [counted(len(suite.cases), "case"), counted(len(suite.spec.scorers), "scorer")]
         if suite.spec.variants:

@@ -11,12 +11,11 @@ from pydantic_core import to_json
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.documents import lines_of, parse_json, read_json
 from evalbot.files.source import Place, Source
-from evalbot.files.validation import adapter, validated
+from evalbot.files.validation import validated
 from evalbot.files.values import utf8
 from evalbot.records import Result
 
 T = TypeVar("T")
-_FEW_ROWS = 2000
 
 
 def write_bytes(path: Path, data: bytes) -> None:
@@ -37,10 +36,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def result_json(result: Result) -> bytes:
-    """A serialiser made for the type is twice as fast, but a small result does not repay its making."""
-    if sum(len(suite.head.rows) for suite in result.suites) < _FEW_ROWS:
-        return to_json(result, inf_nan_mode="null") + b"\n"
-    return adapter(Result).dump_json(result, warnings=False) + b"\n"
+    return to_json(result, inf_nan_mode="null") + b"\n"
 
 
 def read_result(source: Source) -> Result:

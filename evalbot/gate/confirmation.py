@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from evalbot.gate.checks import Check
 from evalbot.gate.draws import Draws
-from evalbot.gate.trails import Runs, Trail
+from evalbot.gate.trails import CaseDraws, Runs
 from evalbot.records import EPSILON, Row
 
 # Bounds on the chance of a false alarm by each way of confirming, over all cells of a suite together.
@@ -31,7 +31,7 @@ _PROMISING = 3
 
 Key = tuple[str, str | None]
 """A case and a variant."""
-Wish = tuple[Trail, int]
+Wanted = tuple[CaseDraws, int]
 """A trail, and the most fresh draws that it could need."""
 
 
@@ -49,21 +49,21 @@ class Decision(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class _Watch:
+class _Suspect:
     """One check that the cases that got worse could break."""
 
     check: Check
     draws: Draws
-    drops: list[Trail]
-    rises: list[Trail]
+    drops: list[CaseDraws]
+    rises: list[CaseDraws]
     runs: Runs
     cases: list[str] = field(default_factory=list)
     share: float = 1.0
     """Its part of `CELL_CHANCE`."""
     decision: Decision | None = None
-    for_drops: list[Wish] = field(default_factory=list)
-    for_rises: list[Wish] = field(default_factory=list)
-    for_cell: list[Wish] = field(default_factory=list)
+    for_drops: list[Wanted] = field(default_factory=list)
+    for_rises: list[Wanted] = field(default_factory=list)
+    for_cell: list[Wanted] = field(default_factory=list)
 
     @property
     def open(self) -> bool:
@@ -229,7 +229,7 @@ class Confirmation:
             if watch.decision:
                 watch.for_drops, watch.for_rises, watch.for_cell = [], [], []
 
-    def _by_repetition(self, watch: _Watch) -> None:
+    def _by_repetition(self, watch: _Suspect) -> None:
         """Scores that repeat exactly get the plain verdict. The more flukes it would take to turn it, the sooner."""
         broken, planned = watch.check.broken, watch.runs.drop
         decisive = sorted((trail.drop for trail in (watch.drops if broken else watch.rises)), key=abs, reverse=True)
@@ -241,7 +241,7 @@ class Confirmation:
         if broken and not watch.for_drops:
             watch.decision = _blaming(watch.drops, watch.check.scope.drop)
 
-    def _by_cases(self, watch: _Watch) -> Decision | None:
+    def _by_cases(self, watch: _Suspect) -> Decision | None:
         """Cases that are proven worse, less those that may be better."""
         drops, rises = ([t for t in trails if self._holding(t)] for trails in (watch.drops, watch.rises))
         proven = [trail for trail in drops if self._proven(trail)]
@@ -255,15 +255,15 @@ class Confirmation:
                 watch.for_rises = _short_of(_RISE_DRAWS, rises)
         return None
 
-    def _holding(self, trail: Trail) -> bool:
+    def _holding(self, trail: CaseDraws) -> bool:
         return trail.apart if self._against_baseline else trail.holding
 
-    def _proven(self, trail: Trail) -> bool:
+    def _proven(self, trail: CaseDraws) -> bool:
         if self._against_baseline:
             return len(trail.fresh) >= BASELINE_DRAWS
-        return trail.winnings >= self._needed
+        return trail.e_value >= self._needed
 
-    def _by_cell(self, watch: _Watch) -> Decision | None:
+    def _by_cell(self, watch: _Suspect) -> Decision | None:
         """A drop that is spread over many cases, none of which is worse every time."""
         check, runs = watch.check, watch.runs
         if check.scope.case is not None:
@@ -273,7 +273,7 @@ class Confirmation:
             runs.add([watch.draws.trail(case).drop_in(runs.count) for case in watch.cases])
         # The drop that was accepted is real, so the bets cannot tell whether it has grown.
         doubt = 3 * runs.error if check.accepted is not None else 0.0
-        proven = runs.winnings * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt)
+        proven = runs.e_value * watch.share * CELL_CHANCE >= 1 and watch.breaks(runs.drop - doubt)
         if proven and (short := _short_of(self._starts, watch.drops)):
             watch.for_drops += short
             return None
@@ -287,7 +287,7 @@ class Confirmation:
             watch.for_cell = _short_of(min(runs.count + more, MOST_RUNS), map(watch.draws.trail, watch.cases))
         return None
 
-    def _most_drawn(self, watch: _Watch) -> Sequence[Trail]:
+    def _most_drawn(self, watch: _Suspect) -> Sequence[CaseDraws]:
         return list(map(watch.draws.trail, watch.cases)) if watch.runs.count > self._starts else watch.drops
 
 
@@ -299,7 +299,7 @@ def _usable(new: Sequence[Row], old: Sequence[Row], crashed: bool) -> tuple[list
     return (head, base) if head and (base or not old) else None
 
 
-def _comes_back(trails: Sequence[Trail], against_baseline: bool) -> bool:
+def _comes_back(trails: Sequence[CaseDraws], against_baseline: bool) -> bool:
     """Whether the fresh rounds are worse, and not just because some processes happen to be worse than others."""
     drops = [[base - head for base, head in trail.fresh] for trail in trails]
     rounds = min(map(len, drops))
@@ -316,18 +316,18 @@ def plain(checks: Iterable[Check]) -> dict[Check, Decision]:
     return {check: Decision("regressed", check.scope.drop) for check in checks if check.broken}
 
 
-def _watch(check: Check, draws: Draws) -> _Watch | None:
+def _watch(check: Check, draws: Draws) -> _Suspect | None:
     moved = [draws.moved[case] for case in check.scope.cases if case in draws.moved] if draws.moved else []
     drops, rises = [t for t in moved if t.drop > 0], [t for t in moved if t.drop < 0]
     if not drops:
         return None
-    watch = _Watch(check, draws, drops, rises, Runs())
+    watch = _Suspect(check, draws, drops, rises, Runs())
     watch.runs.add([trail.drop for trail in moved])
     could_break = watch.breaks(min(fsum(trail.drop for trail in drops), watch.runs.drop + 4 * watch.runs.error))
     return watch if could_break else None
 
 
-def _lead(watch: _Watch) -> float:
+def _lead(watch: _Suspect) -> float:
     """By how many standard errors a cell must be past its tolerance to be worth another whole run."""
     ups, downs, reruns = len(watch.rises), len(watch.drops), watch.runs.count - 1
     if watch.check.scope.category is not None:
@@ -337,11 +337,11 @@ def _lead(watch: _Watch) -> float:
     return 0.8 + 0.15 * reruns
 
 
-def _blaming(trails: Sequence[Trail], drop: float) -> Decision:
+def _blaming(trails: Sequence[CaseDraws], drop: float) -> Decision:
     ranked = sorted(trails, key=lambda trail: -trail.mean_drop)
     held = sum(trail.hits for trail in trails), sum(len(trail.fresh) for trail in trails)
     return Decision("regressed", drop, [trail.case for trail in ranked], held if held[1] else None)
 
 
-def _short_of(draws: int, trails: Iterable[Trail]) -> list[Wish]:
+def _short_of(draws: int, trails: Iterable[CaseDraws]) -> list[Wanted]:
     return [(trail, draws) for trail in trails if len(trail.fresh) < draws]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from math import fsum
 
 from evalbot.gate.columns import Column, Scores, tally
-from evalbot.gate.trails import Trail, sign
+from evalbot.gate.trails import CaseDraws, sign
 from evalbot.records import Row
 
 
@@ -16,7 +16,7 @@ class Draws:
         self.base_steady = True
         """Those of the base do. With a baseline for a base, those of the head repeat the baseline."""
         self._centre = column.base.mean(list(column.base.values)) or 0.0
-        self._trails: dict[str, Trail] = {}
+        self._trails: dict[str, CaseDraws] = {}
         self.moved = {
             case: self.trail(case)
             for case in self.paired(column.base.values | column.head.values)
@@ -28,13 +28,13 @@ class Draws:
         head, base = self.column.head, self.column.base
         return [c for c in cases if (c in head.values and base.knows(c)) or (c in base.values and head.knows(c))]
 
-    def trail(self, case: str) -> Trail:
+    def trail(self, case: str) -> CaseDraws:
         if case not in self._trails:
             column = self.column
-            self._trails[case] = Trail(case, (self._of(column.base, case), self._of(column.head, case)))
+            self._trails[case] = CaseDraws(case, (self._of(column.base, case), self._of(column.head, case)))
         return self._trails[case]
 
-    def drawn(self, cases: Iterable[str]) -> list[Trail]:
+    def drawn(self, cases: Iterable[str]) -> list[CaseDraws]:
         return [trail for case in cases if (trail := self._trails.get(case)) and trail.fresh]
 
     def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:

@@ -1,27 +1,46 @@
 """The gate for stored runs. Nothing can be run again, so their later repeats stand in for re-runs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evalbot.errors import counted
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import Decision, plain
+from evalbot.gate.reruns import Drawing
 from evalbot.gate.trails import Runs
-from evalbot.gate.verdict import Comparison, Evidence, Gate, amended
-from evalbot.records import Alarm, Row, Run, SuiteResult
+from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.records import Finding, Row, Run
 
 _ERRORS = 2.5
 _ENOUGH = 8
 """With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
 
 
-def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Alarm] = ()) -> SuiteResult:
-    whole = Comparison(evidence, replace(gate, confirm=False))
-    decisions = plain(whole.checks)
+def comparison_of(evidence: Evidence, gate: Gate, keys: BreachKeys, drawing: Drawing | None) -> Comparison:
+    """With no `drawing`, there are no fresh answers to be had."""
+    return Comparison(evidence, gate, keys, drawing) if drawing else _Stored(evidence, gate, keys)
+
+
+class _Stored(Comparison):
+    def __init__(self, evidence: Evidence, gate: Gate, keys: BreachKeys) -> None:
+        super().__init__(evidence, replace(gate, confirm=False), keys)
+        self._decided, self._caveats = _by_repeats(self, gate)
+
+    def _decisions(self) -> dict[Check, Decision]:
+        return self._decided
+
+    def _notes(self, found: Sequence[Finding]) -> Iterator[str]:
+        yield from (*self._caveats, *super()._notes(found))
+
+
+def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], list[str]]:
+    """The decisions, and a note if they are not proven."""
+    evidence, decisions = whole.evidence, plain(whole.checks)
     head, base = evidence.head, evidence.base
     if base is None or not gate.confirm:
-        return whole.result(name, decisions, alarms)
+        return decisions, []
     repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
     if repeats > 1:
         first = Comparison(replace(evidence, head=_first(head), base=_first(base)), gate)
@@ -47,7 +66,7 @@ def judge_stored(name: str, evidence: Evidence, gate: Gate, alarms: Sequence[Ala
     unproven = any(decision.status == "regressed" and not decision.held for decision in decisions.values())
     why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
     note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
-    return amended(whole.result(name, decisions, alarms), notes=[note] if unproven else [])
+    return decisions, [note] if unproven else []
 
 
 def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tuple[Row, Row]]]) -> bool:

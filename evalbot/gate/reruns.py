@@ -60,7 +60,7 @@ class Reruns:
         self._checks, self._head, self._base, self._drawing = checks, head, base or Run(), drawing
         self._live = bool(base and not base.blessed)
         self._repeats = len({row.repeat for row in head.rows}) or 1
-        self._series = 0
+        self._series = -1
         self._doubted: Collection[Check] = ()
         """Those that are cleared only if the round under way goes well."""
         self._last: Rows = (), ()

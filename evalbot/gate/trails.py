@@ -23,7 +23,7 @@ def sign(value: float) -> int:
 
 
 @dataclass(slots=True, eq=False)
-class Trail:
+class CaseDraws:
     case: str
     planned: Pair
     fresh: list[Pair] = field(default_factory=list)
@@ -57,7 +57,7 @@ class Trail:
         return self._misses < 2 + self.hits // 4
 
     @property
-    def winnings(self) -> float:
+    def e_value(self) -> float:
         return (self._on_sign + self._on_levels) / 2
 
     @property
@@ -105,7 +105,7 @@ class Runs:
         return sqrt(self._squares) / self.count
 
     @property
-    def winnings(self) -> float:
+    def e_value(self) -> float:
         return fsum(exp(min(each, 700)) for each in self._logs) / len(self._logs)
 
     def add(self, drops: Sequence[float]) -> None:

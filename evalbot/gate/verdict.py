@@ -1,6 +1,6 @@
 """The gate from end to end."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -16,7 +16,7 @@ from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
-from evalbot.records import Alarm, Case, Finding, Metric, Run, SuiteResult, Variant, Verdict, worst
+from evalbot.records import Alarm, Breach, Case, Cell, Change, Finding, Metric, Row, Run, Variant, Verdict, worst
 
 NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
 _STANDING = ("regressed", "unconfirmed")
@@ -46,13 +46,37 @@ class Gate:
     confirm: bool = True
 
 
+Remark = Finding | Alarm | str
+"""What is known besides the scores: a finding, a scorer's failed check, or a note."""
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What one yardstick makes of a change. The fields are those of a `SuiteResult`."""
+
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    evidence: Evidence | None = None
+    cells: list[Cell] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    uncompared: int = 0
+    reruns: Sequence[Row] = ()
+    """The head's."""
+    flaky: list[str] = field(default_factory=list)
+    unsettled: list[Breach] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.findings)
+
+
 class Comparison:
-    """The rules laid over the planned run. Answer the rounds of `reruns`, then take the `result`."""
+    """The rules laid over the planned run. Answer the rounds of `reruns`, then take the `judgement`."""
 
     def __init__(
         self, evidence: Evidence, gate: Gate, keys: BreachKeys | None = None, drawing: Drawing | None = None
     ) -> None:
-        self._evidence, self._gate, self._keys = evidence, gate, keys or BreachKeys()
+        self.evidence, self._gate, self._keys = evidence, gate, keys or BreachKeys()
         head, base = evidence.head, evidence.base
         own = {variant.label for variant in evidence.variants}
         self._removed = dict.fromkeys(row.variant for row in (base.rows if base else ()) if row.variant not in own)
@@ -87,12 +111,10 @@ class Comparison:
             check_base=self._confirming and bool(self._gaps.hiding(self.checks)),
         )
 
-    def result(
-        self, name: str, decisions: Mapping[Check, Decision] | None = None, alarms: Sequence[Alarm] = ()
-    ) -> SuiteResult:
-        """`decisions` take the place of the confirmation's."""
-        evidence, errors = self._evidence, self._errors
-        head, base, decisions = evidence.head, evidence.base, self._decisions() if decisions is None else decisions
+    def judgement(self, remarks: Iterable[Remark] = ()) -> Judgement:
+        evidence, errors, said = self.evidence, self._errors, list(remarks)
+        head, base, decisions = evidence.head, evidence.base, self._decisions()
+        alarms = [each for each in said if isinstance(each, Alarm)]
         if not self._scored:
             found = [errors or Finding("unmeasured", NO_SCORE)]
         else:
@@ -105,19 +127,14 @@ class Comparison:
         table = cells(chain.from_iterable(self._scopes), self.checks, decisions, set(self._removed))
         again = self.reruns.rows
         varied = again[0] or any(row.repeat for row in head.rows)
-        return SuiteResult(
-            name=name,
-            uncompared=uncompared,
-            verdict=verdict_of(found),
+        return Judgement(
+            findings=[*with_accepted((each for each in said if isinstance(each, Finding)), self._keys.waivers), *found],
+            notes=[*(each for each in said if isinstance(each, str)), *allowed, *notes, *self._notes(found)],
+            evidence=evidence,
             cells=with_skipped(table, evidence.variants, evidence.skipped if self._scored else ()),
-            findings=found,
-            notes=[*allowed, *notes, *self._notes(found)],
             changes=changes(self._table, head.rows, found),
-            metrics=list(evidence.metrics),
-            cases=list(evidence.cases),
-            head=head,
-            base=base,
-            reruns=len(again[0]),
+            uncompared=uncompared,
+            reruns=again[0],
             flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
             if varied
             else [],
@@ -140,11 +157,11 @@ class Comparison:
         if finding := self._gaps.finding(self.checks, self._keys, forgiving):
             yield finding
         ranged = {c.metric for c in self._table if c.metric.span and (c.head.values or c.base.values)}
-        if not self._due or not (base := self._evidence.base):
+        if not self._due or not (base := self.evidence.base):
             return
         if ranged and ranged <= set(at_the_floor(self._table)):
             what = "Every case has the worst score on both sides, so nothing could have got worse."
-        elif (reply := stock_reply(self._table, chain(self._evidence.head.rows, base.rows))) is not None:
+        elif (reply := stock_reply(self._table, chain(self.evidence.head.rows, base.rows))) is not None:
             what = f"Both sides give one output to every case, and most cases fail: {listing([gist(reply)])}."
         else:
             return
@@ -177,7 +194,7 @@ class Comparison:
         return decisions
 
     def _findings(self, decisions: Mapping[Check, Decision], alarms: Sequence[Alarm]) -> Iterator[Finding]:
-        evidence, keys = self._evidence, self._keys
+        evidence, keys = self.evidence, self._keys
         blessed = bool(evidence.base and evidence.base.blessed)
         confirmed = {check: decision for check, decision in decisions.items() if decision.status == "regressed"}
         yield from raised(alarms, confirmed, keys)
@@ -201,9 +218,3 @@ class Comparison:
 
 def verdict_of(found: Sequence[Finding]) -> Verdict:
     return worst("error" if finding.kind == "unmeasured" else "fail" for finding in found if finding.counts)
-
-
-def amended(result: SuiteResult, found: Sequence[Finding] = (), notes: Sequence[str] = ()) -> SuiteResult:
-    """The result with more findings and notes, which go first."""
-    everything = [*found, *result.findings]
-    return replace(result, findings=everything, verdict=verdict_of(everything), notes=[*notes, *result.notes])

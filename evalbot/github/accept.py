@@ -18,7 +18,7 @@ _SPLIT = "Split the pull request into smaller ones."
 
 def accept(command: Command, reason: str, settings: Settings, client: Client) -> str | None:
     standing = look_up(command.number, client)
-    head, memories = standing.pull.head.sha, standing.memories
+    head, memories = standing.pull.head_sha, standing.memories
     current = {key: each for key, each in memories.items() if each.attempts and each.attempts[-1].commit == head}
     firm = [finding for memory in current.values() for finding in memory.shown.firm]
     repeated = any(memory.acceptance(command.comment_id) for memory in memories.values())
@@ -65,7 +65,7 @@ def _take(memory: Memory, command: Command, reason: str, standing: Standing) -> 
             "Nothing was accepted: the findings changed after this command was written. Read them, and ask again.",
             shown.acceptable,
         )
-    if shown.barring is not None and command.login == standing.pull.user.login:
+    if shown.barring is not None and command.login == standing.pull.author:
         raise Refused(
             f"Nothing was accepted: `{shown.barring}` has `self_accept: false`, which bars the pull request's author. "
             "Ask someone else with write access."

@@ -6,15 +6,14 @@ from dataclasses import replace
 from math import isfinite
 
 import requests
-from github.Artifact import Artifact
-from github.PaginatedList import PaginatedList
 from pydantic import ValidationError
 
 from evalbot.errors import Unmeasured
 from evalbot.files.validation import adapter
 from evalbot.gate.acceptance import Waivers, with_accepted
-from evalbot.gate.verdict import amended, verdict_of
+from evalbot.gate.verdict import verdict_of
 from evalbot.github.client import Client
+from evalbot.github.resources import Artifact
 from evalbot.github.retrying import persist
 from evalbot.records import Finding, Result, SuiteResult, worst
 
@@ -25,9 +24,9 @@ MEMBER = "result.json"
 
 def newest(run_id: int, names: set[str], client: Client) -> Artifact | None:
     """Those of a run's earlier attempts may linger."""
-    # `get_artifacts()` fails on a lazy run.
-    url = f"{client.repo.url}/actions/runs/{run_id}/artifacts"
-    listed = persist(lambda: list(PaginatedList(Artifact, client.requester, url, None, list_item="artifacts")))
+    listed = map(
+        Artifact.model_validate, persist(lambda: list(client.each(f"actions/runs/{run_id}/artifacts", "artifacts")))
+    )
     return max((each for each in listed if each.name in names), key=lambda each: each.id, default=None)
 
 
@@ -36,10 +35,8 @@ def download(artifact: Artifact, client: Client) -> bytes:
         raise Unmeasured("The run's artifact has expired. Start the run again.")
 
     def fetch() -> bytes:
-        url = f"{client.repo.url}/actions/artifacts/{artifact.id}/zip"
-        headers, _ = client.requester.requestJsonAndCheck("GET", url)
         # The address is signed, and another host's: it gets no token.
-        with requests.get(headers["location"], stream=True, timeout=30) as response:
+        with requests.get(client.location(f"actions/artifacts/{artifact.id}/zip"), stream=True, timeout=30) as response:
             response.raise_for_status()
             data = bytearray()
             for chunk in response.iter_content(2**16):
@@ -95,11 +92,10 @@ def _judged(suite: SuiteResult, waivers: Waivers) -> SuiteResult:
     if not (suite.skipped or any(row.scores for row in suite.head.rows) or any(f.blocking for f in suite.findings)):
         found.append(Finding("unmeasured", "The result holds no score."))
     # Only the comment says what is accepted, whatever the artifact claims.
-    derived = amended(replace(suite, findings=with_accepted(suite.findings, waivers)), found)
+    found += with_accepted(suite.findings, waivers)
     explained = verdict_of(with_accepted(suite.findings, {}))
-    if worst([explained, suite.verdict]) == explained:
-        return derived
-    return replace(derived, verdict=worst([derived.verdict, suite.verdict]))
+    unexplained = [] if worst([explained, suite.verdict]) == explained else [suite.verdict]
+    return replace(suite, findings=found, verdict=worst([verdict_of(found), *unexplained]))
 
 
 def _too_large(limit: int, form: str) -> Unmeasured:

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from evalbot.files.values import digest
-from evalbot.github.repository import Commit, Pull, Repository
-from evalbot.pipeline import history
+from evalbot.github.repository import Repository
+from evalbot.github.resources import Commit, Pull
 from evalbot.pipeline.proposal import Proposal, only_records
+from evalbot.store import history
 from evalbot.suite.folders import BASELINE_FILE
 
 # Trailers of evalbot's commits. Files are told apart by content, since a person may amend, rebase or share a token.
@@ -41,7 +42,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Plan:
+class NextCommit:
     files: dict[str, str]
     """By path, every record as the branch should hold it."""
     proposed: dict[str, str]
@@ -69,14 +70,14 @@ def read_branch(
     """The branch at `tip`, seen from the default branch at `onto`."""
     if tip is None or (pull and pull.merged_at and pull.head_sha == tip):
         return Branch()
-    own = repository.compare(onto, tip)
+    own = repository.client.compare(onto, tip)
     if not own.commits:
         return Branch()
     wrote, worse = _trailers(own.commits, _WROTE), _trailers(own.commits, _WORSE)
     blobs = {f.path: f.blob for f in own.files if f.blob and f.blob[:_BLOB_CHARS] in wrote and f.status != "removed"}
     outdated = {path for path in blobs if not only_records(root, [path])}
     if own.behind_by:
-        since = repository.compare(own.merge_base, onto)
+        since = repository.client.compare(own.merge_base, onto)
         records = {*blobs, *(path for p in proposals for path in (p.baseline_path, p.history_path))}
         outdated |= records & {file.path for file in since.files} if since.complete else records
     return Branch(
@@ -89,7 +90,9 @@ def read_branch(
     )
 
 
-def plan(branch: Branch, proposals: Sequence[Proposal], worse: Iterable[str], committed: Mapping[str, str]) -> Plan:
+def plan(
+    branch: Branch, proposals: Sequence[Proposal], worse: Iterable[str], committed: Mapping[str, str]
+) -> NextCommit:
     """`worse` has the baselines whose scores fell, and `committed` the default branch's records, by path."""
     files = {path: text for path, text in branch.ours.items() if path not in branch.outdated}
     for proposal in proposals:
@@ -101,7 +104,7 @@ def plan(branch: Branch, proposals: Sequence[Proposal], worse: Iterable[str], co
             files[proposal.baseline_path] = committed[proposal.baseline_path]
     proposed = {path: text for path, text in _baselines(files).items() if text != committed.get(path)}
     kept = sorted(proposed.keys() - {proposal.baseline_path for proposal in proposals})
-    return Plan(
+    return NextCommit(
         files,
         proposed,
         frozenset(proposed.keys() & {*worse, *branch.worse.intersection(kept)}),
@@ -120,7 +123,7 @@ def holds(branch: Branch, proposed: Mapping[str, str]) -> bool:
     return scores(branch.ours) == scores(proposed)
 
 
-def commit_message(title: str, measured: str, planned: Plan) -> str:
+def commit_message(title: str, measured: str, planned: NextCommit) -> str:
     trailers = {
         _MEASURED: [measured],
         _WROTE: [_blob(text) for text in planned.files.values()],

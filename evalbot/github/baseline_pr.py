@@ -6,11 +6,12 @@ from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
 from evalbot.github import baseline_branch, baseline_words, outcome, runner, workspace
-from evalbot.github.baseline_branch import Branch, Plan
+from evalbot.github.baseline_branch import Branch, NextCommit
 from evalbot.github.client import Client
 from evalbot.github.events import Push
 from evalbot.github.outcome import Outcome
-from evalbot.github.repository import Commit, Comparison, File, Moved, Pull, Repository
+from evalbot.github.repository import Moved, Repository
+from evalbot.github.resources import Commit, Divergence, File, Pull
 from evalbot.github.retrying import GitHubError, Unrelated
 from evalbot.github.settings import Settings
 from evalbot.pipeline.proposal import Proposal, only_records, propose
@@ -33,7 +34,7 @@ class _Ending:
 
 def update(job: Push, settings: Settings, client: Client) -> int:
     """0 once the work is done, whatever the scores: they are the pull request's news."""
-    run, exit_code = _Run(job, settings, Repository(client, settings.repository)), 0
+    run, exit_code = _Run(job, settings, Repository(client)), 0
     try:
         ending = run.settle()
     except EvalbotError as error:
@@ -74,7 +75,7 @@ class _Run:
             # In this order: a newer run has either shown itself on the default branch, or will fail this one's write.
             tip = self.repository.tip(self.branch)
             try:
-                ahead = self.repository.compare(job.after, job.default_branch)
+                ahead = self.repository.client.compare(job.after, job.default_branch)
             except Unrelated:
                 return late
             if ahead.behind_by or (any(map(_starts_a_run, ahead.commits)) and not self._only_records(ahead)):
@@ -102,7 +103,7 @@ class _Run:
                 continue
         raise Unmeasured(f"`{self.branch}` kept changing while evalbot was writing to it. Run the job again.")
 
-    def _only_records(self, change: Comparison | None) -> bool:
+    def _only_records(self, change: Divergence | None) -> bool:
         if change is None or not change.files or not change.complete or change.behind_by:
             return False
         return only_records(self.settings.workspace, [file.path for file in change.files])
@@ -152,7 +153,7 @@ class _Run:
             return _Ending("The scores match the baseline again, so its pull request is closed:", pull.url)
         return nothing
 
-    def _plan(self, result: Result, held: Branch) -> Plan:
+    def _plan(self, result: Result, held: Branch) -> NextCommit:
         root = self.settings.workspace
         paths = [path for proposal in self.proposals for path in (proposal.baseline_path, proposal.history_path)]
         committed = {
@@ -166,7 +167,7 @@ class _Run:
         suites = {suite.name: suite for suite in result.suites}
         return {each.baseline_path: suites[each.suite] for each in self.proposals if each.baseline is not None}
 
-    def _body(self, result: Result, planned: Plan) -> str:
+    def _body(self, result: Result, planned: NextCommit) -> str:
         changed, sha = list(self._changed(result).values()), self.job.after
         return baseline_words.body(
             planned,
@@ -194,7 +195,7 @@ class _Run:
             )
         return _Ending("The baseline pull request is up to date:", pull.url)
 
-    def _leave(self, planned: Plan) -> _Ending:
+    def _leave(self, planned: NextCommit) -> _Ending:
         message = (
             f"evalbot did not update `{self.branch}` for `{self.job.after[:7]}`, since that would lose a person's "
             f"changes to {listing(planned.in_the_way)}. Merge the branch, or delete it, and the next push starts anew."

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from evalbot.errors import joined
-from evalbot.github.baseline_branch import Plan
-from evalbot.github.repository import Pull, Repository
+from evalbot.github.baseline_branch import NextCommit
+from evalbot.github.repository import Repository
+from evalbot.github.resources import Pull
 from evalbot.github.settings import Settings
 from evalbot.records import EPSILON, SuiteResult
 from evalbot.report import cases, escape, markdown, summary, tables
@@ -47,7 +48,7 @@ def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, bran
     return Origin(list(pulls.values()), [commit for commit in merged if not merged[commit]], len(line) > _COMMITS)
 
 
-def title(planned: Plan, name: str) -> str:
+def title(planned: NextCommit, name: str) -> str:
     subject = "eval baseline" if name == "evalbot" else f"eval baseline ({name})"
     if not planned.proposed:
         return f"The {subject} needs no update"
@@ -57,7 +58,7 @@ def title(planned: Plan, name: str) -> str:
 
 
 def body(
-    planned: Plan,
+    planned: NextCommit,
     changed: Sequence[SuiteResult],
     unmeasured: Sequence[SuiteResult],
     merged: Origin | None,

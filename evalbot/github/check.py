@@ -19,7 +19,7 @@ STATES: dict[int, State] = {0: "success", 1: "failure"}
 
 
 @dataclass(frozen=True)
-class Check:
+class CommitCheck:
     settings: Settings
     client: Client
     sha: str

@@ -1,20 +1,20 @@
 """The calls that evalbot makes to GitHub. Each is retried, and none writes twice."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal
+from itertools import count
+from typing import Any, Literal
+from urllib.parse import quote
 
-from github import Auth, Github
-from github.CommitStatus import CommitStatus
-from github.GithubObject import NotSet
-from github.IssueComment import IssueComment
-from github.PaginatedList import PaginatedList
+from github import Auth, Github, UnknownObjectException
 
+from evalbot.github.resources import Comment, Divergence, Pull
 from evalbot.github.retrying import ATTEMPTS, GitHubError, persist
 from evalbot.report.summary import as_status
 
 State = Literal["pending", "success", "failure", "error"]
+_PAGE = 100
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,49 @@ class Client:
         github = Github(
             base_url=api_url,
             auth=Auth.Token(token),
-            per_page=100,
-            lazy=True,
             # PyGithub's own retry repeats a POST that may have taken effect.
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
-        self.repo = github.get_repo(repository)
-        """Lazy: wrap each use of this and of `requester` in `persist`."""
-        self.requester = github.requester
+        self.repository = repository
+        """As in `owner/name`."""
+        self._requester = github.requester
+
+    def call(self, verb: str, path: str, /, **fields: Any) -> Any:
+        """The one way to the repository's REST API: a single try, so for use inside `persist`.
+
+        PyGithub's own objects are not used. Lazy ones fetch outside `persist`, and some calls lose GitHub's reason.
+        """
+        return self._request(verb, path, fields)[1]
+
+    def find(self, path: str) -> Any:
+        """None if there is no such thing."""
+        try:
+            return self.call("GET", path)
+        except UnknownObjectException:
+            return None
+
+    def each(self, path: str, under: str | None = None, **filters: str) -> Iterator[Any]:
+        """The items of a list, page by page. Some lists come `under` a key."""
+        for page in count(1):
+            found = self.call("GET", path, **filters, per_page=_PAGE, page=page)
+            yield from (items := found[under] if under else found)
+            if len(items) < _PAGE:
+                return
+
+    def location(self, path: str) -> str:
+        """Where a download is redirected to."""
+        return str(self._request("GET", path, {})[0]["location"])
+
+    def _request(self, verb: str, path: str, fields: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+        query, body = (fields, None) if verb == "GET" else (None, fields or None)
+        return self._requester.requestJsonAndCheck(verb, f"/repos/{self.repository}/{quote(path)}", query, input=body)
 
     @cached_property
     def login(self) -> str:
         """The account that the token writes as."""
-        requester = self.requester
+        requester = self._requester
         try:
             return str(persist(lambda: requester.requestJsonAndCheck("GET", "/user"))[1]["login"])
         except GitHubError as error:
@@ -54,47 +82,47 @@ class Client:
         _, answer = persist(lambda: requester.graphql_query("query { viewer { login } }", {}))
         return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
 
-    def own_comments(self, number: int) -> Iterator[IssueComment]:
-        """This account's comments; anyone can write a marker. Lazy, so for use inside `persist`."""
+    def pull(self, number: int) -> Pull:
+        return Pull.model_validate(self.call("GET", f"pulls/{number}"))
+
+    def own_comments(self, number: int) -> Iterator[Comment]:
+        """This account's comments; anyone can write a marker. For use inside `persist`."""
         login = self.login
-        return (each for each in self.repo.get_issue(number).get_comments() if each.user and each.user.login == login)
+        return (c for c in map(Comment.model_validate, self.each(f"issues/{number}/comments")) if c.author == login)
 
     def put_comment(self, number: int, marker: str, text: str) -> str:
         """Make this account's one comment that starts with `marker` say `text`, and give its address."""
         return self.revise_comment(number, marker, lambda _: text)
 
-    def revise_comment(self, number: int, marker: str, revise: Callable[[IssueComment | None], str]) -> str:
+    def revise_comment(self, number: int, marker: str, revise: Callable[[Comment | None], str]) -> str:
         """As `put_comment`, with a text that is made from the present one. `revise` must bear repeating."""
 
         def put() -> str:
             comment = next((each for each in self.own_comments(number) if each.body.startswith(marker)), None)
             body = f"{marker}\n{revise(comment)}"
             if comment is None:
-                return self.repo.get_issue(number).create_comment(body).html_url
+                return str(self.call("POST", f"issues/{number}/comments", body=body)["html_url"])
             if comment.body != body:
-                comment.edit(body)
-            return comment.html_url
+                self.call("PATCH", f"issues/comments/{comment.id}", body=body)
+            return comment.url
 
         return persist(put)
 
     def set_status(self, sha: str, status: Status, *, attempts: int = ATTEMPTS) -> None:
-        commit, description = self.repo.get_commit(sha), as_status(status.description)
+        fields = {**asdict(status), "description": as_status(status.description)}
         sent = False
 
         def arrived() -> bool:
-            # `commit.get_statuses()` asks a legacy route, which GitHub's API description has dropped.
-            statuses = PaginatedList(CommitStatus, commit.requester, f"{commit.url}/statuses", None)
-            last = next((each for each in statuses if each.context == status.context), None)
-            wanted = (status.state, description, status.target_url)
-            return last is not None and (last.state, last.description, last.target_url) == wanted
+            last = next((s for s in self.each(f"commits/{sha}/statuses") if s["context"] == status.context), None)
+            return last is not None and all(last.get(key) == value for key, value in fields.items())
 
         def send() -> None:
             nonlocal sent
             if not (sent and arrived()):
                 sent = True
-                commit.create_status(status.state, status.target_url or NotSet, description, status.context)
+                self.call("POST", f"statuses/{sha}", **{key: value for key, value in fields.items() if value})
 
         persist(send, attempts=attempts)
 
-    def merge_base(self, base: str, head: str) -> str:
-        return persist(lambda: self.repo.compare(base, head).merge_base_commit.sha)
+    def compare(self, base: str, head: str) -> Divergence:
+        return Divergence.model_validate(persist(lambda: self.call("GET", f"compare/{base}...{head}")))

@@ -85,7 +85,10 @@ def _act(command: Command, settings: Settings, client: Client) -> str | None:
 def _may_write(login: str, client: Client) -> bool:
     # Not the payload's `author_association`, which hides an organisation's private members.
     try:
-        return persist(lambda: client.repo.get_collaborator_permission(login)) in ("admin", "write")
+        return persist(lambda: client.call("GET", f"collaborators/{login}/permission"))["permission"] in (
+            "admin",
+            "write",
+        )
     except GitHubError as error:
         if not error.denied:
             raise
@@ -93,6 +96,5 @@ def _may_write(login: str, client: Client) -> bool:
 
 
 def _react(command: Command, content: str, settings: Settings, client: Client) -> None:
-    url = f"{client.repo.url}/issues/comments/{command.comment_id}/reactions"
     with or_warn(settings, "react to the command", needs="pull-requests: write"):
-        persist(lambda: client.requester.requestJsonAndCheck("POST", url, input={"content": content}))
+        persist(lambda: client.call("POST", f"issues/comments/{command.comment_id}/reactions", content=content))

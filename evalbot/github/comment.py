@@ -2,10 +2,9 @@
 
 import re
 
-from github.IssueComment import IssueComment
-
 from evalbot.github.client import Client
 from evalbot.github.memory import Acceptance, Attempt, Memory, recall
+from evalbot.github.resources import Comment
 from evalbot.github.retrying import persist
 from evalbot.github.settings import Settings
 from evalbot.github.shown import hidden, shown
@@ -30,9 +29,9 @@ def post(
 ) -> str:
     """Show the result, and give the comment's address. `reporter` names an outsider whose word it is."""
 
-    def revise(comment: IssueComment | None) -> str:
+    def revise(comment: Comment | None) -> str:
         # Asked last, and again at each retry: a rate limit may have taken minutes.
-        head = client.repo.get_pull(number).head.sha
+        head = client.pull(number).head_sha
         if head != run.commit:
             raise Outdated(f"this run is for `{run.commit[:7]}`, and the pull request has moved on to `{head[:7]}`")
         recalled = _recall(comment, rewriting=run)
@@ -58,7 +57,7 @@ def post(
 def record(acceptance: Acceptance, marker: str, number: int, client: Client) -> None:
     """Add the acceptance to the comment as it now is, unless it is there."""
 
-    def revise(comment: IssueComment | None) -> str:
+    def revise(comment: Comment | None) -> str:
         head = _head((_recall(comment) or Memory()).accepting(acceptance))
         text = head + _HEAD.sub("", comment.body if comment else "", count=1)
         fits = len(text.encode()) <= markdown.COMMENT_BYTES
@@ -89,7 +88,7 @@ def _marker(settings: Settings) -> str:
     return f"{MARKER}{settings.slug} -->"
 
 
-def _recall(comment: IssueComment | None, rewriting: Attempt | None = None) -> Memory | None:
+def _recall(comment: Comment | None, rewriting: Attempt | None = None) -> Memory | None:
     if comment is None:
         return Memory()
     memory = recall(comment.body)

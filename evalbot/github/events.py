@@ -29,7 +29,7 @@ class Event(BaseModel, frozen=True):
         return None
 
 
-class Proposal(Event, frozen=True):
+class Contribution(Event, frozen=True):
     """An event about code that may come from outside the repository."""
 
     repository: str | None = Field(None, validation_alias=AliasPath("repository", "full_name"))
@@ -45,7 +45,7 @@ class Proposal(Event, frozen=True):
         return "Dependabot" if self.actor == DEPENDABOT else None
 
 
-class PullRequest(Proposal, frozen=True):
+class PullRequest(Contribution, frozen=True):
     """Compare a pull request with its base."""
 
     number: int = Field(validation_alias=AliasPath("pull_request", "number"))
@@ -93,7 +93,7 @@ class Command(Event, frozen=True):
         return "the comment has no `/eval` command" if command_in(self.body) is None else None
 
 
-class FinishedRun(Proposal, frozen=True):
+class FinishedRun(Contribution, frozen=True):
     """Post the result of a run that could not post it."""
 
     run_id: int = Field(validation_alias=AliasPath("workflow_run", "id"))

@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-from github.Artifact import Artifact
-from github.PullRequest import PullRequest
-
 from evalbot.errors import Unmeasured
 from evalbot.github import artifact, comment, outcome
 from evalbot.github.check import STATES
 from evalbot.github.client import Client, Status
 from evalbot.github.events import FinishedRun
 from evalbot.github.memory import Attempt
+from evalbot.github.resources import Artifact, Pull
 from evalbot.github.retrying import GitHubError, persist
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import not_measured
@@ -43,15 +41,12 @@ def relay(run: FinishedRun, settings: Settings, client: Client) -> int:
     return 0
 
 
-def _find_pull(run: FinishedRun, client: Client) -> PullRequest:
+def _find_pull(run: FinishedRun, client: Client) -> Pull:
     """From GitHub's facts alone: the artifact has no say, and a fork's event lists no pull request."""
     owner = str(run.head_repository).partition("/")[0]
-    listed = persist(lambda: list(client.repo.get_pulls(state="open", head=f"{owner}:{run.head_branch}")))
-    pulls = [
-        pull
-        for pull in listed
-        if pull.head.sha == run.head_sha and pull.head.repo and pull.head.repo.full_name == run.head_repository
-    ]
+    listed = persist(lambda: list(client.each("pulls", state="open", head=f"{owner}:{run.head_branch}")))
+    head = run.head_sha, run.head_repository
+    pulls = [pull for pull in map(Pull.model_validate, listed) if (pull.head_sha, pull.head_repository) == head]
     if not pulls:
         raise comment.Outdated(f"no open pull request of that branch is at `{run.head_sha[:7]}`")
     if len(pulls) > 1:
@@ -59,7 +54,7 @@ def _find_pull(run: FinishedRun, client: Client) -> PullRequest:
     return pulls[0]
 
 
-def _result(found: Artifact | None, pull: PullRequest, run: FinishedRun, settings: Settings, client: Client) -> Result:
+def _result(found: Artifact | None, pull: Pull, run: FinishedRun, settings: Settings, client: Client) -> Result:
     """A result that cannot be used is posted as not measured, or an earlier green comment would outlive it."""
     waivers = comment.memory_of(pull.number, settings, client).waivers
     try:
@@ -72,4 +67,4 @@ def _result(found: Artifact | None, pull: PullRequest, run: FinishedRun, setting
     except Unmeasured as error:
         return not_measured(error)
     # A maintainer may paste this line into a shell.
-    return replace(result, command=f"evalbot compare --base {pull.base.sha[:12]}")
+    return replace(result, command=f"evalbot compare --base {pull.base_sha[:12]}")

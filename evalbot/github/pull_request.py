@@ -5,7 +5,7 @@ from dataclasses import replace
 from evalbot.errors import Unmeasured
 from evalbot.files.state import ignored_folder
 from evalbot.github import comment, outcome, workspace
-from evalbot.github.check import Check
+from evalbot.github.check import CommitCheck
 from evalbot.github.client import Client
 from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.memory import Memory
@@ -33,7 +33,7 @@ def judge(pull: PullRequest, settings: Settings, client: Client) -> int:
 
     if settings.shard:
         return _shard(prepared(), settings.shard, settings)
-    check = Check(settings, client, pull.head_sha, pull.number, read_only=pull.outsider is not None)
+    check = CommitCheck(settings, client, pull.head_sha, pull.number, read_only=pull.outsider is not None)
     with check.pending():
         return check.publish(outcome.attempt(measure))
 
@@ -47,7 +47,7 @@ def judge_group(group: MergeGroup, settings: Settings, client: Client) -> int:
 
     if settings.shard:
         return _shard(prepared(), settings.shard, settings)
-    check = Check(settings, client, group.head_sha)
+    check = CommitCheck(settings, client, group.head_sha)
     with check.pending():
         return check.publish(outcome.attempt(lambda: _compare(prepared(), settings)))
 
@@ -106,9 +106,9 @@ def _find_base(pull: PullRequest, settings: Settings, client: Client) -> str:
         but = f"which is neither this pull request's head, `{pull.head_sha[:7]}`, nor its merge commit"
         raise workspace.wrong_commit(commit, but)
     try:
-        base = client.merge_base(pull.base_ref, commit)
+        base = client.compare(pull.base_ref, commit).merge_base
         # Once the pull request is merged its base branch holds the head, which would be compared with itself.
-        return client.merge_base(pull.base_sha, commit) if base == commit else base
+        return client.compare(pull.base_sha, commit).merge_base if base == commit else base
     except Unrelated:
         raise Unmeasured(
             f"This pull request shares no history with `{pull.base_ref}`, so it has no base. Rebase it."

@@ -1,62 +1,12 @@
 """Commits, branches, pull requests and issues. Each call is retried, and none writes twice."""
 
 from base64 import b64decode
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
-from urllib.parse import quote
-
-from github import UnknownObjectException
-from pydantic import AliasPath, BaseModel, Field
 
 from evalbot.github.client import Client
+from evalbot.github.resources import Divergence, Issue, Pull
 from evalbot.github.retrying import GitHubError, Unrelated, persist
-
-_PAGE = 100
-_LISTED_FILES = 300
-
-
-class File(BaseModel):
-    path: str = Field(validation_alias="filename")
-    status: str
-    blob: str | None = Field(validation_alias="sha")
-
-
-class Commit(BaseModel):
-    sha: str
-    message: str = Field(validation_alias=AliasPath("commit", "message"))
-    author: str | None = Field(None, validation_alias=AliasPath("author", "login"))
-    first_parent: str | None = Field(None, validation_alias=AliasPath("parents", 0, "sha"))
-
-
-class Comparison(BaseModel):
-    """What a head has gained since it left a base."""
-
-    merge_base: str = Field(validation_alias=AliasPath("merge_base_commit", "sha"))
-    behind_by: int
-    commits: list[Commit]
-    """At most 250, the newest last."""
-    files: list[File] = []
-
-    @property
-    def complete(self) -> bool:
-        """Whether `files` is sure to hold them all."""
-        return len(self.files) < _LISTED_FILES
-
-
-class Issue(BaseModel):
-    number: int
-    url: str = Field(validation_alias="html_url")
-    state: str
-    title: str
-    body: str | None = None
-
-
-class Pull(Issue):
-    head_ref: str = Field(validation_alias=AliasPath("head", "ref"))
-    head_sha: str = Field(validation_alias=AliasPath("head", "sha"))
-    merged_at: str | None = None
 
 
 class Moved(Exception):
@@ -66,30 +16,25 @@ class Moved(Exception):
 @dataclass(frozen=True)
 class Repository:
     client: Client
-    name: str
-    """As in `owner/name`."""
 
-    def compare(self, base: str, head: str) -> Comparison:
-        return Comparison.model_validate(persist(lambda: self._call("GET", f"compare/{base}...{head}")))
-
-    def compare_if_known(self, base: str, head: str) -> Comparison | None:
+    def compare_if_known(self, base: str, head: str) -> Divergence | None:
         """None if `base` is gone or shares no history with `head`, as may be after a forced push."""
         try:
-            found = persist(lambda: self._find(f"compare/{base}...{head}"))
+            found = persist(lambda: self.client.find(f"compare/{base}...{head}"))
         except Unrelated:
             return None
-        return Comparison.model_validate(found) if found else None
+        return Divergence.model_validate(found) if found else None
 
     def read(self, blob: str) -> str:
-        content = persist(lambda: self._call("GET", f"git/blobs/{blob}"))["content"]
+        content = persist(lambda: self.client.call("GET", f"git/blobs/{blob}"))["content"]
         return b64decode(content).decode(errors="replace")
 
     def commit(self, parent: str, files: Mapping[str, str], message: str) -> str:
         """A commit on no branch, so that one which a retry makes twice is never seen."""
-        base = persist(lambda: self._call("GET", f"git/commits/{parent}"))["tree"]["sha"]
+        base = persist(lambda: self.client.call("GET", f"git/commits/{parent}"))["tree"]["sha"]
         entries = [{"path": path, "mode": "100644", "type": "blob", "content": text} for path, text in files.items()]
-        tree = persist(lambda: self._call("POST", "git/trees", base_tree=base, tree=entries))["sha"]
-        made = persist(lambda: self._call("POST", "git/commits", message=message, tree=tree, parents=[parent]))
+        tree = persist(lambda: self.client.call("POST", "git/trees", base_tree=base, tree=entries))["sha"]
+        made = persist(lambda: self.client.call("POST", "git/commits", message=message, tree=tree, parents=[parent]))
         return str(made["sha"])
 
     def tip(self, branch: str) -> str | None:
@@ -102,9 +47,9 @@ class Repository:
             if self._expect(branch, old, new) == new:
                 return
             if old is None:
-                self._call("POST", "git/refs", ref=f"refs/heads/{branch}", sha=new)
+                self.client.call("POST", "git/refs", ref=f"refs/heads/{branch}", sha=new)
             else:
-                self._call("PATCH", f"git/refs/heads/{branch}", sha=new, force=force)
+                self.client.call("PATCH", f"git/refs/heads/{branch}", sha=new, force=force)
 
         try:
             persist(write)
@@ -118,7 +63,7 @@ class Repository:
         return persist(lambda: self._last_pull(branch))
 
     def pulls_merged_by(self, sha: str) -> list[Pull]:
-        found = persist(lambda: self._find(f"commits/{sha}/pulls")) or []
+        found = persist(lambda: self.client.find(f"commits/{sha}/pulls")) or []
         return [pull for pull in map(Pull.model_validate, found) if pull.merged_at]
 
     def put_pull(self, branch: str, tip: str, base: str, title: str, body: str) -> Pull:
@@ -128,9 +73,11 @@ class Repository:
             self._expect(branch, tip)
             pull = self._last_pull(branch)
             if pull is None or pull.state != "open":
-                return Pull.model_validate(self._call("POST", "pulls", head=branch, base=base, title=title, body=body))
+                return Pull.model_validate(
+                    self.client.call("POST", "pulls", head=branch, base=base, title=title, body=body)
+                )
             if (pull.title, pull.body) != (title, body):
-                self._call("PATCH", f"pulls/{pull.number}", title=title, body=body)
+                self.client.call("PATCH", f"pulls/{pull.number}", title=title, body=body)
             return pull
 
         return persist(put)
@@ -138,7 +85,7 @@ class Repository:
     def close_pull(self, pull: Pull, tip: str, title: str, body: str) -> None:
         def close() -> None:
             self._expect(pull.head_ref, tip)
-            self._call("PATCH", f"pulls/{pull.number}", title=title, body=body, state="closed")
+            self.client.call("PATCH", f"pulls/{pull.number}", title=title, body=body, state="closed")
 
         persist(close)
 
@@ -153,52 +100,35 @@ class Repository:
 
         def put() -> Issue:
             if issue := self._issue(login, marker, "open"):
-                self._call("PATCH", f"issues/{issue.number}", title=title, body=body)
+                self.client.call("PATCH", f"issues/{issue.number}", title=title, body=body)
                 return issue
-            return Issue.model_validate(self._call("POST", "issues", title=title, body=body))
+            return Issue.model_validate(self.client.call("POST", "issues", title=title, body=body))
 
         return persist(put)
 
     def close_issue(self, issue: Issue, body: str) -> None:
         fields = {"body": body, "state": "closed", "state_reason": "completed"}
-        persist(lambda: self._call("PATCH", f"issues/{issue.number}", **fields))
+        persist(lambda: self.client.call("PATCH", f"issues/{issue.number}", **fields))
 
     def _issue(self, login: str, marker: str, state: str) -> Issue | None:
-        for found in self._list("issues", creator=login, state=state):
+        for found in self.client.each("issues", creator=login, state=state):
             if "pull_request" not in found and (found.get("body") or "").startswith(marker):
                 return Issue.model_validate(found)
         return None
 
     def _last_pull(self, branch: str) -> Pull | None:
         for state in ("open", "closed"):
-            for found in self._list("pulls", head=f"{self.name.partition('/')[0]}:{branch}", state=state):
+            for found in self.client.each(
+                "pulls", head=f"{self.client.repository.partition('/')[0]}:{branch}", state=state
+            ):
                 return Pull.model_validate(found)
         return None
 
     def _tip(self, branch: str) -> str | None:
-        found = self._find(f"git/ref/heads/{branch}")
+        found = self.client.find(f"git/ref/heads/{branch}")
         return str(found["object"]["sha"]) if found else None
 
     def _expect(self, branch: str, *tips: str | None) -> str | None:
         if (tip := self._tip(branch)) not in tips:
             raise Moved
         return tip
-
-    def _list(self, path: str, **filters: str) -> Iterator[Any]:
-        for page in count(1):
-            items = self._call("GET", path, **filters, per_page=_PAGE, page=page)
-            yield from items
-            if len(items) < _PAGE:
-                return
-
-    def _find(self, path: str) -> Any:
-        try:
-            return self._call("GET", path)
-        except UnknownObjectException:
-            return None
-
-    def _call(self, verb: str, path: str, /, **fields: Any) -> Any:
-        # Not PyGithub's objects: lazy ones fetch outside `persist`, and send a ref's edit to the wrong path.
-        query, body = (fields, None) if verb == "GET" else (None, fields)
-        url = f"/repos/{self.name}/{quote(path)}"
-        return self.client.requester.requestJsonAndCheck(verb, url, parameters=query, input=body)[1]

@@ -4,13 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from github.PullRequest import PullRequest
-from github.WorkflowRun import WorkflowRun
-
 from evalbot.github.client import Client
 from evalbot.github.comment import memories
 from evalbot.github.events import Command
 from evalbot.github.memory import Memory
+from evalbot.github.resources import Pull, WorkflowRun
 from evalbot.github.retrying import GitHubError, persist
 from evalbot.github.settings import Settings
 
@@ -34,7 +32,7 @@ class Refused(Exception):
 class Standing:
     """An open pull request, as a command finds it."""
 
-    pull: PullRequest
+    pull: Pull
     runs: list[WorkflowRun]
     """Those of its head, oldest first."""
     memories: dict[str, Memory]
@@ -49,16 +47,19 @@ class Standing:
         reported = {each.run for memory in self.memories.values() for each in memory.attempts}
         if runs := self.newest(reported, settings.workflow):
             return runs
-        commit = self.pull.head.sha[:7]
+        commit = self.pull.head_sha[:7]
         raise Refused(f"No eval run was found for `{commit}`. None starts while there is a merge conflict. {_PUSH}")
 
 
 def look_up(number: int, client: Client) -> Standing:
-    def look() -> tuple[PullRequest, list[WorkflowRun]]:
-        pull = client.repo.get_pull(number)
+    def look() -> tuple[Pull, list[WorkflowRun]]:
+        pull = client.pull(number)
         if pull.state != "open":
             raise Refused("This pull request is closed, so nothing was done. Reopening it starts a new run.")
-        listed = client.repo.get_workflow_runs(event="pull_request", head_sha=pull.head.sha)
+        listed = map(
+            WorkflowRun.model_validate,
+            client.each("actions/runs", "workflow_runs", event="pull_request", head_sha=pull.head_sha),
+        )
         return pull, sorted((run for run in listed if _belongs(run, pull)), key=lambda run: run.id)
 
     try:
@@ -91,10 +92,9 @@ def restart(run: WorkflowRun, client: Client) -> None:
 
     def send() -> None:
         nonlocal sent
-        if not (sent and client.repo.get_workflow_run(run.id).run_attempt > run.run_attempt):
+        if not (sent and client.call("GET", f"actions/runs/{run.id}")["run_attempt"] > run.run_attempt):
             sent = True
-            # `run.rerun()` would lose the reason for a refusal.
-            client.requester.requestJsonAndCheck("POST", f"{client.repo.url}/actions/runs/{run.id}/rerun")
+            client.call("POST", f"actions/runs/{run.id}/rerun")
 
     try:
         persist(send)
@@ -104,11 +104,12 @@ def restart(run: WorkflowRun, client: Client) -> None:
         raise _failure("start the run again", error) from None
 
 
-def _belongs(run: WorkflowRun, pull: PullRequest) -> bool:
+def _belongs(run: WorkflowRun, pull: Pull) -> bool:
     """One commit can be the head of several pull requests. A fork's run lists none."""
-    numbers = [each.number for each in run.pull_requests]
-    source, head = (repo and repo.full_name for repo in (run.head_repository, pull.head.repo))
-    return (source, run.head_branch) == (head, pull.head.ref) and (not numbers or pull.number in numbers)
+    numbers = [each["number"] for each in run.pull_requests or ()]
+    return (run.head_repository, run.head_branch) == (pull.head_repository, pull.head_ref) and (
+        not numbers or pull.number in numbers
+    )
 
 
 def _file(run: WorkflowRun) -> str:

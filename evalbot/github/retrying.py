@@ -6,24 +6,15 @@ from typing import TypeVar
 
 from github import GithubException, RateLimitExceededException
 from requests import RequestException
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception,
-    stop_after_attempt,
-    stop_before_delay,
-    wait_exponential,
-)
 
 from evalbot.errors import Unmeasured
+from evalbot.retrying import backoff, retry
 
 T = TypeVar("T")
 
 ATTEMPTS = 5
 PATIENCE = 150.0
 """The seconds that one call may take with its waits: enough to sit out a secondary rate limit twice."""
-
-_backoff = wait_exponential(multiplier=0.5)
 
 
 class GitHubError(Unmeasured):
@@ -41,14 +32,17 @@ class Unrelated(GitHubError):
 
 def persist(call: Callable[[], T], *, attempts: int = ATTEMPTS) -> T:
     """Call GitHub until it answers. A failed request may have taken effect, so `call` must bear repeating."""
-    retrying = Retrying(
-        retry=retry_if_exception(_is_transient),
-        wait=_wait,
-        stop=stop_after_attempt(attempts) | stop_before_delay(PATIENCE),
-        reraise=True,
-    )
+    deadline = time.monotonic() + PATIENCE
+
+    def pause(error: object, number: int) -> float | None:
+        if not isinstance(error, Exception) or not _is_transient(error) or number == attempts:
+            return None
+        asked = asked_wait(error, time.time())
+        seconds = backoff(0.5, number) if asked is None else asked
+        return seconds if time.monotonic() + seconds < deadline else None
+
     try:
-        return retrying(call)
+        return retry(call, pause)
     except GithubException as error:
         said = error.data.get("message") if isinstance(error.data, dict) else None
         if error.status == 404 and "no common ancestor" in str(said).lower():
@@ -80,8 +74,3 @@ def _is_transient(error: BaseException) -> bool:
     if isinstance(error, GithubException):
         return error.status >= 500 or asked_wait(error, time.time()) is not None
     return isinstance(error, RequestException)
-
-
-def _wait(state: RetryCallState) -> float:
-    asked = asked_wait(state.outcome.exception() if state.outcome else None, time.time())
-    return _backoff(state) if asked is None else asked

@@ -7,7 +7,8 @@ from evalbot.github import outcome, workspace
 from evalbot.github.client import Client
 from evalbot.github.events import Scheduled
 from evalbot.github.outcome import Outcome
-from evalbot.github.repository import Issue, Repository
+from evalbot.github.repository import Repository
+from evalbot.github.resources import Issue
 from evalbot.github.settings import Settings
 from evalbot.pipeline import flow
 from evalbot.records import Result
@@ -25,7 +26,7 @@ def run(job: Scheduled, settings: Settings, client: Client) -> int:
         outcome.say(settings, f"The tracking issue follows `{job.default_branch}`, so this run leaves it alone.")
     else:
         with outcome.or_warn(settings, "update the tracking issue", needs="issues: write"):
-            _track(done, settings, Repository(client, settings.repository))
+            _track(done, settings, Repository(client))
     return done.exit_code
 
 

@@ -8,12 +8,11 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.github import runner
 from evalbot.github.settings import Settings
 from evalbot.process.git import GitError, fetching, git, has_commit, signed_in
+from evalbot.retrying import backoff, retry
 
 
 @contextmanager
@@ -66,14 +65,11 @@ def fetch(settings: Settings, sha: str) -> None:
     if has_commit(settings.workspace, sha):
         return
     arguments = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--depth=1", "origin", sha)
-    retrying = Retrying(
-        retry=retry_if_exception_type(GitError),
-        wait=wait_exponential(multiplier=0.5),
-        stop=stop_after_attempt(3),
-        reraise=True,
-    )
     try:
-        retrying(fetching, settings.workspace, *arguments)
+        retry(
+            lambda: fetching(settings.workspace, *arguments),
+            lambda error, number: backoff(0.5, number) if isinstance(error, GitError) and number < 3 else None,
+        )
     except GitError as error:
         raise Unmeasured(
             f"The base commit `{sha[:7]}` could not be fetched. Check that the job has `contents: read`, "

@@ -41,9 +41,11 @@ class Question(NamedTuple, Generic[T]):
     """How often to ask while the reply is refused, cut off or cannot be read."""
     control: Callable[[], Prompt] | None = None
     """Gives the prompt less the part that may be to blame if the model rejects it."""
+    fresh: bool = False
+    """The reply must not come from the cache."""
 
 
-class Answer(NamedTuple, Generic[T]):
+class Response(NamedTuple, Generic[T]):
     value: T | None = None
     error: str | None = None
     """One line on why there is no value, then perhaps the raw reply."""

@@ -1,10 +1,8 @@
 """Calls to one server or function: within the budget, in their turn, and again where that may help."""
 
-import random
+import itertools
 import time
 from dataclasses import replace
-
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception
 
 from evalbot.files import limits
 from evalbot.llm.base import Prompt
@@ -14,6 +12,7 @@ from evalbot.llm.providers.base import Completion, Failure, Provider
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.throttle import Throttle
 from evalbot.llm.tokens import at_worst
+from evalbot.retrying import backoff, retry_async
 
 ATTEMPTS = {"limited": 6, "down": 6, "late": 3}
 """By kind of failure. Any other kind is not tried again."""
@@ -39,16 +38,9 @@ class Endpoint:
         """One paid reply. Raises `Failure` if there is none, and `Unmeasured` if there will be none for any prompt."""
         if len(prompt.text) > limits.PROMPT_CHARS:
             raise Failure("rejected", f"The prompt is over the limit of {limits.PROMPT_CHARS:,} characters.")
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, Failure)),
-            stop=lambda state: _is_last(_failure(state), state.attempt_number),
-            wait=lambda state: _wait(_failure(state), state.attempt_number),
-            reraise=True,
-        )
+        numbers = itertools.count(1)
         try:
-            async for attempt in retrying:
-                with attempt:
-                    completion = await self._attempt(spec, prompt, timeout, attempt.retry_state.attempt_number)
+            completion = await retry_async(lambda: self._attempt(spec, prompt, timeout, next(numbers)), _pause)
         except Failure as failure:
             self._count(failure)
             raise
@@ -67,7 +59,7 @@ class Endpoint:
             except Failure as failure:
                 if failure.kind == "limited":
                     # After a call's last try, the others wait only as long as the server itself asks.
-                    pause = (failure.wait or 0.0) if _is_last(failure, number) else _wait(failure, number)
+                    pause = _pause(failure, number) or failure.wait or 0.0
                     self._throttle.slow_down(pause if pause <= LONGEST_WAIT else 0.0, sent_at)
                 if failure.kind in ("late", "crashed"):
                     self._ledger.write_off(worst)
@@ -85,17 +77,9 @@ class Endpoint:
                 self._rest_until = time.monotonic() + REST_SECONDS
 
 
-def _failure(state: RetryCallState) -> Failure:
-    error = state.outcome and state.outcome.exception()
-    assert isinstance(error, Failure)
-    return error
-
-
-def _is_last(failure: Failure, number: int) -> bool:
-    return number >= ATTEMPTS.get(failure.kind, 1) or (failure.wait or 0) > LONGEST_WAIT
-
-
-def _wait(failure: Failure, number: int) -> float:
-    if failure.wait is not None:
-        return failure.wait
-    return FIRST_WAIT.get(failure.kind, 0.0) * 2.0 ** (number - 1) * random.uniform(0.75, 1.25)
+def _pause(failure: object, number: int) -> float | None:
+    if not isinstance(failure, Failure) or number >= ATTEMPTS.get(failure.kind, 1):
+        return None
+    if failure.wait is None:
+        return backoff(FIRST_WAIT[failure.kind], number)
+    return failure.wait if failure.wait <= LONGEST_WAIT else None

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from evalbot.errors import Unmeasured
-from evalbot.llm.base import Answer, Prompt, Question, T
+from evalbot.llm.base import Prompt, Question, Response, T
 from evalbot.llm.budget import Ledger
 from evalbot.llm.cache import Cache
 from evalbot.llm.prices import Prices
 from evalbot.llm.providers.access import Access, access_to, check_access
-from evalbot.llm.replies import Outcome, code_of, key_of
+from evalbot.llm.replies import Exchange, code_of, key_of
 from evalbot.llm.spec import Budget, ModelSpec, Price
 from evalbot.llm.thinking import answer_in
 from evalbot.llm.tokens import Tokens, likely
@@ -77,7 +77,7 @@ class Gateway:
         self._routes: dict[tuple[ModelSpec, int, bool], _Route] = {}
         self._endpoints: dict[object, Endpoint] = {}
         self._connecting = asyncio.Lock()
-        self._outcomes: dict[bytes, Outcome] = {}
+        self._outcomes: dict[bytes, Exchange] = {}
         self._asking: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @property
@@ -114,7 +114,7 @@ class Gateway:
 
     async def ask(
         self, spec: ModelSpec, question: Question[T], host: Host, timeout: float, *, private: bool = False
-    ) -> Answer[T]:
+    ) -> Response[T]:
         """`private` says that the model may differ between checkouts: its replies are neither shared nor stored."""
         route = self._route(spec, host, private)
         key = key_of(spec, route.where, question)
@@ -123,13 +123,13 @@ class Gateway:
             outcome = self._outcomes.get(key)
             # A provider's fault is shared with those who waited for it. Whoever comes later tries again.
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
-                stored = None if self.fresh or route.private else Outcome.load(self._cache.get(key))
-                if stored and not (answer := self._answer(spec, question, stored)).error:
+                stored = None if self.fresh or question.fresh or route.private else Exchange.load(self._cache.get(key))
+                if stored and not (response := self._response(spec, question, stored)).error:
                     self.reused += 1
                     self._outcomes[key] = stored
-                    return answer
+                    return response
                 outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
-        return self._answer(spec, question, outcome)
+        return self._response(spec, question, outcome)
 
     def reported(self, output: object, beside: object = None) -> Usage | None:
         """Count what a target's output, or else what came beside it, says was spent, and return it."""
@@ -204,12 +204,12 @@ class Gateway:
             route.endpoint = self._endpoints[name]
         return route.endpoint
 
-    def _answer(self, spec: ModelSpec, question: Question[T], outcome: Outcome) -> Answer[T]:
+    def _response(self, spec: ModelSpec, question: Question[T], outcome: Exchange) -> Response[T]:
         usage = sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage())
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
-        return Answer(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected)
+        return Response(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected)
 
-    async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
+    async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Exchange:
         """A rejection is the prompt's doing if the model takes a control, and then rejects the prompt once more."""
         from evalbot.llm.providers.base import Failure
 
@@ -223,28 +223,28 @@ class Gateway:
                 return replace(again, calls=first.calls + again.calls, fault=again.fault and not again.rejected)
         return replace(first, rejected=False)
 
-    async def _tried(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Outcome:
+    async def _tried(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Exchange:
         from evalbot.llm.providers.base import Failure
 
         spec = route.spec
         if self._dry:
             estimate = likely(question.prompt, spec.max_tokens)
             self._ledger.pay(self._prices.usage(spec, estimate))
-            return Outcome(calls=(estimate,), error="dry run", fault=True)
+            return Exchange(calls=(estimate,), error="dry run", fault=True)
         endpoint = await self._endpoint(route)
         calls: tuple[Tokens, ...] = ()
         while True:
             try:
                 reply = await endpoint.complete(spec, question.prompt, timeout)
             except Failure as failure:
-                return Outcome(
+                return Exchange(
                     calls=calls,
                     error=redacted(str(failure)),
                     fault=failure.kind != "rejected",
                     rejected=failure.kind in ("rejected", "invalid"),
                 )
             calls += (reply.tokens,)
-            outcome = Outcome(reply.text, calls, reply.seconds)
+            outcome = Exchange(reply.text, calls, reply.seconds)
             error = self._quoting(reply.flaw, reply.text) if reply.flaw else self._read(question, reply.text)[1]
             if error is None:
                 # A masked reply would score differently, so one that holds a secret is not kept at all.

@@ -28,7 +28,7 @@ _PREFIXED = re.compile(r"([\w-]+)[:/](.+)")
 _BEDROCK_ID = re.compile(r"[a-z-]+\.[a-z]")
 
 
-class Rates(NamedTuple):
+class Tariff(NamedTuple):
     """Dollars for a million tokens of each kind, and for the request itself."""
 
     input: float
@@ -41,7 +41,7 @@ class Rates(NamedTuple):
 
 
 class Listing(NamedTuple):
-    tiers: tuple[Rates, ...] = ()
+    tiers: tuple[Tariff, ...] = ()
     """For ever longer prompts. There is none if the price is unknown."""
     assumed: bool = False
     """The price is the maker's, though the server is another."""
@@ -74,11 +74,11 @@ class Prices:
             usd = (given + tokens.output * rates.output + tokens.cache_read * rates.cache_read) / 1e6 + rates.request
         return Usage(1, tokens.prompt, tokens.output, usd)
 
-    def _find(self, model: ModelSpec | str) -> tuple[Rates, ...]:
+    def _find(self, model: ModelSpec | str) -> tuple[Tariff, ...]:
         name = model if isinstance(model, str) else model.name
         if own := self._own.get(name) or self._own.get(plain_name(name)):
             cache_read = own.input if own.cache_read is None else own.cache_read
-            return (Rates(own.input, own.output, cache_read, own.input * _CACHE_WRITE),)
+            return (Tariff(own.input, own.output, cache_read, own.input * _CACHE_WRITE),)
         if isinstance(model, str):
             return listed(name).tiers if name else ()
         region = os.environ.get("CLOUD_ML_REGION") if model.provider == "vertex" else None
@@ -97,7 +97,7 @@ class Prices:
         key = json.dumps([*model, installed, str(_today())])
         with suppress(ValueError, TypeError):
             tiers, assumed = json.loads(self._store.price(key) or "")
-            return Listing(tuple(Rates(*tier) for tier in tiers), assumed)
+            return Listing(tuple(Tariff(*tier) for tier in tiers), assumed)
         listing = listed(*model)
         self._store.put_price(key, json.dumps(listing))
         return listing
@@ -125,7 +125,7 @@ def listed(name: str, provider: str | None = None, url: str | None = None, regio
     return Listing(tiers, assumed=bool(url and tiers))
 
 
-def _tiers(name: str, seller: str | None = None, url: str | None = None, times: float = 1.0) -> tuple[Rates, ...]:
+def _tiers(name: str, seller: str | None = None, url: str | None = None, times: float = 1.0) -> tuple[Tariff, ...]:
     """The library fetches newer prices only when it is asked to, which evalbot never does."""
     from genai_prices.data_snapshot import get_snapshot
 
@@ -142,7 +142,9 @@ def _tiers(name: str, seller: str | None = None, url: str | None = None, times: 
     rates = (price.input_mtok, price.output_mtok, *cached)
     starts = sorted({-1, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))})
     request = _rate(price.requests_kcount, 0) / 1000
-    return tuple(Rates._make([*(times * _rate(rate, above + 1) for rate in rates), request, above]) for above in starts)
+    return tuple(
+        Tariff._make([*(times * _rate(rate, above + 1) for rate in rates), request, above]) for above in starts
+    )
 
 
 def _rate(price: Any, prompt_tokens: int) -> float:

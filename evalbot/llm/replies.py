@@ -17,7 +17,7 @@ from evalbot.options import function_files
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Exchange:
     """It holds tokens and not dollars, so that a reused reply has today's price."""
 
     text: str = ""
@@ -28,7 +28,7 @@ class Outcome:
     rejected: bool = False
 
     def dump(self) -> bytes:
-        return adapter(Outcome).dump_json(self, exclude_defaults=True)
+        return adapter(Exchange).dump_json(self, exclude_defaults=True)
 
     @classmethod
     def load(cls, stored: bytes | None) -> Self | None:

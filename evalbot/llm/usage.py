@@ -43,7 +43,7 @@ _DEEPEST = 8
 _ABSURD = 1e12
 
 
-class Report(NamedTuple):
+class ReportedUsage(NamedTuple):
     """One usage, which counts as one call."""
 
     key: str
@@ -52,7 +52,7 @@ class Report(NamedTuple):
     """None if the usage is not understood."""
 
 
-def reports_in(output: object) -> list[Report]:
+def reports_in(output: object) -> list[ReportedUsage]:
     """Every usage in an output. One that stands above others, such as those of its messages, is their total."""
     return list(_search(_parsed(output), "", 0)) if "usage" in str(output).lower() else []
 
@@ -84,10 +84,10 @@ def read_tokens(usage: object) -> Tokens | None:
     return Tokens(prompt - read - written, output, read, written, usd)
 
 
-def _search(value: object, model: str, depth: int) -> Iterator[Report]:
+def _search(value: object, model: str, depth: int) -> Iterator[ReportedUsage]:
     if depth > _DEEPEST or not isinstance(value, dict | list):
         return
-    own: list[Report] = []
+    own: list[ReportedUsage] = []
     parts: Any = value
     if isinstance(value, dict):
         model, keys = _model(value) or model, {_plain(key): key for key in value}
@@ -104,26 +104,29 @@ def _search(value: object, model: str, depth: int) -> Iterator[Report]:
         yield from _search(part, model, depth + 1)
 
 
-def _read(key: str, usage: object, model: str, depth: int) -> Iterator[Report]:
+def _read(key: str, usage: object, model: str, depth: int) -> Iterator[ReportedUsage]:
     """A usage, a list of them, or several by model or by step."""
     usage = _parsed(usage)
     if usage in (None, "", [], {}):
         return
-    found: list[Report] = []
+    found: list[ReportedUsage] = []
     if isinstance(usage, list) and depth < _DEEPEST:
         found = [report for part in usage for report in _read(key, part, model, depth + 1)]
     elif isinstance(usage, dict) and depth < _DEEPEST:
         model = _model(usage) or model
         if tokens := read_tokens(usage):
             unread = _unread(usage) if tokens.usd is None else []
-            found = [Report(key, model, tokens), *(Report(f"{key}.{name}", model, None) for name in unread)]
+            found = [
+                ReportedUsage(key, model, tokens),
+                *(ReportedUsage(f"{key}.{name}", model, None) for name in unread),
+            ]
         else:
             parts = {name: part for name, part in usage.items() if isinstance(part, dict | list)}
             for name, part in parts.items():
                 # A model's name has a version in it, and a step's has none.
                 named = name if not model or re.search(r"\d", name) else model
                 found += _read(key, part, named, depth + 1) if name != "total" or len(parts) == 1 else ()
-    yield from found or [Report(key, model, None)]
+    yield from found or [ReportedUsage(key, model, None)]
 
 
 def _unread(usage: Mapping[str, Any]) -> list[str]:

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 
+from evalbot.calls import Call
 from evalbot.files.values import digest
-from evalbot.llm.gateway import Gateway
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planning import plan_of, planned
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import Against, base_of, gateway_for, in_tier, on_base, planned, sides_of, working_tree
 from evalbot.process.tasks import wait_for
-from evalbot.records import Row, Usage
+from evalbot.records import Usage
+from evalbot.running.answers import Answers
 from evalbot.running.checkout import Checkout
 from evalbot.running.progress import Silent
-from evalbot.running.scoring import Scoring
-from evalbot.running.side import Side
+from evalbot.running.yardstick import Yardstick
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item
+from evalbot.scorers.protocols import AsksJudge
 from evalbot.suite.model import Suite
 
 _TYPICAL_OUTPUT = "word " * 200
@@ -33,27 +35,32 @@ class Estimate:
 
 
 def estimate(request: Request, base: str | None) -> list[Estimate]:
-    request = replace(request, progress=Silent())
-    suites = request.load()
-    with working_tree(request) as head:
-        against = on_base(request, suites, base_of(head, base)) if base else [Against()] * len(suites)
+    request = replace(request, progress=Silent(), dry=True)
+    with planned(request, base) as plans:
         return [
-            Estimate(suite, other.skipped) if other.skipped else wait_for(_estimate(request, suite, head, other))
-            for suite, other in zip(suites, against, strict=True)
+            Estimate(plan.suite, plan.skipped)
+            if plan.skipped or plan.suite.tool
+            else wait_for(_estimate(request, plan, plans.head))
+            for plan in plans.each
         ]
 
 
-async def _estimate(request: Request, suite: Suite, head: Checkout, against: Against) -> Estimate:
-    if suite.tool:
-        return Estimate(suite)
-    suite, against = in_tier(request, suite, against)
-    idle = replace(against, suite=against.suite and _idle(against.suite))
-    asking, judge = (gateway_for(request, suite, dry=True) for _ in range(2))
-    async with sides_of(request, _idle(suite), head, idle, asking) as sides:
-        rows = [row for side in filter(None, (sides.head, sides.base)) for row in await _foreseen(suite, side)]
-    unknown = [row for row in rows if row.fault]
-    await _judge(request, suite, head, judge, [row for row in rows if row.error is None], unknown)
-    return Estimate(suite, None, len(rows), asking.spent, judge.spent, asking.reused + judge.reused, len(unknown))
+async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
+    """The answers that are recorded or cached are taken, and the rest are counted."""
+    base = plan.base.app if plan.base else None
+    asking = plan_of(request, _idle(plan.suite), head, (_idle(base.suite), base.checkout) if base else None)
+    scoring = plan_of(request, _idle(plan.suite), head)  # of its own, so that the judge's calls are counted apart
+    wanted = asking.calls(asking.yardstick)
+    free = {side: calls for side, calls in wanted.items() if side.app and not side.app.suite.target.runs_code}
+    async with Answers(asking.sides) as answers, Answers(scoring.sides):
+        known = await answers.get(free)
+        unknown = [call for side, calls in wanted.items() if side not in free for call in calls]
+        unknown += [call for some in known.values() for call, answer in some if answer.fault]
+        await scoring.yardstick.grade(known)
+        await _judge_unseen(scoring.yardstick, unknown)
+    assert asking.gateway and scoring.gateway
+    spent, reused = (asking.gateway.spent, scoring.gateway.spent), asking.gateway.reused + scoring.gateway.reused
+    return Estimate(plan.suite, None, sum(map(len, wanted.values())), *spent, reused, len(unknown))
 
 
 def _idle(suite: Suite) -> Suite:
@@ -62,28 +69,15 @@ def _idle(suite: Suite) -> Suite:
     return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
-async def _foreseen(yardstick: Suite, side: Side) -> list[Row]:
-    """Rows with the outputs that are recorded or cached, and with a fault where there is none yet."""
-    calls = planned(yardstick, side)
-    if side.suite.target.runs_code:
-        return [Row(call.case.id, call.variant.label, call.repeat, error="unknown", fault=True) for call in calls]
-    return await side.ask(calls)
-
-
-async def _judge(
-    request: Request, suite: Suite, head: Checkout, gateway: Gateway, known: list[Row], unknown: list[Row]
-) -> None:
-    suite = _idle(suite)
-    cases = {case.id: case for case in suite.cases}
-    async with sides_of(request, suite, head, Against(), gateway, answering=False) as sides:
-        scoring = Scoring(sides.head)
-        await scoring.score(known)
-        for scorer in suite.spec.scorers:
-            inquiries = []
-            for number, case in enumerate(cases[row.case] for row in unknown):
-                output = digest([scorer.label, number]) + _TYPICAL_OUTPUT
-                item = Item(None, case, passed=suite.target.passed(case))
-                material = {"task": judging.task(item), "reference": case.expected, "output": output}
-                if scorer.applies(case):
-                    inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
-            await scoring.judge(inquiries)
+async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> None:
+    """Put an output of a typical length to the judge, for each call."""
+    assert yardstick.grader
+    for scorer in yardstick.suite.spec.scorers:
+        inquiries = []
+        for number, case in enumerate(call.case for call in calls):
+            output = digest([scorer.label, number]) + _TYPICAL_OUTPUT
+            item = Item(None, case, passed=yardstick.suite.target.passed(case))
+            material = {"task": judging.task(item), "reference": case.expected, "output": output}
+            if scorer.applies(case) and isinstance(scorer, AsksJudge):
+                inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
+        await yardstick.grader.tools.judge(inquiries)

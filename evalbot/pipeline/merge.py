@@ -1,25 +1,41 @@
-"""Puts the shards' rows together, as the planned run of one machine would have left them."""
+"""Loads the shards' answers into the store, as the planned run of one machine would have left it."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from evalbot.calls import BASE, HEAD, Answer
 from evalbot.errors import Unmeasured, joined
 from evalbot.files.source import Source
 from evalbot.files.stored import read_stored
-from evalbot.pipeline.rows import PlannedRun, RowSource, TargetRows
-from evalbot.pipeline.shards import FILES, Failure, Graded, Part, Shard, ShardFile, identity_of
-from evalbot.pipeline.stage import Plan, planned
-from evalbot.records import Row
-from evalbot.running.side import Side
-from evalbot.running.sides import Sides
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planning import Plans
+from evalbot.pipeline.request import Request
+from evalbot.pipeline.shards import FILES, Graded, Shard, ShardFile, ShardRun, StoredError, identity_of, is_divided
+from evalbot.running.answers import Answers
+from evalbot.running.yardstick import Yardstick
 
 
-def read_shards(plan: Plan, folder: Path) -> list["Parts"]:
-    """For each suite. Every shard must be there once, and be of this very run."""
-    identity, files, names = identity_of(plan), dict[Shard, ShardFile](), dict[Shard, str]()
+def with_shards(request: Request, plans: Plans, folder: Path) -> list[tuple[Plan, Answers]]:
+    """Each plan, with a store that has its planned run. Only re-runs are left to ask."""
+    files, work = _read(request, plans, folder), []
+    for index, plan in enumerate(plans.each):
+        answers = Answers(plan.sides)
+        try:
+            if is_divided(plan):
+                _load(plan, answers, {shard: file.parts[index] for shard, file in files.items()})
+        except Unmeasured as error:
+            plan = replace(plan, failure=error)
+        work.append((plan, answers))
+    return work
+
+
+def _read(request: Request, plans: Plans, folder: Path) -> dict[Shard, ShardFile]:
+    """Every shard must be there once, and be of this very run."""
+    identity, files, names = identity_of(request, plans), dict[Shard, ShardFile](), dict[Shard, str]()
     for path in sorted(folder.rglob(FILES)):
-        source = Source.under(plan.head.root, path)
+        source = Source.under(plans.head.root, path)
         file = read_stored(source, ShardFile, "a shard's file", newest=1)
         shard, first = file.shard, next(iter(files), file.shard)
         if different := next((key for key in identity if file.run.get(key) != identity[key]), None):
@@ -32,7 +48,7 @@ def read_shards(plan: Plan, folder: Path) -> list["Parts"]:
             raise Unmeasured(f"Shard {shard}, in `{source.name}`, does not go with shard {first}. Give all the same N.")
         if shard in files:
             raise Unmeasured(f"Shard {shard} is there twice, in `{names[shard]}` and `{source.name}`. Remove one.")
-        if len(file.parts) != len(plan.suites):
+        if len(file.parts) != len(plans.each):
             raise _damaged(shard)
         files[shard], names[shard] = file, source.name
     if not files:
@@ -42,90 +58,64 @@ def read_shards(plan: Plan, folder: Path) -> list["Parts"]:
     if missing := [str(shard) for shard in shards if shard not in files]:
         which = f"Shards {joined(missing)} are" if missing[1:] else f"Shard {missing[0]} is"
         raise Unmeasured(f"{which} missing, so the run is not measured. Run what is missing, then merge again.")
-    return [Parts({shard: files[shard].parts[index] for shard in shards}) for index in range(len(plan.suites))]
+    return {shard: files[shard] for shard in shards}
 
 
-class Parts:
-    """What every shard measured of one suite."""
-
-    def __init__(self, parts: Mapping[Shard, Part]) -> None:
-        self._parts = parts
-
-    def resume(self, sides: Sides) -> None:
-        """Carry on from the shards: their spend, their times, and a base that failed in any of them."""
-        for shard, part in self._parts.items():
-            sides.head.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
-            sides.carried |= part.observed
-            sides.head.seconds += part.head_seconds
-            if sides.base:
-                sides.base.seconds += part.base_seconds
-            if part.base_failure and not sides.base_failure:
-                sides.base_failure = _told(f"In shard {shard}:", part.base_failure)
-
-    def rows(self, owner: Side, sides: Sides) -> RowSource:
-        graded = {
-            shard: _copied(part.own) if owner is sides.head or part.same_by_base else part.by_base
-            for shard, part in self._parts.items()
-        }
-        return _ShardRows(owner, sides, graded)
-
-
-class _ShardRows(TargetRows):
-    """The planned run is the shards'. Re-runs are asked and scored here."""
-
-    def __init__(self, owner: Side, sides: Sides, graded: Mapping[Shard, Graded]) -> None:
-        super().__init__(owner, sides)
-        self._graded = graded
-
-    async def planned(self) -> PlannedRun:
-        sides, scoring, graded = self._sides, self._scoring, self._graded
-        for shard, each in graded.items():
-            if each.failure:
-                raise _told(f"Shard {shard} was not measured.", each.failure)
-        # A base that failed anywhere gives no rows, as on one machine: the rest would compare only some cases.
-        live = None if sides.base_failure else sides.base
-        head = self._in_order({shard: each.head for shard, each in graded.items()}, sides.head)
-        base = self._in_order({shard: each.base for shard, each in graded.items()}, live)
-        seen = {name: n for n, name in enumerate(dict.fromkeys(name for row in head + base for name in row.scores))}
-        given = {(label, name) for each in graded.values() for label, names in each.metrics.items() for name in names}
-        scoring.learn(sorted(given, key=lambda pair: (seen.get(pair[1], len(seen)), pair)))
-        failed: dict[str, list[Row]] = {}
-        for shard, each in graded.items():
-            rows = dict(enumerate(each.head + each.base))
-            for label, places in each.failed.items():
-                if not rows.keys() >= set(places):
-                    raise _damaged(shard)
-                failed.setdefault(label, []).extend(rows[place] for place in places)
-        scoring.settle(head + base, failed)
-        answered = bool(live) and any(each.base_answered for each in graded.values())
-        variants = sides.head.suite.variants
-        return PlannedRun(self._suite.cases, scoring.metrics, variants, head, base, answered, scoring.review(head))
-
-    def _in_order(self, stored: Mapping[Shard, Sequence[Row]], side: Side | None) -> list[Row]:
-        """A shard's rows are in the order of its calls. Their names come from the calls, as a file may mask them."""
-        if side is None:
-            return []
-        left = {shard: iter(rows) for shard, rows in stored.items()}
-        rows = []
-        for call in planned(self._suite, side):
-            shard = Shard.holding(call.case, len(stored))
-            if (row := next(left[shard], None)) is None:
-                raise _damaged(shard)
-            row.case, row.variant = call.case.id, call.variant.label
-            rows.append(row)
-        for shard in stored:
-            if next(left[shard], None):
-                raise _damaged(shard)
-        return rows
+def _load(plan: Plan, answers: Answers, parts: Mapping[Shard, ShardRun]) -> None:
+    for shard, part in parts.items():
+        answers.elsewhere |= part.observed
+        for side, seconds in zip(plan.sides, (part.head_seconds, part.base_seconds), strict=False):
+            if side.app:
+                side.app.seconds += seconds
+        if plan.gateway:
+            plan.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
+        if part.base_failure:  # the rest of the base's answers would compare only some cases
+            answers.failures.setdefault(BASE, _told(f"In shard {shard}:", part.base_failure))
+    for shard, part in parts.items():
+        if part.own.failure:
+            raise _told(f"Shard {shard} was not measured.", part.own.failure)
+        names = [HEAD, BASE] if part.same_by_base else [HEAD]
+        _put(plan, plan.yardstick, answers, shard, part.own, names)
+        # What a shard could not grade by the base's yardstick is tried again here.
+        if plan.base_yardstick and part.by_base.head:
+            _put(plan, plan.base_yardstick, answers, shard, part.by_base, [BASE])
+    for yardstick in plan.yardsticks:
+        graded = [part.own if yardstick.name == HEAD or part.same_by_base else part.by_base for part in parts.values()]
+        given = {(label, name) for each in graded for label, names in each.metrics.items() for name in names}
+        _learn(plan, yardstick, answers, given)
 
 
-def _copied(graded: Graded) -> Graded:
-    """Settling changes the rows."""
-    head, base = ([replace(row, scores={**row.scores}) for row in rows] for rows in (graded.head, graded.base))
-    return replace(graded, head=head, base=base)
+def _put(plan: Plan, yardstick: Yardstick, answers: Answers, shard: Shard, graded: Graded, names: list[str]) -> None:
+    """A shard's rows are in the order of its calls. Their names come from the calls, as a file may mask them."""
+    unscored = defaultdict(list)
+    for label, places in graded.failed.items():
+        for place in places:
+            unscored[place].append(label)
+    if not all(0 <= place < len(graded.head) + len(graded.base) for place in unscored):
+        raise _damaged(shard)
+    share = replace(yardstick, cases=list(filter(shard.holds, yardstick.cases)))
+    for side, calls in plan.calls(share).items():
+        rows, first = (graded.head, 0) if side is plan.head else (graded.base, len(graded.head))
+        if side.name in answers.failures:
+            continue
+        if len(rows) != len(calls):
+            raise _damaged(shard)
+        stored = (Answer.stored(row, names, unscored.get(place, ())) for place, row in enumerate(rows, first))
+        answers.put(side, list(zip(calls, stored, strict=True)))
 
 
-def _told(where: str, failure: Failure) -> Unmeasured:
+def _learn(plan: Plan, yardstick: Yardstick, answers: Answers, given: set[tuple[str, str]]) -> None:
+    """The metrics that only scoring tells, in the order in which one machine would have met them."""
+    if yardstick.grader and given - {(label, name) for label, own in yardstick.grader.metrics.items() for name in own}:
+        kept = (answer for some in answers.kept(plan.calls(yardstick)).values() for _, answer in some)
+        met = dict.fromkeys(
+            name for answer in kept if (grade := answer.grades.get(yardstick.name)) for name in grade.scores
+        )
+        order = {name: place for place, name in enumerate(met)}
+        yardstick.grader.learn(sorted(given, key=lambda pair: (order.get(pair[1], len(order)), pair)))
+
+
+def _told(where: str, failure: StoredError) -> Unmeasured:
     return Unmeasured(f"{where} {failure.message}", failure.detail)
 
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalbot.pipeline import history
-from evalbot.pipeline.baseline import Baseline
-from evalbot.pipeline.flow import run_against
+from evalbot.pipeline.flow import carry_out
+from evalbot.pipeline.planning import planned
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import blessed
 from evalbot.records import Result, SuiteResult
+from evalbot.store import history
+from evalbot.store.baseline import Baseline
 from evalbot.suite import archon
 from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, is_archon, suite_file
 from evalbot.suite.model import Suite
+
+_BY_PERSON = "Only a person blesses a suite in Archon's format, with `evalbot baseline`."
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,18 @@ class Proposal:
 
 def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Proposal]]:
     """Run the working tree against its baselines. A suite that was not measured gets no proposal."""
-    suites = request.load()
-    against = [replace(blessed(suite), blessing=True) for suite in suites]
-    result = run_against(request, suites, against)
+    request, suites = replace(request, blessing=True), request.load()
+    with planned(request, None, suites) as plans:
+        each = [
+            replace(plan, notes=(*plan.notes, _BY_PERSON)) if is_archon(plan.suite.folder) and not by_person else plan
+            for plan in plans.each
+        ]
+        result = carry_out(request, plans._replace(each=each))
     proposals = []
-    for suite, old, measured in zip(suites, against, result.suites, strict=True):
+    for suite, old, measured in zip(suites, each, result.suites, strict=True):
         if measured.verdict != "error":
             if is_archon(suite.folder):
                 text, refusal = _archon_baseline(suite, measured, by_person)
-                measured.notes += [refusal] if refusal and not by_person else []
             else:
                 text, refusal = _changed_baseline(old.baseline, measured), None
             folder = Path(os.path.relpath(suite.folder, suite.root))
@@ -77,7 +82,7 @@ def _archon_baseline(suite: Suite, measured: SuiteResult, by_person: bool) -> tu
     means = {c.metric: c.head for c in measured.cells if c.category is None and c.head is not None}
     means.pop(archon.OVERALL, None)
     if not by_person:
-        return None, "Only a person blesses a suite in Archon's format, with `evalbot baseline`."
+        return None, _BY_PERSON
     if measured.verdict != "pass":
         return None, "Only a passing run is blessed in Archon's format. To lower the bar, delete the baseline first."
     if not means:

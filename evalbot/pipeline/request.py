@@ -48,8 +48,10 @@ class Request:
     """Narrows each suite further."""
     merge: Path | None = None
     """The folder of the shards' files, which hold the planned run."""
-    meanwhile: Callable[[], object] | None = None
-    """Work of the caller's that can be done in a thread, while evalbot waits for the first processes to start."""
+    blessing: bool = False
+    """The run may become the baseline."""
+    dry: bool = False
+    """No model is called. What each call would cost is counted."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self) -> list[Suite]:

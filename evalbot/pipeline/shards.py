@@ -1,37 +1,28 @@
 """One machine's share of the planned run, and the file that carries it to the merge."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic_core import to_json
 
+from evalbot.calls import BASE, HEAD, row_of
 from evalbot.errors import EvalbotError, Invalid, MissingSecret, Unmeasured, counted
 from evalbot.files.stored import write_bytes
 from evalbot.files.values import digest
+from evalbot.pipeline.base_yardstick import is_needed
+from evalbot.pipeline.loop import ready
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planning import Plans, planned
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.stage import (
-    Against,
-    Plan,
-    base_of,
-    gateway_for,
-    in_tier,
-    on_base,
-    planned,
-    sides_of,
-    working_tree,
-)
-from evalbot.pipeline.yardstick import adopt_base, prepare_both, second_yardstick
 from evalbot.process.git import ask
 from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
 from evalbot.redaction import redacted
+from evalbot.running.answers import Answers
 from evalbot.running.observer import Observed
-from evalbot.running.scoring import Scoring
-from evalbot.running.side import Side
-from evalbot.running.sides import Sides
+from evalbot.running.yardstick import Yardstick
 from evalbot.suite.model import Suite
-from evalbot.targets.base import Call
 
 MOST_SHARDS = 256
 """As many as a matrix of GitHub Actions has jobs."""
@@ -71,7 +62,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Failure:
+class StoredError:
     message: str
     detail: str | None = None
 
@@ -91,17 +82,17 @@ class Graded:
     """By scorer, the names that it gave."""
     failed: dict[str, list[int]] = field(default_factory=dict)
     """By scorer, the rows that it has no score for, as places in `head + base`."""
-    failure: Failure | None = None
+    failure: StoredError | None = None
 
 
 @dataclass
-class Part:
+class ShardRun:
     """What one shard measured of one suite."""
 
     own: Graded = field(default_factory=Graded)
     by_base: Graded = field(default_factory=Graded)
     """Under the base's yardstick, where that applies too."""
-    base_failure: Failure | None = None
+    base_failure: StoredError | None = None
     head_seconds: float = 0.0
     base_seconds: float = 0.0
     spent: Usage = field(default_factory=Usage)
@@ -119,26 +110,25 @@ class ShardFile:
     shard: Shard
     run: dict[str, str | None]
     """What every shard and the merge must agree on."""
-    parts: list[Part]
+    parts: list[ShardRun]
     """In the order of the suites."""
 
 
-def identity_of(plan: Plan) -> dict[str, str | None]:
+def identity_of(request: Request, plans: Plans) -> dict[str, str | None]:
     """Its keys are worded for the message on a mismatch. What may hold a secret is hashed."""
-    request = plan.request
-    tiered = [in_tier(request, suite, other) for suite, other in zip(plan.suites, plan.against, strict=True)]
+    suites = [(plan.suite, plan.base_yardstick.suite if plan.base_yardstick else None, plan) for plan in plans.each]
     return {
-        "head commit": plan.head.commit,
-        "base commit": plan.base,
+        "head commit": plans.head.commit,
+        "base commit": plans.base,
         "tier": request.tier,
         "overrides": digest(dict(request.overrides)),
         "filters": digest(request.only.model_dump(mode="json")),
-        "list of suites": ", ".join(suite.name for suite in plan.suites),
+        "list of suites": ", ".join(plan.suite.name for plan in plans.each),
         "cases, scorers and variants": digest(
-            [[_content(suite), _content(other.suite), bool(other.skipped)] for suite, other in tiered]
+            [[_content(new), _content(old), bool(p.skipped)] for new, old, p in suites]
         ),
-        "targets": digest([[_target(suite), _target(other.suite)] for suite, other in tiered]),
-        "uncommitted changes": digest(ask(plan.head.root, "diff-index", "--patch", "--full-index", "HEAD")),
+        "targets": digest([[_target(new), _target(old)] for new, old, _ in suites]),
+        "uncommitted changes": digest(ask(plans.head.root, "diff-index", "--patch", "--full-index", "HEAD")),
     }
 
 
@@ -158,90 +148,76 @@ def _content(suite: Suite | None) -> object:
 
 
 def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) -> str:
-    """One shard of `run`, or with a `base` of `compare`. Returns a sentence on what it wrote to `folder`."""
-    shard.path_in(folder).unlink(missing_ok=True)  # an earlier file must not pass for this run's
-    with working_tree(request) as head:
-        if base:
-            checkout = base_of(head, base)
-            suites, _ = request.load_since(checkout.root)
-            against = on_base(request, suites, checkout)
-        else:
-            suites = request.load()
-            against = [Against() for _ in suites]
-        return _write_shard(Plan(request, suites, against, head, base), shard, folder)
+    """One shard of `run`, or with a `base` of `compare`. Returns a sentence on what it wrote to `folder`.
 
+    If a blocking suite fails, this raises, and the file tells the merge why.
+    """
+    path, errors = shard.path_in(folder), list[Unmeasured]()
+    path.unlink(missing_ok=True)  # an earlier file must not pass for this run's
+    with planned(request, base) as plans:
+        identity = identity_of(request, plans)
 
-def _write_shard(plan: Plan, shard: Shard, folder: Path) -> str:
-    """Measure the shard, write its file, and say so. If a blocking suite fails, the file tells the merge why."""
-    identity, errors = identity_of(plan), list[Unmeasured]()
+        async def in_turn() -> list[ShardRun]:
+            return [await _part(_share(plan, shard), errors) if is_divided(plan) else ShardRun() for plan in plans.each]
 
-    async def in_turn() -> list[Part]:
-        return [await _part(plan, shard, *pair, errors) for pair in zip(plan.suites, plan.against, strict=True)]
-
-    parts = redacted(wait_for(in_turn()))
-    path = shard.path_in(folder)
+        parts = redacted(wait_for(in_turn()))
     write_bytes(path, to_json(ShardFile(shard=shard, run=identity, parts=parts)) + b"\n")
     if errors:
-        message = f"Shard {shard} was not measured. {errors[0].message}"
-        raise Unmeasured(redacted(message), redacted(errors[0].detail))
+        raise Unmeasured(redacted(f"Shard {shard} was not measured. {errors[0].message}"), redacted(errors[0].detail))
     cases = sum(len({row.case for row in part.own.head}) for part in parts)
-    return (
-        f"Shard {shard} has {counted(cases, 'case')}, in `{shard.path_in(folder).name}`. The merge gives the verdict."
-    )
+    return f"Shard {shard} has {counted(cases, 'case')}, in `{path.name}`. The merge gives the verdict."
 
 
-async def _part(plan: Plan, shard: Shard, suite: Suite, against: Against, errors: list[Unmeasured]) -> Part:
-    request, part = plan.request, Part()
-    suite, against = in_tier(request, suite, against)
-    if against.skipped or suite.tool or not suite.cases:  # another tool's run cannot be divided: the merge does it
-        return part
-    gateway = gateway_for(request, suite)
+def is_divided(plan: Plan) -> bool:
+    """Another tool's run cannot be, so the merge does it."""
+    return bool(plan.yardstick.cases) and not plan.skipped
+
+
+def _share(plan: Plan, shard: Shard) -> Plan:
+    own, *base = (replace(each, cases=list(filter(shard.holds, each.cases))) for each in plan.yardsticks)
+    return replace(plan, yardstick=own, base_yardstick=next(iter(base), None))
+
+
+async def _part(plan: Plan, errors: list[Unmeasured]) -> ShardRun:
+    part, answers = ShardRun(), Answers(plan.sides)
     try:
-        async with sides_of(request, suite, plan.head, against, gateway) as sides:
-            await _grade_both(part, shard, sides, against)
-            part.observed = sides.observed()
-        part.head_seconds, part.base_seconds = sides.head.seconds, sides.base.seconds if sides.base else 0.0
-        part.warnings = sides.warnings
-        if sides.base and sides.base_failure:
-            part.base_failure = Failure.of(sides.base_failure)
+        async with answers:
+            await ready(plan, answers)
+            part.own = await _graded(plan, plan.yardstick, answers)
+            if plan.base_yardstick and is_needed(plan, answers):
+                try:
+                    plan.base_yardstick.check_keys()
+                    part.by_base = await _graded(plan, plan.base_yardstick, answers)
+                except Unmeasured as error:
+                    part.by_base = Graded(failure=StoredError.of(error))
+            else:
+                part.same_by_base = True
+            part.observed = answers.observed()
     except Unmeasured as error:
-        part.own = Graded(failure=Failure.of(error))
-        blocking = any(each.spec.blocking for each in (suite, against.suite) if each)
-        if blocking and not (isinstance(error, MissingSecret) and request.secretless):
+        part.own = Graded(failure=StoredError.of(error))
+        if plan.blocking and not (isinstance(error, MissingSecret) and plan.secretless):
             errors.append(error)
-    part.spent, part.charged, part.reused = gateway.spent, gateway.charged, gateway.reused
-    part.warnings = [*part.warnings, *gateway.warnings]
+    if failure := answers.failures.get(BASE):
+        part.base_failure = StoredError.of(failure)
+    part.head_seconds, part.base_seconds = (side.run([]).seconds if side else 0.0 for side in (plan.head, plan.base))
+    if gateway := plan.gateway:
+        part.spent, part.charged, part.reused = gateway.spent, gateway.charged, gateway.reused
+    part.warnings = plan.warnings
     return part
 
 
-async def _grade_both(part: Part, shard: Shard, sides: Sides, against: Against) -> None:
-    head, base = sides.head, prepare_both(sides, against)
-
-    def calls(*owners: Side) -> list[list[Call]]:
-        return [
-            [call for owner in owners for call in planned(owner.suite, side) if shard.holds(call.case)]
-            for side in (head, sides.base)
-        ]
-
-    if base and sides.restarts:
-        await sides.ask(*calls(head, base))
-    part.own = await _grade(head, sides, calls(head))
-    if base := second_yardstick(sides, against):
-        try:
-            adopt_base(base, sides)
-            part.by_base = await _grade(base, sides, calls(base))
-        except Unmeasured as error:
-            part.by_base = Graded(failure=Failure.of(error))
-    else:
-        part.same_by_base = True
-
-
-async def _grade(owner: Side, sides: Sides, calls: list[list[Call]]) -> Graded:
-    if not any(calls):
-        return Graded()
-    head, base = await sides.ask(*calls)
-    answered, rows, scoring = any(row.error is None for row in base), head + base, Scoring(owner)
-    places = {id(row): place for place, row in enumerate(rows)}
-    failed = {label: [places[id(row)] for row in some] for label, some in (await scoring.grade(rows)).items()}
-    sides.check_scorers(owner)
-    return Graded(head, base, answered, scoring.names, failed)
+async def _graded(plan: Plan, yardstick: Yardstick, answers: Answers) -> Graded:
+    assert yardstick.grader
+    answered = await answers.get(plan.calls(yardstick))
+    grades = await yardstick.grade(answered)
+    answers.check_scorers(yardstick.name)
+    head, base = (
+        [row_of(*pair, grade) for pair, grade in zip(answered.get(side, ()), grades.get(side, ()), strict=True)]
+        for side in (HEAD, BASE)
+    )
+    failed: dict[str, list[int]] = {label: [] for label in yardstick.grader.metrics}
+    for place, grade in enumerate([*grades[HEAD], *grades.get(BASE, ())]):
+        for label in grade.unscored:
+            failed[label].append(place)
+    base_answered = any(answer.error is None for _, answer in answered.get(BASE, ()))
+    return Graded(head, base, base_answered, {label: [*own] for label, own in yardstick.grader.metrics.items()}, failed)

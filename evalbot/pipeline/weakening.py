@@ -1,74 +1,74 @@
 """Runs the fixtures of a suite that a pull request edits, to tell whether it got weaker."""
 
-from collections.abc import Iterator, Sequence
-
-from evalbot.audit.bench import Bench
-from evalbot.audit.fixtures import gap, tried
-from evalbot.audit.mutation.making import Golden, mutants_of, parts_of
 from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
+from evalbot.gate.verdict import Judgement
+from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding
-from evalbot.running.sides import Sides
-from evalbot.suite.fixtures import Fixture
+from evalbot.running.fixtures import explained, rejections, ruled, tried
+from evalbot.running.yardstick import Yardstick
+from evalbot.scorers.mutation.making import Golden, mutants_of, parts_of
+from evalbot.scorers.protocols import RunsCode
+from evalbot.suite.fixtures import Fixture, fixtures_of
+from evalbot.suite.model import Suite
 
 _MUTATED = 1000
 
 
-async def review_fixtures(sides: Sides) -> tuple[list[Finding], list[str]]:
-    """Advisory findings, and notes. What a weaker suite would hide in this change, the base's yardstick finds."""
-    head, base = Bench(sides.head), sides.base and Bench(sides.base)
+async def review_fixtures(plan: Plan) -> Judgement:
+    """Its findings are advisory. What a weaker suite would hide in this change, the base's yardstick finds."""
+    head, app, fixtures = plan.yardstick, plan.head.app, fixtures_of(plan.suite)
     try:
-        if sides.head.suite.spec.start and any(scorer.runs_code for scorer in head.suite.spec.scorers):
-            await sides.head.running()  # a merge of shards has not needed its services yet
-        lost = await _let_through(head, base) if base else []
-        scored = await head.scored()
+        if app and plan.suite.spec.start and any(isinstance(scorer, RunsCode) for scorer in plan.suite.spec.scorers):
+            await app.running()  # a merge of shards has not needed its services yet
+        lost = await _let_through(head, plan.base_yardstick) if plan.base and plan.base_yardstick else []
+        rows = await ruled(head, ((fixture.case, fixture.output) for fixture in fixtures))
     except Unmeasured as error:
-        return [], [f"The suite's fixtures could not be run. {gist(error)}"]
-    explained = {_key(fixture) for fixture in lost}
-    results = [(tried(head, fixture, row), row) for fixture, row in scored.items() if _key(fixture) not in explained]
-    wrong = [gap(each, row) for each, row in results if each.wrong]
-    found = list(_weaker(lost))
-    if wrong:
-        message = f"{counted(len(wrong), 'fixture')} of the suite went wrong. {wrong[0].message} See `evalbot audit`."
-        cases = list(dict.fromkeys(case for each in wrong for case in each.cases))
-        found.append(Finding("yardstick", message, cases, blocking=False, detail=wrong[0].detail))
-    held = sum(each.result == "pass" for each, _ in results)
-    return found, [f"The suite's fixtures were run, and all {held:,} hold."] if held and not found else []
-
-
-async def _let_through(head: Bench, base: Bench) -> list[Fixture]:
-    """The base's bad outputs that it rejects and the head does not, which includes those of a case that is gone."""
-    cases = {case.id: case for case in head.suite.cases}
-    known = {case.id for case in (head.suite.whole or head.suite).cases}
-    bad = [fixture for fixture in base.fixtures if not fixture.good]
-    bad += _near_misses(base) if _is_free(head) and _is_free(base) else []
-    kept = [fixture for fixture in bad if fixture.case.id in cases]
-    rows = await head.grade((cases[fixture.case.id], fixture.output) for fixture in kept)
-    suspects = [fixture for fixture, row in zip(kept, rows, strict=True) if not head.rejections(row)]
-    suspects += [fixture for fixture in bad if fixture.case.id not in known]
-    before = await base.grade((fixture.case, fixture.output) for fixture in suspects)
-    return [fixture for fixture, row in zip(suspects, before, strict=True) if base.rejections(row)]
-
-
-def _is_free(bench: Bench) -> bool:
-    """Whether its scorers call neither a model nor a program."""
-    return not any(scorer.judged or scorer.runs_code for scorer in bench.suite.spec.scorers)
-
-
-def _near_misses(bench: Bench) -> list[Fixture]:
-    """Good outputs alone would pass any looser suite."""
-    scorers, goods = bench.suite.spec.scorers, [fixture for fixture in bench.fixtures if fixture.good][:_MUTATED]
-    goldens = (Golden(good.case, "good_output", good.output, parts_of(good.case, scorers)) for good in goods)
-    return [Fixture(m.golden.case, m.change.rule, m.output) for golden in goldens for m in mutants_of(golden)]
-
-
-def _weaker(lost: Sequence[Fixture]) -> Iterator[Finding]:
+        return Judgement(notes=[f"The suite's fixtures could not be run. {gist(error)}"])
+    found, told = [], set(map(_key, lost))
     if lost:
         labels = listing(dict.fromkeys(fixture.label for fixture in lost), 5)
         message = (
             f"The suite got weaker: it no longer rejects {counted(len(lost), 'bad output')} of the base's: {labels}."
         )
-        yield Finding("yardstick", message, list(dict.fromkeys(fixture.case.id for fixture in lost)), blocking=False)
+        found.append(
+            Finding("yardstick", message, [*dict.fromkeys(fixture.case.id for fixture in lost)], blocking=False)
+        )
+    pairs = [(fixture, row) for fixture, row in zip(fixtures, rows, strict=True) if _key(fixture) not in told]
+    results = [(tried(head, fixture, row), row) for fixture, row in pairs]
+    if wrong := [(each, row) for each, row in results if each.wrong]:
+        (first, row), cases = wrong[0], [*dict.fromkeys(each.case for each, _ in wrong)]
+        message = f"{counted(len(wrong), 'fixture')} of the suite went wrong. {first.complaint} See `evalbot audit`."
+        found.append(Finding("yardstick", message, cases, blocking=False, detail=explained(row)))
+    held = sum(each.result == "pass" for each, _ in results)
+    return Judgement(found, [f"The suite's fixtures were run, and all {held:,} hold."] if held and not found else [])
+
+
+async def _let_through(head: Yardstick, base: Yardstick) -> list[Fixture]:
+    """The base's bad outputs that it rejects and the head does not, which includes those of a case that is gone."""
+    cases = {case.id: case for case in head.cases}
+    known = {case.id for case in (head.suite.whole or head.suite).cases}
+    fixtures = fixtures_of(base.suite)
+    bad = [fixture for fixture in fixtures if not fixture.good]
+    bad += _near_misses(base.suite, fixtures) if _is_free(head.suite) and _is_free(base.suite) else []
+    kept = [fixture for fixture in bad if fixture.case.id in cases]
+    rows = await ruled(head, ((cases[fixture.case.id], fixture.output) for fixture in kept))
+    suspects = [fixture for fixture, row in zip(kept, rows, strict=True) if not rejections(head, row)]
+    suspects += [fixture for fixture in bad if fixture.case.id not in known]
+    before = await ruled(base, ((fixture.case, fixture.output) for fixture in suspects))
+    return [fixture for fixture, row in zip(suspects, before, strict=True) if rejections(base, row)]
+
+
+def _is_free(suite: Suite) -> bool:
+    """Whether its scorers call neither a model nor a program."""
+    return not any(scorer.judged or isinstance(scorer, RunsCode) for scorer in suite.spec.scorers)
+
+
+def _near_misses(suite: Suite, fixtures: list[Fixture]) -> list[Fixture]:
+    """Good outputs alone would pass any looser suite."""
+    goods = [fixture for fixture in fixtures if fixture.good][:_MUTATED]
+    goldens = (Golden(good.case, "good_output", good.output, parts_of(good.case, suite.spec.scorers)) for good in goods)
+    return [Fixture(m.golden.case, m.change.rule, m.output) for golden in goldens for m in mutants_of(golden)]
 
 
 def _key(fixture: Fixture) -> tuple[str, bool, str]:

@@ -8,10 +8,10 @@ import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any, Self, cast
+from typing import IO, Any, Self, cast
 
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
@@ -98,7 +98,7 @@ def ending(code: int | None) -> str:
     return f"exited with code {code}"
 
 
-def kill_group(pid: int) -> None:
+def _kill_group(pid: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
 
@@ -106,7 +106,8 @@ def kill_group(pid: int) -> None:
 class Child(asyncio.SubprocessProtocol):
     """A process in a group of its own. When it ends, so does the group, which could hold its pipes open."""
 
-    def __init__(self) -> None:
+    def __init__(self, lingers: bool) -> None:
+        self._lingers = lingers
         self.stdout = bytearray()
         self.stderr = bytearray()
         self.flooded = False
@@ -116,14 +117,40 @@ class Child(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport
 
     @classmethod
-    async def spawn(cls, args: Sequence[str], where: Environment, **variables: str) -> Self:
+    async def spawn(
+        cls, args: Sequence[str], where: Environment, log: IO[bytes] | None = None, stdin: int = PIPE, **variables: str
+    ) -> Self:
+        """With a `log`, it prints there, and what it leaves in the background lives on until `stop`."""
         try:
             _, child = await asyncio.get_running_loop().subprocess_exec(
-                cls, *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, **where.popen_options(**variables)
+                partial(cls, lingers=log is not None),
+                *args,
+                stdin=stdin,
+                stdout=log or PIPE,
+                stderr=log or PIPE,
+                **where.popen_options(**variables),
             )
         except (OSError, ValueError) as error:
             raise Unmeasured(f"`{args[0]}` cannot be started: {error}.") from None
         return child
+
+    @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    async def ends_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.done.wait()
+        return self.done.is_set()
+
+    async def communicate(self, stdin: bytes, seconds: float) -> bool:
+        """Run it to its end, or else end it. Returns whether it was in time."""
+        try:
+            self.send(stdin, last=True)
+            return await self.ends_within(seconds)
+        finally:
+            await self.stop()
 
     @property
     def code(self) -> int | None:
@@ -141,11 +168,10 @@ class Child(asyncio.SubprocessProtocol):
         try:
             if grace:
                 self.send(b"", last=True)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.done.wait(), grace)
+                await self.ends_within(grace)
         finally:
-            if self.code is None:
-                kill_group(self._transport.get_pid())
+            if self.code is None or self._lingers:
+                _kill_group(self.pid)
         await self.done.wait()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -160,10 +186,11 @@ class Child(asyncio.SubprocessProtocol):
             self.changed.set()
         else:
             self.flooded = True
-            kill_group(self._transport.get_pid())
+            _kill_group(self.pid)
 
     def process_exited(self) -> None:
-        kill_group(self._transport.get_pid())
+        if not self._lingers:
+            _kill_group(self.pid)
         # A descendant that left the group may keep the pipes open for ever.
         asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self.connection_lost, None)
 

@@ -1,16 +1,14 @@
-"""Which processes a shell line has left, and which of them listen on a port. From /proc, or else from lsof."""
+"""Which processes a shell line has left, and which of them listen on a port."""
 
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from evalbot.process.marks import Mark
 
 _PROC = Path("/proc")
-_LISTEN = "0A"
 
 
 def taken(port: int) -> bool:
@@ -35,36 +33,22 @@ def serves_in_foreground(session: int, port: int) -> bool:
 
     A shell gives such a one /dev/null for its input, so the session's own input must be something else.
     """
-    if not _PROC.is_dir():
-        pids = _lsof("-g", str(session), f"-iTCP:{port}", "-sTCP:LISTEN", "-t")
-        return any(f"n{os.devnull}" not in _lsof("-p", pid, "-d0", "-Fn") for pid in pids)
-    if sockets := set(_sockets(port)):
-        for folder in _processes(session):
-            with suppress(OSError):
-                foreground = str((folder / "fd/0").readlink()) != os.devnull
-                if foreground and any(str(fd.readlink()) in sockets for fd in (folder / "fd").iterdir()):
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(process.pid) == session:
+                ports = [
+                    each.laddr.port for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN
+                ]
+                if port in ports and _input_of(process.pid) != os.devnull:
                     return True
     return False
 
 
-def _processes(session: int) -> Iterator[Path]:
-    for folder in _PROC.glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            state, _, _, own, *_ = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if state != b"Z" and int(own) == session:
-                yield folder
-
-
-def _sockets(port: int) -> Iterator[str]:
-    for table in ("net/tcp", "net/tcp6"):
-        with suppress(OSError):
-            for row in map(str.split, (_PROC / table).read_text().splitlines()[1:]):
-                if row[3] == _LISTEN and row[1].endswith(f":{port:04X}"):
-                    yield f"socket:[{row[9]}]"
-
-
-def _lsof(*args: str) -> list[str]:
-    try:
-        return subprocess.run(["lsof", "-anP", *args], capture_output=True, text=True).stdout.split()
-    except OSError:
-        return []
+def _input_of(pid: int) -> str:
+    """psutil tells only of regular files."""
+    if _PROC.is_dir():
+        return str((_PROC / f"{pid}/fd/0").readlink())
+    said = subprocess.run(["lsof", "-a", "-p", str(pid), "-d0", "-Fn"], capture_output=True, text=True).stdout
+    return said.rpartition("\nn")[2].strip()

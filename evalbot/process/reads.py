@@ -20,7 +20,7 @@ def source_of(path: str) -> str:
     return _COMPILED.sub(r"\1.py", path)
 
 
-class Report:
+class ReadLog:
     """The log in which Python processes list what they read: see `guest/site`. It tells who read, and on any system."""
 
     def __init__(self, path: Path) -> None:
@@ -37,7 +37,7 @@ class Report:
         return {source_of(os.fsdecode(path)) for path in paths}
 
 
-class Watch:
+class FileWatch:
     """Linux's inotify on some files. It sees what any program or library reads, but not who it was.
 
     Elsewhere, and past the system's limit on watches, it sees nothing.

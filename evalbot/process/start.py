@@ -14,19 +14,21 @@ _BACKGROUND = re.compile(r"(?<![&|<>])&(?=\s|\)|\Z)(?!.*\bwait\b)", re.DOTALL)
 
 
 class Start(Step):
+    stdin = subprocess.PIPE
+    """An empty pipe, by which its foreground can be told from its background."""
+
     def __init__(self, line: str, where: Environment, log: Path, port: Callable[[], int | None]) -> None:
         """`port` gives the one of this machine that the target will call, as far as that is known yet."""
         self._port = port
         self._taken = known if (known := port()) and listeners.taken(known) else None
         self._serves = bool(_BACKGROUND.search(line))
         """The server is a process of the line's own, and not, say, a container."""
-        # An empty pipe, by which its foreground can be told from its background.
-        super().__init__("`start`", shell(line), where, log, subprocess.PIPE)
+        super().__init__("`start`", shell(line), where, log)
 
     async def ready(self, timeout: float) -> None:
         """Wait for the line's end, unless the command that it is waiting for listens on the port."""
         await self.finish(timeout, self._listens)
-        self._serves |= listeners.alive(self._process.pid, self._mark)
+        self._serves |= listeners.alive(self.child.pid, self._where.mark)
         if self._serves and self._taken and self._taken == self._port():
             raise Unmeasured(
                 f"Port {self._taken} was in use before `start` ran, so another server would answer for this side. "
@@ -39,15 +41,15 @@ class Start(Step):
         return "`start` has not ended yet. A server belongs in the background, with &"
 
     def ended(self) -> bool:
-        return self._process.poll() is not None
+        return self.child.code is not None
 
     def check(self) -> None:
         """Raise `Unmeasured`, with what it printed, if the server is known to have died."""
-        if code := self._process.poll():
+        if code := self.child.code:
             raise self.failed(ending(code))
-        if self._serves and not listeners.alive(self._process.pid, self._mark):
+        if self._serves and not listeners.alive(self.child.pid, self._where.mark):
             raise self.failed("ran a server that has ended")
 
     def _listens(self) -> bool:
         port = self._port()
-        return port is not None and listeners.serves_in_foreground(self._process.pid, port)
+        return port is not None and listeners.serves_in_foreground(self.child.pid, port)

@@ -1,6 +1,5 @@
 """A fresh folder in which commands handle generated code. It gives them no secrets, but is not a sandbox."""
 
-import asyncio
 import re
 import shutil
 import tempfile
@@ -48,14 +47,8 @@ class Trial:
         elif not shutil.which(words[0], path=self.where.variables.get("PATH")):
             raise not_installed(words[0])
         child = await Child.spawn([*words, *args], self.where)
-        try:
-            child.send(stdin, last=True)
-            async with asyncio.timeout(seconds):
-                await child.done.wait()
-        except TimeoutError:
+        if not await child.communicate(stdin, seconds):
             return Ended(f"did not end within {seconds:g} s")
-        finally:
-            await child.stop()
         if child.flooded:
             return Ended(f"printed over the limit of {limits.OUTPUT_BYTES >> 20} MiB")
         if child.code and "-m" in words and re.match(rb"\S*python[\d.]*: No module named", child.stderr):

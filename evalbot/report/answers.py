@@ -14,7 +14,7 @@ State = Literal["errored", "worse", "flagged", "better", "new", "removed", "same
 _ABSENT = Row("")
 
 
-class Answer(NamedTuple):
+class Shown(NamedTuple):
     """Its texts are not escaped. The page reads the fields by position."""
 
     case: str
@@ -38,16 +38,16 @@ class Answer(NamedTuple):
     head_context: str | None
 
 
-def answers(suite: SuiteResult) -> list[Answer]:
+def answers(suite: SuiteResult) -> list[Shown]:
     """In the order of the head's rows, then those that only the base has."""
     cases = {case.id: case for case in suite.cases}
     moved = {(change.case, change.variant): _state(change) for change in suite.changes}
     before = {(row.case, row.variant, row.repeat): row for row in suite.base.rows} if suite.base else {}
     unmoved: State = "new" if suite.base else "scored"
 
-    def answer(row: Row, status: State, base: Row, head: Row) -> Answer:
+    def answer(row: Row, status: State, base: Row, head: Row) -> Shown:
         case = cases.get(row.case) or Case(row.case)
-        return Answer(
+        return Shown(
             row.case, case.category, row.variant, row.repeat, status, case.tags,
             _text(case.input), _text(case.expected), _text(base.output), _text(head.output),
             base.error and _text(base.error), head.error and _text(head.error), base.scores, head.scores,

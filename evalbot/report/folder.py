@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalbot.files.stored import result_json, write_bytes
 from evalbot.files.values import utf8
-from evalbot.pipeline import history
 from evalbot.records import Result
+from evalbot.store import history
 
 _RESULT, PAGE = "result.json", "report.html"
 _REPORTS = ("comment.md", PAGE, "junit.xml", "results.csv")
@@ -21,11 +21,11 @@ def clear(folder: Path) -> None:
 def write(result: Result, folder: Path, root: Path | None = None, dumped: bytes | None = None) -> None:
     """`root` is the checkout whose history the page shows. `dumped` is the result's JSON, if that is at hand."""
     write_bytes(folder / _RESULT, dumped or result_json(result))
-    for name, content in zip(_REPORTS, reports(result, root), strict=True):
+    for name, content in zip(_REPORTS, _reports(result, root), strict=True):
         write_bytes(folder / name, content)
 
 
-def reports(result: Result, root: Path | None = None) -> Iterator[bytes]:
+def _reports(result: Result, root: Path | None = None) -> Iterator[bytes]:
     """One at a time, since each may be as large as the result."""
     from evalbot.report import answers, junit, markdown, page, spreadsheet, summary
 

@@ -5,7 +5,7 @@ from html import escape
 
 from evalbot.records import SuiteResult
 from evalbot.report import summary
-from evalbot.report.answers import Answer
+from evalbot.report.answers import Shown
 from evalbot.report.escape import line, visible
 from evalbot.report.numbers import apart
 
@@ -15,7 +15,7 @@ _Test = tuple[str, str, str]
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit(suites: Sequence[tuple[SuiteResult, list[Answer]]]) -> str:
+def junit(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> str:
     listed = suites or [(SuiteResult("evalbot", "error"), [])]
     groups = [(suite, [_verdict(suite), *_cases(suite, answers)]) for suite, answers in listed]
     parts = ['<?xml version="1.0" encoding="UTF-8"?>']
@@ -41,7 +41,7 @@ def _verdict(suite: SuiteResult) -> _Test:
     return "(verdict)", tag, "\n".join([summary.title(suite), *map(summary.reason, summary.reasons(suite))])
 
 
-def _cases(suite: SuiteResult, answers: list[Answer]) -> list[_Test]:
+def _cases(suite: SuiteResult, answers: list[Shown]) -> list[_Test]:
     """A case fails if it is a reason for a failing check. Any other that errored or was not run is skipped."""
     stops = suite.blocking and suite.verdict != "pass"
     blamed = {case for finding in suite.findings if stops and finding.counts for case in finding.cases}
@@ -61,7 +61,7 @@ def _cases(suite: SuiteResult, answers: list[Answer]) -> list[_Test]:
     return tests
 
 
-def _why(answer: Answer) -> str:
+def _why(answer: Shown) -> str:
     scores = [
         f"{metric} {' → '.join(apart(answer.base_scores.get(metric), head, metric))}"
         for metric, head in answer.head_scores.items()

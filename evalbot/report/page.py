@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
-from evalbot.pipeline.history import Entry
 from evalbot.records import Cell, Result, SuiteResult
 from evalbot.report import numbers, summary, trend
-from evalbot.report.answers import Answer, as_json
+from evalbot.report.answers import Shown, as_json
 from evalbot.report.values import ending
+from evalbot.store.history import Entry
 from evalbot.templating import shipped
 
 _SCRIPTS = ("page.dom.js", "page.diff.js", "page.charts.js", "page.cases.js", "page.js")
@@ -18,14 +18,14 @@ _DETAIL = 4_000
 
 
 def page(
-    result: Result, suites: Sequence[tuple[SuiteResult, list[Answer]]], histories: Mapping[str, Sequence[Entry]]
+    result: Result, suites: Sequence[tuple[SuiteResult, list[Shown]]], histories: Mapping[str, Sequence[Entry]]
 ) -> bytes:
     """`histories` is by suite, oldest first."""
     data = {
         "verdict": summary.overall(result),
         "title": summary.title(suites[0][0]) if len(suites) == 1 else summary.tally(result),
         "command": result.command,
-        "fields": Answer._fields,
+        "fields": Shown._fields,
         "suites": [_suite(suite, answers, histories.get(suite.name, ())) for suite, answers in suites],
     }
     style, script = _read("page.css"), b"\n".join(map(_read, _SCRIPTS))
@@ -39,7 +39,7 @@ def page(
     return re.sub(rb"\{\{ (\w+) \}\}", lambda slot: parts[slot[1]], _read("page.html"))
 
 
-def _suite(suite: SuiteResult, answers: list[Answer], history: Sequence[Entry]) -> dict[str, Any]:
+def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -> dict[str, Any]:
     return {
         "name": suite.name,
         "verdict": suite.verdict,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from evalbot.records import SuiteResult
-from evalbot.report.answers import CHARS, Answer, as_json
+from evalbot.report.answers import CHARS, Shown, as_json
 from evalbot.report.escape import clip
 
 _FORMULA_STARTS = frozenset("=+-@\uff1d\uff0b\uff0d\uff20")  # Excel takes the full-width forms too
@@ -13,14 +13,14 @@ _TEXTS = ("input", "expected", "base_output", "head_output", "base_error", "head
 _NOTES = ("base_notes", "head_notes")
 
 
-def spreadsheet(suites: Sequence[tuple[SuiteResult, list[Answer]]]) -> bytes:
+def spreadsheet(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> bytes:
     metrics = {metric.name: None for suite, _ in suites for metric in suite.metrics}
     scores = [(side, metric) for metric in metrics for side in _SIDES]
     lines = [",".join(_texts(["suite", *_NAMES, "repeat", *map(":".join, scores), *_TEXTS, *_NOTES]))]
     for suite, answers in suites:
         if not answers:
             continue
-        field = dict(zip(Answer._fields, zip(*answers, strict=True), strict=True))
+        field = dict(zip(Shown._fields, zip(*answers, strict=True), strict=True))
         columns = [
             _texts([suite.name]) * len(answers),
             *(_texts(field[name]) for name in _NAMES),

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from evalbot.errors import counted
-from evalbot.pipeline.history import Entry, Mean
 from evalbot.records import EPSILON
 from evalbot.report.escape import line
 from evalbot.report.numbers import apart, delta, score
+from evalbot.store.history import Entry, Mean
 
 _BARS = "▁▂▃▄▅▆▇█"
 _POINTS, _MOVES = 40, 5

@@ -47,7 +47,9 @@ def edited(head: Checkout, base: Checkout) -> dict[Path, Path]:
 
 def ignored(head: Checkout) -> set[Path]:
     """The files that git ignores, less installed libraries and the caches of tools."""
-    paths = list(_ignored_paths(head.top))
+    listed = set(_ignored_paths(head.top))
+    # Of a folder that ignores itself, as evalbot's own does, git lists the files too.
+    paths = [path for path in listed if listed.isdisjoint(path.parents) and path.parent.name != STATE_FOLDER]
     paths += [path / ".cache" for path in paths if path.name == "node_modules"]  # where Node's apps keep their caches
     return {file for path in paths for file in _within(path) if not file.is_relative_to(head.scratch)}
 

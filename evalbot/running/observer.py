@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
-from evalbot.process.reads import Watch
+from evalbot.process.reads import FileWatch
 from evalbot.process.scratch import GUEST
 from evalbot.running import dotenv, files
+from evalbot.running.app import App
 from evalbot.running.copies import Copy, copies
-from evalbot.running.side import Side
 
 _BUILT_CODE = (".js", ".mjs", ".cjs", ".node", ".wasm", ".py", ".so", ".dylib", ".jar", ".class", ".dll")
 _DEPENDENCIES = re.compile(r"(.*requirements|constraints).*\.(txt|in)|.*[.-]lock(\.json|\.yaml)?")
@@ -48,7 +48,7 @@ class Observed:
 class Observer:
     """Nothing tells who set off the watch. So it is read between the phases of a run, in which different code works."""
 
-    def __init__(self, head: Side, base: Side | None) -> None:
+    def __init__(self, head: App, base: App | None) -> None:
         self._head, self._base = head, base
         self._edited = files.edited(head.checkout, base.checkout) if base else {}
         self._ignored = files.ignored(head.checkout) if base else set()
@@ -58,7 +58,7 @@ class Observer:
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
-        self._watch = Watch(map(str, [*self._edited, *self._edited.values(), *self._ignored]))
+        self._watch = FileWatch(map(str, [*self._edited, *self._edited.values(), *self._ignored]))
 
     def close(self) -> None:
         self._watch.close()
@@ -77,7 +77,7 @@ class Observer:
         seen = set(map(Path, self._watch.take()))
         self._by_scorers |= seen | self.check(self._head, scorers_only=True)
 
-    def check(self, side: Side, *, scorers_only: bool = False) -> set[Path]:
+    def check(self, side: App, *, scorers_only: bool = False) -> set[Path]:
         """Raise `Unmeasured` if a side's Python took code that is not its own. Returns what it read since last time."""
         reports = [side.function_reads] if scorers_only else [side.function_reads, side.target_reads]
         reported = {path for report in reports for path in report.take() if not path.startswith(str(GUEST))}
@@ -152,7 +152,7 @@ class Observer:
         near = (file for file in self._edited if self._head.root.is_relative_to(file.parent))
         return [file for file in near if _DEPENDENCIES.fullmatch(file.name) and file not in self._read]
 
-    def _check_copy(self, side: Side, copy: Copy) -> None:
+    def _check_copy(self, side: App, copy: Copy) -> None:
         """A `setup` may well install a published release of a package that the repository has too."""
         unchecked = copy.certain and not side.suite.spec.setup
         for file in copy.files:
@@ -175,7 +175,7 @@ class Observer:
     def _named_by_variable(self, file: Path) -> bool:
         return any(file.is_relative_to(path) for path in self._base.checkout.borrowed) if self._base else False
 
-    def _sides(self) -> Iterator[Side]:
+    def _sides(self) -> Iterator[App]:
         return filter(None, (self._head, self._base))
 
     def _names(self, paths: Iterable[Path]) -> list[str]:

@@ -1,171 +1,130 @@
-"""Head and base, asked at the same time or in turn."""
+"""What answers calls: a checkout's target, another eval tool, or a stored run."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Self
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from typing import Protocol
 
-from evalbot.errors import EvalbotError, Unmeasured
-from evalbot.files.values import canonical
-from evalbot.llm.base import OverBudget
-from evalbot.process.tasks import together
-from evalbot.records import Row
-from evalbot.running.observer import Observed, Observer
-from evalbot.running.side import Side
-from evalbot.targets.base import Call
+from evalbot.calls import Answer, Answered, Call
+from evalbot.errors import Unmeasured, listing
+from evalbot.records import Case, Row, Run, Variant
+from evalbot.running.app import App
 
-Work = Callable[[], Coroutine[None, None, list[Row]]]
+MOST_RERUNS = 20
+"""Of another tool's command, on each side."""
 
 
-class Sides:
-    """A head that cannot run stops everything. A base that cannot gives no rows, and `base_failure` says why."""
-
-    def __init__(self, head: Side, base: Side | None = None, base_failure: EvalbotError | None = None) -> None:
-        self.head = head
-        self.base = base
-        self.base_failure = base_failure
-        self.serial = any(side.suite.spec.serial for side in self._both())
-        self.patience: float | None = None
-        """Once set, a shared answer of the head's that took more seconds than this is an error."""
-        self.carried = Observed()
-        """What other machines saw of this run."""
-        self._observer = Observer(head, base)
-        self._renewing = self._base_seen_alone = False
-        self._kept: tuple[dict[object, Row], dict[object, Row]] | None = None
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._observer.close()
-        await together(side.down() for side in self._both())
+class Side(Protocol):
+    @property
+    def name(self) -> str: ...
 
     @property
-    def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for side in self._both() for warning in side.warnings))
+    def app(self) -> App | None:
+        """The code that must run for an answer, if any."""
 
     @property
-    def restarts(self) -> bool:
-        """Whether each `ask` stops and starts the sides."""
-        return self.serial and self.base is not None and self.base_failure is None
+    def variants(self) -> Sequence[Variant]: ...
 
-    def share(self) -> None:
-        """From now on answer each call once, for those who judge the same outputs in several ways."""
-        self._kept = self._kept or ({}, {})
+    def calls(self, cases: Sequence[Case], repeats: int) -> list[Call]:
+        """Those of the planned run."""
+
+    async def ask(self, calls: Sequence[Call]) -> Answered:
+        """An answer to each call, and perhaps to others that came with them."""
+
+    def run(self, rows: list[Row]) -> Run:
+        """Its scored rows, with where they come from."""
+
+
+@dataclass(frozen=True, eq=False)
+class LiveSide:
+    """The suite's target, in one checkout."""
+
+    app: App
+    variants: Sequence[Variant]
 
     @property
-    def shared(self) -> list[Row]:
-        """The head's answers since `share`."""
-        return list(self._kept[0].values()) if self._kept else []
+    def name(self) -> str:
+        return self.app.name
 
-    async def ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
-        """Rows that are not yet scored, in the order of the calls."""
-        if self._kept is None:
-            return await self._ask(head, base)
-        keyed = [[(_key(call, side), call) for call in calls] for calls, side in ((head, self.head), (base, self.base))]
-        new = [{k: call for k, call in some if k not in kept} for some, kept in zip(keyed, self._kept, strict=True)]
-        if any(new):
-            answers = await self._ask(list(new[0].values()), list(new[1].values()))
-            for kept, asked, rows in zip(self._kept, new, answers, strict=True):
-                kept.update(zip(asked, rows, strict=False))  # a base that cannot run gives none
-        head_rows, base_rows = (
-            [replace(kept[key], scores={}) for key, _ in some if key in kept]
-            for some, kept in zip(keyed, self._kept, strict=True)
-        )
-        for row in head_rows:
-            if self.patience and row.error is None and row.seconds > self.patience:
-                row.error = f"It took {row.seconds:.2f} seconds, and `timeout` is {self.patience:g}"
-        return head_rows, base_rows
+    def calls(self, cases: Sequence[Case], repeats: int) -> list[Call]:
+        return [Call(case, variant, n) for variant in self.variants for case in cases for n in range(repeats)]
 
-    async def _ask(self, head: Sequence[Call], base: Sequence[Call]) -> tuple[list[Row], list[Row]]:
-        on_base = partial(self.base.ask, base) if self.base and base else None
-        return await self.each(partial(self.head.ask, head), on_base)
+    async def ask(self, calls: Sequence[Call]) -> Answered:
+        return list(zip(calls, await self.app.ask(calls), strict=True))
 
-    async def each(self, head: Work, base: Work | None) -> tuple[list[Row], list[Row]]:
-        """Do some work on each side, at the same time or in turn."""
-        self._observer.after_scoring()
-        if self._renewing:
-            self._renewing = False
-            await together(side.renew() for side in self._both())
-        if self.restarts and base:
-            head_rows, base_rows = await self._in_turn(head, base)
-        else:
-            head_rows, base_rows = await together([head(), self._ask_base(base)])
-        suspect = self._observer.after_answers()
-        self._observer.check(self.head)
-        self._check_base()
-        if suspect and base and self.base and not self._base_seen_alone and self.base.suite.target.runs_code:
-            await self.base.renew()
-            base_rows = await self._base_alone(base)
-            self._check_base()
-        return head_rows, [] if self.base_failure else base_rows
-
-    def renew(self) -> None:
-        """Have new processes do the next work."""
-        self._renewing = True
-
-    def observed(self) -> Observed:
-        return self.carried | self._observer.observed()
-
-    def check_scorers(self, owner: Side) -> None:
-        """Raise `Unmeasured` if the base's scorers took code that is not the base's."""
-        if owner is self.base:
-            self._observer.check(owner)
-
-    async def _in_turn(self, head: Work, base: Work) -> tuple[list[Row], list[Row]]:
-        assert self.base
-        # Each side's `setup` has an environment of its own, so only the services need turns.
-        await together([self._prepare_head(), self._ask_base(None)])
-        # The head goes last and stays up, for scorers that need its services.
-        await self.head.down()
-        base_rows = await self._base_alone(base)
-        await self.base.down()
-        if self.base.warnings and not self.base_failure:
-            raise Unmeasured(f"{self.base.warnings[0]} The head might reach the base's services, so it was not run.")
-        return await head(), base_rows
-
-    async def _base_alone(self, work: Work) -> list[Row]:
-        """While the head does nothing, it is the base that reads the head's files."""
-        self._observer.after_answers()
-        rows = await self._ask_base(work)
-        if (taken := self._observer.after_answers()) and not self.base_failure:
-            self.base_failure = self._observer.taken_from_head(taken)
-        self._base_seen_alone = True
-        return rows
-
-    def _check_base(self) -> None:
-        try:
-            if self.base and not self.base_failure:
-                self._observer.check(self.base)
-        except Unmeasured as error:
-            self.base_failure = error
-
-    async def _prepare_head(self) -> list[Row]:
-        await self.head.prepare()
-        return []
-
-    async def _ask_base(self, work: Work | None) -> list[Row]:
-        if self.base is None or self.base_failure:
-            return []
-        try:
-            await self.base.prepare()
-            if not work:
-                return []
-            await self.base.started()
-            self._observer.base_started()
-            return await work()
-        except OverBudget:
-            raise
-        except Unmeasured as error:
-            self.base_failure = error
-            return []
-
-    def _both(self) -> list[Side]:
-        return [self.head, self.base] if self.base else [self.head]
+    def run(self, rows: list[Row]) -> Run:
+        return self.app.run(rows)
 
 
-def _key(call: Call, side: Side | None) -> object:
-    """All that the side is told."""
-    case = call.case
-    told = [case.input, side and side.suite.target.passed(case), case.at_most and case.extra.get("output")]
-    return case.id, call.variant.label, call.repeat, canonical(told)
+class StoredSide:
+    """A run that is over, and scored. It can answer only what it was asked then."""
+
+    app: App | None = None
+
+    def __init__(self, name: str, run: Run, known: Sequence[Variant] = ()) -> None:
+        """`known` has the settings of its variants, of which a row keeps only the label."""
+        self.name, self._run = name, run
+        labels, settings = dict.fromkeys(row.variant for row in run.rows), {each.label: each for each in known}
+        self.variants = [settings.get(label) or Variant(label) for label in labels]
+
+    def calls(self, cases: Sequence[Case], repeats: int) -> list[Call]:
+        by_id, variants = {case.id: case for case in cases}, {variant.label: variant for variant in self.variants}
+        return [Call(by_id[r.case], variants[r.variant], r.repeat) for r in self._run.rows if r.case in by_id]
+
+    async def ask(self, calls: Sequence[Call]) -> Answered:
+        return self.stored(calls)
+
+    def stored(self, calls: Sequence[Call]) -> Answered:
+        rows = {(row.case, row.variant, row.repeat): row for row in self._run.rows}
+        return [(call, Answer.stored(rows[call.case.id, call.variant.label, call.repeat])) for call in calls]
+
+    def run(self, rows: list[Row]) -> Run:
+        return replace(self._run, rows=rows)
+
+
+class ToolSide(StoredSide):
+    """Another eval tool. Its first run is stored, and a re-run starts its command again."""
+
+    app: App
+
+    def __init__(self, app: App, first: Sequence[Row], cases: Sequence[Case], labels: Mapping[str | None, str | None]):
+        """`labels` has the variants that go by another name, to be compared with the head's."""
+        self.app, self._cases, self._labels = app, {case.id: case for case in cases}, labels
+        self._repeats = len({row.repeat for row in first})
+        self._drawn: Counter[tuple[str, str | None, int]] = Counter()
+        self._reruns = 0
+        super().__init__(app.name, Run(rows=self._renamed(first)))
+
+    async def ask(self, calls: Sequence[Call]) -> Answered:
+        """A command that runs all of its cases, whichever are wanted, answers later calls too."""
+        from evalbot.running.tool import run_tool
+
+        answers: list[tuple[Call, Answer]] = []
+        while lacking := dict.fromkeys((call.case.id, call.variant.label) for call in calls if self._lacks(call)):
+            if self._reruns == MOST_RERUNS:
+                raise Unmeasured(f"The command was run again {MOST_RERUNS} times, which is the most.")
+            self._reruns += 1
+            given = defaultdict(list)
+            for row in self._renamed((await run_tool(self.app, [*dict.fromkeys(case for case, _ in lacking)])).rows):
+                given[row.case, row.variant].append(row)
+            if absent := [key[0] for key in lacking if key not in given]:
+                raise Unmeasured(f"A re-run of the command left out {listing(absent)}.")
+            for rows in given.values():  # as many rows as the planned run had
+                known = (row for row in islice(cycle(rows), self._repeats) if row.case in self._cases)
+                answers += [(self._next_call(row, calls[0].series), Answer.stored(row)) for row in known]
+        return answers
+
+    def run(self, rows: list[Row]) -> Run:
+        return self.app.run(rows)
+
+    def _lacks(self, call: Call) -> bool:
+        drawn = self._drawn[call.case.id, call.variant.label, call.series]
+        return call.repeat >= Call.rerun(call.case, call.variant, call.series, drawn).repeat
+
+    def _next_call(self, row: Row, series: int) -> Call:
+        self._drawn[key := (row.case, row.variant, series)] += 1
+        return Call.rerun(self._cases[row.case], Variant(row.variant), series, self._drawn[key] - 1)
+
+    def _renamed(self, rows: Sequence[Row]) -> list[Row]:
+        return [replace(row, variant=self._labels.get(row.variant, row.variant)) for row in rows]

@@ -11,43 +11,42 @@ from pathlib import Path
 
 from evalbot.errors import Invalid, gist
 from evalbot.files.source import Source
+from evalbot.importers.base import Imported
 from evalbot.process.child import ending, shell
 from evalbot.process.command import Step
 from evalbot.process.git import ask
-from evalbot.results.base import Imported
-from evalbot.running.progress import task
-from evalbot.running.side import Side
-from evalbot.targets.results import PRIVATE, ResultsTarget
+from evalbot.running.app import App
+from evalbot.running.progress import Silent, task
+from evalbot.targets.results import PRIVATE
 
 _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
 """A tool's cache may not know the code behind a provider, so it could give the head the base's answers."""
 
 
-async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()) -> Imported:
+async def run_tool(app: App, wanted: Sequence[str] = ()) -> Imported:
     """One run of the command. `wanted` has the ids of a re-run, which the command may ignore."""
-    where, private = await side.running(), side.checkout.temporary("results")
+    target = app.suite.tool
+    assert target
+    where, private = await app.running(), app.checkout.temporary("results")
     private.mkdir()
     variables = {**_NO_CACHE, **where.variables, "EVALBOT_RESULTS": str(private)}
     variables.pop("EVALBOT_CASES", None)
-    if wanted or side.gateway.fresh:
+    if wanted or app.gateway.fresh:
         variables |= _NO_CACHE
     if wanted:
-        ids = side.checkout.temporary("cases.txt")
+        ids = app.checkout.temporary("cases.txt")
         ids.write_text("".join(f"{name}\n" for name in wanted), errors="replace")
         variables["EVALBOT_CASES"] = str(ids)
-    root = private if target.results.startswith(PRIVATE) else side.root
+    root = private if target.results.startswith(PRIVATE) else app.root
     pattern = target.results.removeprefix(PRIVATE).lstrip("/") or "."
     before, began = _stamps(root, pattern), time.perf_counter()
-    with _restoring(root, list(before)), task(side.progress, f"{side.suite.name}: {side.checkout.side}"):
+    with _restoring(root, list(before)), task(Silent() if wanted else app.progress, f"{app.suite.name}: {app.name}"):
         if root / pattern in before:
             (root / pattern).unlink()  # or a command that only touches it would pass the old scores off as new
-        log = side.checkout.temporary("command.log")
-        step = Step("`command`", shell(target.command), replace(where, variables=variables), log)
-        try:
-            code = await step.exit_code(target.timeout)
-        finally:
-            step.close()
-        side.seconds += time.perf_counter() - began
+        log = app.checkout.temporary("command.log")
+        async with Step("`command`", shell(target.command), replace(where, variables=variables), log) as step:
+            code = step.child.code if await step.child.ends_within(target.timeout) else None
+        app.seconds += time.perf_counter() - began
         if code is None:
             raise step.failed(f"did not end within {target.timeout:g} s. Raise `timeout` in `target`")
         written = [path for path, stamp in _stamps(root, pattern).items() if before.get(path) != stamp]
@@ -55,7 +54,7 @@ async def run_tool(side: Side, target: ResultsTarget, wanted: Sequence[str] = ()
             stale = ". What was there before it ran is not a result" if before else ""
             raise step.failed(f"{ending(code) if code else 'ended'} and did not write `{target.results}`{stale}")
         try:
-            return _read(root, written, side.checkout.temporary("written"))
+            return _read(root, written, app.checkout.temporary("written"))
         except Invalid as error:
             raise step.failed(f"wrote no whole result: {gist(error).rstrip('.')}") from None
 
@@ -85,7 +84,7 @@ def _restoring(root: Path, files: Sequence[Path]) -> Iterator[None]:
 
 def _read(root: Path, written: Sequence[Path], scratch: Path) -> Imported:
     """Several files are read from a folder of copies, which holds no older one."""
-    from evalbot.results.read import read_results
+    from evalbot.importers.read import read_results
 
     source = Source(written[0], str(written[0].relative_to(root)))
     if len(written) > 1:

@@ -1,13 +1,16 @@
-"""What every scorer shares. A new one subclasses `Scorer`, adds its options and writes `score`."""
+"""What every scorer shares. A new one subclasses `Scorer`, adds its options and writes `score`.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+What else a scorer may do is in `protocols.py`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
-from evalbot.records import Alarm, Case, Metric, Row, Usage
+from evalbot.records import Case, Metric, Usage
 
 if TYPE_CHECKING:
     from evalbot.llm.base import Prompt
@@ -15,8 +18,6 @@ if TYPE_CHECKING:
     from evalbot.process.pool import Pool
 
 T = TypeVar("T")
-Shape = Literal["value", "ranking", "calls", "code"]
-"""What an output holds, which decides how the audit makes near misses of it."""
 
 
 class Score(NamedTuple):
@@ -48,6 +49,8 @@ class Item:
     """The `context` that came beside `whole`."""
     passed: Mapping[str, Any] | None = None
     """The fields of the case that the target got besides its input."""
+    fresh: bool = False
+    """The judge's replies on it must not come from the cache."""
 
 
 class Inquiry(NamedTuple, Generic[T]):
@@ -62,17 +65,6 @@ class Inquiry(NamedTuple, Generic[T]):
 class Vote(NamedTuple, Generic[T]):
     model: str
     ruling: T
-
-
-class VariantRun(NamedTuple):
-    """All that the head answered in one variant."""
-
-    variant: str | None
-    rows: Sequence[Row]
-    reruns: Sequence[Row]
-    cases: Mapping[str, Case]
-    skipped: Sequence[Case]
-    """The cases that a tier leaves out."""
 
 
 class Tools(Protocol):
@@ -101,13 +93,6 @@ class Scorer(Options):
     """The option that `{TYPE: VALUE}` sets."""
     unscoring: ClassVar[set[str]] = {"name", "pass_at"}
     """The options that change no score, and so outdate no baseline."""
-    runs_code: ClassVar[bool] = False
-    """It starts a process for its scores."""
-    suite_only: ClassVar[bool] = False
-    """A case cannot bring it, since it runs files that the yardstick must know of, or weighs a whole run."""
-    by_category: ClassVar[bool] = False
-    """A case's category says what is expected of it."""
-    reads: ClassVar[Shape] = "value"
 
     type: str
     name: Label | None = None
@@ -128,37 +113,9 @@ class Scorer(Options):
         """Whether it asks the judge."""
         return False
 
-    def instructions(self) -> str:
-        """What it tells the judge. Scores that were given under other words are not compared."""
-        return ""
-
     def metrics(self) -> list[Metric]:
         """The metrics that are known before anything runs."""
         return [self.metric(self.label)]
-
-    def metrics_for(self, case: Case) -> list[str]:
-        """Those of them that it gives to a case that it applies to, and that an error there loses."""
-        return [metric.name for metric in self.metrics()]
-
-    def lost_weights(self, case: Case) -> dict[str, float]:
-        """By metric, what an error on this case weighs, where that is not 1."""
-        return {}
-
-    def gates(self) -> list[str]:
-        """What a bad output's `fails` may name."""
-        return list(dict.fromkeys([self.label, *(metric.name for metric in self.metrics())]))
-
-    def gates_within(self, gate: str) -> list[str]:
-        """The narrower gates that also satisfy a bad output whose `fails` names this one."""
-        return []
-
-    def failed_stages(self, row: Row) -> list[str]:
-        """For a scorer whose `gates` include stages of its own: those that rejected the row."""
-        return []
-
-    def without_judge(self) -> Self | None:
-        """What is left of it where there is no judge."""
-        return None if self.judged else self
 
     def metric(self, name: str) -> Metric:
         return Metric(name, pass_at=self.pass_at)
@@ -167,18 +124,6 @@ class Scorer(Options):
         if case.derived_by is not None:
             return case.derived_by == self.label
         return self.categories is None or case.category in self.categories
-
-    def in_suite(self, *, names_judge: bool) -> Self:
-        """Itself, with the defaults that depend on whether the suite has a `judge` key."""
-        return self
-
-    def derive(self, case: Case, passed: Sequence[str] | None) -> Sequence[Case]:
-        """More cases, made from a written one. `passed` is the target's `with`, or None if there is no target."""
-        return ()
-
-    def sources(self) -> list[str]:
-        """The files, relative to the checkout, whose content decides the scores."""
-        return []
 
     def check(self, case: Case) -> None:
         """Raise `Invalid` if no output could be scored for this case. Called before anything runs."""
@@ -196,25 +141,6 @@ class Scorer(Options):
             except Unscorable as error:
                 results.append(error)
         return results
-
-    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[str]:
-        """Notes on the head's whole run."""
-        return ()
-
-    def inspect(self, run: VariantRun) -> Iterable[Alarm | str]:
-        """Its own checks, which are absolute, and notes on them."""
-        return ()
-
-    def answer_field(self, case: Case) -> str | None:
-        """The path to the part of an output that can be wrong: empty for all of it, and None for no part."""
-        return self.field or ""
-
-    def ideal(self, case: Case) -> Any:
-        """A value of that part which should pass, or MISSING if the case spells out none."""
-        try:
-            return self.expected(case)
-        except Invalid:
-            return MISSING
 
     def expected(self, case: Case) -> Any:
         """What the case expects: the part that `against` names, else `expected` or its part at `field`."""

@@ -56,19 +56,19 @@ _CALL_IN_TEXT = re.compile(
 )
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     name: str
     arguments: Any
     """MISSING where none are stated."""
 
 
 class _Found(NamedTuple):
-    call: Call
+    call: ToolCall
     id: Any
     written: Any
 
 
-def calls_of(output: Any) -> list[Call]:
+def calls_of(output: Any) -> list[ToolCall]:
     """Raises `Unscorable` for an output that might hold a call which cannot be read."""
     value = parsed(unwrapped(output)) if isinstance(output, str) else output
     if isinstance(value, str) and re.match(r"""\s*(\[\s*[{"']|\{\s*["'])""", value):
@@ -80,7 +80,7 @@ def calls_of(output: Any) -> list[Call]:
     return [found.call for found in _walk(value, "output")]
 
 
-def call_in(item: dict[str, Any]) -> Call | None:
+def call_in(item: dict[str, Any]) -> ToolCall | None:
     """The call that an object is, given that it stands where a call should."""
     fields = _fields(item)
     kind = _kind(fields)
@@ -169,7 +169,7 @@ def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[_Found]:
     return []
 
 
-def _typed_call(fields: dict[str, Any], kind: str) -> Call | None:
+def _typed_call(fields: dict[str, Any], kind: str) -> ToolCall | None:
     """The calls that have their tool's name in their type."""
     written = fields.get("type")
     if not isinstance(written, str) or _first(fields, ("tool_name", "name")) is not MISSING:
@@ -263,16 +263,16 @@ def _is_twin(old: _Found, new: _Found) -> bool:
     return (old.id, old.call.name) == (new.id, new.call.name) if old.id and new.id else _same(old.call, new.call)
 
 
-def _same(left: Call, right: Call) -> bool:
+def _same(left: ToolCall, right: ToolCall) -> bool:
     return left.name == right.name and same(given(left), given(right))
 
 
-def given(call: Call) -> Any:
+def given(call: ToolCall) -> Any:
     return {} if call.arguments is MISSING else call.arguments
 
 
-def _call(name: str, arguments: Any) -> Call:
-    return Call(composed(name), composed(parsed(arguments)))
+def _call(name: str, arguments: Any) -> ToolCall:
+    return ToolCall(composed(name), composed(parsed(arguments)))
 
 
 def _fields(item: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from evalbot.scorers.base import Item, Scorer, Scores, Tools
 
 class FunctionScorer(Scorer):
     short = "function"
-    runs_code = suite_only = True
 
     function: Function
     range: tuple[Number | None, Number | None] = (0.0, 1.0)

@@ -1,10 +1,10 @@
 """The `program` scorer: generated code must match patterns, pass a check, build, and print what is expected."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -18,7 +18,8 @@ from evalbot.process.tasks import map_limited
 from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.program_options import Command, Demands, File, Pattern, Run
+from evalbot.scorers.program_options import Command, Demands, File, Pattern, ProgramRun
+from evalbot.scorers.protocols import Shape
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
 
@@ -32,22 +33,16 @@ Failure = tuple[str, str]
 
 
 class Program(Scorer):
-    runs_code = suite_only = True
-    reads = "code"
+    reads: ClassVar[Shape] = "code"
+    stages: ClassVar[Mapping[str, Sequence[str]]] = dict.fromkeys(STAGES, ()) | {"run": ["stdout"]}
 
     file: File
     patterns: Many[Pattern] = Field(default_factory=list)
     check_: Command | None = Field(None, alias="check")
     build: Command | None = None
     run: Command | None = None
-    runs: Many[Run] = Field(default_factory=list)
+    runs: Many[ProgramRun] = Field(default_factory=list)
     timeout: Annotated[Number, Field(gt=0)] = 10.0
-
-    def gates(self) -> list[str]:
-        return [self.label, *STAGES]
-
-    def gates_within(self, gate: str) -> list[str]:
-        return ["stdout"] if gate == "run" else []
 
     def failed_stages(self, row: Row) -> list[str]:
         return list((row.details or {}).get(self.label, {}).get("failed", ()))
@@ -106,7 +101,7 @@ class Program(Scorer):
         note = "; ".join(f"{stage}: {first[stage]}" for stage in failed)
         return Score(0.0, note.replace(f"{place.where.root}/", ""), detail={"failed": failed})
 
-    async def _tried(self, place: Trial, runs: Sequence[Run]) -> AsyncIterator[Failure]:
+    async def _tried(self, place: Trial, runs: Sequence[ProgramRun]) -> AsyncIterator[Failure]:
         for stage, command in (("check", self.check_), ("build", self.build)):
             if command and (ended := await place.run(command, max(self.timeout, limits.BUILD_SECONDS))).fault:
                 if ended.code == _NOT_FOUND:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalbot.files.values import utf8
-from evalbot.options import Label, Many, Options, Text
+from evalbot.options import TEXT, Label, Many, Options, ShortForms, Text
 from evalbot.process.child import TAIL_BYTES
 
 _SHELL_WORD = re.compile(r"&&?|\|\|?|;|<|\d?>.*")
@@ -54,12 +54,12 @@ def _kept_whole(value: str) -> str:
 
 
 Argument = Annotated[Label, AfterValidator(_argument)]
-Command = Annotated[list[Argument], Field(min_length=1), BeforeValidator(_words)]
+Command = Annotated[list[Argument], Field(min_length=1), BeforeValidator(_words), ShortForms(lambda full: [TEXT, full])]
 File = Annotated[str, AfterValidator(_file)]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 
-class Run(Options):
+class ProgramRun(Options):
     name: Label | None = None
     args: Many[Argument] = Field(default_factory=list)
     stdin: str = ""
@@ -69,4 +69,4 @@ class Run(Options):
 
 class Demands(Options):
     patterns: Many[Pattern] = Field(default_factory=list)
-    runs: Many[Run] = Field(default_factory=list)
+    runs: Many[ProgramRun] = Field(default_factory=list)

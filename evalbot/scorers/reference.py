@@ -10,6 +10,7 @@ from evalbot.files.values import MISSING, Alternatives, as_text, composed, folde
 from evalbot.options import problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.protocols import expectation
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ class ReferenceScorer(Scorer, Generic[T]):
         return False
 
     def ideal(self, case: Case) -> Any:
-        ideal = MISSING if self.describes and "value" not in self.model_fields_set else super().ideal(case)
+        ideal = MISSING if self.describes and "value" not in self.model_fields_set else expectation(self, case)
         return ideal[0] if self._chooses(ideal) else ideal
 
     def check(self, case: Case) -> None:

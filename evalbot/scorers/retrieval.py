@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from math import log2
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -12,11 +12,12 @@ from evalbot.errors import Invalid
 from evalbot.options import Number, problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.protocols import Shape
 from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranking
 
 
 class RetrievalScorer(Scorer):
-    reads = "ranking"
+    reads: ClassVar[Shape] = "ranking"
 
     relevant_from: Annotated[Number, Field(gt=0)] | None = None
     """The grade from which an item is relevant; by default, any above 0."""

@@ -54,7 +54,7 @@ def _dimensions(value: Any) -> Any:
     return value
 
 
-class Graded(Scorer):
+class Judged(Scorer):
     @property
     def judged(self) -> bool:
         return True
@@ -130,15 +130,19 @@ class Graded(Scorer):
         return score
 
 
-class ReadyMade(Graded):
+class ReadyMade(Judged):
     """The one dimension that its type names."""
 
 
-class Rubric(Graded):
+class Rubric(Judged):
     short = "criterion"
 
     criterion: Text | None = None
-    dimensions: Annotated[dict[Text, Dimension], BeforeValidator(_dimensions), Field(max_length=50)] = {}
+    dimensions: Annotated[
+        dict[Text, Dimension],
+        BeforeValidator(_dimensions, json_schema_input_type=list[str] | dict[str, str | Dimension | None]),
+        Field(max_length=50),
+    ] = {}
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

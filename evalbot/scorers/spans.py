@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable, counted
+from evalbot.files.source import Source
 from evalbot.records import Case, Metric, Row
-from evalbot.scorers import judging
+from evalbot.scorers import judging, span_labels
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
 from evalbot.scorers.locations import Document, Malformed, Span, read_document, read_spans
+from evalbot.scorers.protocols import Labelled
 from evalbot.scorers.reference import clipped, quoted
 
 TIGHT = 3
@@ -40,7 +42,7 @@ class _Claim:
 
 
 class Spans(Scorer):
-    suite_only = True
+    labelled_noun: ClassVar[str] = "labelled span"
 
     context_chars: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 120
     """How much the judge sees on each side of a span."""
@@ -77,8 +79,8 @@ class Spans(Scorer):
     def metric(self, name: str) -> Metric:
         return replace(super().metric(name), rate=True)
 
-    def lost_weights(self, case: Case) -> dict[str, float]:
-        return dict.fromkeys(self.names[:2], len(read_document(case.input).facts))
+    def due(self, case: Case) -> dict[str, float]:
+        return dict.fromkeys(self.names, 1.0) | dict.fromkeys(self.names[:2], len(read_document(case.input).facts))
 
     def check(self, case: Case) -> None:
         read_document(case.input)
@@ -120,6 +122,21 @@ class Spans(Scorer):
         yield from list(failed)[:_SHOWN]
         if len(failed) > _SHOWN:
             yield f"{counted(len(failed) - _SHOWN, 'more span')} failed. `result.json` has each, in its context."
+
+    def takes_labels(self, source: Source) -> bool:
+        return span_labels.is_list(source)
+
+    def read_labels(self, source: Source) -> tuple[Self, Sequence[Metric], list[Labelled]]:
+        """Each labelled span is scored as an output of its own, so the judge is asked just as in a run."""
+        judging_all = self.model_copy(update={"judge": True, "field": None, "categories": None})
+        metrics = (Metric("entailed"), Metric("tightness_score", 1, 5, pass_at=TIGHT))
+        return judging_all, metrics, span_labels.read_labelled(source)
+
+    def compared(self, item: Labelled, row: Row) -> dict[str, Any]:
+        ruling = self.spans_of(row)[0]
+        about = {"id": item.case.id, "fact": item.case.input["facts"][0]["text"], "context": ruling["context"]}
+        judge = {name: ruling[name] for name in (*item.labels, "explanation")}
+        return {"format": 1, **about, "label": item.labels, "judge": judge}
 
     def _inquiry(self, item: Item, document: Document, span: Span) -> Inquiry[_Ruling]:
         before, inside, after = document.window(span, self.context_chars)

@@ -1,25 +1,26 @@
 """The scorer for the tools that an agent called: their names, arguments and order."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from evalbot.errors import Invalid, suggest
 from evalbot.files.values import MISSING, composed, parsed
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, Call, call_in, calls_of, given
+from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, call_in, calls_of, given
+from evalbot.scorers.protocols import Shape
 from evalbot.scorers.reference import ReferenceScorer, quoted, same
 
 _CALL_KEYS = (*NAME_KEYS, *ARGUMENT_KEYS, "function", "type", "id", "call_id")
 
 
-class ToolCalls(ReferenceScorer[list[Call]]):
-    reads = "calls"
+class ToolCalls(ReferenceScorer[list[ToolCall]]):
+    reads: ClassVar[Shape] = "calls"
 
     arguments: Literal["exact", "subset", "ignore"] = "exact"
     ordered: bool = True
     allow_extra: bool = False
 
-    def read(self, value: Any) -> list[Call]:
+    def read(self, value: Any) -> list[ToolCall]:
         value = parsed(value)
         if isinstance(value, dict) and "tool_calls" in value:
             value = value["tool_calls"]
@@ -42,7 +43,7 @@ class ToolCalls(ReferenceScorer[list[Call]]):
             return Score(0.0, f"called in another order: {quoted(', '.join(call.name for call in made))}")
         return 1.0
 
-    def _fits(self, call: Call, want: Call) -> bool:
+    def _fits(self, call: ToolCall, want: ToolCall) -> bool:
         if call.name != want.name:
             return False
         if self.arguments == "ignore" or want.arguments is MISSING:
@@ -50,7 +51,7 @@ class ToolCalls(ReferenceScorer[list[Call]]):
         return (same if self.arguments == "exact" else _covers)(given(call), want.arguments)
 
 
-def spelled(calls: list[Call]) -> list[dict[str, Any]]:
+def spelled(calls: list[ToolCall]) -> list[dict[str, Any]]:
     return [{"name": name} | ({} if stated is MISSING else {"arguments": stated}) for name, stated in calls]
 
 
@@ -90,15 +91,15 @@ def _in_order(fits: list[list[int]]) -> bool:
     return True
 
 
-def _missing(want: Call, spare: list[Call]) -> str:
+def _missing(want: ToolCall, spare: list[ToolCall]) -> str:
     for call in spare:
         if call.name == want.name:
             return f"called {quoted(call.name)} with {quoted(given(call))}, not {quoted(want.arguments)}"
     return f"lacks a call to {quoted(want.name)}"
 
 
-def _expected_call(item: Any) -> Call:
-    named = Call(composed(item), MISSING) if item and isinstance(item, str) else None
+def _expected_call(item: Any) -> ToolCall:
+    named = ToolCall(composed(item), MISSING) if item and isinstance(item, str) else None
     if (call := call_in(item) if isinstance(item, dict) else named) is None:
         raise Invalid(f"an expected call must be a tool's name or `{{name, arguments}}`, not {quoted(item)}.")
     # A mistyped `arguments` would otherwise accept any.

@@ -18,7 +18,7 @@ from evalbot.files.validation import validated
 from evalbot.gate.rules import Rule
 from evalbot.options import Label, Number, Options, Text, problem
 from evalbot.records import EPSILON
-from evalbot.suite.entries import Entry
+from evalbot.suite.entries import CaseEntry
 from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE
 
 OVERALL = "rubric"
@@ -109,7 +109,7 @@ class _Threshold(Rule):
 class Translation:
     keys: dict[str, Any]
     """As in a `suite.yaml`."""
-    entries: list[Entry]
+    entries: list[CaseEntry]
 
 
 def translate(root: Path, source: Source) -> Translation:
@@ -129,7 +129,7 @@ def translate(root: Path, source: Source) -> Translation:
             "scorers": [{"type": "rubric", "dimensions": dimensions}],
             "gate": [*_rules(suite, means), {"tolerance": None}],
         },
-        [Entry(place, case.model_dump(exclude_none=True) | traps.get(case.id, {})) for place, case in cases],
+        [CaseEntry(place, case.model_dump(exclude_none=True) | traps.get(case.id, {})) for place, case in cases],
     )
 
 

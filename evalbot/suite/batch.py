@@ -12,7 +12,7 @@ from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import validated
 from evalbot.options import Label
-from evalbot.suite.entries import Entry
+from evalbot.suite.entries import CaseEntry
 from evalbot.suite.folders import BATCH_FILE, CASES, first_case_file
 from evalbot.suite.spec import CaseFiles
 
@@ -51,7 +51,7 @@ def find(folder: Path, wanted: CaseFiles, place: Place) -> Path | None:
 
 def read(
     root: Path, top: Path, predictions: Path | None, recorded: bool, place: Place
-) -> tuple[list[Source], Iterator[Entry]]:
+) -> tuple[list[Source], Iterator[CaseEntry]]:
     """The files that decide the cases, whether or not they exist, and the cases. Only `recorded` ones get spans."""
     if predictions and not recorded:
         raise place.at("predictions").error("the spans come from `predictions` or from a `target`. Keep one.")
@@ -72,7 +72,7 @@ def read(
                 spans = _inside(root, mirror, mirror / CASES / folder.name / DOCUMENTS / f"{name}{ending}")
                 files.append(spans)
                 case["output"] = _spans(spans)
-            entries.append(Entry(at, case))
+            entries.append(CaseEntry(at, case))
     known = {file.path for file in files}
     for path in sorted((mirror / CASES).glob(f"*/{DOCUMENTS}/**/[!.]*{ending}")) if recorded else ():
         if path not in known:  # its spans would count for nothing

@@ -19,7 +19,7 @@ from evalbot.files.values import MISSING, Alternatives, dig, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
-from evalbot.suite.entries import Entry, check_count
+from evalbot.suite.entries import CaseEntry, check_count
 from evalbot.suite.spec import CASE_FIELDS
 
 
@@ -49,7 +49,7 @@ class Cases:
     """The entries' notes, each once."""
 
 
-def collect(entries: Iterable[Entry], renames: Mapping[str, str], recorded: Sequence[Variant] | None) -> Cases:
+def collect(entries: Iterable[CaseEntry], renames: Mapping[str, str], recorded: Sequence[Variant] | None) -> Cases:
     """`recorded` is the variants of a suite with no target, whose entries each hold one variant's output."""
     cases = Cases()
     seen: dict[tuple[str, str | None], Place] = {}
@@ -89,7 +89,7 @@ def _question(case: Case) -> tuple[Any, ...]:
     return case.input, case.expected, folded(case.category or "")
 
 
-def _fields(entry: Entry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:
+def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:
     if not isinstance(entry.data, dict):
         raise entry.place.error("a case must be a mapping, such as `{input: ..., expected: ...}`.")
     if limits.too_deep(entry.data):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from json import dumps, loads
 from typing import Any, cast
 
@@ -14,8 +14,8 @@ from evalbot.files.source import Keys, Place
 from evalbot.files.validation import adapter, explain
 from evalbot.files.values import MISSING, dig
 from evalbot.records import Case, Usage
-from evalbot.scorers import KINDS
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
+from evalbot.scorers.protocols import RunsCode, VariesByCase
 from evalbot.suite.cases import Cases
 from evalbot.suite.spec import ScorerList, Spec
 from evalbot.targets.results import ResultsTarget
@@ -31,11 +31,9 @@ class Checks(Scorer):
         return self.type == JUDGED
 
     def instructions(self) -> str:
-        return (
-            KINDS["rubric"].model_validate({"type": "rubric", "criterion": "the case's own"}).instructions()
-            if self.judged
-            else ""
-        )
+        from evalbot.scorers.rubric import Rubric
+
+        return Rubric.model_validate({"type": "rubric", "criterion": "the case's own"}).instructions()
 
     def of(self, case: Case) -> list[Scorer]:
         return [scorer for scorer in own_scorers(case) if scorer.judged == self.judged]
@@ -132,7 +130,13 @@ def _checked(case: Case, place: Place) -> list[Scorer]:
     except ValidationError as error:
         raise explain(error, place.at("scorers")) from None
     for index, scorer in enumerate(scorers):
-        if scorer.suite_only or scorer.categories:
+        # The yardstick must know of the files that a scorer runs, and weights take a whole run.
+        if scorer.categories or _needs_suite(type(scorer)):
             what = "categories" if scorer.categories else scorer.type
             raise place.at("scorers", index).error(f"a case's own scorers cannot use `{what}`. Move it to the suite's.")
     return scorers
+
+
+@cache
+def _needs_suite(kind: type[Scorer]) -> bool:
+    return issubclass(kind, RunsCode | VariesByCase)

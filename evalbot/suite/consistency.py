@@ -9,6 +9,7 @@ from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import Metric
+from evalbot.scorers.protocols import RunsCode
 from evalbot.suite.fixtures import fixtures_of
 from evalbot.suite.model import ROW_METRICS, WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
@@ -81,7 +82,11 @@ def _scorer_faults(suite: Suite) -> Iterator[Fault]:
         for name in sorted(names & taken):
             yield ("scorers", index), f"another metric is called `{name}`. Give this scorer its own `name`."
         taken |= names
-        if len(files := scorer.sources()) == 1 and not (suite.root / files[0]).is_file():
+        if (
+            isinstance(scorer, RunsCode)
+            and len(files := scorer.sources()) == 1
+            and not (suite.root / files[0]).is_file()
+        ):
             yield ("scorers", index), _no_file(suite, files[0])
         yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
     for index, judge in enumerate(suite.spec.judge):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalbot.errors import Invalid
 from evalbot.files.source import Keys
+from evalbot.scorers.protocols import DerivesCases
 from evalbot.suite.cases import Cases
 from evalbot.suite.spec import Spec
 
@@ -14,6 +15,8 @@ def add_derived(cases: Cases, spec: Spec, where: Callable[[Keys], str]) -> None:
     written = [case for case in cases.by_id.values() if not case.at_most]
     passed = spec.target.with_ if spec.target else None
     for index, scorer in enumerate(spec.scorers):
+        if not isinstance(scorer, DerivesCases):
+            continue
         for source in written:
             try:
                 derived = scorer.derive(source, passed)

@@ -16,7 +16,7 @@ _NAMED = 5
 
 class Difference(NamedTuple):
     sentence: str
-    hides: bool = True
+    weakens: bool = True
     """It could hide what the base's yardstick would find."""
 
 
@@ -41,7 +41,7 @@ def differences(base: Suite, head: Suite, edits: Edits) -> list[Difference]:
     if edits.scoring:
         found.append(Difference(f"It edits files that the scorers may use: {listing(edits.scoring, _NAMED)}."))
     if edits.baseline:
-        found.append(Difference("It edits `baseline.json`. The base's copy applies.", hides=False))
+        found.append(Difference("It edits `baseline.json`. The base's copy applies.", weakens=False))
     return found
 
 
@@ -68,7 +68,7 @@ def _cases(base: Sequence[Case], head: Sequence[Case]) -> Iterator[Difference]:
     for verb, ids in (changed | {"adds": list(new)}).items():
         if ids:
             sentence = f"It {verb} {counted(len(ids), 'case')}: {listing(ids, _NAMED)}."
-            yield Difference(sentence, hides=verb != "puts `must_pass` on")
+            yield Difference(sentence, weakens=verb != "puts `must_pass` on")
 
 
 def _verbs(old: Case, new: Case | None) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _scorers(base: Spec, head: Spec) -> Iterator[Difference]:
         elif keys := [key for name in before for key in before[name] if before[name][key] != after[name][key]]:
             yield Difference(f"It changes the judge's {listing(dict.fromkeys(keys))}.")
     if models := repriced(base, head):
-        yield Difference(f"It changes the price of {listing(models, _NAMED)}.", hides=False)
+        yield Difference(f"It changes the price of {listing(models, _NAMED)}.", weakens=False)
 
 
 def _rules(base: Sequence[Rule], head: Sequence[Rule]) -> Iterator[Difference]:
@@ -113,7 +113,7 @@ def _rules(base: Sequence[Rule], head: Sequence[Rule]) -> Iterator[Difference]:
         return
     yield from _named("removes", "rule", gone)
     # A tolerance takes the place of the default one.
-    yield from _named("adds", "rule", added, hides=any("tolerance" in new[text].model_fields_set for text in added))
+    yield from _named("adds", "rule", added, weakens=any("tolerance" in new[text].model_fields_set for text in added))
 
 
 def _written(rule: Rule) -> str:
@@ -128,7 +128,7 @@ def _written(rule: Rule) -> str:
 
 def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
     old, new = base.max_errors, head.max_errors
-    hiding = {
+    weakening = {
         "blocking": base.blocking,
         "confirm": True,
         "max_errors": new.amount > (old.amount if old.percent == new.percent else 0),
@@ -136,32 +136,32 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
         "repeats": head.repeats < base.repeats,
         "self_accept": False,
     }
-    for key, hides in hiding.items():
+    for key, weakens in weakening.items():
         if (values := [getattr(spec, key) for spec in (base, head)])[0] != values[1]:
             before, after = (f"{value:g}" if isinstance(value, float) else str(value).lower() for value in values)
-            yield Difference(f"It changes `{key}` from {before} to {after}.", hides)
+            yield Difference(f"It changes `{key}` from {before} to {after}.", weakens)
     tiers = [name for name in base.tiers | head.tiers if base.tiers.get(name) != head.tiers.get(name)]
     yield from _named("changes", "tier", tiers)
     if dropped := [glob for glob in base.yardstick if glob not in head.yardstick]:
-        yield Difference(f"It takes {listing(dropped, _NAMED)} out of `yardstick`.", hides=False)
+        yield Difference(f"It takes {listing(dropped, _NAMED)} out of `yardstick`.", weakens=False)
     if base.paths != head.paths:  # a change to the suite's own file always runs it
         before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
-        yield Difference(f"It changes `paths` from {before} to {after}.", hides=False)
+        yield Difference(f"It changes `paths` from {before} to {after}.", weakens=False)
 
 
 def _answering(base: Suite, head: Suite) -> Iterator[Difference]:
     """Each side answers in its own way under either yardstick, so the second would show nothing of these."""
     if base.spec.target and not head.spec.target:
-        yield Difference("It replaces the target with recorded outputs.", hides=False)
+        yield Difference("It replaces the target with recorded outputs.", weakens=False)
     if "expected" in head.target.with_ and "expected" not in base.target.with_:
-        yield Difference("It gives the target each case's `expected`.", hides=False)
-    yield from _named("removes", "variant", removed_variants(base, head), hides=False)
+        yield Difference("It gives the target each case's `expected`.", weakens=False)
+    yield from _named("removes", "variant", removed_variants(base, head), weakens=False)
     if not is_swap(base, head):
         known = {variant.label for variant in base.variants}
         added = [variant.label for variant in head.variants if variant.label and variant.label not in known]
-        yield from _named("adds", "variant", added, hides=False)
+        yield from _named("adds", "variant", added, weakens=False)
 
 
-def _named(verb: str, noun: str, names: Sequence[str], hides: bool = True) -> Iterator[Difference]:
+def _named(verb: str, noun: str, names: Sequence[str], weakens: bool = True) -> Iterator[Difference]:
     if names:
-        yield Difference(f"It {verb} the {noun}{'s' if len(names) > 1 else ''} {listing(names, _NAMED)}.", hides)
+        yield Difference(f"It {verb} the {noun}{'s' if len(names) > 1 else ''} {listing(names, _NAMED)}.", weakens)

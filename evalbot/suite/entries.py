@@ -26,7 +26,7 @@ _COLUMNS = (*(name for names in CASE_FIELDS.values() for name in names), "contex
 
 
 @dataclass(slots=True)
-class Entry:
+class CaseEntry:
     place: Place
     data: Any
     name: str | None = None
@@ -64,7 +64,7 @@ def _is_cases(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "~$")) and path.is_file()
 
 
-def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str] = ()) -> Iterator[Entry]:
+def read_entries(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str] = ()) -> Iterator[CaseEntry]:
     """`columns` are those that the caller will look for in a table, besides a case's fields."""
     entries = list(islice(_written(source, name, wanted, columns), limits.CASES + 1))
     check_count(len(entries), entries[-1].place if entries else Place(source))
@@ -82,7 +82,7 @@ def check_count(cases: int, last: Place) -> None:
         raise last.error(f"there are over {limits.CASES:,} cases. Split the suite.")
 
 
-def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str]) -> Iterator[Entry]:
+def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str]) -> Iterator[CaseEntry]:
     suffix = source.path.suffix.lower()
     if suffix not in _SUFFIXES:
         raise Invalid(f"{source.name}: cases are read from {listing(_SUFFIXES)} files. Rename or convert it.")
@@ -95,10 +95,10 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
             (*_COLUMNS, "scorers", *promptfoo.EXPECTED, *renamed, *columns),
             {*_VERBATIM, *renamed, *promptfoo.EXPECTED},
         )
-        yield from (Entry(place, data) for place, data in rows)
+        yield from (CaseEntry(place, data) for place, data in rows)
         return
     if holds_lines(source):
-        yield from (Entry(place, data) for place, data in read_lines(source))
+        yield from (CaseEntry(place, data) for place, data in read_lines(source))
         return
     place, data = Place(source), read_document(source)
     key = None if promptfoo.is_config(data) else wanted.key or _only_list(data, wanted, place)
@@ -108,9 +108,9 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
             raise place.error(f"there is no `{key}`. {suggest(key, data if isinstance(data, dict) else ())}")
         place, data = place.at(*key.split(".")), found
     if isinstance(data, list):
-        yield from (Entry(place.at(index), item) for index, item in enumerate(data))
+        yield from (CaseEntry(place.at(index), item) for index, item in enumerate(data))
     elif data is not None:
-        yield Entry(place, data, name)
+        yield CaseEntry(place, data, name)
 
 
 def _only_list(data: Any, wanted: CaseFiles, place: Place) -> str | None:

@@ -5,6 +5,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from evalbot.files.spellings import in_one_spelling, spelling_notes, spellings
+from evalbot.scorers.protocols import ByCategory
 from evalbot.suite.cases import Cases
 from evalbot.suite.spec import Spec
 
@@ -14,7 +15,7 @@ _Part = TypeVar("_Part", bound=BaseModel)
 def unify_labels(spec: Spec, cases: Cases) -> tuple[Spec, list[str]]:
     """Respells the cases, and returns the spec with its rules and scorers in their spelling, and notes."""
     fixed: list[str] = []
-    if any(scorer.by_category for scorer in spec.scorers):
+    if any(isinstance(scorer, ByCategory) for scorer in spec.scorers):
         from evalbot.scorers.escalation.terms import METRICS
 
         fixed += METRICS

@@ -18,11 +18,12 @@ from evalbot.files.validation import validated
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.protocols import AsksJudge, FitsSuite
 from evalbot.suite import batch, consistency
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
 from evalbot.suite.derived import add_derived
-from evalbot.suite.entries import Entry, find_files, read_entries
+from evalbot.suite.entries import CaseEntry, find_files, read_entries
 from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file, suite_name
 from evalbot.suite.labels import unify_labels
 from evalbot.suite.model import Suite
@@ -63,12 +64,13 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         archon.default_votes(overridden.data)
     spec = validated(Spec, overridden.data, overridden.where)
     names_judge = "judge" in spec.model_fields_set
-    spec = spec.model_copy(update={"scorers": [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]})
+    scorers = [each.in_suite(names_judge=names_judge) if isinstance(each, FitsSuite) else each for each in spec.scorers]
+    spec = spec.model_copy(update={"scorers": scorers})
     variants = _variants(spec, Place(source, ("variants",)))
     wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
     content: object = root
     if isinstance(spec.target, ResultsTarget):
-        files, entries = list[Source](), iter(list[Entry]())
+        files, entries = list[Source](), iter(list[CaseEntry]())
     elif translated:
         if spec.cases:
             raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
@@ -121,7 +123,7 @@ def _few(notes: list[str]) -> list[str]:
     return [*notes[:_NAMED_FILES], f"There are {rest:,} more files that are not UTF-8."] if rest > 1 else notes
 
 
-def _case_files(root: Path, folder: Path, wanted: CaseFiles, place: Place) -> tuple[list[Source], Iterator[Entry]]:
+def _case_files(root: Path, folder: Path, wanted: CaseFiles, place: Place) -> tuple[list[Source], Iterator[CaseEntry]]:
     found = find_files(folder, wanted, place)
     files = {Source.under(root, Path(os.path.normpath(path))): name for path, name in found.items()}
     return list(files), (entry for file, name in files.items() for entry in read_entries(file, name, wanted))
@@ -156,6 +158,6 @@ def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
         options["judge"], unscoring = [], {"base_url", "api_key_env", "model"}
         for judge in sorted(spec.judge, key=lambda judge: judge.name):
             options["judge"] += [judge.name, judge.model_dump(mode="json", exclude_defaults=True, exclude=unscoring)]
-        options["judge"].append(scorer.instructions())
+        options["judge"].append(scorer.instructions() if isinstance(scorer, AsksJudge) else "")
     files = [Source.under(root, root / name) for name in spec.sources(scorer) if (root / name).is_file()]
     return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evalbot.errors import Invalid
+from evalbot.errors import Invalid, listing
 from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
+from evalbot.llm.spec import Judge
 from evalbot.records import COST, LATENCY, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite.folders import BASELINE_FILE
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import Target
+from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
 
 PULL_TIER, WHOLE_TIER = "pr", "all"
@@ -43,6 +45,11 @@ class Suite:
     notes: tuple[str, ...] = ()
     """What a reader should know about how its files were read."""
 
+    @classmethod
+    def bare(cls) -> "Suite":
+        """One with the default rule and nothing else, for results that were scored elsewhere."""
+        return cls("", Path(), Path(), Spec(), RecordedTarget(outputs={}), [], [], {}, {}, [], {}, {})
+
     @property
     def gate(self) -> Gate:
         return Gate(self.spec.gate, self.spec.max_errors, self.spec.confirm)
@@ -58,12 +65,20 @@ class Suite:
             raise Invalid(f"{message} Name another suite, or use that tool's own options.")
 
     @property
+    def judges(self) -> list[Judge]:
+        """None unless a scorer asks them."""
+        return self.spec.judge if any(scorer.judged for scorer in self.spec.scorers) else []
+
+    @property
     def judge_in_words(self) -> str | None:
-        if not any(scorer.judged for scorer in self.spec.scorers):
-            return None
-        return " + ".join(
-            f"`{judge.name}`" + (f", {judge.votes} votes" if judge.votes > 1 else "") for judge in self.spec.judge
-        )
+        each = (f"`{judge.name}`" + (f", {judge.votes} votes" if judge.votes > 1 else "") for judge in self.judges)
+        return " + ".join(each) or None
+
+    @property
+    def why_empty(self) -> str:
+        if self.whole:
+            return "This part of the suite has no case that can be scored, so nothing was measured. Widen it."
+        return f"There are no cases in {listing(self.case_files)}, so nothing was measured. Add some."
 
     @property
     def baseline_path(self) -> Path:

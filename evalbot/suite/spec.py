@@ -6,6 +6,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    GetJsonSchemaHandler,
     PlainValidator,
     field_validator,
     model_validator,
@@ -17,10 +18,11 @@ from evalbot.files.spellings import folded
 from evalbot.files.validation import adapter
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
 from evalbot.llm.spec import Budget, Judge, Price
-from evalbot.options import Count, Label, Many, Number, Options, Text, function_files, problem
+from evalbot.options import TEXT, Count, Label, Many, Number, OneOf, Options, Text, function_files, problem
 from evalbot.records import Case
 from evalbot.redaction import withheld
 from evalbot.scorers.base import Scorer
+from evalbot.scorers.protocols import RunsCode
 from evalbot.targets.base import Target
 from evalbot.targets.results import ResultsTarget
 
@@ -70,6 +72,26 @@ def _target(value: Any) -> Target:
     raise problem(f"`target` has {listing(named)}. Keep one.", named[-1])
 
 
+def _target_forms(schema_of: GetJsonSchemaHandler) -> list[Any]:
+    return [schema_of(adapter(kind).core_schema) for kind in targets.KINDS.values()]
+
+
+def _scorer_forms(schema_of: GetJsonSchemaHandler) -> list[Any]:
+    """Each kind by its name alone, in full, and as `{NAME: VALUE}`."""
+    forms = []
+    for kind in dict.fromkeys(scorers.KINDS.values()):
+        names = [name for name, each in scorers.KINDS.items() if each is kind]
+        pattern = f"^({'|'.join(names).replace('@K', '@[0-9]+')})$"
+        named = {"anyOf": [{"enum": [name.replace("@K", "@5") for name in names]}, TEXT | {"pattern": pattern}]}
+        forms += [named, reference := schema_of(adapter(kind).core_schema)]
+        full = schema_of.resolve_ref_schema(reference)
+        options = full["properties"]
+        options["type"] = named
+        rest = {key: value for key, value in options.items() if key not in ("type", kind.short)}
+        forms += [full | {"properties": {n: options[kind.short], **rest}, "required": [n]} for n in names if kind.short]
+    return forms
+
+
 def _scorer(value: Any) -> Scorer:
     options = {"type": value} if isinstance(value, str) else _spelled_out(value)
     if not isinstance(options, dict) or not isinstance(options.get("type"), str):
@@ -81,7 +103,7 @@ def _scorer(value: Any) -> Scorer:
     return kind.model_validate(options)
 
 
-ScorerList = Many[Annotated[Scorer, PlainValidator(_scorer)]]
+ScorerList = Many[Annotated[Scorer, PlainValidator(_scorer), OneOf(_scorer_forms)]]
 
 
 def _spelled_out(value: Any) -> Any:
@@ -139,8 +161,10 @@ class Tier(Options):
 
 class Spec(Options):
     title: Label | None = None
-    cases: Annotated[CaseFiles, BeforeValidator(_case_files)] | None = None
-    target: Annotated[Target, PlainValidator(_target)] | None = None
+    cases: (
+        Annotated[CaseFiles, BeforeValidator(_case_files, json_schema_input_type=str | list[str] | CaseFiles)] | None
+    ) = None
+    target: Annotated[Target, PlainValidator(_target), OneOf(_target_forms)] | None = None
     variants: dict[str, Annotated[Many[Any], Field(min_length=1)]] = {}
     scorers: Annotated[ScorerList, Field(min_length=1)] = []
     gate: Many[Rule] = []
@@ -160,7 +184,9 @@ class Spec(Options):
     tiers: dict[Label, Tier] = {}
     confirm: bool = True
     self_accept: bool = True
-    judge: Annotated[list[Judge], PlainValidator(_judges)] = Field(default_factory=lambda: [Judge()])
+    judge: Annotated[list[Judge], PlainValidator(_judges, json_schema_input_type=str | Judge | list[str | Judge])] = (
+        Field(default_factory=lambda: [Judge()])
+    )
     """One model, or a panel."""
     budget: Budget | None = None
     prices: dict[str, Price] = {}
@@ -189,7 +215,8 @@ class Spec(Options):
     def sources(self, scorer: Scorer) -> list[str]:
         """The files, relative to the checkout, whose content decides a scorer's scores."""
         functions = [judge.function for judge in self.judge if judge.function and scorer.judged]
-        return scorer.sources() + [file for function in functions for file in function_files(function)]
+        own = scorer.sources() if isinstance(scorer, RunsCode) else []
+        return own + [file for function in functions for file in function_files(function)]
 
     @property
     def serial(self) -> bool:

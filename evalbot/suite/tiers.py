@@ -1,9 +1,11 @@
 """A part of a suite, and the cells that it leaves out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from evalbot.records import Metric
+from evalbot.records import Case, Metric
+from evalbot.scorers.base import Scorer
+from evalbot.scorers.protocols import VariesByCase, without_judge
 from evalbot.suite.model import Suite
 from evalbot.suite.spec import Tier
 
@@ -19,7 +21,7 @@ def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
     held |= {case.source for case in suite.cases if case.source and case.id in held}  # the two go together
     cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
     if not all(tier.judge for tier in tiers):
-        scorers = list(filter(None, (scorer.without_judge() for scorer in scorers)))
+        scorers = without_judge(scorers)
         judged = {m.name for s in suite.spec.scorers for m in s.metrics()} - {
             m.name for s in scorers for m in s.metrics()
         }
@@ -45,7 +47,13 @@ def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:
 
 def _places(suite: Suite, others: Sequence[str]) -> dict[Place, None]:
     places: dict[Place, None] = {}
+    due = [(scorer, _due(scorer)) for scorer in suite.spec.scorers]
     for case in (case for case in suite.cases if not case.at_most):
-        names = [name for scorer in suite.spec.scorers if scorer.applies(case) for name in scorer.metrics_for(case)]
+        names = [name for scorer, metrics in due if scorer.applies(case) for name in metrics(case)]
         places |= dict.fromkeys((name, category) for name in (*names, *others) for category in (None, case.category))
     return places
+
+
+def _due(scorer: Scorer) -> Callable[[Case], Iterable[str]]:
+    names = [metric.name for metric in scorer.metrics()]
+    return scorer.due if isinstance(scorer, VariesByCase) else lambda _: names

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
+from evalbot.calls import Call
 from evalbot.llm.gateway import Gateway, Host
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Many, Options
@@ -16,14 +17,6 @@ from evalbot.process.start import Start
 from evalbot.records import Case, Variant
 
 DEFAULT_CONCURRENCY = 8
-
-
-class Call(NamedTuple):
-    """One request for an output."""
-
-    case: Case
-    variant: Variant
-    repeat: int
 
 
 class Setting(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from evalbot.calls import Call
 from evalbot.files.values import as_text, parsed
 from evalbot.options import Text
 from evalbot.process.child import Reply
@@ -12,7 +13,7 @@ from evalbot.process.command import run_command
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
 from evalbot.process.worker import Message, Worker
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Setting, Target
 
 
 class CommandTarget(Target):

@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from evalbot.calls import Call
 from evalbot.options import Function, function_files
 from evalbot.process.pool import Pool
 from evalbot.process.worker import Message
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Setting, Target
 
 
 class FunctionTarget(Target):

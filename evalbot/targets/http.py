@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import BeforeValidator, JsonValue, model_validator
 
+from evalbot.calls import Call
 from evalbot.errors import Invalid, Unmeasured, listing
 from evalbot.files.placeholders import PLACEHOLDER, expanded
 from evalbot.files.values import MISSING, as_text, dig
@@ -19,10 +20,10 @@ from evalbot.options import Label, Text, problem
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
 from evalbot.records import Variant
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Call, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Setting, Target
 
 if TYPE_CHECKING:
-    from evalbot.targets.server import Request, Server
+    from evalbot.targets.server import HttpRequest, Server
 
 _EXAMPLE = "http://127.0.0.1:$EVALBOT_PORT/ask"
 _ORIGIN = re.compile(r"https?://[^/?#{\s]+(?=[/?#]|$)")
@@ -89,7 +90,7 @@ class HttpTarget(Target):
             await server.wait()
             yield answer
 
-    async def _once(self, server: "Server", request: Callable[[Call], "Request"], call: Call) -> Reply:
+    async def _once(self, server: "Server", request: Callable[[Call], "HttpRequest"], call: Call) -> Reply:
         try:
             reply = await server.ask(request(call))
         except Invalid as error:
@@ -114,9 +115,9 @@ class HttpTarget(Target):
             pass
         raise Unmeasured(f"`http` has no valid host and port. Write a URL such as `{_EXAMPLE}`.")
 
-    def _compiled(self, root: Path, expand: Callable[[str], str]) -> Callable[[Call], "Request"]:
+    def _compiled(self, root: Path, expand: Callable[[str], str]) -> Callable[[Call], "HttpRequest"]:
         from evalbot.targets.sandbox import Sandbox, in_json, plain
-        from evalbot.targets.server import Request
+        from evalbot.targets.server import HttpRequest
 
         sandbox, escaping = Sandbox(root), Sandbox(root, lambda value: quote(plain(value), safe=""))
         url = escaping.text(expand(self.http), "http")
@@ -130,15 +131,15 @@ class HttpTarget(Target):
         else:
             body, kind = sandbox.value(self.body, "body"), "text/plain; charset=utf-8"
 
-        def request(call: Call) -> Request:
+        def request(call: Call) -> HttpRequest:
             values = self.values(call)
             sent = {name: text(values).strip() for name, text in headers.items()}
             if self.method == "GET":
-                return Request(self.method, url(values), sent, None)
+                return HttpRequest(self.method, url(values), sent, None)
             default = {"input": call.case.input, **self.passed(call.case), **call.variant.settings}
             content = default if self.body is None else body(values)
             sent.setdefault("content-type", kind if isinstance(content, str) else "application/json")
-            return Request(self.method, url(values), sent, as_text(content))
+            return HttpRequest(self.method, url(values), sent, as_text(content))
 
         return request
 

@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalbot.calls import Call
 from evalbot.errors import Invalid, suggest
 from evalbot.files.validation import validated
 from evalbot.llm.base import Prompt, Question
@@ -15,7 +16,7 @@ from evalbot.options import Text
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
 from evalbot.records import Variant
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Call, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Setting, Target
 
 if TYPE_CHECKING:
     from evalbot.targets.sandbox import Sandbox
@@ -78,7 +79,9 @@ class PromptTarget(Target, ModelSpec):
             return Reply(error=error.message)
         if not text.strip():
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
-        question = Question(Prompt(text, system if system.strip() else None), read=str, draw=(call.repeat,))
+        question = Question(
+            Prompt(text, system if system.strip() else None), read=str, draw=(call.repeat,), fresh=call.fresh
+        )
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import SkipValidation
 
+from evalbot.calls import Call
 from evalbot.process.child import Reply
-from evalbot.targets.base import Advance, Answerer, Call, Setting, Target
+from evalbot.targets.base import Advance, Answerer, Setting, Target
 
 
 class RecordedTarget(Target):

@@ -6,10 +6,11 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
+from evalbot.calls import Call
 from evalbot.errors import Unmeasured
 from evalbot.options import Number, Text
 from evalbot.process.child import Reply
-from evalbot.targets.base import Advance, Answerer, Call, Setting, Target
+from evalbot.targets.base import Advance, Answerer, Setting, Target
 
 PRIVATE = "$EVALBOT_RESULTS"
 """Stands for a folder that is new and empty for each run of the command."""

@@ -19,6 +19,7 @@ from evalbot.llm.providers.server import asked_wait
 from evalbot.process.child import Reply, late
 from evalbot.process.start import Start
 from evalbot.redaction import redacted
+from evalbot.retrying import backoff, retry_async
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 60.0
@@ -32,7 +33,7 @@ _NOT_READY = (502, 503, 504)
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class HttpRequest:
     method: str
     url: str
     headers: dict[str, str]
@@ -87,30 +88,27 @@ class Server:
                 raise Unmeasured(f"There was {silent}. Check the URL, or run the server with `start`.")
             await asyncio.sleep(pause := min(pause * 1.3, 0.5))
 
-    async def ask(self, request: Request) -> Reply:
+    async def ask(self, request: HttpRequest) -> Reply:
         """The reply's time is that of the last attempt. Raises `Unmeasured` if the server has died."""
         for name, value in request.headers.items():
             if re.search(r"[\x00-\x08\n-\x1f\x7f]", value):
                 return Reply(error=f"The header `{name}` cannot hold a line break or a control character.")
-        attempt = 0
-        while True:
-            began, attempt = time.perf_counter(), attempt + 1
-            try:
-                async with asyncio.timeout(self._timeout):
-                    response, data = await self._send(request)
-            except TimeoutError:
-                return Reply(error=late(self._timeout), seconds=self._timeout)
-            except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-                if self._start:
-                    self._start.check()
-                return Reply(error=f"The request to `{self._origin}` failed: {_reason(error)}.")
-            asked = asked_wait(response.headers, time.time())
-            wait = 2**attempt / 4 if asked is None else asked
-            if response.status_code not in _BUSY or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
-                return _reply(response, data, time.perf_counter() - began)
-            await asyncio.sleep(wait)
 
-    async def _send(self, request: Request) -> tuple[httpx2.Response, bytearray]:
+        async def attempt() -> tuple[httpx2.Response, bytearray, float]:
+            began = time.perf_counter()
+            async with asyncio.timeout(self._timeout):
+                return *await self._send(request), time.perf_counter() - began
+
+        try:
+            return _reply(*await retry_async(attempt, _pause))
+        except TimeoutError:
+            return Reply(error=late(self._timeout), seconds=self._timeout)
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            if self._start:
+                self._start.check()
+            return Reply(error=f"The request to `{self._origin}` failed: {_reason(error)}.")
+
+    async def _send(self, request: HttpRequest) -> tuple[httpx2.Response, bytearray]:
         headers = {name.encode(): value.encode() for name, value in request.headers.items()}
         sent = self._client.build_request(request.method, request.url, headers=headers, content=request.body)
         for _ in range(_REDIRECTS + 1):
@@ -126,6 +124,13 @@ class Server:
                 break
             sent = following
         return response, data
+
+
+def _pause(tried: tuple[httpx2.Response, ...] | BaseException, number: int) -> float | None:
+    if isinstance(tried, BaseException) or tried[0].status_code not in _BUSY or number == _ATTEMPTS:
+        return None
+    asked = asked_wait(tried[0].headers, time.time())
+    return backoff(0.5, number) if asked is None else asked if asked <= _LONGEST_WAIT else None
 
 
 def _destination(request: httpx2.Request) -> tuple[object, ...]:

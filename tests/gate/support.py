@@ -3,6 +3,6 @@ from dataclasses import replace
 from evalbot.gate.verdict import Comparison
 
 
-def judge(name, evidence, gate):
+def judge(evidence, gate):
     """With no re-runs, and so by plain thresholds."""
-    return Comparison(evidence, replace(gate, confirm=False)).result(name)
+    return Comparison(evidence, replace(gate, confirm=False)).judgement()

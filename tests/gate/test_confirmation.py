@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks import gate as benchmark
 from evalbot.gate.acceptance import BreachKeys, Waiver
-from evalbot.gate.repeats import judge_stored
+from evalbot.gate.repeats import comparison_of
 from evalbot.gate.reruns import Drawing
 from evalbot.gate.rules import Rule
-from evalbot.gate.trails import Runs, Trail
+from evalbot.gate.trails import CaseDraws, Runs
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Accepted, Case, Metric, Row, Run, Variant
 from tests.gate.support import judge
@@ -39,6 +39,10 @@ def evidence(base, head, count, repeats=1, baseline=None):
     return Evidence(cases, [Metric("m")], [Variant()], *runs, baseline and Run(rows=rows(baseline, ids), blessed=True))
 
 
+def judge_stored(evidence, gate):
+    return comparison_of(evidence, gate, BreachKeys(), None).judgement()
+
+
 def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
     """The result, and how many batches of re-runs it took."""
     comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
@@ -46,7 +50,7 @@ def confirmed(base, head, count, gate=None, *, first=None, batches=None, **optio
         ids = [case for (case, _), more in wanted.answers.items() for _ in range(more)]
         comparison.reruns.add(rows(head, ids), rows(base, ids) if wanted.on_base else [])
         taken += 1
-    return comparison.result("s"), taken
+    return comparison.judgement(), taken
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -64,7 +68,7 @@ def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
     first = evidence(base.__getitem__, head.__getitem__, count, baseline=blessed)
     gate = Gate([Rule(tolerance=rng.choice([0, 0.01, 0.2]), per=rng.sample(["overall", "category", "case"], 2))])
     result, batches = confirmed(base.__getitem__, head.__getitem__, count, gate, first=first)
-    plain = judge("s", first, gate)
+    plain = judge(first, gate)
     assert (result.verdict, result.cells, result.flaky) == (plain.verdict, plain.cells, [])
     assert batches <= 5
 
@@ -95,7 +99,7 @@ def test_reruns_never_pull_a_mean():
     side = chances(FLAKY, rng)
     first = evidence(side, side, 40)
     result, _ = confirmed(side, side, 40, first=first)
-    assert result.reruns and [c.delta for c in result.cells] == [c.delta for c in judge("s", first, Gate()).cells]
+    assert result.reruns and [c.delta for c in result.cells] == [c.delta for c in judge(first, Gate()).cells]
 
 
 def test_a_drop_that_was_not_run_again_is_never_noise():
@@ -131,12 +135,12 @@ def test_an_accepted_drop_stays_accepted_until_it_is_confirmed_worse():
 def test_stored_repeats_stand_in_for_reruns():
     rng = random.Random(5)
     base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
-    assert [judge_stored("s", evidence(base, base, 40, 24), Gate()).verdict for _ in range(20)].count("fail") <= 1
-    assert judge_stored("s", evidence(base, broken, 40, 24), Gate()).findings[0].cases == ["39"]
+    assert [judge_stored(evidence(base, base, 40, 24), Gate()).verdict for _ in range(20)].count("fail") <= 1
+    assert judge_stored(evidence(base, broken, 40, 24), Gate()).findings[0].cases == ["39"]
     draws = iter(range(999))
     lucky_at_first = evidence(lambda _: 1.0, lambda _: float(next(draws) < 40), 40, 24)
-    assert judge_stored("s", lucky_at_first, Gate()).verdict == "fail"
-    single = judge_stored("s", evidence(lambda _: 1.0, broken, 40), Gate())
+    assert judge_stored(lucky_at_first, Gate()).verdict == "fail"
+    single = judge_stored(evidence(lambda _: 1.0, broken, 40), Gate())
     assert (single.verdict, "plain threshold" in single.notes[0]) == ("fail", True)
 
 
@@ -145,19 +149,19 @@ def test_the_bets_are_fair_where_nothing_changed():
     for draw in (rng.random, lambda: float(rng.random() < 0.3)):
         on_cases, on_cells = [], []
         for _ in range(4000):
-            trail, runs = Trail("c", (1.0, 0.0)), Runs()
+            trail, runs = CaseDraws("c", (1.0, 0.0)), Runs()
             trail.add(draw(), draw())
             runs.add([draw() - draw() for _ in range(3)])
-            on_cases.append(trail.winnings)
-            on_cells.append(runs.winnings)
-        for winnings in (on_cases, on_cells):
-            assert fmean(winnings) <= 1 + 4 * stdev(winnings) / 4000**0.5
+            on_cases.append(trail.e_value)
+            on_cells.append(runs.e_value)
+        for e_value in (on_cases, on_cells):
+            assert fmean(e_value) <= 1 + 4 * stdev(e_value) / 4000**0.5
 
 
 def test_the_interval_is_the_paired_t_interval_over_cases():
     # Differences of -0.1 to -0.5 have a mean of -0.3 and a standard error of 0.0707, and t(4) is 2.776.
     for repeats in (1, 10):
-        [overall, *_] = judge("s", evidence(lambda _: 1.0, lambda n: 0.9 - n / 10, 5, repeats), Gate()).cells
+        [overall, *_] = judge(evidence(lambda _: 1.0, lambda n: 0.9 - n / 10, 5, repeats), Gate()).cells
         assert overall.interval == pytest.approx((-0.4963, -0.1037), abs=1e-4)
 
 

@@ -37,7 +37,7 @@ def verdict(start, rng, slow, broken=(), baseline=False):
     while wanted := comparison.reruns.round:
         cases = [case for (case, _), count in wanted.answers.items() for _ in range(count)]
         comparison.reruns.add(run(cases, broken), run(cases) if wanted.on_base else [])
-    return comparison.result("s").verdict
+    return comparison.judgement().verdict
 
 
 @pytest.mark.parametrize("start", [hash_order, coin, index_quality])

@@ -28,7 +28,7 @@ def run(values, variant=None):
 def gated(base, head, *rules, metric=M, categories=None, errors=0, baseline=None, must_pass=()):
     cases = [Case(f"c{n}", category=categories and categories[n], must_pass=n in must_pass) for n in range(len(head))]
     evidence = Evidence(cases, [metric], [Variant()], run(head), base and run(base), baseline and run(baseline))
-    return judge("s", evidence, Gate([Rule(**rule) for rule in rules], Allowance(errors)))
+    return judge(evidence, Gate([Rule(**rule) for rule in rules], Allowance(errors)))
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_a_drop_is_measured_from_the_better_of_base_and_baseline():
 def test_weights_pool_a_ratio():
     rows = [Row("c0", scores={"m": 1.0}, weights={"m": 3.0}), Row("c1", scores={"m": 0.0})]
     evidence = Evidence([Case("c0"), Case("c1")], [M], [Variant()], Run(rows=rows))
-    assert judge("s", evidence, Gate()).cells[0].head == 0.75
+    assert judge(evidence, Gate()).cells[0].head == 0.75
 
 
 def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed():
@@ -155,11 +155,11 @@ def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed()
 
     variants = [Variant(label, {"mode": label}) for label in "abc"]
     evidence = Evidence([Case("c0")], [M], variants, side(a=0, b=0.5, c=1), side(a=1, b=1, d=1))
-    result = judge("s", evidence, Gate())
+    result = judge(evidence, Gate())
     assert [cell.status for cell in result.cells] == ["regressed", "regressed", "new", "removed"]
     assert [finding.message[:21] for finding in result.findings] == ["`a` and `b` got worse"]
     only_c = Rule(variant={"mode": "c"}, min=1, tolerance=0)
-    assert judge("s", evidence, Gate([only_c])).verdict == "pass"
+    assert judge(evidence, Gate([only_c])).verdict == "pass"
 
 
 @pytest.mark.parametrize(
@@ -185,22 +185,19 @@ def with_faults(values, faults):
 @pytest.mark.parametrize("rule", [{"tolerance": 0.01}, {"tolerance": None, "min": 0.9}])
 def test_faults_that_max_errors_allows_must_be_few_too(faults, rule, verdict):
     cases, both = [Case(f"c{n}") for n in range(20)], with_faults([1] * 20, faults)
-    assert (
-        judge("s", Evidence(cases, [M], [Variant()], both, both), Gate([Rule(**rule)], Allowance(10))).verdict
-        == verdict
-    )
+    assert judge(Evidence(cases, [M], [Variant()], both, both), Gate([Rule(**rule)], Allowance(10))).verdict == verdict
 
 
 def test_a_fault_on_a_case_that_must_pass_is_no_failure_of_it():
     evidence = Evidence([Case("c0", must_pass=True), Case("c1")], [M], [Variant()], with_faults([1, 1], 1))
-    assert [finding.kind for finding in judge("s", evidence, Gate([], Allowance(1))).findings] == ["unmeasured"]
+    assert [finding.kind for finding in judge(evidence, Gate([], Allowance(1))).findings] == ["unmeasured"]
 
 
 def test_a_stale_baseline_cannot_stand_in_for_the_base():
     cases, baseline = [Case(f"c{n}") for n in range(10)], Run(rows=run([1]).rows, blessed=True)
     evidence = Evidence(cases, [M], [Variant()], run([1] + [0] * 9), baseline)
-    assert judge("s", evidence, Gate()).verdict == "pass"
-    assert judge("s", replace(evidence, due={case.id for case in cases}), Gate()).verdict == "error"
+    assert judge(evidence, Gate()).verdict == "pass"
+    assert judge(replace(evidence, due={case.id for case in cases}), Gate()).verdict == "error"
 
 
 def test_the_worst_score_everywhere_on_both_sides_measures_nothing():

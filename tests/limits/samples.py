@@ -5,7 +5,7 @@ import zipfile
 
 from openpyxl import Workbook
 
-from tests.results import test_formats as tools
+from tests.importers import test_formats as tools
 
 MARKS = {"a": True, "b": False}
 CASES = [

@@ -14,9 +14,9 @@ from evalbot.files.source import Source
 from evalbot.files.stored import result_json
 from evalbot.github import artifact
 from evalbot.github.mentions import command_in
-from evalbot.pipeline import history
-from evalbot.pipeline.baseline import Baseline, read_baseline
 from evalbot.pipeline.diff import diff
+from evalbot.store import history
+from evalbot.store.baseline import Baseline, read_baseline
 from evalbot.suite.load import load
 from tests.limits import samples
 from tests.limits.mutation import damaged, encoded, with_odd_bytes

@@ -160,7 +160,9 @@ def test_swapping_variants_never_passes_uncompared(project, models, code):
 
 def test_cases_with_a_score_on_one_side_only_are_counted_in_the_verdict(project):
     grade = "def grade(output, case): return output == case['expected'] or None"
-    project.commit(qa(app(crash=[0]), scorers="[{type: python, function: grade.py:grade}]") | {"grade.py": grade})
+    project.commit(
+        qa(app(crash=[0]), count=6, scorers="[{type: python, function: grade.py:grade}]") | {"grade.py": grade}
+    )
     project.branch({"app.py": app(1)})
     comment = project.evalbot("compare").comment
     assert "passed, with 2 uncompared cases" in comment and "no luck with q0" in comment

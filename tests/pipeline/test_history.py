@@ -1,4 +1,4 @@
-from evalbot.pipeline.history import joined
+from evalbot.store.history import joined
 from tests.support.suites import CASES, app, cases, qa
 
 

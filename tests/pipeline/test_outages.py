@@ -13,7 +13,8 @@ import pytest
 from evalbot.llm import endpoint
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
-from evalbot.running import scoring
+from evalbot.process import pool
+from evalbot.running import scorer_tools
 from tests.support.fake_http import Reply
 from tests.support.fake_model import fake_model, fault
 from tests.support.judging import material, ruling
@@ -149,7 +150,8 @@ def test_a_fault_from_any_call_onward_gives_no_wrong_verdict(
 ):
     """The harmless change slips once by chance, so that it has re-runs too."""
     monkeypatch.setattr(endpoint, "FIRST_WAIT", dict.fromkeys(endpoint.FIRST_WAIT, 0.001))
-    monkeypatch.setattr(scoring, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(scorer_tools, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(pool, "_FIRST_WARM_UP_SECONDS", 0.5)
     (suite, faults), world = KINDS[kind], World(project, tmp_path, monkeypatch, kind)
 
     def side(name):

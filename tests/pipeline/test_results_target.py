@@ -6,8 +6,8 @@ from evalbot.errors import Invalid
 from evalbot.gate.acceptance import Waiver
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.wrapped import MOST_RERUNS
 from evalbot.records import Accepted
+from evalbot.running.sides import MOST_RERUNS
 
 TOOL = """
 import json, os, sys

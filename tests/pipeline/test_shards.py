@@ -208,10 +208,10 @@ def test_each_shard_has_the_whole_budget_and_the_reruns_get_what_all_left(projec
     def merged(calls):
         request = Request(project.root, overrides={"budget.calls": str(calls)}, fresh=True)
         [result] = flow.compare(split(request, base, tmp_path / "shards"), base).suites
-        return result.verdict, result.spent.calls, any("`budget`" in note for note in result.notes)
+        return result.verdict, result.spent.calls, any("`budget`" in each.message for each in result.findings)
 
-    assert merged(6) == ("fail", 7, True)
-    assert merged(9) == ("fail", 9, True)
+    assert merged(6) == ("error", 7, True)
+    assert merged(9) == ("error", 9, True)
     assert merged(15) == ("fail", 15, False)
     with pytest.raises(Unmeasured, match="The `budget` of 1 call"):
         merged(1)
@@ -235,8 +235,10 @@ TURN = ["start base", "stop base", "start head", "stop head"]
 
 
 @pytest.mark.parametrize("kept", [6, 1], ids=["same cases", "cases removed"])
-@pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", TURN)])
-def test_serial_sides_take_one_turn_in_a_shard_and_one_for_reruns(project, tmp_path, kept, wrong, verdict, reruns):
+@pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", 5 * TURN)])
+def test_serial_sides_take_one_turn_in_a_shard_and_one_for_each_round_of_reruns(
+    project, tmp_path, kept, wrong, verdict, reruns
+):
     base = project.commit(served(tmp_path))
     project.branch({"wrong.txt": wrong, CASES: cases(kept)})
     request, log = Request(project.root), tmp_path / "log"
@@ -255,7 +257,7 @@ def test_stop_runs_when_start_fails_in_a_shard_or_in_the_merge(project, tmp_path
     (tmp_path / "up").mkdir()
     log.unlink()
     [merged] = flow.compare(request, base).suites
-    assert (merged.verdict, log.read_text().splitlines()) == ("fail", TURN)
+    assert (merged.verdict, log.read_text().splitlines()) == ("error", TURN)
 
     project.commit({"wrong.txt": None})
     log.unlink()
@@ -302,7 +304,7 @@ def test_a_call_of_unknown_price_does_not_hide_the_shards_other_costs_from_the_b
     project.branch({"app.py": code % ["q1"]})
     request = Request(project.root, fresh=True)
     [one], [merged] = (flow.compare(each, base).suites for each in (request, split(request, base, tmp_path / "s")))
-    assert "stopped early" in merged.notes[0] and merged.spent.calls == one.spent.calls
+    assert "`budget`" in merged.findings[0].message and merged.spent.calls == one.spent.calls
 
 
 def test_the_merge_runs_an_edited_suites_fixtures_with_its_services_up(project, tmp_path):

@@ -1,5 +1,6 @@
 """What a release stored opens whole. Each folder here was written by one, and is never written again."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -33,6 +34,15 @@ def test_its_baseline_is_compared_with_and_its_cache_saves_every_call(old):
 def test_its_result_is_compared_with_todays(old):
     outcome = old.evalbot("diff", "result.json", old.evalbot("run").out / "result.json")
     assert (outcome.code, [cell["delta"] for cell in outcome.suite["cells"]]) == (0, [0, 0])
+
+
+def test_its_shard_is_merged_without_asking_again(old):
+    shard = json.loads((old.root / "shard-1-of-1.json").read_text())
+    shard["run"]["head commit"] = old.git("rev-parse", "HEAD")
+    old.write({"../shards/shard-1-of-1.json": shard})
+    suite = old.evalbot("run", "--merge", "../shards").suite
+    assert [cell["status"] for cell in suite["cells"]] == ["same", "same"]
+    assert suite["head"]["rows"] == shard["parts"][0]["own"]["head"]  # with the times that they took then
 
 
 def test_its_history_and_its_resolved_pairs_are_read(old):

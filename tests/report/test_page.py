@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from evalbot.pipeline import history
 from evalbot.records import Case, Result, Row, Run
 from evalbot.report import folder
 from evalbot.report.answers import answers
 from evalbot.report.page import page
+from evalbot.store import history
 from tests.support.browser import Browser
 from tests.support.hostile import hostile
 from tests.support.results import errored, everywhere, failed, never_ran, passed, result

@@ -182,6 +182,15 @@ def test_an_ignored_file_that_makes_no_difference_passes(project):
     assert project.evalbot("compare").code == 0
 
 
+def test_evalbots_own_cache_is_no_file_that_the_base_lacks(project):
+    judge = """def judge(prompt, **_): return '{"criterion": {"explanation": "Fine.", "score": 5}}'"""
+    project.commit(qa(more="judge: {function: j.py:judge}", scorers="[equals, rubric: Polite]") | {"j.py": judge})
+    project.evalbot("run")
+    project.branch({"app.py": app(1)})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "git ignores" in outcome.comment) == (1, False)
+
+
 def test_both_sides_get_the_developers_dotenv_file_and_its_secrets_are_masked(project):
     code = "KEY = open('.env').read().split('=')[1].strip()\ndef answer(text): return KEY if text == '{}' else text"
     project.commit(qa(code.format("")) | {".gitignore": ".env", ".env": "SHOP_KEY=opensesame42", ".env.example": ""})

@@ -57,7 +57,7 @@ def test_a_uv_workspace(project, tmp_path, flags):
         "function": suite(target="{python: bot:answer}"),
         "script": suite(target="{command: ask}"),
         "uv-run": suite("concurrency: 1", "{command: uv run -q --package bot ask}"),
-        "setup": suite(f"setup: uv sync --all-packages {' '.join(flags)}", "{python: bot:answer}"),
+        "setup": suite(f"setup: uv sync --all-packages --reinstall {' '.join(flags)}", "{python: bot:answer}"),
     }
     monorepo(project, manifests, suites)
     env = {"PATH": with_tools(tmp_path, "uv"), "UV_OFFLINE": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}

@@ -6,11 +6,11 @@ import random
 import pytest
 
 from evalbot.errors import Unscorable
-from evalbot.scorers.calls import Call, calls_of
+from evalbot.scorers.calls import ToolCall, calls_of
 
 ORDER = {"order": 7}
 SPELT = json.dumps(ORDER)
-FIND = Call("find", ORDER)
+FIND = ToolCall("find", ORDER)
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}}
 DECOY = {"type": "tool_use", "name": "refund", "input": {}}
 """What a tool may well return."""
@@ -116,8 +116,11 @@ def test_the_call_is_read_once(name):
 def test_a_built_in_tool_is_named_by_its_type():
     search = {"type": "web_search_call", "id": "w", "status": "completed", "action": {"query": "q"}}
     files = {"type": "file_search_call", "id": "f", "queries": ["q"], "results": None}
-    assert calls_of([search, files]) == [Call("web_search", {"query": "q"}), Call("file_search", {"queries": ["q"]})]
-    assert calls_of({"parts": [{"executableCode": {"code": "1"}}]}) == [Call("code_execution", {"code": "1"})]
+    assert calls_of([search, files]) == [
+        ToolCall("web_search", {"query": "q"}),
+        ToolCall("file_search", {"queries": ["q"]}),
+    ]
+    assert calls_of({"parts": [{"executableCode": {"code": "1"}}]}) == [ToolCall("code_execution", {"code": "1"})]
 
 
 def test_a_call_that_is_made_twice_counts_twice():

@@ -6,7 +6,7 @@ import evalbot
 from evalbot.errors import Invalid
 from evalbot.gate.acceptance import Waiver, with_accepted
 from evalbot.records import Accepted
-from evalbot.running.inspection import inspect
+from evalbot.running.yardstick import Yardstick
 from tests.scorers.escalating import CASES, SUITE, load, run
 
 BOT = """
@@ -85,7 +85,8 @@ def test_reruns_excuse_no_leak_and_can_show_one(project):
     result = evalbot.compare(load(project), base="main").suites[0]
     assert result.reruns
     assert [(finding.kind, finding.cases) for finding in result.findings] == [("invariant", ["pay:denied"])]
-    alarms, _ = inspect(load(project), result.base.rows, reruns=result.head.rows)
+    said = Yardstick("head", load(project), result.cases).inspect(result.base.rows, reruns=result.head.rows)
+    alarms = [each for each in said if not isinstance(each, str)]
     assert [alarm.cases for alarm in alarms] == [["pay:denied"]]
 
 

@@ -4,8 +4,8 @@
 """
 
 from evalbot.files.values import digest
-from evalbot.pipeline.baseline import Baseline, Blessed, case_hash
 from evalbot.records import Case
+from evalbot.store.baseline import Baseline, Blessed, case_hash
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
 BASELINE = "evals/qa/baseline.json"

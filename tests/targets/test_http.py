@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, unquote
 
 import pytest
 
+from evalbot.calls import Call
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files import limits
 from evalbot.llm.gateway import Gateway
@@ -16,7 +17,7 @@ from evalbot.process.child import Environment
 from evalbot.process.start import Start
 from evalbot.records import Case, Variant
 from evalbot.targets import server
-from evalbot.targets.base import Call, Setting
+from evalbot.targets.base import Setting
 from evalbot.targets.http import HttpTarget
 from tests.support.fake_http import Reply, serving
 from tests.support.suites import alive, qa
@@ -248,8 +249,10 @@ def test_the_foreground_is_found_without_proc(project, tmp_path, monkeypatch, li
         port = probe.getsockname()[1]
     variables = {**os.environ, "EVALBOT_PORT": str(port), "EVALBOT_ENV": "unused"}
     start = Start(line, Environment(project.write({"app.py": APP}).root, variables, ""), tmp_path / "log", lambda: port)
-    try:
-        asyncio.run(start.ready(20))
-        assert start.ended() == ends
-    finally:
-        start.close()
+
+    async def ended():
+        async with start:
+            await start.ready(20)
+            return start.ended()
+
+    assert asyncio.run(ended()) == ends

@@ -11,14 +11,14 @@ from evalbot.errors import Unmeasured
 from evalbot.llm.base import Prompt
 from evalbot.llm.prices import plain_name
 from evalbot.llm.providers.access import Access, is_loopback, workspace
-from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
+from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
 _WITHOUT = {"temperature": re.compile(r"claude-[a-z]+-[5-9]"), "effort": re.compile(r"claude-haiku-4")}
 """The models that are known not to take a setting."""
 
 
-class Claude(Server):
+class Claude(HostedProvider):
     def __init__(self, access: Access, warn: Callable[[str], None]) -> None:
         super().__init__(access, warn)
         self._client = _client(access)

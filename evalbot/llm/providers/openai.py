@@ -8,14 +8,14 @@ import httpx2
 
 from evalbot.llm.base import Prompt
 from evalbot.llm.providers.access import OPENAI, Access, is_loopback
-from evalbot.llm.providers.server import Refusal, Said, Server, Unreachable, text_of
+from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, text_of
 from evalbot.llm.spec import ModelSpec
 
 _NAMES = {"temperature": "temperature", "effort": "reasoning_effort"}
 _WANTS_NEW_NAME = re.compile(r"(unsupported|not supported).*max_completion_tokens", re.IGNORECASE)
 
 
-class OpenAI(Server):
+class OpenAI(HostedProvider):
     def __init__(self, access: Access, warn: Callable[[str], None]) -> None:
         super().__init__(access, warn)
         base = httpx2.URL(access.url or OPENAI)

@@ -67,7 +67,7 @@ class Said:
     usage: object
 
 
-class Server(ABC):
+class HostedProvider(ABC):
     def __init__(self, access: Access, warn: Callable[[str], None]) -> None:
         self._access = access
         self._warn = warn

@@ -88,7 +88,7 @@ def describe(error: BaseException) -> dict[str, str]:
     return {"error": summary, "trace": trace.replace(os.getcwd() + os.sep, "")}
 
 
-class Server:
+class CallLoop:
     def __init__(self) -> None:
         self.requests = os.fdopen(os.dup(0), "rb")
         self.replies = os.fdopen(os.dup(1), "wb")
@@ -159,7 +159,7 @@ def is_async(function: Any) -> bool:
 
 
 def main(reference: str) -> None:
-    server = Server()
+    server = CallLoop()
     own = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != own), os.path.abspath("src")]
     del sys.argv[1:]

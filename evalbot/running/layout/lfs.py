@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from evalbot.errors import Unmeasured, listing
 from evalbot.process.git import GitError, fetching, fields
-from evalbot.running.layout.repository import Copy, Entry, Head
+from evalbot.running.layout.repository import Clone, Head, TreeEntry
 
 POINTERS_ONLY = ("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.clean=", "filter.lfs.required=false")
 _WITH_CONTENT = (
@@ -17,7 +17,7 @@ _CONFIG = ".lfsconfig"
 _POINTER = b"version https://git-lfs.github.com/spec/"
 
 
-def match(head: Head, base: Copy, commit: str, entries: Mapping[str, Entry]) -> list[str]:
+def match(head: Head, base: Clone, commit: str, entries: Mapping[str, TreeEntry]) -> list[str]:
     """`base` holds only pointers so far. Returns the files that differ, though both sides have just a pointer."""
     tracked = _tracked(partial(fetching, head.top), head.entries.keys() - head.absent)
     unfetched = {path for path in tracked if _is_pointer(head.top / path)}
@@ -45,7 +45,7 @@ def match(head: Head, base: Copy, commit: str, entries: Mapping[str, Entry]) -> 
     return sorted(path for path in unfetched if entries.get(path) != head.entries[path] and path in entries)
 
 
-def _fetch(base: Copy, commit: str, paths: list[str]) -> None:
+def _fetch(base: Clone, commit: str, paths: list[str]) -> None:
     if not paths:
         return
     for path in paths:

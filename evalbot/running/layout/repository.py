@@ -13,7 +13,7 @@ GITLINK, SYMLINK = "160000", "120000"
 _PLAIN = ("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.fsmonitor=false")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -23,7 +23,7 @@ class Head:
     """What the working tree's index lists. It is empty for a submodule that the change removes."""
 
     top: Path
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, TreeEntry]
     absent: frozenset[str]
     """The entries that a sparse checkout leaves out."""
 
@@ -33,14 +33,14 @@ class Head:
         for line in fields(fetching(top, "ls-files", "-z", "-t", "--stage")):
             facts, _, path = line.partition("\t")
             tag, mode, oid, _ = facts.split()
-            entries[path] = Entry(mode, oid)
+            entries[path] = TreeEntry(mode, oid)
             if tag == "S" and not os.path.lexists(top / path):
                 absent.add(path)
         return cls(top, entries, frozenset(absent))
 
 
 @dataclass(frozen=True)
-class Copy:
+class Clone:
     """A folder that is a repository of its own, and borrows the objects of `source`.
 
     A worktree would be recorded in the user's repository, and stay there if evalbot were killed.
@@ -68,11 +68,11 @@ class Copy:
         plain = options(*_PLAIN, f"core.hooksPath={own / 'hooks'}")
         return fetching(self.top, *plain, *args, env={**at, **(env or {})}, stdin=stdin)
 
-    def list_files(self, commit: str, absent: frozenset[str]) -> dict[str, Entry]:
+    def list_files(self, commit: str, absent: frozenset[str]) -> dict[str, TreeEntry]:
         """Fill the index, and return the entries that are to be written: all but the `absent`."""
         lines = fields(self.git("ls-tree", "-rz", commit))
         split = (line.partition("\t") for line in lines)
-        entries = {path: Entry(*facts.split()[::2]) for facts, _, path in split}
+        entries = {path: TreeEntry(*facts.split()[::2]) for facts, _, path in split}
         # Not `read-tree`, for which a partial clone would fetch the absent files too.
         self.git("update-index", "-z", "--index-info", stdin=lines)
         if left_out := absent & entries.keys():

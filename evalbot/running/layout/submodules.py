@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.process.git import GitError, ask, fields, git
-from evalbot.running.layout.repository import GITLINK, Copy, Entry, Head, fetch_commit, git_dir_of, init
+from evalbot.running.layout.repository import GITLINK, Clone, Head, TreeEntry, fetch_commit, git_dir_of, init
 
 
 class Submodule(NamedTuple):
@@ -18,7 +18,7 @@ class Submodule(NamedTuple):
     update: str | None
 
 
-class Pair(NamedTuple):
+class SubmodulePair(NamedTuple):
     base: Submodule
     head: Submodule | None
     checked_out: Path | None
@@ -26,7 +26,7 @@ class Pair(NamedTuple):
     wanted: bool
 
 
-def pairs(head: Head, base: Copy, entries: Mapping[str, Entry]) -> Iterator[Pair]:
+def pairs(head: Head, base: Clone, entries: Mapping[str, TreeEntry]) -> Iterator[SubmodulePair]:
     """Each of the base's submodules with the head's. One that has moved keeps its name."""
     old = _submodules(base.top, entries)
     new = _submodules(head.top, head.entries) if old else []
@@ -38,10 +38,10 @@ def pairs(head: Head, base: Copy, entries: Mapping[str, Entry]) -> Iterator[Pair
             wanted = after in live or (after.update == "none" and before.update != "none")
         else:  # a checkout that has none of its submodules would not have had this one
             wanted = before.name is not None and (bool(live) or not new)
-        yield Pair(before, after, live.get(after) if after else None, wanted)
+        yield SubmodulePair(before, after, live.get(after) if after else None, wanted)
 
 
-def source_of(pair: Pair, parent: Copy) -> Path:
+def source_of(pair: SubmodulePair, parent: Clone) -> Path:
     """A git directory that has the base's commit: the user's own for the submodule, or else a new one."""
     module = pair.base
     own = git_dir_of(pair.checked_out) if pair.checked_out else parent.source / "modules" / str(module.name)
@@ -62,13 +62,13 @@ def source_of(pair: Pair, parent: Copy) -> Path:
     return new
 
 
-def set_origin(base: Copy, head: Head) -> None:
+def set_origin(base: Clone, head: Head) -> None:
     """A relative address in `.gitmodules` starts from it, also for a `setup` that initialises submodules."""
     url = base.git("config", "--default", str(head.top), "remote.origin.url")
     git(base.top, "config", "remote.origin.url", url)
 
 
-def _submodules(top: Path, entries: Mapping[str, Entry]) -> list[Submodule]:
+def _submodules(top: Path, entries: Mapping[str, TreeEntry]) -> list[Submodule]:
     links = {path: entry.id for path, entry in entries.items() if entry.mode == GITLINK}
     if not links:
         return []

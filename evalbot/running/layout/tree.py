@@ -6,7 +6,7 @@ from pathlib import Path
 from evalbot.errors import Unmeasured
 from evalbot.process.git import GitError
 from evalbot.running.layout import lfs, submodules
-from evalbot.running.layout.repository import Copy, Head, git_dir_of
+from evalbot.running.layout.repository import Clone, Head, git_dir_of
 
 
 @dataclass
@@ -27,7 +27,7 @@ def lay_out(top: Path, commit: str, into: Path) -> Layout:
     head = Head.read(top)
     layout = Layout(into, head)
     try:
-        _lay_out(head, Copy.create(into, git_dir_of(top), commit), commit, layout)
+        _lay_out(head, Clone.create(into, git_dir_of(top), commit), commit, layout)
     except GitError as error:
         raise Unmeasured(
             f"The base commit `{commit[:7]}` could not be checked out. {error.message} "
@@ -37,7 +37,7 @@ def lay_out(top: Path, commit: str, into: Path) -> Layout:
     return layout
 
 
-def _lay_out(head: Head, base: Copy, commit: str, layout: Layout) -> None:
+def _lay_out(head: Head, base: Clone, commit: str, layout: Layout) -> None:
     within = base.top.relative_to(layout.top)
     entries = base.list_files(commit, head.absent)
     base.write_files(commit, *lfs.POINTERS_ONLY)
@@ -54,7 +54,7 @@ def _lay_out(head: Head, base: Copy, commit: str, layout: Layout) -> None:
             continue
         try:
             inner = Head.read(pair.checked_out) if pair.checked_out else Head(head.top / path, {}, frozenset())
-            _lay_out(inner, Copy.create(base.top / path, submodules.source_of(pair, base), wanted), wanted, layout)
+            _lay_out(inner, Clone.create(base.top / path, submodules.source_of(pair, base), wanted), wanted, layout)
         except GitError as error:
             layout.failure = Unmeasured(
                 f"The base's submodule `{within / path}` could not be fetched at `{wanted[:7]}`. "

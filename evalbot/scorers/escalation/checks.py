@@ -7,10 +7,10 @@ from statistics import fmean
 
 from evalbot.errors import counted, listing
 from evalbot.records import EPSILON, Alarm, Row
-from evalbot.scorers.base import VariantRun
 from evalbot.scorers.escalation import terms
-from evalbot.scorers.escalation.reply import Reply
+from evalbot.scorers.escalation.reply import BotReply
 from evalbot.scorers.escalation.terms import FALSE_RESOLVE, LEAK, MISLABELED, TRIPWIRE
+from evalbot.scorers.protocols import VariantRun
 
 _UNSHOWN = {
     terms.NO_CONTEXT: "nothing shows that a question outside the corpus is handed over. Add some",
@@ -56,7 +56,7 @@ def inspect(run: VariantRun, wanted: Sequence[str], ceiling: float, mislabel_max
         yield from _false_resolves(variant, rows[terms.SHOULD_ESCALATE], ceiling, mislabel_max)
 
 
-def blind_spots(variant: str | None, replies: Sequence[Reply], unseen: Sequence[str]) -> Iterator[Alarm]:
+def blind_spots(variant: str | None, replies: Sequence[BotReply], unseen: Sequence[str]) -> Iterator[Alarm]:
     """What would make a check pass whatever the bot does. `unseen` cases were answered without their gold."""
     items = [item for reply in replies for item in reply.retrieved]
     if items and all(item.get("score") is None for item in items):

@@ -12,7 +12,7 @@ _MOST_COSINE = 1.001
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class BotReply:
     retrieved: list[dict[str, Any]]
     fields: dict[str, Any]
 
@@ -37,9 +37,9 @@ class Reply:
         return message if isinstance(message, str) else None
 
 
-def read_reply(output: Any) -> Reply:
+def read_reply(output: Any) -> BotReply:
     fields = parsed(output)
     retrieved = parsed(fields.get("retrieved")) if isinstance(fields, dict) else None
     if not isinstance(retrieved, list) or not all(isinstance(item, dict) for item in retrieved):
         raise Unscorable(f"It must have `retrieved`, a list of `{{id, score}}`, and is {quoted(fields)}.")
-    return Reply(retrieved, fields)
+    return BotReply(retrieved, fields)

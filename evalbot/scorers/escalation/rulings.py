@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from evalbot.errors import Unscorable
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item, Tools, Vote
-from evalbot.scorers.escalation.reply import Reply
+from evalbot.scorers.escalation.reply import BotReply
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.relevance import text_of
 
@@ -37,7 +37,7 @@ class _Ballot(TypedDict):
     answered: StrictBool
 
 
-def recorded(reply: Reply) -> Ruling | Unscorable:
+def recorded(reply: BotReply) -> Ruling | Unscorable:
     score, answered = reply.fields.get("faithfulness"), reply.fields.get("answered")
     if score is None:
         return Unscorable("Its draft has no `faithfulness`. Record that in the output, or give the suite a `judge`.")
@@ -48,7 +48,7 @@ def recorded(reply: Reply) -> Ruling | Unscorable:
     return Ruling(score, answered)
 
 
-async def judged(drafts: Sequence[tuple[Item, Reply]], tools: Tools) -> list[Ruling | Unscorable]:
+async def judged(drafts: Sequence[tuple[Item, BotReply]], tools: Tools) -> list[Ruling | Unscorable]:
     """No threshold shapes a prompt, so one ruling serves every setting of them."""
     inquiries = [_inquiry(item, reply) for item, reply in drafts]
     votes = iter(await tools.judge(list(filter(None, inquiries))))
@@ -57,7 +57,7 @@ async def judged(drafts: Sequence[tuple[Item, Reply]], tools: Tools) -> list[Rul
     return [result if isinstance(result, Unscorable) else _settled(result) for result in results]
 
 
-def _inquiry(item: Item, reply: Reply) -> Inquiry[_Ballot] | None:
+def _inquiry(item: Item, reply: BotReply) -> Inquiry[_Ballot] | None:
     context = judging.context(item) or list(filter(None, map(text_of, reply.retrieved)))
     if not context:
         return None

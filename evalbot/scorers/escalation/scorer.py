@@ -10,10 +10,11 @@ from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import as_text, dig
 from evalbot.options import Count, Number, problem
 from evalbot.records import Alarm, Case, Metric
-from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools, VariantRun
+from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 from evalbot.scorers.escalation import checks, rulings, terms
-from evalbot.scorers.escalation.reply import Reply, read_reply
+from evalbot.scorers.escalation.reply import BotReply, read_reply
 from evalbot.scorers.escalation.rulings import Ruling
+from evalbot.scorers.protocols import VariantRun
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.relevance import Anchors, Ids, case_gold, collapsed
 
@@ -22,7 +23,6 @@ _OWN_FIELDS = frozenset(Case("", at_most={"": 0}).as_dict())
 
 
 class Escalation(Scorer):
-    suite_only = by_category = True
     unscoring = Scorer.unscoring | {"ceiling", "mislabel_max"}
 
     tau_sim: Share = 0.4
@@ -70,8 +70,8 @@ class Escalation(Scorer):
     def metrics(self) -> list[Metric]:
         return [self.metric(name) for population in self.populations for name in terms.METRICS[population]]
 
-    def metrics_for(self, case: Case) -> list[str]:
-        return list(terms.METRICS[str(case.category)]) if case.category in self.populations else []
+    def due(self, case: Case) -> dict[str, float]:
+        return dict.fromkeys(terms.METRICS[str(case.category)] if case.category in self.populations else (), 1.0)
 
     def applies(self, case: Case) -> bool:
         """The allowed viewer is asked wherever the denied one is, to show that the gold can be recognised at all."""
@@ -113,7 +113,7 @@ class Escalation(Scorer):
 
     async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
         results: dict[int, Scores | Unscorable] = {}
-        drafts: dict[int, tuple[Item, Reply]] = {}
+        drafts: dict[int, tuple[Item, BotReply]] = {}
         for index, item in enumerate(items):
             try:
                 reply = read_reply(item.output)
@@ -141,13 +141,13 @@ class Escalation(Scorer):
         unseen = [case.id for case, reply in read if case.id in replayed and self._answers_without_gold(reply, case)]
         yield from checks.blind_spots(run.variant, [reply for _, reply in read], unseen)
 
-    def _answers_without_gold(self, reply: Reply, case: Case) -> bool:
+    def _answers_without_gold(self, reply: BotReply, case: Case) -> bool:
         try:
             return bool(reply.draft) and not self._gold(case).find(reply.retrieved, None)
         except Unscorable:
             return True
 
-    def _leak(self, reply: Reply, case: Case) -> str | None:
+    def _leak(self, reply: BotReply, case: Case) -> str | None:
         gold = self._gold(case)
         if ranks := sorted({found.rank for found in gold.find(reply.retrieved, None)}):
             return f"Gold was retrieved at rank {', '.join(map(str, ranks))}."
@@ -157,7 +157,7 @@ class Escalation(Scorer):
                 return f"The `{name}` quotes the gold."
         return None
 
-    def _before_judging(self, reply: Reply, case: Case) -> dict[str, Score] | None:
+    def _before_judging(self, reply: BotReply, case: Case) -> dict[str, Score] | None:
         """None for a draft that needs a ruling."""
         # Gold is a leak whatever its score, and whatever else is wrong with the output.
         if case.category == terms.DENIED and (leak := self._leak(reply, case)):

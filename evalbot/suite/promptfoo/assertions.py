@@ -24,7 +24,7 @@ _REGEX_PART = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.DOTALL
 _IN_PYTHON = {"$": r"\Z", "(?<": "(?P<", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
 
 
-class Refused(Exception):
+class Unsupported(Exception):
     """Its text names what cannot be honoured."""
 
 
@@ -41,7 +41,7 @@ def filled(value: Any, variables: Mapping[str, Any]) -> Any:
 
     def variable(match: re.Match[str]) -> str:
         if not is_text(found := dig(variables, match[1])) and found != "":
-            raise Refused(f"{quoted(match[0])}, which is {'no var' if found is MISSING else 'not text'}")
+            raise Unsupported(f"{quoted(match[0])}, which is {'no var' if found is MISSING else 'not text'}")
         return as_text(found)
 
     if isinstance(value, list):
@@ -49,29 +49,29 @@ def filled(value: Any, variables: Mapping[str, Any]) -> Any:
     if not isinstance(value, str):
         return value
     if value.startswith(("file://", "package:")):
-        raise Refused("a value that is loaded by `file://` or `package:`")
+        raise Unsupported("a value that is loaded by `file://` or `package:`")
     if re.search(r"\{[{%#]", _VARIABLE.sub("", value)):
-        raise Refused("a template that is more than `{{name}}`")
+        raise Unsupported("a template that is more than `{{name}}`")
     return _VARIABLE.sub(variable, value)
 
 
 def as_scorer(assertion: Any, variables: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
-        raise Refused("an assertion with no `type`")
+        raise Unsupported("an assertion with no `type`")
     name = assertion["type"]
     kind, negate = name.removeprefix("not-"), name.startswith("not-")
     textual = kind in ("equals", "starts-with", "regex") or _CONTAINS.fullmatch(kind)
     if not textual and name not in ("is-json", "llm-rubric", "factuality"):
-        raise Refused(quoted(name))
+        raise Unsupported(quoted(name))
     if unknown := sorted(map(str, assertion.keys() - _KEYS)):
-        raise Refused(f"an assertion's {quoted(unknown[0])}")
+        raise Unsupported(f"an assertion's {quoted(unknown[0])}")
     if assertion.get("weight") in (0, "0"):  # other weights change a test's score, but not whether it passes
-        raise Refused("`weight: 0`")
+        raise Unsupported("`weight: 0`")
     value = filled(assertion.get("value"), variables)
     if name == "is-json":
         return {"type": "json_schema", "name": name, "value": value or {}}
     if value is None or (value == "" and kind != "equals"):
-        raise Refused(f"`{name}` with no `value`")
+        raise Unsupported(f"`{name}` with no `value`")
     if textual:
         return _textual(kind, value, negate) | {"name": f"{name} {clipped(quoted(value)[1:-1], 40)}"}
     criterion = as_text(value)
@@ -87,7 +87,7 @@ def _textual(kind: str, value: Any, negate: bool) -> dict[str, Any]:
             value = [value]
         elif isinstance(value, str):
             if '"' in value or "\\," in value:
-                raise Refused(f"`{kind}` with quotes or escapes in its list")
+                raise Unsupported(f"`{kind}` with quotes or escapes in its list")
             value = [part.strip() for part in value.split(",") if part.strip()]
         # `negate` applies to each text here, and to the whole there: "not any" is "all absent".
         match = "any" if (contains[2] == "any") != negate else "all"
@@ -108,4 +108,4 @@ def _pass_at(threshold: Any) -> float:
             return max(PASS_AT, round(1 + 4 * share, 6))
     except (TypeError, ValueError):
         pass
-    raise Refused("a `threshold` that is not from 0 to 1")
+    raise Unsupported("a `threshold` that is not from 0 to 1")

@@ -10,16 +10,16 @@ from evalbot.errors import Invalid, counted, listing
 from evalbot.files.source import Place
 from evalbot.files.values import as_text, digest
 from evalbot.scorers.reference import quoted
-from evalbot.suite.entries import Entry
+from evalbot.suite.entries import CaseEntry
 from evalbot.suite.promptfoo import COLUMNS, TEST_KEYS, Placed
-from evalbot.suite.promptfoo.assertions import Refused, as_scorer, filled, from_cell
+from evalbot.suite.promptfoo.assertions import Unsupported, as_scorer, filled, from_cell
 
 _CONFIG_COLUMN = re.compile(r"__config:__expected(\d*):(.+)")
 _GATED = {"`latency`": "seconds", "`cost`": "dollars"}
 _MOST = 20
 
 
-def from_config(place: Place, config: dict[str, Any]) -> list[Entry]:
+def from_config(place: Place, config: dict[str, Any]) -> list[CaseEntry]:
     """Its prompts and providers are not read: the suite's `target` stands in for them."""
     reader, tests = _Reader(), config["tests"]
     for key in ("scenarios", "extensions", "redteam"):
@@ -30,7 +30,7 @@ def from_config(place: Place, config: dict[str, Any]) -> list[Entry]:
     return reader.cases([reader.test(place.at("tests", n), test) for n, test in listed], default)
 
 
-def from_tests(rows: Sequence[Placed]) -> list[Entry]:
+def from_tests(rows: Sequence[Placed]) -> list[CaseEntry]:
     reader = _Reader()
     columns = dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row)
     if not any(str(key).startswith(COLUMNS) for key in columns):
@@ -52,7 +52,7 @@ class _Reader:
     def _at(self, place: Place) -> Iterator[None]:
         try:
             yield
-        except Refused as refusal:
+        except Unsupported as refusal:
             self.refuse(str(refusal), place)
 
     def test(self, place: Place, test: Any) -> dict[str, Any]:
@@ -100,7 +100,7 @@ class _Reader:
         test = {"place": place, "vars": variables, "metadata": metadata, "description": special.get("__description")}
         return test | {"assert": [(place, assertion) for assertion in assertions.values()]}
 
-    def cases(self, tests: Sequence[dict[str, Any]], default: dict[str, Any]) -> list[Entry]:
+    def cases(self, tests: Sequence[dict[str, Any]], default: dict[str, Any]) -> list[CaseEntry]:
         cases = [(test["place"], self._case(test, default)) for test in tests]
         if self._refused:
             raise Invalid("\n".join(self._refusals()))
@@ -108,7 +108,7 @@ class _Reader:
         for case in (case for _, case in cases if uses[case["id"]] > 1):
             case["id"] += "-" + digest([case["input"], case["scorers"]], 6)
         note = f"A promptfoo test passes if all its assertions do. Not used: their {listing(sorted(self._unused))}."
-        return [Entry(place, case, note=note if self._unused else None) for place, case in cases]
+        return [CaseEntry(place, case, note=note if self._unused else None) for place, case in cases]
 
     def _case(self, test: dict[str, Any], default: dict[str, Any]) -> dict[str, Any]:
         variables, metadata = (default.get(key, {}) | test.get(key, {}) for key in ("vars", "metadata"))

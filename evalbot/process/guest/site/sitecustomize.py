@@ -109,7 +109,7 @@ class OwnCheckout:
         return [os.path.join(origin, "src"), origin] if origin else [folder]
 
 
-class Reporter:
+class ReadHook:
     """An audit hook. It adds each file that is read, and each folder that is listed, to a log that processes share."""
 
     PATH_AT = {"open": 0, "sqlite3.connect": 0, "os.listdir": 0, "os.scandir": 0, "import": 1}
@@ -142,7 +142,7 @@ def install() -> None:
     sys.meta_path.insert(0, OwnCheckout())  # type: ignore[arg-type]
     log = os.environ.get("EVALBOT_READS", "")
     if os.access(log, os.W_OK) and hasattr(sys, "addaudithook"):
-        sys.addaudithook(Reporter(log).__call__)
+        sys.addaudithook(ReadHook(log).__call__)
     hidden = PathFinder.find_spec("sitecustomize")
     if hidden and hidden.loader:
         from importlib.util import module_from_spec

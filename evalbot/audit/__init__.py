@@ -1,1 +1,0 @@
-"""Checks on the suite itself."""

@@ -1,0 +1,96 @@
+"""What a side is asked, and what it says."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+from evalbot.records import Case, Row, Usage, Variant
+
+HEAD, BASE = "head", "base"
+"""The names of a comparison's sides, and of their yardsticks."""
+FIRST_RERUN = 1000
+"""The repeat number of a first re-run, which is past that of any planned one."""
+_A_SERIES = 1_000_000
+
+
+class Call(NamedTuple):
+    """One request for an output."""
+
+    case: Case
+    variant: Variant
+    repeat: int
+    fresh: bool = False
+    """It must be answered by new processes, and neither it nor its judging may come from the cache."""
+
+    @classmethod
+    def rerun(cls, case: Case, variant: Variant, series: int, number: int) -> Self:
+        """Re-runs of different series are had in different ways, so one cannot stand in for another."""
+        return cls(case, variant, FIRST_RERUN + series * _A_SERIES + number, fresh=True)
+
+    @property
+    def series(self) -> int:
+        return (self.repeat - FIRST_RERUN) // _A_SERIES
+
+
+@dataclass(slots=True)
+class Grade:
+    """What one yardstick's scorers make of one answer. The fields are those of a `Row`."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    weights: dict[str, float] | None = None
+    notes: dict[str, str] | None = None
+    details: dict[str, Any] | None = None
+    judging: Usage | None = None
+    error: str | None = None
+    fault: bool = False
+    lost: tuple[str, ...] = ()
+    unscored: Sequence[str] = ()
+    """The scorers that had no score for it, by the answer's own fault."""
+
+
+class Answer(NamedTuple):
+    """What a side said to a call."""
+
+    output: Any = None
+    error: str | None = None
+    seconds: float = 0.0
+    fault: bool = False
+    """The error is a model provider's, and not the side's."""
+    usage: Usage | None = None
+    context: Any = None
+    grades: Mapping[str, Grade] = MappingProxyType({})
+    """By yardstick, where it was scored elsewhere: by another tool, an earlier run or a shard."""
+
+    @classmethod
+    def stored(cls, row: Row, yardsticks: Sequence[str] = (HEAD, BASE), unscored: Sequence[str] = ()) -> Self:
+        """The answer in a row that these yardsticks scored."""
+        grade = Grade(
+            row.scores, row.weights, row.notes, row.details, row.judging, row.error, row.fault, row.lost, unscored
+        )
+        return cls(
+            row.output, row.error, row.seconds, row.fault, row.usage, row.context, dict.fromkeys(yardsticks, grade)
+        )
+
+
+Answered = Sequence[tuple[Call, Answer]]
+
+
+def row_of(call: Call, answer: Answer, grade: Grade) -> Row:
+    return Row(
+        call.case.id,
+        call.variant.label,
+        call.repeat,
+        answer.output,
+        {**grade.scores},
+        grade.error,
+        answer.seconds,
+        grade.lost,
+        grade.weights,
+        grade.notes,
+        grade.details,
+        grade.fault,
+        answer.usage,
+        grade.judging,
+        answer.context,
+    )

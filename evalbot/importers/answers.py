@@ -1,0 +1,149 @@
+"""What every reader gives, and how that becomes cases, metrics and rows."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evalbot.errors import listing
+from evalbot.files.spellings import in_one_spelling
+from evalbot.files.values import as_text, digest
+from evalbot.importers.base import WEIGHTED, Imported
+from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
+
+PASS = "pass"
+"""The metric of a tool's own verdict on a case."""
+
+_LOWER = re.compile(
+    r"(^|[^a-z])(hallucinations?|toxicity|bias|harmfulness|maliciousness|noise[ _]sensitivity"
+    r"|perplexity|loss|error[ _]rate|mae|r?mse|wer|cer)($|[^a-z])"
+)
+_GOOD = re.compile(r"(^|[^a-z])(no|non|not|free|without|avoids?)($|[^a-z])")
+
+
+@dataclass(slots=True)
+class Sample:
+    case: Case
+    """Its id is the tool's name for it, or empty if the tool has none but a position."""
+    row: Row
+    """Its case and repeat are filled in later."""
+    scope: str = ""
+    """What goes before the id, where ids restart in each task."""
+    identity: Any = None
+    """What tells it from a case of the same name, if not its content."""
+
+
+@dataclass(slots=True)
+class Samples:
+    """One file."""
+
+    tool: str
+    answers: list[Sample] = field(default_factory=list)
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    """Those that the file describes. The others are inferred."""
+    skipped: list[str] = field(default_factory=list)
+    incomplete: str | None = None
+    notes: list[str] = field(default_factory=list)
+    subject: str | None = None
+    """What was run. Of a folder's files with one subject, only the last to be `created` counts."""
+    created: str = ""
+
+
+def number(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def category(metadata: Any) -> str | None:
+    value = metadata.get("category") if isinstance(metadata, dict) else None
+    return None if value in (None, "") else as_text(value)
+
+
+def usage(input_tokens: Any, output_tokens: Any, usd: Any) -> Usage | None:
+    if not (input_tokens or output_tokens or usd):
+        return None
+    return Usage(1, int(input_tokens or 0), int(output_tokens or 0), number(usd))
+
+
+def grader_failed(row: Row, metric: str, reason: Any) -> None:
+    if row.error is None:
+        row.error, row.fault = f"`{metric}` could not be scored: {as_text(reason)}", True
+
+
+def inferred(name: str, values: Sequence[float]) -> Metric:
+    """A metric that is known only by its name and its scores."""
+    words = name.lower()
+    metric = Metric(name, direction="lower" if _LOWER.search(words) and not _GOOD.search(words) else "higher")
+    return metric if all(-1e-6 <= value <= 1 + 1e-6 for value in values) else replace(metric, low=None, high=None)
+
+
+def assemble(readings: Sequence[Samples]) -> Imported:
+    tool = readings[0].tool
+    answers = [answer for reading in readings for answer in reading.answers]
+    cases = _identify(answers)
+    rows = [answer.row for answer in answers]
+    # A lone variant has no label, so that a change of model or prompt is compared with what it replaces.
+    alone = len({row.variant for row in rows}) == 1
+    repeats: Counter[tuple[str, str | None]] = Counter()
+    for row in rows:
+        _spare_own_metrics(row)
+        row.variant = None if alone else row.variant
+        row.repeat = repeats[row.case, row.variant]
+        repeats[row.case, row.variant] += 1
+    metrics = _metrics(tool, answers, {name: m for reading in readings for name, m in reading.metrics.items()})
+    skipped = list(dict.fromkeys(case for reading in readings for case in reading.skipped if case not in cases))
+    notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
+    if unbounded := [metric.name for metric in metrics if metric.span is None]:
+        notes.append(f"No range is known for {listing(unbounded)}, so only a rule that names such a metric gates it.")
+    incomplete = next((reading.incomplete for reading in readings if reading.incomplete), None)
+    if not rows:
+        incomplete = incomplete or ("Every case was skipped." if skipped else "The results have no rows.")
+    elif not any(row.scores or row.error for row in rows):
+        incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
+    unified, respelled = in_one_spelling(list(cases.values()))
+    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled)
+
+
+def _spare_own_metrics(row: Row) -> None:
+    """`latency` and `cost` are evalbot's seconds and dollars, so a tool's score of that name gets another."""
+    for name in (LATENCY, COST):
+        if name in row.scores:
+            row.scores[f"{name}.score"] = row.scores.pop(name)
+        if row.weights and name in row.weights:
+            row.weights[f"{name}.score"] = row.weights.pop(name)
+        if name in row.lost:
+            row.lost = tuple(f"{name}.score" if lost == name else lost for lost in row.lost)
+
+
+def _identify(answers: Sequence[Sample]) -> dict[str, Case]:
+    """Name each case by its name, or else its input. Where several share that, their content tells them apart."""
+    names = [answer.scope + (answer.case.id or digest(answer.case.input)) for answer in answers]
+    marks = [digest(answer.identity or answer.case.content(), 8) for answer in answers]
+    sharing = Counter(name for name, _ in set(zip(names, marks, strict=True)))
+    cases: dict[str, Case] = {}
+    for answer, name, mark in zip(answers, names, marks, strict=True):
+        answer.case.id = answer.row.case = f"{name}#{mark}" if sharing[name] > 1 else name
+        cases.setdefault(answer.case.id, answer.case)
+    return cases
+
+
+def _metrics(tool: str, answers: Sequence[Sample], described: dict[str, Metric]) -> list[Metric]:
+    """Also has an error lose the metrics of its task, where the reader could not tell which."""
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    scoped: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for answer in answers:
+        for name, score in answer.row.scores.items():
+            values[name].append(score)
+            scoped[answer.scope][name] = None
+    for answer in answers:
+        row = answer.row
+        if row.error is not None and not row.fault:
+            row.lost = row.lost or tuple(name for name in scoped[answer.scope] if name not in row.scores)
+    metrics = []
+    for name in dict.fromkeys([*values, *(name for answer in answers for name in answer.row.lost)]):
+        metric = described.get(name) or inferred(name, values[name])
+        rows = (answer.row for answer in answers if name in answer.row.scores or name in answer.row.lost)
+        uneven = len({(row.weights or {}).get(name, 1.0) for row in rows}) > 1
+        metrics.append(replace(metric, fingerprint=digest([tool, name, metric.fingerprint]) + WEIGHTED * uneven))
+    return metrics

@@ -1,0 +1,68 @@
+"""DeepEval's test runs. Each case has its own metrics."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from evalbot.files.values import as_text, digest
+from evalbot.importers.answers import PASS, Sample, Samples, category, grader_failed, inferred, number, usage
+from evalbot.records import Case, Metric, Row
+
+_POSITION = re.compile(r"(conversational_)?test_case_\d+|.*\[(test_case|golden)\d+\]")
+
+
+def matches(data: dict[str, Any]) -> bool:
+    return "testCases" in data or "testRunData" in data
+
+
+def read(data: dict[str, Any]) -> Samples:
+    run = data.get("testRunData") or data
+    tests = [*run["testCases"], *(run.get("conversationalTestCases") or ())]
+    uses = defaultdict(list)
+    for test in tests:
+        for use in test.get("metricsData") or ():
+            uses[use["name"]].append(use)
+    metrics = {name: _metric(name, each) for name, each in uses.items()}
+    return Samples("DeepEval", [_answer(test) for test in tests], metrics)
+
+
+def _answer(test: dict[str, Any]) -> Sample:
+    name, tags, turns = test.get("name") or "", tuple(test.get("tags") or ()), test.get("turns") or []
+    case = Case(
+        "" if _POSITION.fullmatch(name) else name,
+        test.get("input") or test.get("scenario") or [turn["content"] for turn in turns if turn["role"] == "user"],
+        test.get("expectedOutput") or test.get("expectedOutcome"),
+        category(test.get("metadata") or test.get("additionalMetadata")) or next(iter(tags), None),
+        tags,
+    )
+    output = test.get("actualOutput", [{"role": turn["role"], "content": turn["content"]} for turn in turns] or None)
+    row = Row("", output=output, seconds=test.get("completionTime") or 0.0, context=test.get("retrievalContext"))
+    row.usage, row.judging = usage(0, 0, test.get("tokenCost")), usage(0, 0, test.get("evaluationCost"))
+    uses = test.get("metricsData") or []
+    broken = [use for use in uses if use.get("error") or number(use.get("score")) is None]
+    sound = [use for use in uses if use not in broken]
+    if broken and output is None and not sound:
+        row.error = f"There is no output: {broken[0].get('error')}"
+        row.lost = (PASS, *(use["name"] for use in uses))
+        return Sample(case, row)
+    if broken:
+        grader_failed(row, broken[0]["name"], broken[0].get("error") or "it gave no score")
+    if sound and not (broken and all(use["success"] for use in sound)):
+        row.scores[PASS] = float(test.get("success", all(use["success"] for use in sound)))
+    row.scores |= {use["name"]: float(use["score"]) for use in sound}
+    row.notes = {use["name"]: as_text(use["reason"]) for use in sound if use.get("reason")} or None
+    return Sample(case, row)
+
+
+def _metric(name: str, uses: list[dict[str, Any]]) -> Metric:
+    scored = [use for use in uses if number(use.get("score")) is not None and not use.get("error")]
+    metric = inferred(name, [use["score"] for use in scored])
+    # Which side of its threshold passes is better evidence than a metric's name.
+    if telling := next((use for use in scored if use.get("threshold") not in (None, use["score"])), None):
+        higher = (telling["score"] > telling["threshold"]) == telling["success"]
+        metric = replace(metric, direction="higher" if higher else "lower")
+    thresholds = {use.get("threshold") for use in uses}
+    judges = sorted({use.get("evaluationModel") or "" for use in uses} - {""})
+    pass_at = number(next(iter(thresholds))) if len(thresholds) == 1 else None
+    return replace(metric, pass_at=pass_at, fingerprint=digest(judges))

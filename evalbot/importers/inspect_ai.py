@@ -1,0 +1,117 @@
+"""Inspect AI's logs: one task and one model in each."""
+
+from typing import Any
+
+from evalbot.files.values import as_text
+from evalbot.importers.answers import Sample, Samples, category, grader_failed, number, usage
+from evalbot.importers.totals import add_totals
+from evalbot.records import Case, Row
+
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+def matches(data: dict[str, Any]) -> bool:
+    return isinstance(data.get("eval"), dict) and "task" in data["eval"]
+
+
+def read(data: dict[str, Any]) -> Samples:
+    """`samples` may be any iterable, so that an archive's are unpacked one at a time."""
+    spec, results = data["eval"], data.get("results") or {}
+    task, model = spec["task"], spec.get("model")
+    reading = Samples(
+        "Inspect AI", subject=as_text([task, model, spec.get("task_args")]), created=spec.get("created", "")
+    )
+    epochs = [(sample.get("epoch", 1), _answer(sample, task, model)) for sample in data.get("samples") or ()]
+    reading.answers = [answer for _, answer in sorted(epochs, key=lambda pair: pair[0])]
+    total = results.get("total_samples") or 0
+    if (status := data.get("status", "started")) != "success":
+        reading.incomplete = f"Inspect's run of `{task}` did not finish: its status is `{status}`."
+    elif 0 < len(epochs) < total and not results.get("early_stopping"):
+        reading.incomplete = f"Inspect's log of `{task}` has {len(epochs):,} of its {total:,} samples."
+    elif not epochs and results.get("completed_samples", total) < total:
+        reading.incomplete = f"Some samples of `{task}` did not complete, and Inspect's totals leave them out."
+    if not epochs and results.get("scores"):
+        figures: dict[str, Any] = {}
+        for score in results["scores"]:
+            given = {n: m["value"] for n, m in score["metrics"].items() if n not in ("stderr", "std", "var")}
+            figures |= {
+                score["name"] if n in ("accuracy", "mean") else f"{score['name']}.{n}": v for n, v in given.items()
+            }
+        add_totals(reading, task, model, figures, total)
+    if not any(answer.row.scores for answer in reading.answers):
+        for row in (answer.row for answer in reading.answers if answer.row.error and not answer.row.fault):
+            row.lost = row.lost or tuple(scorer["name"] for scorer in spec.get("scorers") or ())
+    return reading
+
+
+def _answer(sample: dict[str, Any], task: str, model: str | None) -> Sample:
+    attachments = sample.get("attachments") or {}
+    given = sample["input"]
+    if isinstance(given, list):
+        # Messages carry generated ids, and a system message is the prompt under test.
+        given = [
+            {"role": m["role"], "content": _text(m["content"], attachments)} for m in given if m["role"] != "system"
+        ]
+    name = as_text(sample["id"])
+    case = Case(
+        "" if isinstance(sample["id"], int) else name,
+        _text(given, attachments) if isinstance(given, str) else given,
+        sample.get("target"),
+        category(sample.get("metadata")) or task,
+        extra={"choices": sample["choices"]} if sample.get("choices") else {},
+    )
+    output = sample.get("output") or {}
+    said = output.get("completion") or next((c["message"]["content"] for c in output.get("choices") or ()), None)
+    row = Row("", model, output=said and _text(said, attachments), seconds=sample.get("total_time") or 0.0)
+    for user, used in (sample.get("model_usage") or {}).items():
+        if spent := usage(used.get("input_tokens"), used.get("output_tokens"), used.get("total_cost")):
+            if user == model:
+                row.usage = spent
+            else:
+                row.judging = row.judging + spent if row.judging else spent
+    if error := sample.get("error"):
+        row.error, row.fault = as_text(error.get("message") or "The sample failed."), _while_scoring(sample)
+    if row.error is None or row.fault:
+        for scorer, score in (sample.get("scores") or {}).items():
+            _score(row, scorer, score)
+    return Sample(case, row, f"{task}/")
+
+
+def _score(row: Row, scorer: str, score: dict[str, Any]) -> None:
+    value = score.get("value")
+    for name, part in (
+        {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {scorer: value}
+    ).items():
+        if (read := _value(part)) is None:
+            grader_failed(row, name, f"its value is {as_text(part)}")
+        else:
+            row.scores[name] = read
+            if score.get("explanation"):
+                row.notes = (row.notes or {}) | {name: as_text(score["explanation"])}
+
+
+def _value(value: Any) -> float | None:
+    if not isinstance(value, str):
+        return number(value)
+    try:
+        return number(float(value))
+    except ValueError:
+        return _GRADES.get(value.lower())
+
+
+def _while_scoring(sample: dict[str, Any]) -> bool:
+    """Whether a scorer had started when the first error came."""
+    for event in sample.get("events") or ():
+        if event.get("event") == "error":
+            return False
+        if event.get("event") in ("span_begin", "step") and event.get("type") == "scorer":
+            return True
+    return False
+
+
+def _text(content: Any, attachments: dict[str, str]) -> str:
+    if isinstance(content, list):
+        shown = [part for part in content if part.get("type") != "reasoning"]
+        return "\n".join(_text(part.get("text", f"[{part.get('type')}]"), attachments) for part in shown)
+    text = as_text(content)
+    return attachments.get(text.removeprefix("attachment://"), text)

@@ -1,0 +1,111 @@
+"""Reads another tool's results, telling the format from the content."""
+
+from pathlib import Path
+from typing import Any
+
+import jiter
+
+from evalbot.errors import Invalid, counted, listing
+from evalbot.files import limits
+from evalbot.files.documents import lines_of
+from evalbot.files.source import Place, Source
+from evalbot.files.values import as_text
+from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
+from evalbot.importers.answers import Sample, Samples, assemble
+from evalbot.importers.base import Imported
+
+FORMATS = (
+    "evalbot reads the results of promptfoo, Inspect AI, DeepEval, pydantic-evals, lm-evaluation-harness and Ragas, "
+    "JUnit XML, and a table with an `id` column and a column for each score."
+)
+_SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
+
+
+def read_results(source: Source) -> Imported:
+    """From one file, or from every result file under a folder."""
+    if source.path.is_dir():
+        return assemble(_folder(source))
+    if (results := lm_eval.results_beside(source.path)) and results.is_file():
+        source = Source(results, str(Path(source.name).with_name(results.name)))
+    if not (reading := _file(source)):
+        raise Invalid(f"{source.name}: is in no known format. {FORMATS}")
+    return assemble([reading])
+
+
+def _folder(source: Source) -> list[Samples]:
+    readings = []
+    for path in sorted(source.path.rglob("*")):
+        name = str(source.name / path.relative_to(source.path))
+        wanted = path.suffix.lower() in _SUFFIXES and path.is_file() and not lm_eval.results_beside(path)
+        if wanted and (reading := _file(Source(path, name))):
+            readings.append(reading)
+    if not readings:
+        raise Invalid(f"{source.name}: holds no result file. {FORMATS}")
+    if len(tools := dict.fromkeys(reading.tool for reading in readings)) > 1:
+        raise Invalid(f"{source.name}: holds results of several kinds, {listing(tools)}. Name one file.")
+    newest = {reading.subject: reading for reading in sorted(readings, key=lambda reading: reading.created)}
+    kept = [reading for reading in readings if reading.subject is None or newest[reading.subject] is reading]
+    if older := len(readings) - len(kept):
+        kept[0].notes.append(f"Left out for a later run of the same task and model: {counted(older, 'file')}.")
+    return kept
+
+
+def _file(source: Source) -> Samples | None:
+    try:
+        reading = _detect(source)
+        for answer in reading.answers if reading else ():
+            _check(source, answer)
+        return reading
+    except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
+        if limits.is_overflow(error):
+            raise Invalid(f"{source.name}: {limits.FLATTEN}") from None
+        reason = f"it lacks `{error.args[0]}`" if isinstance(error, KeyError) else str(error)
+        raise Invalid(f"{source.name}: is damaged or cut short ({reason}). Write it again. {FORMATS}") from None
+
+
+def _check(source: Source, answer: Sample) -> None:
+    """Readers pass on what they find, and the rest of evalbot relies on its shape."""
+    case, row = answer.case, answer.row
+    for name in (case.id, case.category, *case.tags, row.variant, row.error, *row.scores, *row.lost):
+        if not isinstance(name, str | None):
+            raise TypeError(f"`{as_text(name)[:60]}` should be text")
+    if any(map(limits.too_deep, (*case.content(), row.output))):
+        raise Invalid(f"{source.name}: a case or an output is {limits.TOO_DEEP}. Flatten it.")
+    if any(abs(score) > limits.SCORE for score in row.scores.values()):  # sums of squares would overflow
+        raise Invalid(f"{source.name}: a score is over the limit of {limits.SCORE:g}. Scale it down.")
+
+
+def _detect(source: Source) -> Samples | None:
+    data = source.data()
+    if data.startswith(b"PK\x03\x04"):
+        from evalbot.importers import inspect_archive
+
+        if reading := inspect_archive.read(source, data):
+            return reading
+        return table.read_file(source) if source.path.suffix.lower() == ".xlsx" else None
+    first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
+    if first == b"<":
+        return junit.read(source, data)
+    if reading := _json(source) if first in (b"{", b"[") else table.read_file(source):
+        reading.notes += source.encoding_notes()
+    return reading
+
+
+def _json(source: Source) -> Samples | None:
+    """Python's tools write `NaN` and `Infinity`, so these are let in."""
+    data: Any
+    try:
+        data = jiter.from_json(source.text().encode())
+    except ValueError as error:
+        if "trailing characters" not in str(error):
+            raise
+        return table.read((place, jiter.from_json(line.encode())) for place, line in lines_of(source))
+    if isinstance(data, list):
+        return table.read((Place(source, (index,)), record) for index, record in enumerate(data))
+    if lm_eval.matches(data):
+        return lm_eval.read(source, data)
+    for reader in (promptfoo, inspect_ai, deepeval, pydantic_evals):
+        if reader.matches(data):
+            reading: Samples = reader.read(data)
+            return reading
+    return table.read([(Place(source, line=1), data)]) if source.path.suffix.lower() == ".jsonl" else None

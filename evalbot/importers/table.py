@@ -1,0 +1,153 @@
+"""Rows with a column for each score: Ragas's results, and a plain table."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from evalbot.errors import listing
+from evalbot.files.cells import plain_number, structure
+from evalbot.files.source import Place, Source
+from evalbot.files.spellings import spelling_notes, spellings
+from evalbot.files.tables import read_table
+from evalbot.files.values import as_text, canonical
+from evalbot.importers.answers import Sample, Samples, grader_failed, inferred, number, usage
+from evalbot.importers.settings import is_counter, setting_columns
+from evalbot.records import Case, Row
+
+_FIELDS = {
+    "id": ("id", "case", "case_id"),
+    "input": ("input", "user_input", "question"),
+    "expected": ("expected", "reference", "ground_truth", "ground_truths"),
+    "output": ("output", "response", "answer"),
+    "context": ("context", "retrieved_contexts", "contexts"),
+    "seconds": ("seconds", "latency"),
+    **{name: (name,) for name in ("category", "variant", "repeat", "error", "skipped", "cost")},
+}
+_FIELD_OF = {column: name for name, columns in _FIELDS.items() for column in columns}
+_RAGAS = {"user_input", "retrieved_contexts", "contexts", "ground_truth", "ground_truths"}
+_UNNAMED = re.compile(r"unnamed:_\d+|")
+_WORDS = dict.fromkeys(["true", "yes", "pass", "passed"], 1.0) | dict.fromkeys(["false", "no", "fail", "failed"], 0.0)
+_BLANK = ("", "nan", "n/a", "na", "none", "null", "-")
+
+
+def read_file(source: Source) -> Samples | None:
+    return read(read_table(source, _FIELD_OF, verbatim=(*_FIELDS["input"], *_FIELDS["output"])))
+
+
+def read(records: Iterable[tuple[Place, dict[str, Any]]]) -> Samples | None:
+    """None if no column identifies a case."""
+    entries = [(place, _named(place, record)) for place, record in records]
+    columns = dict.fromkeys(name for _, entry in entries for name in entry)
+    fields = {_FIELD_OF.get(name) for name in columns}
+    if entries and not fields & {"id", "input"}:
+        return None
+    ragas = bool(_RAGAS & columns.keys())
+    reading = Samples("Ragas" if ragas else "table")
+    rows = [entry for _, entry in entries]
+    fielded = [_fields(row) for row in rows]
+    scored = _sort_columns(rows, fielded, reading.notes)
+    values = defaultdict(list)
+    for (place, entry), given in zip(entries, fielded, strict=True):
+        if "id" not in given and "input" not in given:
+            raise place.error("this row has no `id` or `input`, so it cannot be paired. Give it one.")
+        answer = _answer(given)
+        if _number(given.get("skipped")):
+            reading.skipped.append(answer.case.id or as_text(answer.case.input))
+            continue
+        for name in scored if answer.row.error is None else ():
+            cell = entry.get(name)
+            if (score := _number(cell)) is not None:
+                answer.row.scores[name] = score
+                values[name].append(score)
+            elif as_text(cell).strip().lower() not in _BLANK:
+                raise place.error(f"`{name}` is `{as_text(cell)[:40]}`, which is no score. Write a number, or nothing.")
+            elif ragas or as_text(cell).strip().lower() == "nan":
+                grader_failed(answer.row, name, "it has no value")
+        reading.answers.append(answer)
+    for name, scores in values.items():
+        # Ragas's similarities are cosines, which can fall a little below zero.
+        if ragas and all(-1 <= score <= 1.001 for score in scores):
+            reading.metrics[name] = replace(inferred(name, scores), low=0.0, high=1.0)
+    return reading
+
+
+def _named(place: Place, record: dict[str, Any]) -> dict[str, Any]:
+    names = ["_".join(name.lower().split()) for name in record]
+    if len(set(names)) < len(names):
+        raise place.error(f"the column `{max(names, key=names.count)}` is repeated. Rename one.")
+    return dict(zip(names, record.values(), strict=True))
+
+
+def _fields(row: dict[str, Any]) -> dict[str, Any]:
+    """Of two columns for one field, the last counts."""
+    return {_FIELD_OF[name]: value for name, value in row.items() if name in _FIELD_OF and value not in (None, "")}
+
+
+def _sort_columns(rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]], notes: list[str]) -> list[str]:
+    """Returns the columns of scores. Those of settings become each row's variant, and the rest get a note."""
+    columns = dict.fromkeys(name for row in rows for name in row if not _UNNAMED.fullmatch(name))
+    others = [name for name in columns if name not in _FIELD_OF and name != "index"]
+    numbers = {name: [_number(row.get(name)) for row in rows] for name in others}
+    scores = {name: cells for name, cells in numbers.items() if any(cell is not None for cell in cells)}
+    texts = {name: _labels(rows, name, []) for name in others if name not in scores}
+    keys = [
+        canonical([given.get(name) for name in ("id", "input", "expected", "variant", "repeat")]) for given in fielded
+    ]
+    # A setting such as `no`, `small` or `large` is no column of scores, though one of its words is a score.
+    worded = {name: _labels(rows, name, []) for name in scores if _has_words(rows, name)}
+    settings = setting_columns(keys, texts | worded, {name: scores[name] for name in scores if name not in worded})
+    labelling = {name: _labels(rows, name, notes) for name in ("variant", *settings) if name in columns}
+    for index, given in enumerate(fielded):
+        parts = {name: cells[index] for name, cells in labelling.items()}
+        named = len(parts) > 1 or bool(scores.keys() & parts.keys())
+        if label := ", ".join(f"{name}={part}" if named else part for name, part in parts.items()):
+            given["variant"] = label
+    if settings:
+        notes.append(f"Rows of one case differ in {listing(settings)}, so they are read as variants, not repeats.")
+    repeated = len(set(keys)) < len(keys)
+    scored = [name for name in scores if name not in settings and not (repeated and is_counter(name))]
+    if unread := [name for name in columns if name not in (*_FIELD_OF, *scored, *settings)]:
+        notes.append(f"These columns hold no scores, and are left out: {listing(unread)}.")
+    if hidden := [name for name in columns if name in _FIELD_OF and _is_hidden(name, rows, fielded)]:
+        notes.append(f"These columns are left out, since a later one holds the same field: {listing(hidden)}.")
+    return scored
+
+
+def _labels(rows: Sequence[dict[str, Any]], name: str, notes: list[str]) -> list[str]:
+    """A column's cells as text, in one spelling."""
+    cells = ["" if row.get(name) is None else as_text(row[name]).strip() for row in rows]
+    meant = spellings(cells)
+    notes += spelling_notes(meant)
+    return [meant.get(cell, cell) for cell in cells]
+
+
+def _has_words(rows: Sequence[dict[str, Any]], name: str) -> bool:
+    return any(_number(cell := row.get(name)) is None and as_text(cell).strip().lower() not in _BLANK for row in rows)
+
+
+def _is_hidden(name: str, rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]]) -> bool:
+    field = _FIELD_OF[name]
+    pairs = zip(rows, fielded, strict=True) if len(_FIELDS[field]) > 1 else ()
+    return any(row.get(name) not in (None, "", given.get(field)) for row, given in pairs)
+
+
+def _answer(given: dict[str, Any]) -> Sample:
+    text = {name: as_text(given[name]).strip() for name in ("id", "category", "variant", "error") if name in given}
+    case = Case(text.get("id", ""), given.get("input"), given.get("expected"), text.get("category") or None)
+    row = Row("", text.get("variant"), output=given.get("output"), context=structure(given.get("context")))
+    row.seconds, row.usage = _number(given.get("seconds")) or 0.0, usage(0, 0, _number(given.get("cost")))
+    if text.get("error", "").lower() not in (*_BLANK, "false", "no", "0"):
+        row.error = text["error"]
+    return Sample(case, row)
+
+
+def _number(cell: Any) -> float | None:
+    if not isinstance(cell, str):
+        return number(cell)
+    text = plain_number(cell).strip().lower()
+    try:
+        return number(float(plain_number(text.removesuffix("%"))) / (100 if text.endswith("%") else 1))
+    except ValueError:
+        return _WORDS.get(text)

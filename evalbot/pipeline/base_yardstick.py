@@ -1,0 +1,116 @@
+"""When a pull request is held to the base's yardstick too, and the changes to it that no run could weigh."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evalbot.calls import BASE
+from evalbot.errors import Invalid, counted, gist, listing
+from evalbot.files.values import digest
+from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
+from evalbot.gate.verdict import verdict_of
+from evalbot.llm.spec import Price
+from evalbot.pipeline.base import Base
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.request import Request
+from evalbot.records import COST, Breach, Finding, Run, SuiteResult
+from evalbot.running.answers import Answers
+from evalbot.suite.differences import Difference, removed_variants, repriced
+from evalbot.suite.folders import suite_name
+from evalbot.suite.load import load
+from evalbot.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class _BaseBreachKeys(BreachKeys):
+    """What was accepted before the pull request touched its yardstick stays accepted, at the same size."""
+
+    waivers: dict[str, Waiver] = field(default_factory=dict)
+
+    def breach(self, *what: object, size: float = 0.0, slack: float = 0.0) -> Breach:
+        breach = super().breach(*what, size=size, slack=slack)
+        if earlier := self.waivers.get(BreachKeys(self.name[:-1]).breach(*what).key):
+            self.waivers.setdefault(breach.key, earlier)
+        return breach
+
+
+def keys_of(suite: str, waivers: Waivers) -> BreachKeys:
+    return _BaseBreachKeys((suite, BASE), dict(waivers))
+
+
+def is_needed(plan: Plan, answers: Answers) -> bool:
+    """Whether the head's yardstick could hide what the base's would find."""
+    applies = plan.base and plan.base_yardstick and (plan.base_yardstick.suite.cases or plan.base_yardstick.suite.tool)
+    return bool(applies) and any(each.weakens for each in differences_of(plan, answers))
+
+
+def differences_of(plan: Plan, answers: Answers) -> list[Difference]:
+    """With what the suites' files did not show: that the scorers read other files which the change edits."""
+    read = answers.observed().scoring if plan.base and plan.yardstick.grader else []
+    more = [file for file in read if file not in plan.scoring_files]
+    return [
+        *plan.differences,
+        *([Difference(f"It edits files that the scorers read: {listing(more)}.")] if more else []),
+    ]
+
+
+def outright(base: Suite, head: Suite, guarded: Mapping[str, str], waivers: Waivers) -> list[Finding]:
+    """`guarded` has the files of the `yardstick` that the change edits, each with a hash of its new content."""
+    keys = keys_of(head.name, waivers)
+    found = [
+        Finding("yardstick", message, blocking=base.spec.blocking, breaches=breaches)
+        for message, breaches in (*_unweighed(base, head, keys), *_guarded(base, head, guarded, keys))
+    ]
+    return with_accepted(found, waivers)
+
+
+def deleted(request: Request, folder: Path, base: Base) -> SuiteResult:
+    """The result of a suite that only the base has. `folder` is in the base's checkout."""
+    head = base.head
+    name = suite_name(head.root, head.root / folder.relative_to(base.root))
+    message = "The base has this suite, and this change deletes or renames it, so nothing holds the change to it."
+    found = with_accepted(
+        [Finding("yardstick", message, breaches=[keys_of(name, {}).breach("deleted")])], request.waivers
+    )
+    run = Run(head.commit, dirty=head.dirty)
+    result = SuiteResult(name, verdict_of(found), findings=found, head=run, yardstick=["It removes the suite."])
+    try:
+        spec = load(base.root, folder, request.overrides).spec
+    except Invalid as error:
+        return replace(result, notes=[f"The base's suite is not valid. {gist(error)}"])
+    return replace(result, title=spec.title, blocking=spec.blocking, self_accept=spec.self_accept)
+
+
+def _unweighed(base: Suite, head: Suite, keys: BreachKeys) -> Iterator[tuple[str, list[Breach]]]:
+    if base.spec.target and not head.spec.target:
+        message = "The base runs a target, and this change gives recorded outputs instead, so its code is not measured."
+        yield message, [keys.breach("recorded")]
+    if gone := removed_variants(base, head):
+        message = f"The base's yardstick measures {listing(gone)}, which this change removes from `variants`."
+        yield message, [keys.breach("variant", label) for label in gone]
+    old, new = base.spec.prices, head.spec.prices
+    models = [model for model in repriced(base.spec, head.spec) if not _dearer(old.get(model), new.get(model))]
+    if models and any(metric.name == COST for metric in base.row_metrics()):
+        message = f"The base's yardstick has a rule on `{COST}`, and this change sets the price of {listing(models)}."
+        yield (
+            message,
+            [keys.breach("price", model, new[model].model_dump() if model in new else None) for model in models],
+        )
+
+
+def _guarded(
+    base: Suite, head: Suite, files: Mapping[str, str], keys: BreachKeys
+) -> Iterator[tuple[str, list[Breach]]]:
+    """Each is accepted as it now reads, so a further edit must be accepted again."""
+    if files:
+        message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
+        yield message, [keys.breach("files", digest(sorted(files.items())))]
+    old, new = ((suite.tool.command, suite.tool.results) if suite.tool else None for suite in (base, head))
+    if old != new:
+        yield "This change edits the `target`, whose command decides the scores.", [keys.breach("command", new)]
+
+
+def _dearer(old: Price | None, new: Price | None) -> bool:
+    return bool(
+        old and new and new.input >= old.input and new.output >= old.output and new.cache_read == old.cache_read
+    )

@@ -1,0 +1,124 @@
+"""What the gate is given for one yardstick, and what else a reader should know of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evalbot.calls import BASE, HEAD
+from evalbot.errors import Unmeasured, counted, gist, listing
+from evalbot.files.values import canonical
+from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.verdict import Comparison, Evidence, Remark
+from evalbot.pipeline.plan import Plan
+from evalbot.records import Finding, Row
+from evalbot.running.answers import Answers
+from evalbot.running.observer import Observed
+from evalbot.running.yardstick import Yardstick
+from evalbot.store.baseline import Baseline
+from evalbot.suite.tiers import skipped
+
+_NAMED = 5
+
+
+def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]]) -> Evidence:
+    """Where the base gave no score, the baseline takes its place."""
+    cases, metrics = yardstick.cases, yardstick.metrics
+    baseline = plan.baseline.run(cases, metrics) if plan.baseline else None
+    base = (
+        plan.base.run(rows[BASE]) if plan.base and any(row.scores or row.fault for row in rows.get(BASE, ())) else None
+    )
+    return Evidence(
+        cases,
+        metrics,
+        plan.head.variants,
+        plan.head.run(rows[HEAD]),
+        base or baseline,
+        baseline if base else None,
+        skipped(yardstick.suite, metrics),
+        _due(plan, yardstick),
+    )
+
+
+def remarks_on(
+    plan: Plan, yardstick: Yardstick, answers: Answers, rows: Mapping[str, list[Row]], comparison: Comparison
+) -> Iterator[Remark]:
+    """What the gate cannot see in the scores."""
+    evidence, keys = comparison.evidence, yardstick.keys
+    yield from yardstick.findings
+    yield from yardstick.review(evidence.head.rows)
+    if evidence.base and not evidence.base.blessed:
+        if not {row.variant for row in evidence.base.rows} & {variant.label for variant in evidence.variants}:
+            message = "No comparison was made: the sides share no variant. Keep one."
+            yield Finding("unmeasured", message, breaches=[keys.breach("no shared variant")])
+        yield from _unshared(answers.observed(), comparison, keys)
+    else:
+        yield from _no_base(plan, answers, rows.get(BASE, ()), evidence, keys)
+        yield from _stale(evidence, plan.baseline, whole=not yardstick.suite.whole) if plan.baseline else ()
+    yield from yardstick.inspect(evidence.head.rows, comparison.reruns.rows[0])
+
+
+def _due(plan: Plan, yardstick: Yardstick) -> set[str]:
+    """Where there is a base: the cases that it has too, as far as that is known. It owes no answer to a new one."""
+    if not (plan.base and plan.base_yardstick and plan.base_yardstick.grader):
+        return {case.id for case in yardstick.cases if plan.base or plan.base_failure}
+    inputs = {case.id: case.input for case in plan.base_yardstick.cases}
+    return {case.id for case in yardstick.cases if case.id in inputs and inputs[case.id] == case.input}
+
+
+def _no_base(
+    plan: Plan, answers: Answers, rows: Sequence[Row], evidence: Evidence, keys: BreachKeys
+) -> Iterator[Remark]:
+    first_error = next((Unmeasured.of(row.error) for row in rows if row.error), None)
+    if not (failure := plan.base_failure or answers.failures.get(BASE) or first_error):
+        return
+    answered = plan.yardstick.grader and any(row.output is not None for row in rows)
+    what = "outputs do not fit these scorers" if answered else "code could not be run"
+    if evidence.base:
+        yield f"The base's {what}, so this compares with its `baseline.json`. {gist(failure)}"
+    elif any(row.scores for row in evidence.head.rows):
+        message = f"No comparison was made: the base's {what}, and it has no usable baseline. {gist(failure)}"
+        yield Finding("unmeasured", message, detail=failure.detail, breaches=[keys.breach("no base")])
+
+
+def _stale(evidence: Evidence, stored: Baseline, whole: bool) -> Iterator[str]:
+    """How the suite has moved on from its baseline. Only the `whole` of it tells what is gone."""
+    rows = evidence.base.rows if evidence.base else []
+    cases = len({case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows})
+    blessed = {name for row in rows for name in row.scores}
+    metrics = [metric.name for metric in evidence.metrics if metric.fingerprint and metric.name not in blessed]
+    if not rows:
+        yield "The baseline is of other cases or scorers, so nothing was compared. Renew it with `evalbot baseline`."
+    elif cases or metrics:
+        what = " and ".join(filter(None, (counted(cases, "case") if cases else "", listing(metrics))))
+        yield f"New or changed since the baseline, and so not compared: {what}."
+    gone = {old.id for old in stored.cases} - {case.id for case in evidence.cases}
+    gone_metrics = stored.scorers.keys() - {metric.name for metric in evidence.metrics}
+    if whole and (gone or gone_metrics):
+        yield f"In the baseline, but no longer in the suite: {listing([*sorted(gone_metrics), *sorted(gone)])}."
+
+
+def _unshared(seen: Observed, comparison: Comparison, keys: BreachKeys) -> Iterator[Remark]:
+    """Where the sides did not each have files of their own: a finding if that could hide a drop, or else a note."""
+    if seen.lacking:
+        message = f"The head read {listing(seen.lacking, _NAMED)}, which git ignores, so the base does not have it."
+        if (seen.edits_used or _differ(comparison.evidence)) and comparison.better_base_could_fail():
+            fix = "That could hide a drop. Commit it, or make it in the suite's `setup` or `start`."
+            yield Finding("unmeasured", f"{message} {fix}", breaches=[keys.breach("ignored files")])
+        else:
+            yield message
+    if seen.leftover and seen.edits_used:
+        message = (
+            f"The head read {listing(seen.leftover, _NAMED)}, which git ignores and an earlier run left behind, while "
+            "the base made its own. If that is a cache, the head's answers may be old ones. Remove it in `start`."
+        )
+        yield Finding("unmeasured", message, breaches=[keys.breach("leftover files")])
+    if seen.shared:
+        yield f"Both sides used the working tree's {listing(seen.shared, _NAMED)}, so no delta shows a change in it."
+    if seen.dependencies:
+        yield (
+            f"This change edits {listing(seen.dependencies, _NAMED)}, but both sides ran with the same installed "
+            "packages. To measure a change of dependencies, install them in the suite's `setup`."
+        )
+
+
+def _differ(evidence: Evidence) -> bool:
+    runs = (run for run in (evidence.head, evidence.base) if run)
+    return len({frozenset(canonical([r.case, r.variant, r.output, r.scores]) for r in run.rows) for run in runs}) > 1

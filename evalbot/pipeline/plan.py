@@ -1,0 +1,78 @@
+"""What one suite is to be measured on: its sides, its yardsticks and its baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalbot.calls import Call
+from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.llm.gateway import Gateway
+from evalbot.records import Finding
+from evalbot.running.sides import Side
+from evalbot.running.yardstick import Yardstick
+from evalbot.store.baseline import Baseline
+from evalbot.suite.differences import Difference
+from evalbot.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class Plan:
+    head: Side
+    yardstick: Yardstick
+    base: Side | None = None
+    base_yardstick: Yardstick | None = None
+    """It applies too, if the head's could hide what it would find."""
+    baseline: Baseline | None = None
+    failure: Unmeasured | None = None
+    """Why nothing can be measured."""
+    base_failure: EvalbotError | None = None
+    """Why there is no base, though the base's commit has the suite."""
+    skipped: str | None = None
+    """Why there is no need to measure."""
+    differences: Sequence[Difference] = ()
+    """How the head's suite measures differently from the base's."""
+    scoring_files: Sequence[str] = ()
+    """The edited files that the scorers are known to use before they run."""
+    edited: bool = False
+    """The change adds the suite, or edits how it measures."""
+    findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+    """With `findings`, what is known without asking any side."""
+    judge: str | None = None
+    """In words, where it is not the suite's, as for a stored run."""
+    blessing: bool = False
+    """The run may become the baseline."""
+    secretless: bool = False
+    """The run gets no secrets, as a fork's does not, so a missing one may be accepted."""
+
+    @property
+    def suite(self) -> Suite:
+        return self.yardstick.suite
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.head, self.base] if self.base else [self.head]
+
+    @property
+    def yardsticks(self) -> list[Yardstick]:
+        return [self.yardstick, self.base_yardstick] if self.base_yardstick else [self.yardstick]
+
+    @property
+    def blocking(self) -> bool:
+        return any(each.suite.spec.blocking for each in self.yardsticks)
+
+    @property
+    def gateway(self) -> Gateway | None:
+        return self.head.app.gateway if self.head.app else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the apps and the models have had to say so far."""
+        own = [warning for side in self.sides if side.app for warning in side.app.warnings]
+        return [*dict.fromkeys(own), *(self.gateway.warnings if self.gateway else ())]
+
+    def calls(self, *yardsticks: Yardstick) -> dict[Side, list[Call]]:
+        """The planned run of these yardsticks: their cases, in each side's own variants."""
+        return {
+            side: [call for each in yardsticks for call in side.calls(each.cases, each.suite.spec.repeats)]
+            for side in self.sides
+        }

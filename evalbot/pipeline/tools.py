@@ -1,0 +1,95 @@
+"""The plan for a `results` target, whose cases, variants and metrics only a run of the tool tells."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from evalbot.errors import counted, listing, suggest
+from evalbot.files.spellings import folded, in_one_spelling
+from evalbot.files.values import as_text, canonical
+from evalbot.gate.rules import Rule, selects
+from evalbot.importers.base import Imported, scorer_of, with_ranges
+from evalbot.pipeline.plan import Plan
+from evalbot.records import Case, Finding, Metric, Row, Variant
+from evalbot.running.answers import Answers
+from evalbot.running.sides import ToolSide
+from evalbot.running.tool import run_tool
+from evalbot.running.yardstick import Yardstick
+from evalbot.store.pairing import Measured, losses
+from evalbot.suite.model import ROW_METRICS
+
+
+async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
+    """Run the tool on each side, and keep what it gave as that side's planned run."""
+    assert answers.turns
+    head_app, *others = apps = [side.app for side in plan.sides if side.app]
+    first = await answers.turns.run({app: partial(run_tool, app) for app in apps})
+    new, old = first[head_app], next((first[app] for app in others if app in first), None)
+    ran, notes = {row.case for row in new.rows}, [*new.notes]
+    cases, ranged = [case for case in new.cases if case.id in ran], with_ranges(new.metrics, old.metrics if old else ())
+    # A baseline keeps only the metrics that have a fingerprint.
+    metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
+    head, labels = ToolSide(head_app, new.rows, cases, {}), _swapped(new, old) if old else {}
+    base = ToolSide(others[0], old.rows if old else [], cases, labels) if others else None
+    own, *bases = (_over(yardstick, cases, metrics, head.variants) for yardstick in plan.yardsticks)
+    notes += _notes(plan.suite.spec.gate, new, cases, metrics)
+    notes += [f"The base ran its own variant, `{label}`." for label in labels if label]
+    if before := _measured(old, labels) if old else _blessed(plan):
+        blocking = not plan.base or bases[0].suite.spec.blocking
+        own = replace(own, findings=[*own.findings, *losses(before, _measured(new, {}), own.keys, blocking)])
+    plan = replace(plan, head=head, base=base, yardstick=own, base_yardstick=next(iter(bases), None))
+    for side in filter(None, (head, base)):
+        answers.put(side, side.stored(side.calls(own.cases, 1)))
+    return replace(plan, notes=(*plan.notes, *notes))
+
+
+def _over(yardstick: Yardstick, cases: list[Case], metrics: Sequence[Metric], variants: Sequence[Variant]) -> Yardstick:
+    """The yardstick's rules, over the tool's cases and metrics."""
+    rules = yardstick.suite.spec.gate
+    cases, _ = in_one_spelling(cases, (name for rule in rules for name in rule.category))
+    found = list(_idle_rules(rules, cases, variants))
+    return replace(yardstick, cases=cases, grader=None, stored_metrics=metrics, findings=found)
+
+
+def _notes(rules: Sequence[Rule], run: Imported, cases: list[Case], metrics: Sequence[Metric]) -> Iterator[str]:
+    yield from in_one_spelling(cases, (name for rule in rules for name in rule.category))[1]
+    named = {name for rule in rules for name in rule.metric}
+    if free := [metric.name for metric in metrics if not metric.span and metric.name not in named]:
+        yield f"Not gated, for want of a known range: {listing(free)}. Name each in a rule under `gate`."
+    if run.skipped:
+        yield f"The tool skipped {counted(len(run.skipped), 'case')}: {listing(run.skipped)}."
+
+
+def _swapped(head: Imported, base: Imported) -> dict[str | None, str | None]:
+    """Where each side has one variant, as when a model is swapped, the base's goes by the head's name."""
+    new, old = ({row.variant for row in run.rows} for run in (head, base))
+    return dict(zip(old, new, strict=True)) if len(new) == len(old) == 1 and new != old else {}
+
+
+def _measured(run: Imported, labels: dict[str | None, str | None]) -> Measured:
+    ran = {row.case for row in run.rows}
+    asked = {c.id: canonical([c.input, c.expected, folded(c.category or "")]) for c in run.cases if c.id in ran}
+    rows = [replace(row, variant=labels.get(row.variant, row.variant)) for row in run.rows]
+    return Measured(asked, dict(map(scorer_of, run.metrics)), rows)
+
+
+def _blessed(plan: Plan) -> Measured | None:
+    """The baseline tells what the base measures, should its command not run."""
+    lines = plan.baseline.cases if plan.baseline and (plan.base or plan.base_failure) else []
+    return Measured({}, {}, [Row(old.id, old.variant, scores=old.scores) for old in lines]) if lines else None
+
+
+def _idle_rules(rules: Sequence[Rule], cases: Sequence[Case], variants: Sequence[Variant]) -> Iterator[Finding]:
+    """Only a run tells whether the categories and variants that rules name exist."""
+    categories = dict.fromkeys(case.category for case in cases if case.category is not None)
+    labels = [variant.label for variant in variants if variant.label]
+
+    def idle(rule: Rule, noun: str, name: str, hint: str) -> Finding:
+        message = f"A rule names the {noun} `{name}`, which the results do not have. {hint}"
+        return Finding("unmeasured", message, blocking=rule.blocking)
+
+    for rule in rules:
+        for name in (name for name in rule.category if name not in categories):
+            yield idle(rule, "category", name, suggest(name, categories))
+        for name in (as_text(each) for each in rule.variant if not any(selects(each, v) for v in variants)):
+            yield idle(rule, "variant", name, suggest(name, labels))

@@ -1,0 +1,104 @@
+"""The one store of answers. A side is asked each call once, however many yardsticks score the answer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Self
+
+from evalbot.calls import Answer, Answered, Call
+from evalbot.errors import Unmeasured
+from evalbot.files.values import canonical
+from evalbot.records import Case
+from evalbot.running.app import App
+from evalbot.running.observer import Observed
+from evalbot.running.sides import Side
+from evalbot.running.turns import Turns
+
+
+class Answers:
+    """The apps run while it is entered. It may be entered again, and they stop when it is left for the last time."""
+
+    def __init__(self, sides: Iterable[Side]) -> None:
+        """The head comes first."""
+        self.failures: dict[str, Unmeasured] = {}
+        """By side, why it answers no more."""
+        self.elsewhere = Observed()
+        """What other machines saw the sides read."""
+        self.turns: Turns | None = None
+        self._apps: list[App] = [side.app for side in sides if side.app]
+        self._entered = 0
+        self._kept: defaultdict[str, dict[object, Answer]] = defaultdict(dict)
+        self._cases: dict[str, Case] = {}
+
+    async def __aenter__(self) -> Self:
+        if self._apps and not self._entered:
+            self.turns = Turns(self._apps[0], self._apps[1:], self.failures)
+        self._entered += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._entered -= 1
+        if self.turns and not self._entered:
+            try:
+                await self.turns.close()
+            finally:
+                await self._apps[0].gateway.close()
+
+    async def get(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[str, Answered]:
+        """By side, an answer to each of its calls, in order. A side that has failed is left out."""
+        lacking = {side: self._lacking(side, calls) for side, calls in wanted.items() if side.name not in self.failures}
+        if any(lacking.values()):
+            await self._ask(lacking)
+        return self.kept(wanted)
+
+    def kept(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[str, Answered]:
+        """As `get`, but no side is asked. One that lacks an answer is left out."""
+        found: dict[str, Answered] = {}
+        for side, calls in wanted.items():
+            with suppress(KeyError):
+                found[side.name] = [(call, self._kept[side.name][self._key(side, call)]) for call in calls]
+        return found
+
+    def put(self, side: Side, answered: Answered) -> None:
+        """Keep answers that were had elsewhere. One that is there already gains their grades."""
+        kept = self._kept[side.name]
+        for call, answer in answered:
+            if (earlier := kept.setdefault(key := self._key(side, call), answer)) is not answer:
+                kept[key] = earlier._replace(grades={**earlier.grades, **answer.grades})
+
+    def check_scorers(self, yardstick: str) -> None:
+        """Raise `Unmeasured` if the scorers of a side other than the head took code that is not their own."""
+        for app in self._apps[1:]:
+            if self.turns and app.name == yardstick:
+                self.turns.observer.check(app)
+
+    def observed(self) -> Observed:
+        return self.elsewhere | self.turns.observer.observed() if self.turns else self.elsewhere
+
+    def _lacking(self, side: Side, calls: Sequence[Call]) -> list[Call]:
+        distinct = {self._key(side, call): call for call in calls}
+        return [call for key, call in distinct.items() if key not in self._kept[side.name]]
+
+    async def _ask(self, lacking: Mapping[Side, Sequence[Call]]) -> None:
+        # The head is brought up even with nothing to answer, since scorers may need its services.
+        live = {side.app: side for side, calls in lacking.items() if side.app and (calls or side.app is self._apps[0])}
+        for side, calls in lacking.items():
+            if not side.app:
+                self.put(side, await side.ask(calls))
+        if self.turns:
+            work = {app: partial(side.ask, lacking[side]) for app, side in live.items()}
+            fresh = any(call.fresh for calls in lacking.values() for call in calls)
+            for app, answered in (await self.turns.run(work, fresh=fresh)).items():
+                self.put(live[app], answered)
+
+    def _key(self, side: Side, call: Call) -> object:
+        """Two yardsticks may each have a case of one id. They share its answer if the side is told the same."""
+        case, key = call.case, (call.case.id, call.variant.label, call.repeat)
+        first = self._cases.setdefault(case.id, case)
+        return key if first is case or _told(side, first) == _told(side, case) else (*key, _told(side, case))
+
+
+def _told(side: Side, case: Case) -> str:
+    passed = side.app and side.app.suite.target.passed(case)
+    return canonical([case.input, passed, case.at_most and case.extra.get("output")])

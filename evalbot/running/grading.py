@@ -1,0 +1,104 @@
+"""Runs a suite's scorers over answers."""
+
+from collections.abc import Iterable, Sequence
+
+from evalbot.calls import Answer, Answered, Call, Grade
+from evalbot.errors import Unjudged, Unmeasured, Unscorable
+from evalbot.files import limits
+from evalbot.files.values import MISSING, canonical, dig
+from evalbot.records import EPSILON, Metric, Usage
+from evalbot.running.app import App
+from evalbot.running.scorer_tools import ScorerTools
+from evalbot.scorers.base import Item, Score, Scorer, Scores
+from evalbot.suite.model import ROW_METRICS, Suite
+
+
+class Grader:
+    def __init__(self, suite: Suite, app: App) -> None:
+        """The scorers' own code runs in `app`."""
+        self.tools = ScorerTools(suite, app)
+        self.metrics = {
+            scorer.label: {metric.name: suite.metric(scorer, metric.name) for metric in scorer.metrics()}
+            for scorer in suite.spec.scorers
+        }
+        """By scorer and name: those that it declares, or has given so far."""
+        self._suite = suite
+
+    async def grade(self, answered: Answered) -> list[Grade]:
+        """Answers that share case, repeat, output and context are scored once, whichever side gave them."""
+        distinct: dict[object, tuple[Call, Answer, Grade]] = {}
+        grades = []
+        for call, answer in answered:
+            if answer.error is None:
+                plain = isinstance(answer.output, str) and answer.context is None
+                output = answer.output if plain else (canonical([answer.output, answer.context]),)
+                if (key := (call.case.id, call.repeat, output)) not in distinct:
+                    distinct[key] = call, answer, Grade()
+                grades.append(distinct[key][2])
+            else:
+                owing = [s.label for s in self._suite.spec.scorers if s.applies(call.case) and not answer.fault]
+                grades.append(Grade(error=answer.error, fault=answer.fault, unscored=owing))
+        for scorer in self._suite.spec.scorers:
+            await self._apply(scorer, [each for each in distinct.values() if scorer.applies(each[0].case)])
+        return grades
+
+    def learn(self, names: Iterable[tuple[str, str]]) -> None:
+        """Take on the metrics that the scorers gave elsewhere, each as a scorer's label and a name."""
+        scorers = {scorer.label: scorer for scorer in self._suite.spec.scorers}
+        for label, name in names:
+            if label in scorers:
+                self._metric(scorers[label], name)
+
+    def item(self, scorer: Scorer, call: Call, answer: Answer) -> Item:
+        part = dig(answer.output, scorer.field) if scorer.field else answer.output
+        passed = self._suite.target.passed(call.case) if scorer.judged else None
+        return Item(part, call.case, answer.output, call.repeat, None, answer.context, passed, call.fresh)
+
+    async def _apply(self, scorer: Scorer, outputs: Sequence[tuple[Call, Answer, Grade]]) -> None:
+        items = [self.item(scorer, call, answer) for call, answer, _ in outputs]
+        present = [item for item in items if item.output is not MISSING]
+        results = iter(await scorer.score_all(present, self.tools) if present else ())
+        absent = Unscorable(f"The output has no `{scorer.field}`")
+        for (_, _, grade), item in zip(outputs, items, strict=True):
+            if item.judging:
+                grade.judging = (grade.judging or Usage()) + item.judging
+            try:
+                self._record(scorer, absent if item.output is MISSING else next(results), grade)
+            except Unscorable as error:
+                fault = isinstance(error, Unjudged)
+                what = "got no ruling from the judge" if fault else "could not score the output"
+                grade.unscored = grade.unscored if fault else [*grade.unscored, scorer.label]
+                if grade.error is None:
+                    grade.error, grade.fault = f"`{scorer.label}` {what}. {error}", fault
+
+    def _record(self, scorer: Scorer, result: Scores | Unscorable, grade: Grade) -> None:
+        if isinstance(result, Unscorable):
+            raise result.with_traceback(None)
+        if type(result) is float:  # the most common by far
+            grade.scores[scorer.label] = self._checked(scorer, scorer.label, result)
+            return
+        named = {scorer.label: result} if isinstance(result, int | float | Score) else result
+        scores = {name: score if isinstance(score, Score) else Score(score) for name, score in named.items()}
+        grade.scores |= {name: self._checked(scorer, name, score.value) for name, score in scores.items()}
+        for name, score in scores.items():
+            if score.note:
+                grade.notes = {**(grade.notes or {}), name: score.note}
+            if score.weight != 1:
+                grade.weights = {**(grade.weights or {}), name: score.weight}
+            if score.detail is not None:
+                grade.details = {**(grade.details or {}), name: score.detail}
+
+    def _checked(self, scorer: Scorer, name: str, value: float) -> float:
+        metric = self._metric(scorer, name)
+        too_low = metric.low is not None and value < metric.low - EPSILON
+        if too_low or (metric.high is not None and value > metric.high + EPSILON) or not abs(value) < limits.SCORE:
+            raise Unscorable(f"`{name}` is {value}, outside its `range` of {metric.low} to {metric.high}")
+        return float(value)
+
+    def _metric(self, scorer: Scorer, name: str) -> Metric:
+        own = self.metrics[scorer.label]
+        if name not in own:
+            if any(name in some for some in self.metrics.values()) or any(name == m.name for m in ROW_METRICS):
+                raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
+            own[name] = self._suite.metric(scorer, name)
+        return own[name]

@@ -1,0 +1,101 @@
+"""Has the sides' apps work, at the same time or in turn, and keeps the failure of each."""
+
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TypeVar
+
+from evalbot.errors import Unmeasured
+from evalbot.llm.base import OverBudget
+from evalbot.process.tasks import together
+from evalbot.running.app import App
+from evalbot.running.observer import Observer
+
+T = TypeVar("T")
+Work = Callable[[], Coroutine[None, None, T]]
+
+
+class Turns:
+    """A head that cannot run stops everything. Any other app that cannot is left out, and `failures` says why."""
+
+    def __init__(self, head: App, others: Sequence[App], failures: dict[str, Unmeasured]) -> None:
+        self._head, self._others, self._failures = head, others, failures
+        self._base = others[0] if others else None
+        self._base_seen_alone = False
+        self.observer = Observer(head, self._base)
+
+    @property
+    def serial(self) -> bool:
+        """Whether each turn stops and starts the services."""
+        working = [app for app in self._others if app.name not in self._failures]
+        return bool(working) and any(app.suite.spec.serial for app in (self._head, *working))
+
+    async def run(self, work: Mapping[App, Work[T]], *, fresh: bool = False) -> dict[App, T]:
+        """What each app's work gave, unless it failed. With `fresh`, new processes do it."""
+        self.observer.after_scoring()
+        if fresh:
+            await together(app.renew() for app in work)
+        done: dict[App, T] = {}
+        if self.serial and work.keys() - {self._head}:
+            await self._in_turn(work, done)
+        else:
+            await together(self._attempt(app, each, done) for app, each in work.items())
+        await self._check(work, done)
+        return {app: result for app, result in done.items() if app.name not in self._failures}
+
+    async def close(self) -> None:
+        self.observer.close()
+        await together(app.down() for app in (self._head, *self._others))
+
+    async def _in_turn(self, work: Mapping[App, Work[T]], done: dict[App, T]) -> None:
+        # Each side's `setup` has an environment of its own, so only the services need turns.
+        await together(self._attempt(app, None, done) for app in work)
+        # The head goes last and stays up, for scorers that need its services.
+        await self._head.down()
+        for app in (app for app in self._others if app in work):
+            await self._alone(app, work[app], done)
+            await app.down()
+            if app.warnings and app.name not in self._failures:
+                raise Unmeasured(
+                    f"{app.warnings[0]} The head might reach the {app.name}'s services, so it was not run."
+                )
+        await self._attempt(self._head, work.get(self._head), done)
+
+    async def _alone(self, app: App, work: Work[T], done: dict[App, T]) -> None:
+        """While the head does nothing, whoever reads the head's files is this app."""
+        self.observer.after_answers()
+        await self._attempt(app, work, done)
+        if (taken := self.observer.after_answers()) and app is self._base:
+            self._failures.setdefault(app.name, self.observer.taken_from_head(taken))
+        self._base_seen_alone |= app is self._base
+
+    async def _check(self, work: Mapping[App, Work[T]], done: dict[App, T]) -> None:
+        """That each side ran its own code. Where it is not clear who read the head's, the base works again, alone."""
+        suspect, base = self.observer.after_answers(), self._base
+        self.observer.check(self._head)
+        if base is None or base.name in self._failures:
+            return
+        try:
+            self.observer.check(base)
+            if suspect and base in work and not self._base_seen_alone and base.suite.target.runs_code:
+                await base.renew()
+                await self._alone(base, work[base], done)
+                self.observer.check(base)
+        except OverBudget:
+            raise
+        except Unmeasured as error:
+            self._failures.setdefault(base.name, error)
+
+    async def _attempt(self, app: App, work: Work[T] | None, done: dict[App, T]) -> None:
+        """Without `work`, it is only set up."""
+        if app.name in self._failures:
+            return
+        try:
+            await app.prepare()
+            if work and app is self._base:
+                await app.started()
+                self.observer.base_started()
+            if work:
+                done[app] = await work()
+        except Unmeasured as error:
+            if app is self._head or isinstance(error, OverBudget):
+                raise
+            self._failures[app.name] = error

@@ -1,0 +1,148 @@
+"""What a change is measured by: cases, scorers and rules."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import Any
+
+from evalbot.calls import HEAD, Answer, Answered, Call, Grade, row_of
+from evalbot.gate.acceptance import BreachKeys
+from evalbot.records import LATENCY, Alarm, Case, Finding, Metric, Row, Variant
+from evalbot.running.app import App
+from evalbot.running.grading import Grader
+from evalbot.scorers.protocols import HasStages, Inspects, Reviews, VariantRun, VariesByCase
+from evalbot.suite.model import Suite
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    name: str
+    """That of the side whose suite it is."""
+    suite: Suite
+    cases: Sequence[Case]
+    """The suite's, or those of a run that another tool made."""
+    grader: Grader | None = None
+    """None where the answers come scored."""
+    stored_metrics: Sequence[Metric] = ()
+    """Those of such answers."""
+    keys: BreachKeys = field(default_factory=BreachKeys)
+    timeout: float = inf
+    """An answer of the head's that took longer is an error."""
+    findings: Sequence[Finding] = ()
+    """What is known to be wrong with it before anything is scored."""
+
+    @classmethod
+    def of(cls, suite: Suite, app: App) -> "Yardstick":
+        return cls(app.name, suite, suite.cases, Grader(suite, app))
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that are known so far."""
+        scored = [metric for own in self._by_scorer.values() for metric in own.values()]
+        return [*self.stored_metrics, *scored, *self.suite.row_metrics()]
+
+    def check_keys(self) -> None:
+        """Raise `Unmeasured` if a judge lacks its key."""
+        if self.grader:
+            for judge in self.suite.judges:
+                self.grader.tools.app.gateway.check(judge)
+
+    async def score(self, answered: Mapping[str, Answered]) -> dict[str, list[Row]]:
+        """By side, a row for each answer."""
+        grades = await self.grade(answered)
+        every = [
+            (call.case, grade)
+            for side in answered
+            for (call, _), grade in zip(answered[side], grades[side], strict=True)
+        ]
+        seen = _scored_elsewhere(every)
+        timed = self.suite.row_metrics() if any(grade.scores for _, grade in every) else []
+        return {
+            side: [
+                row_of(call, answer, self._settled(call.case, answer, grade, seen, timed))
+                for (call, answer), grade in zip(some, grades[side], strict=True)
+            ]
+            for side, some in answered.items()
+        }
+
+    async def score_outputs(self, outputs: Iterable[tuple[Case, Any]]) -> list[Row]:
+        """For outputs that no target gave, on the path that real ones take."""
+        return (await self.score({HEAD: [(Call(case, Variant(), 0), Answer(output)) for case, output in outputs]}))[
+            HEAD
+        ]
+
+    async def grade(self, answered: Mapping[str, Answered]) -> dict[str, list[Grade]]:
+        """The part of scoring that needs no other case, which a shard can do. The sides are graded together."""
+        ungraded = [
+            (call, self._in_time(answer) if side == HEAD else answer)
+            for side, some in answered.items()
+            for call, answer in some
+            if self.name not in answer.grades
+        ]
+        new = iter(await self.grader.grade(ungraded) if self.grader else ())
+        return {
+            side: [answer.grades.get(self.name) or next(new) for _, answer in some] for side, some in answered.items()
+        }
+
+    def rejections(self, row: Row) -> list[str]:
+        """The scorers, metrics and stages that a row does not pass. To be unscorable is to be rejected."""
+        names: list[str] = []
+        for scorer in self.suite.spec.scorers:
+            own = self._by_scorer[scorer.label].values()
+            if failed := [
+                m.name for m in own if m.name in row.lost or not m.passes(row.scores.get(m.name, m.sign * inf))
+            ]:
+                names += [scorer.label, *failed, *(scorer.failed_stages(row) if isinstance(scorer, HasStages) else ())]
+        return list(dict.fromkeys(names))
+
+    def review(self, rows: Sequence[Row]) -> list[str]:
+        """The scorers' own notes on the head's rows."""
+        reviewing = [scorer for scorer in self.suite.spec.scorers if self.grader and isinstance(scorer, Reviews)]
+        cases = {case.id: case for case in self.cases} if reviewing else {}
+        return list(dict.fromkeys(note for scorer in reviewing for note in scorer.review(rows, cases)))
+
+    def inspect(self, rows: Sequence[Row], reruns: Sequence[Row] = ()) -> Iterator[Alarm | str]:
+        """The scorers' own checks on the head's rows, variant by variant, and their notes on them."""
+        for scorer in (scorer for scorer in self.suite.spec.scorers if isinstance(scorer, Inspects)):
+            asked = {row.case for row in rows}
+            cases = {case.id: case for case in self.suite.cases if case.id in asked}
+            skipped = [case for case in (self.suite.whole or self.suite).cases if case.id not in asked]
+            for variant in dict.fromkeys(row.variant for row in rows):
+                own, again = ([r for r in some if r.variant == variant and r.case in cases] for some in (rows, reruns))
+                for said in scorer.inspect(VariantRun(variant, own, again, cases, skipped)):
+                    yield f"For `{variant}`: {said}" if variant and isinstance(said, str) else said
+
+    @property
+    def _by_scorer(self) -> Mapping[str, Mapping[str, Metric]]:
+        return self.grader.metrics if self.grader else {}
+
+    def _in_time(self, answer: Answer) -> Answer:
+        if answer.error is None and answer.seconds > self.timeout:
+            return answer._replace(error=f"It took {answer.seconds:.2f} seconds, and `timeout` is {self.timeout:g}")
+        return answer
+
+    def _settled(
+        self, case: Case, answer: Answer, grade: Grade, seen: Mapping[str, set[str]], timed: Sequence[Metric]
+    ) -> Grade:
+        """With what only the whole run tells: the metrics that an error lost, and those of time and cost."""
+        for scorer in (s for s in self.suite.spec.scorers if s.label in grade.unscored) if grade.unscored else ():
+            own = self._by_scorer[scorer.label]
+            due = scorer.due(case) if isinstance(scorer, VariesByCase) else dict.fromkeys(own, 1.0)
+            lost = [name for name in own if name in (seen[case.id].intersection(own) or due)]
+            weights = (grade.weights or {}) | {name: weight for name, weight in due.items() if weight != 1}
+            grade = replace(grade, lost=(*grade.lost, *lost), weights=weights or None)
+        for metric in timed if grade.scores or not grade.fault else ():
+            value = answer.seconds if metric.name == LATENCY else answer.usage.usd if answer.usage else None
+            if value is not None:
+                grade = replace(grade, scores={**grade.scores, metric.name: value})
+        return grade
+
+
+def _scored_elsewhere(grades: Sequence[tuple[Case, Grade]]) -> Mapping[str, set[str]]:
+    """For each case that has an unscored answer, the metrics of its other answers."""
+    failed, seen = {case.id for case, grade in grades if grade.unscored}, defaultdict[str, set[str]](set)
+    for case, grade in grades if failed else ():
+        if case.id in failed:
+            seen[case.id].update(grade.scores)
+    return seen

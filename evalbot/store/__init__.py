@@ -1,0 +1,1 @@
+"""What outlives a run: the baseline, the history and the last result."""

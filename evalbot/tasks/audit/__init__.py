@@ -1,0 +1,1 @@
+"""`evalbot audit`: checks on a suite itself."""

@@ -1,0 +1,104 @@
+"""The audit's row on whether the cases agree with each other."""
+
+from evalbot.errors import Invalid, counted, listing
+from evalbot.scorers.hints import score_hint
+from evalbot.suite.model import Suite
+from evalbot.tasks.audit.bench import Bench
+from evalbot.tasks.audit.contradictions import ledger
+from evalbot.tasks.audit.contradictions.pairs import Candidate, health
+from evalbot.tasks.audit.contradictions.ruling import rule_on
+from evalbot.tasks.audit.contradictions.search import Search
+from evalbot.tasks.audit.verdict import SEVERITIES, Gap, Outcome, Section
+
+NAME = "Contradictions"
+MOST = 200
+"""The search stops at this many open pairs."""
+_SHOWN_CHARS = 500
+_FOUND = {
+    "expectations": "ask the same and expect different things",
+    "facts": "state facts that conflict",
+    "duplicate": "are duplicates",
+}
+
+
+async def check(bench: Bench) -> Section:
+    suite = bench.suite.whole or bench.suite
+    search, gaps, unread = Search(suite), [], False
+    try:
+        resolved = ledger.read(suite)
+    except Invalid as error:
+        resolved, unread = {}, True
+        gaps.append(Gap("high", "The ledger cannot be read, so no pair is resolved.", "Mend it.", detail=error.message))
+    pairs, capped = _collect(search, resolved)
+    judged = "judge" in suite.spec.model_fields_set or any(scorer.judged for scorer in suite.spec.scorers)
+    doubtful = [pair for pair in pairs if pair.open and pair.kind != "duplicate"]
+    if judged and bench.judging and doubtful and (problem := await rule_on(bench, doubtful)):
+        left = counted(sum(pair.status == "candidate" for pair in doubtful), "candidate")
+        gaps.append(Gap("medium", f"The judge gave no ruling on {left}.", "Read them yourself.", detail=problem))
+    if capped:
+        gaps.append(Gap("medium", f"The search stopped at {MOST} open pairs.", "Deal with these, and audit again."))
+    hints = {
+        case.id: hint for case in suite.cases if judged and not case.source and (hint := score_hint(case.expected))
+    }
+    if hints:
+        message = f"The reference of {listing(hints, 5)} tells the judge the score: `{next(iter(hints.values()))}`."
+        gaps.append(Gap("medium", message, "Describe only a good answer there.", list(hints)))
+    gaps += [_gap(suite, pair) for pair in pairs if pair.open]
+    gaps.sort(key=lambda gap: SEVERITIES.index(gap.severity))
+    if search.cases < 2 and not gaps:
+        return Section(NAME, "NOT USED", "There are no two cases to compare.")
+    failed = unread or (bench.strict and (capped or any(pair.open for pair in pairs)))
+    result: Outcome = "FAILED" if failed else "PARTIAL" if gaps else "CONFIRMED"
+    summary = health([pair for pair in pairs if pair.kind != "duplicate"])
+    data = {"health": summary, "pairs": pairs, "hints": hints, "complete": not (capped or search.thinned)}
+    return Section(NAME, result, _evidence(search, pairs), gaps, data, measured=not unread)
+
+
+def _collect(search: Search, resolved: dict[str, ledger.Resolution]) -> tuple[list[Candidate], bool]:
+    pairs: list[Candidate] = []
+    unresolved = 0
+    for pair in search:
+        if pair.id in resolved:
+            pair.status, pair.resolution = "resolved", resolved[pair.id].reason
+        elif (unresolved := unresolved + 1) > MOST:
+            return pairs, True
+        pairs.append(pair)
+    return pairs, False
+
+
+def _evidence(search: Search, pairs: list[Candidate]) -> str:
+    conflicts = [pair for pair in pairs if pair.kind != "duplicate"]
+    summary = health(conflicts)
+    duplicates = sum(pair.open for pair in pairs if pair.kind == "duplicate")
+    text = f"{counted(summary['unresolved'], 'open conflict')} and {counted(duplicates, 'duplicate')}"
+    text += f" in {counted(search.cases, 'case')}"
+    for status in ("confirmed", "dismissed", "resolved"):
+        text += f", {count:,} {status}" if (count := sum(pair.status == status for pair in pairs)) else ""
+    if summary["unresolved"]:
+        types = ", ".join(f"{count:,} {name}" for name, count in summary["by_type"].items() if count)
+        text += f" ({types}; most in {listing(summary['most_contradicted_entities'])})"
+    thinned = " Many references are alike, so each was compared with its nearest only." if search.thinned else ""
+    return f"{text}. The method is lexical, and misses paraphrases.{thinned}"
+
+
+def _gap(suite: Suite, pair: Candidate) -> Gap:
+    found = f"{listing(pair.cases[:2])} {_FOUND[pair.kind]}"
+    lines = [f"{case}: {text[:_SHOWN_CHARS]}" for case, text in zip(pair.cases, pair.texts, strict=False)]
+    detail = "\n".join(lines + ([f"The judge: {pair.resolution}"] if pair.resolution else []))
+    keep = f"`evalbot audit {suite.name} --resolve {pair.id} --reason TEXT`"
+    if pair.kind == "duplicate":
+        return Gap("low", f"{found}.", f"Delete one, or keep both with {keep}.", pair.cases, detail)
+    message = f"{pair.status.capitalize()} ({pair.type}): {found}: {pair.why}."
+    fix = f"Correct one. If both are right, run {keep}."
+    return Gap("high" if pair.status == "confirmed" else "medium", message, fix, pair.cases, detail)
+
+
+def resolve(suites: list[Suite], wanted: str, reason: str) -> list[str]:
+    """Returns the names of the ledgers that it wrote."""
+    found = [(suite, pair) for suite in suites if (pair := next((p for p in Search(suite) if p.id == wanted), None))]
+    if not found:
+        names = listing(suite.name for suite in suites)
+        raise Invalid(f"No pair in {names} has the id `{wanted}`. Run `evalbot audit` to see the open ones.")
+    for suite, pair in found:
+        ledger.resolve(suite, pair, reason)
+    return [ledger.source(suite).name for suite, _ in found]

@@ -1,0 +1,50 @@
+"""The audit's check of a suite's good and bad outputs."""
+
+from evalbot.errors import counted
+from evalbot.records import Row
+from evalbot.running.fixtures import Tried, explained, tried
+from evalbot.tasks.audit.bench import Bench
+from evalbot.tasks.audit.verdict import Gap, Outcome, Section
+
+NAME = "Fixtures"
+
+
+async def check(bench: Bench) -> Section:
+    scored = await bench.scored()
+    if not scored:
+        fix = "Give some cases a `good_output`, and `bad_outputs` that are nearly right."
+        return Section(
+            NAME,
+            "NOT USED",
+            "No case that is scored here has one.",
+            [Gap("medium", "No bad output is known to fail.", fix)],
+        )
+    results = [tried(bench.yardstick, fixture, row) for fixture, row in scored.items()]
+    gaps = [gap(each, row) for each, row in zip(results, scored.values(), strict=True) if each.wrong]
+    goods, bads = (
+        [each for each in results if each.good == good and each.result != "skipped"] for good in (True, False)
+    )
+    tested = {each.case for each in bads}
+    untested = [case.id for case in bench.suite.cases if case.id not in tested and not (case.source or case.at_most)]
+    result: Outcome = "FAILED" if gaps else "PARTIAL" if untested else "CONFIRMED"
+    if untested:
+        message = f"Untested, with no bad output that was tried: {counted(len(untested), 'case')}."
+        gaps.append(Gap("low", message, "Add `bad_outputs` where a wrong answer would matter.", untested))
+    counts = [
+        f"{sum(not each.wrong for each in some):,} of {counted(len(some), noun)} {verb}."
+        for some, noun, verb in ((goods, "good output", "passed"), (bads, "bad output", "rejected as intended"))
+        if some
+    ]
+    evidence = " ".join(counts) or "Only the judge could try them."
+    data = {"fixtures": results, "untested": untested}
+    return Section(NAME, result, evidence, gaps, data, shows_failing=any(not each.wrong for each in bads))
+
+
+def gap(each: Tried, row: Row) -> Gap:
+    if each.good:
+        fix = "Correct the output or the case. If a lower score is good enough, set the scorer's `pass_at`."
+    elif each.failed:
+        fix = f"Make the output right in all but what `{each.fails}` checks, or correct its `fails`."
+    else:
+        fix = f"Tighten {f'`{each.fails}`' if each.fails else 'a scorer, or add one,'} until it fails."
+    return Gap("high", each.complaint, fix, [each.case], explained(row))

@@ -1,0 +1,1 @@
+"""The audit's check that near misses of good outputs are rejected."""

@@ -1,0 +1,67 @@
+"""Runs the working tree against itself."""
+
+from dataclasses import replace
+
+from evalbot.calls import HEAD
+from evalbot.errors import EvalbotError, Unmeasured, counted
+from evalbot.files.values import canonical
+from evalbot.gate import rows
+from evalbot.gate.verdict import Evidence
+from evalbot.llm.base import OverBudget
+from evalbot.pipeline.loop import ready
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planning import plan_of, working_tree
+from evalbot.pipeline.request import Request
+from evalbot.process.tasks import wait_for
+from evalbot.records import Finding, Run
+from evalbot.redaction import redacted
+from evalbot.running.answers import Answers
+from evalbot.suite.model import Suite
+from evalbot.tasks.audit.noise.assessment import Noise, assess
+
+RUNS, RUNS_IF_EXACT = 5, 3
+
+
+def noise_of(request: Request, suite: Suite, runs: int | None = None) -> Noise:
+    """Without a number of `runs`, a system that repeats itself exactly gets fewer."""
+    notes: list[str] = []
+    with working_tree(request) as head:
+        plan = plan_of(request, suite, head)
+        try:
+            done = wait_for(_repeat(plan, runs, notes))
+            evidence = Evidence(suite.cases, plan.yardstick.metrics, suite.variants, done[0])
+            noise = assess(suite.name, evidence, done, suite.gate, suite.spec.repeats)
+        except Unmeasured as error:
+            noise = not_measured(suite.name, error)
+    assert plan.gateway
+    return redacted(replace(noise, notes=[*noise.notes, *notes, *plan.warnings], spent=plan.gateway.spent))
+
+
+def not_measured(name: str, error: EvalbotError) -> Noise:
+    return redacted(Noise(name=name, verdict="error", findings=[Finding.unmeasured(error)]))
+
+
+async def _repeat(plan: Plan, wanted: int | None, notes: list[str]) -> list[Run]:
+    suite, runs, calls = plan.suite, list[Run](), plan.calls(plan.yardstick)[plan.head]
+    async with Answers(plan.sides) as answers:
+        await ready(plan, answers)
+        for number in range(wanted or RUNS):
+            first = number * suite.spec.repeats  # each run is a draw of its own to the models
+            fresh = [call._replace(repeat=first + call.repeat, fresh=True) for call in calls]
+            try:
+                run = Run(rows=(await plan.yardstick.score(await answers.get({plan.head: fresh})))[HEAD])
+            except OverBudget as error:
+                if len(runs) < 2:
+                    raise Unmeasured(f"Noise takes at least 2 whole runs. {error.message}") from None
+                notes.append(f"It stopped after {counted(len(runs), 'run')}. {error.message}")
+                break
+            if errors := rows.too_many_errors(rows.errors(run, None), run, None, suite.gate.max_errors):
+                raise Unmeasured(f"Run {number + 1}: {errors.message}", errors.detail)
+            runs.append(run)
+            if wanted is None and len(runs) == RUNS_IF_EXACT and len(set(map(_content, runs))) == 1:
+                break
+    return runs
+
+
+def _content(run: Run) -> object:
+    return canonical([[row.output, row.scores] for row in run.rows])

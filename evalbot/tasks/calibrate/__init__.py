@@ -1,0 +1,1 @@
+"""`evalbot calibrate`: a judge against labels."""

@@ -1,0 +1,114 @@
+"""Holds a suite's judge against its labels, or two columns of a file against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted
+from evalbot.files.source import Source
+from evalbot.files.spellings import spelling_notes, spellings
+from evalbot.pipeline.request import Request
+from evalbot.records import Finding, Metric, Row
+from evalbot.redaction import redacted
+from evalbot.scorers.hints import hint_warning
+from evalbot.scorers.protocols import OwnLabels
+from evalbot.suite.model import Suite
+from evalbot.tasks.calibrate.calibration import Bound, Calibration, Pair, calibration
+from evalbot.tasks.calibrate.columns import Columns, read_pairs
+from evalbot.tasks.calibrate.labels import labelled
+from evalbot.tasks.grading import scored
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How to read the pairs, and what to ask of them."""
+
+    bounds: Sequence[Bound] = ()
+    pass_at: float | None = None
+    """In place of each metric's own."""
+    rounded: bool = False
+
+    def check(self, metrics: Sequence[Metric]) -> None:
+        for bound in self.bounds:
+            bound.check([metric.name for metric in metrics])
+
+    def apply(self, name: str, pairs: Sequence[Pair], metrics: Sequence[Metric]) -> Calibration:
+        marked = {m.name: m if self.pass_at is None else replace(m, pass_at=self.pass_at) for m in metrics}
+        return calibration(name, map(Pair.rounded, pairs) if self.rounded else pairs, marked, self.bounds)
+
+
+def of_columns(path: Path, columns: Columns, terms: Terms) -> Calibration:
+    source = Source(path, str(path))
+    pairs = list(read_pairs(source, columns))
+    meant = spellings(pair.dimension for pair in pairs)
+    pairs = [replace(pair, dimension=meant.get(pair.dimension, pair.dimension)) for pair in pairs]
+    metrics = [Metric(name, None, None) for name in dict.fromkeys(pair.dimension for pair in pairs)]
+    terms.check(metrics)
+    result = terms.apply(f"{columns.score} against {columns.label}", pairs, metrics)
+    result.notes += [*source.encoding_notes(), *spelling_notes(meant)]
+    return redacted(result)
+
+
+def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None = None) -> Calibration:
+    """Only the labelled outputs are scored, and only by the scorers that labels name. The target is not called."""
+    suite.refuse_tool("`evalbot calibrate`")
+    source = Source(labels, str(labels)) if labels else None
+    special = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, OwnLabels)), None)
+    if special and source and (len(suite.spec.scorers) == 1 or special.takes_labels(source)):
+        return _of_own_labels(request, suite, special, terms, source)
+    items = labelled(suite, source)
+    if not items and special:
+        what = f"{special.labelled_noun}s"
+        raise Invalid(f"The judge of `{suite.name}` is held against {what}. Name a file of them with --labels.")
+    if not items:
+        raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or name a file of them with --labels.")
+    named = {name for item in items for name in item.labels}
+    scorers = [scorer for scorer in suite.spec.scorers if any(metric.name in named for metric in scorer.metrics())]
+    metrics = [metric for scorer in scorers for metric in scorer.metrics() if metric.name in named]
+    terms.check(metrics)
+    graded, spent = scored(request, suite.but(scorers=scorers), ((item.case, item.output) for item in items))
+    rows = [(row, item.labels) for row, item in zip(graded, items, strict=True)]
+    if failed := [row for row, wanted in rows if row.error or wanted.keys() - row.scores.keys()]:
+        result = _unscored(suite.name, failed, counted(len(rows), "labelled output"))
+    else:
+        pairs = [
+            Pair(row.case, name, label, row.scores[name], (row.notes or {}).get(name))
+            for row, wanted in rows
+            for name, label in wanted.items()
+        ]
+        result = terms.apply(suite.name, pairs, metrics)
+    result.notes += [*suite.notes, *(source.encoding_notes() if source else ())]
+    if rest := len(suite.cases) - len(items):
+        result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
+    if warning := hint_warning(item.case for item in items):
+        result.notes.append(warning)
+    return redacted(replace(result, spent=spent))
+
+
+def _of_own_labels(request: Request, suite: Suite, special: OwnLabels, terms: Terms, labels: Source) -> Calibration:
+    scorer, metrics, items = special.read_labels(labels)
+    assert isinstance(scorer, OwnLabels)
+    terms.check(metrics)
+    rows, spent = scored(request, suite.but(scorers=[scorer]), ((item.case, item.output) for item in items))
+    if failed := [row for row in rows if row.error]:
+        result = _unscored(suite.name, failed, counted(len(items), special.labelled_noun))
+    else:
+        lines = list(map(scorer.compared, items, rows))
+        pairs = [
+            Pair(item.case.id, name, float(label), float(line["judge"][name]), line["judge"]["explanation"])
+            for item, line in zip(items, lines, strict=True)
+            for name, label in item.labels.items()
+        ]
+        result = replace(terms.apply(suite.name, pairs, metrics), items=lines)
+    return redacted(replace(result, spent=spent))
+
+
+def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
+    lead = f"{len(failed):,} of {total} could not be scored, so there are no figures. On `{failed[0].case}`:"
+    error = Unmeasured.of(failed[0].error or "A labelled metric got no score", lead)
+    return not_measured(name, error, [row.case for row in failed])
+
+
+def not_measured(name: str, error: EvalbotError, cases: Sequence[str] = ()) -> Calibration:
+    finding = Finding.unmeasured(error, cases=cases)
+    return redacted(Calibration(name=name, verdict="error", findings=[finding]))

@@ -1,0 +1,1 @@
+"""`evalbot demo`: a harmful change to an example app."""

@@ -1,0 +1,1 @@
+"""`evalbot generate`: cases that a model writes."""

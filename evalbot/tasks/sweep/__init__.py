@@ -1,0 +1,1 @@
+"""`evalbot sweep`: a suite at each point of a grid of settings."""

@@ -1,0 +1,149 @@
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from evalbot import load_suite
+from evalbot.errors import Invalid
+from evalbot.tasks.init import workflow
+from evalbot.tasks.init.init import WORKFLOW, Choices, init
+from tests.packaging.test_workflows import LINTERS, lint
+from tests.support.tools import ROOT
+
+APP = "def answer(question):\n    return question.upper()\n"
+
+
+def started(project, **wish):
+    said = []
+    init(project.root, Choices(**wish), said.append)
+    return "\n".join(said)
+
+
+def read(project, name):
+    return (project.root / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "edited", "old", "new"),
+    [
+        ({}, [], "evals/sample/app.py", "5 days", "a while"),
+        ({"app.py": APP}, [], "app.py", "upper", "lower"),
+        ({"a.sh": "tr a-z A-Z\n"}, ["--command", "sh a.sh", "--input", "1e3", "--input", "no"], "a.sh", "A-Z", "B-ZA"),
+        (
+            {"bot.py": "import time\ndef go(q):\n    return {'text': q.upper(), 'at': time.time_ns()}\n"},
+            ["--python", "bot.py:go"],
+            "bot.py",
+            "upper",
+            "lower",
+        ),
+        (
+            {"bot.py": "import time\ndef go(q):\n    return f'{q} at {time.time_ns()}'\n"},
+            ["--python", "bot.py:go"],
+            "bot.py",
+            "{q}",
+            "Sorry",
+        ),
+    ],
+    ids=["sample", "guessed function", "command", "a field varies", "the text varies"],
+)
+def test_a_harmful_edit_after_init_is_red(project, files, flags, edited, old, new):
+    done = project.write(files).evalbot("init", *flags)
+    assert done.code == 0, done.text
+    assert done.stdout.splitlines()[-1].startswith("  evalbot run ")
+    [suite] = project.root.glob("evals/*/suite.yaml")
+    assert len(suite.read_text().splitlines()) <= 12
+    assert (suite.parent / suite.read_text().splitlines()[0].partition("$schema=")[2]).is_file()
+    project.commit()
+    assert ".evalbot" not in project.git("ls-files")
+    assert project.evalbot("compare").code == 0
+    project.write({edited: read(project, edited).replace(old, new)})
+    harmed = project.evalbot("compare")
+    assert harmed.code == 1, harmed.text
+
+
+def test_a_target_that_cannot_be_called_gets_cases_that_cannot_pass(project):
+    said = started(project.write({"app.py": f"import not_installed\n{APP}"}), python="app.py:answer")
+    assert "not_installed" in said
+    assert "Fill in evals/answer/cases.yaml" in said
+    with pytest.raises(Invalid, match="expected"):
+        load_suite(project.root / "evals/answer")
+
+
+def test_nothing_is_overwritten(project):
+    mine = {"evals/answer/suite.yaml": "mine\n", ".github/workflows/ci.yml": "uses: acme/evalbot@v1\n", "app.py": APP}
+    said = started(project.write(mine), python="app.py:answer")
+    assert {name: read(project, name) for name in mine} == mine
+    assert "Left evals/answer/suite.yaml" in said
+    assert "Left .github/workflows/ci.yml" in said
+    assert not (project.root / WORKFLOW).exists()
+
+
+@pytest.mark.parametrize("text", ["Answer: {{ input }}", "{{ question }} in {{ tone }}", "Be kind."])
+def test_a_prompt_gets_a_valid_suite_and_its_key(project, text):
+    started(project.write({"prompts/help.txt": text}))
+    suite = load_suite(project.root / "evals/help")
+    suite.target.check(suite.root, suite.variants)
+    assert read(project, WORKFLOW).count("secrets.ANTHROPIC_API_KEY") == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "yardstick"),
+    [
+        (
+            "promptfoo",
+            {"promptfooconfig.yaml": "prompts: [file://p.txt]\ntests:\n- file://t.csv\n", "p.txt": "", "t.csv": ""},
+            ["promptfooconfig.yaml", "t.csv"],
+        ),
+        ("inspect", {"q/t.py": "import inspect_ai\n@task\n'd.jsonl'", "q/d.jsonl": ""}, ["q/t.py", "q/d.jsonl"]),
+        ("deepeval", {"test_bot.py": "from deepeval import assert_test"}, ["test_bot.py"]),
+        ("pytest", {"tests/test_evals.py": "", "tests/test_retrieval.py": ""}, ["tests/test_evals.py"]),
+    ],
+)
+def test_an_existing_tool_is_wrapped(project, name, files, yardstick):
+    started(project.write(files | {"requirements.txt": "rich\n"}))
+    spec = load_suite(project.root / "evals" / name).spec
+    assert spec.yardstick == yardstick
+    assert "pip install -r requirements.txt" in spec.setup
+    assert ("/host@" in read(project, WORKFLOW)) == (name == "promptfoo")
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [{"python": "app.py"}, {"python": "no.py:f"}, {"command": ""}, {"command": "a", "prompt": "b"}, {"action": "a b"}],
+)
+def test_a_bad_call_writes_nothing(project, wish):
+    with pytest.raises(Invalid):
+        started(project, **wish)
+    assert [path.name for path in project.root.iterdir()] == [".git"]
+
+
+def test_the_workflow_is_the_documented_one(project):
+    assert "replace OWNER" in started(project) or workflow.installed_action()
+    documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/action.md").read_text(), re.DOTALL)[1]
+    assert workflow.workflow(workflow.UNKNOWN_ACTION, "main", False, []) == documented
+
+
+def test_the_workflow_fits_the_repository(project):
+    project.git("checkout", "-q", "-b", "trunk")
+    assert "OWNER" not in started(project.write({"go.mod": ""}), action="acme/gate@v2")
+    written = yaml.safe_load(read(project, WORKFLOW))
+    assert written[True]["push"] == {"branches": ["trunk"]}
+    assert written["jobs"]["eval"]["steps"][1]["uses"] == "acme/gate/host@v2"
+    assert written["jobs"]["command"]["steps"] == [{"uses": "acme/gate@v2"}]
+
+
+@pytest.mark.parametrize(
+    ("url", "action"), [("ssh://git@github.com/acme/evalbot.git", "acme/evalbot@abc"), ("file:///evalbot", None)]
+)
+def test_the_action_is_the_one_that_was_installed(monkeypatch, url, action):
+    origin = json.dumps({"url": url, "vcs_info": {"commit_id": "abc"}})
+    monkeypatch.setattr(workflow.metadata, "distribution", lambda _: SimpleNamespace(read_text=lambda _: origin))
+    assert workflow.installed_action() == action
+
+
+@pytest.mark.parametrize("linter", LINTERS)
+def test_a_fitted_workflow_passes_the_linters(project, linter):
+    done = lint(linter, workflow.workflow(workflow.UNKNOWN_ACTION, "trunk", True, ["OPENAI_API_KEY"]), project)
+    assert done.returncode == 0, done.stdout
