@@ -62,6 +62,7 @@ def main() -> NoReturn:
             stream.flush()
         except OSError:  # a reader that has left must not change the exit code, as it would at Python's own flush
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # or Python would search all that is left for cycles, which takes a tenth of a large run
     sys.exit(code or 0)
 
 

@@ -89,7 +89,7 @@ class Grader:
                 grade.details = {**(grade.details or {}), name: score.detail}
 
     def _checked(self, scorer: Scorer, name: str, value: float) -> float:
-        metric = self._metric(scorer, name)
+        metric = self.metrics[scorer.label].get(name) or self._metric(scorer, name)
         too_low = metric.low is not None and value < metric.low - EPSILON
         if too_low or (metric.high is not None and value > metric.high + EPSILON) or not abs(value) < limits.SCORE:
             raise Unscorable(f"`{name}` is {value}, outside its `range` of {metric.low} to {metric.high}")

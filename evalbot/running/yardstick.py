@@ -60,7 +60,11 @@ class Yardstick:
         timed = self.suite.row_metrics() if any(grade.scores for _, grade in every) else []
         return {
             side: [
-                row_of(call, answer, self._settled(call.case, answer, grade, seen, timed))
+                row_of(
+                    call,
+                    answer,
+                    self._settled(call.case, answer, grade, seen, timed) if grade.unscored or timed else grade,
+                )
                 for (call, answer), grade in zip(some, grades[side], strict=True)
             ]
             for side, some in answered.items()
@@ -126,7 +130,7 @@ class Yardstick:
         self, case: Case, answer: Answer, grade: Grade, seen: Mapping[str, set[str]], timed: Sequence[Metric]
     ) -> Grade:
         """With what only the whole run tells: the metrics that an error lost, and those of time and cost."""
-        for scorer in (s for s in self.suite.spec.scorers if s.label in grade.unscored) if grade.unscored else ():
+        for scorer in (s for s in self.suite.spec.scorers if s.label in grade.unscored):
             own = self._by_scorer[scorer.label]
             due = scorer.due(case) if isinstance(scorer, VariesByCase) else dict.fromkeys(own, 1.0)
             lost = [name for name in own if name in (seen[case.id].intersection(own) or due)]

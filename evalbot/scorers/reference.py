@@ -1,5 +1,6 @@
 """What the scorers that hold an output against one reference value share."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import model_validator
@@ -29,14 +30,22 @@ class ReferenceScorer(Scorer, Generic[T]):
         raise TypeError(f"{type(self).__name__} must define `read`")
 
     def reference(self, case: Case) -> T:
-        return self.read(self.written(case))
+        return self._fixed if self.has_value else self.read(self.expected(case))
+
+    @cached_property
+    def has_value(self) -> bool:
+        return "value" in self.model_fields_set
+
+    @cached_property
+    def _fixed(self) -> T:
+        return self.read(self.value)
 
     def references(self, case: Case) -> list[T]:
         written = self.written(case)
         return list(map(self.read, written)) if self._chooses(written) else [self.read(written)]
 
     def written(self, case: Case) -> Any:
-        return self.value if "value" in self.model_fields_set else self.expected(case)
+        return self.value if self.has_value else self.expected(case)
 
     def _chooses(self, written: Any) -> bool:
         return self.takes_alternatives and isinstance(written, Alternatives)
@@ -47,11 +56,11 @@ class ReferenceScorer(Scorer, Generic[T]):
         return False
 
     def ideal(self, case: Case) -> Any:
-        ideal = MISSING if self.describes and "value" not in self.model_fields_set else expectation(self, case)
+        ideal = MISSING if self.describes and not self.has_value else expectation(self, case)
         return ideal[0] if self._chooses(ideal) else ideal
 
     def check(self, case: Case) -> None:
-        if "value" not in self.model_fields_set:
+        if not self.has_value:
             self.references(case)
 
     @model_validator(mode="after")

@@ -38,11 +38,16 @@ class Equals(ReferenceScorer[Any]):
         return parsed(value.strip()) if isinstance(value, str) else value
 
     def score(self, output: Any, case: Case) -> float:
+        if isinstance(output, str) and output == self.written(case):
+            return float(not self.negate)
         got = self.read(output)
         wanted = self.references(case)
         if isinstance(got, list):  # a list can also be the whole of what is expected
             wanted.append(self.reference(case))
         return float(any(self._equal(got, each) for each in wanted) != self.negate)
+
+    def check(self, case: Case) -> None:
+        self.written(case)  # any value can be read
 
     def _equal(self, got: Any, wanted: Any) -> bool:
         # Two texts stay text, or version 1.10 would equal 1.1.
@@ -72,7 +77,7 @@ class Contains(ReferenceScorer[list[str]]):
 
     def ideal(self, case: Case) -> Any:
         parts = super().ideal(case)
-        if not (isinstance(parts, list) and parts) or "value" in self.model_fields_set:
+        if not (isinstance(parts, list) and parts) or self.has_value:
             return parts
         return parts[0] if self._any(case) else ", ".join(map(as_text, parts))
 
