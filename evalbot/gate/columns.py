@@ -112,12 +112,20 @@ def tally(rows: Iterable[Row], answered: set[str], losing: set[str] | None, metr
     """`losing` names the cases whose errors count as `floor`; None means all."""
     scores = Scores(answered=answered)
     draws: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    values = scores.values
     for row in rows:
         value = row.scores.get(metric)
         if value is None and metric in row.lost and (losing is None or row.case in losing):
             value = floor
-        if value is not None:
-            draws[row.case].append((value, row.weights.get(metric, 1.0) if row.weights else 1.0))
+        if value is None:
+            continue
+        if row.case not in values and not row.weights:  # the most common by far
+            values[row.case] = value
+            continue
+        if row.case in values and row.case not in draws:
+            draws[row.case].append((values[row.case], 1.0))
+        values[row.case] = value
+        draws[row.case].append((value, row.weights.get(metric, 1.0) if row.weights else 1.0))
     for case, pairs in draws.items():
         value, weight = pairs[0]
         if len(pairs) > 1 and (total := fsum(weight for _, weight in pairs)):

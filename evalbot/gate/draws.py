@@ -17,11 +17,14 @@ class Draws:
         """Those of the base do. With a baseline for a base, those of the head repeat the baseline."""
         self._centre = column.base.mean(list(column.base.values)) or 0.0
         self._trails: dict[str, CaseDraws] = {}
-        self.moved = {
-            case: self.trail(case)
-            for case in self.paired(column.base.values | column.head.values)
-            if sign(self._of(column.base, case) - self._of(column.head, case))
-        }
+        old, new = column.base, column.head
+        unequal = (
+            case
+            for case in old.values | new.values
+            if old.values.get(case) != new.values.get(case) or case in old.weights or case in new.weights
+        )
+        paired = self.paired(unequal)
+        self.moved = {case: self.trail(case) for case in paired if sign(self._of(old, case) - self._of(new, case))}
 
     def paired(self, cases: Iterable[str]) -> list[str]:
         """Those that a delta covers."""

@@ -133,6 +133,8 @@ class Gateway:
 
     def reported(self, output: object, beside: object = None) -> Usage | None:
         """Count what a target's output, or else what came beside it, says was spent, and return it."""
+        if beside is None and self._ledger.most_usd is None and isinstance(output, str) and "{" not in output:
+            return None
         first, second = (output, beside) if isinstance(output, dict) else (beside, output)
         reports = reports_in(first)
         if not any(report.tokens for report in reports):

@@ -82,7 +82,14 @@ def _load(plan: Plan, answers: Answers, parts: Mapping[Shard, ShardRun]) -> None
     for yardstick in plan.yardsticks:
         graded = [part.own if yardstick.name == HEAD or part.same_by_base else part.by_base for part in parts.values()]
         given = {(label, name) for each in graded for label, names in each.metrics.items() for name in names}
-        _learn(plan, yardstick, answers, given)
+        # Some metrics only scoring tells. They go in the order in which one machine would have met them.
+        places = {case.id: place for place, case in enumerate(yardstick.cases)}
+        rows = sorted(
+            (row for each in graded for row in each.head + each.base), key=lambda row: places.get(row.case, 0)
+        )
+        met = {name: place for place, name in enumerate(dict.fromkeys(name for row in rows for name in row.scores))}
+        if yardstick.grader:
+            yardstick.grader.learn(sorted(given, key=lambda pair: (met.get(pair[1], len(met)), pair)))
 
 
 def _put(plan: Plan, yardstick: Yardstick, answers: Answers, shard: Shard, graded: Graded, names: list[str]) -> None:
@@ -102,17 +109,6 @@ def _put(plan: Plan, yardstick: Yardstick, answers: Answers, shard: Shard, grade
             raise _damaged(shard)
         stored = (Answer.stored(row, names, unscored.get(place, ())) for place, row in enumerate(rows, first))
         answers.put(side, list(zip(calls, stored, strict=True)))
-
-
-def _learn(plan: Plan, yardstick: Yardstick, answers: Answers, given: set[tuple[str, str]]) -> None:
-    """The metrics that only scoring tells, in the order in which one machine would have met them."""
-    if yardstick.grader and given - {(label, name) for label, own in yardstick.grader.metrics.items() for name in own}:
-        kept = (answer for some in answers.kept(plan.calls(yardstick)).values() for _, answer in some)
-        met = dict.fromkeys(
-            name for answer in kept if (grade := answer.grades.get(yardstick.name)) for name in grade.scores
-        )
-        order = {name: place for place, name in enumerate(met)}
-        yardstick.grader.learn(sorted(given, key=lambda pair: (order.get(pair[1], len(order)), pair)))
 
 
 def _told(where: str, failure: StoredError) -> Unmeasured:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Self
 
@@ -46,19 +45,20 @@ class Answers:
                 await self._apps[0].gateway.close()
 
     async def get(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[str, Answered]:
-        """By side, an answer to each of its calls, in order. A side that has failed is left out."""
-        lacking = {side: self._lacking(side, calls) for side, calls in wanted.items() if side.name not in self.failures}
+        """By side, an answer to each of its distinct calls, in order. A side that has failed is left out."""
+        keyed = {side: {self._key(side, call): call for call in calls} for side, calls in wanted.items()}
+        lacking = {
+            side: [call for key, call in calls.items() if key not in self._kept[side.name]]
+            for side, calls in keyed.items()
+            if side.name not in self.failures
+        }
         if any(lacking.values()):
             await self._ask(lacking)
-        return self.kept(wanted)
-
-    def kept(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[str, Answered]:
-        """As `get`, but no side is asked. One that lacks an answer is left out."""
-        found: dict[str, Answered] = {}
-        for side, calls in wanted.items():
-            with suppress(KeyError):
-                found[side.name] = [(call, self._kept[side.name][self._key(side, call)]) for call in calls]
-        return found
+        return {
+            side.name: [(call, kept[key]) for key, call in calls.items()]
+            for side, calls in keyed.items()
+            if calls.keys() <= (kept := self._kept[side.name]).keys()
+        }
 
     def put(self, side: Side, answered: Answered) -> None:
         """Keep answers that were had elsewhere. One that is there already gains their grades."""
@@ -75,10 +75,6 @@ class Answers:
 
     def observed(self) -> Observed:
         return self.elsewhere | self.turns.observer.observed() if self.turns else self.elsewhere
-
-    def _lacking(self, side: Side, calls: Sequence[Call]) -> list[Call]:
-        distinct = {self._key(side, call): call for call in calls}
-        return [call for key, call in distinct.items() if key not in self._kept[side.name]]
 
     async def _ask(self, lacking: Mapping[Side, Sequence[Call]]) -> None:
         # The head is brought up even with nothing to answer, since scorers may need its services.

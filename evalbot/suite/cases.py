@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
@@ -21,6 +21,8 @@ from evalbot.options import Label, Number
 from evalbot.records import Case, Variant
 from evalbot.suite.entries import CaseEntry, check_count
 from evalbot.suite.spec import CASE_FIELDS
+
+_TAKEN_AS_WRITTEN = {"id", "input", "expected", "output"}
 
 
 def _tags(value: Any) -> Any:
@@ -111,6 +113,8 @@ def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[
     for name in ("id", "category"):
         if isinstance(label := known.get(name), str):
             known[name] = label.strip()
+    if known.keys() <= _TAKEN_AS_WRITTEN and isinstance(label := known.get("id"), str) and label:
+        return cast(_Known, known), extra  # the most common by far, and nothing in it can be wrong
     return validated(_Known, known, entry.place), extra
 
 
