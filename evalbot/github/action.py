@@ -21,12 +21,9 @@ def _do(job: events.Job, settings: Settings, client: Client) -> int:
     if settings.shard and not isinstance(job, events.PullRequest | events.MergeGroup | events.Nothing):
         job = events.Nothing("only a comparison is split into shards, so this event is left to the job that merges")
     match job:
-        case events.PullRequest():
+        case events.PullRequest() | events.MergeGroup():
             with workspace.with_token(settings):
                 return pull_request.judge(job, settings, client)
-        case events.MergeGroup():
-            with workspace.with_token(settings):
-                return pull_request.judge_group(job, settings, client)
         case events.Command():
             return commands.obey(job, settings, client)
         case events.FinishedRun():

@@ -24,10 +24,9 @@ MEMBER = "result.json"
 
 def newest(run_id: int, names: set[str], client: Client) -> Artifact | None:
     """Those of a run's earlier attempts may linger."""
-    listed = map(
-        Artifact.model_validate, persist(lambda: list(client.each(f"actions/runs/{run_id}/artifacts", "artifacts")))
-    )
-    return max((each for each in listed if each.name in names), key=lambda each: each.id, default=None)
+    listed = persist(lambda: list(client.each(f"actions/runs/{run_id}/artifacts", "artifacts")))
+    named = [each for each in map(Artifact.model_validate, listed) if each.name in names]
+    return max(named, key=lambda each: each.id, default=None)
 
 
 def download(artifact: Artifact, client: Client) -> bytes:

@@ -90,7 +90,7 @@ def read_branch(
     )
 
 
-def plan(
+def next_commit(
     branch: Branch, proposals: Sequence[Proposal], worse: Iterable[str], committed: Mapping[str, str]
 ) -> NextCommit:
     """`worse` has the baselines whose scores fell, and `committed` the default branch's records, by path."""

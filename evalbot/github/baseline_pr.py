@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
-from evalbot.github import baseline_branch, baseline_words, outcome, runner, workspace
+from evalbot.github import baseline_branch, baseline_words, outcome, workspace
 from evalbot.github.baseline_branch import Branch, NextCommit
 from evalbot.github.client import Client
 from evalbot.github.events import Push
@@ -46,7 +46,7 @@ def update(job: Push, settings: Settings, client: Client) -> int:
         outcome.report(run.measured, settings)
         exit_code = exit_code or run.measured.exit_code
     if ending.warn:
-        runner.annotate("error" if exit_code else "warning", settings.name, f"{ending.message} {ending.url or ''}")
+        outcome.annotate("error" if exit_code else "warning", settings.name, f"{ending.message} {ending.url or ''}")
     outcome.say(settings, ending.message, ending.url)
     return exit_code
 
@@ -103,10 +103,10 @@ class _Run:
                 continue
         raise Unmeasured(f"`{self.branch}` kept changing while evalbot was writing to it. Run the job again.")
 
-    def _only_records(self, change: Divergence | None) -> bool:
-        if change is None or not change.files or not change.complete or change.behind_by:
+    def _only_records(self, divergence: Divergence | None) -> bool:
+        if divergence is None or not divergence.files or not divergence.complete or divergence.behind_by:
             return False
-        return only_records(self.settings.workspace, [file.path for file in change.files])
+        return only_records(self.settings.workspace, [file.path for file in divergence.files])
 
     def _take(self, files: list[File]) -> None:
         for file in files:
@@ -127,7 +127,7 @@ class _Run:
         self.measured = done if done.exit_code == Invalid.exit_code else Outcome(done.result, code)
 
     def _publish(self, result: Result, tip: str | None, onto: str, held: Branch, pull: Pull | None) -> _Ending:
-        planned, is_open = self._plan(result, held), pull is not None and pull.state == "open"
+        planned, is_open = self._next_commit(result, held), pull is not None and pull.state == "open"
         unchanged = baseline_branch.holds(held, planned.proposed)
         nothing = _Ending("The scores match the baseline, so there is nothing to propose.")
         if unchanged and not is_open:
@@ -136,7 +136,11 @@ class _Run:
             if pull and pull.head_sha == tip:
                 return _Ending("These scores were proposed and closed unmerged. To take them, reopen", pull.url)
         if planned.in_the_way:
-            return self._leave(planned)
+            return self._tell(
+                f"evalbot did not update `{self.branch}` for `{self.job.after[:7]}`, since that would lose a "
+                f"person's changes to {listing(planned.in_the_way)}. "
+                "Merge the branch, or delete it, and the next push starts anew."
+            )
 
         title = baseline_words.title(planned, self.settings.name)
         body = self._body(result, planned)
@@ -153,14 +157,14 @@ class _Run:
             return _Ending("The scores match the baseline again, so its pull request is closed:", pull.url)
         return nothing
 
-    def _plan(self, result: Result, held: Branch) -> NextCommit:
+    def _next_commit(self, result: Result, held: Branch) -> NextCommit:
         root = self.settings.workspace
         paths = [path for proposal in self.proposals for path in (proposal.baseline_path, proposal.history_path)]
         committed = {
             path: (root / path).read_bytes().decode(errors="replace") for path in paths if (root / path).is_file()
         }
         worse = [path for path, suite in self._changed(result).items() if baseline_words.got_worse(suite)]
-        return baseline_branch.plan(held, self.proposals, worse, committed)
+        return baseline_branch.next_commit(held, self.proposals, worse, committed)
 
     def _changed(self, result: Result) -> dict[str, SuiteResult]:
         """By its baseline's path, each suite that this run has a new one for."""
@@ -194,13 +198,6 @@ class _Run:
                 warn=True,
             )
         return _Ending("The baseline pull request is up to date:", pull.url)
-
-    def _leave(self, planned: NextCommit) -> _Ending:
-        message = (
-            f"evalbot did not update `{self.branch}` for `{self.job.after[:7]}`, since that would lose a person's "
-            f"changes to {listing(planned.in_the_way)}. Merge the branch, or delete it, and the next push starts anew."
-        )
-        return self._tell(message)
 
     def _tell(self, message: str) -> _Ending:
         """Warn that the pull request is behind, there too if it is open."""

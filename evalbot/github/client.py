@@ -10,7 +10,7 @@ from urllib.parse import quote
 from github import Auth, Github, UnknownObjectException
 
 from evalbot.github.resources import Comment, Divergence, Pull
-from evalbot.github.retrying import ATTEMPTS, GitHubError, persist
+from evalbot.github.retrying import ATTEMPTS, GitHubError, persist, write_once
 from evalbot.report.summary import as_status
 
 State = Literal["pending", "success", "failure", "error"]
@@ -45,6 +45,10 @@ class Client:
         PyGithub's own objects are not used. Lazy ones fetch outside `persist`, and some calls lose GitHub's reason.
         """
         return self._request(verb, path, fields)[1]
+
+    def send(self, verb: str, path: str, /, **fields: Any) -> Any:
+        """A `call` that bears repeating, tried until GitHub answers."""
+        return persist(lambda: self.call(verb, path, **fields))
 
     def find(self, path: str) -> Any:
         """None if there is no such thing."""
@@ -110,19 +114,13 @@ class Client:
 
     def set_status(self, sha: str, status: Status, *, attempts: int = ATTEMPTS) -> None:
         fields = {**asdict(status), "description": as_status(status.description)}
-        sent = False
+        given = {key: value for key, value in fields.items() if value}
 
         def arrived() -> bool:
             last = next((s for s in self.each(f"commits/{sha}/statuses") if s["context"] == status.context), None)
             return last is not None and all(last.get(key) == value for key, value in fields.items())
 
-        def send() -> None:
-            nonlocal sent
-            if not (sent and arrived()):
-                sent = True
-                self.call("POST", f"statuses/{sha}", **{key: value for key, value in fields.items() if value})
-
-        persist(send, attempts=attempts)
+        write_once(lambda: self.call("POST", f"statuses/{sha}", **given), arrived, attempts=attempts)
 
     def compare(self, base: str, head: str) -> Divergence:
-        return Divergence.model_validate(persist(lambda: self.call("GET", f"compare/{base}...{head}")))
+        return Divergence.model_validate(self.send("GET", f"compare/{base}...{head}"))

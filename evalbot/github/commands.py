@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from evalbot.github.accept import accept
 from evalbot.github.client import Client
-from evalbot.github.events import Command
-from evalbot.github.mentions import command_in
+from evalbot.github.events import Command, command_in
 from evalbot.github.outcome import or_warn, say, set_output
 from evalbot.github.rerun import Refused, check_restartable, look_up, restart, still_due
-from evalbot.github.retrying import GitHubError, persist
+from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.report import markdown
 
@@ -85,10 +84,7 @@ def _act(command: Command, settings: Settings, client: Client) -> str | None:
 def _may_write(login: str, client: Client) -> bool:
     # Not the payload's `author_association`, which hides an organisation's private members.
     try:
-        return persist(lambda: client.call("GET", f"collaborators/{login}/permission"))["permission"] in (
-            "admin",
-            "write",
-        )
+        return client.send("GET", f"collaborators/{login}/permission")["permission"] in ("admin", "write")
     except GitHubError as error:
         if not error.denied:
             raise
@@ -97,4 +93,4 @@ def _may_write(login: str, client: Client) -> bool:
 
 def _react(command: Command, content: str, settings: Settings, client: Client) -> None:
     with or_warn(settings, "react to the command", needs="pull-requests: write"):
-        persist(lambda: client.call("POST", f"issues/comments/{command.comment_id}/reactions", content=content))
+        client.send("POST", f"issues/comments/{command.comment_id}/reactions", content=content)

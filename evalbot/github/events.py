@@ -4,16 +4,30 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AliasPath, AwareDatetime, BaseModel, Field, ValidationError
 
 from evalbot.errors import Invalid, listing
-from evalbot.github.mentions import command_in
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 DEPENDABOT = "dependabot[bot]"
+_COMMAND_OR_MENTION = re.compile(
+    r"""
+      # A fenced block.
+      ^\ {0,3} (?P<fence>(?P<mark>[`~])(?P=mark){2,}) (?!(?P=mark)) (?!(?<=`)[^\n]*`)
+          .*? (?: ^\ {0,3} (?P=fence)(?P=mark)* [ \t]*$ | \Z )
+    | <!-- .*? (?: --> | \Z )
+    | <(?P<tag>pre|code|blockquote)\b .*? (?: </(?P=tag)> | \Z )
+      # A quote, which runs on to a blank line or a fence.
+    | ^\ {0,3} > .*? (?= \n[ \t]*$ | \n\ {0,3}(?:```|~~~) | \Z )
+      # A code span, which may hold line breaks within its paragraph.
+    | (?<!`) (?P<ticks>`+) (?!`) (?: (?! \n[ \t]*$ | \n\ {0,3}(?:```|~~~|>) ) . )+? (?<!`) (?P=ticks) (?!`)
+    | ^/eval (?!\S) (?P<words>[^\n]*)
+    """,
+    re.VERBOSE | re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,8 @@ class MergeGroup(Event, frozen=True):
     head_sha: Sha = Field(validation_alias=AliasPath("merge_group", "head_sha"))
     base_sha: Sha = Field(validation_alias=AliasPath("merge_group", "base_sha"))
     head_ref: str = Field("", validation_alias=AliasPath("merge_group", "head_ref"))
+    outsider: ClassVar[None] = None
+    """The queue runs with the repository's secrets, whoever proposed the code."""
 
     @property
     def number(self) -> int | None:
@@ -176,3 +192,12 @@ def read_payload(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise Invalid(f"Cannot read the event at `{path}` (`GITHUB_EVENT_PATH`).", str(error)) from None
+
+
+def command_in(body: str) -> str | None:
+    """What follows the first `/eval` that starts a line of the author's own prose; None if there is none."""
+    # With a personal token, evalbot's comments are a person's too.
+    if body.startswith("<!-- evalbot"):
+        return None
+    found = (match["words"] for match in _COMMAND_OR_MENTION.finditer(body.replace("\r\n", "\n")))
+    return next((words.strip() for words in found if words is not None), None)

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.files.state import ignored_folder
-from evalbot.github import runner
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import not_measured
@@ -48,25 +48,31 @@ def report(outcome: Outcome, settings: Settings) -> None:
     result = outcome.result
     terminal.show(result)
     if outcome.exit_code:
-        runner.annotate("error", settings.name, headline(result))
+        annotate("error", settings.name, headline(result))
     set_output(settings, "verdict", result.verdict)
-    runner.append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT))
+    _append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT))
     with or_warn(settings, "save the result"):
-        set_output(settings, "result", _save(result, settings).as_posix())
+        folder.write(result, results_folder(settings), settings.workspace)
+        set_output(settings, "result", (RESULTS / settings.slug / "result.json").as_posix())
+
+
+def results_folder(settings: Settings) -> Path:
+    """Git ignores it, or a later step would take the results for a change to the working tree."""
+    return ignored_folder(settings.workspace / RESULTS / settings.slug)
 
 
 def say(settings: Settings, message: str, url: str | None = None) -> None:
     """Put a sentence, with names between backticks, in the log and the summary; then an address to follow."""
     print(log(message), flush=True)
-    runner.append(settings.summary_path, f"\n{prose(message)}")
+    _append(settings.summary_path, f"\n{prose(message)}")
     if url:
         url = quote(url, safe="%/:?#&=+@,;")
         print(url, flush=True)
-        runner.append(settings.summary_path, f"<{url}>")
+        _append(settings.summary_path, f"<{url}>")
 
 
 def set_output(settings: Settings, name: str, value: str) -> None:
-    runner.append(settings.output_path, f"{name}={value}")
+    _append(settings.output_path, f"{name}={value}")
 
 
 @contextmanager
@@ -77,18 +83,32 @@ def or_warn(settings: Settings, action: str, needs: str | None = None) -> Iterat
     except (EvalbotError, OSError) as error:
         denied = needs and isinstance(error, GitHubError) and error.denied
         advice = f" The job needs `{needs}`." if denied else ""
-        runner.annotate("warning", settings.name, f"Could not {action}: {error}{advice}")
-        runner.append(settings.summary_path, f"\n> [!WARNING]\n> evalbot could not {action}.{advice}")
-
-
-def _save(result: Result, settings: Settings) -> Path:
-    place = RESULTS / settings.slug
-    # Ignored, or a later step would take the results for a change to the working tree.
-    folder.write(result, ignored_folder(settings.workspace / place), settings.workspace)
-    return place / "result.json"
+        annotate("warning", settings.name, f"Could not {action}: {error}{advice}")
+        _append(settings.summary_path, f"\n> [!WARNING]\n> evalbot could not {action}.{advice}")
 
 
 def _crash(error: Exception) -> Unmeasured:
     # The log hides secrets and a comment does not, so only the log gets the exception's text.
     print(log("".join(traceback.format_exception(error))), file=sys.stderr)
     return Unmeasured(f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback.")
+
+
+def annotate(level: Literal["error", "warning"], title: str, message: str) -> None:
+    """Show a message in the log and at the top of the run's page."""
+    title = _encoded(log(title)).replace(":", "%3A").replace(",", "%2C")
+    print(f"::{level} title={title}::{_encoded(log(message))}", flush=True)
+
+
+def mask(secret: str) -> None:
+    print(f"::add-mask::{_encoded(secret)}", flush=True)
+
+
+def _append(path: Path | None, line: str) -> None:
+    """Add to one of the runner's files, such as `GITHUB_OUTPUT`, if it gave one."""
+    if path is not None:
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{line}\n")
+
+
+def _encoded(text: str) -> str:
+    return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")

@@ -26,16 +26,15 @@ class Repository:
         return Divergence.model_validate(found) if found else None
 
     def read(self, blob: str) -> str:
-        content = persist(lambda: self.client.call("GET", f"git/blobs/{blob}"))["content"]
+        content = self.client.send("GET", f"git/blobs/{blob}")["content"]
         return b64decode(content).decode(errors="replace")
 
     def commit(self, parent: str, files: Mapping[str, str], message: str) -> str:
         """A commit on no branch, so that one which a retry makes twice is never seen."""
-        base = persist(lambda: self.client.call("GET", f"git/commits/{parent}"))["tree"]["sha"]
+        base = self.client.send("GET", f"git/commits/{parent}")["tree"]["sha"]
         entries = [{"path": path, "mode": "100644", "type": "blob", "content": text} for path, text in files.items()]
-        tree = persist(lambda: self.client.call("POST", "git/trees", base_tree=base, tree=entries))["sha"]
-        made = persist(lambda: self.client.call("POST", "git/commits", message=message, tree=tree, parents=[parent]))
-        return str(made["sha"])
+        tree = self.client.send("POST", "git/trees", base_tree=base, tree=entries)["sha"]
+        return str(self.client.send("POST", "git/commits", message=message, tree=tree, parents=[parent])["sha"])
 
     def tip(self, branch: str) -> str | None:
         return persist(lambda: self._tip(branch))
@@ -73,9 +72,8 @@ class Repository:
             self._expect(branch, tip)
             pull = self._last_pull(branch)
             if pull is None or pull.state != "open":
-                return Pull.model_validate(
-                    self.client.call("POST", "pulls", head=branch, base=base, title=title, body=body)
-                )
+                opened = self.client.call("POST", "pulls", head=branch, base=base, title=title, body=body)
+                return Pull.model_validate(opened)
             if (pull.title, pull.body) != (title, body):
                 self.client.call("PATCH", f"pulls/{pull.number}", title=title, body=body)
             return pull
@@ -107,8 +105,7 @@ class Repository:
         return persist(put)
 
     def close_issue(self, issue: Issue, body: str) -> None:
-        fields = {"body": body, "state": "closed", "state_reason": "completed"}
-        persist(lambda: self.client.call("PATCH", f"issues/{issue.number}", **fields))
+        self.client.send("PATCH", f"issues/{issue.number}", body=body, state="closed", state_reason="completed")
 
     def _issue(self, login: str, marker: str, state: str) -> Issue | None:
         for found in self.client.each("issues", creator=login, state=state):
@@ -117,10 +114,9 @@ class Repository:
         return None
 
     def _last_pull(self, branch: str) -> Pull | None:
+        owner = self.client.repository.partition("/")[0]
         for state in ("open", "closed"):
-            for found in self.client.each(
-                "pulls", head=f"{self.client.repository.partition('/')[0]}:{branch}", state=state
-            ):
+            for found in self.client.each("pulls", head=f"{owner}:{branch}", state=state):
                 return Pull.model_validate(found)
         return None
 

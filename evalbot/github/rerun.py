@@ -9,7 +9,7 @@ from evalbot.github.comment import memories
 from evalbot.github.events import Command
 from evalbot.github.memory import Memory
 from evalbot.github.resources import Pull, WorkflowRun
-from evalbot.github.retrying import GitHubError, persist
+from evalbot.github.retrying import GitHubError, persist, write_once
 from evalbot.github.settings import Settings
 
 # GitHub's limits, from "Re-running workflows and jobs".
@@ -56,11 +56,9 @@ def look_up(number: int, client: Client) -> Standing:
         pull = client.pull(number)
         if pull.state != "open":
             raise Refused("This pull request is closed, so nothing was done. Reopening it starts a new run.")
-        listed = map(
-            WorkflowRun.model_validate,
-            client.each("actions/runs", "workflow_runs", event="pull_request", head_sha=pull.head_sha),
-        )
-        return pull, sorted((run for run in listed if _belongs(run, pull)), key=lambda run: run.id)
+        listed = client.each("actions/runs", "workflow_runs", event="pull_request", head_sha=pull.head_sha)
+        runs = [run for run in map(WorkflowRun.model_validate, listed) if _belongs(run, pull)]
+        return pull, sorted(runs, key=lambda run: run.id)
 
     try:
         # The comments last: whatever started one of these runs is then in them.
@@ -88,16 +86,11 @@ def check_restartable(runs: Iterable[WorkflowRun], command: Command) -> None:
 
 
 def restart(run: WorkflowRun, client: Client) -> None:
-    sent = False
-
-    def send() -> None:
-        nonlocal sent
-        if not (sent and client.call("GET", f"actions/runs/{run.id}")["run_attempt"] > run.run_attempt):
-            sent = True
-            client.call("POST", f"actions/runs/{run.id}/rerun")
+    def restarted() -> bool:
+        return bool(client.call("GET", f"actions/runs/{run.id}")["run_attempt"] > run.run_attempt)
 
     try:
-        persist(send)
+        write_once(lambda: client.call("POST", f"actions/runs/{run.id}/rerun"), restarted)
     except GitHubError as error:
         if "already running" in error.message:
             raise Refused("The run is in progress again already. Its verdict will be in the comment.") from None
@@ -107,9 +100,8 @@ def restart(run: WorkflowRun, client: Client) -> None:
 def _belongs(run: WorkflowRun, pull: Pull) -> bool:
     """One commit can be the head of several pull requests. A fork's run lists none."""
     numbers = [each["number"] for each in run.pull_requests or ()]
-    return (run.head_repository, run.head_branch) == (pull.head_repository, pull.head_ref) and (
-        not numbers or pull.number in numbers
-    )
+    same_branch = (run.head_repository, run.head_branch) == (pull.head_repository, pull.head_ref)
+    return same_branch and (not numbers or pull.number in numbers)
 
 
 def _file(run: WorkflowRun) -> str:

@@ -55,6 +55,19 @@ def persist(call: Callable[[], T], *, attempts: int = ATTEMPTS) -> T:
         raise GitHubError(f"GitHub could not be reached ({type(error).__name__}).", denied=False) from error
 
 
+def write_once(write: Callable[[], object], arrived: Callable[[], bool], *, attempts: int = ATTEMPTS) -> None:
+    """Persist with a write that must not be repeated: each retry first asks whether an earlier try `arrived`."""
+    sent = False
+
+    def send() -> None:
+        nonlocal sent
+        if not (sent and arrived()):
+            sent = True
+            write()
+
+    persist(send, attempts=attempts)
+
+
 def asked_wait(error: BaseException | None, now: float) -> float | None:
     """The seconds that GitHub asks for, in the order of its "Rate limits for the REST API"; else None."""
     if not isinstance(error, GithubException):

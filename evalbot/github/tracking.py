@@ -59,5 +59,5 @@ def _is_newer(issue: Issue, sha: str, repository: Repository) -> bool:
     found = re.search(r"<!-- commit: ([0-9a-f]{40,64}) -->", issue.body or "")
     if not found or not sha or found[1] == sha:
         return False
-    change = repository.compare_if_known(found[1], sha)
-    return change is not None and not change.commits
+    divergence = repository.compare_if_known(found[1], sha)
+    return divergence is not None and not divergence.commits

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from evalbot.errors import Invalid, Unmeasured
-from evalbot.github import runner
+from evalbot.github.outcome import mask
 from evalbot.github.settings import Settings
 from evalbot.process.git import GitError, fetching, git, has_commit, signed_in
 from evalbot.retrying import backoff, retry
@@ -51,7 +51,7 @@ def wrong_commit(commit: str, but: str) -> Invalid:
 def with_token(settings: Settings) -> AbstractContextManager[None]:
     """Lets evalbot's own fetches use the token, which reaches no file and no command line."""
     credential = b64encode(f"x-access-token:{settings.token}".encode()).decode()
-    runner.mask(credential)
+    mask(credential)
     key = f"http.{settings.server_url}/.extraheader"
     # The empty value drops a header that actions/checkout may have kept: GitHub refuses two.
     header = (key, ""), (key, f"AUTHORIZATION: basic {credential}")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from evalbot.github.mentions import command_in
+from evalbot.github.events import command_in
 
 
 @pytest.mark.parametrize(

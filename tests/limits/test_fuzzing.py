@@ -13,7 +13,7 @@ from evalbot.errors import EvalbotError, Invalid
 from evalbot.files.source import Source
 from evalbot.files.stored import result_json
 from evalbot.github import artifact
-from evalbot.github.mentions import command_in
+from evalbot.github.events import command_in
 from evalbot.pipeline.diff import diff
 from evalbot.store import history
 from evalbot.store.baseline import Baseline, read_baseline
