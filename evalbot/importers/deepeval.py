@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalbot.files.values import as_text, digest
-from evalbot.importers.answers import PASS, Sample, Samples, category, grader_failed, inferred, number, usage
+from evalbot.importers.samples import PASS, Sample, Samples, category, grader_failed, inferred, number, usage
 from evalbot.records import Case, Metric, Row
 
 _POSITION = re.compile(r"(conversational_)?test_case_\d+|.*\[(test_case|golden)\d+\]")
@@ -24,10 +24,10 @@ def read(data: dict[str, Any]) -> Samples:
         for use in test.get("metricsData") or ():
             uses[use["name"]].append(use)
     metrics = {name: _metric(name, each) for name, each in uses.items()}
-    return Samples("DeepEval", [_answer(test) for test in tests], metrics)
+    return Samples("DeepEval", [_sample(test) for test in tests], metrics)
 
 
-def _answer(test: dict[str, Any]) -> Sample:
+def _sample(test: dict[str, Any]) -> Sample:
     name, tags, turns = test.get("name") or "", tuple(test.get("tags") or ()), test.get("turns") or []
     case = Case(
         "" if _POSITION.fullmatch(name) else name,

@@ -3,8 +3,7 @@
 from typing import Any
 
 from evalbot.files.values import as_text
-from evalbot.importers.answers import Sample, Samples, category, grader_failed, number, usage
-from evalbot.importers.totals import add_totals
+from evalbot.importers.samples import Sample, Samples, add_totals, category, grader_failed, number, usage
 from evalbot.records import Case, Row
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -21,8 +20,8 @@ def read(data: dict[str, Any]) -> Samples:
     reading = Samples(
         "Inspect AI", subject=as_text([task, model, spec.get("task_args")]), created=spec.get("created", "")
     )
-    epochs = [(sample.get("epoch", 1), _answer(sample, task, model)) for sample in data.get("samples") or ()]
-    reading.answers = [answer for _, answer in sorted(epochs, key=lambda pair: pair[0])]
+    epochs = [(record.get("epoch", 1), _sample(record, task, model)) for record in data.get("samples") or ()]
+    reading.samples = [sample for _, sample in sorted(epochs, key=lambda pair: pair[0])]
     total = results.get("total_samples") or 0
     if (status := data.get("status", "started")) != "success":
         reading.incomplete = f"Inspect's run of `{task}` did not finish: its status is `{status}`."
@@ -33,55 +32,54 @@ def read(data: dict[str, Any]) -> Samples:
     if not epochs and results.get("scores"):
         figures: dict[str, Any] = {}
         for score in results["scores"]:
-            given = {n: m["value"] for n, m in score["metrics"].items() if n not in ("stderr", "std", "var")}
-            figures |= {
-                score["name"] if n in ("accuracy", "mean") else f"{score['name']}.{n}": v for n, v in given.items()
-            }
+            for kind, metric in score["metrics"].items():
+                if kind not in ("stderr", "std", "var"):
+                    name = score["name"] if kind in ("accuracy", "mean") else f"{score['name']}.{kind}"
+                    figures[name] = metric["value"]
         add_totals(reading, task, model, figures, total)
-    if not any(answer.row.scores for answer in reading.answers):
-        for row in (answer.row for answer in reading.answers if answer.row.error and not answer.row.fault):
+    if not any(sample.row.scores for sample in reading.samples):
+        for row in (sample.row for sample in reading.samples if sample.row.error and not sample.row.fault):
             row.lost = row.lost or tuple(scorer["name"] for scorer in spec.get("scorers") or ())
     return reading
 
 
-def _answer(sample: dict[str, Any], task: str, model: str | None) -> Sample:
-    attachments = sample.get("attachments") or {}
-    given = sample["input"]
+def _sample(record: dict[str, Any], task: str, model: str | None) -> Sample:
+    attachments = record.get("attachments") or {}
+    given = record["input"]
     if isinstance(given, list):
         # Messages carry generated ids, and a system message is the prompt under test.
         given = [
             {"role": m["role"], "content": _text(m["content"], attachments)} for m in given if m["role"] != "system"
         ]
-    name = as_text(sample["id"])
+    name = as_text(record["id"])
     case = Case(
-        "" if isinstance(sample["id"], int) else name,
+        "" if isinstance(record["id"], int) else name,
         _text(given, attachments) if isinstance(given, str) else given,
-        sample.get("target"),
-        category(sample.get("metadata")) or task,
-        extra={"choices": sample["choices"]} if sample.get("choices") else {},
+        record.get("target"),
+        category(record.get("metadata")) or task,
+        extra={"choices": record["choices"]} if record.get("choices") else {},
     )
-    output = sample.get("output") or {}
+    output = record.get("output") or {}
     said = output.get("completion") or next((c["message"]["content"] for c in output.get("choices") or ()), None)
-    row = Row("", model, output=said and _text(said, attachments), seconds=sample.get("total_time") or 0.0)
-    for user, used in (sample.get("model_usage") or {}).items():
+    row = Row("", model, output=said and _text(said, attachments), seconds=record.get("total_time") or 0.0)
+    for user, used in (record.get("model_usage") or {}).items():
         if spent := usage(used.get("input_tokens"), used.get("output_tokens"), used.get("total_cost")):
             if user == model:
                 row.usage = spent
             else:
                 row.judging = row.judging + spent if row.judging else spent
-    if error := sample.get("error"):
-        row.error, row.fault = as_text(error.get("message") or "The sample failed."), _while_scoring(sample)
+    if error := record.get("error"):
+        row.error, row.fault = as_text(error.get("message") or "The sample failed."), _while_scoring(record)
     if row.error is None or row.fault:
-        for scorer, score in (sample.get("scores") or {}).items():
+        for scorer, score in (record.get("scores") or {}).items():
             _score(row, scorer, score)
     return Sample(case, row, f"{task}/")
 
 
 def _score(row: Row, scorer: str, score: dict[str, Any]) -> None:
     value = score.get("value")
-    for name, part in (
-        {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {scorer: value}
-    ).items():
+    parts = {f"{scorer}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {scorer: value}
+    for name, part in parts.items():
         if (read := _value(part)) is None:
             grader_failed(row, name, f"its value is {as_text(part)}")
         else:
@@ -99,9 +97,9 @@ def _value(value: Any) -> float | None:
         return _GRADES.get(value.lower())
 
 
-def _while_scoring(sample: dict[str, Any]) -> bool:
+def _while_scoring(record: dict[str, Any]) -> bool:
     """Whether a scorer had started when the first error came."""
-    for event in sample.get("events") or ():
+    for event in record.get("events") or ():
         if event.get("event") == "error":
             return False
         if event.get("event") in ("span_begin", "step") and event.get("type") == "scorer":

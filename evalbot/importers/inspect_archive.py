@@ -12,7 +12,7 @@ from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.files.source import Source
 from evalbot.importers import inspect_ai
-from evalbot.importers.answers import Samples
+from evalbot.importers.samples import Samples
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -1,13 +1,12 @@
 """JUnit XML. The elements are counted, since a header's totals are often wrong."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from evalbot.files.source import Place, Source
-from evalbot.importers.answers import PASS, Sample, Samples, number
+from evalbot.importers.samples import PASS, Sample, Samples, number
 from evalbot.records import Case, Row
 
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception|Timeout)(?=:|$)")
@@ -20,7 +19,8 @@ def read(source: Source, data: bytes) -> Samples | None:
     if root.tag not in ("testsuites", "testsuite"):
         return None
     reading = Samples("JUnit XML")
-    for suite, test in _tests(root):
+    tests = [(parent.get("name", ""), test) for parent in root.iter() for test in parent.findall("testcase")]
+    for suite, test in tests:
         group = test.get("classname") or suite
         name = "::".join(dict.fromkeys(filter(None, [group, test.attrib["name"]])))
         error, failure = test.find("error"), test.find("failure")
@@ -41,14 +41,8 @@ def read(source: Source, data: bytes) -> Samples | None:
         stated = test.find("properties/property[@name='category']")
         # Some runners repeat the test's name as its class.
         kind = stated.get("value") if stated is not None else suite if group == test.get("name") else group
-        reading.answers.append(Sample(Case(name, category=kind or None), row, identity=suite))
+        reading.samples.append(Sample(Case(name, category=kind or None), row, identity=suite))
     return reading
-
-
-def _tests(root: Element) -> Iterator[tuple[str, Element]]:
-    for parent in root.iter():
-        for test in parent.findall("testcase"):
-            yield parent.get("name", ""), test
 
 
 def _is_crash(failure: Element) -> bool:

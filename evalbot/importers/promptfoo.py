@@ -6,7 +6,7 @@ from typing import Any
 
 from evalbot.files import limits
 from evalbot.files.values import as_text
-from evalbot.importers.answers import PASS, Sample, Samples, category, grader_failed, number, usage
+from evalbot.importers.samples import PASS, Sample, Samples, category, grader_failed, number, usage
 from evalbot.records import Case, Row
 
 _CRASH = re.compile(
@@ -27,7 +27,7 @@ def read(data: dict[str, Any]) -> Samples:
     body = _body(data)
     results = sorted(body["results"], key=lambda result: (result.get("testIdx", 0), result.get("promptIdx", 0)))
     labels = _variants(results, body.get("prompts") or [])
-    reading = Samples("promptfoo", [_answer(result, labels[_column(result)]) for result in results])
+    reading = Samples("promptfoo", [_sample(result, labels[_column(result)]) for result in results])
     stats = body.get("stats") or {}
     if (total := sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))) > len(results):
         reading.incomplete = f"promptfoo counted {total:,} results, but the file has {len(results):,}."
@@ -67,7 +67,7 @@ def _unused(name: str, taken: list[str]) -> str:
     return next(n for n in [name, *(f"{name} ({i + 2})" for i in range(len(taken)))] if n not in taken)
 
 
-def _answer(result: dict[str, Any], variant: str) -> Sample:
+def _sample(result: dict[str, Any], variant: str) -> Sample:
     test, response = result.get("testCase") or {}, result.get("response") or {}
     name = as_text(test.get("description") or "")
     variables = test.get("vars") or result.get("vars") or {}

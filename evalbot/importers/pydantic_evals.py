@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from evalbot.files.values import as_text
-from evalbot.importers.answers import Sample, Samples, category, grader_failed, number, usage
+from evalbot.importers.samples import Sample, Samples, category, grader_failed, number, usage
 from evalbot.records import Case, Metric, Row
 
 _POSITION = re.compile(r"Case \d+")
@@ -30,9 +30,9 @@ def read(data: dict[str, Any]) -> Samples:
                 row.notes = (row.notes or {}) | {name: as_text(result["reason"])}
         for failure in entry.get("evaluator_failures") or ():
             grader_failed(row, failure["name"], failure.get("error_message"))
-        reading.answers.append(Sample(_case(entry), row))
+        reading.samples.append(Sample(_case(entry), row))
     for entry in data.get("failures") or ():
-        reading.answers.append(Sample(_case(entry), Row("", error=as_text(entry["error_message"]))))
+        reading.samples.append(Sample(_case(entry), Row("", error=as_text(entry["error_message"]))))
     return reading
 
 

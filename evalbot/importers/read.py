@@ -11,8 +11,8 @@ from evalbot.files.documents import lines_of
 from evalbot.files.source import Place, Source
 from evalbot.files.values import as_text
 from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
-from evalbot.importers.answers import Sample, Samples, assemble
 from evalbot.importers.base import Imported
+from evalbot.importers.samples import Sample, Samples, assemble
 
 FORMATS = (
     "evalbot reads the results of promptfoo, Inspect AI, DeepEval, pydantic-evals, lm-evaluation-harness and Ragas, "
@@ -53,8 +53,8 @@ def _folder(source: Source) -> list[Samples]:
 def _file(source: Source) -> Samples | None:
     try:
         reading = _detect(source)
-        for answer in reading.answers if reading else ():
-            _check(source, answer)
+        for sample in reading.samples if reading else ():
+            _check(source, sample)
         return reading
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
         if limits.is_overflow(error):
@@ -63,9 +63,9 @@ def _file(source: Source) -> Samples | None:
         raise Invalid(f"{source.name}: is damaged or cut short ({reason}). Write it again. {FORMATS}") from None
 
 
-def _check(source: Source, answer: Sample) -> None:
+def _check(source: Source, sample: Sample) -> None:
     """Readers pass on what they find, and the rest of evalbot relies on its shape."""
-    case, row = answer.case, answer.row
+    case, row = sample.case, sample.row
     for name in (case.id, case.category, *case.tags, row.variant, row.error, *row.scores, *row.lost):
         if not isinstance(name, str | None):
             raise TypeError(f"`{as_text(name)[:60]}` should be text")

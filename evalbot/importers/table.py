@@ -1,7 +1,6 @@
 """Rows with a column for each score: Ragas's results, and a plain table."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ from evalbot.files.source import Place, Source
 from evalbot.files.spellings import spelling_notes, spellings
 from evalbot.files.tables import read_table
 from evalbot.files.values import as_text, canonical
-from evalbot.importers.answers import Sample, Samples, grader_failed, inferred, number, usage
+from evalbot.importers.samples import Sample, Samples, grader_failed, inferred, number, scores_of, usage
 from evalbot.importers.settings import is_counter, setting_columns
 from evalbot.records import Case, Row
 
@@ -48,25 +47,24 @@ def read(records: Iterable[tuple[Place, dict[str, Any]]]) -> Samples | None:
     rows = [entry for _, entry in entries]
     fielded = [_fields(row) for row in rows]
     scored = _sort_columns(rows, fielded, reading.notes)
-    values = defaultdict(list)
     for (place, entry), given in zip(entries, fielded, strict=True):
         if "id" not in given and "input" not in given:
             raise place.error("this row has no `id` or `input`, so it cannot be paired. Give it one.")
-        answer = _answer(given)
+        sample = _sample(given)
         if _number(given.get("skipped")):
-            reading.skipped.append(answer.case.id or as_text(answer.case.input))
+            reading.skipped.append(sample.case.id or as_text(sample.case.input))
             continue
-        for name in scored if answer.row.error is None else ():
+        for name in scored if sample.row.error is None else ():
             cell = entry.get(name)
             if (score := _number(cell)) is not None:
-                answer.row.scores[name] = score
-                values[name].append(score)
+                sample.row.scores[name] = score
             elif as_text(cell).strip().lower() not in _BLANK:
                 raise place.error(f"`{name}` is `{as_text(cell)[:40]}`, which is no score. Write a number, or nothing.")
             elif ragas or as_text(cell).strip().lower() == "nan":
-                grader_failed(answer.row, name, "it has no value")
-        reading.answers.append(answer)
-    for name, scores in values.items():
+                grader_failed(sample.row, name, "it has no value")
+        reading.samples.append(sample)
+    for name in scored:
+        scores = scores_of(reading.samples, name)
         # Ragas's similarities are cosines, which can fall a little below zero.
         if ragas and all(-1 <= score <= 1.001 for score in scores):
             reading.metrics[name] = replace(inferred(name, scores), low=0.0, high=1.0)
@@ -133,7 +131,7 @@ def _is_hidden(name: str, rows: Sequence[dict[str, Any]], fielded: Sequence[dict
     return any(row.get(name) not in (None, "", given.get(field)) for row, given in pairs)
 
 
-def _answer(given: dict[str, Any]) -> Sample:
+def _sample(given: dict[str, Any]) -> Sample:
     text = {name: as_text(given[name]).strip() for name in ("id", "category", "variant", "error") if name in given}
     case = Case(text.get("id", ""), given.get("input"), given.get("expected"), text.get("category") or None)
     row = Row("", text.get("variant"), output=given.get("output"), context=structure(given.get("context")))

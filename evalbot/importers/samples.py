@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evalbot.errors import listing
+from evalbot.errors import counted, listing
 from evalbot.files.spellings import in_one_spelling
 from evalbot.files.values import as_text, digest
 from evalbot.importers.base import WEIGHTED, Imported
@@ -40,7 +40,7 @@ class Samples:
     """One file."""
 
     tool: str
-    answers: list[Sample] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=dict)
     """Those that the file describes. The others are inferred."""
     skipped: list[str] = field(default_factory=list)
@@ -71,6 +71,10 @@ def grader_failed(row: Row, metric: str, reason: Any) -> None:
         row.error, row.fault = f"`{metric}` could not be scored: {as_text(reason)}", True
 
 
+def scores_of(samples: Sequence[Sample], metric: str) -> list[float]:
+    return [sample.row.scores[metric] for sample in samples if metric in sample.row.scores]
+
+
 def inferred(name: str, values: Sequence[float]) -> Metric:
     """A metric that is known only by its name and its scores."""
     words = name.lower()
@@ -80,9 +84,9 @@ def inferred(name: str, values: Sequence[float]) -> Metric:
 
 def assemble(readings: Sequence[Samples]) -> Imported:
     tool = readings[0].tool
-    answers = [answer for reading in readings for answer in reading.answers]
-    cases = _identify(answers)
-    rows = [answer.row for answer in answers]
+    samples = [sample for reading in readings for sample in reading.samples]
+    cases = _identify(samples)
+    rows = [sample.row for sample in samples]
     # A lone variant has no label, so that a change of model or prompt is compared with what it replaces.
     alone = len({row.variant for row in rows}) == 1
     repeats: Counter[tuple[str, str | None]] = Counter()
@@ -91,7 +95,7 @@ def assemble(readings: Sequence[Samples]) -> Imported:
         row.variant = None if alone else row.variant
         row.repeat = repeats[row.case, row.variant]
         repeats[row.case, row.variant] += 1
-    metrics = _metrics(tool, answers, {name: m for reading in readings for name, m in reading.metrics.items()})
+    metrics = _metrics(tool, samples, {name: m for reading in readings for name, m in reading.metrics.items()})
     skipped = list(dict.fromkeys(case for reading in readings for case in reading.skipped if case not in cases))
     notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
     if unbounded := [metric.name for metric in metrics if metric.span is None]:
@@ -116,34 +120,46 @@ def _spare_own_metrics(row: Row) -> None:
             row.lost = tuple(f"{name}.score" if lost == name else lost for lost in row.lost)
 
 
-def _identify(answers: Sequence[Sample]) -> dict[str, Case]:
+def _identify(samples: Sequence[Sample]) -> dict[str, Case]:
     """Name each case by its name, or else its input. Where several share that, their content tells them apart."""
-    names = [answer.scope + (answer.case.id or digest(answer.case.input)) for answer in answers]
-    marks = [digest(answer.identity or answer.case.content(), 8) for answer in answers]
+    names = [sample.scope + (sample.case.id or digest(sample.case.input)) for sample in samples]
+    marks = [digest(sample.identity or sample.case.content(), 8) for sample in samples]
     sharing = Counter(name for name, _ in set(zip(names, marks, strict=True)))
     cases: dict[str, Case] = {}
-    for answer, name, mark in zip(answers, names, marks, strict=True):
-        answer.case.id = answer.row.case = f"{name}#{mark}" if sharing[name] > 1 else name
-        cases.setdefault(answer.case.id, answer.case)
+    for sample, name, mark in zip(samples, names, marks, strict=True):
+        sample.case.id = sample.row.case = f"{name}#{mark}" if sharing[name] > 1 else name
+        cases.setdefault(sample.case.id, sample.case)
     return cases
 
 
-def _metrics(tool: str, answers: Sequence[Sample], described: dict[str, Metric]) -> list[Metric]:
+def _metrics(tool: str, samples: Sequence[Sample], described: dict[str, Metric]) -> list[Metric]:
     """Also has an error lose the metrics of its task, where the reader could not tell which."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     scoped: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for answer in answers:
-        for name, score in answer.row.scores.items():
+    for sample in samples:
+        for name, score in sample.row.scores.items():
             values[name].append(score)
-            scoped[answer.scope][name] = None
-    for answer in answers:
-        row = answer.row
+            scoped[sample.scope][name] = None
+    for sample in samples:
+        row = sample.row
         if row.error is not None and not row.fault:
-            row.lost = row.lost or tuple(name for name in scoped[answer.scope] if name not in row.scores)
+            row.lost = row.lost or tuple(name for name in scoped[sample.scope] if name not in row.scores)
     metrics = []
-    for name in dict.fromkeys([*values, *(name for answer in answers for name in answer.row.lost)]):
+    for name in dict.fromkeys([*values, *(name for sample in samples for name in sample.row.lost)]):
         metric = described.get(name) or inferred(name, values[name])
-        rows = (answer.row for answer in answers if name in answer.row.scores or name in answer.row.lost)
+        rows = (sample.row for sample in samples if name in sample.row.scores or name in sample.row.lost)
         uneven = len({(row.weights or {}).get(name, 1.0) for row in rows}) > 1
         metrics.append(replace(metric, fingerprint=digest([tool, name, metric.fingerprint]) + WEIGHTED * uneven))
     return metrics
+
+
+def add_totals(reading: Samples, task: str, model: str | None, figures: dict[str, Any], samples: int | None) -> None:
+    """Add a task's published figures as one case, where its samples are not to be had."""
+    row = Row("", model, scores={name: v for name, given in figures.items() if (v := number(given)) is not None})
+    if lost := tuple(name for name in figures if name not in row.scores):
+        row.error, row.lost = f"The published `{lost[0]}` is {figures[lost[0]]}, which is not a finite number.", lost
+    reading.samples.append(Sample(Case(task, category=task, extra={"samples": samples}), row))
+    over = f", over {counted(samples, 'sample')}," if samples else ""
+    reading.notes.append(
+        f"The published {listing(figures)} of `{task}`{over} counts as one case: the results lack each sample's score."
+    )
