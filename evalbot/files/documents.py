@@ -39,15 +39,13 @@ def holds_lines(source: Source) -> bool:
 def read_document(source: Source) -> Any:
     """The value in a JSON or YAML file; None if it is empty."""
     if source.path.suffix.lower() in (".json", *LINES):
-        return _shallow(Place(source, line=1), read_json(source))
-    from evalbot.files import yaml
+        value = read_json(source)
+    else:
+        from evalbot.files import yaml
 
-    return _shallow(Place(source, line=1), yaml.load(source, source.text()))  # aliases deepen what they are put in
-
-
-def _shallow(place: Place, value: Any) -> Any:
-    if limits.too_deep(value):
-        raise place.error(limits.FLATTEN)
+        value = yaml.load(source, source.text())
+    if limits.too_deep(value):  # in YAML too, where aliases deepen what they are put in
+        raise Place(source, line=1).error(limits.FLATTEN)
     return value
 
 
@@ -75,14 +73,13 @@ def parse_json(place: Place, text: str) -> Any:
     except ValueError as error:
         found = _POSITION.search(str(error))
         line, column = map(int, found.groups()) if found else (1, 1)
+        at = Place(place.source, line=place.line or line)
         if limits.is_overflow(error):
-            raise Place(place.source, line=place.line or line).error(limits.FLATTEN) from None
+            raise at.error(limits.FLATTEN) from None
         reason = _POSITION.sub("", str(error))
         written = "".join(text.split("\n", line)[line - 1 : line])
         before = len(written.encode()[: max(column - 1, 0)].decode(errors="ignore"))  # the parser counts bytes
-        raise Place(place.source, line=place.line or line).error(
-            f"this is not valid JSON: {reason}. {_fix(reason, written, before)}"
-        ) from None
+        raise at.error(f"this is not valid JSON: {reason}. {_fix(reason, written, before)}") from None
 
 
 def _fix(reason: str, line: str, before: int) -> str:

@@ -70,10 +70,8 @@ def read_table(
             continue
         if aligned:
             cells = [cell if isinstance(cell, Numeral) else cell.strip() for cell in cells]
-        yield (
-            place,
-            {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell},
-        )
+        row = {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell}
+        yield place, row
 
 
 def _folded(name: str) -> str:

@@ -11,7 +11,8 @@ T = TypeVar("T")
 
 MISSING: Final[Any] = object()
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+"""One text for all equal values."""
 
 
 class Alternatives(list[Any]):
@@ -80,11 +81,6 @@ def folded(text: str) -> str:
 def utf8(text: str) -> bytes:
     """Half a character, which JSON can spell, becomes a question mark."""
     return text.encode(errors="replace")
-
-
-def canonical(value: Any) -> str:
-    """One text for all equal values."""
-    return _canonical(value)
 
 
 def digest(value: Any, length: int = 12) -> str:

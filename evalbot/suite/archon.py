@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import fsum
 from pathlib import Path
@@ -105,14 +104,8 @@ class _Threshold(Rule):
         return self.source
 
 
-@dataclass(frozen=True)
-class Translation:
-    keys: dict[str, Any]
-    """As in a `suite.yaml`."""
-    entries: list[CaseEntry]
-
-
-def translate(root: Path, source: Source) -> Translation:
+def translate(root: Path, source: Source) -> tuple[dict[str, Any], list[CaseEntry]]:
+    """The keys that a `suite.yaml` would have, and the cases."""
     suite, folder = _read(source, _Suite), source.path.parent
     paths = sorted(path for ending in ("yaml", "yml") for path in folder.glob(f"cases/[!.]*.{ending}"))
     if not paths:
@@ -124,13 +117,9 @@ def translate(root: Path, source: Source) -> Translation:
         name: {"weight": suite.weights[name], "description": _DESCRIPTIONS.get(name, f"The {name} of the work.")}
         for name in suite.dimensions
     }
-    return Translation(
-        {
-            "scorers": [{"type": "rubric", "dimensions": dimensions}],
-            "gate": [*_rules(suite, means), {"tolerance": None}],
-        },
-        [CaseEntry(place, case.model_dump(exclude_none=True) | traps.get(case.id, {})) for place, case in cases],
-    )
+    gate = [*_rules(suite, means), {"tolerance": None}]
+    entries = [CaseEntry(place, case.model_dump(exclude_none=True) | traps.get(case.id, {})) for place, case in cases]
+    return {"scorers": [{"type": "rubric", "dimensions": dimensions}], "gate": gate}, entries
 
 
 def default_votes(keys: dict[str, Any]) -> None:

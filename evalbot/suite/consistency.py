@@ -1,9 +1,9 @@
 """Checks that a suite's parts fit each other, before anything runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 
 from evalbot.errors import Invalid, suggest
-from evalbot.files.source import Keys, Place
+from evalbot.files.source import Keys
 from evalbot.files.spellings import folded
 from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
@@ -17,7 +17,7 @@ from evalbot.suite.tiers import narrowed
 Fault = tuple[Keys, str]
 
 
-def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place]) -> None:
+def check(suite: Suite, where: Callable[[Keys], str]) -> None:
     if suite.tool:
         return
     faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite), *_tier_faults(suite)]
@@ -27,27 +27,27 @@ def check(suite: Suite, where: Callable[[Keys], str], places: Mapping[str, Place
         suite.target.check(suite.root, suite.variants)
     except Invalid as error:
         raise Invalid(f"{where(('target',))}: {error}") from None
-    _check_hard_negatives(suite, places)
+    _check_hard_negatives(suite)
     fixtures_of(suite)
     for scorer in suite.spec.scorers:
         for case in filter(scorer.applies, suite.cases):
             try:
                 scorer.check(case)
             except Invalid as error:
-                raise places[case.id].error(f"`{scorer.label}` cannot score case `{case.id}`: {error}") from None
+                raise suite.places[case.id].error(f"`{scorer.label}` cannot score case `{case.id}`: {error}") from None
 
 
-def _check_hard_negatives(suite: Suite, places: Mapping[str, Place]) -> None:
+def _check_hard_negatives(suite: Suite) -> None:
     for case in (case for case in suite.cases if case.at_most):
         scorers = [scorer for scorer in suite.spec.scorers if scorer.applies(case)]
         for scorer in scorers if "output" in case.extra else ():
             if scorer.field and dig(case.extra["output"], scorer.field) is MISSING:
                 message = f"the `output` of `{case.id}` has no `{scorer.field}`, which `{scorer.label}` scores. Add it."
-                raise places[case.id].error(message)
+                raise suite.places[case.id].error(message)
         declared = [scorer.metrics() for scorer in scorers]
         metrics = {metric.name: metric for some in declared for metric in some}
         for name, limit in (case.at_most or {}).items() if all(declared) else ():
-            place = places[case.id].at("at_most", name)
+            place = suite.places[case.id].at("at_most", name)
             if name not in metrics:
                 raise place.error(f"no scorer gives this case `{name}`. {suggest(name, metrics)}")
             low, high = metrics[name].low, metrics[name].high
@@ -56,9 +56,8 @@ def _check_hard_negatives(suite: Suite, places: Mapping[str, Place]) -> None:
 
 
 def _target_faults(suite: Suite) -> Iterator[Fault]:
-    # With `setup`, the file may be one that it generates.
-    if len(files := suite.target.files()) == 1 and not suite.spec.setup and not (suite.root / files[0]).is_file():
-        yield ("target",), _no_file(suite, files[0])
+    if not suite.spec.setup:  # which may generate the file
+        yield from _file_faults(suite, suite.target.files(), ("target",))
     if suite.target.with_ and suite.cases:
         fields = list(dict.fromkeys(name for case in suite.cases for name in case.as_dict()))
         for index, name in enumerate(suite.target.with_):
@@ -68,11 +67,14 @@ def _target_faults(suite: Suite) -> Iterator[Fault]:
                 yield ("target", "with", index), f"no case has `{name}`. {suggest(name, fields)}"
 
 
-def _no_file(suite: Suite, file: str) -> str:
-    message = f"there is no file `{file}`. The path is relative to the root of the checkout"
-    if (suite.folder / file).is_file() and suite.folder.is_relative_to(suite.root):
-        return f"{message}: write `{(suite.folder / file).relative_to(suite.root)}`."
-    return message + "."
+def _file_faults(suite: Suite, files: Sequence[str], keys: Keys) -> Iterator[Fault]:
+    """Only a lone file must be there. Several may be the places where one module could be."""
+    if len(files) != 1 or (suite.root / files[0]).is_file():
+        return
+    beside = suite.folder / files[0]
+    meant = beside.is_file() and suite.folder.is_relative_to(suite.root)
+    fix = f": write `{beside.relative_to(suite.root)}`" if meant else ""
+    yield keys, f"there is no file `{files[0]}`. The path is relative to the root of the checkout{fix}."
 
 
 def _scorer_faults(suite: Suite) -> Iterator[Fault]:
@@ -82,20 +84,15 @@ def _scorer_faults(suite: Suite) -> Iterator[Fault]:
         for name in sorted(names & taken):
             yield ("scorers", index), f"another metric is called `{name}`. Give this scorer its own `name`."
         taken |= names
-        if (
-            isinstance(scorer, RunsCode)
-            and len(files := scorer.sources()) == 1
-            and not (suite.root / files[0]).is_file()
-        ):
-            yield ("scorers", index), _no_file(suite, files[0])
+        if isinstance(scorer, RunsCode):
+            yield from _file_faults(suite, scorer.sources(), ("scorers", index))
         yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
     for index, judge in enumerate(suite.spec.judge):
         keys: Keys = ("judge", index) if len(suite.spec.judge) > 1 else ("judge",)
         if fault := judge.fault():
             yield keys, fault
-        files = function_files(judge.function) if judge.function else []
-        if len(files) == 1 and not (suite.root / files[0]).is_file():
-            yield (*keys, "function"), _no_file(suite, files[0])
+        if judge.function:
+            yield from _file_faults(suite, function_files(judge.function), (*keys, "function"))
 
 
 def _category_faults(suite: Suite, wanted: list[str], keys: Keys) -> Iterator[Fault]:
@@ -146,7 +143,4 @@ def _range_faults(rule: Rule, metric: Metric) -> Iterator[tuple[str, str]]:
         if scale and bound is not None and not (low or 0) <= bound <= (high or 0):
             yield key, f"`{key}` is {bound:g}, but {scale}. Correct it, or name the `metric` that it is for."
     if rule.tolerance is not None and metric.span and rule.tolerance > metric.span:
-        yield (
-            "tolerance",
-            f"`tolerance` is {rule.tolerance:g}, but {scale}. Lower it, or write null for none.",
-        )
+        yield "tolerance", f"`tolerance` is {rule.tolerance:g}, but {scale}. Lower it, or write null for none."

@@ -90,11 +90,8 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
         from evalbot.files.tables import read_table
 
         renamed = wanted.fields.values()
-        rows = read_table(
-            source,
-            (*_COLUMNS, "scorers", *promptfoo.EXPECTED, *renamed, *columns),
-            {*_VERBATIM, *renamed, *promptfoo.EXPECTED},
-        )
+        names = (*_COLUMNS, "scorers", *promptfoo.EXPECTED, *renamed, *columns)
+        rows = read_table(source, names, verbatim={*_VERBATIM, *renamed, *promptfoo.EXPECTED})
         yield from (CaseEntry(place, data) for place, data in rows)
         return
     if holds_lines(source):

@@ -3,29 +3,30 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.files.documents import read_document
-from evalbot.files.source import Place, Source
+from evalbot.files.source import Keys, Place, Source
+from evalbot.files.spellings import in_one_spelling, spelling_notes, spellings
 from evalbot.files.validation import validated
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import AsksJudge, FitsSuite
+from evalbot.scorers.protocols import AsksJudge, ByCategory, DerivesCases, FitsSuite
 from evalbot.suite import batch, consistency
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
-from evalbot.suite.derived import add_derived
 from evalbot.suite.entries import CaseEntry, find_files, read_entries
 from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file, suite_name
-from evalbot.suite.labels import unify_labels
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
@@ -33,6 +34,7 @@ from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
 
 _NAMED_FILES = 5
+_Part = TypeVar("_Part", bound=BaseModel)
 
 
 @contextmanager
@@ -52,11 +54,11 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     if is_archon(folder):
         from evalbot.suite import archon
 
-        translated = archon.translate(root, source)
-    if source.path.name == BATCH_FILE:
-        data: Any = {"scorers": [{"type": "spans"}]}
+        data, translated = archon.translate(root, source)
+    elif source.path.name == BATCH_FILE:
+        data = {"scorers": [{"type": "spans"}]}
     else:
-        data = translated.keys if translated else read_document(source)
+        data = read_document(source)
     if not isinstance(data, dict):
         raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
     overridden = override(source, data, settings)
@@ -74,7 +76,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     elif translated:
         if spec.cases:
             raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
-        files, entries = [entry.place.source for entry in translated.entries], iter(translated.entries)
+        files, entries = [entry.place.source for entry in translated], iter(translated)
     elif top := batch.find(folder, wanted, place):
         predictions = Path(os.path.normpath(folder / wanted.predictions)) if wanted.predictions else None
         files, entries = batch.read(root, top, predictions, spec.target is None, place)
@@ -86,11 +88,11 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
     cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
-    spec, notes = unify_labels(written := spec, cases)
+    spec, notes = _unify_labels(written := spec, cases)
     spec = with_checks(spec, cases, overridden.where)
     # As they were written, so that a respelled category outdates no baseline.
     scorers = [*written.scorers, *spec.scorers[len(written.scorers) :]]
-    add_derived(cases, spec, overridden.where)
+    _add_derived(cases, spec, overridden.where)
     suite = Suite(
         name=suite_name(root, folder),
         root=root,
@@ -105,7 +107,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in scorers},
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
-    consistency.check(suite, overridden.where, cases.places)
+    consistency.check(suite, overridden.where)
     texts = [source, *files, *_templates(suite)]
     encodings = [note for file in texts if file.path.is_file() for note in file.encoding_notes()]
     return replace(suite, notes=(*_few(encodings), *read[key].notes, *notes))
@@ -161,3 +163,49 @@ def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
         options["judge"].append(scorer.instructions() if isinstance(scorer, AsksJudge) else "")
     files = [Source.under(root, root / name) for name in spec.sources(scorer) if (root / name).is_file()]
     return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])
+
+
+def _add_derived(cases: Cases, spec: Spec, where: Callable[[Keys], str]) -> None:
+    """Add the cases that scorers make from the written ones. An error about one points at its source."""
+    written = [case for case in cases.by_id.values() if not case.at_most]
+    passed = spec.target.with_ if spec.target else None
+    for index, scorer in enumerate(spec.scorers):
+        if not isinstance(scorer, DerivesCases):
+            continue
+        for source in written:
+            try:
+                derived = scorer.derive(source, passed)
+            except Invalid as error:
+                raise Invalid(f"{where(('scorers', index))}: {error}") from None
+            for case in derived:
+                if case.id in cases.by_id:
+                    message = f"`{scorer.label}` needs the id `{case.id}` for a case of its own. Choose another."
+                    raise cases.places[case.id].error(message)
+                cases.by_id[case.id] = replace(case, source=source.id, derived_by=scorer.label)
+                cases.places[case.id] = cases.places[source.id]
+
+
+def _unify_labels(spec: Spec, cases: Cases) -> tuple[Spec, list[str]]:
+    """Give each category and tag one spelling, and return the respelled spec with notes.
+
+    Users' code sees the cases, so the rules and scorers take the cases' spelling.
+    """
+    fixed: list[str] = []
+    if any(isinstance(scorer, ByCategory) for scorer in spec.scorers):
+        from evalbot.scorers.escalation.terms import METRICS
+
+        fixed += METRICS
+    unified, notes = in_one_spelling(list(cases.by_id.values()), fixed)
+    cases.by_id = {case.id: case for case in unified}
+    named = [name for rule in spec.gate for name in rule.category]
+    named += [name for scorer in spec.scorers for name in scorer.categories or ()]
+    changed = spellings(named, [*fixed, *(case.category for case in unified)])
+
+    def respelled(part: _Part, key: str) -> _Part:
+        names = getattr(part, key) or []
+        meant = [changed.get(name, name) for name in names]
+        return part if meant == names else part.model_copy(update={key: meant})
+
+    gate = [respelled(rule, "category") for rule in spec.gate]
+    scorers = [respelled(scorer, "categories") for scorer in spec.scorers]
+    return spec.model_copy(update={"gate": gate, "scorers": scorers}), notes + spelling_notes(changed)

@@ -22,9 +22,7 @@ def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
     cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
     if not all(tier.judge for tier in tiers):
         scorers = without_judge(scorers)
-        judged = {m.name for s in suite.spec.scorers for m in s.metrics()} - {
-            m.name for s in scorers for m in s.metrics()
-        }
+        judged = _declared(suite.spec.scorers) - _declared(scorers)
         cases = [c for c in cases if any(s.applies(c) for s in scorers) and judged.isdisjoint(c.at_most or ())]
     if len(cases) == len(suite.cases) and scorers == suite.spec.scorers:
         return suite
@@ -35,7 +33,7 @@ def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:
     """The cells that the whole suite would fill and this part does not. `metrics` are those that it gave."""
     if suite.whole is None:
         return []
-    declared = {metric.name for scorer in suite.spec.scorers for metric in scorer.metrics()}
+    declared = _declared(suite.spec.scorers)
     # Only a run tells the names of some scorers' metrics, so those of one that never ran are taken from the rules.
     undeclared = [metric.name for metric in metrics if metric.name not in declared]
     idle = any(not s.metrics() and not any(map(s.applies, suite.cases)) for s in suite.spec.scorers)
@@ -43,6 +41,10 @@ def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:
     named = [name for rule in suite.spec.gate for name in rule.metric if idle and name not in known]
     filled = _places(suite, undeclared)
     return [place for place in _places(suite.whole, undeclared + named) if place not in filled]
+
+
+def _declared(scorers: Iterable[Scorer]) -> set[str]:
+    return {metric.name for scorer in scorers for metric in scorer.metrics()}
 
 
 def _places(suite: Suite, others: Sequence[str]) -> dict[Place, None]:

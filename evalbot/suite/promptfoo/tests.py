@@ -87,11 +87,7 @@ class _Reader:
                 metadata[name.removesuffix("[]")] = _split(cell) if name.endswith("[]") else cell
             elif config := _CONFIG_COLUMN.fullmatch(key):
                 for column, assertion in assertions.items():
-                    if (
-                        not config[1]
-                        or column == f"__expected{config[1]}"
-                        or (column, config[1]) == ("__expected", "1")
-                    ):
+                    if config[1] in ("", column.removeprefix("__expected") or "1"):
                         assertion[config[2]] = cell
             elif key not in (*assertions, "__description", "__metric"):
                 self.refuse(f"the column {quoted(key)}", place)
