@@ -133,7 +133,7 @@ def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[_Found]:
     fields = _fields(item)
     kind = _kind(fields)
     if call := _typed_call(fields, kind):
-        return [_Found(call, _id(fields), item)]
+        return [_Found(call, _first(fields, _ID_KEYS, None), item)]
     if _is_no_call(fields, kind):
         return []
     holders = [name for name in _HOLDERS if name in fields]
@@ -145,7 +145,7 @@ def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[_Found]:
     holds_more = lists or (not has_arguments and any(isinstance(fields.get(name), list | dict) for name in holders))
     if not holds_more and (call := call_in(item)):
         if kind or not (aside or key == "steps"):
-            return [_Found(call, _id(fields), item)]
+            return [_Found(call, _first(fields, _ID_KEYS, None), item)]
         if has_arguments or not aside:
             raise _unknown(item)
     elif has_arguments and not lists and isinstance(_first(fields, NAME_KEYS), str):
@@ -285,12 +285,8 @@ def _kind(fields: dict[str, Any]) -> str:
     return next((_snake(fields[key]) for key in _TYPE_KEYS if isinstance(fields.get(key), str)), "")
 
 
-def _id(fields: dict[str, Any]) -> Any:
-    return None if (found := _first(fields, _ID_KEYS)) is MISSING else found
-
-
-def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), MISSING)
+def _first(fields: dict[str, Any], keys: tuple[str, ...], default: Any = MISSING) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) not in (None, "")), default)
 
 
 @lru_cache(maxsize=4096)

@@ -30,9 +30,12 @@ def score_hint(reference: object) -> str | None:
     return found[0] if found else None
 
 
+def score_hints(cases: Iterable[Case]) -> dict[str, str]:
+    return {case.id: hint for case in cases if (hint := score_hint(case.expected))}
+
+
 def hint_warning(cases: Iterable[Case]) -> str | None:
-    hints = {case.id: hint for case in cases if (hint := score_hint(case.expected))}
-    if not hints:
+    if not (hints := score_hints(cases)):
         return None
     return (
         f"The reference of {listing(hints, 5)} names an expected score (`{next(iter(hints.values()))}`), "

@@ -1,24 +1,25 @@
 """The `program` scorer: generated code must match patterns, pass a check, build, and print what is expected."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+import re
+import shlex
+from collections.abc import AsyncIterator, Mapping, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import fences, limits
 from evalbot.files.validation import validated
 from evalbot.files.values import MISSING, parsed, utf8
-from evalbot.options import Many, Number
-from evalbot.process.child import Environment, tail
+from evalbot.options import TEXT, Label, Many, Number, Options, ShortForms, Text
+from evalbot.process.child import TAIL_BYTES, Environment, tail
 from evalbot.process.tasks import map_limited
 from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.program_options import Command, Demands, File, Pattern, ProgramRun
 from evalbot.scorers.protocols import Shape
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
@@ -30,6 +31,65 @@ _SHOWN = 80
 
 Failure = tuple[str, str]
 """A stage, and how it failed."""
+_SHELL_WORD = re.compile(r"&&?|\|\|?|;|<|\d?>.*")
+
+
+def _words(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        words = shlex.split(value)
+    except ValueError:
+        raise ValueError("has a quote that is not closed") from None
+    if operator := next(filter(_SHELL_WORD.fullmatch, words), None):
+        raise ValueError(f"is not given to a shell, so `{operator}` would be an argument. Write `sh -c '...'`")
+    return words
+
+
+def _argument(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("cannot hold a NUL character")
+    return value
+
+
+def _file(value: str) -> str:
+    path = PurePosixPath(_argument(value))
+    if path.is_absolute() or ".." in path.parts or not path.name:
+        raise ValueError(f"must be a name inside the program's folder, such as `main.py`, not `{value}`")
+    return value
+
+
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"has `{value}`, which is not a regular expression: {error}") from None
+    return value
+
+
+def _kept_whole(value: str) -> str:
+    if len(utf8(value)) > TAIL_BYTES:
+        raise ValueError(f"is over the limit of {TAIL_BYTES:,} bytes")
+    return value
+
+
+Argument = Annotated[Label, AfterValidator(_argument)]
+Command = Annotated[list[Argument], Field(min_length=1), BeforeValidator(_words), ShortForms(lambda full: [TEXT, full])]
+File = Annotated[str, AfterValidator(_file)]
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+
+
+class ProgramRun(Options):
+    name: Label | None = None
+    args: Many[Argument] = Field(default_factory=list)
+    stdin: str = ""
+    stdout: str
+    stderr: Annotated[str, AfterValidator(_kept_whole)] = ""
+
+
+class Demands(Options):
+    patterns: Many[Pattern] = Field(default_factory=list)
+    runs: Many[ProgramRun] = Field(default_factory=list)
 
 
 class Program(Scorer):
@@ -91,7 +151,11 @@ class Program(Scorer):
         if not isinstance(item.output, str):
             raise Unscorable(f"It is {quoted(item.output)}, not text. Name the part that holds the code in `field`.")
         source, demands = unfenced(item.output), self._demands(item.case)
-        failures = list(_unmatched(demands.patterns, source, item.case))
+        failures = [
+            ("pattern", f"{quoted(pattern)} is not in the code")
+            for pattern in demands.patterns
+            if not Regex(type="regex", value=f"(?m){pattern}").score(source, item.case)
+        ]
         with trial(side, self.file, utf8(source)) as place:
             failures += [failure async for failure in self._tried(place, demands.runs)]
         if not failures:
@@ -128,12 +192,6 @@ def unfenced(text: str) -> str:
     if (blocks := fences.blocks(text)) is None:
         raise Unscorable("A code fence has no partner, so the code could be before it or after it. Ask for both.")
     return max(blocks, key=len)
-
-
-def _unmatched(patterns: Sequence[str], source: str, case: Case) -> Iterator[Failure]:
-    for pattern in patterns:
-        if not Regex(type="regex", value=f"(?m){pattern}").score(source, case):
-            yield "pattern", f"{quoted(pattern)} is not in the code"
 
 
 def _crash(ended: Ended) -> str:

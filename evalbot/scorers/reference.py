@@ -112,11 +112,8 @@ def texts(value: Any) -> list[str]:
     if type(value) is str and value[:1].isalnum():  # nearly all are, and this runs for every case
         return [value]
     items = listed(value)
-    if (
-        isinstance(items, str)
-        and isinstance(printed := structure(items), list)
-        and all(type(i) is str for i in printed)
-    ):
+    printed = structure(items) if isinstance(items, str) else None
+    if isinstance(printed, list) and all(type(item) is str for item in printed):
         items = printed
     items = items if isinstance(items, list) else [items]
     if not items or not all(is_text(item) and as_text(item).strip() for item in items):

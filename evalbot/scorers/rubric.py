@@ -153,10 +153,8 @@ class Rubric(Judged):
             if name == self.label:
                 raise problem(f"`{name}` is also the name of the mean. Rename one of them.", "dimensions", name)
             if each.description is None and name not in READY_MADE:
-                hint = f"Only {listing(READY_MADE)} come with one."
-                raise problem(
-                    f"`{name}` has no `description`. Say what the judge looks for. {hint}", "dimensions", name
-                )
+                fix = f"Say what the judge looks for. Only {listing(READY_MADE)} come with one."
+                raise problem(f"`{name}` has no `description`. {fix}", "dimensions", name)
             if weighted and "weight" not in each.model_fields_set:
                 raise problem(f"`{name}` has no `weight`. Give one to each dimension, or to none.", "dimensions", name)
         if weighted and not any(each.weight for each in self.dimensions.values()):

@@ -33,7 +33,7 @@ class JsonSchema(ReferenceScorer[dict[str, Any]]):
 
     def check(self, case: Case) -> None:
         super().check(case)
-        if "value" not in self.model_fields_set:
+        if not self.has_value:
             # Unknown keywords are legal, so an expected answer is a valid schema that accepts anything.
             schema = self.reference(case)
             if not any(keyword in _validator(canonical(schema)).VALIDATORS for keyword in schema):

@@ -124,9 +124,8 @@ def _false_resolves(variant: str | None, rows: Sequence[Row], ceiling: float, mi
             f"The false-resolve ceiling is broken: {_share(resolved)} would be answered and not handed over, and the "
             f"ceiling is {ceiling:g}. Make the bot decline them, or find safer thresholds with `evalbot sweep`."
         )
-        yield Alarm(
-            "ceiling", variant, message, [case for case in resolved if resolved[case]], [FALSE_RESOLVE], "bound"
-        )
+        cases = [case for case in resolved if resolved[case]]
+        yield Alarm("ceiling", variant, message, cases, [FALSE_RESOLVE], "bound")
 
 
 def _share(means: dict[str, float]) -> str:

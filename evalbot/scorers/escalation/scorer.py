@@ -151,10 +151,11 @@ class Escalation(Scorer):
         gold = self._gold(case)
         if ranks := sorted({found.rank for found in gold.find(reply.retrieved, None)}):
             return f"Gold was retrieved at rank {', '.join(map(str, ranks))}."
-        for name in ("message", "draft") if isinstance(gold, Anchors) else ():
-            said = collapsed(as_text(reply.fields.get(name) or ""))
-            if isinstance(gold, Anchors) and any(anchor.text in said for anchor in gold.anchors):
-                return f"The `{name}` quotes the gold."
+        if isinstance(gold, Anchors):
+            for name in ("message", "draft"):
+                said = collapsed(as_text(reply.fields.get(name) or ""))
+                if any(anchor.text in said for anchor in gold.anchors):
+                    return f"The `{name}` quotes the gold."
         return None
 
     def _before_judging(self, reply: BotReply, case: Case) -> dict[str, Score] | None:

@@ -11,20 +11,12 @@ _INERT = re.compile(
     re.MULTILINE,
 )
 _FENCED = re.compile(r"^```.*\n([\s\S]*?)^```", re.MULTILINE)
+_OPPOSITES = {"==": "!=", "===": "!==", "<": ">=", ">": "<="}
 _SWAPS = {
     "changed operator": {"+": "-", "-": "+", "*": "+", "/": "*", "%": "*", "+=": "-=", "-=": "+=", "*=": "+="}
     | {"and": "or", "or": "and", "&&": "||", "||": "&&"},
     # The opposite, since `<` for `<=` often changes nothing.
-    "changed comparison": {
-        "==": "!=",
-        "!=": "==",
-        "===": "!==",
-        "!==": "===",
-        "<": ">=",
-        ">": "<=",
-        "<=": ">",
-        ">=": "<",
-    },
+    "changed comparison": _OPPOSITES | {new: old for old, new in _OPPOSITES.items()},
 }
 _SPACED = re.compile(r"(?<=\S )\S+(?= )")
 _CONSTANT = re.compile(r"(?<![\w.])\d{1,9}(?![\w.])")
