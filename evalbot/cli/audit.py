@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from evalbot.cli.shared import fresh_option, requested, set_option, suites_argument
+from evalbot.cli.shared import FOLDER, fresh_option, requested, set_option, suites_argument
 
 
 @click.command()
@@ -16,7 +16,7 @@ from evalbot.cli.shared import fresh_option, requested, set_option, suites_argum
 @click.option("--reason", metavar="TEXT", help="With --resolve, why it is.")
 @set_option
 @fresh_option
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write audit.json and audit.md here.")
+@click.option("--out", type=FOLDER, help="Write audit.json and audit.md here.")
 def command(
     suites: tuple[str, ...],
     noise: bool,

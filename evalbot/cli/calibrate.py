@@ -1,14 +1,9 @@
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from evalbot.cli.shared import fresh_option, only_suite, requested, set_option, written_on_failure
-
-if TYPE_CHECKING:
-    from evalbot.tasks.calibrate.calibration import Calibration
+from evalbot.cli.shared import FOLDER, fresh_option, only_suite, requested, set_option, written_on_failure
 
 _Limits = list[tuple[str, float, str | None]]
 """Each is a statistic, its limit and perhaps a dimension."""
@@ -44,7 +39,7 @@ def _limits(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> _
 @click.option("--max", "most", multiple=True, callback=_limits, metavar="NAME=VALUE", help="Such as safety.mae=0.5.")
 @set_option
 @fresh_option
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write calibration.json to this folder.")
+@click.option("--out", type=FOLDER, help="Write calibration.json to this folder.")
 def command(
     subject: str | None,
     labels: Path | None,
@@ -60,9 +55,12 @@ def command(
     out: Path | None,
 ) -> int:
     """Hold the judge against labels, or two label columns against each other."""
+    from evalbot.records import EXIT_CODES
+    from evalbot.report.plain import put
+    from evalbot.tasks.calibrate import report
     from evalbot.tasks.calibrate.calibration import Bound
     from evalbot.tasks.calibrate.columns import Columns
-    from evalbot.tasks.calibrate.run import Terms, of_columns, of_suite
+    from evalbot.tasks.calibrate.run import Terms, not_measured, of_columns, of_suite
 
     terms = Terms([*(Bound("min", *x) for x in least), *(Bound("max", *x) for x in most)], pass_at, rounded)
     if columns is not None:
@@ -71,25 +69,15 @@ def command(
             raise click.UsageError("Give a file and two of its columns, as in: scores.csv --columns human,judge")
         if labels or overrides:
             raise click.UsageError("--labels and --set are for a suite, and --columns for a file. Keep one.")
-        return _conclude(subject, lambda: of_columns(Path(subject), Columns(names[0], names[1], by, count), terms), out)
-    if by or count or (subject and Path(subject).is_file() and Path(subject).stem != "suite"):
+    elif by or count or (subject and Path(subject).is_file() and Path(subject).stem != "suite"):
         raise click.UsageError("Name the two columns of the file to compare, as in --columns human,judge.")
 
-    def work() -> "Calibration":
-        with requested((subject,) if subject else (), overrides, fresh) as request:
-            return of_suite(request, only_suite(request), terms, labels)
-
-    return _conclude(subject or "evalbot", work, out)
-
-
-def _conclude(name: str, work: Callable[[], "Calibration"], out: Path | None) -> int:
-    from evalbot.records import EXIT_CODES
-    from evalbot.report.plain import put
-    from evalbot.tasks.calibrate import report
-    from evalbot.tasks.calibrate.run import not_measured
-
-    with written_on_failure(out, lambda error, out: report.write(not_measured(name, error), out)):
-        calibration = work()
+    with written_on_failure(out, lambda error, out: report.write(not_measured(subject or "evalbot", error), out)):
+        if subject and columns:
+            calibration = of_columns(Path(subject), Columns(names[0], names[1], by, count), terms)
+        else:
+            with requested((subject,) if subject else (), overrides, fresh) as request:
+                calibration = of_suite(request, only_suite(request), terms, labels)
     if out:
         report.write(calibration, out)
     put(report.text(calibration))

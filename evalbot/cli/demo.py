@@ -1,12 +1,8 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from evalbot.cli.shared import conclude, out_option
-
-if TYPE_CHECKING:
-    from evalbot.records import Result
 
 
 @click.command()
@@ -16,12 +12,12 @@ def command(out: Path | None) -> int:
     from evalbot.pipeline.flow import compare
     from evalbot.pipeline.request import Request
     from evalbot.process.scratch import scratch_folder
-    from evalbot.records import EXIT_CODES
+    from evalbot.records import EXIT_CODES, Result
     from evalbot.report.plain import put
     from evalbot.report.progress import reporter
-    from evalbot.tasks.demo.stage import stage_demo
+    from evalbot.tasks.demo import stage_demo
 
-    def work() -> "Result":
+    def work() -> Result:
         with scratch_folder() as scratch:
             base, patch = stage_demo(scratch / "demo")
             put(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")

@@ -10,7 +10,7 @@ import click
 @click.option("--prompt", metavar="FILE", help="Measure this prompt.")
 @click.option("--input", "inputs", metavar="TEXT", multiple=True, help="The input of a first case. May be repeated.")
 @click.option("--action", metavar="OWNER/REPO[@REF]", help="Where the workflow gets evalbot's action.")
-def command(**wish: Any) -> None:
+def command(**choices: Any) -> None:
     """Write a first suite and the workflow, overwriting nothing.
 
     With no target, it takes the eval tool that the repository uses, else its likeliest function or prompt, else a
@@ -21,4 +21,4 @@ def command(**wish: Any) -> None:
     from evalbot.report.plain import put
     from evalbot.tasks.init.init import Choices, init
 
-    init(Path.cwd(), Choices(**wish), lambda text: put(log(redacted(text))))
+    init(Path.cwd(), Choices(**choices), lambda text: put(log(redacted(text))))

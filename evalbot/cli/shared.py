@@ -51,10 +51,9 @@ set_option = click.option(
     callback=lambda *given: dict(pairs(*given)),
     help="Override a suite key, such as gate.0.min, or a ${NAME} in the suite.",
 )
+FOLDER = click.Path(file_okay=False, path_type=Path)
 out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write report.html, comment.md, result.json, junit.xml and results.csv to this folder.",
+    "--out", type=FOLDER, help="Write report.html, comment.md, result.json, junit.xml and results.csv to this folder."
 )
 fresh_option = click.option("--no-cache", "fresh", is_flag=True, help="Ask the models anew.")
 
@@ -128,8 +127,15 @@ def judge_suites(
         put(said)
         return 0
     if dry:
+        from evalbot.pipeline.estimate import estimate
+        from evalbot.report.escape import log
+        from evalbot.report.estimate import lines
+        from evalbot.report.plain import put
+
         with asked() as request:
-            return _foresee(request, base(request))
+            for each in estimate(request, base(request)):
+                put(log("\n".join(lines(each))))
+        return 0
     return conclude(work, out, root_for(suites))
 
 
@@ -161,17 +167,6 @@ def written_on_failure(out: Path | None, write: Callable[[EvalbotError, Path], N
         if out:
             write(error if isinstance(error, EvalbotError) else EvalbotError("Interrupted."), out)
         raise
-
-
-def _foresee(request: "Request", base: str | None) -> int:
-    from evalbot.pipeline.estimate import estimate
-    from evalbot.report.escape import log
-    from evalbot.report.estimate import lines
-    from evalbot.report.plain import put
-
-    for each in estimate(request, base):
-        put(log("\n".join(lines(each))))
-    return 0
 
 
 def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None = None) -> int:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from evalbot.cli.shared import fresh_option, only_suite, pairs, requested, set_option, written_on_failure
+from evalbot.cli.shared import FOLDER, fresh_option, only_suite, pairs, requested, set_option, written_on_failure
 
 
 @click.command()
@@ -18,9 +18,7 @@ from evalbot.cli.shared import fresh_option, only_suite, pairs, requested, set_o
 @click.option("--maximize", required=True, metavar="METRIC", help="Recommend the passing point where this is best.")
 @set_option
 @fresh_option
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="Write sweep.json and sweep.svg to this folder."
-)
+@click.option("--out", type=FOLDER, help="Write sweep.json and sweep.svg to this folder.")
 def command(
     suite: str | None,
     grid: list[tuple[str, str]],
@@ -36,10 +34,9 @@ def command(
     from evalbot.tasks.sweep import report
     from evalbot.tasks.sweep.run import not_measured, sweep
 
+    name = suite or "evalbot"
     with (
-        written_on_failure(
-            out, lambda error, out: report.write(not_measured(suite or "evalbot", maximize, error), out)
-        ),
+        written_on_failure(out, lambda error, out: report.write(not_measured(name, maximize, error), out)),
         requested((suite,) if suite else (), overrides, fresh) as request,
     ):
         loaded, folder = only_suite(request), out or state_folder(request.root)

@@ -12,7 +12,7 @@ from evalbot.suite.fixtures import Fixture, fixtures_of
 
 
 class Bench:
-    def __init__(self, app: App, *, judging: bool = True, strict: bool = False) -> None:
+    def __init__(self, app: App, *, judging: bool, strict: bool) -> None:
         self.app = app
         self.judging = judging
         self.strict = strict

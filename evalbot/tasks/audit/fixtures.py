@@ -13,17 +13,12 @@ async def check(bench: Bench) -> Section:
     scored = await bench.scored()
     if not scored:
         fix = "Give some cases a `good_output`, and `bad_outputs` that are nearly right."
-        return Section(
-            NAME,
-            "NOT USED",
-            "No case that is scored here has one.",
-            [Gap("medium", "No bad output is known to fail.", fix)],
-        )
+        gap = Gap("medium", "No bad output is known to fail.", fix)
+        return Section(NAME, "NOT USED", "No case that is scored here has one.", [gap])
     results = [tried(bench.yardstick, fixture, row) for fixture, row in scored.items()]
-    gaps = [gap(each, row) for each, row in zip(results, scored.values(), strict=True) if each.wrong]
-    goods, bads = (
-        [each for each in results if each.good == good and each.result != "skipped"] for good in (True, False)
-    )
+    gaps = [_gap(each, row) for each, row in zip(results, scored.values(), strict=True) if each.wrong]
+    goods = [each for each in results if each.good and each.result != "skipped"]
+    bads = [each for each in results if not each.good and each.result != "skipped"]
     tested = {each.case for each in bads}
     untested = [case.id for case in bench.suite.cases if case.id not in tested and not (case.source or case.at_most)]
     result: Outcome = "FAILED" if gaps else "PARTIAL" if untested else "CONFIRMED"
@@ -40,7 +35,7 @@ async def check(bench: Bench) -> Section:
     return Section(NAME, result, evidence, gaps, data, shows_failing=any(not each.wrong for each in bads))
 
 
-def gap(each: Tried, row: Row) -> Gap:
+def _gap(each: Tried, row: Row) -> Gap:
     if each.good:
         fix = "Correct the output or the case. If a lower score is good enough, set the scorer's `pass_at`."
     elif each.failed:

@@ -35,7 +35,7 @@ def text(audit: Audit) -> str:
 
 def _lines(audit: Audit) -> Iterator[str]:
     yield from (line(_title(audit)), "")
-    yield from aligned([[check.name, check.result, line(check.evidence)] for check in audit.checks])
+    yield from aligned([[section.name, section.result, line(section.evidence)] for section in audit.checks])
     gaps, more = _gaps(audit, _GAPS_SHOWN)
     for name, gap in gaps:
         yield from ("", f"[{gap.severity}] {name}: {line(clip(gap.message, SENTENCE))}")
@@ -49,7 +49,7 @@ def _lines(audit: Audit) -> Iterator[str]:
 
 
 def _title(audit: Audit) -> str:
-    results = {check.result for check in audit.checks}
+    results = {section.result for section in audit.checks}
     why = ""
     if audit.verdict == "REJECTED" and "FAILED" not in results:
         why = ", since nothing shows that it can fail" if "CONFIRMED" in results else ", since no check confirms it"
@@ -58,9 +58,9 @@ def _title(audit: Audit) -> str:
 
 def _gaps(audit: Audit, most: int) -> tuple[list[tuple[str, Gap]], int]:
     """Those to show, the most severe first, and how many are left."""
-    shown = [(check.name, gap) for check in audit.checks for gap in check.gaps[:most]]
+    shown = [(section.name, gap) for section in audit.checks for gap in section.gaps[:most]]
     shown.sort(key=lambda each: SEVERITIES.index(each[1].severity))
-    return shown, sum(len(check.gaps) for check in audit.checks) - len(shown)
+    return shown, sum(len(section.gaps) for section in audit.checks) - len(shown)
 
 
 def _cases(gap: Gap) -> str:
@@ -69,4 +69,4 @@ def _cases(gap: Gap) -> str:
 
 
 def _noise(audit: Audit) -> str:
-    return "".join(noise.text(check.data) for check in audit.checks if isinstance(check.data, Noise))
+    return "".join(noise.text(section.data) for section in audit.checks if isinstance(section.data, Noise))

@@ -2,19 +2,20 @@
 
 from collections.abc import Awaitable, Callable
 
-from evalbot.errors import MissingSecret, Unmeasured
+from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, counted
 from evalbot.pipeline.planning import in_tier
 from evalbot.pipeline.request import Request
-from evalbot.records import Usage
+from evalbot.records import Finding, Usage
 from evalbot.redaction import redacted
 from evalbot.running.app import App
 from evalbot.suite.model import Suite
-from evalbot.tasks.audit import fixtures, panel, premises, rows
+from evalbot.tasks.audit import fixtures, panel, premises
 from evalbot.tasks.audit.bench import Bench
 from evalbot.tasks.audit.contradictions import check as contradictions
 from evalbot.tasks.audit.mutants import check as mutants
+from evalbot.tasks.audit.noise.assessment import Noise
 from evalbot.tasks.audit.noise.run import noise_of
-from evalbot.tasks.audit.verdict import Audit, Section, audit_of
+from evalbot.tasks.audit.verdict import Audit, Gap, Section, audit_of
 from evalbot.tasks.calibrate import run as calibrate
 from evalbot.tasks.calibrate.calibration import Calibration
 from evalbot.tasks.calibrate.labels import labelled
@@ -28,26 +29,35 @@ CHECKS: dict[str, Callable[[Bench], Awaitable[Section]]] = {
     premises.NAME: premises.check,
 }
 _ONLY_JUDGED = "--no-judge leaves out every scorer, so nothing shows that the suite can fail."
+NOISE, CALIBRATION = "Noise", "Calibration"
+_FALSE_ALARMS = 0.05
+_AGREES, _DISAGREES = 0.8, 0.6
 
 
-def audit(request: Request, whole: Suite, noise: bool = False, runs: int | None = None, strict: bool = False) -> Audit:
+def audit(request: Request, whole: Suite, noise: bool, runs: int | None, strict: bool) -> Audit:
     whole.refuse_tool("`evalbot audit`")
     suite = in_tier(request, whole)
-    checks, spent = _on_bench(request, suite, strict)
+    sections, spent = _on_bench(request, suite, strict)
     if not suite.spec.scorers:
-        checks[0] = rows.not_measured(fixtures.NAME, Unmeasured(_ONLY_JUDGED), "Audit it with the judge.")
+        sections[0] = _not_measured(fixtures.NAME, Unmeasured(_ONLY_JUDGED), "Audit it with the judge.")
     calibration = _calibration(request, _poorer(suite, spent))
     spent += calibration.spent if calibration else Usage()
     varied = noise_of(request, _poorer(suite, spent), runs) if noise else None
     spent += varied.spent if varied else Usage()
-    checks += [rows.of_calibration(calibration), rows.of_noise(varied)]
-    return redacted(audit_of(suite.name, checks, spent))
+    sections += [_of_calibration(calibration), _of_noise(varied)]
+    return redacted(audit_of(suite.name, sections, spent))
 
 
 def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Section], Usage]:
     async def work(app: App) -> list[Section]:
         bench = Bench(app, judging=request.only.judge, strict=strict)
-        return [await _carried_out(name, check(bench)) for name, check in CHECKS.items()]
+        sections = []
+        for name, check in CHECKS.items():
+            try:
+                sections.append(await check(bench))
+            except Unmeasured as error:
+                sections.append(_not_measured(name, error))
+        return sections
 
     if not (suite.whole or suite).cases:
         raise Unmeasured(suite.why_empty)
@@ -55,13 +65,6 @@ def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Sectio
         return without_target(request, suite, work)
     except MissingSecret as error:
         raise Unmeasured(f"{error.message} Or audit the rest, with --no-judge.") from None
-
-
-async def _carried_out(name: str, check: Awaitable[Section]) -> Section:
-    try:
-        return await check
-    except Unmeasured as error:
-        return rows.not_measured(name, error)
 
 
 def _calibration(request: Request, suite: Suite) -> Calibration | None:
@@ -83,3 +86,46 @@ def _poorer(suite: Suite, spent: Usage) -> Suite:
     limits = (("usd", budget.usd, spent.usd or 0), ("calls", budget.calls, spent.calls))
     left = budget.model_copy(update={key: max(limit - used, 0) for key, limit, used in limits if limit is not None})
     return suite.but(budget=left)
+
+
+def _not_measured(name: str, error: EvalbotError | Finding, fix: str = "Mend that, and audit again.") -> Section:
+    gap = Gap("high", error.message, fix, detail=error.detail)
+    return Section(name, "FAILED", "It could not be carried out.", [gap], measured=False)
+
+
+def _of_noise(noise: Noise | None) -> Section:
+    if noise is None:
+        return Section(NOISE, "NOT USED", "It calls the target, and so needs `--noise`.")
+    if noise.verdict == "error":
+        return _not_measured(NOISE, noise.findings[0])
+    cases = list(dict.fromkeys(flaky.case for flaky in noise.flaky))
+    evidence = f"{'Steady' if noise.steady else counted(len(cases), 'flaky case')} in {noise.runs} runs."
+    if noise.smallest_share:
+        evidence += f" It detects {noise.smallest_share:.0%} of answers going wrong."
+    gaps = [Gap("low", "Flaky cases hide small drops.", "Steady them, or raise `repeats`.", cases)] if cases else []
+    if noise.unchanged and noise.unchanged.gate > _FALSE_ALARMS:
+        message = f"The gate fails {noise.unchanged.gate:.0%} of pull requests that change nothing."
+        return Section(NOISE, "FAILED", evidence, [Gap("high", message, "Set `confirm: true`."), *gaps], noise)
+    if noise.out_of_bounds:
+        message = f"{noise.out_of_bounds} of {noise.runs} runs broke a `min`, `max`, `must_pass` or `at_most`."
+        gaps.insert(0, Gap("medium", message, "Leave the bound room for the noise, or mend the system."))
+    return Section(NOISE, "PARTIAL" if gaps else "CONFIRMED", evidence, gaps, noise)
+
+
+def _of_calibration(calibration: Calibration | None) -> Section:
+    if calibration is None:
+        return Section(CALIBRATION, "NOT USED", "No case has `labels` for a scorer that ran.")
+    if calibration.verdict == "error":
+        return _not_measured(CALIBRATION, calibration.findings[0])
+    statistics = calibration.overall.statistics
+    share = statistics.pass_agreement or 0.0
+    evidence = f"The scores agree with {share:.0%} of {counted(statistics.n, 'label')} on passing or failing."
+    if share >= _AGREES:
+        return Section(CALIBRATION, "CONFIRMED", evidence, data=calibration)
+    gap = Gap(
+        "high" if share < _DISAGREES else "medium",
+        "The scores often contradict the labels.",
+        "`evalbot calibrate` shows the judge's reasons. Sharpen the rubric, or use a stronger judge.",
+        list(dict.fromkeys(pair.case for pair in calibration.disagreements)),
+    )
+    return Section(CALIBRATION, "FAILED" if share < _DISAGREES else "PARTIAL", evidence, [gap], calibration)

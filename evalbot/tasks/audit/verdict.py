@@ -45,10 +45,10 @@ class Audit:
 
     @property
     def exit_code(self) -> int:
-        return 3 if not all(check.measured for check in self.checks) else int(self.verdict == "REJECTED")
+        return 3 if not all(section.measured for section in self.checks) else int(self.verdict == "REJECTED")
 
 
 def audit_of(name: str, checks: list[Section], spent: Usage) -> Audit:
-    results = {check.result for check in checks}
-    approved = "CONFIRMED" in results and "FAILED" not in results and any(check.shows_failing for check in checks)
+    results = {section.result for section in checks}
+    approved = "CONFIRMED" in results and "FAILED" not in results and any(section.shows_failing for section in checks)
     return Audit(name=name, verdict="APPROVED" if approved else "REJECTED", checks=checks, spent=spent)

@@ -86,16 +86,15 @@ def calibration(
     """`metrics` gives each dimension's scale and pass mark. Overall, a case passes if all its dimensions do."""
     given = [replace(p, label=round(p.label, _DECIMALS), score=round(p.score, _DECIMALS)) for p in pairs if p.count]
     groups = _grouped(given, lambda pair: pair.dimension)
-    dimensions = {key: _part(groups.get(key, []), metrics) for key in metrics}
+    dimensions = {key: _result(groups.get(key, []), metrics) for key in metrics}
     notes = []
     if len({(metric.low, metric.high) for metric in metrics.values()}) > 1:
-        overall = DimensionResult(
-            Agreement(sum(pair.count for pair in given), pass_agreement=exact(_passes(given, metrics)))
-        )
+        total = sum(pair.count for pair in given)
+        overall = DimensionResult(Agreement(total, pass_agreement=exact(_passes(given, metrics))))
         notes.append("The dimensions have different scales, so only pass agreement is given overall.")
     else:
-        overall = _part(given, metrics)
-    if any(part.statistics.n and not part.confusion for part in dimensions.values()):
+        overall = _result(given, metrics)
+    if any(result.statistics.n and not result.confusion for result in dimensions.values()):
         notes.append(f"There is no confusion matrix for over {_GRADES} grades. `--round` makes them whole.")
     findings = [
         finding
@@ -116,7 +115,7 @@ def calibration(
     )
 
 
-def _part(pairs: Sequence[Pair], metrics: Mapping[str, Metric]) -> DimensionResult:
+def _result(pairs: Sequence[Pair], metrics: Mapping[str, Metric]) -> DimensionResult:
     tally = Counter[tuple[float, float]]()
     for pair in pairs:
         tally[pair.label, pair.score] += pair.count
@@ -133,9 +132,9 @@ def _passes(pairs: Sequence[Pair], metrics: Mapping[str, Metric]) -> Tally:
     return tally
 
 
-def _broken(bound: Bound, part: DimensionResult) -> Finding | None:
+def _broken(bound: Bound, result: DimensionResult) -> Finding | None:
     subject = f"`{bound.statistic}`" + ("" if bound.dimension is None else f" on `{bound.dimension}`")
-    value = getattr(part.statistics, bound.statistic)
+    value = getattr(result.statistics, bound.statistic)
     if value is None:
         return Finding("bound", f"{subject} is not defined for these labels and scores, so its bound cannot hold.")
     if not Rule.model_validate({bound.kind: bound.limit}).broken_bound(value):

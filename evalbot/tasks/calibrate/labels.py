@@ -14,6 +14,7 @@ from evalbot.files.values import as_text, canonical
 from evalbot.records import Case, Metric
 from evalbot.scorers.base import Scorer
 from evalbot.scorers.protocols import Labelled
+from evalbot.suite.fixtures import GOLDEN
 from evalbot.suite.model import Suite
 
 _KEY = "labels"
@@ -43,10 +44,10 @@ def labelled(suite: Suite, file: Source | None = None) -> list[Labelled]:
 def grade_of(value: Any, name: str, place: Place, words: bool = True) -> float:
     """A number, as a file of any kind may spell it. With `words`, yes and no count as 1 and 0."""
     text = as_text(value).strip().lower()
+    if words and text in _WORDS:
+        return _WORDS[text]
     try:
-        number = (
-            _WORDS[text] if words and text in _WORDS else float(plain_number(value if isinstance(value, str) else text))
-        )
+        number = float(plain_number(value if isinstance(value, str) else text))
     except ValueError:
         number = _LARGEST
     if not abs(number) < _LARGEST:
@@ -80,7 +81,7 @@ def _from_file(suite: Suite, source: Source) -> dict[str, tuple[Any, Place]]:
 
 
 def _output(case: Case, recorded: list[Any], place: Place) -> Any:
-    outputs = recorded or ([case.extra["good_output"]] if "good_output" in case.extra else [])
+    outputs = recorded or ([case.extra[GOLDEN]] if GOLDEN in case.extra else [])
     if not outputs:
         raise place.error(f"the labels of case `{case.id}` are about no output. Add the `output` that was labelled.")
     if len(outputs) > 1:

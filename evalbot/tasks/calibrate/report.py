@@ -34,9 +34,9 @@ def _blocks(calibration: Calibration) -> Iterator[Iterator[str]]:
     yield _top(calibration)
     if calibration.verdict != "error":
         yield _table(calibration)
-        for name, part in list(calibration.dimensions.items())[:_MATRICES]:
-            if part.confusion:
-                yield _matrix(name, part.confusion)
+        for name, result in list(calibration.dimensions.items())[:_MATRICES]:
+            if result.confusion:
+                yield _matrix(name, result.confusion)
         yield more(len(calibration.dimensions) - _MATRICES, "dimension", IN_OUT)
         yield _worst(calibration.disagreements)
 
@@ -50,11 +50,11 @@ def _top(calibration: Calibration) -> Iterator[str]:
 
 
 def _table(calibration: Calibration) -> Iterator[str]:
-    parts = list(calibration.dimensions.items())
-    shown = [("overall", calibration.overall), *parts[:_ROWS]] if len(parts) != 1 else parts
+    results = list(calibration.dimensions.items())
+    shown = [("overall", calibration.overall), *results[:_ROWS]] if len(results) != 1 else results
     rows = [
-        [label(name), f"{part.statistics.n:,}", *(score(getattr(part.statistics, key), 4) for key in STATISTICS)]
-        for name, part in shown
+        [label(name), f"{result.statistics.n:,}", *(score(getattr(result.statistics, key), 4) for key in STATISTICS)]
+        for name, result in shown
     ]
     yield from aligned([["", "n", *STATISTICS], *rows])
 

@@ -110,5 +110,4 @@ def _unscored(name: str, failed: Sequence[Row], total: str) -> Calibration:
 
 
 def not_measured(name: str, error: EvalbotError, cases: Sequence[str] = ()) -> Calibration:
-    finding = Finding.unmeasured(error, cases=cases)
-    return redacted(Calibration(name=name, verdict="error", findings=[finding]))
+    return redacted(Calibration(name=name, verdict="error", findings=[Finding.unmeasured(error, cases=cases)]))

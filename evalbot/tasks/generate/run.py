@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from evalbot.errors import Unmeasured, gist
+from evalbot.errors import Unmeasured, counted, gist
 from evalbot.files.source import Source
 from evalbot.files.values import digest
 from evalbot.llm.base import Question
@@ -22,6 +23,7 @@ from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited, wait_for
 from evalbot.records import Usage
 from evalbot.redaction import redacted
+from evalbot.report.numbers import dollars, tokens
 from evalbot.running.checkout import Checkout
 from evalbot.running.progress import task
 from evalbot.suite.batch import DOCUMENTS, OWN_SPANS
@@ -31,6 +33,7 @@ from evalbot.tasks.generate.drafts import Draft, prompt, read_draft
 from evalbot.tasks.generate.recipe import Brief, Recipe, read_recipe
 
 ATTEMPTS = 3
+_MOST_DROPPED = 20
 
 
 @dataclass
@@ -77,6 +80,24 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
         with working_tree(request) as head:
             wait_for(work())
     return result
+
+
+def summary(result: Generated, out: Path) -> Iterator[str]:
+    for case, reason in sorted(result.dropped.items())[:_MOST_DROPPED]:
+        yield f"Dropped {case}, at {reason}"
+    if len(result.dropped) > _MOST_DROPPED:
+        yield f"Dropped {len(result.dropped) - _MOST_DROPPED:,} more."
+    yield (
+        f"Wrote {counted(result.written, 'case')} to {out / 'cases'}: {counted(result.documents, 'document')}, "
+        f"{counted(result.locations, 'grounded location')}."
+    )
+    if result.present:
+        yield f"Kept {counted(result.present, 'case')} from before. Raise --samples for more."
+    spent = result.spent
+    saved = f"; {result.reused:,} more from the cache" if result.reused else ""
+    yield f"Made {counted(spent.calls, 'model call')} ({tokens(spent)}, {dollars(spent.usd)}){saved}."
+    if result.written or result.present:
+        yield f"To judge the locations, run: {shlex.join(['evalbot', 'run', str(out)])}"
 
 
 class _Writer:

@@ -35,6 +35,10 @@ def cases_file(heading: str, cases: list[dict[str, Any]]) -> dict[str, str]:
     return {"cases.yaml": f"# {heading}\n{_dump(cases)}"}
 
 
+def chained(*lines: str | None) -> str:
+    return " && ".join(filter(None, lines))
+
+
 def slug(text: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:40]
 

@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 
-from evalbot.tasks.init.repository import Project
+from evalbot.tasks.init.project import Project
 
 # `init` calls what it finds, so names such as `run` and `main`, which could do anything, are not here.
 _VERBS = ("answer", "ask", "respond", "reply", "chat", "classify", "predict", "summarize", "summarise", "retrieve")
@@ -12,19 +12,19 @@ _ASIDE = re.compile(r"(^|/)(tests?|docs?|examples?|scripts|evals|\.\w+)/|(^|/)te
 _PROMPT = re.compile(r"(.*/)?(prompts?/.*|[^/]*prompt[^/]*)\.(j2|jinja2?|txt|md)|.*\.prompt", re.IGNORECASE)
 
 
-def likeliest_function(repository: Project) -> str | None:
+def likeliest_function(project: Project) -> str | None:
     found = [
         (_VERBS.index(verb), name != verb, f"{file}:{name}")
-        for file in repository.named(r".*\.py")
+        for file in project.named(r".*\.py")
         if not _ASIDE.search(file)
-        for name in _unary_functions(repository.text(file))
+        for name in _unary_functions(project.text(file))
         if (verb := name.split("_")[0]) in _VERBS
     ]
     return min(found, key=lambda each: each[:2])[2] if found else None
 
 
-def likeliest_prompt(repository: Project) -> str | None:
-    files = (name for name in repository.files if _PROMPT.fullmatch(name) and not _ASIDE.search(name))
+def likeliest_prompt(project: Project) -> str | None:
+    files = (name for name in project.files if _PROMPT.fullmatch(name) and not _ASIDE.search(name))
     return next((name for name in files if "readme" not in name.lower()), None)
 
 

@@ -13,9 +13,9 @@ from jinja2 import Environment, TemplateSyntaxError, meta
 from evalbot.errors import Invalid, Unmeasured, counted
 from evalbot.llm.spec import DEFAULT_MODEL
 from evalbot.options import function_files
-from evalbot.tasks.init.draft import NewSuite, cases_file, slug
+from evalbot.tasks.init.draft import NewSuite, cases_file, chained, slug
+from evalbot.tasks.init.project import Project
 from evalbot.tasks.init.recording import REPEATS, SECONDS, record
-from evalbot.tasks.init.repository import Project
 from evalbot.templating import shipped
 
 STARTER_INPUTS = (
@@ -28,39 +28,40 @@ STARTER_INPUTS = (
 _IN_CONTAINER = re.compile(r"python[\d.]*|bash|sh|cat|.*\.(py|sh)")
 
 
-def for_function(repository: Project, reference: str) -> NewSuite:
+def for_function(project: Project, reference: str) -> NewSuite:
     location, _, name = reference.rpartition(":")
     if not location or not all(part.isidentifier() for part in name.split(".")):
         raise Invalid(f"--python {reference}: give FILE:FUNCTION, such as `app/main.py:answer`.")
     if location.endswith(".py"):
-        reference = f"{_in_checkout(repository, location)}:{name}"
-    keys = {"target": {"python": reference}, "scorers": ["equals"], "setup": repository.python_setup()}
-    return NewSuite(slug(name) or "app", keys, secrets=repository.keys(function_files(reference)))
+        reference = f"{_in_checkout(project, location)}:{name}"
+    keys = {"target": {"python": reference}, "scorers": ["equals"], "setup": project.python_setup()}
+    return NewSuite(slug(name) or "app", keys, secrets=project.keys(function_files(reference)))
 
 
-def for_command(repository: Project, line: str) -> NewSuite:
+def for_command(project: Project, line: str) -> NewSuite:
     try:
         words = [word for word in shlex.split(line) if not re.match(r"\w+=", word)]
     except ValueError:
         words = []
     if not words:
         raise Invalid("--command: give a whole shell line, such as `node answer.js`.")
-    setup = " && ".join(filter(None, (repository.python_setup(), repository.node_setup())))
+    setup = chained(project.python_setup(), project.node_setup())
     keys = {"target": {"command": line}, "scorers": ["equals"], "setup": setup}
     host = None if _IN_CONTAINER.fullmatch(words[0]) else f"the container may lack `{words[0]}`"
-    files = [word for word in words if word.removeprefix("./") in repository.files]
-    return NewSuite("app", keys, secrets=repository.keys(files), host=host)
+    files = [word for word in words if word.removeprefix("./") in project.files]
+    return NewSuite("app", keys, secrets=project.keys(files), host=host)
 
 
-def for_prompt(repository: Project, file: str, inputs: Sequence[str]) -> NewSuite:
+def for_prompt(project: Project, file: str, inputs: Sequence[str]) -> NewSuite:
     """Its cases need no `expected`, so no model is called and nothing is spent."""
-    file = _in_checkout(repository, file)
+    file = _in_checkout(project, file)
     try:
-        names = sorted(meta.find_undeclared_variables(Environment().parse(repository.text(file))))
+        names = sorted(meta.find_undeclared_variables(Environment().parse(project.text(file))))
     except TemplateSyntaxError as error:
         raise Invalid(f"{file}:{error.lineno}: this is not a Jinja template: {error.message}") from None
+    plain = names in ([], ["input"])
     cases = [
-        {"id": case, "input": value if isinstance(value, dict) or names in ([], ["input"]) else _keyed(names, value)}
+        {"id": case, "input": value if plain or isinstance(value, dict) else dict.fromkeys(names, value)}
         for case, value in _by_id(inputs).items()
     ]
     name = slug(Path(file).stem) or "prompt"
@@ -105,10 +106,6 @@ def add_cases(draft: NewSuite, root: Path, inputs: Sequence[str], say: Callable[
     draft.notes += ["The cases expect today's answers. Check that those are right.", *recording.notes]
 
 
-def _keyed(names: Sequence[str], value: Any) -> dict[str, Any]:
-    return dict.fromkeys(names, value)
-
-
 def _by_id(inputs: Sequence[str]) -> dict[str, Any]:
     cases: dict[str, Any] = {}
     for number, text in enumerate(dict.fromkeys(inputs or STARTER_INPUTS), 1):
@@ -124,9 +121,9 @@ def _value(text: str) -> Any:
     return text
 
 
-def _in_checkout(repository: Project, name: str) -> str:
+def _in_checkout(project: Project, name: str) -> str:
     """A file that was named from the current folder or from the root, as a path from the root."""
-    for path in (Path(name).resolve(), (repository.root / name).resolve()):
-        if path.is_file() and path.is_relative_to(repository.root):
-            return path.relative_to(repository.root).as_posix()
+    for path in (Path(name).resolve(), (project.root / name).resolve()):
+        if path.is_file() and path.is_relative_to(project.root):
+            return path.relative_to(project.root).as_posix()
     raise Invalid(f"There is no file `{name}` in this repository. Check the path.")

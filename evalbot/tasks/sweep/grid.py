@@ -1,7 +1,7 @@
 """The settings that a sweep tries."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -102,5 +102,4 @@ def _step(index: int, scorer: Scorer) -> str:
 
 
 def _options(scorer: Scorer) -> list[str]:
-    fields: Mapping[str, Any] = type(scorer).model_fields
-    return [field.alias or name for name, field in fields.items() if name not in ("type", "name")]
+    return [field.alias or name for name, field in type(scorer).model_fields.items() if name not in ("type", "name")]

@@ -66,8 +66,7 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
             load(suite.root, suite.folder, overrides, read)
         except Invalid as error:  # such as a rule on a variant that would be gone
             notes.append(f"The suite needs another edit to keep this variant alone. {gist(error)}")
-    found = replace(found, notes=notes, spent=app.gateway.spent)
-    return redacted(found)
+    return redacted(replace(found, notes=notes, spent=app.gateway.spent))
 
 
 def not_measured(name: str, maximize: str, error: EvalbotError) -> Sweep:

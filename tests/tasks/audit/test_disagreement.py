@@ -2,8 +2,8 @@
 
 import pytest
 
-from evalbot.tasks.audit.assumptions import Rated, premises_in, triage
-from evalbot.tasks.audit.disagreement import disagreement
+from evalbot.tasks.audit.panel import disagreement
+from evalbot.tasks.audit.premises import Rated, premises_in, triage
 
 TASKS = {"code", "research", "decision", "other"}
 

@@ -1,12 +1,22 @@
 """The audit's row on whether the cases agree with each other."""
 
-from evalbot.errors import Invalid, counted, listing
-from evalbot.scorers.hints import score_hint
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pydantic import StrictBool
+from typing_extensions import TypedDict
+
+from evalbot.errors import Invalid, Unmeasured, Unscorable, counted, listing
+from evalbot.llm.base import OverBudget
+from evalbot.scorers import judging
+from evalbot.scorers.base import Inquiry, Item
+from evalbot.scorers.hints import score_hints
 from evalbot.suite.model import Suite
 from evalbot.tasks.audit.bench import Bench
 from evalbot.tasks.audit.contradictions import ledger
 from evalbot.tasks.audit.contradictions.pairs import Candidate, health
-from evalbot.tasks.audit.contradictions.ruling import rule_on
 from evalbot.tasks.audit.contradictions.search import Search
 from evalbot.tasks.audit.verdict import SEVERITIES, Gap, Outcome, Section
 
@@ -19,6 +29,12 @@ _FOUND = {
     "facts": "state facts that conflict",
     "duplicate": "are duplicates",
 }
+_INSTRUCTIONS = (
+    "You check two statements from the cases of one test suite. Each comes with its case's input. Rule whether they "
+    "conflict: whether no system could be right by both. They do not if they are about different things or "
+    "conditions, or if one is only more exact. Explain your ruling in a sentence."
+)
+_SCHEMA = judging.record({"explanation": judging.TEXT, "conflict": judging.TRUTH})
 
 
 async def check(bench: Bench) -> Section:
@@ -32,14 +48,12 @@ async def check(bench: Bench) -> Section:
     pairs, capped = _collect(search, resolved)
     judged = "judge" in suite.spec.model_fields_set or any(scorer.judged for scorer in suite.spec.scorers)
     doubtful = [pair for pair in pairs if pair.open and pair.kind != "duplicate"]
-    if judged and bench.judging and doubtful and (problem := await rule_on(bench, doubtful)):
+    if judged and bench.judging and doubtful and (problem := await _rule_on(bench, doubtful)):
         left = counted(sum(pair.status == "candidate" for pair in doubtful), "candidate")
         gaps.append(Gap("medium", f"The judge gave no ruling on {left}.", "Read them yourself.", detail=problem))
     if capped:
         gaps.append(Gap("medium", f"The search stopped at {MOST} open pairs.", "Deal with these, and audit again."))
-    hints = {
-        case.id: hint for case in suite.cases if judged and not case.source and (hint := score_hint(case.expected))
-    }
+    hints = score_hints(case for case in suite.cases if not case.source) if judged else {}
     if hints:
         message = f"The reference of {listing(hints, 5)} tells the judge the score: `{next(iter(hints.values()))}`."
         gaps.append(Gap("medium", message, "Describe only a good answer there.", list(hints)))
@@ -51,7 +65,7 @@ async def check(bench: Bench) -> Section:
     result: Outcome = "FAILED" if failed else "PARTIAL" if gaps else "CONFIRMED"
     summary = health([pair for pair in pairs if pair.kind != "duplicate"])
     data = {"health": summary, "pairs": pairs, "hints": hints, "complete": not (capped or search.thinned)}
-    return Section(NAME, result, _evidence(search, pairs), gaps, data, measured=not unread)
+    return Section(NAME, result, _evidence(search, pairs, summary), gaps, data, measured=not unread)
 
 
 def _collect(search: Search, resolved: dict[str, ledger.Resolution]) -> tuple[list[Candidate], bool]:
@@ -66,9 +80,7 @@ def _collect(search: Search, resolved: dict[str, ledger.Resolution]) -> tuple[li
     return pairs, False
 
 
-def _evidence(search: Search, pairs: list[Candidate]) -> str:
-    conflicts = [pair for pair in pairs if pair.kind != "duplicate"]
-    summary = health(conflicts)
+def _evidence(search: Search, pairs: list[Candidate], summary: dict[str, Any]) -> str:
     duplicates = sum(pair.open for pair in pairs if pair.kind == "duplicate")
     text = f"{counted(summary['unresolved'], 'open conflict')} and {counted(duplicates, 'duplicate')}"
     text += f" in {counted(search.cases, 'case')}"
@@ -102,3 +114,40 @@ def resolve(suites: list[Suite], wanted: str, reason: str) -> list[str]:
     for suite, pair in found:
         ledger.resolve(suite, pair, reason)
     return [ledger.source(suite).name for suite, _ in found]
+
+
+class _Ruling(TypedDict):
+    explanation: str
+    conflict: StrictBool
+
+
+async def _rule_on(bench: Bench, pairs: Sequence[Candidate]) -> str | None:
+    """The judge confirms or dismisses each. Returns why some are still candidates, if any is."""
+    cases = {case.id: case for case in (bench.suite.whole or bench.suite).cases}
+    read = partial(judging.read_reply, shape=_Ruling)
+    problems: list[str] = []
+
+    def inquiry(pair: Candidate) -> Inquiry[_Ruling]:
+        a, b = (cases[name] for name in pair.cases[:2])
+        material = {"input_a": a.input, "statement_a": pair.texts[0], "input_b": b.input, "statement_b": pair.texts[1]}
+        return Inquiry(Item(None, a), judging.prompt(_INSTRUCTIONS, material, _SCHEMA), read)
+
+    async def ask(some: Sequence[Candidate]) -> None:
+        for pair, votes in zip(some, await bench.tools.judge(list(map(inquiry, some))), strict=True):
+            if isinstance(votes, Unscorable):
+                problems.append(votes.message)
+                continue
+            real = 2 * sum(vote.ruling["conflict"] for vote in votes) >= len(votes)  # a tie dismisses nothing
+            pair.status = "confirmed" if real else "dismissed"
+            pair.resolution = next(vote.ruling["explanation"] for vote in votes if vote.ruling["conflict"] == real)
+
+    try:
+        await ask(pairs)
+    except OverBudget as error:
+        with suppress(Unmeasured):
+            for pair in pairs:  # the rulings that were paid for are in the cache
+                await ask([pair])
+        return error.message
+    except Unmeasured as error:
+        return error.message
+    return next(iter(problems), None)

@@ -55,13 +55,8 @@ def report(tally: Tally) -> Section:
         message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {tally.stopped}"
         gaps.append(Gap("low", message, "Audit with the judge, and a `budget` that has room for them."))
     doubt = tally.stopped or any(gap.severity != "low" for gap in gaps)
-    result: Outcome = (
-        "FAILED"
-        if _damning_share(tally) > _FAILS_OVER or _takes_no_answer(tally)
-        else "PARTIAL"
-        if doubt
-        else "CONFIRMED"
-    )
+    failed = _damning_share(tally) > _FAILS_OVER or _takes_no_answer(tally)
+    result: Outcome = "FAILED" if failed else "PARTIAL" if doubt else "CONFIRMED"
     if tally.without:
         message = f"Few or no mutants, for want of a good output that passes: {counted(len(tally.without), 'case')}."
         gaps.append(Gap("low", message, "Give each a `good_output`.", tally.without))

@@ -88,9 +88,8 @@ def assess(name: str, evidence: Evidence, runs: Sequence[Run], gate: Gate, repea
 
     simulation = Simulation(pooled, gate, repeats, draws)
     shaky = {flaky.case for flaky in noise.flaky}
-    noise.broken_past_tolerance, decisive = _decisive(
-        [c for c in cases if c.id not in shaky], checks, simulation.floors
-    )
+    steady = [case for case in cases if case.id not in shaky]
+    noise.broken_past_tolerance, decisive = _decisive(steady, checks, simulation.floors)
     if varied and checks:
         noise.simulated_cases = len(simulation.cases)
         noise.unchanged = simulation.unchanged()
@@ -121,10 +120,8 @@ def _varied(table: Sequence[Column], draws: Mapping[Key, Sequence[Row]]) -> Iter
     for column in table:
         name, span, variant = column.metric.name, column.metric.span, column.variant.label
         for case in column.head.values:
-            given = (
-                row.scores.get(name, column.floor if name in row.lost else None)
-                for row in draws.get((case, variant), ())
-            )
+            drawn = draws.get((case, variant), ())
+            given = (row.scores.get(name, column.floor if name in row.lost else None) for row in drawn)
             scores = [score for score in given if score is not None]
             if scores and (width := max(scores) - min(scores)) > EPSILON:
                 yield width / span if span else 0.0, Flaky(case, variant, name, scores)

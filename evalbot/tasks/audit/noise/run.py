@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from evalbot.calls import HEAD
-from evalbot.errors import EvalbotError, Unmeasured, counted
+from evalbot.errors import Unmeasured, counted
 from evalbot.files.values import canonical
 from evalbot.gate import rows
 from evalbot.gate.verdict import Evidence
@@ -22,7 +22,7 @@ from evalbot.tasks.audit.noise.assessment import Noise, assess
 RUNS, RUNS_IF_EXACT = 5, 3
 
 
-def noise_of(request: Request, suite: Suite, runs: int | None = None) -> Noise:
+def noise_of(request: Request, suite: Suite, runs: int | None) -> Noise:
     """Without a number of `runs`, a system that repeats itself exactly gets fewer."""
     notes: list[str] = []
     with working_tree(request) as head:
@@ -32,13 +32,9 @@ def noise_of(request: Request, suite: Suite, runs: int | None = None) -> Noise:
             evidence = Evidence(suite.cases, plan.yardstick.metrics, suite.variants, done[0])
             noise = assess(suite.name, evidence, done, suite.gate, suite.spec.repeats)
         except Unmeasured as error:
-            noise = not_measured(suite.name, error)
+            noise = Noise(name=suite.name, verdict="error", findings=[Finding.unmeasured(error)])
     assert plan.gateway
     return redacted(replace(noise, notes=[*noise.notes, *notes, *plan.warnings], spent=plan.gateway.spent))
-
-
-def not_measured(name: str, error: EvalbotError) -> Noise:
-    return redacted(Noise(name=name, verdict="error", findings=[Finding.unmeasured(error)]))
 
 
 async def _repeat(plan: Plan, wanted: int | None, notes: list[str]) -> list[Run]:
@@ -58,10 +54,10 @@ async def _repeat(plan: Plan, wanted: int | None, notes: list[str]) -> list[Run]
             if errors := rows.too_many_errors(rows.errors(run, None), run, None, suite.gate.max_errors):
                 raise Unmeasured(f"Run {number + 1}: {errors.message}", errors.detail)
             runs.append(run)
-            if wanted is None and len(runs) == RUNS_IF_EXACT and len(set(map(_content, runs))) == 1:
+            if wanted is None and len(runs) == RUNS_IF_EXACT and _all_alike(runs):
                 break
     return runs
 
 
-def _content(run: Run) -> object:
-    return canonical([[row.output, row.scores] for row in run.rows])
+def _all_alike(runs: list[Run]) -> bool:
+    return len({canonical([[row.output, row.scores] for row in run.rows]) for run in runs}) == 1

@@ -78,9 +78,8 @@ class Simulation:
 
         keys = [(case.id, variant.label) for variant in self._evidence.variants for case in cases]
         head, base = sides([key for key in keys if key in self._draws] * self._repeats)
-        comparison = Comparison(
-            replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base)), self._gate
-        )
+        evidence = replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base))
+        comparison = Comparison(evidence, self._gate)
         reruns, rounds = comparison.reruns, 0
         while wanted := reruns.round:
             reruns.add(*sides([key for key, count in wanted.answers.items() for _ in range(count)]))

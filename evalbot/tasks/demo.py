@@ -1,4 +1,4 @@
-"""The shipped example as a repository with a harmful change on top."""
+"""`evalbot demo`: the shipped example as a repository with a harmful change on top."""
 
 import os
 import shutil

@@ -1,1 +1,0 @@
-"""`evalbot demo`: a harmful change to an example app."""
