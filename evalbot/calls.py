@@ -32,6 +32,11 @@ class Call(NamedTuple):
     def series(self) -> int:
         return (self.repeat - FIRST_RERUN) // _A_SERIES
 
+    @property
+    def number(self) -> int:
+        """In its series."""
+        return (self.repeat - FIRST_RERUN) % _A_SERIES
+
 
 @dataclass(slots=True)
 class Grade:

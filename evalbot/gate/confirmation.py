@@ -91,11 +91,15 @@ class Confirmation:
         repeats: int,
         against_baseline: bool,
         batched: bool,
+        most: int,
         stateful: bool,
         crashed: Collection[Key],
     ) -> None:
-        """`batched` takes several draws at once. `crashed` are the head's own errors in the planned run."""
-        self._crashed = crashed
+        """`batched` takes several draws at once. Against a baseline, `most` draws are enough.
+
+        `crashed` are the head's own errors in the planned run.
+        """
+        self._crashed, self._most = crashed, most
         self._starts = 0 if not stateful else BASELINE_STARTS if against_baseline else STARTS
         self._rows_a_draw = repeats
         self._against_baseline = against_baseline
@@ -113,7 +117,9 @@ class Confirmation:
         self._needed = len({trail for watch in self._watches for trail in watch.drops}) / CASE_CHANCE
         # Two sides that are alike repeat a difference exactly with a chance of at most 1/4.
         columns = sum(map(len, self._watched.values()))
-        self._repeats = BASELINE_REPEATS if against_baseline else ceil(log(max(columns, 1) / STEADY_CHANCE, 4))
+        self._repeats = (
+            min(BASELINE_REPEATS, most) if against_baseline else ceil(log(max(columns, 1) / STEADY_CHANCE, 4))
+        )
         self._assess()
 
     def wanted(self) -> dict[Key, int]:
@@ -249,7 +255,7 @@ class Confirmation:
         if watch.breaks(net):
             return _blaming(proven, watch.mean(fsum(trail.fresh_drop for trail in proven)))
         if watch.breaks(fsum(trail.mean_drop for trail in drops)):
-            most = BASELINE_DRAWS if self._against_baseline else MOST_DRAWS
+            most = self._most if self._against_baseline else MOST_DRAWS
             watch.for_drops = _short_of(most, (trail for trail in drops if not self._proven(trail)))
             if watch.breaks(fsum(trail.mean_drop for trail in drops if trail.hits >= _PROMISING)):
                 watch.for_rises = _short_of(_RISE_DRAWS, rises)
@@ -260,7 +266,7 @@ class Confirmation:
 
     def _proven(self, trail: CaseDraws) -> bool:
         if self._against_baseline:
-            return len(trail.fresh) >= BASELINE_DRAWS
+            return len(trail.fresh) >= self._most
         return trail.e_value >= self._needed
 
     def _by_cell(self, watch: _Suspect) -> Decision | None:

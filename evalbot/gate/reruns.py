@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evalbot.errors import gist
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import Confirmation, Decision, Key
+from evalbot.gate.confirmation import BASELINE_DRAWS, Confirmation, Decision, Key
 from evalbot.records import Metric, Row, Run
 
 MOST_FAILED_DRAWS = 5
@@ -29,6 +29,8 @@ class Drawing:
     """They come from the user's processes, which may differ by chance and may remember earlier cases."""
     slow_start: bool = False
     """Starting those processes anew takes long."""
+    most: int | None = None
+    """How many draws of a case can be had."""
 
 
 class Round(NamedTuple):
@@ -38,6 +40,8 @@ class Round(NamedTuple):
     on_base: bool
     series: int
     """Answers of different series are had in different ways, so one cannot stand in for another."""
+    whole: bool = False
+    """It has all the cases, so that they can affect each other."""
 
 
 Rows = tuple[Sequence[Row], Sequence[Row]]
@@ -106,6 +110,7 @@ class Reruns:
             repeats=self._repeats,
             against_baseline=self._base.blessed,
             batched=batched,
+            most=self._drawing.most or BASELINE_DRAWS,
             stateful=self._drawing.stateful and not batched,
             crashed={(row.case, row.variant) for row in self._head.rows if row.error and not row.fault},
         )
@@ -114,7 +119,7 @@ class Reruns:
         """Draw until the confirmation wants no more. A draw that fails is asked for again, but not for ever."""
         failures: Counter[Key] = Counter()
         while wanted := self.confirmation.wanted():
-            self._last = yield Round(widened() or wanted, self._live, self._series)
+            self._last = yield Round(widened() or wanted, self._live, self._series, bool(widened()))
             failed = self.confirmation.add(*self._last)
             for key in wanted:
                 failures[key] = failures[key] + 1 if key in failed else 0
@@ -127,7 +132,7 @@ class Reruns:
         self._doubted = self.confirmation.unexplained()
         if self._doubted:
             self._series += 1
-            head, _ = yield Round(self._everything(), False, self._series)
+            head, _ = yield Round(self._everything(), False, self._series, whole=True)
             if self.confirmation.recurs(self._doubted, head):
                 self.confirmation, self._doubted = self._anew(), ()
                 yield from self._settle(self._everything)

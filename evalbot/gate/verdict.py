@@ -69,6 +69,11 @@ class Judgement:
     def verdict(self) -> Verdict:
         return verdict_of(self.findings)
 
+    @property
+    def hopeless(self) -> bool:
+        """Something was not measured, and nobody can accept that."""
+        return any(finding.kind == "unmeasured" and not finding.breaches for finding in self.findings)
+
 
 class Comparison:
     """The rules laid over the planned run. Answer the rounds of `reruns`, then take the `judgement`."""

@@ -1,6 +1,6 @@
 """When a pull request is held to the base's yardstick too, and the changes to it that no run could weigh."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -38,10 +38,10 @@ def keys_of(suite: str, waivers: Waivers) -> BreachKeys:
     return _BaseBreachKeys((suite, BASE), dict(waivers))
 
 
-def is_needed(plan: Plan, answers: Answers) -> bool:
+def is_needed(plan: Plan, differences: Sequence[Difference]) -> bool:
     """Whether the head's yardstick could hide what the base's would find."""
     applies = plan.base and plan.base_yardstick and (plan.base_yardstick.suite.cases or plan.base_yardstick.suite.tool)
-    return bool(applies) and any(each.weakens for each in differences_of(plan, answers))
+    return bool(applies) and any(each.weakens for each in differences)
 
 
 def differences_of(plan: Plan, answers: Answers) -> list[Difference]:

@@ -1,14 +1,15 @@
 """Makes a suite's result. Its verdict is set here, once."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from textwrap import shorten
 
+from evalbot.calls import BASE, HEAD
 from evalbot.errors import EvalbotError, MissingSecret
 from evalbot.files.values import as_text
 from evalbot.gate.acceptance import BreachKeys, with_accepted
-from evalbot.gate.verdict import Judgement, verdict_of
+from evalbot.gate.verdict import Judgement, Remark, verdict_of
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding, SuiteResult, Usage
 from evalbot.running.yardstick import Yardstick
@@ -17,19 +18,18 @@ from evalbot.suite.differences import Difference
 
 def conclude(
     plan: Plan,
-    judgements: Sequence[Judgement],
+    judgements: Mapping[str, Judgement],
     differences: Sequence[Difference],
-    advice: Judgement | None = None,
+    advice: Sequence[Remark] = (),
     moved: bool | None = None,
-    failure: EvalbotError | None = None,
 ) -> SuiteResult:
-    """`judgements` are those of the head's yardstick and perhaps the base's. `failure` kept the next from coming."""
-    suite, gateway, advice = plan.suite, plan.gateway, advice or Judgement()
-    own, *by_base = judgements or [Judgement(_not_measured(plan, failure))]
+    """`judgements` are by yardstick: the head's, and perhaps the base's."""
+    suite, gateway, own = plan.suite, plan.gateway, judgements[HEAD]
     findings = own.findings
-    if plan.base_yardstick and judgements and (by_base or failure):
-        findings = _with_bases(findings, plan.yardstick, plan.base_yardstick, by_base, failure)
-    findings = [*plan.findings, *findings, *advice.findings]
+    if plan.base_yardstick and BASE in judgements:
+        findings = _with_bases(findings, plan.yardstick, plan.base_yardstick, judgements[BASE])
+    findings = [*plan.findings, *findings, *(each for each in advice if isinstance(each, Finding))]
+    notes = [*(plan.notes if own.evidence else suite.notes), *own.notes, *(n for n in advice if isinstance(n, str))]
     evidence = own.evidence
     return SuiteResult(
         name=suite.name,
@@ -39,20 +39,20 @@ def conclude(
         skipped=plan.skipped,
         cells=own.cells,
         findings=findings,
-        notes=[*(plan.notes if judgements else suite.notes), *own.notes, *advice.notes, *plan.warnings],
+        notes=[*notes, *plan.warnings],
         uncompared=own.uncompared,
         changes=own.changes,
         metrics=list(evidence.metrics) if evidence else [],
         cases=list(evidence.cases) if evidence else [],
-        head=evidence.head if evidence else plan.head.run([]),
+        head=evidence.head if evidence else plan.head.as_run([]),
         base=evidence.base if evidence else None,
         spent=gateway.spent if gateway else Usage(),
         reused=gateway.reused if gateway else 0,
         judge=plan.judge or suite.judge_in_words,
-        reruns=len({(row.case, row.variant, row.repeat) for each in judgements for row in each.reruns}),
+        reruns=len({(row.case, row.variant, row.repeat) for each in judgements.values() for row in each.reruns}),
         flaky=own.flaky,
         yardstick=[difference.sentence for difference in differences],
-        unsettled=[breach for each in judgements for breach in each.unsettled],
+        unsettled=[breach for each in judgements.values() for breach in each.unsettled],
         moved=moved,
         self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
     )
@@ -63,22 +63,19 @@ def unmeasured(name: str, error: EvalbotError) -> SuiteResult:
     return SuiteResult(name, "error", findings=[Finding.unmeasured(error)])
 
 
-def _not_measured(plan: Plan, failure: EvalbotError | None) -> list[Finding]:
-    if failure is None:
-        return []
-    keys, acceptable = plan.yardstick.keys, isinstance(failure, MissingSecret) and plan.secretless
-    finding = replace(Finding.unmeasured(failure), breaches=[keys.breach("no secret")] if acceptable else [])
-    return with_accepted([finding], keys.waivers)
+def not_measured(plan: Plan, yardstick: Yardstick, error: EvalbotError) -> Judgement:
+    """That the base's yardstick cannot be applied can be accepted. So can a fork's lack of a secret."""
+    keys, finding = yardstick.keys, Finding.unmeasured(error)
+    if yardstick.name == BASE:
+        finding = replace(Finding.unmeasured(error, "Nothing was measured."), breaches=[keys.breach("not applied")])
+    elif isinstance(error, MissingSecret) and plan.secretless:
+        finding = replace(finding, breaches=[keys.breach("no secret")])
+    return Judgement(with_accepted([finding], keys.waivers))
 
 
-def _with_bases(
-    findings: list[Finding], head: Yardstick, base: Yardstick, judged: Sequence[Judgement], failure: EvalbotError | None
-) -> list[Finding]:
+def _with_bases(findings: list[Finding], head: Yardstick, base: Yardstick, judged: Judgement) -> list[Finding]:
     """The head's findings, with what the base's yardstick finds besides."""
-    found = [_with_rows(finding, each) for each in judged for finding in each.findings if finding.blocking]
-    if failure:
-        failed = Finding.unmeasured(failure, "Nothing was measured.")
-        found.append(replace(failed, breaches=[base.keys.breach("not applied")]))
+    found = [_with_rows(finding, judged) for finding in judged.findings if finding.blocking]
     if base.suite.spec.blocking and not head.suite.spec.blocking:
         # The suite still blocks, but only for what the base's yardstick finds and for what was not measured.
         kept = ("unmeasured", "yardstick")

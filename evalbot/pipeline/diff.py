@@ -17,7 +17,7 @@ from evalbot.importers.base import Imported, scorer_of, with_ranges
 from evalbot.importers.read import read_results
 from evalbot.pipeline.conclusion import unmeasured
 from evalbot.pipeline.flow import result_of
-from evalbot.pipeline.loop import judge
+from evalbot.pipeline.loop import decide
 from evalbot.pipeline.plan import Plan
 from evalbot.process.tasks import wait_for
 from evalbot.records import Finding, Result, Run, SuiteResult
@@ -26,6 +26,8 @@ from evalbot.running.sides import StoredSide
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.pairing import Measured, alike, losses
 from evalbot.suite.model import ROW_METRICS, Suite
+
+_NO_ROWS = "The head's file has no rows, so nothing was measured."
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result
     if len(bases) == len(heads) == 1:
         bases = dict(zip(heads, bases.values(), strict=True))
     plans = [_plan(bases.get(name), head, suite) for name, head in heads.items()]
-    results = [wait_for(judge(plan, Answers(plan.sides))) for plan in plans]
+    results = [wait_for(decide(plan, Answers(plan.sides))) for plan in plans]
     for name in bases.keys() - heads.keys():
         results.append(unmeasured(name, Unmeasured(f"This suite is in {base_file}, but not in {head_file}.")))
     flags = ["--suite", suite.name] if suite else []
@@ -103,9 +105,8 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
         found += losses(before, after, BreachKeys())
     return Plan(
         StoredSide(HEAD, new.head, suite.variants),
-        Yardstick(HEAD, suite, cases, stored_metrics=metrics),
+        Yardstick(HEAD, suite, cases, stored_metrics=metrics, failure=None if new.head.rows else Unmeasured(_NO_ROWS)),
         StoredSide(BASE, replace(old.head, rows=rows)) if old and rows else None,
-        failure=None if new.head.rows else Unmeasured("The head's file has no rows, so nothing was measured."),
         findings=found if new.head.rows else head.found,
         notes=notes,
         judge=new.judge,

@@ -23,13 +23,15 @@ def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]])
     cases, metrics = yardstick.cases, yardstick.metrics
     baseline = plan.baseline.run(cases, metrics) if plan.baseline else None
     base = (
-        plan.base.run(rows[BASE]) if plan.base and any(row.scores or row.fault for row in rows.get(BASE, ())) else None
+        plan.base.as_run(rows[BASE])
+        if plan.base and any(row.scores or row.fault for row in rows.get(BASE, ()))
+        else None
     )
     return Evidence(
         cases,
         metrics,
         plan.head.variants,
-        plan.head.run(rows[HEAD]),
+        plan.head.as_run(rows[HEAD]),
         base or baseline,
         baseline if base else None,
         skipped(yardstick.suite, metrics),

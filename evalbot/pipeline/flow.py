@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.pipeline.conclusion import unmeasured
-from evalbot.pipeline.loop import judge
+from evalbot.pipeline.loop import decide
 from evalbot.pipeline.planning import Plans, planned
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
@@ -36,7 +36,7 @@ def carry_out(request: Request, plans: Plans) -> Result:
         work = with_shards(request, plans, request.merge)
 
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
-        return [await judge(*work.pop(0)) for _ in plans.each]
+        return [await decide(*work.pop(0)) for _ in plans.each]  # each suite's answers are freed in turn
 
     command = request.command("compare", "--base", plans.base[:12]) if plans.base else request.command("run")
     result = result_of([*wait_for(in_turn()), *plans.absent], command)

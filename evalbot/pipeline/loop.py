@@ -1,4 +1,4 @@
-"""The loop from a plan to a verdict. Every command that gates goes through `judge`."""
+"""The loop from a plan to a verdict. Every command that gates goes through `decide`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,67 +7,64 @@ from dataclasses import replace
 from evalbot.calls import BASE, HEAD, Call
 from evalbot.errors import Unmeasured, gist
 from evalbot.gate.repeats import comparison_of
-from evalbot.gate.reruns import Drawing, Reruns
+from evalbot.gate.reruns import Drawing, Reruns, Round
 from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Comparison, Gate, Judgement
+from evalbot.gate.verdict import Comparison, Gate, Judgement, Remark
 from evalbot.pipeline.base_yardstick import differences_of, is_needed
-from evalbot.pipeline.conclusion import conclude
+from evalbot.pipeline.conclusion import conclude, not_measured
 from evalbot.pipeline.evidence import evidence_of, remarks_on
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Row, SuiteResult
 from evalbot.running.answers import Answers
 from evalbot.running.progress import Silent, task
-from evalbot.running.sides import Side
+from evalbot.running.sides import MOST_RERUNS, Side
 from evalbot.running.yardstick import Yardstick
 
+_OTHER_CASES = 100
 
-async def judge(plan: Plan, answers: Answers) -> SuiteResult:
+
+async def decide(plan: Plan, answers: Answers) -> SuiteResult:
     """Judge the change by the head's yardstick and then, if that could hide something, by the base's."""
-    judgements: list[Judgement] = []
-    differences, advice, moved = plan.differences, Judgement(), None
+    judgements: dict[str, Judgement] = {}
+    yardstick, differences, advice, moved = plan.yardstick, plan.differences, list[Remark](), None
+    if plan.skipped:
+        return conclude(plan, {HEAD: Judgement()}, differences)
     try:
         async with answers:
-            plan = plan if plan.skipped else await ready(plan, answers)
-            while yardstick := _next_yardstick(plan, answers, judgements):
+            plan = await ready(plan, answers)
+            for yardstick in plan.yardsticks:
+                yardstick.check()
                 rows = await _scored(yardstick, answers, plan.calls(yardstick))
                 evidence = evidence_of(plan, yardstick, rows)
                 comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, _drawing(plan))
                 await _rerun(comparison.reruns, plan, yardstick, answers)
-                judgements.append(comparison.judgement(remarks_on(plan, yardstick, answers, rows, comparison)))
-            if judgements:
+                judgements[yardstick.name] = comparison.judgement(
+                    remarks_on(plan, yardstick, answers, rows, comparison)
+                )
                 differences = differences_of(plan, answers)
-            if judgements and all(each.verdict != "error" for each in judgements):
-                advice = await _fixtures_advice(plan)
-                moved = await _moved(plan, answers, judgements[0]) if plan.blessing else None
+                if judgements[HEAD].hopeless or not is_needed(plan, differences):
+                    break
+            if all(each.verdict != "error" for each in judgements.values()):
+                advice = await _advice_on_fixtures(plan)
+                moved = await _moved(plan, answers, judgements[HEAD]) if plan.blessing else None
     except Unmeasured as error:
-        return conclude(plan, judgements, differences, failure=error)
+        judgements[yardstick.name] = not_measured(plan, yardstick, error)
     return conclude(plan, judgements, differences, advice, moved)
 
 
 async def ready(plan: Plan, answers: Answers) -> Plan:
-    """A missing key is found here, before anything runs. Another tool runs here, since only that tells its cases."""
+    """Check the keys before anything runs. Then get the answers that must be had at the start."""
     if app := plan.head.app:
         app.check_keys()
-    plan.yardstick.check_keys()
-    if plan.failure:
-        raise plan.failure
-    if app and plan.suite.tool:
+    plan.yardstick.check()
+    if app and plan.suite.tool:  # only a run of it tells its cases
         from evalbot.pipeline.tools import with_first_runs
 
         return await with_first_runs(plan, answers)
-    if answers.turns and answers.turns.serial and is_needed(plan, answers):
-        await answers.get(plan.calls(*plan.yardsticks))  # so that the services start once for both
+    if is_needed(plan, plan.differences) and not plan.yardsticks[-1].failure:
+        # One start of each app answers the cases of both yardsticks, since one case may affect another.
+        await answers.get(plan.calls(*plan.yardsticks))
     return plan
-
-
-def _next_yardstick(plan: Plan, answers: Answers, judgements: Sequence[Judgement]) -> Yardstick | None:
-    if not judgements:
-        return None if plan.skipped else plan.yardstick
-    hopeless = any(finding.kind == "unmeasured" and not finding.breaches for finding in judgements[0].findings)
-    if judgements[1:] or hopeless or not plan.base_yardstick or not is_needed(plan, answers):
-        return None
-    plan.base_yardstick.check_keys()
-    return plan.base_yardstick
 
 
 async def _scored(yardstick: Yardstick, answers: Answers, calls: Mapping[Side, Sequence[Call]]) -> dict[str, list[Row]]:
@@ -80,20 +77,11 @@ async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answ
     """Answer each round that the gate asks for, until there is no more or it cannot be done."""
     if not reruns.round:
         return
-    cases, drawn = {case.id: case for case in yardstick.cases}, Counter[object]()
+    drawn = Counter[object]()
     try:
         with task(plan.head.app.progress if plan.head.app else Silent(), f"{plan.suite.name}: re-runs"):
             while wanted := reruns.round:
-                calls: dict[Side, list[Call]] = {side: [] for side in (plan.sides if wanted.on_base else [plan.head])}
-                for (case, label), count in wanted.answers.items():
-                    drawn[key := (case, label, wanted.series)] += count
-                    for side, own in calls.items():
-                        variant = next(variant for variant in side.variants if variant.label == label)
-                        own += (
-                            Call.rerun(cases[case], variant, wanted.series, n)
-                            for n in range(drawn[key] - count, drawn[key])
-                        )
-                rows = await _scored(yardstick, answers, calls)
+                rows = await _scored(yardstick, answers, _calls_of(wanted, plan, yardstick, drawn))
                 if wanted.on_base and BASE not in rows:
                     raise Unmeasured(f"The base could not be run again: {answers.failures[BASE].message}")
                 reruns.add(rows[HEAD], rows.get(BASE, []))
@@ -101,17 +89,33 @@ async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answ
         reruns.stop(gist(error))
 
 
+def _calls_of(wanted: Round, plan: Plan, yardstick: Yardstick, drawn: Counter[object]) -> dict[Side, list[Call]]:
+    """Numbered on from those `drawn` before. The second yardstick so meets the first one's re-runs in the store."""
+    cases, series = {case.id: case for case in yardstick.cases}, wanted.series
+    if wanted.whole and cases.keys() != {case.id for case in plan.yardstick.cases}:
+        series += _OTHER_CASES  # a whole run cannot be pieced together from two
+    calls: dict[Side, list[Call]] = {side: [] for side in (plan.sides if wanted.on_base else [plan.head])}
+    for (case, label), count in wanted.answers.items():
+        numbers = range(drawn[key := (case, label, series)], drawn[key] + count)
+        drawn[key] += count
+        for side, own in calls.items():
+            variant = next(variant for variant in side.variants if variant.label == label)
+            own += (Call.rerun(cases[case], variant, series, number) for number in numbers)
+    return calls
+
+
 def _drawing(plan: Plan) -> Drawing | None:
     """None where the sides cannot answer again."""
     suites = [side.app.suite for side in plan.sides if side.app]
     services = any(suite.spec.start for suite in suites)
     stateful = services or any(suite.target.runs_code for suite in suites)
-    return Drawing(stateful, slow_start=services) if suites else None
+    most = MOST_RERUNS - 2 if plan.suite.tool else None  # with room for a whole run
+    return Drawing(stateful, services, most) if suites else None
 
 
-async def _fixtures_advice(plan: Plan) -> Judgement:
+async def _advice_on_fixtures(plan: Plan) -> list[Remark]:
     if not (plan.edited and plan.yardstick.grader):
-        return Judgement()
+        return []
     from evalbot.pipeline.weakening import review_fixtures
 
     return await review_fixtures(plan)

@@ -19,16 +19,9 @@ from evalbot.running.yardstick import Yardstick
 
 def with_shards(request: Request, plans: Plans, folder: Path) -> list[tuple[Plan, Answers]]:
     """Each plan, with a store that has its planned run. Only re-runs are left to ask."""
-    files, work = _read(request, plans, folder), []
-    for index, plan in enumerate(plans.each):
-        answers = Answers(plan.sides)
-        try:
-            if is_divided(plan):
-                _load(plan, answers, {shard: file.parts[index] for shard, file in files.items()})
-        except Unmeasured as error:
-            plan = replace(plan, failure=error)
-        work.append((plan, answers))
-    return work
+    files = _read(request, plans, folder)
+    parts = ({shard: file.parts[index] for shard, file in files.items()} for index in range(len(plans.each)))
+    return [_loaded(plan, some if is_divided(plan) else {}) for plan, some in zip(plans.each, parts, strict=True)]
 
 
 def _read(request: Request, plans: Plans, folder: Path) -> dict[Shard, ShardFile]:
@@ -61,7 +54,8 @@ def _read(request: Request, plans: Plans, folder: Path) -> dict[Shard, ShardFile
     return {shard: files[shard] for shard in shards}
 
 
-def _load(plan: Plan, answers: Answers, parts: Mapping[Shard, ShardRun]) -> None:
+def _loaded(plan: Plan, parts: Mapping[Shard, ShardRun]) -> tuple[Plan, Answers]:
+    answers = Answers(plan.sides)
     for shard, part in parts.items():
         answers.elsewhere |= part.observed
         for side, seconds in zip(plan.sides, (part.head_seconds, part.base_seconds), strict=False):
@@ -71,28 +65,37 @@ def _load(plan: Plan, answers: Answers, parts: Mapping[Shard, ShardRun]) -> None
             plan.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
         if part.base_failure:  # the rest of the base's answers would compare only some cases
             answers.failures.setdefault(BASE, _told(f"In shard {shard}:", part.base_failure))
-    for shard, part in parts.items():
-        if part.own.failure:
-            raise _told(f"Shard {shard} was not measured.", part.own.failure)
-        names = [HEAD, BASE] if part.same_by_base else [HEAD]
-        _put(plan, plan.yardstick, answers, shard, part.own, names)
-        # What a shard could not grade by the base's yardstick is tried again here.
-        if plan.base_yardstick and part.by_base.head:
-            _put(plan, plan.base_yardstick, answers, shard, part.by_base, [BASE])
-    for yardstick in plan.yardsticks:
-        graded = [part.own if yardstick.name == HEAD or part.same_by_base else part.by_base for part in parts.values()]
-        given = {(label, name) for each in graded for label, names in each.metrics.items() for name in names}
-        # Some metrics only scoring tells. They go in the order in which one machine would have met them.
-        places = {case.id: place for place, case in enumerate(yardstick.cases)}
-        rows = sorted(
-            (row for each in graded for row in each.head + each.base), key=lambda row: places.get(row.case, 0)
-        )
-        met = {name: place for place, name in enumerate(dict.fromkeys(name for row in rows for name in row.scores))}
-        if yardstick.grader:
-            yardstick.grader.learn(sorted(given, key=lambda pair: (met.get(pair[1], len(met)), pair)))
+
+    def loaded(yardstick: Yardstick) -> Yardstick:
+        graded = {
+            s: part.own if yardstick.name == HEAD or part.same_by_base else part.by_base for s, part in parts.items()
+        }
+        try:
+            for shard, each in graded.items():
+                if each.failure:
+                    raise _told(f"Shard {shard} was not measured.", each.failure)
+                if yardstick.name == HEAD or each is parts[shard].by_base:
+                    names = [HEAD, BASE] if parts[shard].same_by_base else [yardstick.name]
+                    _put(plan, shard.share_of(yardstick), answers, shard, each, names)
+            _learn(yardstick, list(graded.values()))
+        except Unmeasured as error:
+            return replace(yardstick, failure=error)
+        return yardstick
+
+    return plan.with_yardsticks(loaded), answers
 
 
-def _put(plan: Plan, yardstick: Yardstick, answers: Answers, shard: Shard, graded: Graded, names: list[str]) -> None:
+def _learn(yardstick: Yardstick, graded: list[Graded]) -> None:
+    """Some metrics only scoring tells. They go in the order in which one machine would have met them."""
+    given = {(label, name) for each in graded for label, names in each.metrics.items() for name in names}
+    places = {case.id: place for place, case in enumerate(yardstick.cases)}
+    rows = sorted((row for each in graded for row in each.head + each.base), key=lambda row: places.get(row.case, 0))
+    met = {name: place for place, name in enumerate(dict.fromkeys(name for row in rows for name in row.scores))}
+    if yardstick.grader:
+        yardstick.grader.learn(sorted(given, key=lambda pair: (met.get(pair[1], len(met)), pair)))
+
+
+def _put(plan: Plan, share: Yardstick, answers: Answers, shard: Shard, graded: Graded, names: list[str]) -> None:
     """A shard's rows are in the order of its calls. Their names come from the calls, as a file may mask them."""
     unscored = defaultdict(list)
     for label, places in graded.failed.items():
@@ -100,7 +103,6 @@ def _put(plan: Plan, yardstick: Yardstick, answers: Answers, shard: Shard, grade
             unscored[place].append(label)
     if not all(0 <= place < len(graded.head) + len(graded.base) for place in unscored):
         raise _damaged(shard)
-    share = replace(yardstick, cases=list(filter(shard.holds, yardstick.cases)))
     for side, calls in plan.calls(share).items():
         rows, first = (graded.head, 0) if side is plan.head else (graded.base, len(graded.head))
         if side.name in answers.failures:

@@ -1,10 +1,10 @@
 """What one suite is to be measured on: its sides, its yardsticks and its baseline."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from evalbot.calls import Call
-from evalbot.errors import EvalbotError, Unmeasured
+from evalbot.errors import EvalbotError
 from evalbot.llm.gateway import Gateway
 from evalbot.records import Finding
 from evalbot.running.sides import Side
@@ -22,8 +22,6 @@ class Plan:
     base_yardstick: Yardstick | None = None
     """It applies too, if the head's could hide what it would find."""
     baseline: Baseline | None = None
-    failure: Unmeasured | None = None
-    """Why nothing can be measured."""
     base_failure: EvalbotError | None = None
     """Why there is no base, though the base's commit has the suite."""
     skipped: str | None = None
@@ -69,6 +67,10 @@ class Plan:
         """What the apps and the models have had to say so far."""
         own = [warning for side in self.sides if side.app for warning in side.app.warnings]
         return [*dict.fromkeys(own), *(self.gateway.warnings if self.gateway else ())]
+
+    def with_yardsticks(self, change: Callable[[Yardstick], Yardstick]) -> "Plan":
+        own, *base = map(change, self.yardsticks)
+        return replace(self, yardstick=own, base_yardstick=next(iter(base), None))
 
     def calls(self, *yardsticks: Yardstick) -> dict[Side, list[Call]]:
         """The planned run of these yardsticks: their cases, in each side's own variants."""

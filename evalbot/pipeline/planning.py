@@ -88,15 +88,13 @@ def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, C
     hide(os.environ, suite.spec.requires)  # a program may have set a variable since it loaded the suite
     gateway = Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=request.dry)
     app = App(suite, head, suite.spec.timeout, request.progress, gateway)
-    yardstick = replace(Yardstick.of(suite, app), keys=BreachKeys((suite.name,), request.waivers))
     failure = None if suite.cases or suite.tool else Unmeasured(suite.why_empty)
-    plan = Plan(
-        LiveSide(app, suite.variants), yardstick, failure=failure, notes=suite.notes, secretless=request.secretless
-    )
+    yardstick = replace(Yardstick.of(suite, app), keys=BreachKeys((suite.name,), request.waivers), failure=failure)
+    plan = Plan(LiveSide(app, suite.variants), yardstick, notes=suite.notes, secretless=request.secretless)
     if base is None:
         return plan
     old, checkout = base
-    app = App(old, checkout, max(suite.spec.timeout, old.spec.timeout), request.progress, gateway)
+    app = App(old, checkout, max(suite.spec.timeout, old.spec.timeout), request.progress, gateway, head=app)
     timeout = old.spec.timeout if old.spec.timeout < suite.spec.timeout else inf
     yardstick = replace(
         Yardstick.of(old, app), keys=base_yardstick.keys_of(suite.name, request.waivers), timeout=timeout

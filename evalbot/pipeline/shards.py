@@ -10,7 +10,7 @@ from evalbot.calls import BASE, HEAD, row_of
 from evalbot.errors import EvalbotError, Invalid, MissingSecret, Unmeasured, counted
 from evalbot.files.stored import write_bytes
 from evalbot.files.values import digest
-from evalbot.pipeline.base_yardstick import is_needed
+from evalbot.pipeline.base_yardstick import differences_of, is_needed
 from evalbot.pipeline.loop import ready
 from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.planning import Plans, planned
@@ -56,6 +56,9 @@ class Shard:
 
     def holds(self, case: Case) -> bool:
         return self == self.holding(case, self.of)
+
+    def share_of(self, yardstick: Yardstick) -> Yardstick:
+        return replace(yardstick, cases=list(filter(self.holds, yardstick.cases)))
 
     def path_in(self, folder: Path) -> Path:
         return folder / f"shard-{self.number}-of-{self.of}.json"
@@ -158,7 +161,10 @@ def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) ->
         identity = identity_of(request, plans)
 
         async def in_turn() -> list[ShardRun]:
-            return [await _part(_share(plan, shard), errors) if is_divided(plan) else ShardRun() for plan in plans.each]
+            return [
+                await _part(plan.with_yardsticks(shard.share_of), errors) if is_divided(plan) else ShardRun()
+                for plan in plans.each
+            ]
 
         parts = redacted(wait_for(in_turn()))
     write_bytes(path, to_json(ShardFile(shard=shard, run=identity, parts=parts)) + b"\n")
@@ -173,20 +179,15 @@ def is_divided(plan: Plan) -> bool:
     return bool(plan.yardstick.cases) and not plan.skipped
 
 
-def _share(plan: Plan, shard: Shard) -> Plan:
-    own, *base = (replace(each, cases=list(filter(shard.holds, each.cases))) for each in plan.yardsticks)
-    return replace(plan, yardstick=own, base_yardstick=next(iter(base), None))
-
-
 async def _part(plan: Plan, errors: list[Unmeasured]) -> ShardRun:
     part, answers = ShardRun(), Answers(plan.sides)
     try:
         async with answers:
             await ready(plan, answers)
             part.own = await _graded(plan, plan.yardstick, answers)
-            if plan.base_yardstick and is_needed(plan, answers):
+            if plan.base_yardstick and is_needed(plan, differences_of(plan, answers)):
                 try:
-                    plan.base_yardstick.check_keys()
+                    plan.base_yardstick.check()
                     part.by_base = await _graded(plan, plan.base_yardstick, answers)
                 except Unmeasured as error:
                     part.by_base = Graded(failure=StoredError.of(error))
@@ -199,7 +200,7 @@ async def _part(plan: Plan, errors: list[Unmeasured]) -> ShardRun:
             errors.append(error)
     if failure := answers.failures.get(BASE):
         part.base_failure = StoredError.of(failure)
-    part.head_seconds, part.base_seconds = (side.run([]).seconds if side else 0.0 for side in (plan.head, plan.base))
+    part.head_seconds, part.base_seconds = (side.as_run([]).seconds if side else 0.0 for side in (plan.head, plan.base))
     if gateway := plan.gateway:
         part.spent, part.charged, part.reused = gateway.spent, gateway.charged, gateway.reused
     part.warnings = plan.warnings

@@ -2,7 +2,7 @@
 
 from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
-from evalbot.gate.verdict import Judgement
+from evalbot.gate.verdict import Remark
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding
 from evalbot.running.fixtures import explained, rejections, ruled, tried
@@ -15,7 +15,7 @@ from evalbot.suite.model import Suite
 _MUTATED = 1000
 
 
-async def review_fixtures(plan: Plan) -> Judgement:
+async def review_fixtures(plan: Plan) -> list[Remark]:
     """Its findings are advisory. What a weaker suite would hide in this change, the base's yardstick finds."""
     head, app, fixtures = plan.yardstick, plan.head.app, fixtures_of(plan.suite)
     try:
@@ -24,8 +24,8 @@ async def review_fixtures(plan: Plan) -> Judgement:
         lost = await _let_through(head, plan.base_yardstick) if plan.base and plan.base_yardstick else []
         rows = await ruled(head, ((fixture.case, fixture.output) for fixture in fixtures))
     except Unmeasured as error:
-        return Judgement(notes=[f"The suite's fixtures could not be run. {gist(error)}"])
-    found, told = [], set(map(_key, lost))
+        return [f"The suite's fixtures could not be run. {gist(error)}"]
+    found, told = list[Remark](), set(map(_key, lost))
     if lost:
         labels = listing(dict.fromkeys(fixture.label for fixture in lost), 5)
         message = (
@@ -41,7 +41,7 @@ async def review_fixtures(plan: Plan) -> Judgement:
         message = f"{counted(len(wrong), 'fixture')} of the suite went wrong. {first.complaint} See `evalbot audit`."
         found.append(Finding("yardstick", message, cases, blocking=False, detail=explained(row)))
     held = sum(each.result == "pass" for each, _ in results)
-    return Judgement(found, [f"The suite's fixtures were run, and all {held:,} hold."] if held and not found else [])
+    return found or ([f"The suite's fixtures were run, and all {held:,} hold."] if held else [])
 
 
 async def _let_through(head: Yardstick, base: Yardstick) -> list[Fixture]:

@@ -32,7 +32,16 @@ _ports_given: set[int] = set()
 
 
 class App:
-    def __init__(self, suite: Suite, checkout: Checkout, timeout: float, progress: Progress, gateway: Gateway) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        checkout: Checkout,
+        timeout: float,
+        progress: Progress,
+        gateway: Gateway,
+        head: "App | None" = None,
+    ) -> None:
+        self._head = head
         self.name = checkout.side
         self.suite = suite
         self.checkout = checkout
@@ -51,6 +60,8 @@ class App:
         self._answerer: Answerer | None = None
         self._pools: dict[str, Pool] = {}
         self._start: Start | None = None
+        self.services: dict[str, str] = {}
+        """The variables that lead to its services."""
         self._renewed = False
         self._services, self._target = AsyncExitStack(), AsyncExitStack()
 
@@ -58,7 +69,7 @@ class App:
     def root(self) -> Path:
         return self.checkout.root
 
-    def run(self, rows: list[Row]) -> Run:
+    def as_run(self, rows: list[Row]) -> Run:
         return Run(self.checkout.commit, rows, self.seconds, self.checkout.dirty)
 
     def check_keys(self) -> None:
@@ -126,7 +137,9 @@ class App:
         """Workers that call a function of this checkout, until the app goes down."""
         if reference not in self._pools:
             concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
-            where = (await self.prepare()).marked(EVALBOT_READS=str(self.function_reads.path))
+            # Where the sides take turns, it is the head's services that are up when the base's scorers run.
+            services = self._head.services if self._head and not self._running else {}
+            where = (await self.prepare()).marked(**services, EVALBOT_READS=str(self.function_reads.path))
             self._services.callback(where.mark.sweep)
             pool = Pool.of_function(reference, where, concurrency, self.timeout)
             self._pools[reference] = await self._services.enter_async_context(pool)
@@ -179,6 +192,8 @@ class App:
                 await step.ready(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
+        written = {name: value for name, value in dotenv.read(added).items() if not name.endswith("PATH")}
+        self.services = {"EVALBOT_PORT": where.variables["EVALBOT_PORT"], **written}
         return self._running
 
     async def _up(self) -> Answerer:

@@ -24,6 +24,10 @@ class Grader:
         """By scorer and name: those that it declares, or has given so far."""
         self._suite = suite
 
+    def check_keys(self) -> None:
+        for judge in self._suite.judges:
+            self.tools.app.gateway.check(judge)
+
     async def grade(self, answered: Answered) -> list[Grade]:
         """Answers that share case, repeat, output and context are scored once, whichever side gave them."""
         distinct: dict[object, tuple[Call, Answer, Grade]] = {}

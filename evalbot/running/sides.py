@@ -32,7 +32,7 @@ class Side(Protocol):
     async def ask(self, calls: Sequence[Call]) -> Answered:
         """An answer to each call, and perhaps to others that came with them."""
 
-    def run(self, rows: list[Row]) -> Run:
+    def as_run(self, rows: list[Row]) -> Run:
         """Its scored rows, with where they come from."""
 
 
@@ -53,8 +53,8 @@ class LiveSide:
     async def ask(self, calls: Sequence[Call]) -> Answered:
         return list(zip(calls, await self.app.ask(calls), strict=True))
 
-    def run(self, rows: list[Row]) -> Run:
-        return self.app.run(rows)
+    def as_run(self, rows: list[Row]) -> Run:
+        return self.app.as_run(rows)
 
 
 class StoredSide:
@@ -79,7 +79,7 @@ class StoredSide:
         rows = {(row.case, row.variant, row.repeat): row for row in self._run.rows}
         return [(call, Answer.stored(rows[call.case.id, call.variant.label, call.repeat])) for call in calls]
 
-    def run(self, rows: list[Row]) -> Run:
+    def as_run(self, rows: list[Row]) -> Run:
         return replace(self._run, rows=rows)
 
 
@@ -101,6 +101,8 @@ class ToolSide(StoredSide):
         from evalbot.running.tool import run_tool
 
         answers: list[tuple[Call, Answer]] = []
+        for call in reversed(calls):  # they may have been asked before, in a turn that did not count
+            self._drawn[call.case.id, call.variant.label, call.series] = call.number
         while lacking := dict.fromkeys((call.case.id, call.variant.label) for call in calls if self._lacks(call)):
             if self._reruns == MOST_RERUNS:
                 raise Unmeasured(f"The command was run again {MOST_RERUNS} times, which is the most.")
@@ -115,12 +117,11 @@ class ToolSide(StoredSide):
                 answers += [(self._next_call(row, calls[0].series), Answer.stored(row)) for row in known]
         return answers
 
-    def run(self, rows: list[Row]) -> Run:
-        return self.app.run(rows)
+    def as_run(self, rows: list[Row]) -> Run:
+        return self.app.as_run(rows)
 
     def _lacks(self, call: Call) -> bool:
-        drawn = self._drawn[call.case.id, call.variant.label, call.series]
-        return call.repeat >= Call.rerun(call.case, call.variant, call.series, drawn).repeat
+        return call.number >= self._drawn[call.case.id, call.variant.label, call.series]
 
     def _next_call(self, row: Row, series: int) -> Call:
         self._drawn[key := (row.case, row.variant, series)] += 1

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any
 
 from evalbot.calls import HEAD, Answer, Answered, Call, Grade, row_of
+from evalbot.errors import Unmeasured
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.records import LATENCY, Alarm, Case, Finding, Metric, Row, Variant
 from evalbot.running.app import App
@@ -31,6 +32,8 @@ class Yardstick:
     """An answer of the head's that took longer is an error."""
     findings: Sequence[Finding] = ()
     """What is known to be wrong with it before anything is scored."""
+    failure: Unmeasured | None = None
+    """Why it cannot be applied at all."""
 
     @classmethod
     def of(cls, suite: Suite, app: App) -> "Yardstick":
@@ -42,11 +45,12 @@ class Yardstick:
         scored = [metric for own in self._by_scorer.values() for metric in own.values()]
         return [*self.stored_metrics, *scored, *self.suite.row_metrics()]
 
-    def check_keys(self) -> None:
-        """Raise `Unmeasured` if a judge lacks its key."""
+    def check(self) -> None:
+        """Raise `Unmeasured` if it cannot be applied, as when a judge lacks its key."""
         if self.grader:
-            for judge in self.suite.judges:
-                self.grader.tools.app.gateway.check(judge)
+            self.grader.check_keys()
+        if self.failure:
+            raise self.failure
 
     async def score(self, answered: Mapping[str, Answered]) -> dict[str, list[Row]]:
         """By side, a row for each answer."""

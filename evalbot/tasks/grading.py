@@ -9,6 +9,7 @@ from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
 from evalbot.running.answers import Answers
 from evalbot.running.app import App
+from evalbot.running.grading import Grader
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.model import Suite
 
@@ -24,7 +25,7 @@ def without_target(request: Request, suite: Suite, work: Callable[[App], Awaitab
 
         async def on_head() -> T:
             async with Answers(plan.sides):
-                plan.yardstick.check_keys()
+                Grader(suite, app).check_keys()
                 return await work(app)
 
         done = wait_for(on_head())

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
-from tests.support.suites import CASES, app, qa
+from tests.support.suites import CASES, SUITE, app, cases, qa
 
 
 def dice(*broken):
@@ -177,3 +177,44 @@ def test_noise_neither_fails_a_run_nor_renews_the_baseline(project):
     assert "up to date" in project.evalbot("baseline").stdout
     for code in (app(1), app()):
         assert "Wrote" in project.write({"app.py": code}).evalbot("baseline").stdout
+
+
+def test_a_deleted_case_that_fails_only_after_others_is_still_found(project):
+    code = """
+        seen = []
+        def answer(text):
+            seen.append(text)
+            return "wrong" if text == "q1" or (text == "q7" and "q0" in seen) else text
+    """
+    more = "concurrency: 1\ngate: [{category: minor, tolerance: 0, blocking: false}, {category: main, tolerance: 0}]"
+    written = [case | {"category": "minor" if case["id"] == "c1" else "main"} for case in cases(8)]
+    project.commit(qa(more=more) | {CASES: written})
+    project.branch({"app.py": code, CASES: written[:7]})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, ["c7"] in [each["cases"] for each in outcome.findings if each["blocking"]]) == (1, True)
+
+
+def test_the_bases_scorers_reach_the_services_that_are_up(project):
+    check = "import os\ndef check(output, case): return os.environ['SHOP'] == 'open'"
+    project.commit(qa(more="start: echo SHOP=open >> $EVALBOT_ENV", scorers="[python: s.py:check]") | {"s.py": check})
+    project.branch({CASES: cases(5)})
+    assert project.evalbot("compare").code == 0
+
+
+TOOL = """
+    import os
+    again = "EVALBOT_CASES" in os.environ and open("extra").read()
+    tests = (f'<testcase name="t{n}">{"<failure/>" * (n == BROKEN)}</testcase>' for n in range(4))
+    open(os.environ["EVALBOT_RESULTS"] + "/j.xml", "w").write(f"<testsuite>{''.join(tests)}</testsuite>")
+"""
+
+
+@pytest.mark.parametrize("command", ["compare", "run"])
+def test_a_wrapped_tools_drop_is_confirmed_against_the_base_or_the_baseline(project, command):
+    """Only its re-runs read an edited file, so that the base is asked for them twice."""
+    target = "target: {results: $EVALBOT_RESULTS/j.xml, command: python tool.py}"
+    before = TOOL.replace("BROKEN", "9").replace('open("extra").read()', "0")
+    project.write({SUITE: target, "tool.py": before, "extra": "old"}).evalbot("baseline")
+    project.commit()
+    project.branch({"tool.py": TOOL.replace("BROKEN", "1"), "extra": "new"})
+    assert project.evalbot(command).code == 1

@@ -329,3 +329,13 @@ def test_a_shard_leaves_no_earlier_verdict_in_its_folder(project):
     command = [*EVALBOT, "run", "--shard", "1/2", "--out", out]
     subprocess.run(command, cwd=project.root, env=clean_environment(), capture_output=True, check=True)
     assert [path.name for path in out.iterdir()] == ["shard-1-of-2.json"]
+
+
+def test_a_base_yardstick_that_cannot_be_applied_in_a_shard_is_a_finding_of_its_own(project, tmp_path):
+    scorer = qa(scorers="[python: s.py:check]")
+    base = project.commit(scorer | {"s.py": "raise OSError('broken')"})
+    project.branch({"s.py": "def check(output, case): return True"})
+    [merged] = flow.compare(split(Request(project.root), base, tmp_path / "shards"), base).suites
+    [finding] = merged.findings
+    assert (merged.verdict, finding.kind, bool(finding.breaches and merged.cells)) == ("fail", "yardstick", True)
+    assert "was not measured" in finding.message and "broken" in finding.message

@@ -8,7 +8,7 @@ from typing import Any
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, suggest
 from evalbot.files.values import canonical
 from evalbot.gate.verdict import verdict_of
-from evalbot.pipeline.loop import judge, ready
+from evalbot.pipeline.loop import decide, ready
 from evalbot.pipeline.planning import plan_of, working_tree
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
@@ -44,7 +44,7 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
         async with Answers(shared.sides) as answers:
             for plan in plans:  # so that a missing key is found before anything runs
                 await ready(plan, answers)
-            return [_point(n, grid_points[n], await judge(plan, answers)) for n, plan in enumerate(plans)]
+            return [_point(n, grid_points[n], await decide(plan, answers)) for n, plan in enumerate(plans)]
 
     with working_tree(request) as head:
         shared = plan_of(request, replace(grid_points[0].suite, variants=list(variants.values())), head)
