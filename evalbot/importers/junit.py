@@ -48,8 +48,8 @@ def read(source: Source, data: bytes) -> Samples | None:
 def _is_crash(failure: Element) -> bool:
     """Most runners report any exception in a test as a failure, and name its type there or in the message."""
     raised = _EXCEPTION.match(failure.get("type", "")) or _EXCEPTION.match(failure.get("message", ""))
-    # JavaScript's matchers throw a plain `Error`.
-    return bool(raised and raised[0] != "Error" and not _ASSERTION.search(raised[0]))
+    # JavaScript's matchers throw a plain `Error`, and a test's own check may raise a plain `Exception`.
+    return bool(raised and raised[0] not in ("Error", "Exception") and not _ASSERTION.search(raised[0]))
 
 
 def _reason(element: Element) -> str:

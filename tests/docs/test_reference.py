@@ -46,7 +46,7 @@ def test_every_documented_flag_exists():
             ours = re.sub(r"\"[^\"]*\"|'[^']*'", "", text)
             assert set(FLAG.findall(ours)) <= flags(group.commands[match[1]]) | {"--help"}, text
     known = {"--help", *flags(group)}.union(*map(flags, group.commands.values()))
-    of_other_programs = {"--wait", "--build-arg"}
+    of_other_programs = {"--wait", "--build-arg", "--reinstall"}
     assert {match[0] for span in SPANS if (match := FLAG.match(span))} - known <= of_other_programs
 
 
