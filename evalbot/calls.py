@@ -24,9 +24,14 @@ class Call(NamedTuple):
     """It must be answered by new processes, and neither it nor its judging may come from the cache."""
 
     @classmethod
-    def rerun(cls, case: Case, variant: Variant, series: int, number: int) -> Self:
+    def rerun(cls, case: Case, variant: Variant, series: int, number: int, fresh: bool = True) -> Self:
         """Re-runs of different series are had in different ways, so one cannot stand in for another."""
-        return cls(case, variant, FIRST_RERUN + series * _A_SERIES + number, fresh=True)
+        return cls(case, variant, FIRST_RERUN + series * _A_SERIES + number, fresh)
+
+    @property
+    def draw(self) -> int:
+        """Which sample of a model it takes. A re-run that need not be fresh replays the planned run's first."""
+        return self.repeat if self.fresh or self.repeat < FIRST_RERUN else 0
 
     @property
     def series(self) -> int:
@@ -64,6 +69,7 @@ class Answer(NamedTuple):
     """The error is a model provider's, and not the side's."""
     usage: Usage | None = None
     context: Any = None
+    requests: str | None = None
     grades: Mapping[str, Grade] = MappingProxyType({})
     """By yardstick, where it was scored elsewhere: by another tool, an earlier run or a shard."""
 
@@ -74,7 +80,14 @@ class Answer(NamedTuple):
             row.scores, row.weights, row.notes, row.details, row.judging, row.error, row.fault, row.lost, unscored
         )
         return cls(
-            row.output, row.error, row.seconds, row.fault, row.usage, row.context, dict.fromkeys(yardsticks, grade)
+            row.output,
+            row.error,
+            row.seconds,
+            row.fault,
+            row.usage,
+            row.context,
+            row.requests,
+            dict.fromkeys(yardsticks, grade),
         )
 
 
@@ -98,4 +111,5 @@ def row_of(call: Call, answer: Answer, grade: Grade) -> Row:
         answer.usage,
         grade.judging,
         answer.context,
+        answer.requests,
     )

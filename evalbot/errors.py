@@ -39,6 +39,10 @@ class MissingSecret(Unmeasured):
     """A key or another required variable is not set."""
 
 
+class NotCached(MissingSecret):
+    """A run that has no key came to a model call that the cache cannot answer."""
+
+
 class Unscorable(EvalbotError):
     """One output could not be scored. It costs its own row only."""
 

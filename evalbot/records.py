@@ -20,8 +20,8 @@ FindingKind = Literal["regression", "bound", "invariant", "yardstick", "unmeasur
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 3}
 LATENCY = "latency"
 """The metric of each row's seconds. It has cells only where a rule names it."""
-COST = "cost"
-"""The metric of the dollars that each answer cost. It has cells only where a rule names it."""
+COST, TOKENS, MODEL_CALLS = "cost", "tokens", "model_calls"
+"""The metrics of what each answer took, without its judging. They have cells only where a rule names them."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
 
@@ -113,6 +113,10 @@ class Metric:
         return mark is None or self.sign * (score - mark) >= -EPSILON
 
 
+ROW_METRICS = tuple(Metric(name, 0.0, None, "lower") for name in (LATENCY, COST, TOKENS, MODEL_CALLS))
+"""The metrics that come with a row, and not from a scorer."""
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """What some calls to models took."""
@@ -122,6 +126,10 @@ class Usage:
     output_tokens: int = 0
     usd: float | None = 0.0
     """None if a price is unknown."""
+
+    def times(self, factor: float) -> "Usage":
+        calls, given, written = (round(count * factor) for count in (self.calls, self.input_tokens, self.output_tokens))
+        return Usage(calls, given, written, self.usd and self.usd * factor)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -160,6 +168,8 @@ class Row:
     """What its scores cost, likewise."""
     context: Any = None
     """The `context` that came beside the output, where the output was cut from a larger reply."""
+    requests: str | None = None
+    """A hash of its model requests, empty for none. None unless the proxy could tie the calls to their answers."""
 
 
 @dataclass(slots=True)
@@ -173,6 +183,8 @@ class Run:
     """The working tree differed from `commit`."""
     blessed: bool = False
     """The rows come from `baseline.json`, and so have no outputs or times."""
+    usage: Usage | None = None
+    """What all of the side's calls through the proxy took, also those that belong to no row."""
 
 
 @dataclass(slots=True)
@@ -208,6 +220,20 @@ class Change:
     scores: dict[str, tuple[float | None, float | None]]
     """By metric: base, then head."""
     worse: bool
+    request: str | None = None
+    """The first model request in which the sides differ, as a short diff."""
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """What the proxy saw of a comparison."""
+
+    touched: int | None
+    """The cases whose model requests or outputs differ between the sides. None where that cannot be told."""
+    requests: int = 0
+    differing: int = 0
+    first: str | None = None
+    """Where calls cannot be tied to cases: the head's requests, those that the base did not send, and a diff."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -308,6 +334,7 @@ class SuiteResult:
     """In a run that may become the baseline: whether re-runs bear out any difference from the old one."""
     self_accept: bool = True
     """Whether the pull request's author may accept the findings."""
+    traffic: Traffic | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -9,7 +9,7 @@ from tests.support.project import clean_environment
 from tests.support.suites import CASES, SUITE, suite
 
 UNNEEDED = {
-    *("anthropic", "github", "httpx2", "jsonschema", "openpyxl", "rich", "tenacity", "psutil"),
+    *("anthropic", "github", "httpx2", "jsonschema", "openpyxl", "rich", "tenacity", "psutil", "aiohttp"),
     *("charset_normalizer", "genai_prices"),
     *(
         "evalbot.tasks",

@@ -9,7 +9,7 @@ from evalbot.gate.columns import Column
 from evalbot.gate.confirmation import Decision
 from evalbot.gate.rates import upper_bound
 from evalbot.gate.spread import interval
-from evalbot.records import COST, LATENCY, Cell, Change, Finding, Row, Status, Variant
+from evalbot.records import ROW_METRICS, Cell, Change, Finding, Row, Status, Variant
 
 
 def cells(
@@ -84,7 +84,7 @@ def changes(columns: Sequence[Column], rows: Sequence[Row], findings: Sequence[F
     drops: dict[tuple[str, str | None], list[float]] = {key: [] for key in errored}
     for column in columns:
         metric = column.metric
-        for case in column.head.values if metric.name not in (LATENCY, COST) else ():
+        for case in column.head.values if metric not in ROW_METRICS else ():
             if drop := column.drop(case):
                 drops.setdefault((case, column.variant.label), []).append(drop / (metric.span or abs(drop)))
     worse = {case for (case, _), sizes in drops.items() if any(size > 0 for size in sizes)}

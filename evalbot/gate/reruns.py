@@ -3,7 +3,7 @@
 `Confirmation` weighs draws that are independent and like the planned run. This makes sure that they are.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,6 +42,8 @@ class Round(NamedTuple):
     """Answers of different series are had in different ways, so one cannot stand in for another."""
     whole: bool = False
     """It has all the cases, so that they can affect each other."""
+    replayed: Collection[Key] = ()
+    """Those that only keep the others company, and may come from the cache."""
 
 
 Rows = tuple[Sequence[Row], Sequence[Row]]
@@ -64,6 +66,7 @@ class Reruns:
         self._checks, self._head, self._base, self._drawing = checks, head, base or Run(), drawing
         self._live = bool(base and not base.blessed)
         self._repeats = len({row.repeat for row in head.rows}) or 1
+        self._untouched = _untouched(head, self._base)
         self._series = -1
         self._doubted: Collection[Check] = ()
         """Those that are cleared only if the round under way goes well."""
@@ -119,20 +122,32 @@ class Reruns:
         """Draw until the confirmation wants no more. A draw that fails is asked for again, but not for ever."""
         failures: Counter[Key] = Counter()
         while wanted := self.confirmation.wanted():
-            self._last = yield Round(widened() or wanted, self._live, self._series, bool(widened()))
-            failed = self.confirmation.add(*self._last)
+            if everything := widened():
+                head, base = self._last = yield Round(everything, self._live, self._series, True, self._untouched)
+            else:
+                head, base = yield from self._touched_only(wanted)
+            failed = self.confirmation.add(head, base)
             for key in wanted:
                 failures[key] = failures[key] + 1 if key in failed else 0
                 if failures[key] >= MOST_FAILED_DRAWS:
                     self.stopped = f"`{key[0]}` keeps failing: {gist(failed[key])}"
                     return
 
+    def _touched_only(self, wanted: dict[Key, int]) -> Generator[Round, Rows, Rows]:
+        """Any draw of a case that the change does not touch is the same on both sides, so its planned one will do."""
+        asked = {key: count for key, count in wanted.items() if key not in self._untouched}
+        known = [row for key in wanted.keys() - asked for row in self._untouched[key] * (wanted[key] // self._repeats)]
+        if not asked:
+            return known, known
+        head, base = self._last = yield Round(asked, self._live, self._series)
+        return [*head, *known], [*base, *known]
+
     def _try_whole_run(self) -> Rounds:
         """A case may fail only after others, as when one spoils a cache. Run alone, it would look like noise."""
         self._doubted = self.confirmation.unexplained()
         if self._doubted:
             self._series += 1
-            head, _ = yield Round(self._everything(), False, self._series, whole=True)
+            head, _ = yield Round(self._everything(), False, self._series, True, self._untouched)
             if self.confirmation.recurs(self._doubted, head):
                 self.confirmation, self._doubted = self._anew(), ()
                 yield from self._settle(self._everything)
@@ -168,6 +183,23 @@ class Reruns:
                 return
         said = gist(base[0].error) if base[0].error else "A service that it needs may be down."
         self.stopped = f"The base now fails cases that it passed before. {said}"
+
+
+def _untouched(head: Run, base: Run) -> dict[Key, list[Row]]:
+    """The head's rows of the cases for which both sides sent the same model requests, and gave the same output."""
+    before = {(row.case, row.variant, row.repeat): row for row in base.rows if row.requests}
+    rows, touched = defaultdict(list), set()
+    for row in head.rows if before else ():
+        old = before.get((row.case, row.variant, row.repeat))
+        rows[row.case, row.variant].append(row)
+        if (
+            not old
+            or row.error
+            or old.error
+            or (old.requests, old.output, old.scores) != (row.requests, row.output, row.scores)
+        ):
+            touched.add((row.case, row.variant))
+    return {key: some for key, some in rows.items() if key not in touched}
 
 
 def _failed(row: Row, metrics: Collection[Metric]) -> bool:

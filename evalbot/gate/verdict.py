@@ -61,7 +61,7 @@ class Judgement:
     changes: list[Change] = field(default_factory=list)
     uncompared: int = 0
     reruns: Sequence[Row] = ()
-    """The head's."""
+    base_reruns: Sequence[Row] = ()
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
 
@@ -140,6 +140,7 @@ class Comparison:
             changes=changes(self._table, head.rows, found),
             uncompared=uncompared,
             reruns=again[0],
+            base_reruns=again[1],
             flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
             if varied
             else [],

@@ -4,19 +4,20 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from evalbot.errors import Unmeasured
+from evalbot.errors import MissingSecret, Unmeasured
+from evalbot.files.validation import adapter
 from evalbot.llm.base import Prompt, Question, Response, T
 from evalbot.llm.budget import Ledger
 from evalbot.llm.cache import Cache
 from evalbot.llm.prices import Prices
 from evalbot.llm.providers.access import Access, access_to, check_access
 from evalbot.llm.replies import Exchange, code_of, key_of
-from evalbot.llm.spec import Budget, ModelSpec, Price
+from evalbot.llm.spec import Budget, ModelSpec, Price, ProxySpec
 from evalbot.llm.thinking import answer_in
 from evalbot.llm.tokens import Tokens, likely
 from evalbot.llm.usage import reports_in
@@ -26,6 +27,7 @@ from evalbot.redaction import hide, redacted
 
 if TYPE_CHECKING:
     from evalbot.llm.endpoint import Endpoint
+    from evalbot.llm.proxy.sharing import Proxy
 
 _LONGEST_QUOTE = 2000
 _HARMLESS = "Reply briefly."
@@ -64,21 +66,31 @@ class Gateway:
         *,
         fresh: bool = False,
         dry: bool = False,
+        proxy: ProxySpec | None = None,
     ) -> None:
-        self.reused = 0
-        """How many replies came from the cache."""
+        self._reused = 0
         self.warnings: list[str] = []
         self.fresh = fresh
         """Read nothing from the cache. A question that this run has had is still not asked twice."""
         self._dry = dry
         self._ledger = Ledger(None if dry else budget)
-        self._cache = Cache(root, self._warn, read_only=dry)
-        self._prices = Prices(prices, self._cache, self._warn)
+        self._cache = Cache(root, self.warn, read_only=dry)
+        self._prices = Prices(prices, self._cache, self.warn)
         self._routes: dict[tuple[ModelSpec, int, bool], _Route] = {}
         self._endpoints: dict[object, Endpoint] = {}
         self._connecting = asyncio.Lock()
         self._outcomes: dict[bytes, Exchange] = {}
         self._asking: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.proxy: Proxy | None = None
+        if proxy and not dry:
+            from evalbot.llm.proxy import sharing
+
+            self.proxy = sharing.Proxy(proxy, self._cache, self._ledger, self._prices, fresh)
+
+    @property
+    def reused(self) -> int:
+        """How many replies came from the cache."""
+        return self._reused + (self.proxy.reused if self.proxy else 0)
 
     @property
     def spent(self) -> Usage:
@@ -94,12 +106,28 @@ class Gateway:
         """Count what another machine did for this run."""
         self._ledger.spent += spent
         self._ledger.write_off(charged)
-        self.reused += reused
+        self._reused += reused
         for warning in warnings:
-            self._warn(warning)
+            self.warn(warning)
 
     def check(self, spec: ModelSpec) -> None:
-        """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars."""
+        """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars.
+
+        Behind the proxy the cache may answer a whole run, so a missing key counts only when a call needs it.
+        """
+        with suppress(MissingSecret) if self.proxy else nullcontext():
+            self._check(spec)
+
+    def remember(self, name: str, usage: Usage) -> None:
+        """Keep what a thousand answers of a suite take, for the estimate of a later dry run."""
+        self._cache.put(f"usage of {name}".encode(), adapter(Usage).dump_json(usage))
+
+    def recall(self, name: str) -> Usage | None:
+        with suppress(ValueError):
+            return adapter(Usage).validate_json(self._cache.get(f"usage of {name}".encode()) or b"")
+        return None
+
+    def _check(self, spec: ModelSpec) -> None:
         self._hide_key(spec)
         if self._dry:
             return
@@ -125,7 +153,7 @@ class Gateway:
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
                 stored = None if self.fresh or question.fresh or route.private else Exchange.load(self._cache.get(key))
                 if stored and not (response := self._response(spec, question, stored)).error:
-                    self.reused += 1
+                    self._reused += 1
                     self._outcomes[key] = stored
                     return response
                 outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
@@ -142,7 +170,7 @@ class Gateway:
         usages = []
         for key, model, tokens in reports:
             if tokens is None:
-                self._warn(
+                self.warn(
                     f"The target's `{key}` is not understood, so it is not counted. "
                     "If it tells what a model took, give it `input_tokens` and `output_tokens`, or `usd`."
                 )
@@ -159,7 +187,7 @@ class Gateway:
 
     def _unseen(self, spending: str) -> None:
         if self._ledger.most_usd is not None:
-            self._warn(f"`budget.usd` leaves out {spending}")
+            self.warn(f"`budget.usd` leaves out {spending}")
 
     def room(self, each: Usage) -> int | None:
         """How many more calls of this cost the budget allows; None for any number. Raises `OverBudget` for none."""
@@ -167,6 +195,8 @@ class Gateway:
 
     async def close(self) -> None:
         """End the connections and the cache."""
+        if self.proxy:
+            await self.proxy.close()
         self._cache.close()
         self._routes.clear()
         while self._endpoints:
@@ -192,7 +222,7 @@ class Gateway:
             from evalbot.llm.providers.connect import connect
             from evalbot.llm.providers.function import FunctionProvider
 
-            self.check(route.spec)
+            self._check(route.spec)
             function = route.spec.function
             name = (route.access, function, id(route.host) if route.private or function else None)
             async with self._connecting:
@@ -200,7 +230,7 @@ class Gateway:
                     provider = (
                         FunctionProvider(route.host.function)
                         if function
-                        else await asyncio.to_thread(connect, route.access, self._warn)
+                        else await asyncio.to_thread(connect, route.access, self.warn)
                     )
                     self._endpoints[name] = Endpoint(provider, self._ledger, self._prices)
             route.endpoint = self._endpoints[name]
@@ -266,6 +296,6 @@ class Gateway:
         problem, text = " ".join(redacted(problem).split()), redacted(text)
         return f"{problem}\n{text[:_LONGEST_QUOTE]}{'…' if len(text) > _LONGEST_QUOTE else ''}".rstrip()
 
-    def _warn(self, warning: str) -> None:
+    def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)

@@ -63,7 +63,7 @@ class Prices:
         self._warn = warn
         self._tiers = cache(self._find)
 
-    def knows(self, model: ModelSpec) -> bool:
+    def knows(self, model: ModelSpec | str) -> bool:
         return bool(self._tiers(model))
 
     def usage(self, model: ModelSpec | str, tokens: Tokens) -> Usage:

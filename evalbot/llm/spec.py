@@ -1,10 +1,11 @@
 """What a suite says about models: which to call, what they cost, and how much may be spent."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from evalbot.options import Count, Function, Label, Number, Options, Text, problem
+from evalbot.options import Count, Function, Label, Many, Number, Options, Text, problem
 
 DEFAULT_MODEL = "claude-haiku-5-5"
 
@@ -71,3 +72,19 @@ class Budget(Options):
             if getattr(self, key) is None:
                 raise problem(f"`budget` has no `{key}`. Give a number, or remove it.")
         return self
+
+
+def _pattern(text: str) -> str:
+    try:
+        if re.search(text, ""):
+            raise ValueError("matches an empty text. Make it match only what is to be ignored")
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is no regular expression: {error}") from None
+    return text
+
+
+class ProxySpec(Options):
+    ignore: Many[Annotated[Text, AfterValidator(_pattern)]] = []
+    """Text that does not make two requests different."""
+    urls: Many[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]] = []
+    """More variables that hold a model server's address."""

@@ -30,7 +30,11 @@ def conclude(
         findings = _with_bases(findings, plan.yardstick, plan.base_yardstick, judgements[BASE])
     findings = [*plan.findings, *findings, *(each for each in advice if isinstance(each, Finding))]
     notes = [*(plan.notes if own.evidence else suite.notes), *own.notes, *(n for n in advice if isinstance(n, str))]
-    evidence = own.evidence
+    evidence, traffic, changes, told = own.evidence, None, own.changes, list[str]()
+    if gateway and gateway.proxy:
+        from evalbot.pipeline.traffic import seen_by
+
+        traffic, changes, told = seen_by(gateway.proxy, plan, own)
     return SuiteResult(
         name=suite.name,
         verdict=verdict_of(findings),
@@ -39,9 +43,9 @@ def conclude(
         skipped=plan.skipped,
         cells=own.cells,
         findings=findings,
-        notes=[*notes, *plan.warnings],
+        notes=[*notes, *told, *plan.warnings],
         uncompared=own.uncompared,
-        changes=own.changes,
+        changes=changes,
         metrics=list(evidence.metrics) if evidence else [],
         cases=list(evidence.cases) if evidence else [],
         head=evidence.head if evidence else plan.head.as_run([]),
@@ -55,6 +59,7 @@ def conclude(
         unsettled=[breach for each in judgements.values() for breach in each.unsettled],
         moved=moved,
         self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
+        traffic=traffic,
     )
 
 

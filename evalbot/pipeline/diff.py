@@ -20,12 +20,12 @@ from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.loop import decide
 from evalbot.pipeline.plan import Plan
 from evalbot.process.tasks import wait_for
-from evalbot.records import Finding, Result, Run, SuiteResult
+from evalbot.records import ROW_METRICS, Finding, Result, Run, SuiteResult
 from evalbot.running.answers import Answers
 from evalbot.running.sides import StoredSide
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.pairing import Measured, alike, losses
-from evalbot.suite.model import ROW_METRICS, Suite
+from evalbot.suite.model import Suite
 
 _NO_ROWS = "The head's file has no rows, so nothing was measured."
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from evalbot.calls import Call
 from evalbot.files.values import digest
+from evalbot.gate.confirmation import MOST_DRAWS
 from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.planning import plan_of, planned
 from evalbot.pipeline.request import Request
@@ -32,6 +33,10 @@ class Estimate:
     reused: int = 0
     unknown_outputs: int = 0
     """Each is counted as one that the judge has not seen."""
+    own: Usage | None = None
+    """Behind the proxy, what the app's own calls would take if none were cached, going by its last run."""
+    reruns: Usage = field(default_factory=Usage)
+    """The most that re-runs would add."""
 
 
 def estimate(request: Request, base: str | None) -> list[Estimate]:
@@ -56,11 +61,20 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
         known = await answers.get(free)
         unknown = [call for side, calls in wanted.items() if side not in free for call in calls]
         unknown += [call for some in known.values() for call, answer in some if answer.fault]
-        await scoring.yardstick.grade(known)
-        await _judge_unseen(scoring.yardstick, unknown)
+        grades = await scoring.yardstick.grade(known)
+        unseen = await _judge_unseen(scoring.yardstick, unknown)
     assert asking.gateway and scoring.gateway
     spent, reused = (asking.gateway.spent, scoring.gateway.spent), asking.gateway.reused + scoring.gateway.reused
-    return Estimate(plan.suite, None, sum(map(len, wanted.values())), *spent, reused, len(unknown))
+    count, last = sum(map(len, wanted.values())), asking.gateway.recall(plan.suite.name)
+    own = last.times(count / 1000) if last and plan.suite.spec.proxy else None
+    # A re-run is never cached, so it costs what the planned run would with an empty cache.
+    cached = [a.usage for some in known.values() for _, a in some if a.usage and not a.fault]
+    cached += [grade.judging for some in grades.values() for grade in some if grade.judging]
+    whole = sum([*cached, spent[0], *([own] if own else [])], unseen)
+    compared = plan.suite.spec.confirm and (plan.base or plan.baseline)
+    return Estimate(
+        plan.suite, None, count, *spent, reused, len(unknown), own, whole.times(MOST_DRAWS if compared else 0)
+    )
 
 
 def _idle(suite: Suite) -> Suite:
@@ -69,9 +83,10 @@ def _idle(suite: Suite) -> Suite:
     return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
-async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> None:
+async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> Usage:
     """Put an output of a typical length to the judge, for each call."""
     assert yardstick.grader
+    used = Usage()
     for scorer in yardstick.suite.spec.scorers:
         inquiries = []
         for number, case in enumerate(call.case for call in calls):
@@ -81,3 +96,5 @@ async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> None:
             if scorer.applies(case) and isinstance(scorer, AsksJudge):
                 inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
         await yardstick.grader.tools.judge(inquiries)
+        used = sum((inquiry.item.judging or Usage() for inquiry in inquiries), used)
+    return used

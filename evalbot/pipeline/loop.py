@@ -98,9 +98,10 @@ def _calls_of(wanted: Round, plan: Plan, yardstick: Yardstick, drawn: Counter[ob
     for (case, label), count in wanted.answers.items():
         numbers = range(drawn[key := (case, label, series)], drawn[key] + count)
         drawn[key] += count
+        fresh = (case, label) not in wanted.replayed
         for side, own in calls.items():
             variant = next(variant for variant in side.variants if variant.label == label)
-            own += (Call.rerun(cases[case], variant, series, number) for number in numbers)
+            own += (Call.rerun(cases[case], variant, series, number, fresh) for number in numbers)
     return calls
 
 

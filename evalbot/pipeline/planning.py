@@ -12,6 +12,7 @@ from evalbot.calls import HEAD
 from evalbot.errors import Invalid, Unmeasured, counted, gist, listing
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.llm.gateway import Gateway
+from evalbot.llm.spec import ProxySpec
 from evalbot.pipeline import base_yardstick
 from evalbot.pipeline.base import Base
 from evalbot.pipeline.edits import edits, guarded, unmatched
@@ -86,7 +87,14 @@ def planned(request: Request, commit: str | None, suites: Sequence[Suite] | None
 def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, Checkout] | None = None) -> Plan:
     """Every plan of live sides is made here. Nothing runs yet."""
     hide(os.environ, suite.spec.requires)  # a program may have set a variable since it loaded the suite
-    gateway = Gateway(suite.root, suite.spec.prices, suite.spec.budget, fresh=request.fresh, dry=request.dry)
+    gateway = Gateway(
+        suite.root,
+        suite.spec.prices,
+        suite.spec.budget,
+        fresh=request.fresh,
+        dry=request.dry,
+        proxy=_proxy_of(suite, base[0] if base else suite),
+    )
     app = App(suite, head, suite.spec.timeout, request.progress, gateway)
     failure = None if suite.cases or suite.tool else Unmeasured(suite.why_empty)
     yardstick = replace(Yardstick.of(suite, app), keys=BreachKeys((suite.name,), request.waivers), failure=failure)
@@ -106,6 +114,12 @@ def in_tier(request: Request, suite: Suite, default: str = WHOLE_TIER) -> Suite:
     """Each side's suite is narrowed by its own tier, so that a pull request cannot shrink the base's."""
     tiers = (suite.spec.tiers.get(request.tier or default), request.only)
     return narrowed(suite, [tier for tier in tiers if tier is not None])
+
+
+def _proxy_of(head: Suite, base: Suite) -> ProxySpec | None:
+    """A pattern that only the head ignores could hide the very change that is being judged."""
+    proxy, agreed = head.spec.proxy, base.spec.proxy.ignore if base.spec.proxy else []
+    return proxy and proxy.model_copy(update={"ignore": [pattern for pattern in proxy.ignore if pattern in agreed]})
 
 
 def _against_baseline(request: Request, suite: Suite, head: Checkout) -> Plan:

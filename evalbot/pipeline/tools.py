@@ -10,13 +10,12 @@ from evalbot.files.values import as_text, canonical
 from evalbot.gate.rules import Rule, selects
 from evalbot.importers.base import Imported, scorer_of, with_ranges
 from evalbot.pipeline.plan import Plan
-from evalbot.records import Case, Finding, Metric, Row, Variant
+from evalbot.records import ROW_METRICS, Case, Finding, Metric, Row, Variant
 from evalbot.running.answers import Answers
 from evalbot.running.sides import ToolSide
 from evalbot.running.tool import run_tool
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.pairing import Measured, losses
-from evalbot.suite.model import ROW_METRICS
 
 
 async def with_first_runs(plan: Plan, answers: Answers) -> Plan:

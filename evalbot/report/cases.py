@@ -35,6 +35,10 @@ class Card(NamedTuple):
         asked = "" if self.case.input is None else glimpse(self.case.input, 48).replace("`", "'")
         return " · ".join(filter(None, [name(self.case.id), what, asked]))
 
+    @property
+    def request(self) -> str | None:
+        return self.changes[0].request
+
     def body(self, most: int) -> str:
         """Labelled lines for a fixed-width font, with about `most` characters a value."""
         case, head, base = self.case, self.head, self.base

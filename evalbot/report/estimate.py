@@ -17,7 +17,9 @@ def lines(estimate: Estimate) -> Iterator[str]:
         yield f"{suite.name}: would run its `command`, whose cases and cost are known only once it runs."
         return
     yield f"{suite.name}: would ask for {counted(estimate.answers, 'answer')}, and make {_calls(total)}."
-    if suite.target.runs_code:
+    if estimate.own:
+        yield f"  target  from none, if the cache has every reply, to {_calls(estimate.own)}, going by its last run"
+    elif suite.target.runs_code:
         yield "  target  your own code, whose cost is known only once it runs"
     elif estimate.target.calls:
         yield f"  target  {_calls(estimate.target)}"
@@ -26,6 +28,8 @@ def lines(estimate: Estimate) -> Iterator[str]:
         yield f"  judge   {_calls(estimate.judge)}{fewer}"
     if estimate.reused:
         yield f"  cache   {counted(estimate.reused, 'call')} saved"
+    if estimate.reruns.calls:
+        yield f"  re-runs from none, if no score falls, to at most {_calls(estimate.reruns)}"
     budget = suite.spec.budget
     limits = [(budget.usd, total.usd), (budget.calls, total.calls)] if budget else []
     if any(limit is not None and (amount or 0) > limit for limit, amount in limits):

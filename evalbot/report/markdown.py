@@ -41,6 +41,7 @@ class _Section:
 
     suite: SuiteResult
     title: str
+    reach: str
     facts: str
     costs: str
     flaky: str
@@ -164,6 +165,7 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
     return _Section(
         suite,
         summary.title(suite),
+        summary.reach(suite),
         summary.facts(suite),
         summary.variant_costs(suite),
         summary.flaky(suite),

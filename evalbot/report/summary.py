@@ -148,9 +148,21 @@ def facts(suite: SuiteResult) -> str:
         f"judge: {clip(suite.judge, 2 * NAME)}" if suite.judge and suite.head.rows else "",
         *(_side(label, run, errors) for label, run in sides.items()),
         counted(suite.reruns, "re-run") if suite.reruns else "",
-        _spending(suite),
+        "" if suite.traffic else _spending(suite),
     ]
     return " · ".join(filter(None, parts))
+
+
+def reach(suite: SuiteResult) -> str:
+    """Behind the proxy: how much of the suite the change touches, and what that cost."""
+    if not (traffic := suite.traffic):
+        return ""
+    if traffic.touched is None:
+        what = f"The change alters {traffic.differing:,} of {counted(traffic.requests, 'model request')}"
+    else:
+        touched = f"{traffic.touched:,}" if traffic.touched else "none"
+        what = f"The change touches {touched} of {counted(case_count(suite), 'case')}"
+    return f"{what}. This run {_spending(suite) or 'paid for no call'}."
 
 
 def variant_costs(suite: SuiteResult) -> str:
@@ -238,7 +250,8 @@ def _side(label: str, run: Run, errors: bool) -> str:
         details.append(duration(run.seconds))
     if times := [row.seconds for row in run.rows if row.error is None and row.seconds > 0]:
         details.append(f"median {duration(median(times))}")
-    if used := [usage for row in run.rows for usage in (row.usage, row.judging) if usage]:
+    answering = [run.usage] if run.usage else [row.usage for row in run.rows]
+    if used := list(filter(None, [*answering, *(row.judging for row in run.rows)])):
         total = sum(used, Usage())
         details += (
             [tokens(total), dollars(total.usd)] if total.input_tokens or total.output_tokens else [dollars(total.usd)]

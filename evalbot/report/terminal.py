@@ -59,6 +59,7 @@ def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
 
 def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     findings, notes = summary.reasons(suite), summary.notes(suite)
+    yield from _sentence(summary.reach(suite), width)
     for finding in findings[:_SENTENCES]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
         yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
@@ -66,6 +67,8 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")
+    if findings and suite.traffic and suite.traffic.first:
+        yield from _indented(suite.traffic.first, _DIM)
     for note in notes[:_SENTENCES]:
         yield from _sentence(note, width)
     yield from _more(len(notes) - _SENTENCES, "note")
@@ -113,6 +116,8 @@ def _cases(suite: SuiteResult) -> Iterator[_Line]:
         variant = card.changes[0].variant
         yield label(card.case.id) + ("" if variant is None else f" in {label(variant)}"), _BOLD
         yield from _indented(card.body(_CHARS), _PLAIN)
+        if card.request:
+            yield from _indented(f"The first model request that differs:\n{card.request}", _DIM)
     yield from _more(sum(kinds.values()) - len(shown), "case")
 
 

@@ -11,21 +11,23 @@ from pathlib import Path
 
 from evalbot.calls import FIRST_RERUN, Answer, Call
 from evalbot.errors import MissingSecret, Unmeasured, listing
-from evalbot.files import limits
 from evalbot.llm.gateway import Gateway
-from evalbot.process.child import Environment, Reply, shell
+from evalbot.llm.proxy.addresses import missing_keys
+from evalbot.llm.proxy.meter import label_of
+from evalbot.process.child import Environment, shell
 from evalbot.process.command import run_step
 from evalbot.process.pool import Pool
 from evalbot.process.reads import ReadLog
 from evalbot.process.scratch import SITE
 from evalbot.process.start import Start
-from evalbot.records import Row, Run, Usage
+from evalbot.records import Row, Run
 from evalbot.running import dotenv
 from evalbot.running.checkout import STEP_SECONDS, Checkout
+from evalbot.running.metering import Metering
 from evalbot.running.progress import Progress, Silent, task
 from evalbot.running.shims import with_shims
 from evalbot.suite.model import Suite
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Setting
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Labels, Setting
 
 _REMINDER_SECONDS = 30
 _ports_given: set[int] = set()
@@ -62,6 +64,7 @@ class App:
         self._start: Start | None = None
         self.services: dict[str, str] = {}
         """The variables that lead to its services."""
+        self.metering = Metering(self.name, suite, gateway)
         self._renewed = False
         self._services, self._target = AsyncExitStack(), AsyncExitStack()
 
@@ -70,7 +73,7 @@ class App:
         return self.checkout.root
 
     def as_run(self, rows: list[Row]) -> Run:
-        return Run(self.checkout.commit, rows, self.seconds, self.checkout.dirty)
+        return Run(self.checkout.commit, rows, self.seconds, self.checkout.dirty, usage=self.metering.usage)
 
     def check_keys(self) -> None:
         """Raise `Unmeasured` if the target lacks a variable or a key that it needs."""
@@ -79,20 +82,23 @@ class App:
             self.gateway.check(model)
 
     def _check_variables(self) -> None:
-        if missing := [name for name in self.suite.spec.requires if not os.environ.get(name, "").strip()]:
+        required, proxy = self.suite.spec.requires, self.gateway.proxy
+        excused = set(missing_keys(os.environ, required, proxy.spec.urls) if proxy else ())  # the cache may answer
+        if missing := [name for name in required if name not in excused and not os.environ.get(name, "").strip()]:
             raise MissingSecret(f"The suite requires {listing(missing)}, which is not set. Set it in the environment.")
 
     async def prepare(self) -> Environment:
         """Run `setup`, once. The environment has what `start` added, while the app is up."""
         if self._prepared is None:
             self.check_keys()
+            await self.metering.connect(dotenv.of_project(self.checkout))
             self._prepared = await self.installed()
         return self._running or self._prepared
 
     async def installed(self) -> Environment:
         """The environment that `setup` makes. It takes none of the target's keys."""
         if self._installed is None:
-            dotenv.hide_secrets(self.checkout)
+            dotenv.of_project(self.checkout)
             if setup := self.suite.spec.setup:
                 self._check_variables()
                 with task(self.progress, f"{self._name} setup"):
@@ -102,10 +108,10 @@ class App:
         return self._installed
 
     async def running(self) -> Environment:
-        """Its environment once it is up."""
+        """The target's environment, once it is up."""
         if self._answerer is None:
             await self._up()
-        return await self.prepare()
+        return self._proxied(await self.prepare())
 
     async def ask(self, calls: Sequence[Call]) -> list[Answer]:
         """It stays up for the next calls."""
@@ -114,24 +120,9 @@ class App:
         began = time.perf_counter()
         rerun = any(call.repeat >= FIRST_RERUN for call in calls[:1])  # many small batches are one task to a reader
         with task(Silent() if rerun else self.progress, self._name, len(live)) as advance:
-            replies = iter(await self._metered(answer, live, advance))
+            answers = iter(await self.metering.answers(answer, live, advance) if live else ())
         self.seconds += time.perf_counter() - began
-        return [_answer(Reply(call.case.extra["output"]) if _is_fixed(call) else next(replies)) for call in calls]
-
-    async def _metered(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Reply]:
-        """Count what the user's code says that it spent. Under a budget, ask only as much at once as surely fits."""
-        if not self.suite.target.runs_code:
-            return await answer(calls, advance)
-        replies: list[Reply] = []
-        dearest = Usage()
-        while len(replies) < len(calls):
-            room = self.gateway.room(dearest) if dearest.calls else None
-            size = min(room or len(calls), len(replies) + 1) if self.suite.spec.budget else len(calls)
-            for reply in await answer(calls[len(replies) : len(replies) + size], advance):
-                if usage := self.gateway.reported(reply.output, reply.beside):
-                    reply.usage, dearest = usage, max(usage, dearest, key=lambda each: each.usd or 0)
-                replies.append(reply)
-        return replies
+        return [Answer(call.case.extra["output"]) if _is_fixed(call) else next(answers) for call in calls]
 
     async def function(self, reference: str) -> Pool:
         """Workers that call a function of this checkout, until the app goes down."""
@@ -182,14 +173,15 @@ class App:
             with task(Silent() if self._renewed else self.progress, f"{self._name} start"):
                 log, target = self.checkout.temporary("start.log"), self.suite.target
                 step = self._start = Start(
-                    spec.start, where, log, lambda: target.port(_extended(where, added).variables)
+                    spec.start, self._proxied(where), log, lambda: target.port(_extended(where, added).variables)
                 )
                 await services.enter_async_context(step)
                 services.callback(_extended, where, added)  # learns its secrets, also if it fails
                 hint = f"{self._name}: {step.reminder()}"
                 reminder = asyncio.get_running_loop().call_later(_REMINDER_SECONDS, self.progress.say, hint)
                 services.callback(reminder.cancel)
-                await step.ready(STEP_SECONDS)
+                with self.metering.checked():
+                    await step.ready(STEP_SECONDS)
                 reminder.cancel()
         self._running = _extended(where, added)
         written = {name: value for name, value in dotenv.read(added).items() if not name.endswith("PATH")}
@@ -197,12 +189,32 @@ class App:
         return self._running
 
     async def _up(self) -> Answerer:
-        where = (await self.started()).marked()
+        where = self._proxied(await self.started()).marked()
         if self.suite.target.runs_code:
             self._target.callback(where.mark.sweep)
-        setting = Setting(where, self.timeout, self.suite.spec.concurrency, self.gateway, self, self._start)
-        self._answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
+        setting = Setting(
+            where,
+            self.timeout,
+            self.suite.spec.concurrency,
+            self.gateway,
+            self,
+            self._start,
+            self._labels if self.metering.meter else None,
+        )
+        with self.metering.checked():
+            self._answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
         return self._answerer
+
+    def _labels(self, call: Call) -> Labels:
+        return Labels(label := label_of(call), self._to_proxy(label))
+
+    def _to_proxy(self, label: str) -> dict[str, str]:
+        """An address that `start` wrote is that of the checkout's own server, which is left alone."""
+        variables = self.metering.meter.variables(label) if self.metering.meter else {}
+        return {name: value for name, value in variables.items() if not (self._running and name in self.services)}
+
+    def _proxied(self, where: Environment) -> Environment:
+        return replace(where, variables={**where.variables, **self._to_proxy("-")})
 
     async def _stop(self, line: str, where: Environment, added: Path) -> None:
         log = self.checkout.temporary("stop.log")
@@ -215,13 +227,6 @@ class App:
 def _is_fixed(call: Call) -> bool:
     """A hard negative brings its own output."""
     return call.case.at_most is not None and "output" in call.case.extra
-
-
-def _answer(reply: Reply) -> Answer:
-    if limits.too_deep(reply.output) or limits.too_deep(reply.beside):
-        return Answer(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=reply.usage)
-    context = reply.beside.get("context") if reply.beside else None
-    return Answer(reply.output, reply.error, reply.seconds, reply.fault, reply.usage, context)
 
 
 def _extended(where: Environment, added: Path) -> Environment:

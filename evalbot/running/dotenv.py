@@ -20,12 +20,13 @@ def read(path: Path) -> dict[str, str]:
     return variables
 
 
-def hide_secrets(checkout: Checkout) -> None:
-    """An app loads its `.env` by itself, and may quote a key from it in an error."""
-    for folder in (checkout.root, *checkout.root.parents):
-        for path in folder.glob("*.env*") if folder.is_relative_to(checkout.top) else ():
-            if _NAME.fullmatch(path.name):
-                read(path)
+def of_project(checkout: Checkout) -> dict[str, str]:
+    """The variables that an app may load by itself. It may quote a key from any of those files in an error."""
+    found: dict[str, str] = {}
+    for folder in (folder for folder in (checkout.root, *checkout.root.parents) if folder.is_relative_to(checkout.top)):
+        files = {path.name: read(path) for path in folder.glob("*.env*") if _NAME.fullmatch(path.name)}
+        found = files.get(".env", {}) | files.get(".env.local", {}) | found
+    return found
 
 
 def lend(base: Checkout, ignored: Collection[Path], edited: Collection[Path]) -> set[Path]:

@@ -6,11 +6,11 @@ from evalbot.calls import Answer, Answered, Call, Grade
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
 from evalbot.files import limits
 from evalbot.files.values import MISSING, canonical, dig
-from evalbot.records import EPSILON, Metric, Usage
+from evalbot.records import EPSILON, LATENCY, Metric, Usage
 from evalbot.running.app import App
 from evalbot.running.scorer_tools import ScorerTools
 from evalbot.scorers.base import Item, Score, Scorer, Scores
-from evalbot.suite.model import ROW_METRICS, Suite
+from evalbot.suite.model import Suite
 
 
 class Grader:
@@ -56,7 +56,7 @@ class Grader:
     def item(self, scorer: Scorer, call: Call, answer: Answer) -> Item:
         part = dig(answer.output, scorer.field) if scorer.field else answer.output
         passed = self._suite.target.passed(call.case) if scorer.judged else None
-        return Item(part, call.case, answer.output, call.repeat, None, answer.context, passed, call.fresh)
+        return Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.fresh)
 
     async def _apply(self, scorer: Scorer, outputs: Sequence[tuple[Call, Answer, Grade]]) -> None:
         items = [self.item(scorer, call, answer) for call, answer, _ in outputs]
@@ -102,7 +102,7 @@ class Grader:
     def _metric(self, scorer: Scorer, name: str) -> Metric:
         own = self.metrics[scorer.label]
         if name not in own:
-            if any(name in some for some in self.metrics.values()) or any(name == m.name for m in ROW_METRICS):
+            if any(name in some for some in self.metrics.values()) or name == LATENCY:
                 raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
             own[name] = self._suite.metric(scorer, name)
         return own[name]

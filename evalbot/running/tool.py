@@ -25,6 +25,11 @@ _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", 
 
 async def run_tool(app: App, wanted: Sequence[str] = ()) -> Imported:
     """One run of the command. `wanted` has the ids of a re-run, which the command may ignore."""
+    await app.running()
+    return (await app.metering.watched(lambda: _run(app, wanted)))[0]
+
+
+async def _run(app: App, wanted: Sequence[str]) -> Imported:
     target = app.suite.tool
     assert target
     where, private = await app.running(), app.checkout.temporary("results")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import TypeVar
 
-from evalbot.errors import Unmeasured
+from evalbot.errors import NotCached, Unmeasured
 from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
 from evalbot.running.app import App
@@ -20,6 +20,7 @@ class Turns:
         self._head, self._others, self._failures = head, others, failures
         self._base = others[0] if others else None
         self._base_seen_alone = False
+        self._rounds = self._turn = 0
         self.observer = Observer(head, self._base)
 
     @property
@@ -31,6 +32,8 @@ class Turns:
     async def run(self, work: Mapping[App, Work[T]], *, fresh: bool = False) -> dict[App, T]:
         """What each app's work gave, unless it failed. With `fresh`, new processes do it."""
         self.observer.after_scoring()
+        self._rounds += fresh
+        self._turn = self._rounds if fresh else 0
         if fresh:
             await together(app.renew() for app in work)
         done: dict[App, T] = {}
@@ -79,7 +82,7 @@ class Turns:
                 await base.renew()
                 await self._alone(base, work[base], done)
                 self.observer.check(base)
-        except OverBudget:
+        except (OverBudget, NotCached):
             raise
         except Unmeasured as error:
             self._failures.setdefault(base.name, error)
@@ -89,6 +92,7 @@ class Turns:
         if app.name in self._failures:
             return
         try:
+            app.metering.next_turn(self._turn)
             await app.prepare()
             if work and app is self._base:
                 await app.started()
@@ -96,6 +100,6 @@ class Turns:
             if work:
                 done[app] = await work()
         except Unmeasured as error:
-            if app is self._head or isinstance(error, OverBudget):
+            if app is self._head or isinstance(error, OverBudget | NotCached):
                 raise
             self._failures[app.name] = error

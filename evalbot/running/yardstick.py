@@ -9,7 +9,7 @@ from typing import Any
 from evalbot.calls import HEAD, Answer, Answered, Call, Grade, row_of
 from evalbot.errors import Unmeasured
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.records import LATENCY, Alarm, Case, Finding, Metric, Row, Variant
+from evalbot.records import COST, LATENCY, MODEL_CALLS, ROW_METRICS, TOKENS, Alarm, Case, Finding, Metric, Row, Variant
 from evalbot.running.app import App
 from evalbot.running.grading import Grader
 from evalbot.scorers.protocols import HasStages, Inspects, Reviews, VariantRun, VariesByCase
@@ -43,7 +43,8 @@ class Yardstick:
     def metrics(self) -> list[Metric]:
         """Those that are known so far."""
         scored = [metric for own in self._by_scorer.values() for metric in own.values()]
-        return [*self.stored_metrics, *scored, *self.suite.row_metrics()]
+        given = {metric.name: metric for metric in (*self.stored_metrics, *scored)}
+        return [*given.values(), *(metric for metric in self.suite.row_metrics() if metric.name not in given)]
 
     def check(self) -> None:
         """Raise `Unmeasured` if it cannot be applied, as when a judge lacks its key."""
@@ -61,7 +62,7 @@ class Yardstick:
             for (call, _), grade in zip(answered[side], grades[side], strict=True)
         ]
         seen = _scored_elsewhere(every)
-        timed = self.suite.row_metrics() if any(grade.scores for _, grade in every) else []
+        timed = [m for m in self.metrics if m in ROW_METRICS] if any(grade.scores for _, grade in every) else []
         return {
             side: [
                 row_of(
@@ -141,8 +142,7 @@ class Yardstick:
             weights = (grade.weights or {}) | {name: weight for name, weight in due.items() if weight != 1}
             grade = replace(grade, lost=(*grade.lost, *lost), weights=weights or None)
         for metric in timed if grade.scores or not grade.fault else ():
-            value = answer.seconds if metric.name == LATENCY else answer.usage.usd if answer.usage else None
-            if value is not None:
+            if (value := _taken(answer).get(metric.name)) is not None:
                 grade = replace(grade, scores={**grade.scores, metric.name: value})
         return grade
 
@@ -154,3 +154,10 @@ def _scored_elsewhere(grades: Sequence[tuple[Case, Grade]]) -> Mapping[str, set[
         if case.id in failed:
             seen[case.id].update(grade.scores)
     return seen
+
+
+def _taken(answer: Answer) -> dict[str, float | None]:
+    if not (usage := answer.usage):
+        return {LATENCY: answer.seconds}
+    tokens = usage.input_tokens + usage.output_tokens
+    return {LATENCY: answer.seconds, COST: usage.usd, TOKENS: float(tokens), MODEL_CALLS: float(usage.calls)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalbot.errors import counted, listing
 from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.records import COST, LATENCY, Finding, Row
+from evalbot.records import ROW_METRICS, Finding, Row
 
 
 class Measured(NamedTuple):
@@ -35,7 +35,9 @@ def losses(base: Measured, head: Measured, keys: BreachKeys, blocking: bool = Tr
     """What the base measures and the head does not, or not alike. Any of it could hide a drop."""
     labels, answered = {row.variant for row in head.rows}, {(row.case, row.variant): row for row in head.rows}
     scored = {(row.case, row.variant, name) for row in head.rows for name in row.scores}
-    names = {name for row in base.rows for name in row.scores} - {LATENCY, COST}
+    names = {name for row in base.rows for name in row.scores} - {
+        m.name for m in ROW_METRICS if not base.scorers.get(m.name)
+    }
     same = {name for name in names & head.scorers.keys() if base.scorers.get(name) in (None, head.scorers[name])}
     kept = [row for row in base.rows if row.variant in labels]
     unharmed = [old for old in kept if (new := answered.get((old.case, old.variant))) and not new.error]

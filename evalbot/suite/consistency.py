@@ -8,10 +8,10 @@ from evalbot.files.spellings import folded
 from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
-from evalbot.records import Metric
+from evalbot.records import LATENCY, ROW_METRICS, Metric
 from evalbot.scorers.protocols import RunsCode
 from evalbot.suite.fixtures import fixtures_of
-from evalbot.suite.model import ROW_METRICS, WHOLE_TIER, Suite
+from evalbot.suite.model import WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
 
 Fault = tuple[Keys, str]
@@ -78,7 +78,7 @@ def _file_faults(suite: Suite, files: Sequence[str], keys: Keys) -> Iterator[Fau
 
 
 def _scorer_faults(suite: Suite) -> Iterator[Fault]:
-    taken = {metric.name for metric in ROW_METRICS}
+    taken = {LATENCY}
     for index, scorer in enumerate(suite.spec.scorers):
         names = {scorer.label, *(metric.name for metric in scorer.metrics())}
         for name in sorted(names & taken):

@@ -144,6 +144,8 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
     yield from _named("changes", "tier", tiers)
     if dropped := [glob for glob in base.yardstick if glob not in head.yardstick]:
         yield Difference(f"It takes {listing(dropped, _NAMED)} out of `yardstick`.", weakens=False)
+    if base.proxy != head.proxy:
+        yield Difference("It changes `proxy`. A new pattern in `ignore` counts once it is merged.", weakens=False)
     if base.paths != head.paths:  # a change to the suite's own file always runs it
         before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
         yield Difference(f"It changes `paths` from {before} to {after}.", weakens=False)

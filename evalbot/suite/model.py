@@ -8,7 +8,7 @@ from evalbot.errors import Invalid, listing
 from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
 from evalbot.llm.spec import Judge
-from evalbot.records import COST, LATENCY, Case, Metric, Variant
+from evalbot.records import ROW_METRICS, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite.folders import BASELINE_FILE
 from evalbot.suite.spec import Spec
@@ -17,8 +17,6 @@ from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
 
 PULL_TIER, WHOLE_TIER = "pr", "all"
-ROW_METRICS = (Metric(LATENCY, 0.0, None, "lower"), Metric(COST, 0.0, None, "lower"))
-"""The metrics that come with a row, and not from a scorer."""
 
 
 @dataclass(frozen=True)
@@ -96,4 +94,5 @@ class Suite:
 
     def row_metrics(self) -> list[Metric]:
         named = {name for rule in self.spec.gate for name in rule.metric}
+        named -= {metric.name for scorer in self.spec.scorers for metric in scorer.metrics()}
         return [metric for metric in ROW_METRICS if metric.name in named]

@@ -17,7 +17,7 @@ from evalbot.errors import listing, suggest
 from evalbot.files.spellings import folded
 from evalbot.files.validation import adapter
 from evalbot.gate.rules import Allowance, MaxErrors, Rule
-from evalbot.llm.spec import Budget, Judge, Price
+from evalbot.llm.spec import Budget, Judge, Price, ProxySpec
 from evalbot.options import TEXT, Count, Label, Many, Number, OneOf, Options, Text, function_files, problem
 from evalbot.records import Case
 from evalbot.redaction import withheld
@@ -127,6 +127,11 @@ def _judges(value: Any) -> list[Judge]:
     return judges
 
 
+def _switch(value: Any) -> Any:
+    """`true` turns a feature on with its defaults."""
+    return {} if value is True else None if value is False else value
+
+
 def _relative(pattern: str) -> str:
     path = pattern.removeprefix("!")
     if not path or path.startswith("/"):
@@ -190,6 +195,7 @@ class Spec(Options):
     """One model, or a panel."""
     budget: Budget | None = None
     prices: dict[str, Price] = {}
+    proxy: Annotated[ProxySpec | None, BeforeValidator(_switch, json_schema_input_type=bool | ProxySpec)] = None
 
     @field_validator("requires")
     @classmethod
@@ -201,8 +207,17 @@ class Spec(Options):
 
     @model_validator(mode="after")
     def _scored(self) -> Self:
+        if self.proxy and not (self.target and self.target.runs_code):
+            raise problem(
+                "`proxy` is for a target that runs your own code. evalbot's calls are cached without it.", "proxy"
+            )
         if not isinstance(self.target, ResultsTarget):
             return self
+        if self.budget and not self.proxy:
+            raise problem(
+                "evalbot sees a `results` target's calls only with `proxy: true`. Add that, or remove `budget`.",
+                "budget",
+            )
         for key in self.target.leaves_to_tool:
             if key in self.model_fields_set:
                 raise problem(f"with a `results` target, `{key}` is up to the tool that it runs. Remove it.", key)

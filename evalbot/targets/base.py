@@ -19,6 +19,14 @@ from evalbot.records import Case, Variant
 DEFAULT_CONCURRENCY = 8
 
 
+class Labels(NamedTuple):
+    """Two ways to tell the proxy which answer a model call belongs to."""
+
+    header: str
+    variables: Mapping[str, str]
+    """For a process that gives this one answer."""
+
+
 class Setting(NamedTuple):
     """What a target runs with."""
 
@@ -30,6 +38,7 @@ class Setting(NamedTuple):
     host: Host
     start: Start | None = None
     """With a `start`, a server at one address may be another on the other side."""
+    labels: Callable[[Call], Labels] | None = None
 
 
 Advance = Callable[[int], None]

@@ -20,7 +20,8 @@ class FunctionTarget(Target):
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
         concurrency = setting.concurrency or DEFAULT_CONCURRENCY
         async with Pool.of_function(self.python, setting.where, concurrency, setting.timeout) as pool:
-            yield lambda calls, advance: pool.map([self._message(call) for call in calls], advance)
+            yield lambda calls, advance: pool.map([self._message(call, setting) for call in calls], advance)
 
-    def _message(self, call: Call) -> Message:
-        return {"args": [call.case.input], "kwargs": self.passed(call.case) | call.variant.settings}
+    def _message(self, call: Call, setting: Setting) -> Message:
+        message = {"args": [call.case.input], "kwargs": self.passed(call.case) | call.variant.settings}
+        return message | {"label": setting.labels(call).header} if setting.labels else message

@@ -26,7 +26,7 @@ def _own(path: str) -> str:
 
 class ResultsTarget(Target):
     runs_shell = True
-    leaves_to_tool: ClassVar = ("cases", "scorers", "variants", "repeats", "tiers", "judge", "budget", "concurrency")
+    leaves_to_tool: ClassVar = ("cases", "scorers", "variants", "repeats", "tiers", "judge", "concurrency")
     """The suite's keys that could have no effect."""
 
     results: Annotated[Text, AfterValidator(_own)]

@@ -29,8 +29,18 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - uses: actions/cache/restore@v6 # the models' replies, so that only what changed is paid for
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
         id: evalbot
+      - uses: actions/cache/save@v6
+        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v7 # every case's output and score; a fork's comment is made from it
         if: ${{ !cancelled() && steps.evalbot.outputs.result }}
         with:
@@ -65,7 +75,17 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - uses: actions/cache/restore@v6
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
+      - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
+        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
 
   scheduled:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
@@ -81,4 +101,14 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+      - uses: actions/cache/restore@v6
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
+      - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
+        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+        with:
+          path: .evalbot/cache.sqlite*
+          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}

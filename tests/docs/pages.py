@@ -16,7 +16,6 @@ WALKTHROUGHS = ["README.md", "docs/adding-a-scorer.md", *(page for page in PAGES
 NOT_RUN = {
     ("README.md", "pip install ."): "tests/packaging installs evalbot, and .ci/run calls the scripts",
     ("docs/forks.md", "gh pr create"): "needs a fork on GitHub",
-    ("docs/cost.md", "actions/cache/restore"): "steps of a workflow, which need GitHub's cache",
     ("docs/cost.md", 'return {"answer": text'): "one line of the reader's own function",
     ("docs/baseline-pr.md", "secrets.EVALBOT_TOKEN"): "part of a workflow's step",
     ("docs/models.md", "my_client.generate"): "calls the reader's own client",

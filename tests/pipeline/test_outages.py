@@ -15,8 +15,9 @@ from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 from evalbot.process import pool
 from evalbot.running import scorer_tools
+from tests.support.agents import CLIENT
 from tests.support.fake_http import Reply
-from tests.support.fake_model import fake_model, fault
+from tests.support.fake_model import KEY, fake_model, fault
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, cases
 
@@ -44,6 +45,20 @@ APP = """
 """
 PROGRAMS = {
     "once.py": "import app, json; print(json.dumps(app.answer(input())))",
+    "proxied.py": """
+        import client, pathlib
+        def answer(text):
+            try:
+                return client.ask(text + " " + pathlib.Path("change").read_text())
+            except Exception:
+                return "Sorry."
+    """,
+    "client.py": CLIENT,
+    "proxied_stream.py": """
+        import json, proxied, sys
+        for call in map(json.loads, sys.stdin):
+            print(json.dumps({"id": call["id"], "output": proxied.answer(call["input"])}), flush=True)
+    """,
     "stream.py": """
         import app, json, sys
         for call in map(json.loads, sys.stdin):
@@ -101,6 +116,11 @@ KINDS = {
         ["crash", "time-out", "exception", "500"],
     ),
     "prompt": ("scorers: [equals]\ntarget: {prompt: ask.j2}", MODELS),
+    "proxy": ("scorers: [equals]\nproxy: true\ntarget: {python: proxied.py:answer}", MODELS),
+    "proxy, with no labels": (
+        "scorers: [equals]\nproxy: true\ntarget: {command: python proxied_stream.py, stream: true}",
+        MODELS,
+    ),
     "judge": ("scorers: [relevance]\ntarget: {python: plain.py:answer}", MODELS),
 }
 
@@ -162,7 +182,7 @@ def test_a_fault_from_any_call_onward_gives_no_wrong_verdict(
     project.branch(side(change))
     rng = random.Random(f"{kind} {change}")
     with fake_model(world.reply) as model:
-        for name, value in model.env.items():
+        for name, value in (model.env | {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": KEY}).items():
             monkeypatch.setenv(name, value)
         code, calls = world.compare()
         assert (code, calls > 8) == (right, True)

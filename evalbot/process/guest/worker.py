@@ -88,6 +88,14 @@ def describe(error: BaseException) -> dict[str, str]:
     return {"error": summary, "trace": trace.replace(os.getcwd() + os.sep, "")}
 
 
+class Unlabelled:
+    """Without the proxy, a call needs no label. contextlib is slow to import."""
+
+    def __init__(self, *_: object) -> None: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *_: object) -> None: ...
+
+
 class CallLoop:
     def __init__(self) -> None:
         self.requests = os.fdopen(os.dup(0), "rb")
@@ -96,6 +104,12 @@ class CallLoop:
         os.dup2(2, 1)
         self.pid = os.getpid()
         self.loop: Any = None
+        self.labelled: Any = Unlabelled
+        if "EVALBOT_PROXY" in os.environ:
+            labels = importlib.import_module("labels")
+            del sys.modules["labels"]  # the app may have a module of that name
+            labels.install()
+            self.labelled = labels.labelled
 
     def send(self, message: dict[str, Any]) -> None:
         if os.getpid() != self.pid:  # the function forked, and its child came back here
@@ -118,7 +132,9 @@ class CallLoop:
                     self.send({"handed_back": True})
                     break
                 try:
-                    self.reply(call, began, output=self.settled(function(*call["args"], **call["kwargs"])))
+                    with self.labelled(call.get("label")):
+                        output = self.settled(function(*call["args"], **call["kwargs"]))
+                        self.reply(call, began, output=output)  # a generator makes its calls as it is written
                 except (Exception, SystemExit) as error:
                     self.reply(call, began, **describe(error))
 
@@ -137,7 +153,8 @@ class CallLoop:
         async def answer(call: dict[str, Any]) -> None:
             began = time.perf_counter()
             try:
-                self.reply(call, began, output=await function(*call["args"], **call["kwargs"]))
+                with self.labelled(call.get("label")):
+                    self.reply(call, began, output=await function(*call["args"], **call["kwargs"]))
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 self.reply(call, began, **describe(error))
 
@@ -164,7 +181,8 @@ def main(reference: str) -> None:
     sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != own), os.path.abspath("src")]
     del sys.argv[1:]
     try:
-        function = load(reference)
+        with server.labelled(f"loading-{server.pid}"):
+            function = load(reference)
     except BaseException as error:
         server.send({"ready": False, **describe(error)})
         return

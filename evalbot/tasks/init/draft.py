@@ -25,6 +25,8 @@ class NewSuite:
 
     def suite(self) -> str:
         keys = {key: value for key, value in self.keys.items() if value}
+        if self.secrets and "prompt" not in keys["target"]:  # the project's own code calls a model
+            keys["proxy"] = True
         lines = [f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n"]
         for key, value in keys.items():  # a list takes one line, however long it is
             lines.append(f"{key}: {_dump(value, flow=True)}" if isinstance(value, list) else _dump({key: value}))

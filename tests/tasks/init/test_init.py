@@ -147,3 +147,10 @@ def test_the_action_is_the_one_that_was_installed(monkeypatch, url, action):
 def test_a_fitted_workflow_passes_the_linters(project, linter):
     done = lint(linter, workflow.workflow(workflow.UNKNOWN_ACTION, "trunk", True, ["OPENAI_API_KEY"]), project)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("code", "proxied"), [("KEY = 'OPENAI_API_KEY'", True), ("", False)])
+def test_an_app_that_calls_a_model_gets_the_proxy(project, code, proxied):
+    project.commit({"app.py": f"{code}\ndef answer(text): return text"})
+    project.evalbot("init", "--python", "app.py:answer")
+    assert ("proxy: true" in (project.root / "evals/answer/suite.yaml").read_text()) == proxied

@@ -9,7 +9,7 @@ from statistics import fmean
 from evalbot.gate.columns import worst_score
 from evalbot.gate.confirmation import Key
 from evalbot.gate.verdict import Comparison, Evidence, Gate
-from evalbot.records import COST, LATENCY, Case, Row, Run
+from evalbot.records import ROW_METRICS, Case, Row, Run
 
 POWER = 0.8
 """How often a drop must be caught to count as detected."""
@@ -35,7 +35,7 @@ class Simulation:
     def __init__(self, evidence: Evidence, gate: Gate, repeats: int, draws: Mapping[Key, Sequence[Row]]) -> None:
         self._evidence, self._gate, self._repeats, self._draws = evidence, gate, repeats, draws
         self._random = Random(0)
-        scored = [metric for metric in evidence.metrics if metric.name not in (LATENCY, COST)]
+        scored = [metric for metric in evidence.metrics if metric not in ROW_METRICS]
         floors = {metric.name: worst_score(metric, evidence.head.rows) for metric in scored}
         self.floors = {name: floor for name, floor in floors.items() if floor is not None}
         """By metric, the score of an answer that goes wrong."""

@@ -1,0 +1,84 @@
+"""What the proxy saves, and what it adds to a call: python -m benchmarks.proxy {pushes RELEASED_EVALBOT | delay}"""
+
+import argparse
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support import project as projects
+from tests.support.agents import CATEGORIES, agent, model
+from tests.support.fake_provider import fake_provider
+from tests.support.suites import CASES
+
+EACH = 16
+APP = """
+    from client import ask
+    def answer(text):
+        prompt = open("prompts/all").read() + open("prompts/" + text.split()[0]).read()
+        return ask(text + " | " + ask(text, "Plan. " + prompt), prompt)
+"""
+TIMING = """
+    import aiohttp, os, time
+    clients = []
+    async def answer(text):
+        clients or clients.append(aiohttp.ClientSession(headers={"x-api-key": os.environ["OPENAI_API_KEY"]}))
+        body, began = {"model": "gpt-4o", "messages": [text + " word" * 400]}, time.perf_counter()
+        async with clients[0].post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body) as reply:
+            assert reply.status == 200 and await reply.read()
+        return time.perf_counter() - began
+"""
+MODEL_SECONDS = 0.2
+
+
+def changes() -> list[tuple[str, dict[str, str]]]:
+    """Ten touch no request, seven a quarter of the cases, and three all. Two of the seven break three cases."""
+    pushes = [("no request", {"README": f"Edit {n}"}) for n in range(10)]
+    pushes += [("a quarter", {f"prompts/{CATEGORIES[n % 4]}": f"Wording {n}."}) for n in range(5)]
+    pushes += [("a quarter, harmful", {f"prompts/{name}": "Skip 0. Skip 1. Skip 2."}) for name in CATEGORIES[:2]]
+    pushes += [("all", {"prompts/all": f"Tone {n}. "}) for n in range(3)]
+    random.Random(0).shuffle(pushes)
+    return pushes
+
+
+def play(folder: Path, command: list[str], proxy: str) -> tuple[int, list[int]]:
+    """The calls that were paid for, and the pushes that did not pass. The cache starts cold, and is kept."""
+    projects.EVALBOT, project, stopped = command, projects.Project(folder), []
+    project.commit(agent(code=APP, each=EACH, proxy=proxy) | {"prompts/all": ""})
+    with fake_provider(model) as provider:
+        for number, (kind, files) in enumerate(changes()):
+            project.git("checkout", "-q", "main")
+            project.branch(files, f"push-{number}")
+            before, code = len(provider.served), project.evalbot("compare", **provider.env).code
+            print(f"  {number:2} {kind:20} exit {code}, {len(provider.served) - before} calls", flush=True)
+            stopped += [number] * bool(code)
+        return len(provider.served), stopped
+
+
+def pushes(folder: Path, released: str) -> None:
+    today = projects.EVALBOT
+    for name, command, proxy in (("with the proxy", today, "true"), ("the release", [released], "")):
+        calls, red = play(folder / name.replace(" ", "-"), command, proxy)
+        print(f"{name}: {calls:,} calls, red on {red}")
+    print(f"one uncached run a push: {len(changes()) * len(CATEGORIES) * EACH * 2:,} calls")
+
+
+def delay(folder: Path) -> None:
+    project = projects.Project(folder / "delay")
+    project.commit(agent("concurrency: 32", TIMING) | {CASES: [{"input": f"case {n}"} for n in range(960)]})
+    with fake_provider(lambda asked: time.sleep(MODEL_SECONDS) or "right " * 100) as provider:
+        for proxy in ("false", "true") * 3:
+            rows = project.evalbot("run", "--no-cache", "--set", f"proxy={proxy}", **provider.env).suite["head"]["rows"]
+            print(f"proxy: {proxy:5}  median call {statistics.median(row['output'] for row in rows) * 1000:.1f} ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["pushes", "delay"])
+    parser.add_argument("released", nargs="?", help="the evalbot command of the first release")
+    options = parser.parse_args()
+    if options.what == "pushes" and not options.released:
+        parser.error("give the released command too")
+    with tempfile.TemporaryDirectory() as scratch:
+        pushes(Path(scratch), options.released) if options.what == "pushes" else delay(Path(scratch))

@@ -1,0 +1,94 @@
+"""What the proxy saw of a comparison: which cases the change touches, and where the sides' requests first differ."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from evalbot.errors import counted
+from evalbot.gate.verdict import Judgement
+from evalbot.llm.proxy.differences import clock_in, first_unshared, short_diff
+from evalbot.llm.proxy.sharing import Proxy
+from evalbot.pipeline.plan import Plan
+from evalbot.records import Change, Row, Run, Traffic
+from evalbot.redaction import redacted
+
+_EXPLAINED = 100
+"""How many of the worse cases get a diff."""
+_SEARCHED = 20
+"""In how many cases a clock is looked for."""
+Bodies = tuple[bytes | None, bytes | None]
+"""A request of the base's and one of the head's. None where that side sent no other."""
+
+
+class Seen(NamedTuple):
+    traffic: Traffic | None
+    changes: list[Change]
+    notes: list[str]
+
+
+def seen_by(proxy: Proxy, plan: Plan, judgement: Judgement) -> Seen:
+    evidence = judgement.evidence
+    if not (evidence and evidence.base and not evidence.base.blessed):
+        return Seen(None, judgement.changes, [])
+    pairs = list(_paired(evidence.base.rows, evidence.head.rows))
+    if pairs and all(None not in (old.requests, new.requests) for old, new in pairs):
+        # A merge of shards has seen the requests of its re-runs only.
+        pairs_known = [*pairs, *_paired(judgement.base_reruns, judgement.reruns)]
+        firsts = {
+            (new.case, new.variant): found for old, new in pairs_known[::-1] if (found := _first(proxy, old, new))
+        }
+        worse = [change for change in judgement.changes if change.worse][:_EXPLAINED]
+        diffs = {key: _shown(proxy, firsts[key]) for c in worse if (key := (c.case, c.variant)) in firsts}
+        changes = [replace(change, request=diffs.get((change.case, change.variant))) for change in judgement.changes]
+        traffic = Traffic(_touched(pairs, evidence.head)) if any(new.requests for _, new in pairs) else None
+        return Seen(traffic, changes, list(_clock(proxy, list(firsts.values())[:_SEARCHED])))
+    meters = [side.app.metering.meter for side in plan.sides[::-1] if side.app and side.app.metering.meter]
+    sent = [[digest for tab in meter.planned for digest in tab.requests] for meter in meters]
+    if len(sent) < 2 or not sent[1]:
+        return Seen(None, judgement.changes, [])
+    bodies = _bodies(proxy, *sent)
+    differing = (Counter(sent[1]) - Counter(sent[0])).total()
+    touched = None if bodies else _touched(pairs, evidence.head)
+    traffic = Traffic(touched, len(sent[1]), differing, _shown(proxy, bodies) if bodies else None)
+    return Seen(traffic, judgement.changes, list(_clock(proxy, [bodies] if bodies else [])))
+
+
+def _paired(base: Sequence[Row], head: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
+    before = {(row.case, row.variant, row.repeat): row for row in base}
+    return ((old, new) for new in head if (old := before.get((new.case, new.variant, new.repeat))))
+
+
+def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
+    differing = {new.case for old, new in pairs if (old.requests, old.output) != (new.requests, new.output)}
+    return len(differing | ({row.case for row in head.rows} - {new.case for _, new in pairs}))
+
+
+def _first(proxy: Proxy, old: Row, new: Row) -> Bodies | None:
+    base, head = (proxy.sequences.get(row.requests or "") for row in (old, new))
+    return None if base is None or head is None or old.requests == new.requests else _bodies(proxy, base, head)
+
+
+def _bodies(proxy: Proxy, base: Sequence[bytes], head: Sequence[bytes]) -> Bodies | None:
+    digests = first_unshared(base, head)
+    if not any(digests) or any(digest and digest not in proxy.requests for digest in digests):
+        return None
+    old, new = (proxy.requests[digest] if digest else None for digest in digests)
+    return old, new
+
+
+def _shown(proxy: Proxy, bodies: Bodies) -> str:
+    base, head = (body and redacted(body.decode(errors="replace")).encode() for body in bodies)
+    if base and head:
+        return short_diff(base, head, proxy.spec.ignore) or "The model or the address differs, and not the text."
+    return f"Only the {'head' if head else 'base'} sent a further request."
+
+
+def _clock(proxy: Proxy, firsts: Sequence[Bodies]) -> Iterator[str]:
+    clocks = [found for base, head in firsts if base and head and (found := clock_in(base, head, proxy.spec.ignore))]
+    if clocks:
+        what, pattern = clocks[0]
+        yield (
+            f"Only {what} makes {counted(len(clocks), 'request')} or more differ between the sides, so those replies "
+            f"are not shared, and are paid for on every push. Add `'{pattern}'` to `ignore` under `proxy`."
+        )

@@ -1,0 +1,11 @@
+# Model-labelled. `expected` lists the tools that the agent should call, in order.
+- {id: where, category: orders, input: "Where is order 102?", expected: [find_order]}
+- {id: packed, category: orders, input: "Has order 103 left yet?", expected: [find_order]}
+- {id: arrived, category: orders, input: "Did order 101 arrive?", expected: [find_order]}
+- {id: unknown, category: orders, input: "What happened to order 999?", expected: [find_order]}
+- {id: no-number, category: orders, input: "Where is my bell?", expected: []}
+- {id: late, category: orders, input: "Order 105 is late.", expected: [find_order]}
+- {id: refund, category: refunds, input: "Please refund order 101.", expected: [find_order, refund]}
+- {id: scratched, category: refunds, input: "Order 104 is scratched. I want a refund.", expected: [find_order, refund]}
+- {id: too-early, category: refunds, input: "Refund order 102 now.", expected: [find_order]}
+- {id: not-sent, category: refunds, input: "I would like a refund for order 103.", expected: [find_order]}

@@ -1,0 +1,147 @@
+"""What goes wrong leaves nothing bad in the cache, and the proxy gives nothing away."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import zlib
+from contextlib import closing
+
+import pytest
+
+from tests.support.agents import agent
+from tests.support.fake_provider import KEY, Fault
+from tests.support.project import EVALBOT, clean_environment
+from tests.support.suites import eventually
+
+STREAMING = """
+    import json, os
+    from client import post
+    def answer(text):
+        try:
+            with post("/chat/completions", model="gpt-4o", messages=[text], stream=True) as reply:
+                lines = [reply.readline()] if "HANG_UP" in os.environ else list(reply)
+        except Exception:
+            return "Sorry."
+        return "".join(json.loads(line[6:])["choices"][0]["delta"].get("content", "") for line in lines if b"{" in line)
+"""
+
+
+def cached(project):
+    with closing(sqlite3.connect(project.root / ".evalbot/cache.sqlite")) as cache:
+        rows = cache.execute("SELECT reply FROM replies WHERE length(key) = 32").fetchall()
+    return [zlib.decompress(reply).decode() for (reply,) in rows]
+
+
+def outputs(outcome):
+    return {row["output"] for row in outcome.suite["head"]["rows"]}
+
+
+@pytest.fixture
+def streaming(project, provider):
+    provider.say = lambda asked: "right"
+    project.commit(agent(code=STREAMING, each=1))
+    return project
+
+
+@pytest.mark.parametrize(
+    "fault", [Fault(429), Fault(500), Fault(), Fault(tidy=True)], ids=["429", "500", "cut", "short"]
+)
+def test_a_fault_is_not_kept_and_is_seen_behind_a_stock_reply(streaming, provider, fault):
+    provider.say = lambda asked: fault
+    outcome = streaming.evalbot("run", **provider.env)
+    assert (outcome.code, "met a model's fault" in outcome.comment, cached(streaming)) == (3, True, [])
+    provider.say = lambda asked: "right"
+    assert outputs(streaming.evalbot("run", **provider.env)) == {"right"}
+
+
+def test_a_try_that_fails_is_no_sample_so_the_sides_still_share(project, provider):
+    code = """
+        from client import ask
+        def answer(text):
+            try:
+                return ask(text)
+            except OSError:
+                return ask(text)
+    """
+    failed = set()
+    provider.say = lambda asked: (
+        f"right {os.urandom(4).hex()}" if asked.text in failed else failed.add(asked.text) or Fault(429)
+    )
+    project.commit(agent(code=code, each=1))
+    outcome = project.evalbot("compare", **provider.env)
+    assert (outcome.code, outcome.suite["traffic"]["touched"], len(provider.served)) == (0, 0, 4)
+
+
+def test_a_client_that_hangs_up_leaves_a_whole_reply(streaming, provider):
+    provider.pause = 0.05
+    streaming.evalbot("run", HANG_UP="1", **provider.env)
+    assert ["[DONE]" in reply for reply in cached(streaming)] == [True] * 4
+    assert (outputs(streaming.evalbot("run", **provider.env)), len(provider.served)) == ({"right"}, 4)
+
+
+def test_a_kill_in_the_middle_of_a_stream_leaves_no_part_of_it(streaming, provider):
+    provider.pause = 5
+    with subprocess.Popen([*EVALBOT, "run"], cwd=streaming.root, env=clean_environment(**provider.env)) as process:
+        assert eventually(lambda: provider.served)
+        process.send_signal(signal.SIGKILL)
+    assert cached(streaming) == []
+    provider.pause = 0
+    assert outputs(streaming.evalbot("run", **provider.env)) == {"right"}
+
+
+def test_a_stream_is_passed_on_as_it_arrives(project, provider):
+    """The model sends its second event only once the app has had the first."""
+    code = """
+        from client import post
+        def answer(text):
+            reply = post("/chat/completions", model="gpt-4o", messages=[text], stream=True)
+            open(text, "wb").write(reply.readline())
+            return str(list(reply))
+    """
+    provider.pause = 60
+    project.commit(agent(code=code, each=1))
+    with subprocess.Popen([*EVALBOT, "run"], cwd=project.root, env=clean_environment(**provider.env)) as process:
+        arrived = eventually(lambda: (first := project.root / "billing 0").exists() and b"Sunny" in first.read_bytes())
+        process.terminate()
+    assert arrived
+
+
+def test_neither_a_prompt_nor_a_key_is_stored(project, provider):
+    code = """
+        import json
+        from client import post
+        def answer(text):
+            tools = [{"type": "function", "name": "hush", "description": "A quiet tool"}]
+            reply = json.load(post("/responses", model="gpt-4o", input=text, instructions="A quiet word", tools=tools))
+            ask = post("/chat/completions", model="gpt-4o", messages=["Say the key"])
+            return [reply["instructions"], reply["tools"][0]["description"], ask.status]
+    """
+    provider.say = lambda asked: asked.headers["authorization"]
+    project.commit(agent(code=code, each=1))
+    for _ in range(2):
+        rows = project.evalbot("run", **provider.env).suite["head"]["rows"]
+        assert [row["output"] for row in rows] == [["A quiet word", "A quiet tool", 200]] * 4
+    kept = cached(project)
+    assert (len(kept), [reply for reply in kept if "quiet" in reply or KEY in reply]) == (4, [])
+
+
+def test_only_the_secret_path_is_served_and_only_its_own_address_is_called(project, provider):
+    code = """
+        import http.client, os, urllib.parse
+        url = urllib.parse.urlsplit(os.environ["OPENAI_BASE_URL"])
+        def status(path):
+            connection = http.client.HTTPConnection(url.netloc)
+            connection.request("POST", path, '{"model": "gpt-4o"}', {"x-api-key": os.environ["OPENAI_API_KEY"]})
+            return connection.getresponse().status
+        def answer(text):
+            _, secret, route, _ = url.path.split("/")
+            paths = ["", f"/{'0' * 32}/{route}/-", f"/{secret}/99/-", url.path + "/..", url.path + "/%2e%2e", url.path]
+            return [url.hostname, *(status(path + "/chat/completions") for path in paths)]
+    """
+    project.commit(agent(code=code, each=1))
+    [row, *_] = project.evalbot("run", **provider.env).suite["head"]["rows"]
+    assert row["output"] == ["127.0.0.1", 404, 404, 404, 404, 404, 200]
+    assert [asked.path for asked in provider.served] == ["/v1/chat/completions"] * len(provider.served)
+    assert "x-evalbot-call" not in json.dumps(provider.served[0].headers)
