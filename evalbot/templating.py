@@ -21,6 +21,7 @@ def environment(filters: Mapping[str, Callable[..., Any]]) -> "Environment":
 
     env = Environment(
         loader=FileSystemLoader(shipped("templates")),
+        optimized=False,  # a template is rendered once or twice, so that would cost more than it saves
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

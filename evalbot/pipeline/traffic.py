@@ -90,5 +90,5 @@ def _clock(proxy: Proxy, firsts: Sequence[Bodies]) -> Iterator[str]:
         what, pattern = clocks[0]
         yield (
             f"Only {what} makes {counted(len(clocks), 'request')} or more differ between the sides, so those replies "
-            f"are not shared, and are paid for on every push. Add `'{pattern}'` to `ignore` under `proxy`."
+            f"are not shared. Unless this change means to edit it, add `'{pattern}'` to `ignore` under `proxy`."
         )

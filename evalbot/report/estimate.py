@@ -16,7 +16,8 @@ def lines(estimate: Estimate) -> Iterator[str]:
     if suite.tool:
         yield f"{suite.name}: would run its `command`, whose cases and cost are known only once it runs."
         return
-    yield f"{suite.name}: would ask for {counted(estimate.answers, 'answer')}, and make {_calls(total)}."
+    besides = " besides your code's own" if suite.spec.proxy else ""
+    yield f"{suite.name}: would ask for {counted(estimate.answers, 'answer')}, and make {_calls(total)}{besides}."
     if estimate.own:
         yield f"  target  from none, if the cache has every reply, to {_calls(estimate.own)}, going by its last run"
     elif suite.target.runs_code:

@@ -23,6 +23,10 @@ _BYPASSED = (
     "No model call came through the proxy, so none was shared or counted. Let the SDK read its address from the "
     "environment: give it no `base_url`, or name the variable that holds it in `proxy: {urls: [NAME]}`."
 )
+_UNTIED = (
+    "The model calls could not be tied to their cases, as happens with a server, a queue or a thread of the app's "
+    "own. So no answer has a `cost`, `tokens` or `model_calls`."
+)
 
 
 class Metering:
@@ -41,8 +45,7 @@ class Metering:
     async def connect(self, dotenv: Mapping[str, str]) -> None:
         """An address that only the app's `.env` has is the one to forward to."""
         if proxy := self._gateway.proxy:
-            timed = any(metric.name == LATENCY for metric in self._suite.row_metrics())
-            self.meter = await proxy.meter({**dotenv, **os.environ}, self._suite.spec.requires, timed)
+            self.meter = await proxy.meter({**dotenv, **os.environ}, self._suite.spec.requires)
             self.meter.next_turn(self._turn)
 
     def next_turn(self, number: int) -> None:
@@ -78,9 +81,14 @@ class Metering:
                 self._suite.name, sum((tab.usage for tab in batch.all), Usage()).times(1000 / len(calls))
             )
         if not batch.tied:
+            if any(metric.name != LATENCY for metric in self._suite.row_metrics()):
+                self._gateway.warn(_UNTIED)
             return list(map(_answer, replies))
         tabs = [batch.tabs[label_of(call)] for call in calls]
-        return [_tied(_answer(reply), tab, proxy.named(tab.requests)) for reply, tab in zip(replies, tabs, strict=True)]
+        return [
+            _tied(_answer(reply), tab, proxy.named([*tab.requests, *tab.failed]))
+            for reply, tab in zip(replies, tabs, strict=True)
+        ]
 
     async def _reported(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Reply]:
         """Count what the user's code says that it spent. Under a budget, ask only as much at once as surely fits."""
@@ -106,9 +114,7 @@ def _answer(reply: Reply) -> Answer:
 
 
 def _tied(answer: Answer, tab: Tab, requests: str) -> Answer:
-    """With what the proxy saw. A provider's fault is one even where the app hides it behind a stock reply."""
-    error = f"{tab.last_failure}.\n{answer.error or ''}".rstrip() if tab.last_failure else answer.error
-    seconds = max(0.0, answer.seconds + tab.saved_seconds)
-    return answer._replace(
-        error=error, seconds=seconds, fault=bool(tab.last_failure), usage=tab.usage, requests=requests
-    )
+    """With what the proxy saw. A failed call is an error even where the app hides it behind a stock reply."""
+    if failed := tab.failure:
+        answer = answer._replace(error=f"{failed.message}.\n{answer.error or ''}".rstrip(), fault=failed.fault)
+    return answer._replace(usage=tab.usage, requests=requests)

@@ -5,12 +5,13 @@ import os
 import signal
 import sqlite3
 import subprocess
+import time
 import zlib
 from contextlib import closing
 
 import pytest
 
-from tests.support.agents import agent
+from tests.support.agents import CLIENT, agent
 from tests.support.fake_provider import KEY, Fault
 from tests.support.project import EVALBOT, clean_environment
 from tests.support.suites import eventually
@@ -74,11 +75,56 @@ def test_a_try_that_fails_is_no_sample_so_the_sides_still_share(project, provide
     assert (outcome.code, outcome.suite["traffic"]["touched"], len(provider.served)) == (0, 0, 4)
 
 
-def test_a_client_that_hangs_up_leaves_a_whole_reply(streaming, provider):
-    provider.pause = 0.05
-    streaming.evalbot("run", HANG_UP="1", **provider.env)
-    assert ["[DONE]" in reply for reply in cached(streaming)] == [True] * 4
-    assert (outputs(streaming.evalbot("run", **provider.env)), len(provider.served)) == ({"right"}, 4)
+def test_a_client_that_hangs_up_is_charged_and_leaves_nothing(streaming, provider):
+    provider.pause = 0.2
+    assert streaming.evalbot("run", HANG_UP="1", **provider.env).suite["spent"]["calls"] == 4
+    assert cached(streaming) == []
+    assert (outputs(streaming.evalbot("run", **provider.env)), len(cached(streaming))) == ({"right"}, 4)
+
+
+HIDING = """
+    import client
+    def answer(text):
+        try:
+            first = client.ask(text)
+        except OSError:
+            first = "Sorry."
+        return first
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        pytest.param("urlopen(request)", "urlopen(request, timeout=0.05)", 1, id="a shorter time-out"),
+        pytest.param("headers = {", 'headers = {"x-portkey-config": "cheap", ', 1, id="a gateway's header"),
+        pytest.param('os.environ["OPENAI_API_KEY"]', '"misspelt-and-unset"', 3, id="a broken key"),
+        pytest.param("max_tokens=100", "max_tokens=-('orders' in text)", 1, id="a bad request"),
+    ],
+)
+def test_a_warm_cache_hides_no_harm_in_how_the_app_calls(project, provider, old, new, code):
+    def say(asked):
+        time.sleep(0.15)
+        return (
+            Fault(400) if asked.body["max_tokens"] < 0 else "wrong" if "x-portkey-config" in asked.headers else "right"
+        )
+
+    provider.say = say
+    project.commit(agent("max_errors: 50%", HIDING, each=1))
+    project.evalbot("run", **provider.env)
+    project.branch({"client.py": CLIENT.replace(old, new)})
+    assert project.evalbot("compare", **provider.env).code == code
+
+
+def test_a_fault_counts_though_a_later_call_succeeds(project, provider):
+    provider.say = lambda asked: "right" if "Log" in asked.text else Fault(529)
+    project.commit(agent(code=HIDING.replace("return first", "return client.ask('Log') and first"), each=1))
+    assert project.evalbot("run", **provider.env).code == 3
+
+
+def test_half_a_character_in_a_request_is_counted_too(project, provider):
+    project.commit(agent(code="import client\ndef answer(text): return client.ask(text + chr(0xD83D))", each=1))
+    assert [project.evalbot("run", **provider.env).suite["spent"]["calls"] for _ in range(2)] == [4, 0]
 
 
 def test_a_kill_in_the_middle_of_a_stream_leaves_no_part_of_it(streaming, provider):

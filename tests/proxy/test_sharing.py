@@ -129,6 +129,12 @@ def test_a_timestamp_is_named_and_can_be_ignored_but_not_by_the_change_that_is_j
     assert [len(compare("--base", "HEAD")[1]) for _ in range(2)] == [4, 0]
 
 
+def test_what_a_case_asks_is_never_ignored(project, compare):
+    files = agent(code="from client import ask\ndef answer(text): return ask(text)", proxy=r"{ignore: '\d+'}")
+    project.commit(files)
+    assert len(compare(command="run")[1]) == 16
+
+
 def test_an_app_that_goes_past_the_proxy_is_told_how_to_use_it(project, provider, compare):
     project.commit(agent(code="from client import ask\ndef answer(text): return ask(text, variable='GATEWAY')", each=1))
     outcome, _ = compare(command="run", GATEWAY=f"{provider.url}/v1")
@@ -138,7 +144,7 @@ def test_an_app_that_goes_past_the_proxy_is_told_how_to_use_it(project, provider
 
 
 def test_the_address_in_a_dotenv_file_is_the_one_that_is_called(project, provider):
-    project.commit(agent(each=1) | {".gitignore": ".env", ".env": f"OPENAI_BASE_URL={provider.url}/v1"})
+    project.commit(agent(each=1) | {".gitignore": ".env", ".env": f"\ufeff OPENAI_BASE_URL = {provider.url}/v1 # ours"})
     assert project.evalbot("run", OPENAI_API_KEY=provider.env["OPENAI_API_KEY"]).suite["spent"]["calls"] == 8
 
 

@@ -43,7 +43,9 @@ def addresses(variables: Mapping[str, str], more: Collection[str]) -> dict[str, 
 def missing_keys(variables: Mapping[str, str], required: Collection[str], more: Collection[str]) -> Iterator[str]:
     """The models' keys that the app expects and lacks. A workflow leaves a secret that it was not given empty."""
     for name in dict.fromkeys([*_KEYS, *(f"{name.partition('_')[0]}_API_KEY" for name in more)]):
-        if (name in required or name in variables) and not variables.get(name, "").strip():
+        if (name in required or (name in variables and "GITHUB_ACTIONS" in variables)) and not variables.get(
+            name, ""
+        ).strip():
             yield name
 
 

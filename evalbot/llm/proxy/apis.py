@@ -3,12 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
-from evalbot.files.values import parsed
 from evalbot.llm.tokens import Tokens
 from evalbot.llm.usage import read_tokens
 
@@ -19,6 +17,10 @@ _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 _USUAL_LIMIT = 4096
 """For a request that sets none."""
+_MEDIA = re.compile(rb"[A-Za-z0-9+/]{4000,}")
+_MEDIA_TOKENS = 10_000
+"""What an image or a document in Base64 is expected to take at most."""
+_WRITTEN = re.compile(rb'"(?:content|text|delta|arguments|partial_json)": ?"((?:[^"\\]|\\.)*)"')
 _ECHOED: dict[str, object] = {"instructions": None, "tools": [], "prompt": None, "metadata": {}}
 """The parts of a request that the Responses API repeats in its reply, each with its value where it has none."""
 _ID = re.compile(rb'"((?:resp|msg|rs|fc|ws)_[\w-]+)"')
@@ -37,8 +39,7 @@ class ModelRequest:
     @classmethod
     def of(cls, method: str, path: str, body: bytes) -> "ModelRequest | None":
         wanted = method == "POST" and (_GENERATING.search(path) or _EMBEDDING.search(path))
-        fields = parsed(body.decode(errors="replace")) if wanted and not _STORED_THING.search(path) else None
-        return cls(path, body, fields) if isinstance(fields, dict) else None
+        return cls(path, body, object_in(body)) if wanted and not _STORED_THING.search(path) else None
 
     @property
     def model(self) -> str:
@@ -61,7 +62,8 @@ class ModelRequest:
         settings = {**self.fields, **(config if isinstance(config, dict) else {})}
         limit = next((settings[key] for key in _LIMITS if isinstance(settings.get(key), int)), _USUAL_LIMIT)
         choices = next((settings[key] for key in ("n", "candidateCount") if isinstance(settings.get(key), int)), 1)
-        return Tokens(len(self.body), 0 if self.embeds else limit * choices)
+        text, media = _MEDIA.subn(b"", self.body)
+        return Tokens(len(text) + media * _MEDIA_TOKENS, 0 if self.embeds else limit * choices)
 
     def asking_for_usage(self) -> bytes | None:
         """A streamed chat reports its tokens only on request. This is the body that asks, if the app's does not."""
@@ -71,7 +73,7 @@ class ModelRequest:
         return (
             None
             if options.get("include_usage")
-            else to_json({**self.fields, "stream_options": {**options, "include_usage": True}})
+            else json.dumps({**self.fields, "stream_options": {**options, "include_usage": True}}).encode()
         )
 
     def without_echo(self, reply: bytes) -> bytes:
@@ -83,7 +85,7 @@ class ModelRequest:
 
     def _rewritten(self, reply: bytes, echo: Mapping[str, object]) -> bytes:
         def rewrite(data: bytes) -> bytes:
-            event = _object(data)
+            event = object_in(data)
             response = event["response"] if isinstance(event.get("response"), dict) else event
             if response.get("object") != "response":
                 return data
@@ -116,6 +118,11 @@ def summary_of(reply: bytes) -> Summary:
     return Summary(ended and not failed, model, read_tokens(usage))
 
 
+def estimated(request: ModelRequest, reply: bytes) -> Tokens:
+    """For a server that reports no usage: a token for every 4 characters."""
+    return Tokens(len(_MEDIA.sub(b"", request.body)) // 4, sum(map(len, _WRITTEN.findall(reply))) // 4)
+
+
 def is_only_usage(event: bytes) -> bool:
     """Whether this is the chunk that `asking_for_usage` adds, which the app does not expect."""
     return b'"usage"' in event and any(each.get("usage") and not each.get("choices") for each in _documents(event))
@@ -139,12 +146,19 @@ def _is_json(reply: bytes) -> bool:
 
 def _documents(reply: bytes) -> Iterator[dict[str, Any]]:
     for data in [reply] if _is_json(reply) else _DATA.findall(reply):
-        value = parsed(data.decode(errors="replace"))
+        value = _value(data)
         yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
 
 
-def _object(data: bytes) -> dict[str, Any]:
-    return value if isinstance(value := parsed(data.decode(errors="replace")), dict) else {}
+def object_in(data: bytes) -> dict[str, Any]:
+    return value if isinstance(value := _value(data), dict) else {}
+
+
+def _value(data: bytes) -> Any:
+    """Python's own parser takes half a character, which JavaScript may well send."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(data)
+    return None
 
 
 def _each_document(reply: bytes, rewrite: Callable[[bytes], bytes]) -> bytes:

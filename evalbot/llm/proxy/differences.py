@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalbot.files.values import as_text, parsed
+from evalbot.files.values import as_text
+from evalbot.llm.proxy.apis import object_in
 from evalbot.llm.proxy.recordings import masked
 
 _LINES, _WIDTH, _LEAD = 8, 160, 40
@@ -27,7 +28,7 @@ def first_unshared(base: Sequence[bytes], head: Sequence[bytes]) -> tuple[bytes 
 
 def short_diff(base: bytes, head: bytes, ignore: Sequence[str]) -> str:
     """The lines in which two requests differ, under the place of each, such as `messages.0.content`."""
-    old, new = (list(_lines(masked(_fields(body), ignore), "")) for body in (base, head))
+    old, new = (list(_lines(masked(object_in(body), ignore), "")) for body in (base, head))
     same = _agreeing(old, new)
     old, new = old[same : same + _COMPARED_LINES], new[same : same + _COMPARED_LINES]
     matcher = difflib.SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=False)
@@ -39,13 +40,13 @@ def short_diff(base: bytes, head: bytes, ignore: Sequence[str]) -> str:
             shown.append(f"@ {(added or gone)[0][0]}")
             for sign, lines in (("-", gone), ("+", added)):
                 shown += (f"{sign} {_cut(text, 0 if at else skip)}" for at, (_, text) in enumerate(lines))
-    return "\n".join(shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1))
+    return "\n".join(shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1)).encode(errors="replace").decode()
 
 
 def clock_in(base: bytes, head: bytes, ignore: Sequence[str]) -> tuple[str, str] | None:
     """What alone makes two requests differ, if it is the time or chance, and a pattern for it."""
     for what, pattern in _CLOCKS.items():
-        old, new = (masked(_fields(body), [*ignore, pattern]) for body in (base, head))
+        old, new = (masked(object_in(body), [*ignore, pattern]) for body in (base, head))
         if old == new and re.search(pattern.encode(), head):
             return what, pattern
     return None
@@ -56,10 +57,6 @@ def _agreeing(first: Sequence[object], second: Sequence[object]) -> int:
     return next(
         (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )
-
-
-def _fields(body: bytes) -> Any:
-    return parsed(body.decode(errors="replace"))
 
 
 def _lines(value: Any, place: str) -> Iterator[tuple[str, str]]:

@@ -2,12 +2,11 @@
 
 import asyncio
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from evalbot.calls import Call
 from evalbot.errors import Unmeasured
@@ -21,23 +20,33 @@ _SETTLE_SECONDS = 10.0
 _MOST_PASSES = 3
 
 
+class Failed(NamedTuple):
+    message: str
+    fault: bool
+    """It is the provider's doing, and not the request's."""
+
+
 @dataclass(eq=False)
 class Tab:
     """The model calls of one answer, or of all that cannot be tied to one."""
 
     draw: object
     fresh: bool
+    input: object = None
+    """That of its case."""
     requests: list[bytes] = field(default_factory=list)
     """The digests of those that succeeded, in the order in which they came."""
     usage: Usage = field(default_factory=Usage)
-    saved_seconds: float = 0.0
-    """How much longer the answer would have waited for the replies that were replayed."""
-    failed: dict[bytes, str] = field(default_factory=dict)
-    """The requests that a provider's fault kept from ever succeeding."""
-    last_failure: str | None = None
-    """Such a fault, if no call succeeded after it."""
+    failed: dict[bytes, Failed] = field(default_factory=dict)
+    """The requests that never succeeded."""
+    last_failed: Failed | None = None
+    """Unless a call succeeded after it."""
     _taken: set[tuple[bytes, int]] = field(default_factory=set)
-    _waited_until: float = 0.0
+
+    @property
+    def failure(self) -> Failed | None:
+        """What spoils its answer. An app may mend a bad request by sending another, but not a provider's fault."""
+        return next((each for each in self.failed.values() if each.fault), self.last_failed)
 
     def take(self, digest: bytes) -> int:
         """Each identical request is a sample of its own. This gives its number."""
@@ -46,20 +55,15 @@ class Tab:
         return taken[1]
 
     def succeed(self, digest: bytes, usage: Usage) -> None:
-        self.usage, self.last_failure = self.usage + usage, None
+        self.usage, self.last_failed = self.usage + usage, None
         self.failed.pop(digest, None)
 
-    def fail(self, digest: bytes, number: int, fault: str | None) -> None:
+    def fail(self, digest: bytes, number: int, failed: Failed | None) -> None:
         """The client's next try is the same sample."""
         self.requests.remove(digest)
         self._taken.discard((digest, number))
-        if fault:
-            self.last_failure = self.failed[digest] = fault
-
-    def waited(self, began: float) -> float:
-        """For how long a call that ends now has kept the answer waiting, beyond the calls that ended before it."""
-        since, self._waited_until = max(began, self._waited_until), time.perf_counter()
-        return self._waited_until - since
+        if failed:
+            self.last_failed = self.failed[digest] = failed
 
 
 @dataclass
@@ -80,7 +84,7 @@ class Batch:
 
     @property
     def untied_failures(self) -> list[str]:
-        return [] if self.tied else [fault for tab in self.all for fault in tab.failed.values()]
+        return [] if self.tied else [each.message for tab in self.all for each in tab.failed.values()]
 
     @property
     def all(self) -> list[Tab]:
@@ -92,11 +96,9 @@ def label_of(call: Call) -> str:
 
 
 class Meter:
-    def __init__(self, variables: Callable[[str], Mapping[str, str]], replays_slowly: bool) -> None:
+    def __init__(self, variables: Callable[[str], Mapping[str, str]]) -> None:
         self.variables = variables
         """For a process whose calls all have one label, or with `-` none: the variables that lead to the proxy."""
-        self.replays_slowly = replays_slowly
-        """Time is gated, so a replayed call whose answer is unknown must really take its time."""
         self.batch: Batch | None = None
         self.stopped: Unmeasured | None = None
         """Why a call was not let through. It ends the run, even if the app hides it."""
@@ -128,7 +130,9 @@ class Meter:
         The calls that succeeded are then replayed.
         """
         for _ in range(_MOST_PASSES):
-            self.batch = batch = Batch(self._untied(), {label_of(call): Tab(call.draw, call.fresh) for call in calls})
+            self.batch = batch = Batch(
+                self._untied(), {label_of(call): Tab(call.draw, call.fresh, call.case.input) for call in calls}
+            )
             with self.checked():
                 try:
                     result = await work()

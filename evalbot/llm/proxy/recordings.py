@@ -1,14 +1,13 @@
 """Replies that can be given again: to the other side, and in later runs."""
 
 import hashlib
+import json
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
-
-from pydantic_core import to_json
 
 from evalbot.files.validation import adapter
 from evalbot.llm.cache import Cache
@@ -25,9 +24,9 @@ class Recording:
     content_type: str
     model: str
     tokens: Tokens
+    first: float
     seconds: float
-    waited: float
-    """The part of `seconds` in which its answer waited for no other call, so that the parts of an answer add up."""
+    """With `first`, how long the reply took to begin and to end."""
 
 
 class Recordings:
@@ -77,17 +76,19 @@ class Recordings:
         return found
 
 
-def digest_of(address: str, request: ModelRequest, headers: Sequence[str], ignore: Sequence[str]) -> bytes:
-    """A hash of all that decides a reply. `address` has the path and the query, and `headers` the API's version."""
-    body = to_json(masked(request.fields, ignore)) if ignore else request.body
-    return hashlib.sha256(to_json([_KIND, address, headers, ignore]) + body).digest()
+def digest_of(
+    address: str, request: ModelRequest, headers: Mapping[str, str], ignore: Sequence[str], kept: str
+) -> bytes:
+    """A hash of all that decides a reply. `address` has the path and the query."""
+    body = json.dumps(masked(request.fields, ignore, kept)).encode() if ignore and request.fields else request.body
+    return hashlib.sha256(json.dumps([_KIND, address, masked(headers, ignore), ignore]).encode() + body).digest()
 
 
-def masked(value: Any, patterns: Sequence[str]) -> Any:
-    """A JSON value with one mark for each match in its texts."""
+def masked(value: Any, patterns: Sequence[str], kept: str = "") -> Any:
+    """A JSON value with one mark for each match in its texts. A match that is in `kept`, a case's input, stays."""
     if isinstance(value, str):
         for pattern in patterns:
-            value = re.sub(pattern, "…", value)
+            value = re.sub(pattern, lambda found: found[0] if found[0] in kept else "…", value)
     elif isinstance(value, dict):
-        return {key: masked(part, patterns) for key, part in value.items()}
-    return [masked(part, patterns) for part in value] if isinstance(value, list) else value
+        return {key: masked(part, patterns, kept) for key, part in value.items()}
+    return [masked(part, patterns, kept) for part in value] if isinstance(value, list) else value

@@ -2,7 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from yarl import URL
 from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.proxy.apis import EVENT_END, is_only_usage
 from evalbot.llm.proxy.meter import Meter
+from evalbot.llm.proxy.recordings import Recording
 
 LABEL_HEADER = "x-evalbot-call"
 MOST_BYTES = 256 * 2**20
@@ -35,6 +37,8 @@ class Route:
     address: str
     shared: bool
     """False for a server that is part of the checkout."""
+    keys: Collection[str]
+    """The values of the side's variables, among which a request's key should be."""
     adds_version: bool
     """Anthropic's clients disagree on whether its address ends in `/v1`."""
 
@@ -47,6 +51,10 @@ class Forwarded(NamedTuple):
     """0 if the server could not be reached, or broke off."""
     body: bytes
     content_type: str = ""
+    first: float = 0.0
+    """The seconds until it began."""
+    delivered: bool = True
+    """False if the app hung up before its end."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class Listener:
         """Send a request on, and pass the reply back as it arrives. `amended` is its body, asking for the usage too."""
         request, address = incoming.request, incoming.route.address
         query = request.rel_url.raw_query_string
-        response, body = None, bytearray()
+        response, body, began = None, bytearray(), time.perf_counter()
         try:
             async with self._client.request(
                 request.method,
@@ -112,14 +120,15 @@ class Listener:
             ) as upstream:
                 if amended and upstream.status in (400, 422):  # an older server knows no such option
                     return await self.forward(incoming)
-                kind = upstream.headers.get("content-type", "")
+                kind, first = upstream.headers.get("content-type", ""), time.perf_counter() - began
                 if upstream.content_length is not None and "event-stream" not in kind:
                     whole = await upstream.read()
                     reply = web.Response(body=whole, status=upstream.status, headers=_passed_on(upstream.headers))
-                    return Forwarded(await sent(request, reply), upstream.status, whole, kind)
+                    delivered = await _send(request, reply, b"", last=True)
+                    return Forwarded(reply, upstream.status, whole, kind, first, delivered)
                 response = web.StreamResponse(status=upstream.status, headers=_passed_on(upstream.headers))
-                await _relay(request, response, upstream.content, body, hide_usage=bool(amended))
-                return Forwarded(response, upstream.status, bytes(body), kind)
+                delivered = await _relay(request, response, upstream.content, body, hide_usage=bool(amended))
+                return Forwarded(response, upstream.status, bytes(body), kind, first, delivered)
         except (aiohttp.ClientError, TimeoutError) as error:
             if response is None:
                 response = refusal(502, f"evalbot's proxy could not reach the model ({type(error).__name__}).")
@@ -148,12 +157,13 @@ def refusal(status: int, message: str) -> web.Response:
     return web.json_response(error, status=status, headers={"x-should-retry": str(status >= 500).lower()})
 
 
-async def sent(request: web.BaseRequest, response: web.Response) -> web.Response:
-    """Send it now, so that the app does not wait for the book-keeping."""
+async def _send(request: web.BaseRequest, response: web.StreamResponse, data: bytes, last: bool = False) -> bool:
+    """At once, so that the app does not wait for the book-keeping. Returns whether the app was still there."""
     with suppress(ConnectionError):
         await response.prepare(request)
-        await response.write_eof()
-    return response
+        await (response.write_eof(data) if last else response.write(data))
+        return True
+    return False
 
 
 def _passed_on(headers: Mapping[str, str]) -> list[tuple[str, str]]:
@@ -166,23 +176,19 @@ async def _relay(
     source: aiohttp.StreamReader,
     seen: bytearray,
     hide_usage: bool,
-) -> None:
-    """A reply is paid for in full, so it is read to its end even if the app hangs up."""
-
-    async def send(data: bytes) -> None:
-        with suppress(ConnectionError):
-            await response.prepare(request)
-            await response.write(data)
-
-    held = b""
+) -> bool:
+    """A reply is paid for in full, so it is read to its end even if the app hangs up. Returns whether it stayed."""
+    held, delivered = b"", True
     async for chunk in source.iter_any():
         seen += chunk
         if len(seen) > MOST_BYTES:
             raise aiohttp.ClientPayloadError
         if hide_usage:
             chunk, held = _without_usage(held + chunk)
-        await send(chunk)
-    await send(held)
+        # Some clients leave as soon as they have the last event that says something.
+        delivered &= await _send(request, response, chunk) or chunk.strip() in (b"", b"data: [DONE]")
+    await _send(request, response, held)
+    return delivered
 
 
 def _without_usage(data: bytes) -> tuple[bytes, bytes]:
@@ -191,7 +197,16 @@ def _without_usage(data: bytes) -> tuple[bytes, bytes]:
     return b"".join(event + b"\n\n" for event in events if not is_only_usage(event)), rest
 
 
-def replayed(body: bytes, content_type: str, hide_usage: bool) -> web.Response:
-    return web.Response(
-        body=b"".join(_without_usage(body)) if hide_usage else body, headers={"content-type": content_type}
-    )
+async def replay(incoming: Incoming, recording: Recording, began: float, hide_usage: bool) -> web.StreamResponse:
+    """At the pace at which it was recorded, or a change to the app's time-outs would go unseen."""
+    body, headers = recording.body, {"content-type": recording.content_type}
+    if "event-stream" not in recording.content_type:
+        await asyncio.sleep(began + recording.seconds - time.perf_counter())
+        return web.Response(body=body, headers=headers)
+    *events, rest = EVENT_END.split(body)
+    pieces = [event + b"\n\n" for event in events if not (hide_usage and is_only_usage(event))] + [rest]
+    response, step = web.StreamResponse(headers=headers), (recording.seconds - recording.first) / len(pieces)
+    for number, piece in enumerate(pieces):
+        await asyncio.sleep(began + recording.first + number * step - time.perf_counter())
+        await _send(incoming.request, response, piece)
+    return response
