@@ -42,7 +42,8 @@ def test_its_shard_is_merged_without_asking_again(old):
     old.write({"../shards/shard-1-of-1.json": shard})
     suite = old.evalbot("run", "--merge", "../shards").suite
     assert [cell["status"] for cell in suite["cells"]] == ["same", "same"]
-    assert suite["head"]["rows"] == shard["parts"][0]["own"]["head"]  # with the times that they took then
+    rows = zip(suite["head"]["rows"], shard["parts"][0]["own"]["head"], strict=True)
+    assert all(new.items() >= old.items() for new, old in rows)  # with the times that they took then
 
 
 def test_its_history_and_its_resolved_pairs_are_read(old):

@@ -130,7 +130,7 @@ def test_the_workflow_fits_the_repository(project):
     assert "OWNER" not in started(project.write({"go.mod": ""}), action="acme/gate@v2")
     written = yaml.safe_load(read(project, WORKFLOW))
     assert written[True]["push"] == {"branches": ["trunk"]}
-    assert written["jobs"]["eval"]["steps"][1]["uses"] == "acme/gate/host@v2"
+    assert written["jobs"]["eval"]["steps"][2]["uses"] == "acme/gate/host@v2"
     assert written["jobs"]["command"]["steps"] == [{"uses": "acme/gate@v2"}]
 
 
