@@ -62,7 +62,7 @@ class Metering:
         if not self.meter:
             return await work(), None
         result, batch = await self.meter.watch(work, calls)
-        if not any(tab.requests or tab.failed for tab in (*batch.all, *self.meter.planned)):
+        if self.meter.bypassed(batch):
             self._gateway.warn(_BYPASSED)
         if failed := batch.untied_failures:
             raise Unmeasured(f"{counted(len(failed), 'model call')} of the {self._side} failed for good. {failed[0]}.")
@@ -74,7 +74,7 @@ class Metering:
             return list(map(_answer, await self._reported(answer, calls, advance)))
         replies, batch = await self.watched(partial(answer, calls, advance), calls)
         assert batch
-        if not any(tab.requests or tab.failed for tab in (*batch.all, *meter.planned)):
+        if meter.bypassed(batch):
             return [_answer(replace(r, usage=self._gateway.reported(r.output, r.beside))) for r in replies]
         if not calls[0].fresh:
             self._gateway.remember(

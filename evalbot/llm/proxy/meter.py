@@ -112,6 +112,10 @@ class Meter:
         """The calls of the planned run, with those of the first start."""
         return [tab for tabs in self._planned.values() for tab in tabs]
 
+    def bypassed(self, batch: Batch) -> bool:
+        """Whether no call came through, in this batch or in the planned run."""
+        return not any(tab.requests or tab.failed for tab in (*batch.all, *self.planned))
+
     def next_turn(self, number: int) -> None:
         """Both sides of a round of re-runs get one number, and share its draw. The planned run has 0."""
         self._round, self._loading = number, defaultdict(self._untied)
