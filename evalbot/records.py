@@ -4,7 +4,7 @@ Every string here may come from a user, a model or a fork, so whoever shows one 
 are plain sentences with names between backticks.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -24,6 +24,8 @@ COST, TOKENS, MODEL_CALLS = "cost", "tokens", "model_calls"
 """The metrics of what each answer took, without its judging. They have cells only where a rule names them."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
+Scoresheet = Mapping[tuple[str | None, str], Mapping[str, float]]
+"""One run's scores: by variant and metric, each case's mean over its repeats."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

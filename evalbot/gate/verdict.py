@@ -16,7 +16,21 @@ from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
-from evalbot.records import Alarm, Breach, Case, Cell, Change, Finding, Metric, Row, Run, Variant, Verdict, worst
+from evalbot.records import (
+    Alarm,
+    Breach,
+    Case,
+    Cell,
+    Change,
+    Finding,
+    Metric,
+    Row,
+    Run,
+    Scoresheet,
+    Variant,
+    Verdict,
+    worst,
+)
 
 NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
 _STANDING = ("regressed", "unconfirmed")
@@ -37,6 +51,8 @@ class Evidence:
     """The cells, by metric and category, that a tier or a filter leaves out. No rule applies to them."""
     due: Collection[str] | None = None
     """The cases that the base is meant to have a score for. By default all, or with a baseline for a base, none."""
+    history: Sequence[Scoresheet] = ()
+    """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
 
 
 @dataclass(frozen=True, slots=True)
