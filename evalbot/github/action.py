@@ -2,7 +2,7 @@
 
 import os
 
-from evalbot.github import baseline_pr, commands, events, forks, outcome, pull_request, tracking, workspace
+from evalbot.github import baseline_pr, commands, events, forks, history, outcome, pull_request, tracking, workspace
 from evalbot.github.client import Client
 from evalbot.github.settings import Settings, read_settings
 
@@ -22,16 +22,18 @@ def _do(job: events.Job, settings: Settings, client: Client) -> int:
         job = events.Nothing("only a comparison is split into shards, so this event is left to the job that merges")
     match job:
         case events.PullRequest() | events.MergeGroup():
-            with workspace.with_token(settings):
+            with workspace.with_token(settings), history.fetched(settings):
                 return pull_request.judge(job, settings, client)
         case events.Command():
             return commands.obey(job, settings, client)
         case events.FinishedRun():
             return forks.relay(job, settings, client)
         case events.Push():
-            return baseline_pr.update(job, settings, client)
+            with history.fetched(settings):
+                return baseline_pr.update(job, settings, client)
         case events.Scheduled():
-            return tracking.run(job, settings, client)
+            with history.fetched(settings):
+                return tracking.run(job, settings, client)
         case events.Nothing():
             outcome.say(settings, f"Nothing to do: {job.reason}.")
             return 0

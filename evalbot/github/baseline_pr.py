@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
-from evalbot.github import baseline_branch, baseline_words, outcome, workspace
+from evalbot.github import baseline_branch, baseline_words, history, outcome, workspace
 from evalbot.github.baseline_branch import Branch, NextCommit
 from evalbot.github.client import Client
 from evalbot.github.events import Push
@@ -118,7 +118,8 @@ class _Run:
     def _measure(self) -> None:
         def measure() -> Result:
             with reporter() as progress:
-                result, self.proposals = propose(self.settings.request(progress, self.job.after))
+                request = self.settings.request(progress, self.job.after)
+                result, self.proposals = propose(history.recording(request, self.settings))
                 return result
 
         self.proposals = []

@@ -37,6 +37,7 @@ class Settings:
     shard: Shard | None = None
     merge: str = ""
     """The folder of the shards' files, relative to the workspace."""
+    history: bool = False
 
     @property
     def slug(self) -> str:
@@ -49,7 +50,8 @@ class Settings:
 
     def request(self, progress: Progress, head_commit: str | None = None) -> Request:
         """A run that is started again draws fresh samples."""
-        return Request(self.workspace, self.suites, {}, progress, head_commit, fresh=self.run_attempt > 1)
+        fresh, history = self.run_attempt > 1, self.name if self.history else None
+        return Request(self.workspace, self.suites, {}, progress, head_commit, fresh=fresh, history=history)
 
     def url_of_run(self, run_id: int | str) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id}"
@@ -70,6 +72,11 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         if not env[key].isdecimal():
             raise Invalid(f"`{key}` is not a whole number. Leave it as the runner sets it.")
         return int(env[key])
+
+    def flag(name: str) -> bool:
+        if given(name).lower() not in ("", "true", "false"):
+            raise Invalid(f"The `{name}` input must be `true` or `false`.")
+        return given(name).lower() == "true"
 
     def path(key: str) -> Path | None:
         return Path(env[key]) if env.get(key) else None
@@ -96,6 +103,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         summary_path=path("GITHUB_STEP_SUMMARY"),
         shard=Shard.parse(given("shard")) if given("shard") else None,
         merge=given("merge"),
+        history=flag("history"),
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from evalbot.github import outcome, workspace
+from evalbot.github import history, outcome, workspace
 from evalbot.github.client import Client
 from evalbot.github.events import Scheduled
 from evalbot.github.outcome import Outcome
@@ -20,7 +20,7 @@ _ROOM = 1_000
 
 
 def run(job: Scheduled, settings: Settings, client: Client) -> int:
-    done = outcome.attempt(lambda: _measure(settings))
+    done = outcome.attempt(lambda: _measure(job, settings))
     outcome.report(done, settings)
     if job.default_branch and settings.ref != f"refs/heads/{job.default_branch}":
         outcome.say(settings, f"The tracking issue follows `{job.default_branch}`, so this run leaves it alone.")
@@ -30,10 +30,11 @@ def run(job: Scheduled, settings: Settings, client: Client) -> int:
     return done.exit_code
 
 
-def _measure(settings: Settings) -> Result:
+def _measure(job: Scheduled, settings: Settings) -> Result:
     workspace.checked_out(settings.workspace)
     with reporter() as progress:
-        return flow.run(replace(settings.request(progress), fresh=True))  # a cached reply would hide a changed model
+        request = history.recording(settings.request(progress), settings, job.default_branch)
+        return flow.run(replace(request, fresh=True))  # a cached reply would hide a changed model
 
 
 def _track(done: Outcome, settings: Settings, repository: Repository) -> None:

@@ -30,6 +30,7 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
 
 def carry_out(request: Request, plans: Plans) -> Result:
     work = [(plan, Answers(plan.sides)) for plan in plans.each]
+    suites = [plan.suite for plan in plans.each]
     if request.merge:
         from evalbot.pipeline.merge import with_shards
 
@@ -45,6 +46,11 @@ def carry_out(request: Request, plans: Plans) -> Result:
             history.remember(plans.head.root, result)
     except (OSError, Unmeasured) as error:
         request.progress.say(f"This run is not in the history: {error}")
+    if request.record and not plans.base:
+        from evalbot.pipeline.recording import keep
+
+        for suite, measured in zip(suites, result.suites, strict=True):
+            keep(request, suite, measured)
     return result
 
 

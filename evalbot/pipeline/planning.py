@@ -91,7 +91,7 @@ def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, C
         suite.root,
         suite.spec.prices,
         suite.spec.budget,
-        fresh=request.fresh,
+        fresh=request.fresh or request.record,
         dry=request.dry,
         proxy=_proxy_of(suite, base[0] if base else suite),
     )

@@ -52,6 +52,12 @@ class Request:
     """The run may become the baseline."""
     dry: bool = False
     """No model is called. What each call would cost is counted."""
+    history: str | None = ""
+    """Whose recorded runs to use: an action's `name`, or if empty the usual or only one's. None uses none."""
+    record: bool = False
+    """Add a `run` to those. Its answers are then fresh."""
+    warn: Callable[[str], None] | None = None
+    """Tells of a failure that leaves the verdict alone. By default `progress` does."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self) -> list[Suite]:

@@ -25,9 +25,12 @@ class GitError(Unmeasured):
     pass
 
 
-def git(root: Path, *args: str, env: Variables | None = None, stdin: Iterable[str] = ()) -> str:
-    """What git prints. It never prompts, and never refreshes the user's index. Each of `stdin` ends in a NUL."""
-    return _run(root, args, {**_location(root), **(env or {})}, "".join(f"{item}\0" for item in stdin))
+def git(root: Path, *args: str, env: Variables | None = None, stdin: Iterable[str] = (), text: str = "") -> str:
+    """What git prints. It never prompts, and never refreshes the user's index.
+
+    It reads each of `stdin` with a NUL at its end, or else `text`.
+    """
+    return _run(root, args, {**_location(root), **(env or {})}, "".join(f"{item}\0" for item in stdin) or text)
 
 
 def ask(root: Path, *args: str, env: Variables | None = None) -> str | None:

@@ -16,7 +16,7 @@ from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
 
 FORMAT = 1
-_DECIMALS = 10  # finer than the gate's epsilon
+DECIMALS = 10  # finer than the gate's epsilon
 
 
 @dataclass(slots=True)
@@ -45,7 +45,7 @@ class Baseline:
             label, name = column.variant.label, column.metric.name
             for case, value in column.head.values.items():
                 line = lines.setdefault((case, label or ""), Blessed(case, hashes[case], {}, label))
-                line.scores[name] = round(value, _DECIMALS)
+                line.scores[name] = round(value, DECIMALS)
                 if case in column.head.weights:
                     line.weights = {**(line.weights or {}), name: column.head.weights[case]}
         scorers = {metric.name: metric.fingerprint for metric in metrics}

@@ -1,0 +1,39 @@
+"""Decides whether a run joins the default branch's history. Failing to record it never costs the verdict."""
+
+from evalbot.errors import EvalbotError, gist
+from evalbot.pipeline.request import Request
+from evalbot.process.git import GitError
+from evalbot.records import SuiteResult
+from evalbot.store.branch import BRANCH
+from evalbot.store.runs import DEFAULT_NAME, record
+from evalbot.suite.model import Suite
+
+_NO_ACCESS = (
+    f"Check that `origin` takes a forced push to `{BRANCH}`: a workflow's job needs `contents: write`, "
+    "and no rule may protect that branch."
+)
+
+
+def keep(request: Request, suite: Suite, result: SuiteResult) -> None:
+    if not (refusal := _refusal(request, suite, result)):
+        try:
+            branch = record(suite, result, request.history or DEFAULT_NAME)
+            request.progress.say(f"Recorded this run of `{suite.name}` on `{branch}`.")
+            return
+        except GitError as error:
+            refusal = f"{error.message} {_NO_ACCESS}\n{error.detail or ''}".strip()
+        except EvalbotError as error:
+            refusal = gist(error)
+    (request.warn or request.progress.say)(f"This run of `{suite.name}` was not recorded. {refusal}")
+
+
+def _refusal(request: Request, suite: Suite, result: SuiteResult) -> str | None:
+    if result.verdict == "error" or not result.cells:
+        return "It was not measured."
+    if suite.whole:
+        return "It is only a part of the suite. Record a run of the whole."
+    if suite.overridden:
+        return "With `--set`, its scores are not those of the commit. Record a run without it."
+    if result.reused:
+        return "The shards took replies from the cache, which are no new evidence. Give each shard `--record` too."
+    return None

@@ -1,0 +1,119 @@
+"""One suite's file on the branch `evalbot-data`: the per-case scores of its recent runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Self
+
+from pydantic import Field, StrictFloat, StrictInt, ValidationError
+from pydantic_core import from_json, to_json
+
+from evalbot.errors import Invalid, Unmeasured
+from evalbot.files import limits
+from evalbot.files.validation import adapter
+from evalbot.records import EPSILON
+
+FORMAT = 1
+MOST_RUNS = 100
+MOST_BYTES = 16 * 2**20
+
+Sha = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
+Score = Annotated[StrictInt | StrictFloat, Field(union_mode="left_to_right")]
+
+
+class Newer(Invalid):
+    """The file is a newer evalbot's, so it is neither read nor replaced."""
+
+
+@dataclass(slots=True)
+class Series:
+    """One run's scores on one variant and metric."""
+
+    variant: str | None
+    settings: str
+    """A hash of the variant's."""
+    metric: str
+    scorer: str
+    """Its fingerprint."""
+    low: float | None
+    high: float | None
+    scores: list[Score | None]
+    """In the order of the file's cases. It may end early."""
+
+    def in_range(self) -> bool:
+        low = -limits.SCORE if self.low is None else self.low
+        high = limits.SCORE if self.high is None else self.high
+        return all(score is None or low - EPSILON <= score <= high + EPSILON for score in set(self.scores))
+
+
+@dataclass(slots=True)
+class Logged:
+    id: str
+    """Tells two equal runs apart, and one run that is written twice."""
+    at: str
+    commit: Sha
+    parents: tuple[Sha, ...]
+    committed: StrictInt
+    series: list[Series]
+
+
+@dataclass(slots=True, kw_only=True)
+class RunLog:
+    format: int = FORMAT
+    cases: list[tuple[str, str]] = field(default_factory=list)
+    """Each one's id and hash. A case that was edited is there once for each version."""
+    runs: list[Logged] = field(default_factory=list)
+    """In the order in which they were recorded."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises `Invalid` with the end of a sentence about the file. That holds none of the file's own text."""
+        try:
+            data = from_json(text.encode(), allow_inf_nan=False)
+        except ValueError:
+            raise Invalid("is not valid JSON") from None
+        if not isinstance(data, dict) or type(data.get("format")) is not int:
+            raise Invalid("has no `format` number")
+        if data["format"] > FORMAT:
+            raise Newer("is from a newer evalbot")
+        try:
+            log = adapter(cls).validate_python({"cases": None, "runs": None, **data})
+        except ValidationError:
+            raise Invalid("lacks a value, or has one of the wrong type") from None
+        if not all(len(each.scores) <= len(log.cases) and each.in_range() for run in log.runs for each in run.series):
+            raise Invalid("has a score that is out of range, or of no case")
+        return log
+
+    def text_with(self, run: Logged, cases: Sequence[tuple[str, str]]) -> str:
+        """The file with one more run, whose scores are in the order of `cases`. The oldest runs make room."""
+        earlier = [each for each in self.runs if each.id != run.id][1 - MOST_RUNS :]
+        while True:
+            used = {
+                self.cases[place]
+                for each in earlier
+                for series in each.series
+                for place, score in enumerate(series.scores)
+                if score is not None
+            }
+            # The cases keep their places, so the earlier runs seldom need to be rearranged.
+            used.update(cases)
+            kept = [case for case in dict.fromkeys([*self.cases, *cases]) if case in used]
+            runs = [*_rearranged(earlier, self.cases, kept), *_rearranged([run], cases, kept)]
+            text = to_json(RunLog(cases=kept, runs=runs), ensure_ascii=True) + b"\n"
+            if (excess := len(text) - MOST_BYTES) <= 0:
+                return text.decode()
+            if not earlier:
+                raise Unmeasured(f"Its scores alone take over {MOST_BYTES >> 20} MiB. Split the suite.")
+            earlier = earlier[max(1, excess * len(runs) // len(text)) :]
+
+
+def _rearranged(runs: list[Logged], old: Sequence[tuple[str, str]], new: list[tuple[str, str]]) -> list[Logged]:
+    if new[: len(old)] == old:
+        return runs
+    before = {case: place for place, case in enumerate(old)}
+    places = [before.get(case, len(old)) for case in new]
+
+    def moved(series: Series) -> Series:
+        padded = series.scores + [None] * (len(old) + 1 - len(series.scores))
+        return replace(series, scores=[padded[place] for place in places])
+
+    return [replace(run, series=list(map(moved, run.series))) for run in runs]

@@ -1,0 +1,156 @@
+"""The default branch's recent runs, case by case: recording one, and reading those that still count."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import quote, unquote
+
+from evalbot.errors import Invalid, Unmeasured
+from evalbot.files.values import digest
+from evalbot.gate.columns import columns
+from evalbot.process.git import GitError, top_of
+from evalbot.records import Case, Metric, Scoresheet, SuiteResult, Variant
+from evalbot.store.ancestry import Commit, commits_to, lineage
+from evalbot.store.baseline import DECIMALS, case_hash
+from evalbot.store.branch import BRANCH, Snapshot, rewrite, snapshot
+from evalbot.store.run_log import MOST_BYTES, Logged, Newer, RunLog, Series
+from evalbot.suite.model import Suite
+
+DEFAULT_NAME = "evalbot"
+"""That of an action without a `name`. The command line records under it too."""
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedRun:
+    commit: str
+    at: str
+    """When it was recorded, as in `2026-01-31T12:00:00Z`."""
+    scores: Scoresheet
+
+
+@dataclass(frozen=True)
+class History:
+    """One suite's runs that lead up to a commit, oldest first. Those of one commit are in the order of recording."""
+
+    cases: Sequence[tuple[str, str]] = ()
+    runs: Sequence[Logged] = ()
+
+    def counting(
+        self, cases: Sequence[Case], metrics: Sequence[Metric], variants: Sequence[Variant], last: int | None = None
+    ) -> list[RecordedRun]:
+        """The runs, less what was measured on other cases, by other scorers or with other settings of a variant."""
+        today = {(case.id, case_hash(case)) for case in cases if not case.at_most}
+        ids = [case[0] if case in today else None for case in self.cases]
+        scorers = {(metric.name, metric.fingerprint, metric.low, metric.high) for metric in metrics}
+        settings = {variant.label: digest(variant.settings, 8) for variant in variants}
+        found: list[RecordedRun] = []
+        for run in reversed(self.runs):
+            only = len(variants) == len({each.variant for each in run.series}) == 1  # it may go by another label
+            sheet = {}
+            for each in run.series:
+                label = variants[0].label if only else each.variant
+                if (each.metric, each.scorer, each.low, each.high) in scorers and settings.get(label) == each.settings:
+                    pairs = zip(ids, each.scores, strict=False)
+                    if scores := {case: float(s) for case, s in pairs if case is not None and s is not None}:
+                        sheet[label, each.metric] = scores
+            if sheet:
+                found.append(RecordedRun(run.commit, run.at, sheet))
+            if len(found) == last:
+                break
+        return found[::-1]
+
+
+def recorded_runs(
+    suite: Suite, commit: str, cases: Sequence[Case], metrics: Sequence[Metric], name: str = DEFAULT_NAME
+) -> list[RecordedRun]:
+    """Every run up to `commit` that counts for these cases and metrics, oldest first. Damage gives none."""
+    try:
+        branch = snapshot(suite.root)
+        history = history_of(branch, files_of(branch, suite).get(name), commit) if branch else History()
+    except (Invalid, GitError):
+        return []
+    return history.counting(cases, metrics, variants_of(suite, history))
+
+
+def variants_of(suite: Suite, history: History) -> list[Variant]:
+    """Only a run tells those of another eval tool."""
+    if suite.tool and history.runs:
+        return [Variant(label) for label in dict.fromkeys(each.variant for each in history.runs[-1].series)]
+    return suite.variants
+
+
+def files_of(branch: Snapshot, suite: Suite) -> dict[str, str]:
+    """By the `name` of each action that recorded the suite, its file."""
+    start = _file(suite, "").removesuffix(".json")
+    return {
+        unquote(file[len(start) :].removesuffix(".json")): file for file in branch.names() if file.startswith(start)
+    }
+
+
+def history_of(branch: Snapshot, file: str | None, commit: str) -> History:
+    """Raises `Invalid` if the file is damaged."""
+    if file is None:
+        return History()
+    log = _read(branch, file)
+    recorded = {run.commit: Commit(run.parents, run.committed) for run in log.runs}
+    places = {sha: place for place, sha in enumerate(lineage(commit, commits_to(branch.root, commit), recorded))}
+    runs = sorted((run for run in log.runs if run.commit in places), key=lambda run: places[run.commit])
+    return History(log.cases, runs)
+
+
+def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
+    """Add a result's planned run, whose answers must all be fresh. Returns the branch's name, or raises `Unmeasured`.
+
+    An error counts as it does in the gate. Hard negatives are left out, and so are the metrics of no scorer.
+    """
+    commit = result.head.commit or ""
+    if not (made := commits_to(suite.root, commit, most=1).get(commit)):
+        raise Unmeasured("It is of no commit. Commit the project to git first.")
+    cases = [(case.id, case_hash(case)) for case in result.cases if not case.at_most]
+    settings = {variant.label: variant.settings for variant in suite.variants}
+    variants = [Variant(label) for label in dict.fromkeys(row.variant for row in result.head.rows)]
+    series = []
+    for column in columns(
+        variants, [metric for metric in result.metrics if metric.fingerprint], result.head, None, None
+    ):
+        label, metric = column.variant.label, column.metric
+        scores = [_short(column.head.values.get(case)) for case, _ in cases]
+        hashed = digest(settings.get(label, {}), 8)
+        series.append(Series(label, hashed, metric.name, metric.fingerprint, metric.low, metric.high, scores))
+    at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    run = Logged(os.urandom(6).hex(), at, commit, made.parents, made.time, [s for s in series if s.in_range()])
+    file = _file(suite, name)
+
+    def with_run(branch: Snapshot | None) -> str:
+        try:
+            log = _read(branch, file) if branch and file in branch.names() else RunLog()
+        except Newer as error:
+            raise Unmeasured(error.message) from None
+        except Invalid:
+            log = RunLog()
+        return log.text_with(run, cases)
+
+    return rewrite(suite.root, file, with_run)
+
+
+def _read(branch: Snapshot, file: str) -> RunLog:
+    try:
+        if branch.size(file) > MOST_BYTES:
+            raise Invalid(f"is over the limit of {MOST_BYTES >> 20} MiB")
+        return RunLog.parse(branch.text(file))
+    except Invalid as error:
+        fix = "Upgrade to use it." if isinstance(error, Newer) else "The next recorded run starts it anew."
+        raise type(error)(f"`{file}` on `{BRANCH}` {error.message}. {fix}") from None
+
+
+def _file(suite: Suite, name: str) -> str:
+    """As in `evals+support@evalbot.json`: the suite's folder from the repository's top, and the action's name."""
+    folder = os.path.relpath(suite.folder, top_of(suite.root)).replace(os.sep, "/")
+    return f"{quote(os.fsencode(folder)).replace('/', '+')}@{quote(name, safe='')}.json"
+
+
+def _short(score: float | None) -> float | None:
+    if score is None:
+        return None
+    return int(score) if score % 1 == 0 and abs(score) < 2**53 else round(score, DECIMALS)
