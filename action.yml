@@ -23,6 +23,9 @@ inputs:
   merge:
     description: The folder that holds every shard's file. The job gives the verdict on them all.
     default: ""
+  history:
+    description: If true, reads recent per-case scores from the branch evalbot-data, and on the default branch adds to them (contents write).
+    default: "false"
 
 outputs:
   verdict:

@@ -23,6 +23,9 @@ inputs:
   merge:
     description: The folder that holds every shard's file. The job gives the verdict on them all.
     default: ""
+  history:
+    description: If true, reads recent per-case scores from the branch evalbot-data, and on the default branch adds to them (contents write).
+    default: "false"
 
 outputs:
   verdict:
@@ -53,6 +56,7 @@ runs:
         INPUT_NAME: ${{ inputs.name }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
+        INPUT_HISTORY: ${{ inputs.history }}
         EVALBOT_HOST_PYTHON: ${{ steps.install.outputs.python }}
       # Without exec, a cancelled job's signal would stop at the shell and `stop` would not run.
       run: exec "$EVALBOT_HOST_PYTHON" -I -m evalbot action

@@ -92,6 +92,7 @@ def judge_suites(
     dry: bool,
     shard: str | None,
     merge: Path | None,
+    record: bool = False,
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow
@@ -104,6 +105,10 @@ def judge_suites(
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
             part = tier or (WHOLE_TIER if only.selects else None)
+            if record:
+                from evalbot.pipeline.recording import if_of_default_branch
+
+                request = if_of_default_branch(request)
             yield replace(request, tier=part, only=only, merge=merge)
 
     def work() -> "Result":

@@ -8,6 +8,7 @@ from functools import partial
 from evalbot.github import outcome, workspace
 from evalbot.github.settings import Settings
 from evalbot.pipeline.request import Request
+from evalbot.process.git import commit_of
 from evalbot.store import branch
 
 
@@ -25,6 +26,10 @@ def fetched(settings: Settings) -> Iterator[None]:
 
 def recording(request: Request, settings: Settings, default_branch: str | None = None) -> Request:
     """Give `default_branch` where the job may be on another, whose runs are not recorded."""
-    elsewhere = default_branch and settings.ref != f"refs/heads/{default_branch}"
+    if not settings.history or (default_branch and settings.ref != f"refs/heads/{default_branch}"):
+        return request
     warn = partial(outcome.annotate, "warning", settings.name)
-    return replace(request, record=settings.history and not elsewhere, warn=warn)
+    if settings.sha and commit_of(settings.workspace, "HEAD") != settings.sha:
+        warn("This run is not recorded, since the checkout is not at the event's commit. Remove `ref` from its step.")
+        return request
+    return replace(request, record=True, warn=warn)

@@ -8,7 +8,7 @@ from evalbot.files.values import canonical
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.verdict import Comparison, Evidence, Remark
 from evalbot.pipeline.plan import Plan
-from evalbot.records import Finding, Row
+from evalbot.records import Finding, Row, Scoresheet
 from evalbot.running.answers import Answers
 from evalbot.running.observer import Observed
 from evalbot.running.yardstick import Yardstick
@@ -16,6 +16,7 @@ from evalbot.store.baseline import Baseline
 from evalbot.suite.tiers import skipped
 
 _NAMED = 5
+_RECENT_RUNS = 20
 
 
 def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]]) -> Evidence:
@@ -36,6 +37,7 @@ def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]])
         baseline if base else None,
         skipped(yardstick.suite, metrics),
         _due(plan, yardstick),
+        history=_history(plan, yardstick),
     )
 
 
@@ -55,6 +57,14 @@ def remarks_on(
         yield from _no_base(plan, answers, rows.get(BASE, ()), evidence, keys)
         yield from _stale(evidence, plan.baseline, whole=not yardstick.suite.whole) if plan.baseline else ()
     yield from yardstick.inspect(evidence.head.rows, comparison.reruns.rows[0])
+
+
+def _history(plan: Plan, yardstick: Yardstick) -> list[Scoresheet]:
+    """It tells how the base behaves, so it is the base's variants that must be as they were."""
+    if not plan.history:
+        return []
+    variants = (plan.base or plan.head).variants
+    return [run.scores for run in plan.history.counting(yardstick.cases, yardstick.metrics, variants, _RECENT_RUNS)]
 
 
 def _due(plan: Plan, yardstick: Yardstick) -> set[str]:

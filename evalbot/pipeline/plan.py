@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from evalbot.calls import Call
 from evalbot.errors import EvalbotError
@@ -13,6 +14,9 @@ from evalbot.store.baseline import Baseline
 from evalbot.suite.differences import Difference
 from evalbot.suite.model import Suite
 
+if TYPE_CHECKING:
+    from evalbot.store.runs import History
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -22,6 +26,8 @@ class Plan:
     base_yardstick: Yardstick | None = None
     """It applies too, if the head's could hide what it would find."""
     baseline: Baseline | None = None
+    history: "History | None" = None
+    """The default branch's recorded runs, up to the base or else the head."""
     base_failure: EvalbotError | None = None
     """Why there is no base, though the base's commit has the suite."""
     skipped: str | None = None

@@ -19,7 +19,7 @@ from evalbot.pipeline.edits import edits, guarded, unmatched
 from evalbot.pipeline.paths import removed_files, skip_reason
 from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.request import Request
-from evalbot.process.git import top_of
+from evalbot.process.git import GitError, top_of
 from evalbot.process.scratch import scratch_folder
 from evalbot.records import Run, SuiteResult
 from evalbot.redaction import hide
@@ -30,6 +30,7 @@ from evalbot.running.revisions import head_of
 from evalbot.running.sides import LiveSide
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.baseline import read_baseline
+from evalbot.store.branch import BRANCH, snapshot
 from evalbot.suite.differences import differences, is_swap
 from evalbot.suite.folders import is_archon, suite_name
 from evalbot.suite.load import load
@@ -71,7 +72,8 @@ def planned(request: Request, commit: str | None, suites: Sequence[Suite] | None
     with working_tree(request) as head:
         if commit is None:
             suites = request.load() if suites is None else suites
-            yield Plans(head, None, [_against_baseline(request, suite, head) for suite in suites], [])
+            each = [_against_baseline(request, suite, head) for suite in suites]
+            yield Plans(head, None, _with_histories(request, each, head.commit), [])
             return
         base = Base(head, commit, lay_out(head.top, commit, head.scratch / BASE_FOLDER))
         suites, gone = request.load_since(base.root) if suites is None else (suites, [])
@@ -81,7 +83,7 @@ def planned(request: Request, commit: str | None, suites: Sequence[Suite] | None
             request.load()  # says which suite is not there
         for folder in [] if request.suites else base.left_out:
             absent.append(SuiteResult(suite_name(head.root, folder), "pass", skipped=_LEFT_OUT, head=Run(head.commit)))
-        yield Plans(head, commit, each, absent)
+        yield Plans(head, commit, _with_histories(request, each, commit), absent)
 
 
 def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, Checkout] | None = None) -> Plan:
@@ -210,6 +212,25 @@ def _with_baseline(plan: Plan, owner: Suite) -> Plan:
         return replace(plan, baseline=read_baseline(owner))
     except Invalid as error:
         return _noted(plan, f"The baseline was not used. {gist(error)}")
+
+
+def _with_histories(request: Request, plans: list[Plan], commit: str | None) -> list[Plan]:
+    """A history that cannot be read is as good as none."""
+    if request.history is None or request.dry or not commit or not (branch := snapshot(request.root)):
+        return plans
+    from evalbot.store.runs import DEFAULT_NAME, files_of, history_of
+
+    def with_history(plan: Plan) -> Plan:
+        try:
+            files = files_of(branch, plan.suite)
+            name = request.history or (next(iter(files)) if len(files) == 1 else DEFAULT_NAME)
+            return replace(plan, history=history_of(branch, files.get(name), commit))
+        except Invalid as error:
+            return _noted(plan, f"The history was not used. {gist(error)}")
+        except GitError:
+            return _noted(plan, f"The history was not used, since git could not read `{BRANCH}`. Fetch it again.")
+
+    return [plan if plan.skipped else with_history(plan) for plan in plans]
 
 
 def _noted(plan: Plan, *notes: str) -> Plan:

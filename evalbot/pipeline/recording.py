@@ -1,9 +1,12 @@
 """Decides whether a run joins the default branch's history. Failing to record it never costs the verdict."""
 
+from dataclasses import replace
+
 from evalbot.errors import EvalbotError, gist
 from evalbot.pipeline.request import Request
-from evalbot.process.git import GitError
+from evalbot.process.git import GitError, ask, commit_of
 from evalbot.records import SuiteResult
+from evalbot.running.revisions import default_branch
 from evalbot.store.branch import BRANCH
 from evalbot.store.runs import DEFAULT_NAME, record
 from evalbot.suite.model import Suite
@@ -12,6 +15,26 @@ _NO_ACCESS = (
     f"Check that `origin` takes a forced push to `{BRANCH}`: a workflow's job needs `contents: write`, "
     "and no rule may protect that branch."
 )
+
+
+def if_of_default_branch(request: Request) -> Request:
+    """The request that records, or the same with a warning. This comes before the run, which recording makes dearer."""
+    root = request.root
+    default, current = default_branch(root), ask(root, "branch", "--show-current")
+    if not commit_of(root, "HEAD"):
+        refusal = "There is no commit to record it for. Commit the project to git first."
+    elif ask(root, "status", "--porcelain", "--untracked-files=no"):
+        refusal = "The working tree has edits, so its scores are not those of a commit. Commit them first."
+    elif (
+        default
+        and current != default.removeprefix("origin/")
+        and ask(root, "merge-base", "--is-ancestor", "HEAD", default) is None
+    ):
+        refusal = f"The history is that of `{default}`, which lacks this commit. Record it once it is merged."
+    else:
+        return replace(request, record=True)
+    request.progress.say(f"This run will not be recorded. {refusal}")
+    return request
 
 
 def keep(request: Request, suite: Suite, result: SuiteResult) -> None:

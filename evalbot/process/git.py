@@ -13,6 +13,8 @@ from evalbot.errors import Unmeasured
 
 Variables = Mapping[str, str]
 
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}
+"""Without this a partial clone fetches whatever it is asked for and lacks, and a commit with all of its history."""
 _CALLERS_OWN = (
     *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"),
     *("GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"),
@@ -78,8 +80,7 @@ def commit_of(root: Path, ref: str, env: Variables | None = None) -> str | None:
 
 
 def has_commit(root: Path, sha: str, env: Variables | None = None) -> bool:
-    # Asked for a commit that it lacks, a partial clone would fetch it with all of its history.
-    return commit_of(root, sha, {**(env or {}), "GIT_NO_LAZY_FETCH": "1"}) is not None
+    return commit_of(root, sha, {**(env or {}), **OFFLINE}) is not None
 
 
 def top_of(root: Path) -> Path:

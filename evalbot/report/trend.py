@@ -49,6 +49,8 @@ def _move(old: Point, new: Point) -> str:
     change = after.value - before.value
     if earlier.cases != entry.cases or before.scorer != after.scorer:
         meaning = "the cases changed" if earlier.cases != entry.cases else "the scorer changed"
+    elif entry.commit and entry.commit == earlier.commit and not (entry.dirty or earlier.dirty):
+        meaning = "the same commit again"
     else:
         meaning = "better" if (change > 0) == (after.direction == "higher") else "worse"
     commits = "..".join(dict.fromkeys(map(_commit, (earlier, entry))))  # not every commit has a run

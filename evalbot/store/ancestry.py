@@ -1,12 +1,13 @@
 """Which commits lead up to another, also where a shallow checkout cannot tell all of it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from evalbot.process.git import ask, fields
+from evalbot.process.git import OFFLINE, GitError, ask, fields, git
 
-_DEPTH = 5000
+_DEPTH = 2000
 """The commits that git is asked for. Older ones are placed as those of a shallow checkout are."""
 
 
@@ -18,7 +19,7 @@ class Commit(NamedTuple):
 
 def commits_to(root: Path, tip: str, most: int = _DEPTH) -> dict[str, Commit]:
     """`tip` and its ancestors, as far as this checkout has them. A header names the parents even where it ends."""
-    listed = ask(root, "rev-list", "--header", f"--max-count={most}", tip, "--", env={"GIT_NO_LAZY_FETCH": "1"})
+    listed = ask(root, "rev-list", "--header", f"--max-count={most}", tip, "--", env=OFFLINE)
     commits = {}
     for text in fields(listed or ""):
         sha, *header = text.partition("\n\n")[0].split("\n")
@@ -26,6 +27,16 @@ def commits_to(root: Path, tip: str, most: int = _DEPTH) -> dict[str, Commit]:
         times = (line.split()[-2] for line in header if line.startswith("committer "))
         commits[sha] = Commit(parents, next((int(time) for time in times if time.isdecimal()), 0))
     return commits
+
+
+def elsewhere(root: Path, tip: str, commits: Iterable[str]) -> set[str]:
+    """Holds those of `commits` that are known not to lead up to `tip`."""
+    asked = "".join(f"{sha}\n" for sha in commits if re.fullmatch("[0-9a-f]{40,64}", sha))
+    try:
+        found = git(root, "rev-list", "--ignore-missing", "--stdin", f"^{tip}", "--", env=OFFLINE, text=asked).split()
+        return set() if found and git(root, "rev-parse", "--is-shallow-repository") == "true" else set(found)
+    except GitError:
+        return set()
 
 
 def lineage(tip: str, seen: Mapping[str, Commit], recorded: Mapping[str, Commit]) -> list[str]:

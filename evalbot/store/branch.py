@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalbot.errors import Unmeasured
-from evalbot.process.git import GitError, ask, commit_of, fetching, fields, git
+from evalbot.process.git import OFFLINE, GitError, ask, commit_of, fetching, fields, git
 
 BRANCH = "evalbot-data"
 _LOCAL, _TRACKING = f"refs/heads/{BRANCH}", f"refs/remotes/origin/{BRANCH}"
@@ -18,7 +18,6 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "evalbot"), ("EMAIL", "evalbot@users.noreply.invalid"))
 }
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}
 _FAILURES, _TRIES = 3, 50
 """A write gives up after this many tries in which no other writer got through, or after this many in all."""
 
@@ -48,7 +47,7 @@ class Snapshot:
         return self._git("cat-file", "-p", f"{self.commit}:{name}")
 
     def _git(self, *args: str) -> str:
-        return fetching(self.root, *args) if self.online else git(self.root, *args, env=_OFFLINE)
+        return fetching(self.root, *args) if self.online else git(self.root, *args, env=OFFLINE)
 
 
 def snapshot(root: Path) -> Snapshot | None:

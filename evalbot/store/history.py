@@ -1,7 +1,7 @@
 """The history of scored runs: one JSON line each, with the overall value of every metric."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -14,6 +14,7 @@ from evalbot.files.stored import read_stored_lines
 from evalbot.files.values import digest
 from evalbot.options import Number
 from evalbot.records import Result, SuiteResult, Verdict
+from evalbot.store.ancestry import commits_to, elsewhere, lineage
 from evalbot.suite.folders import HISTORY_FILE
 
 FORMAT = 1
@@ -100,5 +101,27 @@ def recent(root: Path, suite: str) -> list[Entry]:
     for path in (root / "evals" / suite / HISTORY_FILE, root / suite / HISTORY_FILE, local_path(root)):
         with suppress(Invalid, OSError):
             if entries := [each for each in read(root, path) if isinstance(each, Entry) and each.suite == suite]:
-                return entries[-RECENT:]
+                several = len({entry.commit for entry in entries}) > 1  # or git need not be asked
+                return (by_ancestry(root, entries) if several else entries)[-RECENT:]
     return []
+
+
+def by_ancestry(root: Path, entries: Sequence[Entry]) -> list[Entry]:
+    """The runs that lead up to HEAD, in the order of their commits. One that git cannot place follows the run before.
+
+    A run that goes back to an old commit is kept only if it is that commit's first, and has no edits.
+    """
+    commits = {entry.commit for entry in entries if entry.commit}
+    seen = commits_to(root, "HEAD") if commits else {}
+    if not seen:
+        return list(entries)
+    places = {sha: place for place, sha in enumerate(lineage(next(iter(seen)), seen, {}))}
+    apart = elsewhere(root, "HEAD", unplaced) if (unplaced := commits - places.keys()) else set()
+    kept, met, newest = list[tuple[int, Entry]](), set[int](), -1
+    for entry in (entry for entry in entries if entry.commit not in apart):
+        place = places.get(entry.commit or "", newest)
+        if place >= newest or not (entry.dirty or place in met):
+            kept.append((place, entry))
+        met.add(place)
+        newest = max(newest, place)
+    return [entry for _, entry in sorted(kept, key=lambda pair: pair[0])]

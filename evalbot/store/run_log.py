@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictFloat, StrictInt, ValidationError
 from pydantic_core import from_json, to_json
@@ -36,6 +36,8 @@ class Series:
     """Its fingerprint."""
     low: float | None
     high: float | None
+    direction: Literal["higher", "lower"]
+    pass_at: float | None
     scores: list[Score | None]
     """In the order of the file's cases. It may end early."""
 

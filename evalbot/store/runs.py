@@ -40,8 +40,33 @@ class History:
         self, cases: Sequence[Case], metrics: Sequence[Metric], variants: Sequence[Variant], last: int | None = None
     ) -> list[RecordedRun]:
         """The runs, less what was measured on other cases, by other scorers or with other settings of a variant."""
-        today = {(case.id, case_hash(case)) for case in cases if not case.at_most}
-        ids = [case[0] if case in today else None for case in self.cases]
+        return self._matching(set(_keys(cases)), metrics, variants, last)
+
+    def without_running(self, suite: Suite) -> tuple[list[RecordedRun], list[Metric]]:
+        """The runs that count, and their metrics. What only a run would tell is taken from the newest one."""
+        newest = self.runs[-1].series if self.runs else []
+        metrics = [
+            Metric(each.metric, each.low, each.high, each.direction, each.pass_at, each.scorer)
+            for each in newest
+            if suite.tool or each.scorer in suite.fingerprints.values()
+        ]
+        scored = (case for each in newest for case, s in zip(self.cases, each.scores, strict=False) if s is not None)
+        return self._matching(set(scored if suite.tool else _keys(suite.cases)), metrics, self.variants(suite)), metrics
+
+    def variants(self, suite: Suite) -> list[Variant]:
+        """Those of another eval tool are taken from the newest run."""
+        if suite.tool and self.runs:
+            return [Variant(label) for label in dict.fromkeys(each.variant for each in self.runs[-1].series)]
+        return suite.variants
+
+    def _matching(
+        self,
+        cases: set[tuple[str, str]],
+        metrics: Sequence[Metric],
+        variants: Sequence[Variant],
+        last: int | None = None,
+    ) -> list[RecordedRun]:
+        ids = [case[0] if case in cases else None for case in self.cases]
         scorers = {(metric.name, metric.fingerprint, metric.low, metric.high) for metric in metrics}
         settings = {variant.label: digest(variant.settings, 8) for variant in variants}
         found: list[RecordedRun] = []
@@ -70,14 +95,7 @@ def recorded_runs(
         history = history_of(branch, files_of(branch, suite).get(name), commit) if branch else History()
     except (Invalid, GitError):
         return []
-    return history.counting(cases, metrics, variants_of(suite, history))
-
-
-def variants_of(suite: Suite, history: History) -> list[Variant]:
-    """Only a run tells those of another eval tool."""
-    if suite.tool and history.runs:
-        return [Variant(label) for label in dict.fromkeys(each.variant for each in history.runs[-1].series)]
-    return suite.variants
+    return history.counting(cases, metrics, history.variants(suite))
 
 
 def files_of(branch: Snapshot, suite: Suite) -> dict[str, str]:
@@ -107,7 +125,7 @@ def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
     commit = result.head.commit or ""
     if not (made := commits_to(suite.root, commit, most=1).get(commit)):
         raise Unmeasured("It is of no commit. Commit the project to git first.")
-    cases = [(case.id, case_hash(case)) for case in result.cases if not case.at_most]
+    cases = _keys(result.cases)
     settings = {variant.label: variant.settings for variant in suite.variants}
     variants = [Variant(label) for label in dict.fromkeys(row.variant for row in result.head.rows)]
     series = []
@@ -116,8 +134,10 @@ def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
     ):
         label, metric = column.variant.label, column.metric
         scores = [_short(column.head.values.get(case)) for case, _ in cases]
-        hashed = digest(settings.get(label, {}), 8)
-        series.append(Series(label, hashed, metric.name, metric.fingerprint, metric.low, metric.high, scores))
+        reading = (metric.low, metric.high, metric.direction, metric.pass_at)
+        series.append(
+            Series(label, digest(settings.get(label, {}), 8), metric.name, metric.fingerprint, *reading, scores)
+        )
     at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     run = Logged(os.urandom(6).hex(), at, commit, made.parents, made.time, [s for s in series if s.in_range()])
     file = _file(suite, name)
@@ -148,6 +168,10 @@ def _file(suite: Suite, name: str) -> str:
     """As in `evals+support@evalbot.json`: the suite's folder from the repository's top, and the action's name."""
     folder = os.path.relpath(suite.folder, top_of(suite.root)).replace(os.sep, "/")
     return f"{quote(os.fsencode(folder)).replace('/', '+')}@{quote(name, safe='')}.json"
+
+
+def _keys(cases: Sequence[Case]) -> list[tuple[str, str]]:
+    return [(case.id, case_hash(case)) for case in cases if not case.at_most]
 
 
 def _short(score: float | None) -> float | None:

@@ -36,6 +36,8 @@ jobs:
           restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
         id: evalbot
+        with:
+          history: true # reads which cases are flaky on the default branch
       - uses: actions/cache/save@v6
         if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
         with:
@@ -69,7 +71,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30 # no concurrency group: GitHub would drop a waiting run, and its merge go unmeasured
     permissions:
-      contents: write # the baseline's branch
+      contents: write # the baseline's branch and the history's
       pull-requests: write # the baseline's pull request
     steps:
       - uses: actions/checkout@v7
@@ -81,6 +83,8 @@ jobs:
           key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
+        with:
+          history: true # records this run, for which it asks the models anew
       - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
         if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
         with:
@@ -95,7 +99,7 @@ jobs:
       group: evalbot-scheduled
       cancel-in-progress: false
     permissions:
-      contents: read # the checkout
+      contents: write # the checkout and the history's branch
       issues: write # the tracking issue
     steps:
       - uses: actions/checkout@v7
@@ -107,6 +111,8 @@ jobs:
           key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: evalbot-
       - uses: OWNER/evalbot@v1
+        with:
+          history: true # records this run, for which it asks the models anew
       - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
         if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
         with:

@@ -22,6 +22,7 @@ def test_inputs_are_read_in_both_spellings_and_secrets_are_not_shown(dash):
         ({"INPUT_GITHUB-TOKEN": ""}, "`github-token` input"),
         ({"INPUT_GITHUB-TOKEN": "two\nlines"}, "`github-token` input"),
         ({"INPUT_NAME": "../up"}, "`name` input"),
+        ({"INPUT_HISTORY": "yes"}, "`history` input must be `true` or `false`"),
         ({"INPUT_NAME": "a\nverdict=pass"}, "`name` input"),
     ],
 )

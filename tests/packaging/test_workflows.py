@@ -77,7 +77,15 @@ def test_an_action_passes(action):
 
 def test_both_actions_have_the_same_inputs_and_outputs():
     container, host = (yaml.safe_load((ROOT / name).read_text()) for name in ACTIONS)
-    assert list(container["inputs"]) == ["github-token", "anthropic-api-key", "suites", "name", "shard", "merge"]
+    assert list(container["inputs"]) == [
+        "github-token",
+        "anthropic-api-key",
+        "suites",
+        "name",
+        "shard",
+        "merge",
+        "history",
+    ]
     assert list(container["outputs"]) == ["verdict", "result", "comment-url"]
     assert host["inputs"] == container["inputs"]
     assert host["outputs"] == {

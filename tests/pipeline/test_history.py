@@ -34,3 +34,16 @@ def test_no_history_is_no_error(project):
 def test_joining_keeps_one_line_a_commit_and_whatever_is_not_ours():
     first, again, second = '{"commit": "a", "at": 1}\n', '{"commit": "a", "at": 2}\n', '{"commit": "b"}\n'
     assert joined(first + "note\n", first + again, second) == first + "note\n" + second
+
+
+def test_the_trend_follows_ancestry_and_not_the_order_of_runs(project):
+    old, _, new = project.commit(qa()), project.commit(), project.commit({"app.py": app(0)})
+    project.git("checkout", "-q", old)
+    aside = project.commit({"app.py": app(0, 1, 2)})
+    for commit in (new, old, aside, new, old):
+        project.git("checkout", "-q", commit)
+        project.evalbot("run")
+    project.git("checkout", "-q", "main")
+    _, trend, move, rest = project.evalbot("history").stdout.strip().splitlines()
+    assert (trend, move[14:]) == ("  equals  █▁▁  0.750", f"  {old[:7]}..{new[:7]}  1.000 → 0.750 (-0.250, worse)")
+    assert "Not shown: 2 runs" in rest

@@ -170,6 +170,10 @@ class FakeGitHub(FakeActions, FakeRepository):
         path = request.path.removeprefix(f"/{name}").removeprefix(".git")
         if path.startswith("/info/lfs/"):
             return lfs_backend(project.root, f"{self.url}/{name}.git/info/lfs/objects", request)
+        if "git-receive-pack" in (path[1:], request.query.get("service")):
+            account = next((each for token, each in self._accounts.items() if self.basic(token) == secret), None)
+            if not (account and "contents" in account.writes):
+                return refusal(403, "Write access to repository not granted.")
         return git_backend(project.root, path, request)
 
     @route("GET", "/user")

@@ -80,7 +80,7 @@ def page(url, request, items):
 
 
 def git_backend(root, path, request):
-    """Serves a fetch from the repository at `root`. As on GitHub, any commit may be asked for by its id."""
+    """Serves a fetch or a push for the repository at `root`. As on GitHub, any commit may be asked for by its id."""
     env = clean_environment(
         GIT_PROJECT_ROOT=str(root),
         GIT_HTTP_EXPORT_ALL="1",
@@ -91,7 +91,7 @@ def git_backend(root, path, request):
         CONTENT_TYPE=request.headers.get("content-type", ""),
         HTTP_CONTENT_ENCODING=request.headers.get("content-encoding", ""),
     )
-    command = ["git", "-c", "uploadpack.allowAnySHA1InWant=true", "http-backend"]
+    command = ["git", "-c", "uploadpack.allowAnySHA1InWant=true", "-c", "http.receivepack=true", "http-backend"]
     done = subprocess.run(command, input=request.raw, env=env, capture_output=True)
     head, _, body = done.stdout.partition(b"\r\n\r\n")
     headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
