@@ -41,7 +41,8 @@ class Case:
     expected: Any = None
     category: str | None = None
     tags: tuple[str, ...] = ()
-    must_pass: bool = False
+    must_pass: bool | float = False
+    """True, or the share of its runs that it must pass."""
     at_most: dict[str, float] | None = None
     """By metric, the highest score that it may get. This makes it a hard negative, which no mean includes."""
     extra: dict[str, Any] = field(default_factory=dict)
@@ -211,6 +212,8 @@ class Cell:
     """For a rate: the counts behind `head`. With repeats, they are those of an average one."""
     upper: float | None = None
     """For a rate under a `max`: its one-sided 95% upper confidence bound."""
+    detectable: float | None = None
+    """For an overall cell under a tolerance: the least drop that this run would have caught four times in five."""
 
 
 @dataclass(slots=True)
@@ -224,6 +227,14 @@ class Change:
     worse: bool
     request: str | None = None
     """The first model request in which the sides differ, as a short diff."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trade:
+    """The cases that a change is proven to break, and those that it is proven to mend."""
+
+    broke: list[str]
+    mended: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -337,6 +348,7 @@ class SuiteResult:
     self_accept: bool = True
     """Whether the pull request's author may accept the findings."""
     traffic: Traffic | None = None
+    trade: Trade | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import Decision
+from evalbot.gate.drops import Decision
 from evalbot.gate.findings import drop_breach
 from evalbot.records import Alarm, Finding
 

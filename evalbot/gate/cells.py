@@ -3,23 +3,32 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from typing import NamedTuple
 
+from evalbot.gate.bounds import Level
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
-from evalbot.gate.confirmation import Decision
+from evalbot.gate.drops import Decision, Drops
 from evalbot.gate.rates import upper_bound
 from evalbot.gate.spread import interval
 from evalbot.records import ROW_METRICS, Cell, Change, Finding, Row, Status, Variant
 
 
-def cells(
-    scopes: Iterable[Scope], checks: Iterable[Check], decisions: Mapping[Check, Decision], removed: set[str | None]
-) -> list[Cell]:
+class Outcomes(NamedTuple):
+    """What the gate has found out, beyond the planned run's values."""
+
+    decisions: Mapping[Check, Decision]
+    out_of_bounds: Mapping[Check, Level]
+    columns: Mapping[Column, Drops]
+    """Empty where nothing is confirmed."""
+
+
+def cells(scopes: Iterable[Scope], checks: Iterable[Check], found: Outcomes, removed: set[str | None]) -> list[Cell]:
     by_scope = defaultdict(list)
     for check in checks:
         by_scope[check.scope].append(check)
     return [
-        _cell(scope, by_scope[scope], decisions, scope.column.variant.label in removed)
+        _cell(scope, by_scope[scope], found, scope.column.variant.label in removed)
         for scope in scopes
         if scope.category is None or scope.measured or scope.measure.base is not None
     ]
@@ -36,10 +45,13 @@ def with_skipped(
     return list(placed.values())
 
 
-def _cell(scope: Scope, checks: Sequence[Check], decisions: Mapping[Check, Decision], removed: bool) -> Cell:
-    measure = scope.measure
-    bound = next(filter(None, (check.bound for check in checks)), None)
-    decided = {decisions[check].status for check in checks if check in decisions}
+def _cell(scope: Scope, checks: Sequence[Check], found: Outcomes, removed: bool) -> Cell:
+    measure, drops = scope.measure, found.columns.get(scope.column)
+    bounds = (
+        check.rule.broken_bound(found.out_of_bounds[check].value) for check in checks if check in found.out_of_bounds
+    )
+    bound = next(bounds, None)
+    decided = {found.decisions[check].status for check in checks if check in found.decisions}
     status: Status
     if not scope.measured:
         status = "removed" if removed else "unmeasured"
@@ -47,12 +59,16 @@ def _cell(scope: Scope, checks: Sequence[Check], decisions: Mapping[Check, Decis
         status, bound = "regressed", None
     elif bound:
         status = "out_of_bounds"
-    elif decided:
-        status = "noise" if decided == {"noise"} else "inconclusive"
+    elif decided - {"noise", "traded"}:
+        status = "inconclusive"
+    elif decided or any(check.bound for check in checks):
+        status = "tolerated" if "traded" in decided else "noise"
     elif measure.delta is None:
         status = "new"
+    elif scope.drop < 0:
+        status = "improved" if not drops or drops.really_rose(scope) else "noise"
     else:
-        status = "tolerated" if scope.drop > 0 else "improved" if scope.drop < 0 else "same"
+        status = "tolerated" if scope.drop > 0 else "same"
     count = total = upper = None
     if scope.column.metric.rate and measure.head is not None:
         head = scope.column.head
@@ -74,6 +90,7 @@ def _cell(scope: Scope, checks: Sequence[Check], decisions: Mapping[Check, Decis
         numerator=count,
         denominator=total,
         upper=upper,
+        detectable=drops.detectable() if drops and scope.category is None else None,
     )
 
 

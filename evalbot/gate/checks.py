@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 from evalbot.gate.columns import Column, Measure
-from evalbot.gate.rules import Rule
+from evalbot.gate.rules import Limit, Rule
 from evalbot.records import EPSILON, Case
+
+Bound = tuple[Literal["min", "max"], float]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,10 +45,19 @@ class Check:
     """A drop that someone has agreed to."""
 
     @property
-    def bound(self) -> tuple[Literal["min", "max"], float] | None:
-        """The bound that the head breaks."""
+    def bound(self) -> Bound | None:
+        """The bound that the head breaks in the planned run."""
         head = self.scope.measure.head
         return None if head is None else self.rule.broken_bound(head)
+
+    @property
+    def soft_bounds(self) -> list[Bound]:
+        """Those that noise could make look met or broken. One at the end of the range is broken by any bad score."""
+        rule, metric = self.rule, self.scope.column.metric
+        low, high = -inf if metric.low is None else metric.low, inf if metric.high is None else metric.high
+        bounds: dict[Literal["min", "max"], float | None] = {"min": rule.min, "max": rule.max}
+        given = ((kind, value) for kind, value in bounds.items() if value is not None)
+        return [] if isinstance(rule, Limit) else [(kind, value) for kind, value in given if low < value < high]
 
     @property
     def limit(self) -> float | None:

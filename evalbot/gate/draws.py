@@ -1,65 +1,143 @@
-"""The planned and the fresh scores of one column, as a trail for each case."""
+"""Every score that each case of one column has had: in the planned run, in re-runs, and on the default branch."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from math import fsum
 
 from evalbot.gate.columns import Column, Scores, tally
-from evalbot.gate.trails import CaseDraws, sign
-from evalbot.records import Row
+from evalbot.records import EPSILON, Row, Scoresheet
+
+FEWEST_PAST = 4
+"""Fewer runs of the default branch say too little about how a case varies."""
+
+
+def sign(value: float) -> int:
+    return (value > EPSILON) - (value < -EPSILON)
+
+
+def mean(scores: Sequence[float]) -> float:
+    return sum(scores) / len(scores)
+
+
+def variance(*groups: Sequence[float]) -> float:
+    """Of one score about the mean of its own group. It is 0 where no group has two."""
+    squares = freedom = 0.0
+    for scores in groups:
+        if len(scores) > 1 and min(scores) != max(scores):
+            centre = mean(scores)
+            squares += sum([(score - centre) ** 2 for score in scores])
+        freedom += max(0, len(scores) - 1)
+    return squares / freedom if freedom else 0.0
+
+
+@dataclass(slots=True)
+class Series:
+    """One side's draws of a case, the planned one first."""
+
+    scores: list[float]
+    rounds: list[int] = field(default_factory=lambda: [0])
+    """The round that each came from. Those of one round came from the same processes."""
+
+
+@dataclass(slots=True, eq=False)
+class CaseDraws:
+    """Scores are scaled so that more is better, and so that a cell's sum tells its weighted mean."""
+
+    case: str
+    base: Series
+    head: Series
+    past: Sequence[float] = ()
+
+    @property
+    def drop(self) -> float:
+        """In the planned run; negative for a rise."""
+        return self.base.scores[0] - self.head.scores[0]
+
+    @property
+    def fresh_drops(self) -> list[float]:
+        """Where the base was not drawn again, the head is held against its planned score."""
+        base, head = self.base.scores, self.head.scores[1:]
+        return [old - new for old, new in zip(base[1:] or base * len(head), head, strict=False)]
+
+    @property
+    def mean_drop(self) -> float:
+        return mean(self.base.scores) - mean(self.head.scores)
+
+
+def design_effect(*sides: Iterable[tuple[Series, int]]) -> float:
+    """By what factor the variance of a sum grows, since cases of one round move together (Kish, 1965). At least 1.
+
+    Chance at start-up, such as hash order, does that. A side is its series, each with how many of its draws count.
+    """
+    alone, by_round = 0.0, defaultdict[tuple[int, int], float](float)
+    for side, samples in enumerate(sides):
+        for series, count in samples:
+            centre = mean(scores := series.scores[:count])
+            for score, number in zip(scores, series.rounds, strict=False) if min(scores) != max(scores) else ():
+                alone += (score - centre) ** 2
+                by_round[side, number] += score - centre
+    return max(1.0, fsum(total**2 for total in by_round.values()) / alone) if alone else 1.0
 
 
 class Draws:
-    def __init__(self, column: Column) -> None:
-        self.column = column
+    def __init__(
+        self, column: Column, history: Sequence[Scoresheet], untouched: Collection[str], centre: float | None = None
+    ) -> None:
+        """`untouched` cases cannot differ between the sides. Scores are measured from `centre`, or the base's mean."""
+        self.column, self.untouched = column, untouched
         self.steady = True
-        """Every fresh draw so far repeats its planned one exactly."""
+        """Every re-run so far repeats its planned score exactly."""
         self.base_steady = True
-        """Those of the base do. With a baseline for a base, those of the head repeat the baseline."""
-        self._centre = column.base.mean(list(column.base.values)) or 0.0
-        self._trails: dict[str, CaseDraws] = {}
-        old, new = column.base, column.head
-        unequal = (
-            case
-            for case in old.values | new.values
-            if old.values.get(case) != new.values.get(case) or case in old.weights or case in new.weights
-        )
-        paired = self.paired(unequal)
-        self.moved = {case: self.trail(case) for case in paired if sign(self._of(old, case) - self._of(new, case))}
+        """Those of the base do."""
+        self.redrawn = False
+        self._centre = column.base.mean(list(column.base.values)) or 0.0 if centre is None else centre
+        key = column.variant.label, column.metric.name
+        self.history = [run[key] for run in history if key in run]
+        self._cases: dict[str, CaseDraws] = {}
 
-    def paired(self, cases: Iterable[str]) -> list[str]:
-        """Those that a delta covers."""
+    def __getitem__(self, case: str) -> CaseDraws:
+        if case not in self._cases:
+            base, head = self.column.base, self.column.head
+            scale = self.column.metric.sign * base.weights.get(case, 1.0)
+            past = [scale * (run[case] - self._centre) for run in self.history if case in run]
+            sides = Series([self._of(base, case)]), Series([self._of(head, case)])
+            self._cases[case] = CaseDraws(case, *sides, past if len(past) >= FEWEST_PAST else ())
+        return self._cases[case]
+
+    def paired(self, cases: Iterable[str]) -> list[CaseDraws]:
+        """Those that a delta covers, and that could differ between the sides."""
         head, base = self.column.head, self.column.base
-        return [c for c in cases if (c in head.values and base.knows(c)) or (c in base.values and head.knows(c))]
+        covered = (c for c in cases if (c in head.values and base.knows(c)) or (c in base.values and head.knows(c)))
+        return [self[case] for case in covered if case not in self.untouched]
 
-    def trail(self, case: str) -> CaseDraws:
-        if case not in self._trails:
-            column = self.column
-            self._trails[case] = CaseDraws(case, (self._of(column.base, case), self._of(column.head, case)))
-        return self._trails[case]
+    def moved(self, cases: Iterable[str]) -> list[CaseDraws]:
+        """Those that differ between the sides in the planned run."""
+        old, new = self.column.base, self.column.head
+        unequal = (c for c in cases if old.values.get(c) != new.values.get(c) or c in old.weights or c in new.weights)
+        return [each for each in self.paired(unequal) if sign(each.drop)]
 
-    def drawn(self, cases: Iterable[str]) -> list[CaseDraws]:
-        return [trail for case in cases if (trail := self._trails.get(case)) and trail.fresh]
+    def add(self, rows: Sequence[Row], on_base: bool, number: int) -> None:
+        """One draw, which is the repeats of a case, from the round `number`.
 
-    def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:
-        """One draw: the repeats of a case. Without a `base`, the head's is held against the planned one."""
-        if self.paired([head[0].case]):
-            trail = self.trail(head[0].case)
-            old, new = self._fresh(base) if base else trail.planned[0], self._fresh(head)
-            self.base_steady &= not sign((old if base else new) - trail.planned[0])
-            self.steady &= trail.add(old, new)
+        An error is the worst score on either side, or a flaky crash would look like a drop.
+        """
+        case = self[rows[0].case]
+        series = case.base if on_base else case.head
+        series.scores.append(self._of(tally(rows, set(), None, self.column.metric.name, self.column.floor), case.case))
+        series.rounds.append(number)
+        self.redrawn = True
+        if sign(series.scores[-1] - series.scores[0]):
+            self.steady, self.base_steady = False, self.base_steady and not on_base
 
     def drop_of(self, head: Sequence[Row], cases: Iterable[str]) -> float:
         """By how much some cases of another run of the head are worse, in all, than on the base's planned run."""
-        column = self.column
+        column, paired = self.column, self.paired(cases)
         own = [row for row in head if row.variant == column.variant.label]
         scores = tally(own, set(), None, column.metric.name, column.floor)
-        lost = {case: column.floor or 0.0 for case in self.paired(cases) if case not in scores.values}
+        lost = {each.case: column.floor or 0.0 for each in paired if each.case not in scores.values}
         scores.values |= {row.case: lost[row.case] for row in own if row.error and row.case in lost}
-        return fsum(self._of(column.base, case) - self._of(scores, case) for case in self.paired(cases))
-
-    def _fresh(self, rows: Sequence[Row]) -> float:
-        """An error is the worst score on either side, or a flaky crash would look like a drop."""
-        return self._of(tally(rows, set(), None, self.column.metric.name, self.column.floor), rows[0].case)
+        return fsum(each.base.scores[0] - self._of(scores, each.case) for each in paired)
 
     def _of(self, scores: Scores, case: str) -> float:
         """A case's pull on a weighted mean, so that a change of its weight alone also counts as a move."""

@@ -5,8 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 
 from evalbot.errors import counted, listing
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.gate.checks import Check, Scope
-from evalbot.gate.confirmation import Decision
+from evalbot.gate.bounds import Level
+from evalbot.gate.checks import Bound, Check, Scope
+from evalbot.gate.columns import Column
+from evalbot.gate.drops import Decision
 from evalbot.gate.rules import DEFAULT_TOLERANCE
 from evalbot.records import EPSILON, Breach, Finding
 
@@ -53,16 +55,16 @@ def drop_breach(check: Check, drop: float, keys: BreachKeys) -> Breach:
 
 
 def _proof(decision: Decision, check: Check) -> str:
-    if decision.held is None:
-        return ""
-    worse, runs = decision.held
-    if not decision.whole:
+    said = ""
+    if decision.rounds:
+        rounds = counted(decision.rounds, "round")
+        said = f" Over the planned run and {rounds} of re-runs, it was worse by {decision.drop:.3g} on average."
+    elif decision.held:
+        worse, runs = decision.held
         subject = f"`{decision.cases[0]}` was" if len(decision.cases) == 1 else "The cases below were"
         part = f", which explains {decision.drop:.3g} of the drop" if decision.drop < 0.9 * check.scope.drop else ""
-        return f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
-    if runs == 1:
-        return " Too many cases got worse for that to be chance."
-    return f" It was worse in {worse} of {runs} runs of all its cases, by {decision.drop:.3g} on average."
+        said = f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
+    return said + " Other cases got better, but a fair shuffle does not explain a fall like this." * decision.in_trade
 
 
 def _narrowness(check: Check) -> tuple[bool, bool]:
@@ -98,15 +100,20 @@ def _regression(lead: Check, group: Sequence[Check], against: str, decision: Dec
     return message
 
 
-def bounds(checks: Iterable[Check], against: str, keys: BreachKeys) -> Iterator[Finding]:
-    for group in _grouped(checks, lambda c: (c.scope.column.variant.label, c.scope.column.metric, c.bound, id(c.rule))):
+def bounds(levels: Mapping[Check, Level], against: str, keys: BreachKeys) -> Iterator[Finding]:
+    def bound(check: Check) -> Bound | None:
+        return check.rule.broken_bound(levels[check].value)
+
+    for group in _grouped(
+        levels, lambda c: (c.scope.column.variant.label, c.scope.column.metric, bound(c), id(c.rule))
+    ):
         lead = group[0]
-        assert lead.bound
-        kind, limit = lead.bound
-        group.sort(key=lambda c: (c.scope.case is not None, -abs((c.scope.measure.head or 0) - limit)))
-        scope = group[0].scope
+        kind, limit = bound(lead) or ("min", 0.0)
+        group.sort(key=lambda c: (c.scope.case is not None, -abs(levels[c].value - limit)))
+        scope, (value, runs) = group[0].scope, levels[group[0]]
+        noisy = abs(value - (scope.measure.head or 0)) > EPSILON
         message = (
-            f"{_subject(scope)} is {apart(scope.measure.head or 0, limit)[0]}{_within(scope)}, "
+            f"{_subject(scope)} is {apart(value, limit)[0]}{_within(scope)}{f' on average over {runs} runs' * noisy}, "
             f"{'under the minimum' if kind == 'min' else 'over the maximum'} of {limit:g}"
         )
         if origin := lead.rule.origin():
@@ -118,13 +125,22 @@ def bounds(checks: Iterable[Check], against: str, keys: BreachKeys) -> Iterator[
             message += f". The {against} breaks this too ({befores[0]:.3f})"
         values = scope.column.head.values
         cases = {c for check in group for c in check.scope.cases if c in values and lead.rule.broken_bound(values[c])}
+        cases |= {check.scope.case for check in group if check.scope.case}
         ranked = sorted(cases, key=lambda case: (-scope.column.drop(case), -abs(values[case] - limit), case))
         slack = DEFAULT_TOLERANCE * (scope.column.metric.span or abs(limit))
         breaches = [
-            keys.breach(kind, limit, *c.scope.name, size=abs((c.scope.measure.head or 0) - limit), slack=slack)
-            for c in group
+            keys.breach(kind, limit, *c.scope.name, size=abs(levels[c].value - limit), slack=slack) for c in group
         ]
         yield Finding("bound", message + ".", ranked, lead.rule.blocking, breaches=breaches)
+
+
+def drifted(column: Column, drift: float, runs: int) -> str:
+    subject = f"`{column.metric.name}`{f' for `{label}`' if (label := column.variant.label) else ''}"
+    return (
+        f"The base's {subject} is {abs(drift):.3g} {'worse' if drift > 0 else 'better'} than in the last {runs} "
+        "recorded runs of the default branch. A recent merge or the model's provider may have changed it. That is not "
+        "this change's doing, and has no part in the verdict."
+    )
 
 
 def blind(checks: Iterable[Check]) -> Iterator[Finding]:

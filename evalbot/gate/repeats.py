@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import fsum, sqrt
 
 from evalbot.errors import counted
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import Decision, plain
+from evalbot.gate.confirmation import plain
+from evalbot.gate.drops import STRIKING, Decision
 from evalbot.gate.reruns import Drawing
-from evalbot.gate.trails import Runs
+from evalbot.gate.sequential import Estimate
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Finding, Row, Run
 
-_ERRORS = 2.5
 _ENOUGH = 8
 """With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
 
@@ -46,8 +47,13 @@ def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], l
         first = Comparison(replace(evidence, head=_first(head), base=_first(base)), gate)
         olds = {(row.case, row.variant, row.repeat): row for row in base.rows}
         news = [row for row in head.rows if row.repeat and (row.case, row.variant, row.repeat) in olds]
-        first.reruns.confirmation.add(news, [olds[row.case, row.variant, row.repeat] for row in news])
-        decided, pending = first.reruns.confirmation.decisions(), first.reruns.confirmation.undecided()
+        confirmation = first.reruns.confirmation
+        for repeat in dict.fromkeys(row.repeat for row in news):
+            some = [row for row in news if row.repeat == repeat]
+            confirmation.add(some, [olds[row.case, row.variant, repeat] for row in some])
+        pending = confirmation.undecided()
+        confirmation.close()
+        decided = confirmation.decisions()
         twins = {_key(check): check for check in first.checks}
         pairs = defaultdict(list)
         for row in head.rows:
@@ -55,7 +61,7 @@ def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], l
                 pairs[row.case, row.variant].append((old, row))
         for check in whole.checks:
             twin = twins.get(_key(check))
-            if twin and (decision := decided.get(twin)) and decision.held:
+            if twin and (decision := decided.get(twin)) and _proven(decision):
                 decisions[check] = decision
             elif twin and check in decisions:
                 later = (repeats * check.scope.drop - twin.scope.drop) / (repeats - 1)
@@ -63,7 +69,7 @@ def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], l
                     decisions[check] = Decision("noise", later)
                 elif repeats >= _ENOUGH and not _stands_out(check, pairs):
                     decisions[check] = Decision("inconclusive", later)
-    unproven = any(decision.status == "regressed" and not decision.held for decision in decisions.values())
+    unproven = any(decision.status == "regressed" and not _proven(decision) for decision in decisions.values())
     why = f", and {counted(repeats, 'repeat')} do not settle it" if repeats > 1 else ""
     note = f"Stored results cannot be run again{why}, so a drop is judged by the plain threshold. It may be noise."
     return decisions, [note] if unproven else []
@@ -71,17 +77,19 @@ def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], l
 
 def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tuple[Row, Row]]]) -> bool:
     """Whether the drop, over all repeats, is more than their scatter would often give."""
-    column, runs = check.scope.column, Runs()
+    column = check.scope.column
     name, floor = column.metric.name, column.floor or 0.0
-    runs.add(
-        [
-            column.metric.sign * (old.scores[name] - new.scores.get(name, floor))
-            for case in check.scope.cases
-            for old, new in pairs.get((case, column.variant.label), ())
-            if name in old.scores
-        ]
-    )
-    return runs.drop >= _ERRORS * runs.error
+    drops = [
+        column.metric.sign * (old.scores[name] - new.scores.get(name, floor))
+        for case in check.scope.cases
+        for old, new in pairs.get((case, column.variant.label), ())
+        if name in old.scores
+    ]
+    return Estimate(fsum(drops), sqrt(fsum(drop * drop for drop in drops))).z >= STRIKING
+
+
+def _proven(decision: Decision) -> bool:
+    return bool(decision.held or decision.rounds) or decision.status == "traded"
 
 
 def _first(run: Run) -> Run:

@@ -3,16 +3,22 @@
 `Confirmation` weighs draws that are independent and like the planned run. This makes sure that they are.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalbot.errors import gist
 from evalbot.gate.checks import Check
-from evalbot.gate.confirmation import BASELINE_DRAWS, Confirmation, Decision, Key
+from evalbot.gate.confirmation import Confirmation, Key, Questions
+from evalbot.gate.drops import Decision, Setting
 from evalbot.records import Metric, Row, Run
 
+STARTS, BASELINE_STARTS = 3, 6
+"""From how many new processes a drop must come back. Chance at start-up moves many cases at once, so their number is no
+proof. A pair of sides falls the same way again with a chance of at most 1/4, and a head alone with at most 1/2."""
+BASELINE_DRAWS = 60
+"""A case that is as it was stays clear of its one blessed score so many times with a chance of at most 1 in 160."""
 MOST_FAILED_DRAWS = 5
 """In a row, of one case. A target that fails a fifth of its calls gets that far once in 3,000 tries on a side."""
 CONTROLS = (3, 9)
@@ -36,8 +42,9 @@ class Drawing:
 class Round(NamedTuple):
     """What new processes are to answer."""
 
-    answers: dict[Key, int]
-    on_base: bool
+    head: dict[Key, int]
+    base: dict[Key, int]
+    """How many answers of each case and variant."""
     series: int
     """Answers of different series are had in different ways, so one cannot stand in for another."""
     whole: bool = False
@@ -54,7 +61,7 @@ class Reruns:
     """Answer `round` with `add`, until it is None. Or `stop` sooner: what is open then stays `unconfirmed`."""
 
     def __init__(
-        self, checks: Sequence[Check], head: Run, base: Run | None, drawing: Drawing, check_base: bool = False
+        self, questions: Questions, head: Run, base: Run | None, drawing: Drawing, check_base: bool = False
     ) -> None:
         """`check_base` asks whether the base still works, whatever the re-runs show."""
         self.rows: tuple[list[Row], list[Row]] = [], []
@@ -63,20 +70,21 @@ class Reruns:
         """Why they settled less than they should have."""
         self.together_only = False
         """The drop shows only where all the cases are run."""
-        self._checks, self._head, self._base, self._drawing = checks, head, base or Run(), drawing
+        self._questions, self._head, self._base, self._drawing = questions, head, base or Run(), drawing
         self._live = bool(base and not base.blessed)
         self._repeats = len({row.repeat for row in head.rows}) or 1
         self._untouched = _untouched(head, self._base)
         self._series = -1
         self._doubted: Collection[Check] = ()
         """Those that are cleared only if the round under way goes well."""
-        self._last: Rows = (), ()
+        self._last: Sequence[Row] = ()
+        """The base's latest re-runs."""
         self.confirmation = self._anew(batched=drawing.slow_start and self._live)
         self._rounds = self._plan(check_base and self._live)
         self.round = next(self._rounds, None)
 
     def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:
-        """Fresh rows, in the order of the round's answers."""
+        """Fresh rows, in the order of the round's."""
         self.rows[0].extend(head)
         self.rows[1].extend(base)
         try:
@@ -108,46 +116,36 @@ class Reruns:
 
     def _anew(self, batched: bool = False) -> Confirmation:
         self._series += 1
-        return Confirmation(
-            self._checks,
-            repeats=self._repeats,
-            against_baseline=self._base.blessed,
-            batched=batched,
-            most=self._drawing.most or BASELINE_DRAWS,
-            stateful=self._drawing.stateful and not batched,
-            crashed={(row.case, row.variant) for row in self._head.rows if row.error and not row.fault},
-        )
+        drawing, blessed = self._drawing, self._base.blessed
+        starts = 0 if batched or not drawing.stateful else BASELINE_STARTS if blessed else STARTS
+        setting = Setting(len(self._questions.wholes), starts, drawing.most or BASELINE_DRAWS, blessed, batched)
+        crashed = {(row.case, row.variant) for row in self._head.rows if row.error and not row.fault}
+        return Confirmation(self._questions, setting, self._repeats, crashed, self._untouched)
 
     def _settle(self, widened: Callable[[], dict[Key, int]] = dict) -> Rounds:
         """Draw until the confirmation wants no more. A draw that fails is asked for again, but not for ever."""
         failures: Counter[Key] = Counter()
-        while wanted := self.confirmation.wanted():
+        while any(wanted := self.confirmation.wanted()):
             if everything := widened():
-                head, base = self._last = yield Round(everything, self._live, self._series, True, self._untouched)
+                head, base = yield Round(
+                    everything, everything if self._live else {}, self._series, True, self._untouched
+                )
             else:
-                head, base = yield from self._touched_only(wanted)
+                head, base = yield Round(*wanted, self._series)
+            self._last = base or self._last
             failed = self.confirmation.add(head, base)
-            for key in wanted:
+            for key in wanted[0] | wanted[1]:
                 failures[key] = failures[key] + 1 if key in failed else 0
                 if failures[key] >= MOST_FAILED_DRAWS:
                     self.stopped = f"`{key[0]}` keeps failing: {gist(failed[key])}"
                     return
-
-    def _touched_only(self, wanted: dict[Key, int]) -> Generator[Round, Rows, Rows]:
-        """Any draw of a case that the change does not touch is the same on both sides, so its planned one will do."""
-        asked = {key: count for key, count in wanted.items() if key not in self._untouched}
-        known = [row for key in wanted.keys() - asked for row in self._untouched[key] * (wanted[key] // self._repeats)]
-        if not asked:
-            return known, known
-        head, base = self._last = yield Round(asked, self._live, self._series)
-        return [*head, *known], [*base, *known]
 
     def _try_whole_run(self) -> Rounds:
         """A case may fail only after others, as when one spoils a cache. Run alone, it would look like noise."""
         self._doubted = self.confirmation.unexplained()
         if self._doubted:
             self._series += 1
-            head, _ = yield Round(self._everything(), False, self._series, True, self._untouched)
+            head, _ = yield Round(self._everything(), {}, self._series, True, self._untouched)
             if self.confirmation.recurs(self._doubted, head):
                 self.confirmation, self._doubted = self._anew(), ()
                 yield from self._settle(self._everything)
@@ -164,8 +162,8 @@ class Reruns:
         cleared = self.confirmation.cleared()
         metrics = {check.scope.column.metric for check in cleared}
         planned = {(row.case, row.variant): row for row in self._base.rows}
-        fallen = [row for row in self._last[1] if _fell(row, planned.get((row.case, row.variant), row), metrics)]
-        if not (always or (cleared and 2 * len(fallen) >= len(self._last[1]))):
+        fallen = [row for row in self._last if _fell(row, planned.get((row.case, row.variant), row), metrics)]
+        if not (always or (cleared and fallen and 2 * len(fallen) >= len(self._last))):
             return
         # A case that expects a refusal passes by the stock reply too, so it shows nothing.
         stock = [row.output for row in fallen if row.output is not None]
@@ -177,7 +175,7 @@ class Reruns:
         self._doubted, self._series = cleared, self._series + 1
         for count in CONTROLS:
             spread = controls[:: max(1, len(controls) // count)][:count]
-            _, base = yield Round(dict.fromkeys(spread, self._repeats), True, self._series)
+            _, base = yield Round({}, dict.fromkeys(spread, self._repeats), self._series)
             if not all(row.output in stock or _fell(row, planned[row.case, row.variant], metrics) for row in base):
                 self._doubted = ()
                 return
@@ -185,21 +183,16 @@ class Reruns:
         self.stopped = f"The base now fails cases that it passed before. {said}"
 
 
-def _untouched(head: Run, base: Run) -> dict[Key, list[Row]]:
-    """The head's rows of the cases for which both sides sent the same model requests, and gave the same output."""
+def _untouched(head: Run, base: Run) -> set[Key]:
+    """The cases for which both sides sent the same model requests, and gave the same output."""
     before = {(row.case, row.variant, row.repeat): row for row in base.rows if row.requests}
-    rows, touched = defaultdict(list), set()
+    touched = set()
     for row in head.rows if before else ():
         old = before.get((row.case, row.variant, row.repeat))
-        rows[row.case, row.variant].append(row)
-        if (
-            not old
-            or row.error
-            or old.error
-            or (old.requests, old.output, old.scores) != (row.requests, row.output, row.scores)
-        ):
+        alike = old and (old.requests, old.output, old.scores) == (row.requests, row.output, row.scores)
+        if not (old and alike) or row.error or old.error:
             touched.add((row.case, row.variant))
-    return {key: some for key, some in rows.items() if key not in touched}
+    return {(row.case, row.variant) for row in head.rows} - touched if before else set()
 
 
 def _failed(row: Row, metrics: Collection[Metric]) -> bool:

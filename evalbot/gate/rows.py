@@ -43,28 +43,6 @@ def unanswered(base: Run | None) -> list[Row]:
     return [row for row in rows if (row.case, row.variant) not in answered]
 
 
-def must_pass(
-    cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None, keys: BreachKeys
-) -> Iterator[Finding]:
-    required = {case.id for case in cases if case.must_pass}
-
-    def failing(run: Run | None) -> list[Row]:
-        rows = run.rows if run and required else ()
-        return [row for row in rows if row.case in required and not row.fault and not passes(row, metrics)]
-
-    if failed := _cases(own := failing(head)):
-        # A crash of the head's own code is never acceptable.
-        breaches = [] if any(row.error for row in own) else [keys.breach("must_pass", case) for case in failed]
-        message = f"{counted(len(failed), 'case')} marked `must_pass` did not pass."
-        on_base = set(_cases(failing(base)))
-        if already := [case for case in failed if case in on_base]:
-            message += f" The base fails {listing(already, 3)} too."
-        yield Finding("invariant", message, failed, breaches=breaches)
-    if faults := [row for row in head.rows if row.fault and row.case in required]:
-        lead = f"{counted(len(_cases(faults)), 'case')} marked `must_pass` could not be judged. On `{faults[0].case}`:"
-        yield Finding.unmeasured(faults[0].error, lead, _cases(faults))
-
-
 def hard_negatives(cases: Sequence[Case], head: Run, keys: BreachKeys) -> Finding | None:
     limits = {case.id: case.at_most for case in cases if case.at_most}
     missed = [

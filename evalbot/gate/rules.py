@@ -65,6 +65,10 @@ class Limit(Rule):
         return "its scorer's limit"
 
 
+class DefaultRule(Rule):
+    """The tolerance of a metric that no rule gives one. Unlike a written one, it lets a trade pass."""
+
+
 def selects(selector: Any, variant: Variant) -> bool:
     """Whether a label, or some settings such as `{mode: hybrid}`, name this variant."""
     if not isinstance(selector, dict):
@@ -87,7 +91,9 @@ def with_defaults(rules: Sequence[Rule], metrics: Sequence[Metric]) -> Iterator[
         if metric.max is not None:
             yield Limit(metric=[metric.name], max=metric.max)
         if metric.span and not any(rule.covers_metric(metric) for rule in tolerances):
-            yield Rule(metric=[metric.name], per=["overall", "category"], tolerance=DEFAULT_TOLERANCE * metric.span)
+            yield DefaultRule(
+                metric=[metric.name], per=["overall", "category"], tolerance=DEFAULT_TOLERANCE * metric.span
+            )
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,14 @@ from evalbot.errors import gist, listing, suggest
 from evalbot.gate import findings, rows
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
-from evalbot.gate.cells import cells, changes, with_skipped
+from evalbot.gate.bounds import Level, out_of_bounds
+from evalbot.gate.cells import Outcomes, cells, changes, with_skipped
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import columns
-from evalbot.gate.confirmation import Decision, plain
+from evalbot.gate.confirmation import Questions, plain
+from evalbot.gate.drops import Decision
 from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
+from evalbot.gate.required import how_often, invariants, must_pass, required
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
@@ -27,6 +30,7 @@ from evalbot.records import (
     Row,
     Run,
     Scoresheet,
+    Trade,
     Variant,
     Verdict,
     worst,
@@ -80,6 +84,7 @@ class Judgement:
     base_reruns: Sequence[Row] = ()
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
+    trade: Trade | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -123,8 +128,15 @@ class Comparison:
         due = evidence.due if evidence.due is not None or not base or base.blessed else {c.id for c in ordinary}
         self._due = {case.id for case in ordinary if case.id in due} if base and due else set()
         self._gaps = Gaps(self._table, head, base, self._due)
+        self._must_pass = required(evidence.cases, evidence.metrics, head, base)
+        questions = Questions(
+            [each[0] for each in self._scopes if each[0].column.variant.label in own],
+            list(self._standing.values()),
+            [*self._must_pass, *invariants(self.checks, head, base)],
+            evidence.history,
+        )
         self.reruns = Reruns(
-            list(self._standing.values()) if self._confirming else [],
+            questions if self._confirming else Questions(),
             head,
             base,
             drawing or Drawing(),
@@ -136,18 +148,29 @@ class Comparison:
         evidence, errors, said = self.evidence, self._errors, list(remarks)
         head, base, decisions = evidence.head, evidence.base, self._decisions()
         alarms = [each for each in said if isinstance(each, Alarm)]
+        confirmation = self.reruns.confirmation
+        levels = confirmation.levels()
+        broken = out_of_bounds(
+            self.checks, {c: levels[eased] for c, eased in self._standing.items() if eased in levels}
+        )
         if not self._scored:
             found = [errors or Finding("unmeasured", NO_SCORE)]
         else:
-            found = with_accepted(self._findings(decisions, alarms), self._keys.waivers)
+            found = with_accepted(self._findings(decisions, broken, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
                 failed = set(errors.cases)
                 found = [errors, *(f for f in found if not (f.cases and failed.issuperset(f.cases)))]
         uncompared, notes = self._gaps.described()
         allowed = () if errors else rows.allowed_errors(self._failed)
-        table = cells(chain.from_iterable(self._scopes), self.checks, decisions, set(self._removed))
+        outcomes = Outcomes(decisions, broken, confirmation.columns)
+        table = cells(chain.from_iterable(self._scopes), self.checks, outcomes, set(self._removed))
         again = self.reruns.rows
-        varied = again[0] or any(row.repeat for row in head.rows)
+        sides = [head.rows + again[0], (base.rows if base else []) + again[1]]
+        varied = flaky(sides, evidence.metrics) if any(again) or any(row.repeat for row in head.rows) else []
+        trade = confirmation.trade()
+        named = {case for finding in found for case in finding.cases}.union(
+            *((trade.broke, trade.mended) if trade else ())
+        )
         return Judgement(
             findings=[*with_accepted((each for each in said if isinstance(each, Finding)), self._keys.waivers), *found],
             notes=[*(each for each in said if isinstance(each, str)), *allowed, *notes, *self._notes(found)],
@@ -157,12 +180,9 @@ class Comparison:
             uncompared=uncompared,
             reruns=again[0],
             base_reruns=again[1],
-            flaky=flaky([head.rows + again[0], (base.rows if base else []) + again[1]], evidence.metrics)
-            if varied
-            else [],
-            unsettled=[
-                findings.drop_breach(*each, self._keys) for each in self.reruns.confirmation.implicated().items()
-            ],
+            flaky=[case for case in varied if case not in named],
+            trade=trade,
+            unsettled=[findings.drop_breach(*each, self._keys) for each in confirmation.implicated().items()],
         )
 
     def better_base_could_fail(self) -> bool:
@@ -195,6 +215,9 @@ class Comparison:
             yield f"The re-runs stopped early. {self.reruns.stopped}"
         if self.reruns.together_only:
             yield "The drop shows in whole runs, and not where its cases run alone, so one case affects another."
+        for column, drops in self.reruns.confirmation.columns.items():
+            if drift := drops.drift():
+                yield findings.drifted(column, drift, len(drops.draws.history))
         for metric in at_the_floor(self._table):
             yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."
 
@@ -215,16 +238,21 @@ class Comparison:
                 decisions[check] = decision
         return decisions
 
-    def _findings(self, decisions: Mapping[Check, Decision], alarms: Sequence[Alarm]) -> Iterator[Finding]:
+    def _findings(
+        self, decisions: Mapping[Check, Decision], levels: Mapping[Check, Level], alarms: Sequence[Alarm]
+    ) -> Iterator[Finding]:
         evidence, keys = self.evidence, self._keys
         blessed = bool(evidence.base and evidence.base.blessed)
         confirmed = {check: decision for check, decision in decisions.items() if decision.status == "regressed"}
-        yield from raised(alarms, confirmed, keys)
+        against, counts = "baseline" if blessed else "base", self.reruns.confirmation.required or self._must_pass
+        own, strict = counts[: len(self._must_pass)], counts[len(self._must_pass) :]
+        for alarm in raised(alarms, confirmed, keys):
+            yield replace(alarm, message=alarm.message + how_often(strict, alarm.cases, against))
         confirmed = {check: decision for check, decision in confirmed.items() if not explained(check, alarms)}
         yield from findings.regressions(confirmed, " in the baseline" if blessed else "", keys)
-        broken = (c for c in self.checks if c.bound and not (isinstance(c.rule, Limit) and explained(c, alarms)))
-        yield from findings.bounds(broken, "baseline" if blessed else "base", keys)
-        yield from rows.must_pass(evidence.cases, evidence.metrics, evidence.head, evidence.base, keys)
+        broken = {c: level for c, level in levels.items() if not (isinstance(c.rule, Limit) and explained(c, alarms))}
+        yield from findings.bounds(broken, against, keys)
+        yield from must_pass(own, evidence.cases, evidence.head, keys, against)
         yield from self._unmeasured(decisions)
         if finding := rows.hard_negatives(evidence.cases, evidence.head, keys):
             yield finding

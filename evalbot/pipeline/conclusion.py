@@ -60,6 +60,7 @@ def conclude(
         moved=moved,
         self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
         traffic=traffic,
+        trade=own.trade,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from evalbot.calls import Call
 from evalbot.files.values import digest
-from evalbot.gate.confirmation import MOST_DRAWS
+from evalbot.gate.sequential import MOST_ROUNDS
 from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.planning import plan_of, planned
 from evalbot.pipeline.request import Request
@@ -73,7 +73,7 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
     whole = sum([*cached, spent[0], *([own] if own else [])], unseen)
     compared = plan.suite.spec.confirm and (plan.base or plan.baseline)
     return Estimate(
-        plan.suite, None, count, *spent, reused, len(unknown), own, whole.times(MOST_DRAWS if compared else 0)
+        plan.suite, None, count, *spent, reused, len(unknown), own, whole.times(MOST_ROUNDS if compared else 0)
     )
 
 

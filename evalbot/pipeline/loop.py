@@ -82,7 +82,7 @@ async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answ
         with task(plan.head.app.progress if plan.head.app else Silent(), f"{plan.suite.name}: re-runs"):
             while wanted := reruns.round:
                 rows = await _scored(yardstick, answers, _calls_of(wanted, plan, yardstick, drawn))
-                if wanted.on_base and BASE not in rows:
+                if wanted.base and BASE not in rows:
                     raise Unmeasured(f"The base could not be run again: {answers.failures[BASE].message}")
                 reruns.add(rows[HEAD], rows.get(BASE, []))
     except Unmeasured as error:
@@ -94,14 +94,14 @@ def _calls_of(wanted: Round, plan: Plan, yardstick: Yardstick, drawn: Counter[ob
     cases, series = {case.id: case for case in yardstick.cases}, wanted.series
     if wanted.whole and cases.keys() != {case.id for case in plan.yardstick.cases}:
         series += _OTHER_CASES  # a whole run cannot be pieced together from two
-    calls: dict[Side, list[Call]] = {side: [] for side in (plan.sides if wanted.on_base else [plan.head])}
-    for (case, label), count in wanted.answers.items():
-        numbers = range(drawn[key := (case, label, series)], drawn[key] + count)
-        drawn[key] += count
-        fresh = (case, label) not in wanted.replayed
-        for side, own in calls.items():
-            variant = next(variant for variant in side.variants if variant.label == label)
-            own += (Call.rerun(cases[case], variant, series, number, fresh) for number in numbers)
+    calls: dict[Side, list[Call]] = {}
+    for side, counts in zip(plan.sides, (wanted.head, wanted.base) if wanted.base else [wanted.head], strict=False):
+        variants, calls[side] = {variant.label: variant for variant in side.variants}, []
+        for (case, label), count in counts.items():
+            numbers = range(drawn[key := (side.name, case, label, series)], drawn[key] + count)
+            drawn[key] += count
+            fresh = (case, label) not in wanted.replayed
+            calls[side] += (Call.rerun(cases[case], variants[label], series, number, fresh) for number in numbers)
     return calls
 
 

@@ -41,6 +41,8 @@ class _Section:
 
     suite: SuiteResult
     title: str
+    trade: list[str]
+    sensitivity: str
     reach: str
     facts: str
     costs: str
@@ -75,6 +77,8 @@ class _Section:
             findings=self.findings[: detail.sentences],
             notes=self.notes[: detail.sentences],
             yardstick=self.yardstick[: 2 * detail.sentences],
+            trade=self.trade if detail.rows else [],
+            sensitivity=self.sensitivity if detail.rows else "",
             flaky=self.flaky if detail.rows else "",
             headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
@@ -165,6 +169,8 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
     return _Section(
         suite,
         summary.title(suite),
+        summary.trade(suite),
+        summary.sensitivity(suite),
         summary.reach(suite),
         summary.facts(suite),
         summary.variant_costs(suite),

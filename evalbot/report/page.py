@@ -55,7 +55,18 @@ def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -
             }
             for finding in summary.reasons(suite)
         ],
-        "notes": [*filter(None, [*summary.notes(suite), *suite.yardstick, summary.flaky(suite)])],
+        "notes": [
+            *filter(
+                None,
+                [
+                    *summary.trade(suite),
+                    *summary.notes(suite),
+                    *suite.yardstick,
+                    summary.sensitivity(suite),
+                    summary.flaky(suite),
+                ],
+            )
+        ],
         "metrics": [{"name": metric.name, "sign": metric.sign, "span": metric.span} for metric in suite.metrics],
         "cells": list(map(_cell, suite.cells)),
         "trends": [

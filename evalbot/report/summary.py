@@ -1,7 +1,7 @@
 """The verdict, its reasons and the facts of a run, in words. All but `headline` put names in backticks."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from math import inf
 from statistics import median
 
@@ -17,6 +17,7 @@ WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not m
 
 _NAMED_CASES = 12
 _PRICED_VARIANTS = 8
+_SIZED_METRICS = 6
 _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
     "bound": "a bound is not met",
@@ -88,13 +89,13 @@ def outcome(suite: SuiteResult) -> str:
     if suite.base and suite.base.blessed:
         return f"{state} against the baseline"
     statuses = {cell.status for cell in suite.cells}
+    if suite.trade:
+        return f"{state}: it breaks {counted(len(suite.trade.broke), 'case')} and mends {len(suite.trade.mended):,}"
     if "tolerated" in statuses:
         return f"{state}: some scores fell, but no rule is broken"
-    if "noise" in statuses:
-        return f"{state}: the drops did not hold up in re-runs"
-    return f"{state}: no regression" + (
-        ", and some scores improved" if "improved" in statuses and not suite.flaky else ""
-    )
+    if "noise" in statuses and "improved" not in statuses:
+        return f"{state}: no change stands out from the noise"
+    return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
 
 
 def reasons(suite: SuiteResult) -> list[Finding]:
@@ -111,6 +112,31 @@ def acceptance(finding: Finding) -> str:
     if not finding.accepted:
         return ""
     return f"By {name(finding.accepted.by)}, because: {clip(finding.accepted.reason, 300).replace('`', chr(39))}"
+
+
+def trade(suite: SuiteResult) -> list[str]:
+    """A sentence on the trade, and its two lists."""
+    if not suite.trade:
+        return []
+    lead = "This change is a trade: some cases got worse and others better, and re-runs bear out both."
+    if suite.verdict == "pass":
+        lead += " That breaks no rule, so check that you want it."
+    return [lead, f"Worse: {_some(suite.trade.broke)}", f"Better: {_some(suite.trade.mended)}"]
+
+
+def sensitivity(suite: SuiteResult) -> str:
+    """What a pass is worth: for each metric, the least drop that would have been caught in any of its variants."""
+    drops: dict[str, float] = {}
+    for cell in suite.cells if suite.verdict == "pass" else ():
+        if cell.detectable is not None:
+            drops[cell.metric] = max(cell.detectable, drops.get(cell.metric, 0.0))
+    if not drops:
+        return ""
+    metrics = defaultdict(list)
+    for metric, drop in drops.items():
+        metrics[f"{drop:.2g}"].append(name(metric))
+    sizes = [f"{size} in {joined(names, _SIZED_METRICS)}" for size, names in metrics.items()]
+    return f"The smallest overall drop that this run would likely have caught: {joined(sizes, _SIZED_METRICS)}."
 
 
 def flaky(suite: SuiteResult) -> str:

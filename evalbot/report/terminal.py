@@ -59,7 +59,8 @@ def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
 
 def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     findings, notes = summary.reasons(suite), summary.notes(suite)
-    yield from _sentence(summary.reach(suite), width)
+    for part in (*summary.trade(suite), summary.reach(suite)):
+        yield from _sentence(part, width)
     for finding in findings[:_SENTENCES]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
         yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
@@ -75,7 +76,8 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     for change in suite.yardstick[:_SENTENCES]:
         yield from _sentence(clip(change, SENTENCE), width, bullet="Yardstick: ")
     yield from _more(len(suite.yardstick) - _SENTENCES, "change")
-    yield from _sentence(summary.flaky(suite).replace("`", ""), width)
+    for part in (summary.sensitivity(suite), summary.flaky(suite)):
+        yield from _sentence(part.replace("`", ""), width)
     yield from _sentence(summary.facts(suite).replace("`", ""), width, style=_DIM)
 
 

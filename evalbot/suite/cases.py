@@ -1,12 +1,13 @@
 """Entries as cases: other names understood, ids given, and recorded outputs set apart."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationError
 from typing_extensions import TypedDict
 
 from evalbot.errors import legible, suggest
@@ -14,10 +15,10 @@ from evalbot.files import limits
 from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
 from evalbot.files.spellings import folded
-from evalbot.files.validation import validated
+from evalbot.files.validation import adapter, validated
 from evalbot.files.values import MISSING, Alternatives, dig, digest
 from evalbot.gate.rules import selects
-from evalbot.options import Label, Number
+from evalbot.options import Label, Number, label
 from evalbot.records import Case, Variant
 from evalbot.suite.entries import CaseEntry, check_count
 from evalbot.suite.spec import CASE_FIELDS
@@ -30,13 +31,24 @@ def _tags(value: Any) -> Any:
     return pieces(value) if isinstance(value, str) else value
 
 
+def _share(value: Any) -> bool | float:
+    """A spreadsheet keeps 90% as 0.9."""
+    found = re.fullmatch(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*%|(0?[.,][0-9]+)", str(value).strip())
+    if found and (share := float((found[1] or found[2]).replace(",", ".")) / (100 if found[1] else 1)) <= 1:
+        return share if 0 < share < 1 else bool(share)
+    try:
+        return adapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError(f"must be true, false or a share up to 100%, such as 90%, not `{label(value)}`") from None
+
+
 class _Known(TypedDict, total=False):
     id: Annotated[Label, Field(min_length=1)]
     input: Any
     expected: Any
     category: Label
     tags: Annotated[tuple[Label, ...], BeforeValidator(_tags)]
-    must_pass: bool
+    must_pass: Annotated[bool | float, PlainValidator(_share)]
     at_most: Annotated[dict[str, Number], BeforeValidator(structure), Field(min_length=1)]
     output: Any
 
@@ -111,9 +123,9 @@ def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[
         if isinstance(ideal, list) and ideal and not any(isinstance(each, list | dict) for each in ideal):
             known["expected"] = Alternatives(ideal)
     for name in ("id", "category"):
-        if isinstance(label := known.get(name), str):
-            known[name] = label.strip()
-    if known.keys() <= _TAKEN_AS_WRITTEN and isinstance(label := known.get("id"), str) and label:
+        if isinstance(text := known.get(name), str):
+            known[name] = text.strip()
+    if known.keys() <= _TAKEN_AS_WRITTEN and isinstance(text := known.get("id"), str) and text:
         return cast(_Known, known), extra  # the most common by far, and nothing in it can be wrong
     return validated(_Known, known, entry.place), extra
 

@@ -81,8 +81,10 @@ def _verbs(old: Case, new: Case | None) -> Iterator[str]:
         yield "edits"
     if old.category != new.category:
         yield "changes the category of"
-    if old.must_pass != new.must_pass:
-        yield "takes `must_pass` off" if old.must_pass else "puts `must_pass` on"
+    if new.must_pass < old.must_pass:
+        yield "lowers `must_pass` on" if new.must_pass else "takes `must_pass` off"
+    if new.must_pass > old.must_pass:
+        yield "puts `must_pass` on"
     if old.at_most != new.at_most:
         yield "changes `at_most` on"
 

@@ -1,7 +1,8 @@
 """The confirming gate on simulated systems. `benchmarks/gate.py` has the full-size figures."""
 
 import random
-from statistics import fmean, stdev
+from dataclasses import replace
+from statistics import fmean
 
 import pytest
 
@@ -10,7 +11,6 @@ from evalbot.gate.acceptance import BreachKeys, Waiver
 from evalbot.gate.repeats import comparison_of
 from evalbot.gate.reruns import Drawing
 from evalbot.gate.rules import Rule
-from evalbot.gate.trails import CaseDraws, Runs
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Accepted, Case, Metric, Row, Run, Variant
 from tests.gate.support import judge
@@ -47,8 +47,8 @@ def confirmed(base, head, count, gate=None, *, first=None, batches=None, **optio
     """The result, and how many batches of re-runs it took."""
     comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
     while (wanted := comparison.reruns.round) and taken != batches:
-        ids = [case for (case, _), more in wanted.answers.items() for _ in range(more)]
-        comparison.reruns.add(rows(head, ids), rows(base, ids) if wanted.on_base else [])
+        new, old = ([case for (case, _), more in side.items() for _ in range(more)] for side in wanted[:2])
+        comparison.reruns.add(rows(head, new), rows(base, old))
         taken += 1
     return comparison.judgement(), taken
 
@@ -69,7 +69,8 @@ def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
     gate = Gate([Rule(tolerance=rng.choice([0, 0.01, 0.2]), per=rng.sample(["overall", "category", "case"], 2))])
     result, batches = confirmed(base.__getitem__, head.__getitem__, count, gate, first=first)
     plain = judge(first, gate)
-    assert (result.verdict, result.cells, result.flaky) == (plain.verdict, plain.cells, [])
+    cells = [replace(cell, detectable=None) for cell in result.cells]
+    assert (result.verdict, cells, result.flaky) == (plain.verdict, plain.cells, [])
     assert batches <= 5
 
 
@@ -80,7 +81,8 @@ def test_noise_passes_and_a_broken_case_is_named(few_batches):
     quiet = [confirmed(base, base, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
     caught = [confirmed(base, broken, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
     assert [result.verdict for result, _ in quiet].count("fail") <= 1
-    assert {"noise", "inconclusive"} <= {cell.status for result, _ in quiet for cell in result.cells}
+    statuses = [cell.status for result, _ in quiet for cell in result.cells]
+    assert statuses.count("noise") > 100 and statuses.count("improved") <= 2
     assert all("39" in result.findings[0].cases and "re-runs" in result.findings[0].message for result, _ in caught)
     assert any("luck" in result.findings[0].message for result, _ in caught)
     assert {case for result, _ in caught for case in result.flaky} <= {str(n) for n in range(12)}
@@ -142,20 +144,6 @@ def test_stored_repeats_stand_in_for_reruns():
     assert judge_stored(lucky_at_first, Gate()).verdict == "fail"
     single = judge_stored(evidence(lambda _: 1.0, broken, 40), Gate())
     assert (single.verdict, "plain threshold" in single.notes[0]) == ("fail", True)
-
-
-def test_the_bets_are_fair_where_nothing_changed():
-    rng = random.Random(6)
-    for draw in (rng.random, lambda: float(rng.random() < 0.3)):
-        on_cases, on_cells = [], []
-        for _ in range(4000):
-            trail, runs = CaseDraws("c", (1.0, 0.0)), Runs()
-            trail.add(draw(), draw())
-            runs.add([draw() - draw() for _ in range(3)])
-            on_cases.append(trail.e_value)
-            on_cells.append(runs.e_value)
-        for e_value in (on_cases, on_cells):
-            assert fmean(e_value) <= 1 + 4 * stdev(e_value) / 4000**0.5
 
 
 def test_the_interval_is_the_paired_t_interval_over_cases():

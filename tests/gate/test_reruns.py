@@ -35,8 +35,8 @@ def verdict(start, rng, slow, broken=(), baseline=False):
     evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs)
     comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True, slow_start=slow))
     while wanted := comparison.reruns.round:
-        cases = [case for (case, _), count in wanted.answers.items() for _ in range(count)]
-        comparison.reruns.add(run(cases, broken), run(cases) if wanted.on_base else [])
+        new, old = ([case for (case, _), count in side.items() for _ in range(count)] for side in wanted[:2])
+        comparison.reruns.add(run(new, broken), run(old))
     return comparison.judgement().verdict
 
 

@@ -64,7 +64,7 @@ def test_slow_services_are_started_again_a_few_times_to_clear_a_drop_and_for_eac
     starts.unlink()
     outcome = project.write({"app.py": app(1), "seen": None}).evalbot("compare")
     assert (outcome.code, "worse in 4 of 4 re-runs" in outcome.comment) == (1, True)
-    assert starts.read_text().split() == ["base", "head"] * 6
+    assert starts.read_text().split() == ["base", "head"] * 2 + ["head"] + ["base", "head"] * 4
 
 
 def counting(after, wrong=()):

@@ -11,6 +11,7 @@ from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Key
+from evalbot.gate.required import required
 from evalbot.gate.spread import FLAKY
 from evalbot.gate.verdict import NO_SCORE, Comparison, Evidence, Gate
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
@@ -110,7 +111,7 @@ def _draws(every: Sequence[Row], cases: set[str]) -> dict[Key, list[Row]]:
 
 def _out_of_bounds(comparison: Comparison, evidence: Evidence, run: Run) -> bool:
     return any(check.bound and check.rule.blocking for check in comparison.checks) or bool(
-        list(rows.must_pass(evidence.cases, evidence.metrics, run, None, BreachKeys()))
+        any(each.missed for each in required(evidence.cases, evidence.metrics, run, None))
         or rows.hard_negatives(evidence.cases, run, BreachKeys())
     )
 

@@ -73,16 +73,17 @@ class Simulation:
     def _pull(self, cases: Sequence[Case], goes_wrong: Callable[[str], bool]) -> tuple[bool, bool, float, int]:
         """Whether the plain threshold fails it, whether the gate does, the multiple of calls, and the effort."""
 
-        def sides(keys: Sequence[Key]) -> tuple[list[Row], list[Row]]:
-            return [self._spoilt(row) if goes_wrong(row.case) else row for row in self._drawn(keys)], self._drawn(keys)
+        def sides(new: Sequence[Key], old: Sequence[Key]) -> tuple[list[Row], list[Row]]:
+            return [self._spoilt(row) if goes_wrong(row.case) else row for row in self._drawn(new)], self._drawn(old)
 
         keys = [(case.id, variant.label) for variant in self._evidence.variants for case in cases]
-        head, base = sides([key for key in keys if key in self._draws] * self._repeats)
+        planned = [key for key in keys if key in self._draws] * self._repeats
+        head, base = sides(planned, planned)
         evidence = replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base))
         comparison = Comparison(evidence, self._gate)
         reruns, rounds = comparison.reruns, 0
         while wanted := reruns.round:
-            reruns.add(*sides([key for key, count in wanted.answers.items() for _ in range(count)]))
+            reruns.add(*sides(*([key for key, count in side.items() for _ in range(count)] for side in wanted[:2])))
             rounds += 1
         plain = any(check.broken and check.rule.blocking for check in comparison.checks)
         held = any(check.rule.blocking and each.status == "regressed" for check, each in reruns.decisions().items())
