@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
-from evalbot.github import baseline_branch, baseline_words, history, outcome, workspace
+from evalbot.github import baseline_branch, baseline_words, history, outcome, tracking, workspace
 from evalbot.github.baseline_branch import Branch, NextCommit
 from evalbot.github.client import Client
 from evalbot.github.events import Push
@@ -48,6 +48,8 @@ def update(job: Push, settings: Settings, client: Client) -> int:
     if ending.warn:
         outcome.annotate("error" if exit_code else "warning", settings.name, f"{ending.message} {ending.url or ''}")
     outcome.say(settings, ending.message, ending.url)
+    if run.measured:
+        tracking.after_push(run.measured.result, settings, run.repository)
     return exit_code
 
 

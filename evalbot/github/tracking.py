@@ -1,22 +1,29 @@
-"""The `schedule` and `workflow_dispatch` job: run the whole suite, and keep one issue open while it is red."""
+"""The `schedule` and `workflow_dispatch` job: run the whole suite, and keep one issue open while it is red.
 
-import re
-from dataclasses import replace
+With `history`, that issue also tells of a drop that only many runs show. The `push` job may find one too.
+"""
 
-from evalbot.github import history, outcome, workspace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from evalbot.github import drops, history, outcome, tracked, workspace
 from evalbot.github.client import Client
 from evalbot.github.events import Scheduled
 from evalbot.github.outcome import Outcome
 from evalbot.github.repository import Repository
-from evalbot.github.resources import Issue
+from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
+from evalbot.github.shown import hidden
+from evalbot.github.tracked import Drop, Tracked
 from evalbot.pipeline import flow
+from evalbot.pipeline.old_commits import Recorded, recorded
 from evalbot.records import Result
 from evalbot.report import markdown
 from evalbot.report.progress import reporter
+from evalbot.running.progress import Silent
 
-_ROOM = 1_000
-"""The bytes that the issue needs for its own words, around the report."""
+_ROOM, _ROOM_FOR_DROPS = 1_000, 25_000
+"""The bytes that the issue needs for its own words around the report, and for those with `history`."""
 
 
 def run(job: Scheduled, settings: Settings, client: Client) -> int:
@@ -37,28 +44,87 @@ def _measure(job: Scheduled, settings: Settings) -> Result:
         return flow.run(replace(request, fresh=True))  # a cached reply would hide a changed model
 
 
+def after_push(result: Result, settings: Settings, repository: Repository) -> None:
+    """A push only looks for drops. Whether the suites are red is the baseline pull request's news."""
+    with outcome.or_warn(settings, "report a drop in the tracking issue", needs="issues: write"):
+        if suites := _recorded(result, settings):
+            _watch(suites, _Tracker(settings, repository))
+
+
 def _track(done: Outcome, settings: Settings, repository: Repository) -> None:
-    marker = f"<!-- evalbot tracking: {settings.slug} -->"
-    last = repository.last_issue(marker)
-    if last and _is_newer(last, settings.sha, repository):
+    tracker = _Tracker(settings, repository)
+    last = repository.last_issue(tracker.marker)
+    memory, reported, _ = tracked.read(last)
+    if last and _is_newer(reported, settings.sha, repository):
         outcome.say(settings, "The tracking issue is about a newer commit, so this run leaves it alone:", last.url)
         return
-    report = markdown.comment(done.result, limit=markdown.COMMENT_BYTES - _ROOM, report_url=settings.run_url)
-    body = markdown.render("tracking.md.j2", marker=marker, sha=settings.sha, red=bool(done.exit_code), report=report)
-    if done.exit_code:
-        subject = "Evals" if settings.name == "evalbot" else f"Evals ({settings.name})"
-        state = "are failing" if done.exit_code == 1 else "could not be measured"
-        issue = repository.put_issue(marker, f"{subject} {state} on {settings.ref.removeprefix('refs/heads/')}", body)
-        outcome.say(settings, "The tracking issue is up to date:", issue.url)
-    elif last:
-        repository.close_issue(last, body)  # also a closed one, whose commit keeps older runs from opening another
-        outcome.say(settings, "The evals pass, so the tracking issue is closed:", last.url)
+    room = _ROOM_FOR_DROPS if settings.history or memory.since else _ROOM
+    report = markdown.comment(done.result, limit=markdown.COMMENT_BYTES - room, report_url=settings.run_url)
+    tracker.revise(lambda memory: memory.model_copy(update={"exit_code": done.exit_code}), report)
+    if suites := _recorded(done.result, settings):
+        _watch(suites, tracker)
 
 
-def _is_newer(issue: Issue, sha: str, repository: Repository) -> bool:
+def _recorded(result: Result, settings: Settings) -> list[Recorded]:
+    return list(recorded(settings.request(Silent()), result)) if settings.history else []
+
+
+def _watch(suites: Sequence[Recorded], tracker: "_Tracker") -> None:
+    try:
+        memory = tracked.read(tracker.repository.last_issue(tracker.marker))[0]
+    except GitHubError as error:
+        if not error.denied:
+            raise
+        memory = Tracked()  # the permission is asked for only once there is a drop to report
+    if drops.with_mended(memory, suites) != memory:
+        tracker.revise(lambda memory: drops.with_mended(memory, suites))
+    drops.search(suites, memory, tracker.settings, tracker.repository, tracker.tell)
+
+
+@dataclass(frozen=True)
+class _Tracker:
+    settings: Settings
+    repository: Repository
+
+    @property
+    def marker(self) -> str:
+        return f"<!-- evalbot tracking: {self.settings.slug} -->"
+
+    def tell(self, drop: Drop) -> None:
+        self.revise(lambda memory: memory.having(drop))
+
+    def revise(self, change: Callable[[Tracked], Tracked], new_report: str | None = None) -> None:
+        """The issue is read anew each time, since a person or another job may have changed it during a search."""
+        settings, repository = self.settings, self.repository
+        last = repository.last_issue(self.marker)
+        memory, sha, report = tracked.read(last)
+        memory = change(memory)
+        needed = bool(memory.exit_code or memory.standing)
+        if needed and not (last and last.state == "open"):  # a new issue
+            memory, report = memory.model_copy(update={"drops": tuple(memory.standing)}), ""
+        body = markdown.render(
+            "tracking.md.j2",
+            marker=self.marker,
+            sha=settings.sha if new_report else sha,
+            hidden=hidden(memory),
+            memory=memory,
+            address=f"{settings.server_url}/{settings.repository}",
+            report=new_report or report,
+        )
+        if needed:
+            subject = "Evals" if settings.name == "evalbot" else f"Evals ({settings.name})"
+            state = {0: "got worse", 1: "are failing"}.get(memory.exit_code, "could not be measured")
+            title = f"{subject} {state} on {settings.ref.removeprefix('refs/heads/')}"
+            issue = repository.put_issue(self.marker, title, body)
+            outcome.say(settings, "The tracking issue is up to date:", issue.url)
+        elif last:
+            repository.close_issue(last, body)  # also a closed one, whose commit keeps older runs from opening another
+            outcome.say(settings, "Nothing is left to report, so the tracking issue is closed:", last.url)
+
+
+def _is_newer(reported: str, sha: str, repository: Repository) -> bool:
     """Whether the issue reports on a descendant of `sha`, as it may when an old run is run again."""
-    found = re.search(r"<!-- commit: ([0-9a-f]{40,64}) -->", issue.body or "")
-    if not found or not sha or found[1] == sha:
+    if not reported or not sha or reported == sha:
         return False
-    divergence = repository.compare_if_known(found[1], sha)
+    divergence = repository.compare_if_known(reported, sha)
     return divergence is not None and not divergence.commits

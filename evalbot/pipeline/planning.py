@@ -77,7 +77,7 @@ def planned(request: Request, commit: str | None, suites: Sequence[Suite] | None
             return
         base = Base(head, commit, lay_out(head.top, commit, head.scratch / BASE_FOLDER))
         suites, gone = request.load_since(base.root) if suites is None else (suites, [])
-        each = [_against_base(request, suite, base) for suite in suites]
+        each = [against_base(request, suite, base) for suite in suites]
         absent = [base_yardstick.deleted(request, folder, base) for folder in filter(base.is_deleted, gone)]
         if not suites and not absent:
             request.load()  # says which suite is not there
@@ -132,7 +132,8 @@ def _against_baseline(request: Request, suite: Suite, head: Checkout) -> Plan:
     return _noted(replace(plan, baseline=baseline), *([] if baseline or is_archon(suite.folder) else [_NO_BASELINE]))
 
 
-def _against_base(request: Request, suite: Suite, base: Base) -> Plan:
+def against_base(request: Request, suite: Suite, base: Base) -> Plan:
+    """The plan that compares `suite` with its counterpart in a commit that is laid out."""
     head = base.head
     if not suite.folder.is_relative_to(head.root):
         raise Invalid(f"The suite {suite.folder} is outside {head.root}, so it has no base. Use `evalbot run`.")

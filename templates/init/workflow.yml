@@ -69,10 +69,11 @@ jobs:
   baseline:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
-    timeout-minutes: 30 # no concurrency group: GitHub would drop a waiting run, and its merge go unmeasured
+    timeout-minutes: 90 # no concurrency group: GitHub would drop a waiting run, and its merge go unmeasured
     permissions:
       contents: write # the baseline's branch and the history's
       pull-requests: write # the baseline's pull request
+      issues: write # the tracking issue, for a drop that only many runs show
     steps:
       - uses: actions/checkout@v7
         with:
@@ -94,13 +95,14 @@ jobs:
   scheduled:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 120
     concurrency:
       group: evalbot-scheduled
       cancel-in-progress: false
     permissions:
       contents: write # the checkout and the history's branch
       issues: write # the tracking issue
+      pull-requests: read # the number of the pull request that caused a drop
     steps:
       - uses: actions/checkout@v7
         with:

@@ -1,0 +1,107 @@
+"""Looks for a drop in the default branch's recorded runs, and has it narrowed to a merge."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from statistics import fmean
+
+from evalbot.gate.bisection import Bisection, first_run
+from evalbot.gate.changepoint import ChangePoint, find_drop, is_mended
+from evalbot.github import workspace
+from evalbot.github.repository import Repository
+from evalbot.github.resources import Commit
+from evalbot.github.retrying import GitHubError
+from evalbot.github.settings import Settings
+from evalbot.github.tracked import Drop, Mean, Tracked
+from evalbot.pipeline.old_commits import Recorded, narrow
+from evalbot.redaction import redacted
+from evalbot.report.escape import clip
+from evalbot.report.progress import reporter
+
+_SUBJECT, _HINDRANCE = 120, 400
+"""In characters."""
+
+
+def with_mended(memory: Tracked, suites: Sequence[Recorded]) -> Tracked:
+    watched = {(of.suite.name, s.variant, s.metric.name, s.category): (of, s) for of in suites for s in of.series}
+
+    def mended(drop: Drop) -> bool:
+        if drop.state != "open" or (key := (drop.suite, drop.variant, drop.metric, drop.category)) not in watched:
+            return False
+        of, series = watched[key]
+        index, size = _index(of, drop.first), abs(drop.before.score - drop.after.score)
+        return is_mended(of.sheets, series, range(index - drop.before.runs, index), size)
+
+    drops = tuple(drop.model_copy(update={"state": "mended"}) if mended(drop) else drop for drop in memory.drops)
+    return memory.model_copy(update={"drops": drops})
+
+
+def search(
+    suites: Sequence[Recorded],
+    memory: Tracked,
+    settings: Settings,
+    repository: Repository,
+    tell: Callable[[Drop], None],
+) -> None:
+    """`tell` gets each new drop before anything is paid for, and again after. What it cannot keep is not searched."""
+    began = time.monotonic()
+    for of in suites:
+        since = memory.since.get(of.suite.name)
+        if not (change := find_drop(of.sheets, of.series, _index(of, since) if since else 0)):
+            continue
+        commits = [run.commit for run in of.runs]
+        oldest, newest = commits[first_run(change)], workspace.checked_out(settings.workspace)[0]
+        merges = _first_parents(repository, oldest, newest)
+        bisection = Bisection(change, [*dict.fromkeys([oldest, *merges, newest])], commits)
+        tell(_drop(of, change, bisection))
+        with reporter() as progress:
+            fetch = partial(workspace.fetch, settings)
+            hindrance = narrow(settings.request(progress), of, change, bisection, fetch, began)
+        found = bisection.conclusion()
+        news: dict[str, object] = {"cause": found.cause, "state": "closed" if found.cause == "gone" else "open"}
+        if found.cause == "commit" and (merge := merges.get(found.bad)) and merge.first_parent == found.good:
+            news["subject"] = clip(merge.message.partition("\n")[0], _SUBJECT)
+            with suppress(GitHubError):  # the job need not have `pull-requests: read`
+                news["pull"] = next((pull.number for pull in repository.pulls_merged_by(found.bad)), None)
+        elif hindrance and found.cause in ("commit", "unknown"):
+            news["hindrance"] = clip(redacted(hindrance), _HINDRANCE)
+        tell(_drop(of, change, bisection).model_copy(update=news))
+
+
+def _drop(of: Recorded, change: ChangePoint, bisection: Bisection) -> Drop:
+    """As far as the search has come."""
+    series, found, first = change.series, bisection.conclusion(), of.runs[bisection.resume_at()]
+
+    def mean(levels: Sequence[float]) -> Mean:
+        return Mean(score=series.metric.sign * fmean(levels), runs=len(levels))
+
+    good, bad = bisection.levels[found.good], bisection.levels[found.bad]
+    return Drop(
+        suite=of.suite.name,
+        variant=series.variant,
+        metric=series.metric.name,
+        category=series.category,
+        first=(first.commit, first.at),
+        before=mean([level for index, level in change.levels.items() if index < change.index]),
+        after=mean([level for index, level in change.levels.items() if index >= change.index]),
+        good=found.good,
+        bad=found.bad,
+        fresh=(mean(good), mean(bad)) if good and bad else None,
+        runs=bisection.runs,
+    )
+
+
+def _first_parents(repository: Repository, oldest: str, newest: str) -> dict[str, Commit]:
+    """The default branch's own commits after `oldest`, as far back as GitHub lists them. The newest is last."""
+    since = repository.compare_if_known(oldest, newest)
+    listed, line = {commit.sha: commit for commit in since.commits} if since else {}, list[Commit]()
+    while commit := listed.get((line[-1].first_parent or "") if line else newest):
+        line.append(commit)
+    return {commit.sha: commit for commit in reversed(line)}
+
+
+def _index(of: Recorded, first: tuple[str, str]) -> int:
+    """Where that run is in the history or, if it no longer counts, where it would be."""
+    runs = [(run.commit, run.at) for run in of.runs]
+    return runs.index(first) if first in runs else sum(at < first[1] for _, at in runs)
