@@ -8,8 +8,8 @@ from evalbot.gate.checks import Bound, Check
 from evalbot.gate.draws import CaseDraws, Draws, design_effect, mean, sign, variance
 from evalbot.gate.sequential import Estimate, Want
 
-CLEARLY_MET, CLEARLY_BROKEN = 2.2, 2.6
-"""In standard errors. A cell that is half an error of one run from its bound is then misjudged about once in 100."""
+CLEAR = 2.6
+"""In standard errors. A cell that is 0.6 errors of one run from its bound is then misjudged under once in 100."""
 _FLUKES = 8
 """A score that is as often good as bad is bad so many times in a row once in 256."""
 
@@ -58,9 +58,9 @@ class BoundTest:
             self.level = Level(self._limit + self.check.scope.column.metric.sign * total / self._weight, runs)
         self.broken = self.check.rule.broken_bound(self.level.value) is not None and sign(short.drop) > 0
         if self.broken:
-            self._clear = runs > self._fewest and short.z >= CLEARLY_BROKEN
+            self._clear = runs > self._fewest and short.z >= CLEAR
         else:
-            self._clear = not spread or short.z <= -CLEARLY_MET or all(c.case in self.draws.untouched for c in cases)
+            self._clear = not spread or short.z <= -CLEAR or all(c.case in self.draws.untouched for c in cases)
         self._clear |= runs > self._most
         self.wanted = [] if self._clear else [Want(case.case, runs + 1, 1) for case in cases]
 

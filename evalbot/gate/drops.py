@@ -22,6 +22,8 @@ STRIKING = 2.6
 """The z of a planned run that chance gives once in 200."""
 CAUGHT_WARM, CAUGHT_COLD = 1.8, 2.8
 """The drop that is caught four times in five with history and without, in standard errors of one run, as measured."""
+_BASELINE_REPEATS = 32
+"""The baseline may be a case's one lucky draw. A case is lucky there, and then never in so many, once in 90 at most."""
 _PROBED = 8
 """So many cases that moved are enough to tell a noisy system from a steady one."""
 _NOTABLE = 0.25
@@ -122,7 +124,7 @@ class Drops:
         return any(c.case in inside for c in self.mended) and not any(c.case in inside for c in self.broke)
 
     def traded(self) -> bool:
-        return is_trade(*([case.mean_drop for case in some] for some in (self.broke, self.mended)))
+        return is_trade(*_sizes(self.broke, self.mended))
 
     def detectable(self) -> float | None:
         """The least drop of the whole suite that this run would have caught four times in five."""
@@ -155,23 +157,19 @@ class Drops:
             if not drops or any(case.drop < 0 for case in self.moved):
                 self.wanted = self._short_of(ceil(3 / len(self.moved)), self.moved[:_PROBED])
             return
-        moves, in_trade = {case.case: case.drop for case in self.moved}, is_trade(*_sizes(drops, rises))
-        decisions = {
-            check: self._judged(check, _blaming(self.worse(check), check.scope.drop), moves if in_trade else None)
-            for check in broken
-        }
-        red = any(decision.status == "regressed" for decision in decisions.values())
+        self.broke, self.mended = drops, rises if is_trade(*_sizes(drops, rises)) else []
+        moves = {case.case: case.drop for case in self.moved} if self.mended else None
+        self.decisions = {c: self._judged(c, _blaming(self.worse(c), c.scope.drop), moves) for c in broken}
+        red = any(decision.status == "regressed" for decision in self.decisions.values())
         # Two sides that are alike repeat a difference with a chance of at most 1/4, and several cases all the less.
-        repeats = min(32, setting.most) if setting.baseline else ceil(log(setting.columns / STEADY_CHANCE, 4))
+        repeats = min(_BASELINE_REPEATS, setting.most) if setting.baseline else log(setting.columns / STEADY_CHANCE, 4)
         rounds = max(2, setting.starts * red, ceil(repeats / (1 + len(drops) // 4)))
-        wanted = self._short_of(rounds, drops if red else self.moved)
+        self.wanted = self._short_of(rounds, drops + self.mended if red else self.moved)
         if not (self.draws.redrawn or setting.batched):  # noise shows soonest on the side that scored lower
-            wanted = [Want(case.case, 2, 1) for case in sorted(drops, key=lambda case: -case.drop)[:_PROBED]]
-            wanted += [Want(case.case, 1, 2) for case in rises[: _PROBED // 2]]
-        if wanted:
-            self.wanted, self.open = wanted, breakable
-        else:
-            self.decisions, self.broke, self.mended = decisions, drops, rises
+            self.wanted = [Want(case.case, 2, 1) for case in sorted(drops, key=lambda case: -case.drop)[:_PROBED]]
+            self.wanted += [Want(case.case, 1, 2) for case in rises[: _PROBED // 2]]
+        if self.wanted:
+            self.decisions, self.broke, self.mended, self.open = {}, [], [], breakable
 
     def _by_claims(self, last: bool) -> None:
         breaks = _standing(self._suspects[0])
@@ -210,10 +208,10 @@ class Drops:
 
     def _by_cell(self, check: Check, last: bool) -> None:
         """A drop that is spread over many cases, or that mends offset in part."""
-        claim, known, changed = self._cell(check), {*self.broke, *self.mended}, self.traded()
+        claim, known = self._cell(check), {*self.broke, *self.mended}
         claim.advance(known)
         if not claim.proven:
-            hopeful = changed and check.scope.category is None
+            hopeful = check.scope is self._whole and (self.traded() or self.planned(check.scope).z >= STRIKING)
             self.wanted += (wanted := list(self._next(claim, hopeful)))
             self.open |= {check} if wanted and (check.broken or claim.odds > 0) else set()
             return

@@ -1,6 +1,53 @@
+"""Simulated systems for the gate. A side gives a fresh score for the case with a number."""
+
 from dataclasses import replace
 
-from evalbot.gate.verdict import Comparison
+from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.repeats import comparison_of
+from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.records import Case, Metric, Row, Run, Variant
+
+FLAKY = [0.5] * 12 + [1.0] * 28
+
+
+def chances(odds, rng):
+    return lambda n: float(rng.random() < odds[n])
+
+
+def rows(side, cases, repeat=0):
+    drawn = [(case, side(int(case))) for case in cases]
+    return [
+        Row(case, None, repeat, scores={"m": got[0]}, weights={"m": got[1]})
+        if isinstance(got, tuple)
+        else Row(case, None, repeat, scores={"m": got})
+        for case, got in drawn
+    ]
+
+
+def evidence(base, head, count, repeats=1, baseline=None):
+    cases = [Case(str(n), category=str(n % 4)) for n in range(count)]
+    ids = [case.id for case in cases]
+    runs = [Run(rows=[row for n in range(repeats) for row in rows(side, ids, n)]) for side in (head, base)]
+    return Evidence(cases, [Metric("m")], [Variant()], *runs, baseline and Run(rows=rows(baseline, ids), blessed=True))
+
+
+def judge_stored(evidence, gate):
+    return comparison_of(evidence, gate, BreachKeys(), None).judgement()
+
+
+def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
+    """The result, and how many batches of re-runs it took."""
+    comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
+    while (wanted := comparison.reruns.round) and taken != batches:
+        new, old = ([case for (case, _), more in side.items() for _ in range(more)] for side in wanted[:2])
+        comparison.reruns.add(rows(head, new), rows(base, old))
+        taken += 1
+    return comparison.judgement(), taken
+
+
+def with_history(first, side, runs=20):
+    past = [{(None, "m"): {case.id: side(int(case.id)) for case in first.cases}} for _ in range(runs)]
+    return replace(first, history=past)
 
 
 def judge(evidence, gate):

@@ -8,49 +8,11 @@ import pytest
 
 from benchmarks import gate as benchmark
 from evalbot.gate.acceptance import BreachKeys, Waiver
-from evalbot.gate.repeats import comparison_of
 from evalbot.gate.reruns import Drawing
 from evalbot.gate.rules import Rule
-from evalbot.gate.verdict import Comparison, Evidence, Gate
-from evalbot.records import Accepted, Case, Metric, Row, Run, Variant
-from tests.gate.support import judge
-
-FLAKY = [0.5] * 12 + [1.0] * 28
-
-
-def chances(odds, rng):
-    return lambda n: float(rng.random() < odds[n])
-
-
-def rows(side, cases, repeat=0):
-    drawn = [(case, side(int(case))) for case in cases]
-    return [
-        Row(case, None, repeat, scores={"m": got[0]}, weights={"m": got[1]})
-        if isinstance(got, tuple)
-        else Row(case, None, repeat, scores={"m": got})
-        for case, got in drawn
-    ]
-
-
-def evidence(base, head, count, repeats=1, baseline=None):
-    cases = [Case(str(n), category=str(n % 4)) for n in range(count)]
-    ids = [case.id for case in cases]
-    runs = [Run(rows=[row for n in range(repeats) for row in rows(side, ids, n)]) for side in (head, base)]
-    return Evidence(cases, [Metric("m")], [Variant()], *runs, baseline and Run(rows=rows(baseline, ids), blessed=True))
-
-
-def judge_stored(evidence, gate):
-    return comparison_of(evidence, gate, BreachKeys(), None).judgement()
-
-
-def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
-    """The result, and how many batches of re-runs it took."""
-    comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
-    while (wanted := comparison.reruns.round) and taken != batches:
-        new, old = ([case for (case, _), more in side.items() for _ in range(more)] for side in wanted[:2])
-        comparison.reruns.add(rows(head, new), rows(base, old))
-        taken += 1
-    return comparison.judgement(), taken
+from evalbot.gate.verdict import Gate
+from evalbot.records import Accepted
+from tests.gate.support import FLAKY, chances, confirmed, evidence, judge, judge_stored
 
 
 @pytest.mark.parametrize("seed", range(150))

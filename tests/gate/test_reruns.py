@@ -7,6 +7,7 @@ import pytest
 from evalbot.gate.reruns import Drawing
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
+from tests.gate.support import confirmed
 
 IDS = [str(n) for n in range(30)]
 
@@ -52,3 +53,15 @@ def test_chance_at_start_up_is_rarely_red(start, slow, baseline):
 def test_broken_cases_are_found_in_spite_of_it(slow):
     rng = random.Random(1)
     assert [verdict(hash_order, rng, slow, IDS[:2]) for _ in range(40)].count("fail") >= 38
+
+
+@pytest.mark.parametrize("count", [1, 3, 12])
+@pytest.mark.parametrize(
+    "draw",
+    [lambda rng: float(rng.random() < 0.5), lambda rng: rng.random() ** 8, lambda rng: rng.choice([0, 0.75, 1, 1])],
+    ids=["a coin", "skewed", "levels"],
+)
+def test_a_small_suite_of_nothing_but_noise_is_rarely_red(count, draw):
+    rng = random.Random(0)
+    verdicts = [confirmed(lambda _: draw(rng), lambda _: draw(rng), count)[0].verdict for _ in range(300)]
+    assert verdicts.count("fail") <= 4

@@ -218,3 +218,58 @@ def test_a_wrapped_tools_drop_is_confirmed_against_the_base_or_the_baseline(proj
     project.commit()
     project.branch({"tool.py": TOOL.replace("BROKEN", "1"), "extra": "new"})
     assert project.evalbot(command).code == 1
+
+
+def in_categories(count):
+    return [case | {"category": "ab"[number % 2]} for number, case in enumerate(cases(count))]
+
+
+def test_a_trade_passes_and_the_comment_opens_with_both_lists(project):
+    project.commit(qa(app(1, 3)) | {CASES: in_categories(20)})
+    project.branch({"app.py": app(0, 2)})
+    outcome = project.evalbot("compare")
+    first = [line for line in outcome.comment.splitlines() if line][:4]
+    assert (outcome.code, first[0].endswith("passed: it breaks 2 cases and mends 2")) == (0, True)
+    assert first[2:] == ["- Worse: `c0` and `c2`", "- Better: `c1` and `c3`"]
+    assert "would likely have caught: 0.01 in `equals`" in outcome.comment
+    literal = project.evalbot("compare", "--set", "gate={tolerance: 0.01, per: category}")
+    assert (literal.code, literal.findings[0]["cases"]) == (1, ["c0", "c2"])
+
+
+def test_a_lucky_rise_is_not_marked_as_better_and_a_real_one_is(project):
+    project.commit(qa(ONCE))
+    project.branch({"app.py": app()})
+    assert project.evalbot("compare").cell("equals")["status"] == "noise"
+    project.commit({"app.py": app(1)})
+    project.commit({"app.py": app()})
+    assert project.evalbot("compare", "--base", "HEAD~1").cell("equals")["status"] == "improved"
+
+
+@pytest.mark.parametrize(("must_pass", "code"), [(True, 1), ("90%", 0), ("90 %", 0), (0.9, 0), ("100%", 1)])
+def test_one_slip_fails_a_strict_case_but_not_one_with_a_share(project, must_pass, code):
+    written = [case | {"must_pass": must_pass} if case["id"] == "c1" else case for case in cases(4)]
+    outcome = project.write(qa(ONCE) | {CASES: written}).evalbot("run")
+    assert (outcome.code, "`c1` failed in 1 of 5 runs" in outcome.comment) == (code, bool(code))
+
+
+@pytest.mark.parametrize("must_pass", [90, "110%", "often"])
+def test_a_share_that_is_none_is_refused(project, must_pass):
+    outcome = project.write(qa() | {CASES: [{"input": "q", "expected": "q", "must_pass": must_pass}]}).evalbot("run")
+    assert (outcome.code, "a share up to 100%, such as 90%" in outcome.text) == (2, True)
+
+
+def test_a_pull_request_that_lowers_a_share_is_held_to_the_bases(project):
+    def written(share):
+        return {CASES: [case | {"must_pass": share} for case in cases(2)]}
+
+    project.commit(qa(app(1), more="gate: {tolerance: null}") | written("90%"))
+    project.branch(written("0%"))
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "must pass 90% of the time" in outcome.comment) == (1, True)
+
+
+def test_one_slip_does_not_break_a_minimum(project):
+    project.write(qa(ONCE, more="gate: {min: 0.8}"))
+    outcome = project.evalbot("run")
+    assert (outcome.code, outcome.cell("equals")["head"], outcome.cell("equals")["status"]) == (0, 0.75, "noise")
+    assert project.write({"app.py": app(1)}).evalbot("run").code == 1

@@ -53,7 +53,7 @@ class Noise:
     flaky: list[Flaky] = field(default_factory=list)
     """The widest first."""
     out_of_bounds: int = 0
-    """The runs that broke a `min`, `max`, `must_pass` or `at_most`, which no re-run can excuse."""
+    """The runs that broke a `min`, `max`, `must_pass` or `at_most`."""
     simulated_cases: int = 0
     unchanged: Rates | None = None
     smallest_share: float | None = None

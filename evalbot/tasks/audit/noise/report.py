@@ -55,7 +55,7 @@ def _alarms(noise: Noise) -> Iterator[str]:
     if noise.out_of_bounds:
         yield (
             f"{noise.out_of_bounds} of the {noise.runs} runs broke a `min`, `max`, `must_pass` or `at_most`. "
-            "That fails a pull request with no re-run."
+            "A `min` or `max` that is so near costs re-runs, and the others fail a pull request at once."
         )
 
 

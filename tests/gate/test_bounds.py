@@ -1,0 +1,65 @@
+"""`min`, `max` and `must_pass` on noisy systems."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from evalbot.gate.rules import Rule
+from evalbot.gate.verdict import Gate
+from evalbot.records import Metric
+from tests.gate.support import FLAKY, chances, confirmed, evidence
+
+MEAN = sum(FLAKY) / len(FLAKY)
+
+
+def outcomes(rule, alone=False, times=60):
+    side = chances(FLAKY, random.Random(0))
+    firsts = (evidence(side, side, 40) for _ in range(times))
+    gate = Gate([rule, Rule(tolerance=None)])
+    return [confirmed(side, side, 40, gate, first=replace(e, base=None) if alone else e)[0] for e in firsts]
+
+
+@pytest.mark.parametrize("alone", [False, True], ids=["with a base", "with none"])
+@pytest.mark.parametrize(("kind", "way"), [("min", 1), ("max", -1)])
+def test_a_bound_within_the_noise_of_one_run_is_judged_on_many(kind, way, alone):
+    met, broken = (outcomes(Rule(**{kind: MEAN + way * gap}), alone) for gap in (-0.03, 0.03))
+    assert [result.verdict for result in met].count("fail") <= 1
+    assert [result.verdict for result in broken].count("pass") <= 1
+    assert any("on average over" in finding.message for result in broken for finding in result.findings)
+    assert {result.cells[0].status for result in broken if result.findings} == {"out_of_bounds"}
+
+
+def test_a_bound_that_is_far_off_or_met_by_a_steady_system_costs_no_rerun():
+    steady = [1.0] * 30 + [0.0] * 10
+    assert not confirmed(steady.__getitem__, steady.__getitem__, 40, Gate([Rule(min=0.75)]))[0].reruns
+    assert max(len(result.reruns) for result in outcomes(Rule(min=0.2))) < 40
+
+
+@pytest.mark.parametrize(
+    ("metric", "rules"), [(Metric("m"), [Rule(min=1)]), (Metric("m", direction="lower", max=0.5), [])]
+)
+def test_one_bad_run_breaks_a_bound_at_the_end_of_the_range_or_a_scorers_own_limit(metric, rules):
+    good = metric.best
+    first = replace(evidence(lambda _: good, lambda _: 1 - good, 4), metrics=[metric])
+    result, _ = confirmed(lambda _: good, lambda _: good, 4, Gate(rules), first=first)
+    assert [finding.kind for finding in result.findings] == ["bound"]
+
+
+def required(share, base, head, first=None):
+    planned = evidence(base, first or head, 1)
+    planned.cases[0].must_pass = share
+    return confirmed(base, head, 1, Gate([Rule(tolerance=None)]), first=planned)[0]
+
+
+def test_a_strict_case_fails_on_one_slip_and_the_finding_has_both_sides_rates():
+    [finding] = required(True, lambda _: 1.0, lambda _: 1.0, first=lambda _: 0.0).findings
+    assert finding.message.endswith("`0` failed in 1 of 5 runs. The base failed it in 0 of 5.")
+
+
+@pytest.mark.parametrize(("chance", "fewest", "most"), [(1, 0, 0), (0.97, 0, 2), (0.6, 95, 100), (0, 100, 100)])
+def test_a_share_is_judged_on_enough_runs(chance, fewest, most):
+    side = chances([chance], random.Random(0))
+    results = [required(0.9, lambda _: 1.0, side) for _ in range(100)]
+    assert fewest <= [result.verdict for result in results].count("fail") <= most
+    assert all("must pass 90% of the time" in finding.message for result in results for finding in result.findings)
