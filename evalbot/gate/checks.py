@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal
 
 from evalbot.gate.columns import Column, Measure
-from evalbot.gate.rules import Limit, Rule
+from evalbot.gate.rules import Rule
 from evalbot.records import EPSILON, Case
 
 Bound = tuple[Literal["min", "max"], float]
@@ -52,12 +52,15 @@ class Check:
 
     @property
     def soft_bounds(self) -> list[Bound]:
-        """Those that noise could make look met or broken. One at the end of the range is broken by any bad score."""
+        """Those that noise could make look met or broken. One that the user did not write as a rule is strict.
+
+        So is one at the end of the range, which any bad score breaks.
+        """
         rule, metric = self.rule, self.scope.column.metric
         low, high = -inf if metric.low is None else metric.low, inf if metric.high is None else metric.high
         bounds: dict[Literal["min", "max"], float | None] = {"min": rule.min, "max": rule.max}
         given = ((kind, value) for kind, value in bounds.items() if value is not None)
-        return [] if isinstance(rule, Limit) else [(kind, value) for kind, value in given if low < value < high]
+        return [] if rule.origin() else [(kind, value) for kind, value in given if low < value < high]
 
     @property
     def limit(self) -> float | None:

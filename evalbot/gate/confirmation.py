@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import sqrt
 from typing import NamedTuple
 
 from evalbot.gate.bounds import BoundTest, Level
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
 from evalbot.gate.draws import Draws, variance
-from evalbot.gate.drops import STRIKING, Decision, Drops, Setting
+from evalbot.gate.drops import MARGIN, Decision, Drops
 from evalbot.gate.required import SHOWN_CASES, Required
-from evalbot.gate.sequential import MOST_ROUNDS, Want
+from evalbot.gate.sequential import MOST_ROUNDS, STRIKING, Setting, Want
 from evalbot.records import EPSILON, Row, Scoresheet, Trade
 
 Key = tuple[str, str | None]
@@ -49,7 +51,7 @@ class Confirmation:
             if whole.measure.delta is not None
         }
         self._bounds = list(self._bound_tests(questions.checks))
-        self.required = list(questions.required)
+        self.required = [replace(each, untouched=(each.case, each.variant) in untouched) for each in questions.required]
         self._have: tuple[Counter[Key], Counter[Key]] = Counter(), Counter()
         """The head's and the base's fresh draws."""
         self._rounds = 0
@@ -74,7 +76,7 @@ class Confirmation:
         strict = [each for each in self.required if each.share == 1]
         for each in [each for each in self.required if each.share < 1] + strict[:SHOWN_CASES]:
             key = each.case, each.variant
-            for more, side in zip(each.wanted(self._repeats, key[0] in self._untouched[key[1]]), wanted, strict=True):
+            for more, side in zip(each.wanted(self._repeats), wanted, strict=True):
                 if more:
                     side[key] = max(side.get(key, 0), more * self._repeats)
         return (wanted[0], {}) if self._setting.baseline else wanted
@@ -125,11 +127,13 @@ class Confirmation:
         tests = sorted(self._bounds, key=lambda test: test.broken)
         return {test.check: test.level for test in tests if test.level.runs > 1}
 
+    def unclear(self) -> set[Check]:
+        return {test.check for test in self._bounds if test.unclear}
+
     def trade(self) -> Trade | None:
-        traded = [drops for drops in self.columns.values() if drops.traded()]
-        broke = dict.fromkeys(case.case for drops in traded for case in drops.broke)
-        mended = dict.fromkeys(case.case for drops in traded for case in drops.mended)
-        return Trade(list(broke), list(mended)) if traded else None
+        trades = [trade for drops in self.columns.values() if (trade := drops.trade())]
+        broke, mended = (dict.fromkeys(case.case for trade in trades for case in trade[side]) for side in (0, 1))
+        return Trade(list(broke), list(mended)) if trades else None
 
     def regressed(self) -> bool:
         return any(check.rule.blocking for check in self._proven())
@@ -164,19 +168,19 @@ class Confirmation:
         return {check for drops in self.columns.values() for check in drops.open}
 
     def implicated(self) -> dict[Check, float]:
-        """The other checks that the confirmed drops reach into, and which another run might confirm, with how far."""
-        proven = self._proven()
+        """The checks in which another run of the same change might confirm a drop, with how large a one."""
+        proven, sizes = self._proven(), {}
         blamed = {case for decision in proven.values() if decision.rounds is None for case in decision.cases}
         spread = any(decision.rounds is not None for decision in proven.values())
-        totals = {
-            check: sum(
-                case.mean_drop for case in drops.draws.paired(c for c in check.scope.cases if spread or c in blamed)
-            )
-            for drops in (self.columns.values() if proven else ())
-            for check in drops.checks
-            if check not in proven
-        }
-        return {check: total / check.scope.measure.weight for check, total in totals.items() if total > EPSILON}
+        for drops in self.columns.values() if proven else ():
+            for check in (check for check in drops.checks if spread or check not in proven):
+                cases = drops.draws.paired(case for case in check.scope.cases if spread or case in blamed)
+                # A drop that is spread over noisy cases is known only roughly.
+                noise = (variance(c.base.scores, c.head.scores) * 2 / len(c.base.scores) for c in cases if spread)
+                total = sum(case.mean_drop for case in cases) + MARGIN * sqrt(sum(noise))
+                if total > EPSILON:
+                    sizes[check] = total / check.scope.measure.weight
+        return sizes
 
     def _proven(self) -> Mapping[Check, Decision]:
         decided = (each for drops in self.columns.values() for each in drops.decisions.items())

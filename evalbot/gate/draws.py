@@ -32,7 +32,7 @@ def variance(*groups: Sequence[float]) -> float:
 
 
 @dataclass(slots=True)
-class Series:
+class SideDraws:
     """One side's draws of a case, the planned one first."""
 
     scores: list[float]
@@ -45,8 +45,8 @@ class CaseDraws:
     """Scores are scaled so that more is better, and so that a cell's sum tells its weighted mean."""
 
     case: str
-    base: Series
-    head: Series
+    base: SideDraws
+    head: SideDraws
     past: Sequence[float] = ()
 
     @property
@@ -65,10 +65,10 @@ class CaseDraws:
         return mean(self.base.scores) - mean(self.head.scores)
 
 
-def design_effect(*sides: Iterable[tuple[Series, int]]) -> float:
+def design_effect(*sides: Iterable[tuple[SideDraws, int]]) -> float:
     """By what factor the variance of a sum grows, since cases of one round move together (Kish, 1965). At least 1.
 
-    Chance at start-up, such as hash order, does that. A side is its series, each with how many of its draws count.
+    Chance at start-up, such as hash order, does that. A side is its cases' draws, each with how many of them count.
     """
     alone, by_round = 0.0, defaultdict[tuple[int, int], float](float)
     for side, samples in enumerate(sides):
@@ -101,7 +101,7 @@ class Draws:
             base, head = self.column.base, self.column.head
             scale = self.column.metric.sign * base.weights.get(case, 1.0)
             past = [scale * (run[case] - self._centre) for run in self.history if case in run]
-            sides = Series([self._of(base, case)]), Series([self._of(head, case)])
+            sides = SideDraws([self._of(base, case)]), SideDraws([self._of(head, case)])
             self._cases[case] = CaseDraws(case, *sides, past if len(past) >= FEWEST_PAST else ())
         return self._cases[case]
 

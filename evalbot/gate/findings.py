@@ -134,6 +134,15 @@ def bounds(levels: Mapping[Check, Level], against: str, keys: BreachKeys) -> Ite
         yield Finding("bound", message + ".", ranked, lead.rule.blocking, breaches=breaches)
 
 
+def unclear(checks: Iterable[Check], why: str, keys: BreachKeys) -> Iterator[Finding]:
+    """Bounds that re-runs were cut short on are neither met nor broken."""
+    for group in _grouped(checks, lambda check: check.rule.blocking):
+        scope = group[0].scope
+        message = f"{_subject(scope)}{_within(scope)} is too near its bound for so few runs to tell. {why}"
+        breaches = [keys.breach("unclear", *check.scope.name) for check in group]
+        yield Finding("unmeasured", message, blocking=group[0].rule.blocking, breaches=breaches)
+
+
 def drifted(column: Column, drift: float, runs: int) -> str:
     subject = f"`{column.metric.name}`{f' for `{label}`' if (label := column.variant.label) else ''}"
     return (

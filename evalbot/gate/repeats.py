@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import fsum, sqrt
 
 from evalbot.errors import counted
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import plain
-from evalbot.gate.drops import STRIKING, Decision
+from evalbot.gate.drops import Decision
 from evalbot.gate.reruns import Drawing
-from evalbot.gate.sequential import Estimate
+from evalbot.gate.sequential import STRIKING, Estimate
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Finding, Row, Run
 
@@ -85,7 +84,7 @@ def _stands_out(check: Check, pairs: Mapping[tuple[str, str | None], Sequence[tu
         for old, new in pairs.get((case, column.variant.label), ())
         if name in old.scores
     ]
-    return Estimate(fsum(drops), sqrt(fsum(drop * drop for drop in drops))).z >= STRIKING
+    return Estimate.of(drops).z >= STRIKING
 
 
 def _proven(decision: Decision) -> bool:

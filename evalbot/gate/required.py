@@ -42,20 +42,26 @@ class Required:
     metrics: Sequence[Metric]
     head: Count
     base: Count
+    untouched: bool = False
 
     def plus(self, head: Iterable[Row], base: Iterable[Row]) -> Self:
         new, old = ([r for r in rows if (r.case, r.variant) == (self.case, self.variant)] for rows in (head, base))
         return replace(self, head=self.head.plus(new, self.metrics), base=self.base.plus(old, self.metrics))
 
-    def wanted(self, repeats: int, untouched: bool) -> tuple[int, int]:
+    def wanted(self, repeats: int) -> tuple[int, int]:
         """How many more draws of the head and of the base."""
         more = [max(0, SHOWN_DRAWS + 1 - side.asked // repeats) if side.runs else 0 for side in (self.head, self.base)]
         if self.share == 1:
             return more[0], more[1]
         if self._odds >= _MISSED:
             return 0, more[1]
-        settled = self._odds <= _MET or self.head.asked >= MOST_DRAWS or (untouched and not self.head.failed)
-        return 0 if settled else max(1, _A_ROUND // repeats), 0
+        return max(1, _A_ROUND // repeats) if self.open else 0, 0
+
+    @property
+    def open(self) -> bool:
+        """Whether a share needs more draws. One that the change does not touch needs none while it passes."""
+        unclear = self.share < 1 and _MET < self._odds < _MISSED and self.head.asked < MOST_DRAWS
+        return unclear and not (self.untouched and not self.head.failed)
 
     @property
     def missed(self) -> bool:
@@ -81,6 +87,13 @@ def invariants(checks: Iterable[Check], head: Run, base: Run | None) -> list[Req
     columns = {c.scope.column for c in checks if isinstance(c.rule, Limit) and not c.rule.max and c.bound}
     broken = {case: (1.0, [c.metric]) for c in columns for case, score in c.head.values.items() if score > EPSILON}
     return [each for each in _counted(broken, head, base) if each.missed]
+
+
+def unsettled(counts: Sequence[Required], why: str, keys: BreachKeys) -> Iterator[Finding]:
+    """The shares that re-runs were cut short on are neither met nor missed."""
+    if cases := list(dict.fromkeys(each.case for each in counts if each.open)):
+        message = f"{counted(len(cases), 'case')} with a `must_pass` share could not be run often enough to tell. {why}"
+        yield Finding("unmeasured", message, cases, breaches=[keys.breach("must_pass", case) for case in cases])
 
 
 def _counted(wanted: Mapping[str, tuple[float, Sequence[Metric]]], head: Run, base: Run | None) -> Iterator[Required]:

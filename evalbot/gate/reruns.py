@@ -6,12 +6,16 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
+from math import ceil, log
 from typing import NamedTuple
 
 from evalbot.errors import gist
 from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import Confirmation, Key, Questions
-from evalbot.gate.drops import Decision, Setting
+from evalbot.gate.drops import Decision
+from evalbot.gate.rates import upper_bound
+from evalbot.gate.sequential import Setting
 from evalbot.records import Metric, Row, Run
 
 STARTS, BASELINE_STARTS = 3, 6
@@ -21,8 +25,9 @@ BASELINE_DRAWS = 60
 """A case that is as it was stays clear of its one blessed score so many times with a chance of at most 1 in 160."""
 MOST_FAILED_DRAWS = 5
 """In a row, of one case. A target that fails a fifth of its calls gets that far once in 3,000 tries on a side."""
-CONTROLS = (3, 9)
-"""How many cases that the base passed are asked, and then asked if those all fail, before it counts as broken down."""
+FEWEST_CONTROLS, MOST_CONTROLS = 3, 60
+OUTAGE_CHANCE = 0.001
+"""The base is asked a few cases that it passed. If all fail, it is asked so many that chance explains that no more."""
 _FALL = 0.25
 """A fall by this part of a metric's range suggests an outage, since a stock reply may get partial credit."""
 
@@ -162,8 +167,10 @@ class Reruns:
         cleared = self.confirmation.cleared()
         metrics = {check.scope.column.metric for check in cleared}
         planned = {(row.case, row.variant): row for row in self._base.rows}
-        fallen = [row for row in self._last if _fell(row, planned.get((row.case, row.variant), row), metrics)]
-        if not (always or (cleared and fallen and 2 * len(fallen) >= len(self._last))):
+        again = [(row, planned[row.case, row.variant]) for row in self._last]
+        again = [(row, before) for row, before in again if not _failed(before, metrics)]
+        fallen = [row for row, before in again if _fell(row, before, metrics)]
+        if not (always or (cleared and fallen and 2 * len(fallen) >= len(again))):
             return
         # A case that expects a refusal passes by the stock reply too, so it shows nothing.
         stock = [row.output for row in fallen if row.output is not None]
@@ -173,9 +180,12 @@ class Reruns:
         if not controls:
             return
         self._doubted, self._series = cleared, self._series + 1
-        for count in CONTROLS:
-            spread = controls[:: max(1, len(controls) // count)][:count]
-            _, base = yield Round({}, dict.fromkeys(spread, self._repeats), self._series)
+        # In a hard suite, most of the cases that passed did so by luck, and will not again.
+        slip = upper_bound(sum(on_head.get(key, True) for key in passed), len(passed))
+        enough = ceil(log(OUTAGE_CHANCE, slip)) if slip**MOST_CONTROLS < OUTAGE_CHANCE else MOST_CONTROLS
+        for count in (FEWEST_CONTROLS, max(enough, FEWEST_CONTROLS)):
+            spread = Counter(islice(cycle(controls[:: max(1, len(controls) // count)]), count))
+            _, base = yield Round({}, {key: draws * self._repeats for key, draws in spread.items()}, self._series)
             if not all(row.output in stock or _fell(row, planned[row.case, row.variant], metrics) for row in base):
                 self._doubted = ()
                 return

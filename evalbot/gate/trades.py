@@ -9,8 +9,11 @@ _SLOPES = tuple(1.3**power / 20 for power in range(24))
 
 
 def is_trade(drops: Sequence[float], rises: Sequence[float]) -> bool:
-    """Whether the cases that got better, all together, make up for at least half of one that got worse."""
-    return bool(drops and rises) and 2 * fsum(map(abs, rises)) >= fsum(drops) / len(drops)
+    """Whether the cases that got better, all together, make up for at least half of one that got worse.
+
+    A rise is a negative drop.
+    """
+    return bool(drops and rises) and -2 * fsum(rises) >= fsum(drops) / len(drops)
 
 
 def shuffle_explains(moves: Mapping[str, float], count: int, cell: Collection[str], cells: int) -> bool:

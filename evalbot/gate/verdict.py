@@ -15,7 +15,7 @@ from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Questions, plain
 from evalbot.gate.drops import Decision
 from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
-from evalbot.gate.required import how_often, invariants, must_pass, required
+from evalbot.gate.required import how_often, invariants, must_pass, required, unsettled
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky
@@ -149,10 +149,7 @@ class Comparison:
         head, base, decisions = evidence.head, evidence.base, self._decisions()
         alarms = [each for each in said if isinstance(each, Alarm)]
         confirmation = self.reruns.confirmation
-        levels = confirmation.levels()
-        broken = out_of_bounds(
-            self.checks, {c: levels[eased] for c, eased in self._standing.items() if eased in levels}
-        )
+        broken = self._out_of_bounds()
         if not self._scored:
             found = [errors or Finding("unmeasured", NO_SCORE)]
         else:
@@ -195,6 +192,7 @@ class Comparison:
         if not self.reruns.confirmation.regressed():
             open_ = {check: decision for check, decision in decisions.items() if decision.status == "unconfirmed"}
             yield from findings.unconfirmed(open_, self.reruns.stopped or "", self._keys)
+            yield from findings.unclear(self._unclear(), self.reruns.stopped or "", self._keys)
         forgiving = not self.reruns.stopped or self.reruns.confirmation.regressed()
         if finding := self._gaps.finding(self.checks, self._keys, forgiving):
             yield finding
@@ -220,6 +218,15 @@ class Comparison:
                 yield findings.drifted(column, drift, len(drops.draws.history))
         for metric in at_the_floor(self._table):
             yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."
+
+    def _unclear(self) -> list[Check]:
+        unclear = self.reruns.confirmation.unclear() if self.reruns.stopped else ()
+        return [check for check, eased in self._standing.items() if eased in unclear]
+
+    def _out_of_bounds(self) -> dict[Check, Level]:
+        levels, unclear = self.reruns.confirmation.levels(), set(self._unclear())
+        found = {check: levels[eased] for check, eased in self._standing.items() if eased in levels}
+        return out_of_bounds((check for check in self.checks if check not in unclear), found)
 
     def _eased(self, check: Check) -> Check:
         """An accepted drop is held to its accepted size."""
@@ -252,6 +259,9 @@ class Comparison:
         yield from findings.regressions(confirmed, " in the baseline" if blessed else "", keys)
         broken = {c: level for c, level in levels.items() if not (isinstance(c.rule, Limit) and explained(c, alarms))}
         yield from findings.bounds(broken, against, keys)
+        if stopped := self.reruns.stopped:
+            yield from unsettled(own, stopped, keys)
+            own = [each for each in own if not each.open]
         yield from must_pass(own, evidence.cases, evidence.head, keys, against)
         yield from self._unmeasured(decisions)
         if finding := rows.hard_negatives(evidence.cases, evidence.head, keys):

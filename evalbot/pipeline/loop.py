@@ -111,7 +111,7 @@ def _drawing(plan: Plan) -> Drawing | None:
     services = any(suite.spec.start for suite in suites)
     stateful = services or any(suite.target.runs_code for suite in suites)
     most = MOST_RERUNS - 2 if plan.suite.tool else None  # with room for a whole run
-    return Drawing(stateful, services, most) if suites else None
+    return Drawing(stateful, services and not most, most) if suites else None
 
 
 async def _advice_on_fixtures(plan: Plan) -> list[Remark]:

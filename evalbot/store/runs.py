@@ -9,11 +9,11 @@ from urllib.parse import quote, unquote
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.values import digest
 from evalbot.gate.columns import columns
-from evalbot.process.git import GitError, top_of
+from evalbot.process.git import top_of
 from evalbot.records import Case, Metric, Scoresheet, SuiteResult, Variant
 from evalbot.store.ancestry import Commit, commits_to, lineage
 from evalbot.store.baseline import DECIMALS, case_hash
-from evalbot.store.branch import BRANCH, Snapshot, rewrite, snapshot
+from evalbot.store.branch import BRANCH, Snapshot, rewrite
 from evalbot.store.run_log import MOST_BYTES, Logged, Newer, RunLog, Series
 from evalbot.suite.model import Suite
 
@@ -84,18 +84,6 @@ class History:
             if len(found) == last:
                 break
         return found[::-1]
-
-
-def recorded_runs(
-    suite: Suite, commit: str, cases: Sequence[Case], metrics: Sequence[Metric], name: str = DEFAULT_NAME
-) -> list[RecordedRun]:
-    """Every run up to `commit` that counts for these cases and metrics, oldest first. Damage gives none."""
-    try:
-        branch = snapshot(suite.root)
-        history = history_of(branch, files_of(branch, suite).get(name), commit) if branch else History()
-    except (Invalid, GitError):
-        return []
-    return history.counting(cases, metrics, history.variants(suite))
 
 
 def files_of(branch: Snapshot, suite: Suite) -> dict[str, str]:

@@ -35,13 +35,15 @@ def judge_stored(evidence, gate):
     return comparison_of(evidence, gate, BreachKeys(), None).judgement()
 
 
-def confirmed(base, head, count, gate=None, *, first=None, batches=None, **options):
+def confirmed(base, head, count, gate=None, *, first=None, batches=None, stop=None, **options):
     """The result, and how many batches of re-runs it took."""
     comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
     while (wanted := comparison.reruns.round) and taken != batches:
         new, old = ([case for (case, _), more in side.items() for _ in range(more)] for side in wanted[:2])
         comparison.reruns.add(rows(head, new), rows(base, old))
         taken += 1
+    if wanted and stop:
+        comparison.reruns.stop(stop)
     return comparison.judgement(), taken
 
 

@@ -8,7 +8,7 @@ import pytest
 from evalbot.gate.rules import Rule
 from evalbot.gate.verdict import Gate
 from evalbot.records import Metric
-from tests.gate.support import FLAKY, chances, confirmed, evidence
+from tests.gate.support import FLAKY, chances, confirmed, evidence, with_history
 
 MEAN = sum(FLAKY) / len(FLAKY)
 
@@ -46,10 +46,10 @@ def test_one_bad_run_breaks_a_bound_at_the_end_of_the_range_or_a_scorers_own_lim
     assert [finding.kind for finding in result.findings] == ["bound"]
 
 
-def required(share, base, head, first=None):
+def required(share, base, head, first=None, **options):
     planned = evidence(base, first or head, 1)
     planned.cases[0].must_pass = share
-    return confirmed(base, head, 1, Gate([Rule(tolerance=None)]), first=planned)[0]
+    return confirmed(base, head, 1, Gate([Rule(tolerance=None)]), first=planned, **options)[0]
 
 
 def test_a_strict_case_fails_on_one_slip_and_the_finding_has_both_sides_rates():
@@ -63,3 +63,29 @@ def test_a_share_is_judged_on_enough_runs(chance, fewest, most):
     results = [required(0.9, lambda _: 1.0, side) for _ in range(100)]
     assert fewest <= [result.verdict for result in results].count("fail") <= most
     assert all("must pass 90% of the time" in finding.message for result in results for finding in result.findings)
+
+
+def test_what_reruns_were_cut_short_on_is_neither_met_nor_broken():
+    side, options = chances(FLAKY, random.Random(1)), {"batches": 1, "stop": "The budget is spent."}
+    near = confirmed(side, side, 40, Gate([Rule(min=MEAN), Rule(tolerance=None)]), **options)[0]
+    share = required(0.9, lambda _: 1.0, lambda _: 1.0, **options)
+    assert [(each.verdict, len(each.findings)) for each in (near, share)] == [("error", 1)] * 2
+
+
+def test_a_steady_history_does_not_vouch_for_a_head_that_varies():
+    rng = random.Random(2)
+    base, head, gate = (lambda _: 1.0), chances([0.8] * 30, rng), Gate([Rule(min=0.87), Rule(tolerance=None)])
+    firsts = (with_history(evidence(base, head, 30), base) for _ in range(100))
+    assert [confirmed(base, head, 30, gate, first=first)[0].verdict for first in firsts].count("pass") <= 5
+
+
+@pytest.mark.parametrize(("least", "drawn"), [(0.85, 1), (0.95, 40)])
+def test_cases_that_the_change_does_not_touch_are_drawn_only_for_a_broken_bound(least, drawn):
+    def side(number):
+        return float(number < 36)
+
+    first = with_history(evidence(side, side, 40), chances([0.8] * 40, random.Random(3)))
+    for row in (*first.head.rows[1:], *first.base.rows[1:]):
+        row.requests = "alike"
+    result, _ = confirmed(side, side, 40, Gate([Rule(min=least)]), first=first)
+    assert len({row.case for row in result.reruns} | {"0"}) == drawn

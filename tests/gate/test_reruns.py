@@ -7,7 +7,7 @@ import pytest
 from evalbot.gate.reruns import Drawing
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
-from tests.gate.support import confirmed
+from tests.gate.support import chances, confirmed
 
 IDS = [str(n) for n in range(30)]
 
@@ -27,7 +27,11 @@ def index_quality(rng):
     return lambda _: quality + rng.gauss(0, 0.02)
 
 
-def verdict(start, rng, slow, broken=(), baseline=False):
+def verdict(*args, **options):
+    return judgement(*args, **options).verdict
+
+
+def judgement(start, rng, slow, broken=(), baseline=False):
     def run(cases, wrong=()):
         process = start(rng)
         return [Row(case, scores={"m": 0.0 if case in wrong else process(case)}) for case in cases]
@@ -38,7 +42,7 @@ def verdict(start, rng, slow, broken=(), baseline=False):
     while wanted := comparison.reruns.round:
         new, old = ([case for (case, _), count in side.items() for _ in range(count)] for side in wanted[:2])
         comparison.reruns.add(run(new, broken), run(old))
-    return comparison.judgement().verdict
+    return comparison.judgement()
 
 
 @pytest.mark.parametrize("start", [hash_order, coin, index_quality])
@@ -65,3 +69,16 @@ def test_a_small_suite_of_nothing_but_noise_is_rarely_red(count, draw):
     rng = random.Random(0)
     verdicts = [confirmed(lambda _: draw(rng), lambda _: draw(rng), count)[0].verdict for _ in range(300)]
     assert verdicts.count("fail") <= 4
+
+
+def test_a_rise_of_one_whole_run_is_not_marked_as_better():
+    rng, marked = random.Random(2), 0
+    for _ in range(100):
+        marked += judgement(index_quality, rng, slow=False).cells[0].status == "improved"
+    assert marked <= 2
+
+
+def test_a_hard_suite_is_not_taken_for_an_outage():
+    rng = random.Random(3)
+    side = chances([0.1] * 50, rng)
+    assert [confirmed(side, side, 50)[0].verdict for _ in range(200)].count("pass") >= 198

@@ -4,11 +4,12 @@ import random
 
 import pytest
 
+from evalbot.gate.acceptance import BreachKeys, Waiver
 from evalbot.gate.rules import Rule
 from evalbot.gate.trades import shuffle_explains
 from evalbot.gate.verdict import Gate
-from evalbot.records import Trade
-from tests.gate.support import chances, confirmed
+from evalbot.records import Accepted, Trade
+from tests.gate.support import chances, confirmed, evidence, with_history
 
 COUNT = 200
 
@@ -74,3 +75,23 @@ def test_a_fair_shuffle_is_rarely_called_a_regression(count, moved, size):
         moves = {case: (-1) ** n * rng.choice([0.5, 1]) for n, case in enumerate(rng.sample(ids, moved))}
         blamed += not all(shuffle_explains(moves, count, cell, len(cells)) for cell in cells)
     assert blamed <= 5
+
+
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_many_small_gains_count_together_whatever_the_history(noise, history):
+    rng = random.Random(0)
+    base, head = (lambda n: rng.gauss(0.7, noise)), (lambda n: rng.gauss(0.8 if n else 0.1, noise))
+    first = evidence(base, head, 50)
+    result, _ = confirmed(base, head, 50, first=with_history(first, lambda _: rng.gauss(0.7, 0.02), 20 * history))
+    assert (result.verdict, result.trade.broke, result.cells[0].status) == ("pass", ["0"], "improved")
+
+
+def test_an_accepted_drop_over_many_cases_stays_accepted_until_it_grows():
+    rng = random.Random(0)
+    base, head, worse = (chances([top] * 30 + [top - 0.5] * 20, rng) for top in (1, 0.8, 0.5))
+    for _ in range(8):
+        red = next(result for _ in range(9) if (result := confirmed(base, head, 50)[0]).findings)
+        shown = sorted([*red.unsettled, *red.findings[0].breaches], key=lambda breach: breach.size)
+        keys = BreachKeys(waivers={breach.key: Waiver(breach.size, Accepted("ann", "Known")) for breach in shown})
+        assert [confirmed(base, side, 50, keys=keys)[0].verdict for side in (head, worse)] == ["pass", "fail"]

@@ -9,6 +9,7 @@ from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 from evalbot.process import git
 from evalbot.store import runs
+from evalbot.store.branch import snapshot
 from tests.support.clones import clone, under
 from tests.support.fake_model import fake_model
 from tests.support.history import BRANCH, FILE, failing, given_to_the_gate, stored
@@ -156,7 +157,9 @@ def test_the_gate_gets_the_last_twenty_runs_and_a_search_gets_all(project, gate)
     run(project)
     assert failing(gate[-1]) == [["c0"]] + [["c1"]] * 19
     [loaded] = Request(project.root).load()
-    assert len(runs.recorded_runs(loaded, commit, result.cases, result.metrics)) == 22
+    branch = snapshot(project.root)
+    history = runs.history_of(branch, runs.files_of(branch, loaded)[runs.DEFAULT_NAME], commit)
+    assert len(history.counting(result.cases, result.metrics, loaded.variants)) == 22
 
 
 def test_only_unchanged_cases_scorers_and_settings_count(project, gate):

@@ -273,3 +273,12 @@ def test_one_slip_does_not_break_a_minimum(project):
     outcome = project.evalbot("run")
     assert (outcome.code, outcome.cell("equals")["head"], outcome.cell("equals")["status"]) == (0, 0.75, "noise")
     assert project.write({"app.py": app(1)}).evalbot("run").code == 1
+
+
+def test_a_noisy_wrapped_tool_with_services_proves_a_drop_within_its_runs(project):
+    target = "target: {results: $EVALBOT_RESULTS/j.xml, command: python tool.py}\nstart: 'true'"
+    noisy = TOOL.replace("(n == BROKEN)", "(n == BROKEN or n == 3 and not again)").replace('open("extra").read()', "1")
+    project.commit({SUITE: target, "tool.py": noisy.replace("BROKEN", "9").replace("n == 3", "n == 9")})
+    project.branch({"tool.py": noisy.replace("BROKEN", "1")})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, outcome.findings[0]["cases"]) == (1, ["t1"])

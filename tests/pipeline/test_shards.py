@@ -235,7 +235,7 @@ TURN = ["start base", "stop base", "start head", "stop head"]
 
 
 @pytest.mark.parametrize("kept", [6, 1], ids=["same cases", "cases removed"])
-@pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", 5 * TURN)])
+@pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", TURN + TURN[2:] + 4 * TURN)])
 def test_serial_sides_take_one_turn_in_a_shard_and_one_for_each_round_of_reruns(
     project, tmp_path, kept, wrong, verdict, reruns
 ):

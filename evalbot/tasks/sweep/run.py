@@ -50,9 +50,10 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
         shared = plan_of(request, replace(grid_points[0].suite, variants=list(variants.values())), head)
         app = shared.head.app
         assert app
+        # Points are ranked on the one run that they share, so no bound is drawn again.
+        suites = (each.suite.but(confirm=False) for each in grid_points)
         plans = [
-            replace(shared, head=LiveSide(app, each.suite.variants), yardstick=Yardstick.of(each.suite, app))
-            for each in grid_points
+            replace(shared, head=LiveSide(app, each.variants), yardstick=Yardstick.of(each, app)) for each in suites
         ]
         points = wait_for(work())
     metrics = {metric.name: replace(metric, fingerprint="") for plan in plans for metric in plan.yardstick.metrics}
