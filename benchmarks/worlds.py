@@ -81,7 +81,7 @@ def table(path: Path, rows: Sequence[tuple[str, str]], seeds: range) -> Iterator
     with ProcessPoolExecutor() as pool:
         futures = [[pool.submit(outcome, path, *row, history, seeds) for history in (HISTORY, 0)] for row in rows]
         for row, both in zip(rows, futures, strict=True):
-            cells = ["{:.1%}, {:.1f}, {:.3f}".format(*future.result()) for future in both]
+            cells = ["{:.1%}, {:.2f}, {:.3f}".format(*future.result()) for future in both]
             yield f"| {' | '.join([*row, *cells])} |"
 
 

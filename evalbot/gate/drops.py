@@ -163,6 +163,7 @@ class Drops:
             self.wanted += [Want(case.case, 1, 2) for case in rises[: PROBED // 2]]
         if self.wanted:
             self.decisions, self.broke, self.gained, self.open = {}, [], [], breakable
+            self.to_name = self.wanted if red else []
 
     @cached_property
     def _movers(self) -> Movers:

@@ -115,12 +115,12 @@ def acceptance(finding: Finding) -> str:
 
 
 def trade(suite: SuiteResult) -> list[str]:
-    """A sentence on the trade, and its two lists."""
-    if not suite.trade:
+    """For a trade that passes: a sentence on it, and its two lists."""
+    if not suite.trade or suite.verdict != "pass":
         return []
-    lead = "This change is a trade: some cases got worse and others better, and re-runs bear out both."
-    if suite.verdict == "pass":
-        lead += " That breaks no rule, so check that you want it."
+    lead = (
+        "This change is a trade: re-runs bear out that some cases got worse and others better. Check that you want it."
+    )
     return [lead, f"Worse: {_some(suite.trade.broke)}", f"Better: {_some(suite.trade.mended)}"]
 
 
@@ -152,6 +152,10 @@ def blamed(finding: Finding) -> str:
 
 def notes(suite: SuiteResult) -> list[str]:
     ours = [clip(suite.skipped, SENTENCE)] if suite.skipped else []
+    if suite.trade and suite.verdict != "pass":
+        ours.append(
+            f"The change also makes {counted(len(suite.trade.mended), 'case')} better: {_some(suite.trade.mended)}."
+        )
     if suite.verdict == "error" and suite.cells:
         ours.append("The numbers below come from an incomplete measurement, and do not count as a pass.")
     if suite.verdict != "pass" and not suite.blocking:

@@ -119,7 +119,7 @@ class App:
         live = [call for call in calls if not _is_fixed(call)]
         began = time.perf_counter()
         rerun = any(call.repeat >= FIRST_RERUN for call in calls[:1])  # many small batches are one task to a reader
-        with task(Silent() if rerun else self.progress, self._name, len(live)) as advance:
+        with task(Silent() if rerun or not calls else self.progress, self._name, len(live)) as advance:
             answers = iter(await self.metering.answers(answer, live, advance) if live else ())
         self.seconds += time.perf_counter() - began
         return [Answer(call.case.extra["output"]) if _is_fixed(call) else next(answers) for call in calls]

@@ -234,6 +234,7 @@ def test_a_trade_passes_and_the_comment_opens_with_both_lists(project):
     assert "would likely have caught: 0.01 in `equals`" in outcome.comment
     literal = project.evalbot("compare", "--set", "gate={tolerance: 0.01, per: category}")
     assert (literal.code, literal.findings[0]["cases"]) == (1, ["c0", "c2"])
+    assert "also makes 2 cases better" in literal.comment and "is a trade" not in literal.comment
 
 
 def test_a_lucky_rise_is_not_marked_as_better_and_a_real_one_is(project):
