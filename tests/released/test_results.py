@@ -1,5 +1,6 @@
 """Today's code gives the results that the first release gave, but for those that are listed as corrected."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -45,13 +46,20 @@ def both(project, release, monkeypatch):
 
 
 def alike(old, new):
-    """Holds them equal, and gives the exit code. Today's intervals may be narrower: they stay in a metric's range."""
+    """Holds them equal, and gives the exit code. Today's intervals may be narrower: they stay in a metric's range.
+
+    The release did not state the smallest drop that a run would catch.
+    """
 
     def gist(outcome):
-        cells = [{**cell, "interval": None} for suite in outcome.result["suites"] for cell in suite["cells"]]
+        cells = [
+            {**cell, "interval": None, "detectable": None}
+            for suite in outcome.result["suites"]
+            for cell in suite["cells"]
+        ]
         findings = [finding for suite in outcome.result["suites"] for finding in suite["findings"]]
-        # The count of re-runs in a message is higher today, since a drop must come back from three new processes.
-        told = [{**finding, "message": finding["message"].partition(" It was worse in")[0]} for finding in findings]
+        # The count of re-runs in a message may be higher today.
+        told = [{**finding, "message": re.sub(r"\d+ of \d+ re-runs", "", finding["message"])} for finding in findings]
         return outcome.code, cells, told
 
     assert gist(new) == gist(old)
