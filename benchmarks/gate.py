@@ -122,7 +122,7 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
     evidence = Evidence(cases, metrics, variants, Run(rows=rows(head, keys)), *runs)
     comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True))
     while asked := comparison.reruns.round:
-        new, old = ([key for key, count in side.items() for _ in range(count)] for side in asked[:2])
+        new, old = asked.listed()
         comparison.reruns.add(rows(head, new), rows(base, old))
     calls = 1 + sum(map(len, comparison.reruns.rows)) / (len(keys) * (1 + pull.base))
     ours = (comparison.judgement().verdict != "pass", calls)

@@ -65,7 +65,7 @@ def judge(path: Path, suite: str, change: str, history: int, seed: int) -> tuple
     evidence = Evidence(cases, [Metric("m")], [Variant()], *runs, history=past)
     comparison = Comparison(evidence, Gate(rules), drawing=Drawing(stateful=True))
     while asked := comparison.reruns.round:
-        head, base = ([case for (case, _), count in side.items() for _ in range(count)] for side in asked[:2])
+        head, base = ([case for case, _ in side] for side in asked.listed())
         comparison.reruns.add(rows(pull.head, head), rows(pull.base, base))
     return comparison.judgement(), 2 + sum(map(len, comparison.reruns.rows)) / len(cases)
 

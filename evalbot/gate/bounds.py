@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalbot.gate.checks import Bound, Check
 from evalbot.gate.draws import Draws, design_effect, mean, sign, variance
-from evalbot.gate.sequential import Estimate, Want
+from evalbot.gate.sequential import Estimate, Setting, Want
 
 CLEAR = 2.6
 """In standard errors. A cell that is 0.6 errors of one run from its bound is then misjudged under once in 100."""
@@ -30,15 +30,15 @@ def out_of_bounds(checks: Iterable[Check], levels: Mapping[Check, Level]) -> dic
 class BoundTest:
     """Only the head is drawn. If the cell is still unclear after the most runs, the mean of them all decides."""
 
-    def __init__(self, check: Check, bound: Bound, draws: Draws, starts: int, most: int, spread: float) -> None:
+    def __init__(self, check: Check, bound: Bound, draws: Draws, setting: Setting, spread: float) -> None:
         """`draws` are measured from the bound. `spread` is the variance between cases, which noise cannot exceed."""
-        self.check, self.draws, self._limit, self._most, self._spread = check, draws, bound[1], most, spread
+        self.check, self.draws, self._limit, self._most, self._spread = check, draws, bound[1], setting.longest, spread
         column = check.scope.column
         self._way = column.metric.sign * (1 if bound[0] == "min" else -1)
         self._all = [draws[case] for case in check.scope.cases if case in column.head.values]
         self._weight = column.head.weight([case.case for case in self._all])
         short = sum(self._way * case.head.scores[0] < 0 for case in self._all)
-        self._fewest = min(most, max(2, starts, ceil(_FLUKES / max(short, 1)) - 1))
+        self._fewest = min(self._most, max(setting.fewest, ceil(_FLUKES / max(short, 1)) - 1))
         self.broken, self.level = False, Level(check.scope.measure.head or 0.0)
         self.wanted: list[Want] = []
         self._clear = False

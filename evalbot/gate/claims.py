@@ -131,7 +131,7 @@ class GainClaim(Claim):
         """It looks for a gain of one standard error of a round. With no difference at all, there is none."""
         estimate = self.estimate()
         size = estimate.error * sqrt(self.pairs)
-        self.odds = estimate.odds(size, size / 2) if size else inf if self.pairs < self._fewest else -inf
+        self.odds = estimate.odds(size, size / 2) if size else inf if self.pairs < self._setting.fewest else -inf
 
 
 class _AgainstBaseline(Claim):
@@ -165,7 +165,7 @@ class BaselineCellClaim(_AgainstBaseline):
 
     def __init__(self, cases: Sequence[CaseDraws], proof: Proof, setting: Setting) -> None:
         super().__init__(cases, proof, setting)
-        self._most = self._fewest
+        self._most = self._setting.fewest
         self.odds = inf if self.estimate().z >= proof.bar else -inf
 
     def _steer(self) -> None:

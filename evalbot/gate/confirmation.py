@@ -11,8 +11,8 @@ from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
 from evalbot.gate.draws import Draws, variance
 from evalbot.gate.drops import MARGIN, Decision, Drops
-from evalbot.gate.required import SHOWN_CASES, Required
-from evalbot.gate.sequential import MOST_ROUNDS, STRIKING, Setting, Want
+from evalbot.gate.required import SHOWN_CASES, Required, counted_on
+from evalbot.gate.sequential import STRIKING, Setting, Want
 from evalbot.records import EPSILON, Row, Scoresheet, Trade
 
 Key = tuple[str, str | None]
@@ -101,7 +101,7 @@ class Confirmation:
                 number = self._have[side][key] if self._setting.batched else self._rounds
                 for draws in self._draws[key[1]].values():
                     draws.add(usable, bool(side), number)
-        self.required = [each.plus(head, base) for each in self.required]
+        self.required = counted_on(self.required, head, base)
         self._assess()
         return failed
 
@@ -216,8 +216,7 @@ class Confirmation:
             for bound in check.soft_bounds if check.scope.measured else ():
                 if column not in spreads:
                     spreads[column] = variance(list(column.head.values.values()))
-                draws, most = self._draws_of(column, bound[1]), min(self._setting.most, MOST_ROUNDS)
-                yield BoundTest(check, bound, draws, self._setting.starts, most, spreads[column])
+                yield BoundTest(check, bound, self._draws_of(column, bound[1]), self._setting, spreads[column])
 
 
 def plain(checks: Iterable[Check]) -> dict[Check, Decision]:

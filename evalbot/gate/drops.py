@@ -51,7 +51,7 @@ class Drops:
     """After each round, `assess` sets the `decisions` so far, and what is `wanted` next."""
 
     def __init__(self, draws: Draws, whole: Scope, checks: Sequence[Check], setting: Setting) -> None:
-        self.draws, self.checks, self._whole, self._setting = draws, checks, whole, setting
+        self.draws, self.checks, self.whole, self._setting = draws, checks, whole, setting
         self.moved = draws.moved(whole.cases)
         self.decisions: dict[Check, Decision] = {}
         self.broke: list[CaseDraws] = []
@@ -112,7 +112,7 @@ class Drops:
 
     def detectable(self) -> float | None:
         """The least drop of the whole suite that this run would have caught four times in five."""
-        checks = [check for check in self.checks if check.scope is self._whole and check.rule.blocking]
+        checks = [check for check in self.checks if check.scope is self.whole and check.rule.blocking]
         if not checks:
             return None
         check = min(checks, key=lambda check: check.limit or 0.0)
@@ -126,17 +126,17 @@ class Drops:
 
     def drift(self) -> float | None:
         """By how much the base's mean is under its own history, if that is too far for chance. Negative for over."""
-        check = next((check for check in self.checks if check.scope is self._whole), None)
+        check = next((check for check in self.checks if check.scope is self.whole), None)
         if not (check and self.draws.history and isinstance(claim := self._cell(check), CellClaim)):
             return None
-        drift = claim.drift.drop / self._whole.measure.weight
+        drift = claim.drift.drop / self.whole.measure.weight
         return drift if abs(claim.drift.z) > STALE_HIGH * sqrt(self._swing) and check.exceeded_by(abs(drift)) else None
 
     @cached_property
     def _swing(self) -> float:
         """By what factor whole runs of the default branch vary more than their cases explain."""
         runs = len(self.draws.history)
-        pasts = [case.past for case in self.draws.paired(self._whole.cases) if runs and len(case.past) == runs]
+        pasts = [case.past for case in self.draws.paired(self.whole.cases) if runs and len(case.past) == runs]
         alone = sum(map(variance, pasts))
         return max(1.0, variance([sum(run) for run in zip(*pasts, strict=True)]) / alone) if alone else 1.0
 
@@ -167,12 +167,12 @@ class Drops:
 
     @cached_property
     def _movers(self) -> Movers:
-        cases = self.draws.paired(self._whole.cases) if self.draws.history else self.moved
+        cases = self.draws.paired(self.whole.cases) if self.draws.history else self.moved
         return Movers(cases, self.draws.column.metric.span, self._exceeded, self._setting)
 
     @cached_property
     def _rising(self) -> bool:
-        cells = {self._whole, *(check.scope for check in self.checks if check.scope.case is None)}
+        cells = {self.whole, *(check.scope for check in self.checks if check.scope.case is None)}
         return any(self.planned(scope).z <= -STRIKING for scope in cells)
 
     def _by_claims(self, last: bool) -> None:
@@ -210,7 +210,7 @@ class Drops:
         claim, known = self._cell(check), {*self.broke, *self._movers.mended}
         claim.advance(known)
         if not claim.proven:
-            if isinstance(claim, CellClaim) and check.scope is self._whole:
+            if isinstance(claim, CellClaim) and check.scope is self.whole:
                 claim.hopeful = bool(self.trade()) or self.planned(check.scope).z >= STRIKING
             self.wanted += (wanted := list(claim.wanted()))
             self.open |= {check} if wanted and (check.broken or claim.odds > 0) else set()
@@ -233,15 +233,15 @@ class Drops:
         """Under the default rule, a category of a trade must fall further than a shuffle of the `moves` explains."""
         if moves is None or not _may_trade(check):
             return decision
-        count, cells = len(self._whole.cases), sum(map(_may_trade, self.checks)) + 1
-        explained = (shuffle_explains(moves, count, scope.cases, cells) for scope in (check.scope, self._whole))
+        count, cells = len(self.whole.cases), sum(map(_may_trade, self.checks)) + 1
+        explained = (shuffle_explains(moves, count, scope.cases, cells) for scope in (check.scope, self.whole))
         return Decision("traded", decision.drop) if all(explained) else decision._replace(in_trade=bool(self.trade()))
 
     def _cell(self, check: Check) -> Claim:
         scope, default = check.scope, isinstance(check.rule, DefaultRule) and check.accepted is None
         if (key := (scope, check.limit, default)) not in self._cells:
-            whole, setting = scope is self._whole, self._setting
-            alike = sum(each.scope.case is None and (each.scope is self._whole) == whole for each in self.checks)
+            whole, setting = scope is self.whole, self._setting
+            alike = sum(each.scope.case is None and (each.scope is self.whole) == whole for each in self.checks)
             chance, errors = (SUITE_CHANCE, SUITE_DROP) if whole else (CATEGORY_CHANCE, CATEGORY_DROP)
             limit, cases = (check.limit or 0.0) * scope.measure.weight, self.draws.paired(scope.cases)
             proof = Proof(bar(chance / setting.columns / alike), limit, -inf if default else MARGIN)

@@ -7,7 +7,6 @@ from evalbot.errors import counted, listing
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.bounds import Level
 from evalbot.gate.checks import Bound, Check, Scope
-from evalbot.gate.columns import Column
 from evalbot.gate.drops import Decision
 from evalbot.gate.rules import DEFAULT_TOLERANCE
 from evalbot.records import EPSILON, Breach, Finding
@@ -108,7 +107,9 @@ def bounds(levels: Mapping[Check, Level], against: str, keys: BreachKeys) -> Ite
         levels, lambda c: (c.scope.column.variant.label, c.scope.column.metric, bound(c), id(c.rule))
     ):
         lead = group[0]
-        kind, limit = bound(lead) or ("min", 0.0)
+        broken = bound(lead)
+        assert broken
+        kind, limit = broken
         group.sort(key=lambda c: (c.scope.case is not None, -abs(levels[c].value - limit)))
         scope, (value, runs) = group[0].scope, levels[group[0]]
         noisy = abs(value - (scope.measure.head or 0)) > EPSILON
@@ -143,8 +144,8 @@ def unclear(checks: Iterable[Check], why: str, keys: BreachKeys) -> Iterator[Fin
         yield Finding("unmeasured", message, blocking=group[0].rule.blocking, breaches=breaches)
 
 
-def drifted(column: Column, drift: float, runs: int) -> str:
-    subject = f"`{column.metric.name}`{f' for `{label}`' if (label := column.variant.label) else ''}"
+def drifted(scope: Scope, drift: float, runs: int) -> str:
+    subject = _subject(scope)
     return (
         f"The base's {subject} is {abs(drift):.3g} {'worse' if drift > 0 else 'better'} than in the last {runs} "
         "recorded runs of the default branch. A recent merge or the model's provider may have changed it. That is not "

@@ -58,7 +58,8 @@ class Movers:
         """`rising` where a cell rose so far that it would be marked as better."""
         breaks = _standing(self._breaks)
         flawless = [claim for claim in breaks if all(drop > 0 for drop in claim.cases[0].fresh_drops)]
-        promising = [claim for claim in breaks if claim.proven or (claim.pairs >= PROMISING and claim in flawless)]
+        held = {claim for claim in flawless if claim.pairs >= PROMISING}
+        promising = [claim for claim in breaks if claim.proven or claim in held]
         searching = bool(self._exceeded((claim.cases[0], claim.cases[0].mean_drop) for claim in promising))
         mends = _standing(self._mends if searching else [])
         offset = searching and -lasting(_proven(mends)) >= lasting(claim.cases[0] for claim in promising) * OFFSET

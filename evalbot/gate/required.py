@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import log
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from evalbot.errors import counted, listing
 from evalbot.gate.acceptance import BreachKeys
@@ -32,6 +32,9 @@ class Count(NamedTuple):
         return Count(self.failed + failed, self.runs + len(judged), self.asked + len(rows))
 
 
+_NONE = Count()
+
+
 @dataclass(frozen=True, slots=True)
 class Required:
     """One case and variant that must pass this `share` of the time."""
@@ -40,13 +43,9 @@ class Required:
     variant: str | None
     share: float
     metrics: Sequence[Metric]
-    head: Count
-    base: Count
+    head: Count = _NONE
+    base: Count = _NONE
     untouched: bool = False
-
-    def plus(self, head: Iterable[Row], base: Iterable[Row]) -> Self:
-        new, old = ([r for r in rows if (r.case, r.variant) == (self.case, self.variant)] for rows in (head, base))
-        return replace(self, head=self.head.plus(new, self.metrics), base=self.base.plus(old, self.metrics))
 
     def wanted(self, repeats: int) -> tuple[int, int]:
         """How many more draws of the head and of the base."""
@@ -77,8 +76,7 @@ class Required:
 
 def required(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> list[Required]:
     """The `must_pass` cases that are in question: those with a share, and the strict ones that failed."""
-    shares = {case.id: float(case.must_pass) for case in cases if case.must_pass}
-    found = _counted({key: (share, metrics) for key, share in shares.items()}, head, base)
+    found = _planned({case.id: (float(case.must_pass), metrics) for case in cases if case.must_pass}, head, base)
     return [each for each in found if each.share < 1 or each.missed]
 
 
@@ -86,7 +84,7 @@ def invariants(checks: Iterable[Check], head: Run, base: Run | None) -> list[Req
     """The cases that break a scorer's own limit of zero, as a leak does."""
     columns = {c.scope.column for c in checks if isinstance(c.rule, Limit) and not c.rule.max and c.bound}
     broken = {case: (1.0, [c.metric]) for c in columns for case, score in c.head.values.items() if score > EPSILON}
-    return [each for each in _counted(broken, head, base) if each.missed]
+    return [each for each in _planned(broken, head, base) if each.missed]
 
 
 def unsettled(counts: Sequence[Required], why: str, keys: BreachKeys) -> Iterator[Finding]:
@@ -96,12 +94,20 @@ def unsettled(counts: Sequence[Required], why: str, keys: BreachKeys) -> Iterato
         yield Finding("unmeasured", message, cases, breaches=[keys.breach("must_pass", case) for case in cases])
 
 
-def _counted(wanted: Mapping[str, tuple[float, Sequence[Metric]]], head: Run, base: Run | None) -> Iterator[Required]:
+def counted_on(counts: Sequence[Required], head: Iterable[Row], base: Iterable[Row]) -> list[Required]:
+    """The counts, with these further rows of each side."""
     rows: defaultdict[tuple[str, str | None], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-    for side, run in enumerate((head, base) if wanted else ()):
-        for row in (row for row in (run.rows if run else ()) if row.case in wanted):
+    for side, some in enumerate((head, base) if counts else ()):
+        for row in some:
             rows[row.case, row.variant][side].append(row)
-    return (Required(*key, *wanted[key[0]], Count(), Count()).plus(*both) for key, both in rows.items() if both[0])
+    both = ((each, *rows[each.case, each.variant]) for each in counts)
+    return [replace(c, head=c.head.plus(new, c.metrics), base=c.base.plus(old, c.metrics)) for c, new, old in both]
+
+
+def _planned(wanted: Mapping[str, tuple[float, Sequence[Metric]]], head: Run, base: Run | None) -> list[Required]:
+    """`wanted` has each case's share, and the metrics that it must pass."""
+    keys = dict.fromkeys((row.case, row.variant) for row in (head.rows if wanted else ()) if row.case in wanted)
+    return counted_on([Required(*key, *wanted[key[0]]) for key in keys], head.rows, base.rows if base else ())
 
 
 def how_often(counts: Iterable[Required], cases: Collection[str], against: str) -> str:
@@ -115,10 +121,10 @@ def how_often(counts: Iterable[Required], cases: Collection[str], against: str) 
 
 
 def must_pass(
-    counts: Sequence[Required], cases: Sequence[Case], head: Run, keys: BreachKeys, against: str = "base"
+    counts: Sequence[Required], cases: Sequence[Case], head: Run, keys: BreachKeys, against: str
 ) -> Iterator[Finding]:
     missed = [each for each in counts if each.missed]
-    if failed := list(dict.fromkeys(each.case for each in missed)):
+    if failed := dict.fromkeys(each.case for each in missed):
         # A crash of the head's own code is never acceptable.
         crashed = any(row.error and not row.fault and row.case in failed for row in head.rows)
         breaches = [] if crashed else [keys.breach("must_pass", case) for case in failed]
@@ -127,7 +133,7 @@ def must_pass(
             message += often
         elif already := dict.fromkeys(each.case for each in missed if each.base.failed):
             message += f" The base fails {listing(already, 3)} too."
-        yield Finding("invariant", message, failed, breaches=breaches)
+        yield Finding("invariant", message, list(failed), breaches=breaches)
     strict = {case.id for case in cases if case.must_pass == 1}
     strict |= {each.case for each in counts if not each.head.runs}
     if faults := [row for row in head.rows if row.fault and row.case in strict] if strict else []:

@@ -57,6 +57,10 @@ class Round(NamedTuple):
     replayed: Collection[Key] = ()
     """Those that only keep the others company, and may come from the cache."""
 
+    def listed(self) -> tuple[list[Key], list[Key]]:
+        """The head's answers and the base's, one by one."""
+        return list(Counter(self.head).elements()), list(Counter(self.base).elements())
+
 
 Rows = tuple[Sequence[Row], Sequence[Row]]
 Rounds = Generator[Round, Rows, None]

@@ -78,6 +78,16 @@ class Setting:
     batched: bool = False
     """A round takes several draws of a case, since new processes are slow to start."""
 
+    @property
+    def fewest(self) -> int:
+        """The re-runs that a proof needs."""
+        return max(2, self.starts)
+
+    @property
+    def longest(self) -> int:
+        """The rounds that one question may take."""
+        return min(self.most, MOST_ROUNDS)
+
     def step(self, have: int, single: bool = True) -> int:
         """How many draws to take in one round, of a `single` case or of many."""
         if self.batched:
@@ -110,7 +120,7 @@ class Claim(ABC):
         """The rounds that the head has had, and those that the base has had too."""
         self.proven = False
         self.odds = inf
-        self._fewest, self._most = max(2, setting.starts), min(setting.most, MOST_ROUNDS)
+        self._most = setting.longest
         self._rates = [1.0] * len(cases)
         """The share of the rounds that each case is drawn in."""
         self._alone = False
@@ -170,7 +180,7 @@ class Claim(ABC):
 
     def _holds(self, known: Collection[CaseDraws]) -> bool:
         proof = self.proof
-        if self.pairs < self._fewest or (estimate := self.estimate(known)).z < proof.bar:
+        if self.pairs < self._setting.fewest or (estimate := self.estimate(known)).z < proof.bar:
             return False
         sample = list(self._sample(self.pairs))
         together = design_effect([(case.base, n) for case, n in sample], [(case.head, n) for case, n in sample])

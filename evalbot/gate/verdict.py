@@ -213,9 +213,9 @@ class Comparison:
             yield f"The re-runs stopped early. {self.reruns.stopped}"
         if self.reruns.together_only:
             yield "The drop shows in whole runs, and not where its cases run alone, so one case affects another."
-        for column, drops in self.reruns.confirmation.columns.items():
+        for drops in self.reruns.confirmation.columns.values():
             if drift := drops.drift():
-                yield findings.drifted(column, drift, len(drops.draws.history))
+                yield findings.drifted(drops.whole, drift, len(drops.draws.history))
         for metric in at_the_floor(self._table):
             yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."
 

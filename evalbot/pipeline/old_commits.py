@@ -12,7 +12,7 @@ from evalbot.gate.columns import columns
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.base import Base
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.planning import against_base, planned, working_tree
+from evalbot.pipeline.planning import against_base, one_server, planned, working_tree
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, Run, Scoresheet, Usage
@@ -101,7 +101,7 @@ async def _scores(plan: Plan, change: ChangePoint) -> Scores:
     base, yardstick, series, spec = plan.base, plan.yardstick, change.series, plan.suite.spec
     if not (base and base.app):
         raise plan.base_failure or Unmeasured("It does not have the suite.")
-    if not (spec.start or base.app.suite.spec.start) and plan.suite.target.shares_server(base.app.suite.target):
+    if one_server(plan.suite, base.app.suite):
         raise Unmeasured("It calls the same server as every other commit. Run the server with `start`.")
     cases = [case for case in yardstick.cases if case.id in change.usual]
     calls = [call for call in base.calls(cases, spec.repeats) if call.variant.label == series.variant]

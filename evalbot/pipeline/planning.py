@@ -173,12 +173,17 @@ def _compared(request: Request, suite: Suite, old: Suite, base: Base, root: Path
         )
     if (base.head.commit, base.head.dirty) == (base.commit, False):
         notes.append("Head and base are the same commit. To judge the last commit, give `--base HEAD~1`.")
-    if not (suite.spec.start or old.spec.start) and suite.target.shares_server(old.target):
+    if one_server(suite, old):
         notes.append("Both sides called one server, so no delta can show a change in its code. Run it with `start`.")
     changed = edits(old, suite, base.commit)
     found = differences(old, suite, changed)
     edited = any(each.weakens for each in found)
     return _noted(replace(plan, differences=found, scoring_files=changed.scoring, edited=edited), *notes)
+
+
+def one_server(head: Suite, base: Suite) -> bool:
+    """Whether both sides call the same server, and so the same code."""
+    return not (head.spec.start or base.spec.start) and head.target.shares_server(base.target)
 
 
 def _paired(base: Suite, head: Suite) -> tuple[Suite, list[str]]:

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from evalbot.errors import counted
+from evalbot.gate.spread import FLAKY
 from evalbot.records import EPSILON, Metric
 from evalbot.report.escape import line
 from evalbot.report.numbers import score
 from evalbot.store.runs import RecordedRun
 
-_SWING = 0.1
-"""The share of a metric's range by which a score must change, unless it crosses the pass mark."""
 _SHOWN = 30
 
 Draw = tuple[str, float]
@@ -52,7 +51,7 @@ def _swings(draws: Sequence[Draw], metric: Metric) -> int:
 
 
 def _step(old: float, new: float, metric: Metric) -> int:
-    far = metric.span and abs(new - old) >= _SWING * metric.span - EPSILON
+    far = metric.span and abs(new - old) >= FLAKY * metric.span - EPSILON
     return (1 if new > old else -1) if far or metric.passes(old) != metric.passes(new) else 0
 
 

@@ -43,6 +43,10 @@ class Entry:
     means: list[Mean]
 
 
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def line(result: SuiteResult) -> str:
     metrics = {metric.name: metric for metric in result.metrics}
     means = [
@@ -51,7 +55,7 @@ def line(result: SuiteResult) -> str:
         if cell.category is None and cell.head is not None and (metric := metrics[cell.metric])
     ]
     entry = Entry(
-        at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        at=now(),
         suite=result.name,
         commit=result.head.commit,
         dirty=result.head.dirty,

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
 from evalbot.errors import Invalid, Unmeasured
@@ -14,6 +13,7 @@ from evalbot.records import Case, Metric, Scoresheet, SuiteResult, Variant
 from evalbot.store.ancestry import Commit, commits_to, lineage
 from evalbot.store.baseline import DECIMALS, case_hash
 from evalbot.store.branch import BRANCH, Snapshot, rewrite
+from evalbot.store.history import now
 from evalbot.store.run_log import MOST_BYTES, Logged, Newer, RunLog, Series
 from evalbot.suite.model import Suite
 
@@ -126,8 +126,7 @@ def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
         series.append(
             Series(label, digest(settings.get(label, {}), 8), metric.name, metric.fingerprint, *reading, scores)
         )
-    at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    run = Logged(os.urandom(6).hex(), at, commit, made.parents, made.time, [s for s in series if s.in_range()])
+    run = Logged(os.urandom(6).hex(), now(), commit, made.parents, made.time, [s for s in series if s.in_range()])
     file = _file(suite, name)
 
     def with_run(branch: Snapshot | None) -> str:

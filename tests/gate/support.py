@@ -39,7 +39,7 @@ def confirmed(base, head, count, gate=None, *, first=None, batches=None, stop=No
     """The result, and how many batches of re-runs it took."""
     comparison, taken = Comparison(first or evidence(base, head, count), gate or Gate(), **options), 0
     while (wanted := comparison.reruns.round) and taken != batches:
-        new, old = ([case for (case, _), more in side.items() for _ in range(more)] for side in wanted[:2])
+        new, old = ([case for case, _ in side] for side in wanted.listed())
         comparison.reruns.add(rows(head, new), rows(base, old))
         taken += 1
     if wanted and stop:

@@ -40,7 +40,7 @@ def judgement(start, rng, slow, broken=(), baseline=False):
     evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs)
     comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True, slow_start=slow))
     while wanted := comparison.reruns.round:
-        new, old = ([case for (case, _), count in side.items() for _ in range(count)] for side in wanted[:2])
+        new, old = ([case for case, _ in side] for side in wanted.listed())
         comparison.reruns.add(run(new, broken), run(old))
     return comparison.judgement()
 

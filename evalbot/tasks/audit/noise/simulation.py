@@ -83,7 +83,7 @@ class Simulation:
         comparison = Comparison(evidence, self._gate)
         reruns, rounds = comparison.reruns, 0
         while wanted := reruns.round:
-            reruns.add(*sides(*([key for key, count in side.items() for _ in range(count)] for side in wanted[:2])))
+            reruns.add(*sides(*wanted.listed()))
             rounds += 1
         plain = any(check.broken and check.rule.blocking for check in comparison.checks)
         held = any(check.rule.blocking and each.status == "regressed" for check, each in reruns.decisions().items())
