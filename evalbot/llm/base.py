@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from evalbot.errors import Unmeasured
 from evalbot.records import Usage
@@ -16,11 +16,18 @@ class Model(Protocol):
     `schema` is the JSON Schema that a judge's reply must fit, and None for a prompt target. `settings` holds
     `model`, `max_tokens`, and `temperature` and `effort` if the suite sets them. Return the reply's text, or
     `{"text": ..., "usage": {"input_tokens": ..., "output_tokens": ...}}`.
+
+    From a conversation's second turn on, it is also passed `earlier`: the `{"role", "content"}` before `prompt`.
     """
 
     def __call__(
         self, prompt: str, *, system: str | None, schema: dict[str, Any] | None, settings: dict[str, Any]
     ) -> Any: ...
+
+
+class Message(NamedTuple):
+    role: Literal["user", "assistant"]
+    content: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,8 @@ class Prompt:
     system: str | None = None
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply: every field required, no other allowed, and no bounds."""
+    earlier: tuple[Message, ...] = ()
+    """The turns of a chat that come before `text`, which is the user's last."""
 
 
 class Question(NamedTuple, Generic[T]):

@@ -43,7 +43,9 @@ def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes
     prompt = question.prompt
     model = [spec.provider, where, spec.name, spec.function, spec.max_tokens, spec.temperature, spec.effort]
     # The schema's keys stay in their order, which is the order that the model writes in.
-    asked = [model, prompt.system and utf8(prompt.system), utf8(prompt.text), prompt.schema, question.draw]
+    asked: list[Any] = [model, prompt.system and utf8(prompt.system), utf8(prompt.text), prompt.schema, question.draw]
+    if prompt.earlier:
+        asked.append({"earlier": [(role, utf8(content)) for role, content in prompt.earlier]})
     return hashlib.sha256(to_json(asked)).digest()
 
 

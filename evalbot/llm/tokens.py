@@ -37,4 +37,5 @@ def at_worst(prompt: Prompt, max_tokens: int) -> Tokens:
 
 
 def _whole(prompt: Prompt) -> str:
-    return (prompt.system or "") + prompt.text + (json.dumps(prompt.schema) if prompt.schema else "")
+    earlier = "".join(f"<|{role}|>\n{content}<|end|>\n" for role, content in prompt.earlier)
+    return (prompt.system or "") + earlier + prompt.text + (json.dumps(prompt.schema) if prompt.schema else "")

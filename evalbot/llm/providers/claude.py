@@ -37,7 +37,9 @@ class Claude(HostedProvider):
             request.setdefault("output_config", {})["effort"] = settings["effort"]
         if "temperature" in settings:  # the SDK has no such argument
             request["extra_body"] = {"temperature": settings["temperature"]}
-        messages = [{"role": "user", "content": prompt.text}]
+        # The API refuses a message without text, and joins those of one role that then follow each other.
+        messages = [message._asdict() for message in prompt.earlier if message.content.strip()]
+        messages.append({"role": "user", "content": prompt.text})
         try:
             raw = await self._create(model=spec.name, max_tokens=spec.max_tokens, messages=messages, **request)
             await raw.http_response.aread()

@@ -32,6 +32,7 @@ class OpenAI(HostedProvider):
 
     async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
         messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        messages += [message._asdict() for message in prompt.earlier]
         messages.append({"role": "user", "content": prompt.text})
         body: dict[str, Any] = {"model": spec.name, "messages": messages, self._limit_name: spec.max_tokens}
         body |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}

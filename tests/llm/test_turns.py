@@ -1,0 +1,42 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from evalbot.errors import Unmeasured
+from evalbot.llm.base import Message, Prompt, Question
+from evalbot.llm.replies import key_of
+from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import at_worst, likely
+from tests.llm.support import CLAUDE, OPENAI, ask
+
+CHAT = Prompt("And now?", "Be brief.", earlier=(Message("user", "I am Ann."), Message("assistant", "Hello, Ann.")))
+EARLIER = [{"role": "user", "content": "I am Ann."}, {"role": "assistant", "content": "Hello, Ann."}]
+
+
+@pytest.mark.parametrize("spec", [CLAUDE, OPENAI], ids=["anthropic", "openai"])
+def test_earlier_turns_are_sent_as_messages(model, tmp_path, spec):
+    ask(tmp_path, Question(CHAT, str), spec)
+    [call] = model.calls
+    assert call.system == "Be brief."
+    assert call.body["messages"][call.openai :] == [*EARLIER, {"role": "user", "content": "And now?"}]
+
+
+def test_earlier_turns_count_in_the_key_and_the_estimates():
+    alone, other = replace(CHAT, earlier=()), replace(CHAT, earlier=CHAT.earlier[::-1])
+    assert len({key_of(CLAUDE, None, Question(prompt, str)) for prompt in (CHAT, alone, other)}) == 3
+    assert likely(CHAT, 10).input > likely(alone, 10).input
+    assert at_worst(CHAT, 10).input > at_worst(alone, 10).input
+
+
+def test_a_function_gets_earlier_turns_only_where_there_are_some(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import json\n"
+        "def single(prompt, *, system, schema, settings): return prompt\n"
+        "def chat(prompt, *, system, schema, settings, earlier=()): return json.dumps(earlier)\n"
+    )
+    single, chat = (ModelSpec(function=f"own.py:{name}") for name in ("single", "chat"))
+    assert ask(tmp_path, "Hi", single)[0].value == "Hi"
+    assert ask(tmp_path, Question(CHAT, json.loads), chat)[0].value == EARLIER
+    with pytest.raises(Unmeasured, match=r"Add the parameter `earlier=\(\)`"):
+        ask(tmp_path, Question(CHAT, str), single)
