@@ -1,0 +1,25 @@
+"""Reads the output of a conversation, as a row holds it.
+
+That output is `{reply, messages, turns, ended}`, with the `state` and other fields of the target's last turn. Each
+message has a `role` and a `content`, as in OpenAI's chat. An assistant's may have `tool_calls`, each of which is
+`{id, type, function: {name, arguments}}`, and a result has the role `tool`. Calls are numbered, so two conversations
+that went alike have equal outputs. One that ended in an error has its transcript so far.
+"""
+
+from typing import Any
+
+Message = dict[str, Any]
+
+
+def messages_of(output: Any) -> list[Message] | None:
+    """The whole transcript, or None for an output that is not a conversation's."""
+    if not (isinstance(output, dict) and {"reply", "turns", "ended"} <= output.keys()):
+        return None
+    messages = output.get("messages")
+    sound = isinstance(messages, list) and all(isinstance(each, dict) and "role" in each for each in messages)
+    return messages if sound else None
+
+
+def last_reply(output: Any) -> Any:
+    """What the target said last in a conversation. Any other output is given back as it is."""
+    return output if messages_of(output) is None else output["reply"]
