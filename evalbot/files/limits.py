@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 FILE_BYTES = 256 * 2**20
 UNPACKED_LOG_BYTES = 4 * 2**30
+ATTACHMENT_BYTES = 20 * 2**20
 CASES = 1_000_000
 WORKBOOK_CELLS = 20_000_000
 VARIANTS = 256

@@ -1,10 +1,11 @@
 """What is asked of a model, and the ways that it can go."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from evalbot.errors import Unmeasured
+from evalbot.files.attachments import Attachment, named_in
 from evalbot.records import Usage
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ class Model(Protocol):
     `{"text": ..., "usage": {"input_tokens": ..., "output_tokens": ...}}`.
 
     From a conversation's second turn on, it is also passed `earlier`: the `{"role", "content"}` before `prompt`.
+    Where the texts show images or PDFs, as `[file 1]` and so on, it is passed `files`: a `{"path", "media_type"}` each.
     """
 
     def __call__(
@@ -38,6 +40,17 @@ class Prompt:
     """The JSON Schema of the reply: every field required, no other allowed, and no bounds."""
     earlier: tuple[Message, ...] = ()
     """The turns of a chat that come before `text`, which is the user's last."""
+    files: tuple[Attachment, ...] = ()
+    """Each is sent in place of its name, wherever the user's turns have that."""
+
+    @property
+    def asked(self) -> list[str]:
+        """The user's turns."""
+        return [*(content for role, content in self.earlier if role == "user"), self.text]
+
+    def showing(self, files: Iterable[Attachment]) -> Self:
+        """With those of the files that it names."""
+        return replace(self, files=named_in(self.asked, files))
 
 
 class Question(NamedTuple, Generic[T]):

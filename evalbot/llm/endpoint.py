@@ -2,17 +2,22 @@
 
 import itertools
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from evalbot.files import limits
 from evalbot.llm.base import Prompt
 from evalbot.llm.budget import Ledger
 from evalbot.llm.prices import Prices
-from evalbot.llm.providers.base import Completion, Failure, Provider
+from evalbot.llm.providers.base import Completion, Embeddings, Failure, Provider
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.throttle import Throttle
-from evalbot.llm.tokens import at_worst
+from evalbot.llm.tokens import Tokens, at_worst
 from evalbot.retrying import backoff, retry_async
+
+Paid = TypeVar("Paid", Completion, Embeddings)
 
 ATTEMPTS = {"limited": 6, "down": 6, "late": 3}
 """By kind of failure. Any other kind is not tried again."""
@@ -38,24 +43,34 @@ class Endpoint:
         """One paid reply. Raises `Failure` if there is none, and `Unmeasured` if there will be none for any prompt."""
         if len(prompt.text) > limits.PROMPT_CHARS:
             raise Failure("rejected", f"The prompt is over the limit of {limits.PROMPT_CHARS:,} characters.")
+        send = partial(self.provider.complete, spec, prompt, timeout)
+        completion = await self._call(spec, send, at_worst(prompt, spec.max_tokens))
+        return replace(completion, text=completion.text.encode(errors="replace").decode())
+
+    async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
+        """Likewise."""
+        send = partial(self.provider.embed, spec, texts, timeout)
+        return await self._call(spec, send, at_worst(Prompt("".join(texts)), 0))
+
+    async def _call(self, spec: ModelSpec, send: Callable[[], Awaitable[Paid]], most: Tokens) -> Paid:
         numbers = itertools.count(1)
         try:
-            completion = await retry_async(lambda: self._attempt(spec, prompt, timeout, next(numbers)), _pause)
+            reply = await retry_async(lambda: self._attempt(spec, send, most, next(numbers)), _pause)
         except Failure as failure:
             self._count(failure)
             raise
         self._failed_in_a_row, self._rest_until = 0, 0.0
-        return completion
+        return reply
 
-    async def _attempt(self, spec: ModelSpec, prompt: Prompt, timeout: float, number: int) -> Completion:
-        worst = self._prices.usage(spec, at_worst(prompt, spec.max_tokens))
+    async def _attempt(self, spec: ModelSpec, send: Callable[[], Awaitable[Paid]], most: Tokens, number: int) -> Paid:
+        worst = self._prices.usage(spec, most)
         async with self._ledger.reserve(worst), self._throttle.turn():
             sent_at = time.monotonic()
             if sent_at < self._rest_until:
                 said = f"Gave up after {GIVE_UP_AFTER} calls in a row failed. {self._last_failure}"
                 raise Failure("untried", said)
             try:
-                completion = await self.provider.complete(spec, prompt, timeout)
+                reply = await send()
             except Failure as failure:
                 if failure.kind == "limited":
                     # After a call's last try, the others wait only as long as the server itself asks.
@@ -64,8 +79,8 @@ class Endpoint:
                 if failure.kind in ("late", "crashed"):
                     self._ledger.write_off(worst)
                 raise
-            self._ledger.pay(self._prices.usage(spec, completion.tokens))
-            return replace(completion, text=completion.text.encode(errors="replace").decode())
+            self._ledger.pay(self._prices.usage(spec, reply.tokens))
+            return reply
 
     def _count(self, failure: Failure) -> None:
         if failure.kind in ("rejected", "invalid"):

@@ -6,11 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from evalbot.errors import MissingSecret, Unmeasured
 from evalbot.files.validation import adapter
+from evalbot.files.values import utf8
+from evalbot.llm import vectors
 from evalbot.llm.base import Prompt, Question, Response, T
 from evalbot.llm.budget import Ledger
 from evalbot.llm.cache import Cache
@@ -19,9 +22,10 @@ from evalbot.llm.providers.access import Access, access_to, check_access
 from evalbot.llm.replies import Exchange, code_of, key_of
 from evalbot.llm.spec import Budget, ModelSpec, Price, ProxySpec
 from evalbot.llm.thinking import answer_in
-from evalbot.llm.tokens import Tokens, likely
+from evalbot.llm.tokens import Tokens, likely, to_embed
 from evalbot.llm.usage import reports_in
 from evalbot.process.pool import Pool
+from evalbot.process.tasks import map_limited
 from evalbot.records import Usage
 from evalbot.redaction import hide, redacted
 
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
 
 _LONGEST_QUOTE = 2000
 _HARMLESS = "Reply briefly."
+_BATCH = 32
+"""Texts to embed in one call. Some servers take no more."""
 
 
 class Host(Protocol):
@@ -159,6 +165,27 @@ class Gateway:
                 outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
         return self._response(spec, question, outcome)
 
+    async def embed(
+        self, spec: ModelSpec, texts: Sequence[str], host: Host, timeout: float, concurrency: int
+    ) -> dict[str, Response[vectors.Vector]]:
+        """By text, its embedding. That is no sample, so repeats and re-runs share it."""
+        route = self._route(spec, host, False)
+        sent = {text: utf8(redacted(text)).decode() for text in texts}
+        keys = {text: vectors.key_of(spec, route.where, text) for text in sent.values()}
+        async with self._asking[vectors.key_of(spec, route.where, "")]:
+            lacking = []
+            for text, key in keys.items():
+                if (known := self._outcomes.get(key)) and (self._dry or not known.fault):
+                    continue
+                if stored := None if self.fresh or route.private else Exchange.load(self._cache.get(key)):
+                    self._reused += 1
+                    self._outcomes[key] = stored
+                else:
+                    lacking.append(text)
+            batches = [lacking[at : at + _BATCH] for at in range(0, len(lacking), _BATCH)]
+            await map_limited(partial(self._embed, route, keys, timeout), concurrency, batches)
+        return {text: self._embedding(spec, self._outcomes[keys[masked]]) for text, masked in sent.items()}
+
     def reported(self, output: object, beside: object = None) -> Usage | None:
         """Count what a target's output, or else what came beside it, says was spent, and return it."""
         if beside is None and self._ledger.most_usd is None and isinstance(output, str) and "{" not in output:
@@ -285,6 +312,42 @@ class Gateway:
                 return outcome
             if len(calls) >= question.attempts:
                 return replace(outcome, error=error, rejected=reply.rejected)
+
+    async def _embed(self, route: _Route, keys: Mapping[str, bytes], timeout: float, texts: Sequence[str]) -> None:
+        """A batch that is rejected, while a harmless text is not, is halved until the text to blame is found."""
+        from evalbot.llm.providers.base import Failure
+
+        if self._dry:
+            self._ledger.pay(self._prices.usage(route.spec, to_embed(texts)))
+            self._outcomes |= {keys[t]: Exchange(calls=(to_embed([t]),), error="dry run", fault=True) for t in texts}
+            return
+        endpoint = await self._endpoint(route)
+        try:
+            reply = await endpoint.embed(route.spec, texts, timeout)
+        except Failure as failure:
+            rejected = failure.kind == "rejected"
+            if failure.kind == "invalid":
+                with suppress(Failure):
+                    rejected = bool(await endpoint.embed(route.spec, [_HARMLESS], timeout))
+            if rejected and len(texts) > 1:
+                for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]):
+                    await self._embed(route, keys, timeout, half)
+                return
+            failed = Exchange(error=redacted(str(failure)), fault=not rejected, rejected=rejected)
+            self._outcomes |= {keys[text]: failed for text in texts}
+            return
+        size, usd = sum(map(len, texts)), reply.tokens.usd
+        for text, vector in zip(texts, reply.vectors, strict=True):
+            share = Tokens(round(reply.tokens.prompt * len(text) / size), usd=usd and usd * len(text) / size)
+            outcome = self._outcomes[keys[text]] = Exchange(vector, (share,))
+            if not route.private and any(vectors.unpacked(vector)):  # zeros may be a server's passing fault
+                self._cache.put(keys[text], outcome.dump())
+
+    def _embedding(self, spec: ModelSpec, outcome: Exchange) -> Response[vectors.Vector]:
+        """Its usage is its share of a batch, and so no call of its own."""
+        usage = replace(sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage()), calls=0)
+        vector = None if outcome.error else vectors.unpacked(outcome.text)
+        return Response(vector, outcome.error, outcome.fault, usage, rejected=outcome.rejected)
 
     def _read(self, question: Question[T], text: str) -> tuple[T | None, str | None]:
         try:

@@ -46,6 +46,8 @@ def key_of(spec: ModelSpec, where: str | None, question: Question[Any]) -> bytes
     asked: list[Any] = [model, prompt.system and utf8(prompt.system), utf8(prompt.text), prompt.schema, question.draw]
     if prompt.earlier:
         asked.append({"earlier": [(role, utf8(content)) for role, content in prompt.earlier]})
+    if prompt.files:
+        asked.append({"files": [file.sha256 for file in prompt.files]})
     return hashlib.sha256(to_json(asked)).digest()
 
 

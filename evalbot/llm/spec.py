@@ -10,12 +10,13 @@ from evalbot.options import Count, Function, Label, Many, Number, Options, Text,
 DEFAULT_MODEL = "claude-haiku-5-5"
 
 Amount = Annotated[Number, Field(ge=0)]
+Address = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
 class ModelSpec(Options):
     model: Annotated[Label, Field(min_length=1)] | None = None
     provider: Literal["anthropic", "bedrock", "vertex", "openai", "python"] = "anthropic"
-    base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    base_url: Address | None = None
     api_key_env: Text | None = None
     """The variable that holds the key, where it is not the provider's usual one."""
     function: Function | None = None

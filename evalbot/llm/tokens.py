@@ -1,14 +1,18 @@
 """The tokens of one call: as they were counted, or as far as they can be foreseen."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 
 _CHARACTERS_A_TOKEN = 4
 _USUAL_REPLY = 300
 _FRAMING = 1000
 """Room for what a provider adds to a prompt: its chat template, and its words about the schema."""
+_USUAL_IMAGE, _USUAL_PAGE, _LARGE_PAGE = 1_600, 3_000, 10_000
+"""Providers scale an image down, and read a PDF's page as its text and an image, so bytes say little of the tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +32,23 @@ class Tokens:
 
 def likely(prompt: Prompt, max_tokens: int, reply: str | None = None) -> Tokens:
     output = _USUAL_REPLY if reply is None else len(reply) // _CHARACTERS_A_TOKEN + 1
-    return Tokens(len(_whole(prompt)) // _CHARACTERS_A_TOKEN + 1, min(output, max_tokens))
+    files = _shown(prompt, _USUAL_IMAGE, _USUAL_PAGE)
+    return Tokens(len(_whole(prompt)) // _CHARACTERS_A_TOKEN + 1 + files, min(output, max_tokens))
 
 
 def at_worst(prompt: Prompt, max_tokens: int) -> Tokens:
     """No tokenizer makes more than one token of a byte."""
-    return Tokens(len(_whole(prompt).encode(errors="replace")) + _FRAMING, max_tokens)
+    files = _shown(prompt, _LARGE_PAGE, _LARGE_PAGE)
+    return Tokens(len(_whole(prompt).encode(errors="replace")) + _FRAMING + files, max_tokens)
+
+
+def to_embed(texts: Sequence[str]) -> Tokens:
+    return Tokens(sum(len(text) // _CHARACTERS_A_TOKEN + 1 for text in texts))
+
+
+def _shown(prompt: Prompt, image: int, page: int) -> int:
+    times = {file: sum(text.count(file) for text in prompt.asked) for file in prompt.files}
+    return sum(count * (file.pages * page if file.media_type == PDF else image) for file, count in times.items())
 
 
 def _whole(prompt: Prompt) -> str:

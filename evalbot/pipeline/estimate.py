@@ -16,7 +16,7 @@ from evalbot.running.progress import Silent
 from evalbot.running.yardstick import Yardstick
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item
-from evalbot.scorers.protocols import AsksJudge
+from evalbot.scorers.protocols import AsksJudge, Embeds
 from evalbot.suite.model import Suite
 
 _TYPICAL_OUTPUT = "word " * 200
@@ -79,7 +79,7 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
 
 def _idle(suite: Suite) -> Suite:
     """The suite less all that would run the user's code, or need a key."""
-    judged = [scorer for scorer in suite.spec.scorers if scorer.judged]
+    judged = [scorer for scorer in suite.spec.scorers if scorer.judged or isinstance(scorer, Embeds)]
     return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
@@ -88,13 +88,17 @@ async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> Usage:
     assert yardstick.grader
     used = Usage()
     for scorer in yardstick.suite.spec.scorers:
-        inquiries = []
+        inquiries, embedded = [], []
         for number, case in enumerate(call.case for call in calls):
             output = digest([scorer.label, number]) + _TYPICAL_OUTPUT
             item = Item(None, case, passed=yardstick.suite.target.passed(case))
             material = {"task": judging.task(item), "reference": case.expected, "output": output}
             if scorer.applies(case) and isinstance(scorer, AsksJudge):
                 inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
+            elif scorer.applies(case) and isinstance(scorer, Embeds):
+                embedded.append(Item(output, case))
         await yardstick.grader.tools.judge(inquiries)
-        used = sum((inquiry.item.judging or Usage() for inquiry in inquiries), used)
+        if embedded:
+            await scorer.score_all(embedded, yardstick.grader.tools)
+        used = sum((item.judging or Usage() for item in (*(each.item for each in inquiries), *embedded)), used)
     return used

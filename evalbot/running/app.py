@@ -27,6 +27,7 @@ from evalbot.running.metering import Metering
 from evalbot.running.progress import Progress, Silent, task
 from evalbot.running.shims import with_shims
 from evalbot.suite.model import Suite
+from evalbot.targets.attachments import given_paths
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Labels, Setting
 
 _REMINDER_SECONDS = 30
@@ -203,6 +204,8 @@ class App:
         )
         with self.metering.checked():
             self._answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
+        if self.suite.target.runs_code:
+            self._answerer = given_paths(self._answerer)
         return self._answerer
 
     def _labels(self, call: Call) -> Labels:

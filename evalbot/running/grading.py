@@ -10,6 +10,7 @@ from evalbot.records import EPSILON, LATENCY, Metric, Usage
 from evalbot.running.app import App
 from evalbot.running.scorer_tools import ScorerTools
 from evalbot.scorers.base import Item, Score, Scorer, Scores
+from evalbot.scorers.protocols import Embeds
 from evalbot.suite.model import Suite
 
 
@@ -25,8 +26,9 @@ class Grader:
         self._suite = suite
 
     def check_keys(self) -> None:
-        for judge in self._suite.judges:
-            self.tools.app.gateway.check(judge)
+        embedders = [scorer.embedder() for scorer in self._suite.spec.scorers if isinstance(scorer, Embeds)]
+        for model in (*self._suite.judges, *embedders):
+            self.tools.app.gateway.check(model)
 
     async def grade(self, answered: Answered) -> list[Grade]:
         """Answers that share case, repeat, output and context are scored once, whichever side gave them."""
@@ -70,7 +72,8 @@ class Grader:
                 self._record(scorer, absent if item.output is MISSING else next(results), grade)
             except Unscorable as error:
                 fault = isinstance(error, Unjudged)
-                what = "got no ruling from the judge" if fault else "could not score the output"
+                lack = "got no ruling from the judge" if scorer.judged else "got nothing usable from its model"
+                what = lack if fault else "could not score the output"
                 grade.unscored = grade.unscored if fault else [*grade.unscored, scorer.label]
                 if grade.error is None:
                     grade.error, grade.fault = f"`{scorer.label}` {what}. {error}", fault

@@ -1,14 +1,15 @@
 """The outside world as scorers see it: the judge, and the code of their own checkout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
 from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Unjudged, Unscorable, foremost
-from evalbot.llm.base import Question
-from evalbot.llm.spec import Judge
+from evalbot.files.attachments import files_of
+from evalbot.llm.base import Question, Response
+from evalbot.llm.spec import Judge, ModelSpec
 from evalbot.process.child import Environment
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
@@ -55,11 +56,15 @@ class ScorerTools:
             votes = await map_limited(lambda ballot: self._vote(*ballot), self.concurrency, ballots, advance)
         return [_all_cast(votes[at : at + len(seats)]) for at in range(0, len(votes), len(seats))]
 
+    async def embed(self, model: ModelSpec, texts: Sequence[str]) -> Mapping[str, Response[Sequence[float]]]:
+        app = self.app
+        return await app.gateway.embed(model, texts, app, max(app.timeout, _LEAST_SECONDS), self.concurrency)
+
     async def _vote(self, inquiry: Inquiry[T], judge: Judge, number: int) -> Vote[T] | Unscorable:
         from evalbot.scorers.judging import without_answer
 
         app, item = self.app, inquiry.item
-        prompt = replace(inquiry.prompt, text=redacted(inquiry.prompt.text))
+        prompt = replace(inquiry.prompt, text=redacted(inquiry.prompt.text)).showing(files_of(item.case))
         control = partial(without_answer, prompt, item)
         question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control, item.fresh)
         reply = await app.gateway.ask(judge, question, app, max(app.timeout, _LEAST_SECONDS))

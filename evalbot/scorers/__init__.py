@@ -12,6 +12,7 @@ KINDS: Kinds[type[Scorer]] = Kinds(
         "json_schema": "schema:JsonSchema",
         "number": "number:NumberScorer",
         "f1": "text:F1",
+        "similarity": "similarity:Similarity",
         "tool_calls": "tool_calls:ToolCalls",
         "recall@K": "retrieval:Recall",
         "precision@K": "retrieval:Precision",

@@ -13,7 +13,8 @@ from evalbot.options import Label, Many, Number, Options
 from evalbot.records import Case, Metric, Usage
 
 if TYPE_CHECKING:
-    from evalbot.llm.base import Prompt
+    from evalbot.llm.base import Prompt, Response
+    from evalbot.llm.spec import ModelSpec
     from evalbot.process.child import Environment
     from evalbot.process.pool import Pool
 
@@ -86,6 +87,9 @@ class Tools(Protocol):
 
     async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unscorable]:
         """Every vote of the suite's judge on each inquiry."""
+
+    async def embed(self, model: "ModelSpec", texts: Sequence[str]) -> "Mapping[str, Response[Sequence[float]]]":
+        """By text, its embedding or why there is none."""
 
 
 class Scorer(Options):

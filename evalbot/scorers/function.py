@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from evalbot.errors import Unscorable
+from evalbot.files.attachments import with_paths
 from evalbot.files.values import as_text
 from evalbot.options import Function, Number, function_files, problem
 from evalbot.records import Metric
@@ -43,7 +44,8 @@ class FunctionScorer(Scorer):
 
     async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
         pool = await tools.function(self.function)
-        replies = await pool.map([{"args": [item.output, item.case.as_dict()], "kwargs": {}} for item in items])
+        calls = [{"args": [item.output, with_paths(item.case).as_dict()], "kwargs": {}} for item in items]
+        replies = await pool.map(calls)
         return [Unscorable(reply.error) if reply.error else self._read(reply.output) for reply in replies]
 
     def _read(self, value: Any) -> Scores | Unscorable:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, runtime_c
 from evalbot.errors import Invalid
 from evalbot.files.source import Source
 from evalbot.files.values import MISSING
+from evalbot.llm.spec import ModelSpec
 from evalbot.records import Alarm, Case, Metric, Row
 from evalbot.scorers.base import Item, Scorer
 
@@ -34,6 +35,12 @@ class Labelled(NamedTuple):
 class AsksJudge(Protocol):
     def instructions(self) -> str:
         """What it tells the judge. Scores that were given under other words are not compared."""
+
+
+@runtime_checkable
+class Embeds(Protocol):
+    def embedder(self) -> ModelSpec:
+        """The model that it asks for embeddings."""
 
 
 @runtime_checkable

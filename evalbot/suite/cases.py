@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from evalbot.errors import legible, suggest
 from evalbot.files import limits
+from evalbot.files.attachments import SCHEME, texts_in
 from evalbot.files.cells import pieces, structure
 from evalbot.files.source import Place
 from evalbot.files.spellings import folded
@@ -61,6 +62,8 @@ class Cases:
     """By case and variant: the input, and the output recorded for it."""
     notes: dict[str, None] = field(default_factory=dict)
     """The entries' notes, each once."""
+    naming_files: dict[str, None] = field(default_factory=dict)
+    """The ids of the cases that may name a file."""
 
 
 def collect(entries: Iterable[CaseEntry], renames: Mapping[str, str], recorded: Sequence[Variant] | None) -> Cases:
@@ -93,10 +96,16 @@ def collect(entries: Iterable[CaseEntry], renames: Mapping[str, str], recorded: 
             raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
         if output is not MISSING:
             cases.outputs[case.id, variant] = (case.input, output)
+        if _may_name_file(case.input) or (extra and _may_name_file(extra)):
+            cases.naming_files[case.id] = None
         if entry.note:
             cases.notes[entry.note] = None
         check_count(len(seen), place)
     return cases
+
+
+def _may_name_file(value: Any) -> bool:
+    return SCHEME in value if isinstance(value, str) else any(SCHEME in text for text in texts_in(value))
 
 
 def _question(case: Case) -> tuple[Any, ...]:

@@ -23,6 +23,7 @@ from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
 from evalbot.scorers.protocols import AsksJudge, ByCategory, DerivesCases, FitsSuite
 from evalbot.suite import batch, consistency
+from evalbot.suite.attachments import attach
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
 from evalbot.suite.entries import CaseEntry, find_files, read_entries
@@ -87,7 +88,8 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     labels = recorded and tuple((variant.label, canonical(variant.settings)) for variant in recorded)
     if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
-    cases = Cases(dict(read[key].by_id), dict(read[key].places), read[key].outputs)
+    cases = replace(read[key], by_id=dict(read[key].by_id), places=dict(read[key].places))
+    attached, unattached = attach(cases, root)
     spec, notes = _unify_labels(written := spec, cases)
     spec = with_checks(spec, cases, overridden.where)
     # As they were written, so that a respelled category outdates no baseline.
@@ -103,14 +105,14 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         cases=list(cases.by_id.values()),
         places=cases.places,
         outputs=cases.outputs,
-        case_files=[file.name for file in files] or list(wanted.path or ["cases/"]),
+        case_files=[*(file.name for file in files), *attached] or list(wanted.path or ["cases/"]),
         fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in scorers},
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
     consistency.check(suite, overridden.where)
     texts = [source, *files, *_templates(suite)]
     encodings = [note for file in texts if file.path.is_file() for note in file.encoding_notes()]
-    return replace(suite, notes=(*_few(encodings), *read[key].notes, *notes))
+    return replace(suite, notes=(*_few(encodings), *read[key].notes, *unattached, *notes))
 
 
 def _templates(suite: Suite) -> list[Source]:

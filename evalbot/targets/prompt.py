@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalbot.calls import Call
 from evalbot.errors import Invalid, suggest
+from evalbot.files.attachments import files_of, named_in
 from evalbot.files.validation import validated
 from evalbot.llm.base import Prompt, Question
 from evalbot.llm.providers.access import is_moved
@@ -79,9 +80,10 @@ class PromptTarget(Target, ModelSpec):
             return Reply(error=error.message)
         if not text.strip():
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
-        question = Question(
-            Prompt(text, system if system.strip() else None), read=str, draw=(call.repeat,), fresh=call.fresh
-        )
+        if named_in([system], files := files_of(call.case)):
+            return Reply(error=f"{varied.system}: a system prompt cannot hold an image or a PDF. Move it to `prompt`.")
+        prompt = Prompt(text, system if system.strip() else None)
+        question = Question(prompt.showing(files), read=str, draw=(call.repeat,), fresh=call.fresh)
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)

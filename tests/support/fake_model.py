@@ -119,7 +119,9 @@ def fake_model(answer=lambda call: "Hello."):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            served = self.path.endswith(("/v1/messages", "/v1/chat/completions", "/invoke", ":rawPredict"))
+            served = self.path.endswith(
+                ("/v1/messages", "/v1/chat/completions", "/v1/embeddings", "/invoke", ":rawPredict")
+            )
             reply = model.respond(Call(self.path, body, headers)) if served else fault(404, "No such path.")
             if reply.status == 0:
                 self.close_connection = True

@@ -1,5 +1,6 @@
 """What every provider offers, and how its calls fail."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -25,6 +26,15 @@ class Completion:
     """The flaw is that the model would not take the prompt."""
 
 
+@dataclass(frozen=True, slots=True)
+class Embeddings:
+    """A reply with a vector for each text, which has to be paid for."""
+
+    vectors: list[str]
+    """Packed."""
+    tokens: Tokens
+
+
 class Failure(Exception):
     """A call that gave no reply."""
 
@@ -38,5 +48,8 @@ class Failure(Exception):
 class Provider(Protocol):
     async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
         """Try once. Raises `Failure`, or `Unmeasured` where no other prompt would do better."""
+
+    async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
+        """Likewise."""
 
     async def close(self) -> None: ...

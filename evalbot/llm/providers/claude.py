@@ -8,10 +8,11 @@ import anthropic
 import httpx2
 
 from evalbot.errors import Unmeasured
+from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 from evalbot.llm.prices import plain_name
 from evalbot.llm.providers.access import Access, is_loopback, workspace
-from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, text_of
+from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, messages_of, text_of
 from evalbot.llm.spec import ModelSpec
 
 _WITHOUT = {"temperature": re.compile(r"claude-[a-z]+-[5-9]"), "effort": re.compile(r"claude-haiku-4")}
@@ -38,8 +39,8 @@ class Claude(HostedProvider):
         if "temperature" in settings:  # the SDK has no such argument
             request["extra_body"] = {"temperature": settings["temperature"]}
         # The API refuses a message without text, and joins those of one role that then follow each other.
-        messages = [message._asdict() for message in prompt.earlier if message.content.strip()]
-        messages.append({"role": "user", "content": prompt.text})
+        *earlier, last = messages_of(prompt, _block)
+        messages = [*(message for message in earlier if str(message["content"]).strip()), last]
         try:
             raw = await self._create(model=spec.name, max_tokens=spec.max_tokens, messages=messages, **request)
             await raw.http_response.aread()
@@ -59,6 +60,11 @@ class Claude(HostedProvider):
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _block(media_type: str, data: str) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    return {"type": "document" if media_type == PDF else "image", "source": source}
 
 
 def _client(access: Access) -> Any:

@@ -1,15 +1,20 @@
-"""Chat completions, as OpenAI and the servers that follow it offer them."""
+"""Chat completions and embeddings, as OpenAI and the servers that follow it offer them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx2
 
+from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 from evalbot.llm.providers.access import OPENAI, Access, is_loopback
-from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, text_of
+from evalbot.llm.providers.base import Embeddings
+from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, messages_of, text_of
 from evalbot.llm.spec import ModelSpec
+from evalbot.llm.tokens import to_embed
+from evalbot.llm.usage import read_tokens
+from evalbot.llm.vectors import checked
 
 _NAMES = {"temperature": "temperature", "effort": "reasoning_effort"}
 _WANTS_NEW_NAME = re.compile(r"(unsupported|not supported).*max_completion_tokens", re.IGNORECASE)
@@ -18,8 +23,7 @@ _WANTS_NEW_NAME = re.compile(r"(unsupported|not supported).*max_completion_token
 class OpenAI(HostedProvider):
     def __init__(self, access: Access, warn: Callable[[str], None]) -> None:
         super().__init__(access, warn)
-        base = httpx2.URL(access.url or OPENAI)
-        self._url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
+        self._base = base = httpx2.URL(access.url or OPENAI)
         pool = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
         self._client = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {access.key}"} if access.key else {},
@@ -32,24 +36,39 @@ class OpenAI(HostedProvider):
 
     async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
         messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
-        messages += [message._asdict() for message in prompt.earlier]
-        messages.append({"role": "user", "content": prompt.text})
+        messages += messages_of(prompt, _block)
         body: dict[str, Any] = {"model": spec.name, "messages": messages, self._limit_name: spec.max_tokens}
         body |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}
         if "schema" in settings:
             schema = {"name": "reply", "strict": True, "schema": settings["schema"]}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         try:
-            response = await self._client.post(self._url, json=body)
+            return await self._send("chat/completions", body)
+        except Refusal as refusal:
+            if not (refusal.status == 400 and "max_tokens" in body and _WANTS_NEW_NAME.search(refusal.said[:1000])):
+                raise
+        self._limit_name = "max_completion_tokens"
+        return await self.post(spec, prompt, settings)
+
+    async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
+        try:
+            async with self._answering(spec, timeout):
+                reply = await self._send("embeddings", {"model": spec.name, "input": list(texts)})
+                ordered = sorted(reply["data"], key=lambda each: each.get("index", 0))
+                vectors = checked([each["embedding"] for each in ordered], len(texts))
+        except Refusal as refusal:
+            raise self._explained(spec, refusal) from None
+        return Embeddings(vectors, read_tokens(reply.get("usage")) or to_embed(texts))
+
+    async def _send(self, path: str, body: dict[str, Any]) -> Any:
+        url = self._base.copy_with(path=f"{self._base.path.rstrip('/')}/{path}")
+        try:
+            response = await self._client.post(url, json=body)
         except httpx2.RequestError as error:
             raise Unreachable(type(error).__name__) from None
-        if response.status_code == 200:
-            return response.json()
-        refusal = Refusal(response.status_code, response.headers, response.text)
-        if refusal.status == 400 and "max_tokens" in body and _WANTS_NEW_NAME.search(refusal.said[:1000]):
-            self._limit_name = "max_completion_tokens"
-            return await self.post(spec, prompt, settings)
-        raise refusal
+        if response.status_code != 200:
+            raise Refusal(response.status_code, response.headers, response.text)
+        return response.json()
 
     def read(self, reply: Any) -> Said:
         choice = reply["choices"][0]
@@ -59,3 +78,10 @@ class OpenAI(HostedProvider):
 
     async def close(self) -> None:
         await self._client.aclose()
+
+
+def _block(media_type: str, data: str) -> dict[str, Any]:
+    url = f"data:{media_type};base64,{data}"
+    if media_type == PDF:  # its own name could give the answer away
+        return {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}

@@ -1,21 +1,23 @@
 """What providers over HTTP share: the time-out, settings that a model does not take, and what a status means."""
 
 import asyncio
+import base64
 import json
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from evalbot.errors import Unmeasured
-from evalbot.llm.base import Prompt
+from evalbot.files.attachments import Attachment, content_of, parts_of
+from evalbot.llm.base import Message, Prompt
 from evalbot.llm.providers import causes
 from evalbot.llm.providers.access import WORKSPACE_VARIABLE, Access
-from evalbot.llm.providers.base import Completion, Failure, Kind
+from evalbot.llm.providers.base import Completion, Embeddings, Failure, Kind
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import likely
 from evalbot.llm.usage import read_tokens
@@ -90,9 +92,8 @@ class HostedProvider(ABC):
     async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
         settings, began = self._settings(spec, prompt), time.monotonic()
         try:
-            async with asyncio.timeout(timeout):
-                reply = await self.post(spec, prompt, settings)
-            said = self.read(reply)
+            async with self._answering(spec, timeout):
+                said = self.read(await self.post(spec, prompt, settings))
         except Refusal as refusal:
             said_why = refusal.said if refusal.status in (400, 422) else ""
             named = [name for name in settings if causes.SETTINGS[name].search(said_why)]
@@ -100,6 +101,20 @@ class HostedProvider(ABC):
                 raise self._explained(spec, refusal) from None
             self._refused.add((spec.name, named[0]))
             return await self.complete(spec, prompt, timeout)
+        tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
+        flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
+        flaw = _CUT_OFF.format(spec=spec) if flaw == _CUT_OFF else flaw
+        return Completion(said.text, tokens, time.monotonic() - began, flaw, flaw in (_REFUSED, _TOO_LONG))
+
+    async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
+        raise Unmeasured(f"`provider: {spec.provider}` has no embeddings. Use `provider: openai`, or a `function`.")
+
+    @asynccontextmanager
+    async def _answering(self, spec: ModelSpec, timeout: float) -> AsyncIterator[None]:
+        """Around a request and the reading of its reply. A `Refusal` is left to the caller."""
+        try:
+            async with asyncio.timeout(timeout):
+                yield
         except TimeoutError:
             raise Failure("late", f"{late(timeout)} from `{spec.name}`.") from None
         except Unreachable as error:
@@ -107,10 +122,6 @@ class HostedProvider(ABC):
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             odd = f"The server of `{spec.name}` answered 200, but not with a model's reply. Check `base_url`."
             raise Failure("crashed", odd) from None
-        tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
-        flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
-        flaw = _CUT_OFF.format(spec=spec) if flaw == _CUT_OFF else flaw
-        return Completion(said.text, tokens, time.monotonic() - began, flaw, flaw in (_REFUSED, _TOO_LONG))
 
     def _settings(self, spec: ModelSpec, prompt: Prompt) -> dict[str, Any]:
         settings: dict[str, Any] = {}
@@ -164,6 +175,21 @@ def asked_wait(headers: Mapping[str, str], now: float) -> float | None:
     with suppress(KeyError, ValueError, OverflowError):
         return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - now, 0.0)
     return None
+
+
+def messages_of(prompt: Prompt, block: Callable[[str, str], dict[str, Any]]) -> list[dict[str, Any]]:
+    """The turns of the chat. `block` spells a file as the API takes it, from its media type and its base64."""
+
+    def spelt(part: str) -> dict[str, Any]:
+        if isinstance(part, Attachment):
+            return block(part.media_type, base64.b64encode(content_of(part)).decode())
+        return {"type": "text", "text": part}
+
+    messages = []
+    for role, text in (*prompt.earlier, Message("user", prompt.text)):
+        parts = parts_of(text, prompt.files if role == "user" else ())
+        messages.append({"role": role, "content": [spelt(p) for p in parts if p.strip()] if len(parts) > 1 else text})
+    return messages
 
 
 def text_of(content: Any) -> str:

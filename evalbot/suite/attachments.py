@@ -1,0 +1,106 @@
+"""Finds, checks and copies the images and PDFs that cases name with `file://`."""
+
+import atexit
+import hashlib
+import os
+import re
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from evalbot.errors import Invalid, listing
+from evalbot.files import limits
+from evalbot.files.attachments import PDF, SCHEME, Attachment, media_type_of, pages_of, texts_in, with_texts
+from evalbot.files.source import Source
+from evalbot.files.stored import write_bytes
+from evalbot.process.git import top_of
+from evalbot.process.scratch import scratch_folder
+from evalbot.suite.cases import Cases
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".avif", ".bmp", ".heic", ".svg", ".tif", ".tiff")
+"""The later ones are there to be refused, since no one means them as text."""
+_HASH = re.compile(r"#[0-9a-f]{16}$")
+"""A name that was copied from a report has this after it."""
+_ABOUT_OUTPUTS = ("output", "good_output", "bad_outputs", "labels", "scorers")
+"""Like `expected`, these fields are held against outputs, and so stay text."""
+
+
+def attach(cases: Cases, root: Path) -> tuple[list[str], list[str]]:
+    """Put an `Attachment` in place of each name. Returns the files, relative to the checkout, and notes."""
+    if not cases.naming_files:
+        return [], []
+    reader, as_text = _Reader(root), []
+    for name in cases.naming_files:
+        case, place = cases.by_id[name], cases.places[name]
+        # The cases may have been read from the other side's equal file, so only its name holds here.
+        read = partial(reader.read, (root / place.source.name).parent)
+        try:
+            given = with_texts(case.input, read)
+            extra = {key: v if key in _ABOUT_OUTPUTS else with_texts(v, read) for key, v in case.extra.items()}
+        except Invalid as error:
+            raise place.error(error.message) from None
+        cases.by_id[name] = replace(case, input=given, extra=extra)
+        if any(SCHEME in text and not isinstance(text, Attachment) for text in texts_in(given)):
+            as_text.append(name)
+    cases.outputs = {key: (cases.by_id[key[0]].input, output) for key, (_, output) in cases.outputs.items()}
+    note = (
+        f"A `{SCHEME}` in the input of {listing(as_text, 5)} is passed on as text. To attach an image or a PDF, "
+        f"give its relative path as a value of its own, such as `{SCHEME}scans/receipt.png`."
+    )
+    return list(reader.names), [note] if as_text else []
+
+
+class _Reader:
+    def __init__(self, root: Path) -> None:
+        self.names: dict[str, None] = {}
+        self._root, self._top = root, top_of(root).resolve()
+        self._attachment = cache(self._copied)
+
+    def read(self, folder: Path, text: str) -> str:
+        """A `file:///` is an address that an app may well take as text, and is left alone."""
+        written = _HASH.sub("", text.strip())
+        name = written.removeprefix(SCHEME).replace("\\", "/")
+        if written.startswith(SCHEME) and name.lower().endswith(_SUFFIXES) and not name.startswith("/"):
+            return self._attachment(folder, name)
+        return text
+
+    def _copied(self, folder: Path, name: str) -> Attachment:
+        """Both sides get the one copy, so neither reads the other's checkout, and `setup` cannot swap the file."""
+        path = Path(os.path.normpath(folder / name))
+        data = self._data(folder, name, path)
+        if not (media_type := media_type_of(data)):
+            if data.startswith(b"version https://git-lfs"):
+                raise Invalid(f"`{name}` is only a Git LFS pointer. Run `git lfs pull`, or check out with `lfs: true`.")
+            raise Invalid(f"`{name}` is no PNG, JPEG, GIF, WebP or PDF file. Convert it to one of these.")
+        sha256 = hashlib.sha256(data).hexdigest()
+        # The text must read the same inside JSON, which is how a judge or a template may show it.
+        file = Attachment(SCHEME + name.replace('"', "%22") + f"#{sha256[:16]}")
+        copy = _copies() / sha256[:16] / path.name
+        file.path, file.media_type, file.sha256 = str(copy), media_type, sha256
+        file.pages = pages_of(data) if media_type == PDF else 1
+        write_bytes(copy, data)
+        copy.chmod(0o444)
+        self.names[os.path.relpath(path, self._root)] = None
+        return file
+
+    def _data(self, folder: Path, name: str, path: Path) -> bytes:
+        if any(character < " " for character in name):
+            raise Invalid(f"a `{SCHEME}` value must be one path, on one line. Put several files in a list.")
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self._top) or ".git" in map(str.lower, real.relative_to(self._top).parts):
+            raise Invalid(f"`{name}` is outside the checkout's own files. Move it into the repository.")
+        if not real.is_file():
+            meant = (top / name for top in folder.parents if top.is_relative_to(self._top))
+            fix = next((f": write `{SCHEME}{os.path.relpath(m, folder)}`" for m in meant if m.is_file()), "")
+            raise Invalid(f"there is no file `{name}`. The path is relative to the file that holds the case{fix}.")
+        if real.stat().st_size > limits.ATTACHMENT_BYTES:
+            raise Invalid(f"`{name}` is over the limit of {limits.ATTACHMENT_BYTES >> 20} MiB. Make it smaller.")
+        return Source(real, name).data()
+
+
+@cache
+def _copies() -> Path:
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(scratch_folder())
