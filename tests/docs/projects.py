@@ -98,6 +98,7 @@ PROJECTS = {
 """For a page's commands. Any other page gets `SUPPORT`."""
 
 NAMED_FILES = {
+    "evals/s/scans/faded.jpg": b"\xff\xd8\xff",
     "app.py": APP,
     "app/search.py": APP.replace("answer", "search"),
     "app/bot.py": APP,
