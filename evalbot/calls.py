@@ -29,6 +29,11 @@ class Call(NamedTuple):
         return cls(case, variant, FIRST_RERUN + series * _A_SERIES + number, fresh)
 
     @property
+    def key(self) -> tuple[str, str | None, int]:
+        """What it shares with the same call to another side."""
+        return self.case.id, self.variant.label, self.repeat
+
+    @property
     def draw(self) -> int:
         """Which sample of a model it takes. A re-run that need not be fresh replays the planned run's first."""
         return self.repeat if self.fresh or self.repeat < FIRST_RERUN else 0

@@ -93,6 +93,8 @@ class Metric:
     """Its mean is a share of counted things, and is shown with both counts. A row's weight is its denominator."""
     max: float | None = None
     """The most that its scorer lets the mean be, whatever the suite's rules say."""
+    relative: bool = False
+    """It scores the head's answer against the base's. The base's own score is fixed, and with no base there is none."""
 
     @property
     def sign(self) -> int:
@@ -238,6 +240,16 @@ class Trade:
 
 
 @dataclass(frozen=True, slots=True)
+class ChangedAnswers:
+    """The answers that differ between the sides, by more than the base's own noise, though their scores do not."""
+
+    answers: list[tuple[str, str | None]]
+    """Each as its case and variant. The typical ones come first."""
+    of: int
+    """How many both sides gave."""
+
+
+@dataclass(frozen=True, slots=True)
 class Traffic:
     """What the proxy saw of a comparison."""
 
@@ -304,6 +316,7 @@ class Alarm:
     """Those whose drop, breach of `max` or lack of a value it explains."""
     kind: FindingKind = "invariant"
     detail: str | None = None
+    blocking: bool = True
 
 
 @dataclass(slots=True)
@@ -349,6 +362,7 @@ class SuiteResult:
     """Whether the pull request's author may accept the findings."""
     traffic: Traffic | None = None
     trade: Trade | None = None
+    changed_answers: ChangedAnswers | None = None
 
 
 @dataclass(slots=True, kw_only=True)

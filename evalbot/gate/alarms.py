@@ -23,4 +23,4 @@ def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Decision], keys: B
             breaches = [keys.breach("alarm", alarm.check, alarm.variant, case) for case in cases]
             breaches += [drop_breach(c, r.drop, keys) for c, r in confirmed.items() if explained(c, [alarm])]
         message = f"For `{alarm.variant}`: {alarm.message}" if alarm.variant else alarm.message
-        yield Finding(alarm.kind, message, list(alarm.cases), detail=alarm.detail, breaches=breaches)
+        yield Finding(alarm.kind, message, list(alarm.cases), alarm.blocking, detail=alarm.detail, breaches=breaches)

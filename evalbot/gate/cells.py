@@ -41,8 +41,12 @@ def with_skipped(
     for (metric, category), variant in product(skipped, variants):
         key = (variant.label, metric, category)
         if key not in placed or placed[key].head is None:
-            placed[key] = Cell(variant.label, category, metric, 0, None, None, None, "skipped")
+            placed[key] = skipped_cell(variant.label, category, metric)
     return list(placed.values())
+
+
+def skipped_cell(variant: str | None, category: str | None, metric: str) -> Cell:
+    return Cell(variant, category, metric, 0, None, None, None, "skipped")
 
 
 def _cell(scope: Scope, checks: Sequence[Check], found: Outcomes, removed: bool) -> Cell:

@@ -48,6 +48,15 @@ class CaseDraws:
     base: SideDraws
     head: SideDraws
     past: Sequence[float] = ()
+    relative: bool = False
+    """The base's score is fixed, so all the noise of a pair is in the head's."""
+
+    def variance_if_alike(self, draws: slice) -> float:
+        """Of one score, if the sides do not differ. For a relative score, that makes a test of it the sign test."""
+        base, head = self.base.scores[draws], self.head.scores[draws]
+        if self.relative:
+            return mean([(old - new) ** 2 for old, new in zip(base, head, strict=True)]) / 2
+        return variance(base + head)
 
     @property
     def drop(self) -> float:
@@ -102,7 +111,8 @@ class Draws:
             scale = self.column.metric.sign * base.weights.get(case, 1.0)
             past = [scale * (run[case] - self._centre) for run in self.history if case in run]
             sides = SideDraws([self._of(base, case)]), SideDraws([self._of(head, case)])
-            self._cases[case] = CaseDraws(case, *sides, past if len(past) >= FEWEST_PAST else ())
+            usable = past if len(past) >= FEWEST_PAST else ()
+            self._cases[case] = CaseDraws(case, *sides, usable, self.column.metric.relative)
         return self._cases[case]
 
     def paired(self, cases: Iterable[str]) -> list[CaseDraws]:

@@ -155,7 +155,9 @@ class Drops:
         self.decisions = {c: self._judged(c, _blaming(self.worse(c), c.scope.drop), moves) for c in broken}
         red = any(decision.status == "regressed" for decision in self.decisions.values())
         # Two sides that are alike repeat a difference with a chance of at most 1/4, and several cases all the less.
-        repeats = min(BASELINE_REPEATS, setting.most) if setting.baseline else log(setting.columns / STEADY_CHANCE, 4)
+        # Where the base's score is fixed, the chance is 1/2.
+        live = log(setting.columns / STEADY_CHANCE, 2 if self.draws.column.metric.relative else 4)
+        repeats = min(BASELINE_REPEATS, setting.most) if setting.baseline else live
         rounds = max(2, setting.starts * red, ceil(repeats / (1 + len(drops) // 4)))
         self.wanted = self._short_of(rounds, drops if red and not moves else self.moved)
         if not (self.draws.redrawn or setting.batched):  # noise shows soonest on the side that scored lower

@@ -30,6 +30,8 @@ class Gaps:
             new, old, label = column.head.values, column.base.values, column.variant.label
             lacking = {case for case, variant in failed if variant == label and (case in new) != (case in old)}
             lacking |= {case for case, variant in failed if variant == label and not column.head.knows(case)}
+            if column.metric.relative:  # an error on the base leaves both sides without a score
+                lacking |= {case for case, variant in failed if variant == label and case not in new}
             lacking |= old.keys() - new.keys() if new else set()
             lacking |= new.keys() - old.keys() if base and base.blessed else set()
             self._missing[column] = {case for case in lacking if case in due}

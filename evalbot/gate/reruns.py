@@ -61,6 +61,11 @@ class Round(NamedTuple):
         """The head's answers and the base's, one by one."""
         return list(Counter(self.head).elements()), list(Counter(self.base).elements())
 
+    def in_pairs(self, paired: Collection[Key]) -> "Round":
+        """With the `paired` cases asked of both sides alike."""
+        both = {key: count for key, count in (Counter(self.head) | Counter(self.base)).items() if key in paired}
+        return self._replace(head=self.head | both, base=self.base | both)
+
 
 Rows = tuple[Sequence[Row], Sequence[Row]]
 Rounds = Generator[Round, Rows, None]
@@ -83,6 +88,9 @@ class Reruns:
         self._live = bool(base and not base.blessed)
         self._repeats = len({row.repeat for row in head.rows}) or 1
         self._untouched = _untouched(head, self._base)
+        relative = {whole.column for whole in questions.wholes if whole.column.metric.relative}
+        self._paired = {(case, column.variant.label) for column in relative for case in column.base.values}
+        """The cases with a score that takes an answer of each side."""
         self._series = -1
         self._doubted: Collection[Check] = ()
         """Those that are cleared only if the round under way goes well."""
@@ -90,14 +98,14 @@ class Reruns:
         """The base's latest re-runs."""
         self.confirmation = self._anew(batched=drawing.slow_start and self._live)
         self._rounds = self._plan(check_base and self._live)
-        self.round = next(self._rounds, None)
+        self.round = (first := next(self._rounds, None)) and first.in_pairs(self._paired)
 
     def add(self, head: Sequence[Row], base: Sequence[Row]) -> None:
         """Fresh rows, in the order of the round's."""
         self.rows[0].extend(head)
         self.rows[1].extend(base)
         try:
-            self.round = self._rounds.send((head, base))
+            self.round = self._rounds.send((head, base)).in_pairs(self._paired)
         except StopIteration:
             self.round = None
 

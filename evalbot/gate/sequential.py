@@ -171,7 +171,8 @@ class Claim(ABC):
             if count > first:
                 base, head = case.base.scores[first:count], case.head.scores[first:count]
                 drop += mean(base) - mean(head)
-                spread += (variance(base, head) if case in known else variance(base + head)) * 2 / len(base)
+                noise = variance(base, head) if case in known else case.variance_if_alike(slice(first, count))
+                spread += noise * 2 / len(base)
         return Estimate(self.proof.way * drop, sqrt(spread))
 
     def effects(self) -> dict[str, float]:

@@ -1,11 +1,13 @@
 """How far scores vary: between cases, and between the draws of one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import fsum, inf, sqrt
 
+from evalbot.errors import counted
 from evalbot.gate.checks import Scope
-from evalbot.records import Metric, Row
+from evalbot.gate.rows import passes
+from evalbot.records import Case, Metric, Row, Run
 
 FLAKY = 0.1
 """The share of a metric's range by which a flaky case's scores vary."""
@@ -36,7 +38,7 @@ def _t(freedom: int) -> float:
 
 
 def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str]:
-    spans = {metric.name: metric.span for metric in metrics if metric.span}
+    spans = {metric.name: metric.span for metric in metrics if metric.span and not metric.relative}
     widths: dict[str, float] = {}
     for rows in sides:
         draws = defaultdict(list)
@@ -47,3 +49,32 @@ def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str
                 scores = [row.scores[name] for row in some if name in row.scores] or [0.0]
                 widths[case] = max(widths.get(case, 0.0), (max(scores) - min(scores)) / span)
     return sorted((case for case, width in widths.items() if width >= FLAKY), key=lambda case: (-widths[case], case))
+
+
+def passing_every_time(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> Iterator[str]:
+    """With repeats: for each variant, a note on its pass^k (Yao et al., 2024)."""
+    marked = [metric for metric in metrics if metric.worst is not None and not metric.passes(metric.worst)]
+    if not marked or (repeats := len({row.repeat for row in head.rows})) < 2:
+        return
+    ordinary = {case.id for case in cases if not case.at_most}
+    new, old = (_always(run.rows if run else (), ordinary, marked, repeats) for run in (head, base))
+    for variant, outcomes in new.items():
+        before = f" On the base, {sum(old[variant]):,} of {len(old[variant]):,} did." if variant in old else ""
+        yield (
+            f"{f'For `{variant}`: ' if variant else ''}{sum(outcomes):,} of {counted(len(outcomes), 'case')} passed "
+            f"every time in {repeats} repeats (pass^{repeats} = {sum(outcomes) / len(outcomes):.3f}).{before}"
+        )
+
+
+def _always(
+    rows: Iterable[Row], cases: set[str], metrics: Sequence[Metric], repeats: int
+) -> dict[str | None, list[bool]]:
+    """By variant, whether each case passed all its repeats. One that lacks some, as by a model's fault, is left out."""
+    marks, outcomes = defaultdict(list), defaultdict(list)
+    for row in rows:
+        if row.case in cases and not row.fault and (row.error or any(metric.name in row.scores for metric in metrics)):
+            marks[row.variant, row.case].append(passes(row, metrics))
+    for (variant, _), some in marks.items():
+        if len(some) == repeats:
+            outcomes[variant].append(all(some))
+    return outcomes

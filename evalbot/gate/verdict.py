@@ -9,7 +9,8 @@ from evalbot.gate import findings, rows
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
 from evalbot.gate.bounds import Level, out_of_bounds
-from evalbot.gate.cells import Outcomes, cells, changes, with_skipped
+from evalbot.gate.cells import Outcomes, cells, changes, skipped_cell, with_skipped
+from evalbot.gate.changed import changed_answers
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Questions, plain
@@ -18,13 +19,14 @@ from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
 from evalbot.gate.required import how_often, invariants, must_pass, required, unsettled
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
-from evalbot.gate.spread import flaky
+from evalbot.gate.spread import flaky, passing_every_time
 from evalbot.records import (
     Alarm,
     Breach,
     Case,
     Cell,
     Change,
+    ChangedAnswers,
     Finding,
     Metric,
     Row,
@@ -85,6 +87,8 @@ class Judgement:
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
     trade: Trade | None = None
+    changed_answers: ChangedAnswers | None = None
+    skipped: str | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -109,7 +113,10 @@ class Comparison:
         self._scored = any(row.scores for row in head.rows)
         # With no score at all there is nothing to tabulate: zeros would read as a measurement.
         variants, scored = [*evidence.variants, *map(Variant, self._removed)], head if self._scored else Run()
-        self._table = columns(variants, evidence.metrics, scored, base, evidence.baseline)
+        table = columns(variants, evidence.metrics, scored, base, evidence.baseline)
+        live = {row.variant for row in base.rows} if base and not base.blessed else set()
+        self._baseless = [column for column in table if column.metric.relative and column.variant.label not in live]
+        self._table = [column for column in table if column not in self._baseless]
         ordinary = [case for case in evidence.cases if not case.at_most]
         self._scopes = [scopes(column, ordinary) for column in self._table]
         skipped = set(evidence.skipped)
@@ -124,11 +131,12 @@ class Comparison:
         self._failed = rows.errors(head, base)
         self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
         self._standing = {check: self._eased(check) for check in self.checks}
-        self._confirming = gate.confirm and not self._errors
+        self._confirming = gate.confirm and self._scored and not self._errors
         due = evidence.due if evidence.due is not None or not base or base.blessed else {c.id for c in ordinary}
         self._due = {case.id for case in ordinary if case.id in due} if base and due else set()
         self._gaps = Gaps(self._table, head, base, self._due)
-        self._must_pass = required(evidence.cases, evidence.metrics, head, base)
+        unscored = {row.case for row in head.rows if not (row.scores or row.error)} if self._baseless else ()
+        self._must_pass = required([c for c in evidence.cases if c.id not in unscored], evidence.metrics, head, base)
         questions = Questions(
             [each[0] for each in self._scopes if each[0].column.variant.label in own],
             list(self._standing.values()),
@@ -151,7 +159,7 @@ class Comparison:
         confirmation = self.reruns.confirmation
         broken = self._out_of_bounds()
         if not self._scored:
-            found = [errors or Finding("unmeasured", NO_SCORE)]
+            found = [errors] if errors else [] if self._baseless else [Finding("unmeasured", NO_SCORE)]
         else:
             found = with_accepted(self._findings(decisions, broken, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
@@ -161,6 +169,7 @@ class Comparison:
         allowed = () if errors else rows.allowed_errors(self._failed)
         outcomes = Outcomes(decisions, broken, confirmation.columns)
         table = cells(chain.from_iterable(self._scopes), self.checks, outcomes, set(self._removed))
+        table += [skipped_cell(column.variant.label, None, column.metric.name) for column in self._baseless]
         again = self.reruns.rows
         sides = [head.rows + again[0], (base.rows if base else []) + again[1]]
         varied = flaky(sides, evidence.metrics) if any(again) or any(row.repeat for row in head.rows) else []
@@ -168,17 +177,22 @@ class Comparison:
         named = {case for finding in found for case in finding.cases}.union(
             *((trade.broke, trade.mended) if trade else ())
         )
+        moved = changes(self._table, head.rows, found)
         return Judgement(
             findings=[*with_accepted((each for each in said if isinstance(each, Finding)), self._keys.waivers), *found],
             notes=[*(each for each in said if isinstance(each, str)), *allowed, *notes, *self._notes(found)],
             evidence=evidence,
             cells=with_skipped(table, evidence.variants, evidence.skipped if self._scored else ()),
-            changes=changes(self._table, head.rows, found),
+            changes=moved,
             uncompared=uncompared,
             reruns=again[0],
             base_reruns=again[1],
             flaky=[case for case in varied if case not in named],
             trade=trade,
+            changed_answers=changed_answers(head.rows, base.rows, moved, again[1])
+            if base and not base.blessed
+            else None,
+            skipped=None if self._scored or errors else self._why_baseless(),
             unsettled=[findings.drop_breach(*each, self._keys) for each in confirmation.implicated().items()],
         )
 
@@ -208,7 +222,18 @@ class Comparison:
         fix = "Check that the target has what it needs, such as its keys, and check the scorers."
         yield Finding("unmeasured", f"{what} {fix}", breaches=[self._keys.breach("all worst")])
 
+    def _why_baseless(self) -> str | None:
+        names = listing(dict.fromkeys(column.metric.name for column in self._baseless))
+        return (
+            f"There is no answer of the base's to compare with, so {names} is skipped, not passed." if names else None
+        )
+
     def _notes(self, found: Sequence[Finding]) -> Iterator[str]:
+        if self._scored and (why := self._why_baseless()):
+            yield why
+        yield from passing_every_time(
+            self.evidence.cases, self.evidence.metrics, self.evidence.head, self.evidence.base
+        )
         if self.reruns.stopped and not any(self.reruns.stopped in finding.message for finding in found):
             yield f"The re-runs stopped early. {self.reruns.stopped}"
         if self.reruns.together_only:

@@ -40,7 +40,7 @@ def conclude(
         verdict=verdict_of(findings),
         title=suite.spec.title,
         blocking=plan.blocking,
-        skipped=plan.skipped,
+        skipped=plan.skipped or (None if findings else own.skipped),
         cells=own.cells,
         findings=findings,
         notes=[*notes, *told, *plan.warnings],
@@ -61,6 +61,7 @@ def conclude(
         self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
         traffic=traffic,
         trade=own.trade,
+        changed_answers=own.changed_answers,
     )
 
 

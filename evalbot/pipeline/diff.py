@@ -90,6 +90,9 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
     cases, respelled = in_one_spelling(new.cases, (name for rule in suite.spec.gate for name in rule.category))
     old, paired = _spelled_like(base.result, new) if base else (None, [])
     metrics = [metric for metric in with_ranges(new.metrics, old.metrics if old else ()) if metric not in ROW_METRICS]
+    if relative := [metric.name for metric in metrics if metric.relative]:
+        metrics = [metric for metric in metrics if not metric.relative]
+        paired.append(f"Each file's {listing(relative)} is against a base of its own, so it is skipped, not passed.")
     found = [finding for each in files for finding in each.found]
     notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired])]
     before, after = old and _measured(old), _measured(new)

@@ -62,7 +62,7 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
         unknown = [call for side, calls in wanted.items() if side not in free for call in calls]
         unknown += [call for some in known.values() for call, answer in some if answer.fault]
         grades = await scoring.yardstick.grade(known)
-        unseen = await _judge_unseen(scoring.yardstick, unknown)
+        unseen = await _judge_unseen(scoring.yardstick, unknown, bool(base))
     assert asking.gateway and scoring.gateway
     spent, reused = (asking.gateway.spent, scoring.gateway.spent), asking.gateway.reused + scoring.gateway.reused
     count, last = sum(map(len, wanted.values())), asking.gateway.recall(plan.suite.name)
@@ -83,14 +83,14 @@ def _idle(suite: Suite) -> Suite:
     return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
-async def _judge_unseen(yardstick: Yardstick, calls: list[Call]) -> Usage:
-    """Put an output of a typical length to the judge, for each call."""
+async def _judge_unseen(yardstick: Yardstick, calls: list[Call], compared: bool) -> Usage:
+    """Put an output of a typical length to the judge, for each call. A relative scorer asks twice for two calls."""
     assert yardstick.grader
     used = Usage()
-    for scorer in yardstick.suite.spec.scorers:
+    for scorer in (scorer for scorer in yardstick.suite.spec.scorers if compared or not scorer.relative):
         inquiries, embedded = [], []
         for number, case in enumerate(call.case for call in calls):
-            output = digest([scorer.label, number]) + _TYPICAL_OUTPUT
+            output = digest([scorer.label, number]) + _TYPICAL_OUTPUT * (1 + scorer.relative)
             item = Item(None, case, passed=yardstick.suite.target.passed(case))
             material = {"task": judging.task(item), "reference": case.expected, "output": output}
             if scorer.applies(case) and isinstance(scorer, AsksJudge):

@@ -85,7 +85,7 @@ def _no_base(
     what = "outputs do not fit these scorers" if answered else "code could not be run"
     if evidence.base:
         yield f"The base's {what}, so this compares with its `baseline.json`. {gist(failure)}"
-    elif any(row.scores for row in evidence.head.rows):
+    elif any(row.scores or row.error is None for row in evidence.head.rows):
         message = f"No comparison was made: the base's {what}, and it has no usable baseline. {gist(failure)}"
         yield Finding("unmeasured", message, detail=failure.detail, breaches=[keys.breach("no base")])
 
@@ -95,7 +95,7 @@ def _stale(evidence: Evidence, stored: Baseline, whole: bool) -> Iterator[str]:
     rows = evidence.base.rows if evidence.base else []
     cases = len({case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows})
     blessed = {name for row in rows for name in row.scores}
-    metrics = [metric.name for metric in evidence.metrics if metric.fingerprint and metric.name not in blessed]
+    metrics = [m.name for m in evidence.metrics if m.fingerprint and not m.relative and m.name not in blessed]
     if not rows:
         yield "The baseline is of other cases or scorers, so nothing was compared. Renew it with `evalbot baseline`."
     elif cases or metrics:

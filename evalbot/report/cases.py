@@ -5,6 +5,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from evalbot.errors import joined
+from evalbot.gate.changed import TYPICAL
 from evalbot.records import EPSILON, Case, Change, Row, Run, SuiteResult
 from evalbot.report.escape import clip, visible
 from evalbot.report.numbers import apart, score
@@ -28,7 +29,15 @@ class Card(NamedTuple):
         """Enough to choose which case to open."""
         change = self.changes[0]
         moves = _moves(change)
-        what = "errored" if self.head and self.head.error is not None else moves[0] if moves else "listed"
+        what = (
+            "errored"
+            if self.head and self.head.error is not None
+            else moves[0]
+            if moves
+            else "listed"
+            if change.worse
+            else "changed"
+        )
         if change.variant is not None:
             others = len(self.changes) - 1
             what += f" in {name(change.variant)}" + (f" and {others:,} more" if others else "")
@@ -61,7 +70,16 @@ class Card(NamedTuple):
 
 def cards(suite: SuiteResult, most: int) -> list[Card]:
     """The `most` worst cases. With repeats, a card holds the head's worst row and the base's best."""
-    groups = dict(list(_by_case(suite).items())[:most])
+    return _cards(suite, dict(list(_by_case(suite).items())[:most]))
+
+
+def typical(suite: SuiteResult) -> list[Card]:
+    """Of the answers that changed though their scores did not."""
+    keys = suite.changed_answers.answers[:TYPICAL] if suite.changed_answers else []
+    return _cards(suite, {case: [Change(case, variant, {}, False)] for case, variant in keys})
+
+
+def _cards(suite: SuiteResult, groups: dict[str, list[Change]]) -> list[Card]:
     cases = {case.id: case for case in suite.cases if case.id in groups}
     signs = {metric.name: metric.sign for metric in suite.metrics}
 

@@ -54,6 +54,7 @@ class _Section:
     headline: Table | None
     categories: list[Table]
     cards: list[Card]
+    typical: list[Card]
 
     @property
     def tables(self) -> list[Table]:
@@ -83,6 +84,7 @@ class _Section:
             headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
             cards=self.cards[: detail.cards],
+            typical=self.typical[: detail.cards],
         )
 
 
@@ -135,7 +137,14 @@ def _environment() -> "Environment":
     filters: list[Callable[..., str]] = [
         *(escape.text, escape.prose, escape.code, escape.cell, escape.fenced, escape.html, escape.clip),
         *(numbers.look, numbers.interval, numbers.score, numbers.delta, values.ending, values.name),
-        *(summary.reason, summary.blamed, summary.acceptance, counted),
+        *(
+            summary.reason,
+            summary.blamed,
+            summary.acceptance,
+            summary.changed_answers,
+            summary.changed_by_chance,
+            counted,
+        ),
     ]
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
 
@@ -182,6 +191,7 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         tables.headline(suite.cells),
         tables.by_category(suite.cells),
         cases.cards(suite, cards),
+        cases.typical(suite),
     )
 
 

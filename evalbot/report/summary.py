@@ -93,9 +93,23 @@ def outcome(suite: SuiteResult) -> str:
         return f"{state}: it breaks {counted(len(suite.trade.broke), 'case')} and mends {len(suite.trade.mended):,}"
     if "tolerated" in statuses:
         return f"{state}: some scores fell, but no rule is broken"
-    if "noise" in statuses and "improved" not in statuses:
+    if "improved" in statuses:
+        return f"{state}: no regression, and some scores improved"
+    if "noise" in statuses:
         return f"{state}: no change stands out from the noise"
-    return f"{state}: no regression" + (", and some scores improved" if "improved" in statuses else "")
+    return f"{state}: no regression" + (f", but {changed}" if (changed := changed_answers(suite)) else "")
+
+
+def changed_answers(suite: SuiteResult) -> str:
+    changed = suite.changed_answers
+    return f"{len(changed.answers):,} of {counted(changed.of, 'answer')} changed" if changed else ""
+
+
+def changed_by_chance(suite: SuiteResult) -> str:
+    """Behind the proxy, equal requests get equal replies. Elsewhere only repeats show how the base varies."""
+    if suite.traffic or any(row.repeat for row in suite.head.rows):
+        return ""
+    return "The base answered most cases once, so if its answers vary from run to run, that counts here too."
 
 
 def reasons(suite: SuiteResult) -> list[Finding]:

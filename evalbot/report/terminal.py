@@ -48,7 +48,7 @@ def _result(result: Result, width: int) -> Iterator[_Line]:
 
 def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
     yield f"{summary.ICONS[suite.verdict]} {line(summary.title(suite))}", _STYLES[suite.verdict]
-    for block in (_reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite)):
+    for block in (_reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite), _changed(suite)):
         if lines := list(block):
             yield "", _PLAIN
             yield from lines
@@ -114,13 +114,23 @@ def _cases(suite: SuiteResult) -> Iterator[_Line]:
         return
     yield "Changed cases: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()), _BOLD
     shown = cases.cards(suite, _CARDS)
-    for card in shown:
+    yield from _cards(shown)
+    yield from _more(sum(kinds.values()) - len(shown), "case")
+
+
+def _changed(suite: SuiteResult) -> Iterator[_Line]:
+    if changed := summary.changed_answers(suite):
+        yield f"{changed}, with the same scores. These are typical:", _BOLD
+        yield from _cards(cases.typical(suite))
+
+
+def _cards(cards: list[cases.Card]) -> Iterator[_Line]:
+    for card in cards:
         variant = card.changes[0].variant
         yield label(card.case.id) + ("" if variant is None else f" in {label(variant)}"), _BOLD
         yield from _indented(card.body(_CHARS), _PLAIN)
         if card.request:
             yield from _indented(f"The first model request that differs:\n{card.request}", _DIM)
-    yield from _more(sum(kinds.values()) - len(shown), "case")
 
 
 def _headline_cell(cell: Cell) -> str:

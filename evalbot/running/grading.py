@@ -1,6 +1,7 @@
 """Runs a suite's scorers over answers."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from evalbot.calls import Answer, Answered, Call, Grade
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
@@ -12,6 +13,15 @@ from evalbot.running.scorer_tools import ScorerTools
 from evalbot.scorers.base import Item, Score, Scorer, Scores
 from evalbot.scorers.protocols import Embeds
 from evalbot.suite.model import Suite
+
+
+class _Output(NamedTuple):
+    """An answer that is being scored."""
+
+    call: Call
+    answer: Answer
+    base: Answer | None
+    grade: Grade
 
 
 class Grader:
@@ -30,22 +40,26 @@ class Grader:
         for model in (*self._suite.judges, *embedders):
             self.tools.app.gateway.check(model)
 
-    async def grade(self, answered: Answered) -> list[Grade]:
-        """Answers that share case, repeat, output and context are scored once, whichever side gave them."""
-        distinct: dict[object, tuple[Call, Answer, Grade]] = {}
+    async def grade(self, answered: Answered, base: Answered = ()) -> list[Grade]:
+        """Answers that share case, repeat, output and context are scored once, whichever side gave them.
+
+        A relative scorer sees each beside the answer that `base` has to the same call.
+        """
+        relative = base if any(scorer.relative for scorer in self._suite.spec.scorers) else ()
+        bases = {call.key: answer for call, answer in relative if answer.error is None}
+        distinct: dict[object, _Output] = {}
         grades = []
         for call, answer in answered:
             if answer.error is None:
-                plain = isinstance(answer.output, str) and answer.context is None
-                output = answer.output if plain else (canonical([answer.output, answer.context]),)
-                if (key := (call.case.id, call.repeat, output)) not in distinct:
-                    distinct[key] = call, answer, Grade()
-                grades.append(distinct[key][2])
+                old = bases.get(call.key) if bases else None
+                if (key := (call.case.id, call.repeat, _content(answer), old and (_content(old),))) not in distinct:
+                    distinct[key] = _Output(call, answer, old, Grade())
+                grades.append(distinct[key].grade)
             else:
                 owing = [s.label for s in self._suite.spec.scorers if s.applies(call.case) and not answer.fault]
                 grades.append(Grade(error=answer.error, fault=answer.fault, unscored=owing))
         for scorer in self._suite.spec.scorers:
-            await self._apply(scorer, [each for each in distinct.values() if scorer.applies(each[0].case)])
+            await self._apply(scorer, [each for each in distinct.values() if scorer.applies(each.call.case)])
         return grades
 
     def learn(self, names: Iterable[tuple[str, str]]) -> None:
@@ -60,12 +74,15 @@ class Grader:
         passed = self._suite.target.passed(call.case) if scorer.judged else None
         return Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.fresh)
 
-    async def _apply(self, scorer: Scorer, outputs: Sequence[tuple[Call, Answer, Grade]]) -> None:
-        items = [self.item(scorer, call, answer) for call, answer, _ in outputs]
+    async def _apply(self, scorer: Scorer, outputs: Sequence[_Output]) -> None:
+        items = [self.item(scorer, each.call, each.answer) for each in outputs]
+        for item, each in zip(items, outputs, strict=True) if scorer.relative else ():
+            if each.base and (old := self.item(scorer, each.call, each.base)).output is not MISSING:
+                item.base = old
         present = [item for item in items if item.output is not MISSING]
         results = iter(await scorer.score_all(present, self.tools) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
-        for (_, _, grade), item in zip(outputs, items, strict=True):
+        for (*_, grade), item in zip(outputs, items, strict=True):
             if item.judging:
                 grade.judging = (grade.judging or Usage()) + item.judging
             try:
@@ -109,3 +126,8 @@ class Grader:
                 raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
             own[name] = self._suite.metric(scorer, name)
         return own[name]
+
+
+def _content(answer: Answer) -> object:
+    plain = isinstance(answer.output, str) and answer.context is None
+    return answer.output if plain else (canonical([answer.output, answer.context]),)

@@ -77,7 +77,7 @@ class StoredSide:
 
     def stored(self, calls: Sequence[Call]) -> Answered:
         rows = {(row.case, row.variant, row.repeat): row for row in self._run.rows}
-        return [(call, Answer.stored(rows[call.case.id, call.variant.label, call.repeat])) for call in calls]
+        return [(call, Answer.stored(rows[call.key])) for call in calls]
 
     def as_run(self, rows: list[Row]) -> Run:
         return replace(self._run, rows=rows)

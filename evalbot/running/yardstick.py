@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
-from evalbot.calls import HEAD, Answer, Answered, Call, Grade, row_of
+from evalbot.calls import BASE, HEAD, Answer, Answered, Call, Grade, row_of
 from evalbot.errors import Unmeasured
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.records import COST, LATENCY, MODEL_CALLS, ROW_METRICS, TOKENS, Alarm, Case, Finding, Metric, Row, Variant
@@ -89,7 +89,7 @@ class Yardstick:
             for call, answer in some
             if self.name not in answer.grades
         ]
-        new = iter(await self.grader.grade(ungraded) if self.grader else ())
+        new = iter(await self.grader.grade(ungraded, answered.get(BASE, ())) if self.grader else ())
         return {
             side: [answer.grades.get(self.name) or next(new) for _, answer in some] for side, some in answered.items()
         }

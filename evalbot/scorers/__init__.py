@@ -25,6 +25,7 @@ KINDS: Kinds[type[Scorer]] = Kinds(
         "faithfulness": "rubric:ReadyMade",
         "relevance": "rubric:ReadyMade",
         "correctness": "rubric:ReadyMade",
+        "pairwise": "pairwise:Pairwise",
         "facts": "facts:Facts",
         "spans": "spans:Spans",
         "escalation": "escalation.scorer:Escalation",

@@ -52,6 +52,8 @@ class Item:
     """The fields of the case that the target got besides its input."""
     fresh: bool = False
     """The judge's replies on it must not come from the cache."""
+    base: "Item | None" = None
+    """For a scorer with a `relative` metric: the base's output to the same call, if it gave one."""
 
 
 class Inquiry(NamedTuple, Generic[T]):
@@ -116,6 +118,11 @@ class Scorer(Options):
     def judged(self) -> bool:
         """Whether it asks the judge."""
         return False
+
+    @property
+    def relative(self) -> bool:
+        """Whether it needs the base's answer beside each one."""
+        return any(metric.relative for metric in self.metrics())
 
     def metrics(self) -> list[Metric]:
         """The metrics that are known before anything runs."""

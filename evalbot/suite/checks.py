@@ -131,7 +131,7 @@ def _checked(case: Case, place: Place) -> list[Scorer]:
         raise explain(error, place.at("scorers")) from None
     for index, scorer in enumerate(scorers):
         # The yardstick must know of the files that a scorer runs, and weights take a whole run.
-        if scorer.categories or _needs_suite(type(scorer)):
+        if scorer.categories or _needs_suite(type(scorer)) or scorer.relative:
             what = "categories" if scorer.categories else scorer.type
             raise place.at("scorers", index).error(f"a case's own scorers cannot use `{what}`. Move it to the suite's.")
     return scorers

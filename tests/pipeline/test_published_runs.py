@@ -40,3 +40,20 @@ def test_a_replay_against_itself(project, shared):
             assert found == pytest.approx(values, abs=0.00051)
     assert (outcome.code, {cell["status"] for cell in outcome.suite["cells"]}) == (0, {"same"})
     assert outcome.comment.count("(±0.000)") == 45
+
+
+def test_the_share_of_tau_bench_tasks_that_pass_every_time(project, shared):
+    app = f"""
+        import csv, collections
+        rewards = collections.defaultdict(list)
+        for row in csv.DictReader(open({str(shared / "tau_bench/gpt-4o-airline.csv")!r})):
+            rewards[row["task_id"]].append(float(row["reward"]))
+        answer = lambda task: "done" if rewards[task].pop() else "failed"
+    """
+    tasks = [{"id": f"t{n}", "input": str(n), "expected": "done"} for n in range(50)]
+    spec = "target: {python: app.py:answer}\nscorers: [equals]\nrepeats: 4\nconcurrency: 1"
+    outcome = project.write({"app.py": app, "evals/tau/suite.yaml": spec, "evals/tau/cases.jsonl": tasks}).evalbot(
+        "run"
+    )
+    assert outcome.cell("equals")["head"] == pytest.approx(0.42)
+    assert "10 of 50 cases passed every time in 4 repeats (pass^4 = 0.200)." in outcome.stdout

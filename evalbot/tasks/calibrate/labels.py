@@ -105,7 +105,7 @@ def _labels(written: Any, place: Place, case: Case, scorers: Mapping[str, Scorer
 
 
 def _only_metric(scorers: Mapping[str, Scorer], place: Place) -> str:
-    names = [name for name, scorer in scorers.items() if scorer.judged] or list(scorers)
+    names = [name for name, scorer in scorers.items() if scorer.judged and not scorer.relative] or list(scorers)
     if len(names) == 2 and scorers[names[0]] is scorers[names[1]]:  # one dimension, and its mean
         names = [name for name in names if name != scorers[name].label]
     if len(names) != 1:

@@ -34,7 +34,7 @@ async def check(bench: Bench) -> Section:
     mutants += [m for case in bare for m in mutants_of(Golden(case, None, MISSING, parts_of(case, suite.spec.scorers)))]
     programs = _sample([mutant for mutant in mutants if mutant.part.kind == "code"], MOST_PROGRAMS)
     mutants = [mutant for mutant in mutants if mutant.part.kind != "code"] + programs
-    judges = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.judged]
+    judges = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.judged and not scorer.relative]
     passed = await _pass(free, [(mutant.golden.case, mutant.output) for mutant in mutants])
     for mutant, passes in zip(mutants, passed, strict=True):
         for_judge = any(scorer.applies(mutant.golden.case) for scorer in judges)

@@ -29,7 +29,8 @@ def noise_of(request: Request, suite: Suite, runs: int | None) -> Noise:
         plan = plan_of(request, suite, head)
         try:
             done = wait_for(_repeat(plan, runs, notes))
-            evidence = Evidence(suite.cases, plan.yardstick.metrics, suite.variants, done[0])
+            metrics = [metric for metric in plan.yardstick.metrics if not metric.relative]
+            evidence = Evidence(suite.cases, metrics, suite.variants, done[0])
             noise = assess(suite.name, evidence, done, suite.gate, suite.spec.repeats)
         except Unmeasured as error:
             noise = Noise(name=suite.name, verdict="error", findings=[Finding.unmeasured(error)])

@@ -1,0 +1,119 @@
+"""The answers that differ between the sides though their scores do not. They never change a verdict."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+from evalbot.files.values import as_text, parsed
+from evalbot.records import Change, ChangedAnswers, Row
+
+TYPICAL = 3
+_COMPARED = 200
+"""Among so many changed answers the typical ones are looked for."""
+_WITH_DIGIT = re.compile(r"(?<!\S)[^\s\d]*\d\S*")
+_WORD = re.compile(r"\w+")
+
+Key = tuple[str, str | None]
+Parts = Mapping[str, str]
+"""An output's texts, by path. The items of a list share one, so that a path means the same in every case."""
+
+
+class Noise(IntEnum):
+    """How much of a part differs between runs of the base."""
+
+    NONE = 0
+    DIGITS = 1
+    """The words that have a digit, such as times and ids."""
+    ALL = 2
+
+    def without(self, text: str) -> str:
+        return text if self is Noise.NONE else _WITH_DIGIT.sub("0", text) if self is Noise.DIGITS else ""
+
+
+def changed_answers(
+    head: Iterable[Row], base: Iterable[Row], moved: Iterable[Change], base_reruns: Iterable[Row] = ()
+) -> ChangedAnswers | None:
+    """`moved` are the cases whose scores differ."""
+    new, old = _outputs(head), _outputs([*base, *base_reruns])
+    both, listed = [key for key in new if key in old], {(change.case, change.variant) for change in moved}
+    differing = [key for key in both if key not in listed and not any(output in old[key] for output in new[key])]
+    if not differing:
+        return None
+    seen = {key: _noise([_parts(output) for output in old[key]]) for key in both if len(old[key]) > 1}
+    usual = _usual(seen.values(), len(both))
+    edits: dict[Key, tuple[Parts, Parts]] = {}
+    for key in differing:
+        noise = {path: max(level, usual.get(path, level)) for path, level in seen.get(key, {}).items()}
+        befores, afters = ([_parts(output, usual | noise) for output in side[key]] for side in (old, new))
+        if not any(after in befores for after in afters):
+            edits[key] = befores[0], afters[0]
+    return ChangedAnswers(_typical_first(edits), len(both)) if edits else None
+
+
+def _outputs(rows: Iterable[Row]) -> dict[Key, list[Any]]:
+    outputs = defaultdict(list)
+    for row in rows:
+        if row.error is None:
+            outputs[row.case, row.variant].append(row.output)
+    return outputs
+
+
+def _parts(output: Any, noise: Mapping[str, Noise] | None = None) -> Parts:
+    texts = defaultdict(list)
+    for path, leaf in _leaves(parsed(output), ""):
+        texts[path].append(as_text(leaf))
+    levels = ((path, noise.get(path, Noise.NONE) if noise else Noise.NONE) for path in texts)
+    return {path: level.without("\n".join(texts[path])) for path, level in levels if level is not Noise.ALL}
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if value and isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(part, f"{path}.{key}")
+    elif value and isinstance(value, list):
+        for part in value:
+            yield from _leaves(part, path)
+    else:
+        yield path, value
+
+
+def _noise(draws: Sequence[Parts]) -> dict[str, Noise]:
+    def least(path: str) -> Noise:
+        return next(level for level in Noise if len({level.without(draw.get(path, "")) for draw in draws}) == 1)
+
+    return {path: least(path) for path in {path for draw in draws for path in draw}}
+
+
+def _usual(seen: Iterable[Mapping[str, Noise]], answers: int) -> dict[str, Noise]:
+    """The noise to expect of every case. Flaky ones are run again first, so a few say nothing of the others' words."""
+    levels = defaultdict(list)
+    for noise in seen:
+        for path, level in noise.items():
+            levels[path].append(level)
+    return {
+        path: Noise.ALL if 2 * some.count(Noise.ALL) >= answers else Noise.DIGITS
+        for path, some in levels.items()
+        if 2 * some.count(Noise.ALL) >= answers or 2 * some.count(Noise.DIGITS) >= len(some)
+    }
+
+
+def _typical_first(edits: Mapping[Key, tuple[Parts, Parts]]) -> list[Key]:
+    """The first has the edit that most others share. The next stands for the most that it does not, and so on."""
+    words = {key: _edited_words(*edits[key]) for key in list(edits)[:: 1 + len(edits) // _COMPARED]}
+    alike = {key: {other for other in words if _overlap(words[key], words[other])} for key in words}
+    typical, covered = list[Key](), set[Key]()
+    while alike and len(typical) < TYPICAL:
+        typical.append(max(alike, key=lambda key: (len(alike[key] - covered), len(alike[key]))))
+        covered |= alike.pop(typical[-1])
+    return list(dict.fromkeys([*typical, *edits]))
+
+
+def _edited_words(before: Parts, after: Parts) -> set[str]:
+    old, new = (Counter(_WORD.findall(" ".join(parts.values()))) for parts in (before, after))
+    return {f"+{word}" for word in new - old} | {f"-{word}" for word in old - new}
+
+
+def _overlap(first: set[str], second: set[str]) -> bool:
+    return 2 * len(first & second) >= len(first | second)

@@ -1,0 +1,120 @@
+"""The `pairwise` scorer: a judge says which of the two sides' answers is the better one."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from evalbot.errors import Unscorable, counted, foremost
+from evalbot.options import Text
+from evalbot.records import Alarm, Case, Metric
+from evalbot.scorers import judging
+from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
+from evalbot.scorers.protocols import VariantRun
+
+WIN, TIE, LOSS = 1.0, 0.5, 0.0
+BIASED = 1 / 3
+"""The share of pairs in which a judge may follow position. On LLMBar's, GPT-4 does in 6% and ChatGPT in 40%."""
+
+Pick = Literal["A", "B", "tie"]
+_FOR_A: dict[Pick, float] = {"A": WIN, "tie": TIE, "B": LOSS}
+_SCHEMA = judging.record({"explanation": judging.TEXT, "better": {"type": "string", "enum": ["A", "B", "tie"]}})
+_INSTRUCTIONS = (
+    "Two systems have answered the same task. Rule which answer is the better one by the criterion below: A, B, or tie "
+    "if neither is. Their order means nothing, and length is no merit by itself. A reference, if there is one, is an "
+    "example of an ideal answer. Explain your ruling in a sentence or two."
+)
+
+
+class _Ruling(TypedDict):
+    explanation: str
+    better: Pick
+
+
+class Pairwise(Scorer):
+    short = "criterion"
+
+    criterion: Text
+
+    @property
+    def judged(self) -> bool:
+        return True
+
+    def instructions(self) -> str:
+        return f"{_INSTRUCTIONS}\n\nCriterion: {self.criterion}"
+
+    def metric(self, name: str) -> Metric:
+        """By default a loss does not fail a case, since one of two good answers must lose."""
+        return Metric(name, pass_at=LOSS if self.pass_at is None else self.pass_at, relative=True)
+
+    def check(self, case: Case) -> None:
+        if self.against:
+            self.expected(case)
+
+    async def score_all(self, items: Sequence[Item], tools: Tools) -> list[Scores | Unscorable]:
+        """The base's own answers are their own `base`, so they tie."""
+        results: list[Scores | Unscorable] = [TIE if item.base else {} for item in items]
+        pairs = {
+            at: (item, item.base)
+            for at, item in enumerate(items)
+            if item.base and judging.shown(item) != judging.shown(item.base)
+        }
+        both_orders = (((head, head, base), (head, base, head)) for head, base in pairs.values())
+        votes = await tools.judge([self._inquiry(*order) for orders in both_orders for order in orders])
+        for at, head_first, head_second in zip(pairs, votes[::2], votes[1::2], strict=True):
+            if isinstance(head_first, Unscorable) or isinstance(head_second, Unscorable):
+                results[at] = foremost(v for v in (head_first, head_second) if isinstance(v, Unscorable)) or {}
+            else:
+                results[at] = _outcome(_majority(head_first), _majority(head_second))
+        return results
+
+    def inspect(self, run: VariantRun) -> Iterator[Alarm | str]:
+        rows = [row for row in run.rows if self.label in row.scores and not run.cases[row.case].at_most]
+        if not rows:
+            return
+        count = Counter(row.scores[self.label] for row in rows)
+        judged = [row.details[self.label]["picks"] for row in rows if row.details and self.label in row.details]
+        followed = sum(first == second != "tie" for first, second in judged)
+        tally = f"{counted(count[WIN], 'win')}, {counted(count[TIE], 'tie')} and {count[LOSS]:,} loss"
+        tally += "" if count[LOSS] == 1 else "es"
+        position = f"judge followed position in {followed:,} of {counted(len(judged), 'pair')}"
+        yield f"`{self.label}`: the head has {tally}." + (f" The {position}." if judged else "")
+        if followed > max(1, BIASED * len(judged)):
+            message = (
+                f"Warning: for `{self.label}`, the {position}. Those count as ties, and could hide a drop. Unless the "
+                "answers are too alike to tell apart, sharpen the criterion or use a stronger judge."
+            )
+            yield Alarm("position", run.variant, message, kind="unmeasured", blocking=False)
+
+    def _inquiry(self, head: Item, first: Item, second: Item) -> Inquiry[_Ruling]:
+        case = head.case
+        material = {
+            "task": judging.task(head),
+            "context": case.extra.get("context"),
+            "reference": self.expected(case) if self.against or case.expected is not None else None,
+            "answer_a": judging.shown(first),
+            "answer_b": judging.shown(second),
+        }
+        prompt = judging.prompt(self.instructions(), material, _SCHEMA)
+        return Inquiry(head, prompt, partial(judging.read_reply, shape=_Ruling))
+
+
+def _majority(votes: Sequence[Vote[_Ruling]]) -> _Ruling:
+    lean = judging.middle((vote.model, _FOR_A[vote.ruling["better"]]) for vote in votes)
+    pick: Pick = "A" if lean > TIE else "B" if lean < TIE else "tie"
+    agreeing = (vote.ruling for vote in votes if vote.ruling["better"] == pick)
+    return next(agreeing, _Ruling(explanation="The votes are split.", better=pick))
+
+
+def _outcome(head_first: _Ruling, head_second: _Ruling) -> Score:
+    """Only a pick that survives the swap counts (Zheng et al., 2023, section 3.4)."""
+    picks = head_first["better"], head_second["better"]
+    value, what = {
+        ("A", "B"): (WIN, "The head's answer (A) is better."),
+        ("B", "A"): (LOSS, "The base's answer (B) is better."),
+        ("A", "A"): (TIE, "The judge picked whichever answer came first."),
+        ("B", "B"): (TIE, "The judge picked whichever answer came second."),
+    }.get(picks, (TIE, "Neither the head's answer (A) nor the base's (B) is better."))
+    return Score(value, f"{what} {head_first['explanation']}", detail={"picks": list(picks)})

@@ -1,0 +1,67 @@
+"""Answers that change though their scores do not."""
+
+from random import Random
+from uuid import UUID
+
+from evalbot.gate.changed import changed_answers
+from evalbot.records import Change, Row
+from tests.support.suites import CASES, SUITE, cases, suite
+
+PITCH = " Upgrade to Premium today!"
+
+
+def run(answer, cases=range(20), repeats=1):
+    return [Row(str(n), None, repeat, answer(n)) for n in cases for repeat in range(repeats)]
+
+
+def changed(*args, **more):
+    found = changed_answers(*args[:2], more.get("moved", ()), *args[2:])
+    return [int(case) for case, _ in found.answers] if found else []
+
+
+def plain(n):
+    return f"The answer to question {'x' * n} is this."
+
+
+def test_only_answers_with_the_same_scores_count():
+    head = run(lambda n: plain(n) + PITCH * (n < 6))
+    assert changed(head, run(plain), moved=[Change("0", None, {}, True)]) == [1, 2, 3, 4, 5]
+    assert changed(run(plain), run(plain)) == []
+
+
+def test_each_common_edit_is_among_the_first():
+    head = run(lambda n: plain(n) + (" Odd one." if n == 0 else " Sorry for the wait." if n < 6 else PITCH))
+    assert changed(head, run(plain))[:3] == [6, 1, 0]
+
+
+def test_words_that_vary_on_the_base_are_left_out():
+    rng = Random(0)
+
+    def noisy(n):
+        return plain(n) + " " + rng.choice(["Bye.", "Cheers.", "Thanks."])
+
+    assert changed(run(noisy, repeats=2), run(noisy, repeats=2)) == []
+
+
+def test_a_varying_id_hides_no_other_change():
+    rng = Random(0)
+
+    def stamped(n, extra=""):
+        return {"answer": f"{plain(n)} Ticket {UUID(int=rng.getrandbits(128))}{extra}", "ms": rng.random()}
+
+    base, reruns = run(stamped), run(stamped, cases=[7])
+    assert changed(run(stamped), base, reruns) == []
+    assert changed(run(lambda n: stamped(n, PITCH * (n < 2))), base, reruns) == [0, 1]
+
+
+def test_a_flaky_case_says_nothing_of_the_others():
+    reruns = run(lambda n: "Something else.", cases=[7])
+    assert sorted(changed(run(lambda n: plain(n) + PITCH), run(plain), reruns)) == [n for n in range(20) if n != 7]
+
+
+def test_the_comment_counts_them_and_shows_a_few(project):
+    project.commit({"app.py": "answer = lambda text: text", SUITE: suite(scorers="[contains]"), CASES: cases(20)})
+    project.branch({"app.py": f"answer = lambda text: text + {PITCH!r} * (int(text[1:]) < 5)"})
+    outcome = project.evalbot("compare")
+    assert outcome.code == 0 and "but 5 of 20 answers changed" in outcome.comment.splitlines()[0]
+    assert outcome.comment.count(PITCH) == outcome.stdout.count(PITCH) == 3
