@@ -98,7 +98,7 @@ class Draws:
         self.steady = True
         """Every re-run so far repeats its planned score exactly."""
         self.base_steady = True
-        """Those of the base do."""
+        """Those of the base do. The noise of a relative score may be either side's."""
         self.redrawn = False
         self._centre = column.base.mean(list(column.base.values)) or 0.0 if centre is None else centre
         key = column.variant.label, column.metric.name
@@ -138,7 +138,7 @@ class Draws:
         series.rounds.append(number)
         self.redrawn = True
         if sign(series.scores[-1] - series.scores[0]):
-            self.steady, self.base_steady = False, self.base_steady and not on_base
+            self.steady, self.base_steady = False, self.base_steady and not (on_base or case.relative)
 
     def drop_of(self, head: Sequence[Row], cases: Iterable[str]) -> float:
         """By how much some cases of another run of the head are worse, in all, than on the base's planned run."""
