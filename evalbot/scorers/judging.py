@@ -59,7 +59,7 @@ def prompt(instructions: str, material: Mapping[str, Any], schema: dict[str, Any
 def without_answer(asked: Prompt, item: Item) -> Prompt:
     """The same prompt with a stand-in for all that the target wrote, to learn if that is what a judge rejects."""
     own_context = context(item) is not item.case.extra.get("context")
-    written = ("output", "span", "context") if own_context else ("output", "span")
+    written = {"output", "span", "answer_a", "answer_b"} | ({"context"} if own_context else set())
 
     def emptied(block: re.Match[str]) -> str:
         return f"<{block[1]}{block[2]}>\n(none)\n</{block[1]}{block[2]}>" if block[1] in written else block[0]
