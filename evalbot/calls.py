@@ -22,6 +22,10 @@ class Call(NamedTuple):
     repeat: int
     fresh: bool = False
     """It must be answered by new processes, and neither it nor its judging may come from the cache."""
+    yardstick: str = HEAD
+    """Whose case it is. That yardstick plays the user of a conversation, with either side."""
+    session: "Session | None" = None
+    """Set where it is one turn of a conversation. The case's input is then the messages so far."""
 
     @classmethod
     def rerun(cls, case: Case, variant: Variant, series: int, number: int, fresh: bool = True) -> Self:
@@ -46,6 +50,22 @@ class Call(NamedTuple):
     def number(self) -> int:
         """In its series."""
         return (self.repeat - FIRST_RERUN) % _A_SERIES
+
+
+class Session(NamedTuple):
+    """One conversation with one side."""
+
+    id: str
+    call: Call
+    """The one that the whole conversation answers."""
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return {"conversation_id": self.id}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"EVALBOT_CONVERSATION_ID": self.id}
 
 
 @dataclass(slots=True)

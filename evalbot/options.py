@@ -59,9 +59,18 @@ def label(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _function(value: str) -> str:
+def _names_function(value: str) -> bool:
     location, _, name = value.rpartition(":")
-    if not location or not all(part.isidentifier() for part in name.split(".")):
+    return bool(location) and all(part.isidentifier() for part in name.split("."))
+
+
+def is_function(value: str) -> bool:
+    """Whether a text that could also be a shell line, such as `npm run db:reset`, is FILE:FUNCTION."""
+    return _names_function(value) and len(value.split()) == 1
+
+
+def _function(value: str) -> str:
+    if not _names_function(value):
         raise ValueError(f"must be FILE:FUNCTION or MODULE:FUNCTION, such as `app/main.py:answer`, not `{value}`")
     return value
 

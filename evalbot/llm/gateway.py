@@ -94,6 +94,11 @@ class Gateway:
             self.proxy = sharing.Proxy(proxy, self._cache, self._ledger, self._prices, fresh)
 
     @property
+    def dry(self) -> bool:
+        """No model is called: a reply that is not cached is a fault, and its cost is estimated."""
+        return self._dry
+
+    @property
     def reused(self) -> int:
         """How many replies came from the cache."""
         return self._reused + (self.proxy.reused if self.proxy else 0)

@@ -60,6 +60,7 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
     async with Answers(asking.sides) as answers, Answers(scoring.sides):
         known = await answers.get(free)
         unknown = [call for side, calls in wanted.items() if side not in free for call in calls]
+        await _rehearse(asking, unknown)
         unknown += [call for some in known.values() for call, answer in some if answer.fault]
         grades = await scoring.yardstick.grade(known)
         unseen = await _judge_unseen(scoring.yardstick, unknown, bool(base))
@@ -75,6 +76,16 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
     return Estimate(
         plan.suite, None, count, *spent, reused, len(unknown), own, whole.times(MOST_ROUNDS if compared else 0)
     )
+
+
+async def _rehearse(plan: Plan, calls: list[Call]) -> None:
+    """A simulated user is evalbot's own call, though the target's replies are not known."""
+    if (app := plan.head.app) and app.suite.simulated_user:
+        from evalbot.conversation.talk import rehearse
+
+        for call in calls:
+            if rules := app.rules(call):
+                await rehearse(call, rules, app.gateway)
 
 
 def _idle(suite: Suite) -> Suite:

@@ -101,7 +101,8 @@ def _calls_of(wanted: Round, plan: Plan, yardstick: Yardstick, drawn: Counter[ob
             numbers = range(drawn[key := (side.name, case, label, series)], drawn[key] + count)
             drawn[key] += count
             fresh = (case, label) not in wanted.replayed
-            calls[side] += (Call.rerun(cases[case], variants[label], series, number, fresh) for number in numbers)
+            reruns = (Call.rerun(cases[case], variants[label], series, number, fresh) for number in numbers)
+            calls[side] += (call._replace(yardstick=yardstick.name) for call in reruns)
     return calls
 
 

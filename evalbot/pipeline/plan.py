@@ -81,6 +81,10 @@ class Plan:
     def calls(self, *yardsticks: Yardstick) -> dict[Side, list[Call]]:
         """The planned run of these yardsticks: their cases, in each side's own variants."""
         return {
-            side: [call for each in yardsticks for call in side.calls(each.cases, each.suite.spec.repeats)]
+            side: [
+                call if call.yardstick == each.name else call._replace(yardstick=each.name)
+                for each in yardsticks
+                for call in side.calls(each.cases, each.suite.spec.repeats)
+            ]
             for side in self.sides
         }

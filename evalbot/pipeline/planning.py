@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.calls import HEAD
+from evalbot.conversation.spec import ID_PATTERN
 from evalbot.errors import Invalid, Unmeasured, counted, gist, listing
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.llm.gateway import Gateway
@@ -121,7 +122,8 @@ def in_tier(request: Request, suite: Suite, default: str = WHOLE_TIER) -> Suite:
 def _proxy_of(head: Suite, base: Suite) -> ProxySpec | None:
     """A pattern that only the head ignores could hide the very change that is being judged."""
     proxy, agreed = head.spec.proxy, base.spec.proxy.ignore if base.spec.proxy else []
-    return proxy and proxy.model_copy(update={"ignore": [pattern for pattern in proxy.ignore if pattern in agreed]})
+    ids = [ID_PATTERN] if head.spec.conversation else []
+    return proxy and proxy.model_copy(update={"ignore": [*(each for each in proxy.ignore if each in agreed), *ids]})
 
 
 def _against_baseline(request: Request, suite: Suite, head: Checkout) -> Plan:

@@ -60,6 +60,8 @@ class Reply:
     usage: Usage | None = None
     beside: dict[str, Any] | None = None
     """Where the output was cut from a larger reply, that reply's `context`, `usage` and `model`."""
+    turns: "Sequence[Reply]" = ()
+    """For a conversation, the reply to each turn."""
 
 
 def shell(line: str) -> list[str]:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from math import ceil
 from typing import Self
 
@@ -18,6 +19,8 @@ _HANDLING_SECONDS = 50e-6
 _LARGEST_BATCH = 512
 _GRACE_SECONDS = 2.0
 _FIRST_WARM_UP_SECONDS = 30.0
+
+Ask = Callable[[Message], Awaitable[Reply]]
 
 
 class _Job:
@@ -60,6 +63,10 @@ class Pool:
         self._warm_up: float | None = None
         """The time beyond the time-out that a program gets for its first reply, once a start has been seen."""
         self._sent = 0
+        self._leased = 0
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+        self._waited = 0.0
+        """For how long leases have waited since a worker was last started for one."""
 
     @classmethod
     def of_function(cls, reference: str, where: Environment, concurrency: int, timeout: float) -> Self:
@@ -111,6 +118,60 @@ class Pool:
                 lane.cancel()
             await asyncio.gather(*lanes, return_exceptions=True)
         return [job.replies[index] for index in range(len(calls))]
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator[Ask]:
+        """A worker that takes no other calls meanwhile, so that it can keep state, and its crash harms nobody else."""
+        worker = await self._free_worker()
+
+        async def ask(call: Message) -> Reply:
+            job = _Job([call], lambda _: None)
+            with suppress(Broken):
+                await self._drive(worker, job)
+            return job.replies[0]
+
+        try:
+            yield ask
+        except BaseException:
+            await worker.child.stop()
+            raise
+        finally:
+            if not worker.child.done.is_set():
+                self._idle.append(worker)
+            self._release()
+
+    async def _free_worker(self) -> Worker:
+        while True:
+            async with self._queue:
+                await self._wait_for_room()
+                self._leased += 1
+                if self._idle:
+                    return self._idle.pop()
+                self._waited = 0.0
+            try:
+                return await self._start()
+            except BaseException as error:
+                self._release()
+                if not isinstance(error, Unmeasured) or not (self._leased or self._idle):
+                    raise
+                self._concurrency = self._leased + len(self._idle)  # the app allows no more copies of itself
+
+    async def _wait_for_room(self) -> None:
+        """Until a worker is free, or the waiting has cost as much as it would to start another."""
+        while self._leased and not self._idle:
+            left = self._start_seconds - self._waited if self._leased < self._concurrency else None
+            if left is not None and left <= 0:
+                return
+            began = time.monotonic()
+            self._freed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await self._freed.wait()
+            self._waited += time.monotonic() - began
+
+    def _release(self) -> None:
+        self._leased -= 1
+        self._freed.set()
 
     async def _lane(self, job: _Job) -> None:
         """Work with one worker until no call waits or it breaks."""

@@ -8,7 +8,6 @@ from typing import Self
 from evalbot.calls import Answer, Answered, Call
 from evalbot.errors import Unmeasured
 from evalbot.files.values import canonical
-from evalbot.records import Case
 from evalbot.running.app import App
 from evalbot.running.observer import Observed
 from evalbot.running.sides import Side
@@ -28,7 +27,8 @@ class Answers:
         self._apps: list[App] = [side.app for side in sides if side.app]
         self._entered = 0
         self._kept: defaultdict[str, dict[object, Answer]] = defaultdict(dict)
-        self._cases: dict[str, Case] = {}
+        self._firsts: dict[str, Call] = {}
+        """By case, the first call that was seen."""
 
     async def __aenter__(self) -> Self:
         if self._apps and not self._entered:
@@ -91,10 +91,12 @@ class Answers:
     def _key(self, side: Side, call: Call) -> object:
         """Two yardsticks may each have a case of one id. They share its answer if the side is told the same."""
         case, key = call.case, (call.case.id, call.variant.label, call.repeat)
-        first = self._cases.setdefault(case.id, case)
-        return key if first is case or _told(side, first) == _told(side, case) else (*key, _told(side, case))
+        first = self._firsts.setdefault(case.id, call)
+        same = (first.case is case and first.yardstick == call.yardstick) or _told(side, first) == _told(side, call)
+        return key if same else (*key, _told(side, call))
 
 
-def _told(side: Side, case: Case) -> str:
-    passed = side.app and side.app.suite.target.passed(case)
-    return canonical([case.input, passed, case.at_most and case.extra.get("output")])
+def _told(side: Side, call: Call) -> str:
+    case, app = call.case, side.app
+    passed, user = app and app.suite.target.passed(case), app and app.user_of(call)
+    return canonical([case.input, passed, user, case.at_most and case.extra.get("output")])

@@ -7,9 +7,12 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evalbot.calls import FIRST_RERUN, Answer, Call
+from evalbot.calls import FIRST_RERUN, HEAD, Answer, Call
+from evalbot.conversation.spec import is_simulated
 from evalbot.errors import MissingSecret, Unmeasured, listing
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.proxy.addresses import missing_keys
@@ -30,6 +33,9 @@ from evalbot.suite.model import Suite
 from evalbot.targets.attachments import given_paths
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Labels, Setting
 
+if TYPE_CHECKING:
+    from evalbot.conversation.talk import Rules
+
 _REMINDER_SECONDS = 30
 _ports_given: set[int] = set()
 
@@ -46,6 +52,9 @@ class App:
     ) -> None:
         self._head = head
         self.name = checkout.side
+        self._peers: dict[str, App] = head._peers if head else {HEAD: self}
+        """By side, the apps of one plan."""
+        self._peers.setdefault(self.name, self)
         self.suite = suite
         self.checkout = checkout
         self.seconds = 0.0
@@ -62,6 +71,7 @@ class App:
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
         self._pools: dict[str, Pool] = {}
+        self._opening = asyncio.Lock()
         self._start: Start | None = None
         self.services: dict[str, str] = {}
         """The variables that lead to its services."""
@@ -81,6 +91,31 @@ class App:
         self._check_variables()
         for model in self.suite.target.models(self.suite.variants):
             self.gateway.check(model)
+        if self._head is None and (user := self.suite.simulated_user):
+            self.gateway.check(user)
+
+    def rules(self, call: Call) -> "Rules | None":
+        """Those of the call's yardstick, if the call is a conversation."""
+        owner = self._peers[call.yardstick]
+        if not (owner.suite.spec.conversation and self.suite.spec.target):
+            return None
+        from evalbot.conversation.talk import Rules
+
+        return Rules(owner.suite.spec.conversation, owner)
+
+    def user_of(self, call: Call) -> str | None:
+        """What tells apart the users whom two yardsticks may give to one case."""
+        owner = self._peers[call.yardstick]
+        if not owner.suite.spec.conversation:
+            return None
+        return owner._user if is_simulated(call.case.input) else "scripted"
+
+    @cached_property
+    def _user(self) -> str:
+        from evalbot.conversation.user import identity
+
+        assert self.suite.spec.conversation
+        return identity(self.suite.spec.conversation, self.root)
 
     def _check_variables(self) -> None:
         required, proxy = self.suite.spec.requires, self.gateway.proxy
@@ -127,6 +162,10 @@ class App:
 
     async def function(self, reference: str) -> Pool:
         """Workers that call a function of this checkout, until the app goes down."""
+        async with self._opening:
+            return await self._pool(reference)
+
+    async def _pool(self, reference: str) -> Pool:
         if reference not in self._pools:
             concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
             # Where the sides take turns, it is the head's services that are up when the base's scorers run.
@@ -203,13 +242,18 @@ class App:
             self._labels if self.metering.meter else None,
         )
         with self.metering.checked():
-            self._answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
-        if self.suite.target.runs_code:
-            self._answerer = given_paths(self._answerer)
-        return self._answerer
+            answerer = await self._target.enter_async_context(self.suite.target.serve(setting))
+        if self.suite.spec.target and any(app.suite.spec.conversation for app in self._peers.values()):
+            from evalbot.conversation.talk import Talker
+
+            answerer = Talker(self.suite.target, answerer, setting, self.suite.spec.conversation, self.rules)
+        elif self.suite.target.runs_code:
+            answerer = given_paths(answerer)
+        self._answerer = answerer
+        return answerer
 
     def _labels(self, call: Call) -> Labels:
-        return Labels(label := label_of(call), self._to_proxy(label))
+        return Labels(label := label_of(call.session.call if call.session else call), self._to_proxy(label))
 
     def _to_proxy(self, label: str) -> dict[str, str]:
         """An address that `start` wrote is that of the checkout's own server, which is left alone."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evalbot.calls import Answer, Answered, Call, Grade
+from evalbot.conversation.scoring import score_all, seen_by
 from evalbot.errors import Unjudged, Unmeasured, Unscorable
 from evalbot.files import limits
 from evalbot.files.values import MISSING, canonical, dig
@@ -72,7 +73,8 @@ class Grader:
     def item(self, scorer: Scorer, call: Call, answer: Answer) -> Item:
         part = dig(answer.output, scorer.field) if scorer.field else answer.output
         passed = self._suite.target.passed(call.case) if scorer.judged else None
-        return Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.fresh)
+        item = Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.fresh)
+        return seen_by(scorer, item) if self._suite.spec.conversation else item
 
     async def _apply(self, scorer: Scorer, outputs: Sequence[_Output]) -> None:
         items = [self.item(scorer, each.call, each.answer) for each in outputs]
@@ -80,7 +82,7 @@ class Grader:
             if each.base and (old := self.item(scorer, each.call, each.base)).output is not MISSING:
                 item.base = old
         present = [item for item in items if item.output is not MISSING]
-        results = iter(await scorer.score_all(present, self.tools) if present else ())
+        results = iter(await score_all(scorer, present, self.tools) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
         for (*_, grade), item in zip(outputs, items, strict=True):
             if item.judging:

@@ -75,7 +75,7 @@ class Metering:
         replies, batch = await self.watched(partial(answer, calls, advance), calls)
         assert batch
         if meter.bypassed(batch):
-            return [_answer(replace(r, usage=self._gateway.reported(r.output, r.beside))) for r in replies]
+            return [_answer(replace(r, usage=self._said_by(r))) for r in replies]
         if not calls[0].fresh:
             self._gateway.remember(
                 self._suite.name, sum((tab.usage for tab in batch.all), Usage()).times(1000 / len(calls))
@@ -100,10 +100,14 @@ class Metering:
             room = self._gateway.room(dearest) if dearest.calls else None
             size = min(room or len(calls), len(replies) + 1) if self._suite.spec.budget else len(calls)
             for reply in await answer(calls[len(replies) : len(replies) + size], advance):
-                if usage := self._gateway.reported(reply.output, reply.beside):
+                if usage := self._said_by(reply):
                     reply.usage, dearest = usage, max(usage, dearest, key=lambda each: each.usd or 0)
                 replies.append(reply)
         return replies
+
+    def _said_by(self, reply: Reply) -> Usage | None:
+        used = [self._gateway.reported(each.output, each.beside) for each in reply.turns or [reply]]
+        return sum(filter(None, used), Usage()) if any(used) else None
 
 
 def _answer(reply: Reply) -> Answer:

@@ -26,6 +26,7 @@ KINDS: Kinds[type[Scorer]] = Kinds(
         "relevance": "rubric:ReadyMade",
         "correctness": "rubric:ReadyMade",
         "pairwise": "pairwise:Pairwise",
+        "goal_met": "rubric:ReadyMade",
         "facts": "facts:Facts",
         "spans": "spans:Spans",
         "escalation": "escalation.scorer:Escalation",

@@ -54,6 +54,8 @@ class Item:
     """The judge's replies on it must not come from the cache."""
     base: "Item | None" = None
     """For a scorer with a `relative` metric: the base's output to the same call, if it gave one."""
+    conversation: bool = False
+    """`whole` is the output of a conversation, and `output` its last reply or its messages."""
 
 
 class Inquiry(NamedTuple, Generic[T]):

@@ -1,4 +1,4 @@
-"""Finds the tool calls in an agent's output, as the common SDKs write them.
+"""Finds the tool calls in an agent's output, and their results, as the common SDKs write them.
 
 One walk serves them all, since they differ mostly in spelling. It reads a call wherever something says that it is
 one, passes over results, definitions and other speakers, and refuses whatever else might hold a call.
@@ -36,6 +36,9 @@ _NOT_THE_MODEL = re.compile(
     r"|(mcp_list|additional)_tools(_item)?|function_declarations|tool_(spec|config|choice|definitions)|(http_)?headers"
 )
 """Other speakers, the request, and tools' results and definitions. What these hold is no call, whatever its shape."""
+_RESULT = re.compile(r"tool|function|tool_message|(\w+_)?(tool|call|function)_(result|output|return|response)s?")
+_RESULT_KEYS = ("content", "output", "result", "response")
+_TEXT_KEYS = {"type", "text", "citations", "annotations", "cache_control"}
 _INERT = re.compile(
     r"(redacted_)?(thinking|reasoning)(_content|_item)?|thought(_signature)?|refusal|step_start|compaction|data_\w+"
     r"|image(_url)?|audio|video|file|document|source(_url|_document)?|(inline|file)_data|citations_content"
@@ -62,14 +65,79 @@ class ToolCall(NamedTuple):
     """MISSING where none are stated."""
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     call: ToolCall
     id: Any
     written: Any
 
 
+class ToolResult(NamedTuple):
+    value: Any
+    id: Any = None
+    name: Any = None
+    call: Any = None
+    """The call as it was written, where that holds its own result."""
+
+
 def calls_of(output: Any) -> list[ToolCall]:
     """Raises `Unscorable` for an output that might hold a call which cannot be read."""
+    return [found.call for found in found_in(output)]
+
+
+def found_in(output: Any) -> list[Found]:
+    return _walk(_decoded(output), "output")
+
+
+def results_of(output: Any) -> list[Any]:
+    """For each call of `calls_of`, its result, or MISSING."""
+    calls = found_in(output)
+    unanswered, values = list(calls), {}
+    for result in [*filter(None, map(own_result, calls)), *results_in(_decoded(output))]:
+        values[id(pop_answered(unanswered, result))] = result.value
+    return [values.get(id(call), MISSING) for call in calls]
+
+
+def results_in(value: Any, key: str = "") -> list[ToolResult]:
+    """The results that stand apart from their calls."""
+    if isinstance(value, list):
+        return [result for item in value for result in results_in(item, key)]
+    if not isinstance(value, dict):
+        return []
+    fields = _fields(value)
+    kind, given = _kind(fields), next((fields[name] for name in _RESULT_KEYS if name in fields), MISSING)
+    whole = given is not MISSING and _RESULT.fullmatch(kind or key)
+    is_call = kind in ("tool", "function") and _first(fields, ARGUMENT_KEYS) is not MISSING
+    inner = [result for name, part in fields.items() for result in results_in(part, name)]
+    if not whole or is_call or (inner and kind == "tool"):  # Vercel's message of that role holds several
+        return inner
+    return [ToolResult(_unwrapped(given), _first(fields, _ID_KEYS, None), _first(fields, NAME_KEYS, None))]
+
+
+def own_result(found: Found) -> ToolResult | None:
+    """That of a call such as `{name, arguments, result}`."""
+    written = found.written if isinstance(found.written, dict) else {}
+    key = next((key for key in ("result", "output") if written.get(key) is not None), None)
+    return ToolResult(_unwrapped(written[key]), call=written) if key else None
+
+
+def pop_answered(unanswered: list[Found], result: ToolResult) -> Found | None:
+    """Take out the call that a result belongs to: by its id, or where either has none, by its name."""
+    for at, found in enumerate(unanswered):
+        by_id = found.id and result.id
+        fits = str(found.id) == str(result.id) if by_id else result.name in (None, found.call.name)
+        if found.written is result.call if result.call else fits:
+            return unanswered.pop(at)
+    return None
+
+
+def _unwrapped(value: Any) -> Any:
+    """A result that is blocks of text is that text, and JSON text is its value."""
+    if isinstance(value, list) and value and all(isinstance(b, dict) and isinstance(b.get("text"), str) for b in value):
+        value = "\n".join(block["text"] for block in value) if all(b.keys() <= _TEXT_KEYS for b in value) else value
+    return composed(parsed(value))
+
+
+def _decoded(output: Any) -> Any:
     value = parsed(unwrapped(output)) if isinstance(output, str) else output
     if isinstance(value, str) and re.match(r"""\s*(\[\s*[{"']|\{\s*["'])""", value):
         value = [parsed(line) for line in value.split("\n") if line.strip()]
@@ -77,7 +145,7 @@ def calls_of(output: Any) -> list[ToolCall]:
             raise _unknown(output)
     if limits.too_deep(value):
         raise Unscorable(f"the output is {limits.TOO_DEEP}.")
-    return [found.call for found in _walk(value, "output")]
+    return value
 
 
 def call_in(item: dict[str, Any]) -> ToolCall | None:
@@ -92,7 +160,7 @@ def call_in(item: dict[str, Any]) -> ToolCall | None:
     return _call(name, _first(fields, ARGUMENT_KEYS)) if isinstance(name, str) else None
 
 
-def _walk(value: Any, key: str, *, aside: bool = False) -> list[_Found]:
+def _walk(value: Any, key: str, *, aside: bool = False) -> list[Found]:
     """`aside` is off the way to the answer, as in metadata. There, only what suggests a call must be recognised."""
     listed = bool(_CALL.fullmatch(key))
     value = parsed(value) if listed else value
@@ -107,16 +175,16 @@ def _walk(value: Any, key: str, *, aside: bool = False) -> list[_Found]:
     return []
 
 
-def _in_list(items: list[Any], key: str, *, aside: bool) -> list[_Found]:
-    found: list[_Found] = []
-    by_id: dict[str, list[_Found]] = {}
+def _in_list(items: list[Any], key: str, *, aside: bool) -> list[Found]:
+    found: list[Found] = []
+    by_id: dict[str, list[Found]] = {}
     for item in items:
         if key == "intermediate_steps" and isinstance(item, list):
             some = _walk(item[:1], "output")  # an action, and its result
         elif isinstance(item, str) and not aside and key not in ("content", "parts"):
             if key != "output" and not _CALL.fullmatch(key):
                 raise _unknown(items)
-            some = [_Found(_call(item, MISSING), None, item)]
+            some = [Found(_call(item, MISSING), None, item)]
         else:
             some = _walk(item, key, aside=aside)
         # A step repeats the calls of those before it. But some servers use one id again in each turn.
@@ -129,11 +197,11 @@ def _in_list(items: list[Any], key: str, *, aside: bool) -> list[_Found]:
     return found
 
 
-def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[_Found]:
+def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[Found]:
     fields = _fields(item)
     kind = _kind(fields)
     if call := _typed_call(fields, kind):
-        return [_Found(call, _first(fields, _ID_KEYS, None), item)]
+        return [Found(call, _first(fields, _ID_KEYS, None), item)]
     if _is_no_call(fields, kind):
         return []
     holders = [name for name in _HOLDERS if name in fields]
@@ -145,7 +213,7 @@ def _in_object(item: dict[str, Any], key: str, *, aside: bool) -> list[_Found]:
     holds_more = lists or (not has_arguments and any(isinstance(fields.get(name), list | dict) for name in holders))
     if not holds_more and (call := call_in(item)):
         if kind or not (aside or key == "steps"):
-            return [_Found(call, _first(fields, _ID_KEYS, None), item)]
+            return [Found(call, _first(fields, _ID_KEYS, None), item)]
         if has_arguments or not aside:
             raise _unknown(item)
     elif has_arguments and not lists and isinstance(_first(fields, NAME_KEYS), str):
@@ -183,11 +251,11 @@ def _typed_call(fields: dict[str, Any], kind: str) -> ToolCall | None:
     return None
 
 
-def _built_in(fields: dict[str, Any]) -> list[_Found]:
+def _built_in(fields: dict[str, Any]) -> list[Found]:
     """Gemini's own tools."""
     code, queries = fields.get("executable_code"), fields.get("web_search_queries")
     uses = {"code_execution": code, "google_search": queries and {"queries": queries}}
-    return [_Found(_call(name, arguments), None, fields) for name, arguments in uses.items() if arguments]
+    return [Found(_call(name, arguments), None, fields) for name, arguments in uses.items() if arguments]
 
 
 def _is_no_call(fields: dict[str, Any], kind: str) -> bool:
@@ -245,9 +313,9 @@ def _is_an_answer(fields: dict[str, Any], kind: str, key: str, holders: list[str
     return not any(isinstance(part, list | dict) and part for part in unknown)
 
 
-def _merged(views: list[list[_Found]]) -> list[_Found]:
+def _merged(views: list[list[Found]]) -> list[Found]:
     """An object may list a call under several keys. The fullest list gives the order."""
-    merged: list[_Found] = []
+    merged: list[Found] = []
     for view in sorted(filter(None, views), key=len, reverse=True):
         unmatched = list(merged)
         for new in view:
@@ -259,7 +327,7 @@ def _merged(views: list[list[_Found]]) -> list[_Found]:
     return merged
 
 
-def _is_twin(old: _Found, new: _Found) -> bool:
+def _is_twin(old: Found, new: Found) -> bool:
     return (old.id, old.call.name) == (new.id, new.call.name) if old.id and new.id else _same(old.call, new.call)
 
 

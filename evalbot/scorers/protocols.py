@@ -81,6 +81,12 @@ class FitsSuite(Protocol):
 
 
 @runtime_checkable
+class SpansTurns(Protocol):
+    def within_turn(self) -> Self:
+        """Itself, less the rules that only a whole conversation can be held to."""
+
+
+@runtime_checkable
 class DerivesCases(Protocol):
     def derive(self, case: Case, passed: Sequence[str] | None) -> Sequence[Case]:
         """More cases, made from a written one. `passed` is the target's `with`, or None if there is no target."""

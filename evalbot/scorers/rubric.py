@@ -22,8 +22,11 @@ READY_MADE = {
     "and an output that claims nothing is faithful.",
     "relevance": "The output addresses what the task asks, directly and without unrelated matter, right or not.",
     "correctness": "The output agrees with the reference in all that matters to the task. The wording may differ.",
+    "goal_met": "By the end of the output, which may be a whole conversation, the user has what the task says that "
+    "they want. An action counts only if a tool's call or result shows it, where the output has any. Give 4 or 5 "
+    "only if all of the goal is met.",
 }
-_NO_REFERENCE = {READY_MADE["faithfulness"], READY_MADE["relevance"]}
+_NO_REFERENCE = {READY_MADE["faithfulness"], READY_MADE["relevance"], READY_MADE["goal_met"]}
 _INSTRUCTIONS = (
     "You grade the output that a system gave for a task. Score it on each dimension below, by itself, from 1 "
     "(absent or wrong) to 5 (excellent). Credit only what the output shows: missing evidence scores low. "

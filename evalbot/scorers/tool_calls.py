@@ -1,58 +1,129 @@
-"""The scorer for the tools that an agent called: their names, arguments and order."""
+"""The scorer for the tools that an agent called: their names, arguments, results and order."""
 
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from evalbot.errors import Invalid, suggest
-from evalbot.files.values import MISSING, composed, parsed
+from evalbot.files.values import MISSING, as_text, composed, parsed
+from evalbot.options import Many, Text
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, call_in, calls_of, given
-from evalbot.scorers.protocols import Shape
+from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, call_in, calls_of, given, results_of
+from evalbot.scorers.protocols import Shape, expectation
 from evalbot.scorers.reference import ReferenceScorer, quoted, same
 
-_CALL_KEYS = (*NAME_KEYS, *ARGUMENT_KEYS, "function", "type", "id", "call_id")
+_CALL_KEYS = (*NAME_KEYS, *ARGUMENT_KEYS, "result", "function", "type", "id", "call_id")
+Difference = tuple[int, str]
+"""A place among the calls that were made, and what is wrong there."""
 
 
-class ToolCalls(ReferenceScorer[list[ToolCall]]):
+class Step(NamedTuple):
+    call: ToolCall
+    result: Any
+    """MISSING where none is stated."""
+
+
+class ToolCalls(ReferenceScorer[list[Step]]):
     reads: ClassVar[Shape] = "calls"
 
     arguments: Literal["exact", "subset", "ignore"] = "exact"
     ordered: bool = True
     allow_extra: bool = False
+    forbid: Many[Text] = []
+    """The tools that must not be called."""
+    needs: dict[Text, Many[Text]] = {}
+    """By tool, those that must have been called before it is."""
 
-    def read(self, value: Any) -> list[ToolCall]:
+    def read(self, value: Any) -> list[Step]:
         value = parsed(value)
         if isinstance(value, dict) and "tool_calls" in value:
             value = value["tool_calls"]
-        return [_expected_call(item) for item in (value if isinstance(value, list) else [value])]
+        return [_expected(item) for item in (value if isinstance(value, list) else [value])]
+
+    def check(self, case: Case) -> None:
+        if self._lists_calls(case):
+            super().check(case)
 
     def ideal(self, case: Case) -> Any:
-        return spelled(self.reference(case))
+        if not self._lists_calls(case):
+            return MISSING
+        steps = self.reference(case)
+        results = ({} if step.result is MISSING else {"result": step.result} for step in steps)
+        return [call | result for call, result in zip(spelled([step.call for step in steps]), results, strict=True)]
 
     def score(self, output: Any, case: Case) -> float | Score:
-        wanted, made = self.reference(case), calls_of(output)
-        fits = [[i for i, call in enumerate(made) if self._fits(call, want)] for want in wanted]
-        pairs = _pair(fits)
-        spare = [call for i, call in enumerate(made) if i not in pairs]
-        for index, want in enumerate(wanted):
-            if index not in pairs.values():
-                return Score(0.0, _missing(want, spare))
-        if spare and not self.allow_extra:
-            return Score(0.0, f"made an extra call to {quoted(spare[0].name)}")
-        if self.ordered and not _in_order(fits):
-            return Score(0.0, f"called in another order: {quoted(', '.join(call.name for call in made))}")
-        return 1.0
+        calls = calls_of(output)
+        found = list(self._broken_rules(calls))
+        if self._lists_calls(case):
+            wanted = self.reference(case)
+            results = results_of(output) if any(w.result is not MISSING for w in wanted) else [MISSING] * len(calls)
+            found += self._differences(list(map(Step, calls, results)), wanted)
+        if not found:
+            return 1.0
+        at, what = min(found, key=lambda difference: difference[0])
+        return Score(0.0, f"at call {at + 1}: {what}")
 
-    def _fits(self, call: ToolCall, want: ToolCall) -> bool:
+    def within_turn(self) -> Self:
+        return self.model_copy(update={"needs": {}})
+
+    def _lists_calls(self, case: Case) -> bool:
+        """With rules of its own, it can score a case that expects nothing."""
+        return self.has_value or not (self.forbid or self.needs) or expectation(self, case) is not MISSING
+
+    def _broken_rules(self, calls: list[ToolCall]) -> Iterator[Difference]:
+        forbidden, needs, earlier = composed(self.forbid), composed(self.needs), set[str]()
+        for at, (name, _) in enumerate(calls):
+            if name in forbidden:
+                yield at, f"called {quoted(name)}, which is forbidden"
+            for needed in needs.get(name, ()):
+                if needed not in earlier:
+                    yield at, f"called {quoted(name)} with no earlier call to {quoted(needed)}"
+            earlier.add(name)
+
+    def _differences(self, made: list[Step], wanted: list[Step]) -> Iterator[Difference]:
+        fits = [[at for at, step in enumerate(made) if self._fits(step, want)] for want in wanted]
+        pairs = _pair(fits)
+        spare = {at: step for at, step in enumerate(made) if at not in pairs}
+        places = {index: at for at, index in pairs.items()}
+        for index, want in enumerate(wanted):
+            if index not in places:
+                due = places[index - 1] + 1 if index - 1 in places else index
+                yield self._missing(want, spare, due if self.ordered else len(made))
+                break
+        if spare and not self.allow_extra:
+            yield min(spare), f"made an extra call to {quoted(spare[min(spare)].call.name)}"
+        if self.ordered and len(places) == len(wanted) and not _in_order(fits):
+            first = next(at for at, index in zip(sorted(pairs), range(len(wanted)), strict=True) if pairs[at] != index)
+            yield first, f"called in another order: {quoted(', '.join(step.call.name for step in made))}"
+
+    def _fits(self, step: Step, want: Step) -> bool:
+        return self._same_call(step.call, want.call) and (want.result is MISSING or _gave(step.result, want.result))
+
+    def _same_call(self, call: ToolCall, want: ToolCall) -> bool:
         if call.name != want.name:
             return False
         if self.arguments == "ignore" or want.arguments is MISSING:
             return True
         return (same if self.arguments == "exact" else _covers)(given(call), want.arguments)
 
+    def _missing(self, want: Step, spare: dict[int, Step], due: int) -> Difference:
+        name = quoted(want.call.name)
+        for at, (call, result) in spare.items():
+            if self._same_call(call, want.call):
+                got = "no result in the output" if result is MISSING else f"the result {quoted(result)}"
+                return at, f"{name} has {got}, not {quoted(want.result)}"
+            if call.name == want.call.name:
+                return at, f"called {name} with {quoted(given(call))}, not {quoted(want.call.arguments)}"
+        return due, f"lacks a call to {name}"
+
 
 def spelled(calls: list[ToolCall]) -> list[dict[str, Any]]:
     return [{"name": name} | ({} if stated is MISSING else {"arguments": stated}) for name, stated in calls]
+
+
+def _gave(got: Any, wanted: Any) -> bool:
+    """Most SDKs carry a result as text, so 5 may come as "5"."""
+    return got is not MISSING and (_covers(got, wanted) or as_text(got) == as_text(wanted))
 
 
 def _covers(got: Any, wanted: Any) -> bool:
@@ -91,14 +162,7 @@ def _in_order(fits: list[list[int]]) -> bool:
     return True
 
 
-def _missing(want: ToolCall, spare: list[ToolCall]) -> str:
-    for call in spare:
-        if call.name == want.name:
-            return f"called {quoted(call.name)} with {quoted(given(call))}, not {quoted(want.arguments)}"
-    return f"lacks a call to {quoted(want.name)}"
-
-
-def _expected_call(item: Any) -> ToolCall:
+def _expected(item: Any) -> Step:
     named = ToolCall(composed(item), MISSING) if item and isinstance(item, str) else None
     if (call := call_in(item) if isinstance(item, dict) else named) is None:
         raise Invalid(f"an expected call must be a tool's name or `{{name, arguments}}`, not {quoted(item)}.")
@@ -106,4 +170,4 @@ def _expected_call(item: Any) -> ToolCall:
     for key in item if isinstance(item, dict) else ():
         if key not in _CALL_KEYS:
             raise Invalid(f"an expected call has the unknown key {quoted(key)}. {suggest(key, _CALL_KEYS)}")
-    return call
+    return Step(call, composed(parsed(item.get("result", MISSING))) if isinstance(item, dict) else MISSING)

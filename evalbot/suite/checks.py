@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from evalbot.conversation.scoring import score_all, seen_by
 from evalbot.errors import Invalid, Unscorable, counted, foremost
 from evalbot.files.source import Keys, Place
 from evalbot.files.validation import adapter, explain
@@ -64,9 +65,10 @@ class Checks(Scorer):
 async def _fault(scorer: Scorer, item: Item, tools: Tools) -> str | Unscorable | None:
     """Why the output does not pass this scorer, if it does not."""
     part = replace(item, output=dig(item.output, scorer.field) if scorer.field else item.output, judging=None)
+    part = seen_by(scorer, part) if item.conversation else part
     if part.output is MISSING:
         return Unscorable(f"The output has no `{scorer.field}`")
-    [result] = await scorer.score_all([part], tools)
+    [result] = await score_all(scorer, [part], tools)
     if part.judging:
         item.judging = (item.judging or Usage()) + part.judging
     if isinstance(result, Unscorable):

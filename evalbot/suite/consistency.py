@@ -10,6 +10,7 @@ from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import LATENCY, ROW_METRICS, Metric
 from evalbot.scorers.protocols import RunsCode
+from evalbot.suite import conversations
 from evalbot.suite.fixtures import fixtures_of
 from evalbot.suite.model import WHOLE_TIER, Suite
 from evalbot.suite.tiers import narrowed
@@ -20,7 +21,13 @@ Fault = tuple[Keys, str]
 def check(suite: Suite, where: Callable[[Keys], str]) -> None:
     if suite.tool:
         return
-    faults = [*_target_faults(suite), *_scorer_faults(suite), *_gate_faults(suite), *_tier_faults(suite)]
+    faults = [
+        *_conversation_faults(suite),
+        *_target_faults(suite),
+        *_scorer_faults(suite),
+        *_gate_faults(suite),
+        *_tier_faults(suite),
+    ]
     if faults:
         raise Invalid("\n".join(f"{where(keys)}: {message}" for keys, message in faults))
     try:
@@ -29,6 +36,9 @@ def check(suite: Suite, where: Callable[[Keys], str]) -> None:
         raise Invalid(f"{where(('target',))}: {error}") from None
     _check_hard_negatives(suite)
     fixtures_of(suite)
+    if suite.spec.conversation:
+        conversations.check(suite)
+        return
     for scorer in suite.spec.scorers:
         for case in filter(scorer.applies, suite.cases):
             try:
@@ -53,6 +63,16 @@ def _check_hard_negatives(suite: Suite) -> None:
             low, high = metrics[name].low, metrics[name].high
             if low is not None and high is not None and not low <= limit < high:
                 raise place.error(f"`{name}` runs from {low:g} to {high:g}. Give a limit in that, below the top.")
+
+
+def _conversation_faults(suite: Suite) -> Iterator[Fault]:
+    if not (spec := suite.spec.conversation):
+        return
+    if fault := spec.user.fault():
+        yield ("conversation", "user"), fault
+    yield from _file_faults(suite, spec.sources(), ("conversation", "user", "function"))
+    if spec.reset_function and not suite.spec.setup:
+        yield from _file_faults(suite, function_files(spec.reset_function), ("conversation", "reset"))
 
 
 def _target_faults(suite: Suite) -> Iterator[Fault]:

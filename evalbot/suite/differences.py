@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from evalbot.conversation.spec import ConversationSpec
 from evalbot.errors import counted, listing
 from evalbot.files.values import Alternatives, as_text, canonical
 from evalbot.gate.rules import Rule
@@ -36,6 +37,7 @@ def differences(base: Suite, head: Suite, edits: Edits) -> list[Difference]:
         *_scorers(base.spec, head.spec),
         *_rules(base.spec.gate, head.spec.gate),
         *_settings(base.spec, head.spec),
+        *_conversation(base.spec.conversation, head.spec.conversation),
         *_answering(base, head),
     ]
     if edits.scoring:
@@ -151,6 +153,19 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
     if base.paths != head.paths:  # a change to the suite's own file always runs it
         before, after = (listing(spec.paths, _NAMED) or "everything" for spec in (base, head))
         yield Difference(f"It changes `paths` from {before} to {after}.", weakens=False)
+
+
+def _conversation(base: ConversationSpec | None, head: ConversationSpec | None) -> Iterator[Difference]:
+    """`reset` is left out: like `start`, it is a part of each side's own app."""
+    if not (base and head):
+        yield from [Difference(f"It turns `conversation` {'on' if head else 'off'}.")] if base or head else ()
+        return
+    if base.user.name != head.user.name:
+        yield Difference(f"It changes the simulated user from `{base.user.name}` to `{head.user.name}`.")
+    elif keys := [key for key, value in base.user if value != getattr(head.user, key)]:
+        yield Difference(f"It changes the simulated user's {listing(keys)}.")
+    if base.max_turns != head.max_turns:
+        yield Difference(f"It changes `max_turns` from {base.max_turns} to {head.max_turns}.")
 
 
 def _answering(base: Suite, head: Suite) -> Iterator[Difference]:

@@ -22,7 +22,7 @@ from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
 from evalbot.scorers.protocols import AsksJudge, ByCategory, DerivesCases, FitsSuite
-from evalbot.suite import batch, consistency
+from evalbot.suite import batch, consistency, conversations
 from evalbot.suite.attachments import attach
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
@@ -110,6 +110,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
     consistency.check(suite, overridden.where)
+    notes += conversations.notes(suite) if spec.conversation else []
     texts = [source, *files, *_templates(suite)]
     encodings = [note for file in texts if file.path.is_file() for note in file.encoding_notes()]
     return replace(suite, notes=(*_few(encodings), *read[key].notes, *unattached, *notes))
@@ -158,8 +159,14 @@ def _labelled(values: Sequence[Any]) -> list[tuple[str, Any]]:
 def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
     """Options at their default are left out, so that a new option in evalbot outdates no baseline."""
     options = scorer.model_dump(mode="json", exclude_defaults=True, exclude=scorer.unscoring, warnings=False)
+    unscoring = {"base_url", "api_key_env", "model"}
+    if talks := spec.conversation:
+        from evalbot.conversation.user import INSTRUCTIONS
+
+        settings = talks.user.model_dump(mode="json", exclude_defaults=True, exclude=unscoring)
+        options["conversation"] = [talks.user.name, settings, talks.max_turns, INSTRUCTIONS]
     if scorer.judged:
-        options["judge"], unscoring = [], {"base_url", "api_key_env", "model"}
+        options["judge"] = []
         for judge in sorted(spec.judge, key=lambda judge: judge.name):
             options["judge"] += [judge.name, judge.model_dump(mode="json", exclude_defaults=True, exclude=unscoring)]
         options["judge"].append(scorer.instructions() if isinstance(scorer, AsksJudge) else "")

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from evalbot.conversation.spec import is_simulated
 from evalbot.errors import Invalid, listing
 from evalbot.files.source import Place
 from evalbot.gate.verdict import Gate
-from evalbot.llm.spec import Judge
+from evalbot.llm.spec import Judge, ModelSpec
 from evalbot.records import ROW_METRICS, Case, Metric, Variant
 from evalbot.scorers.base import Scorer
 from evalbot.suite.folders import BASELINE_FILE
@@ -66,6 +67,12 @@ class Suite:
     def judges(self) -> list[Judge]:
         """None unless a scorer asks them."""
         return self.spec.judge if any(scorer.judged for scorer in self.spec.scorers) else []
+
+    @property
+    def simulated_user(self) -> ModelSpec | None:
+        """None unless a case needs one."""
+        talks = self.spec.target and self.spec.conversation
+        return talks.user if talks and any(is_simulated(case.input) for case in self.cases) else None
 
     @property
     def judge_in_words(self) -> str | None:

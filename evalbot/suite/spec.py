@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from evalbot import scorers, targets
+from evalbot.conversation.spec import ConversationSpec
 from evalbot.errors import listing, suggest
 from evalbot.files.spellings import folded
 from evalbot.files.validation import adapter
@@ -196,6 +197,9 @@ class Spec(Options):
     budget: Budget | None = None
     prices: dict[str, Price] = {}
     proxy: Annotated[ProxySpec | None, BeforeValidator(_switch, json_schema_input_type=bool | ProxySpec)] = None
+    conversation: Annotated[
+        ConversationSpec | None, BeforeValidator(_switch, json_schema_input_type=bool | ConversationSpec)
+    ] = None
 
     @field_validator("requires")
     @classmethod
@@ -231,6 +235,7 @@ class Spec(Options):
         """The files, relative to the checkout, whose content decides a scorer's scores."""
         functions = [judge.function for judge in self.judge if judge.function and scorer.judged]
         own = scorer.sources() if isinstance(scorer, RunsCode) else []
+        own = [*own, *(self.conversation.sources() if self.conversation else ())]
         return own + [file for function in functions for file in function_files(function)]
 
     @property

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,7 +14,9 @@ from evalbot.llm.gateway import Gateway, Host
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Many, Options
 from evalbot.process.child import Environment, Reply
+from evalbot.process.pool import Pool
 from evalbot.process.start import Start
+from evalbot.process.worker import Message
 from evalbot.records import Case, Variant
 
 DEFAULT_CONCURRENCY = 8
@@ -46,10 +49,28 @@ Answerer = Callable[[Sequence[Call], Advance], Awaitable[list[Reply]]]
 """Gives a reply for each call, in order, and reports how many are done as it goes."""
 
 
+@dataclass(frozen=True)
+class Pooled:
+    """The `Answerer` of a target that has long-lived workers."""
+
+    pool: Pool
+    message: Callable[[Call], Message]
+
+    async def __call__(self, calls: Sequence[Call], advance: Advance) -> list[Reply]:
+        return await self.pool.map(list(map(self.message, calls)), advance)
+
+
+def session_fields(call: Call) -> dict[str, str]:
+    """What a target is told of the conversation, if the call is a turn of one."""
+    return call.session.fields if call.session else {}
+
+
 class Target(Options):
     runs_code: ClassVar[bool] = True
     """False if it can answer without running the user's code, and so in a dry run."""
     runs_shell: ClassVar[bool] = False
+    runs_python: ClassVar[bool] = False
+    """Its workers can also call other functions of the user's."""
 
     with_: Many[str] = Field(default=[], alias="with")
     """The fields of the case that the target gets besides its input."""
@@ -84,7 +105,13 @@ class Target(Options):
     def values(self, call: Call) -> dict[str, Any]:
         """What a template sees."""
         keys = call.case.input if isinstance(call.case.input, dict) else {}
-        return {**keys, "input": call.case.input, **self.passed(call.case), **call.variant.settings}
+        return {
+            **keys,
+            "input": call.case.input,
+            **session_fields(call),
+            **self.passed(call.case),
+            **call.variant.settings,
+        }
 
     def passed(self, case: Case) -> dict[str, Any]:
         """The fields that `with` names. One that this case lacks is null."""

@@ -13,7 +13,7 @@ from evalbot.process.command import run_command
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited
 from evalbot.process.worker import Message, Worker
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Pooled, Setting, Target, session_fields
 
 
 class CommandTarget(Target):
@@ -31,10 +31,11 @@ class CommandTarget(Target):
         # Most such programs read a line and answer it, and a case that queued behind others would time out.
         start = partial(Worker.stream, self.command, setting.where)
         async with Pool(start, setting.concurrency or 1, setting.timeout) as pool:
-            yield lambda calls, advance: pool.map([self._message(call) for call in calls], advance)
+            yield Pooled(pool, self._message)
 
     def _message(self, call: Call) -> Message:
-        return {"input": call.case.input, "with": self.passed(call.case), "variant": call.variant.settings}
+        asked = {"input": call.case.input, "with": self.passed(call.case), "variant": call.variant.settings}
+        return asked | session_fields(call)
 
     async def _once(self, setting: Setting, call: Call) -> Reply:
         stdin = as_text(self._message(call) if self.with_ else call.case.input).encode()
@@ -43,6 +44,7 @@ class CommandTarget(Target):
             for name, value in call.variant.settings.items()
         }
         variables |= setting.labels(call).variables if setting.labels else {}
+        variables |= call.session.variables if call.session else {}
         reply = await run_command(self.command, setting.where, stdin, setting.timeout, **variables)
         if reply.error is None:
             reply.output = parsed(reply.output.rstrip("\r\n"))

@@ -7,10 +7,12 @@ from evalbot.calls import Call
 from evalbot.options import Function, function_files
 from evalbot.process.pool import Pool
 from evalbot.process.worker import Message
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Pooled, Setting, Target
 
 
 class FunctionTarget(Target):
+    runs_python = True
+
     python: Function
 
     def files(self) -> list[str]:
@@ -20,8 +22,10 @@ class FunctionTarget(Target):
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
         concurrency = setting.concurrency or DEFAULT_CONCURRENCY
         async with Pool.of_function(self.python, setting.where, concurrency, setting.timeout) as pool:
-            yield lambda calls, advance: pool.map([self._message(call, setting) for call in calls], advance)
+            yield Pooled(pool, lambda call: self._message(call, setting))
 
     def _message(self, call: Call, setting: Setting) -> Message:
-        message = {"args": [call.case.input], "kwargs": self.passed(call.case) | call.variant.settings}
+        message: Message = {"args": [call.case.input], "kwargs": self.passed(call.case) | call.variant.settings}
+        if call.session:
+            message["offered"] = call.session.fields
         return message | {"label": setting.labels(call).header} if setting.labels else message

@@ -20,7 +20,7 @@ from evalbot.options import Label, Text, problem
 from evalbot.process.child import Reply
 from evalbot.process.tasks import map_limited
 from evalbot.records import Variant
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Setting, Target
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Setting, Target, session_fields
 
 if TYPE_CHECKING:
     from evalbot.targets.server import HttpRequest, Server
@@ -97,7 +97,7 @@ class HttpTarget(Target):
             return Reply(error=error.message)
         if reply.error is None and self.field:
             whole, reply.output = reply.output, dig(reply.output, self.field)
-            reply.beside = _beside(whole) if isinstance(whole, dict) else None
+            reply.beside = _beside(whole, call) if isinstance(whole, dict) else None
             if reply.output is MISSING:
                 has = f"It has {listing(whole)}." if whole and isinstance(whole, dict) else "It is no JSON object."
                 return Reply(
@@ -136,7 +136,12 @@ class HttpTarget(Target):
             sent = {name: text(values).strip() for name, text in headers.items()}
             if self.method == "GET":
                 return HttpRequest(self.method, url(values), sent, None)
-            default = {"input": call.case.input, **self.passed(call.case), **call.variant.settings}
+            default = {
+                "input": call.case.input,
+                **session_fields(call),
+                **self.passed(call.case),
+                **call.variant.settings,
+            }
             content = default if self.body is None else body(values)
             sent.setdefault("content-type", kind if isinstance(content, str) else "application/json")
             return HttpRequest(self.method, url(values), sent, as_text(content))
@@ -149,5 +154,6 @@ def _verbatim(text: str) -> str:
     return "{% raw %}" + text + "{% endraw %}" if "{" in text else text
 
 
-def _beside(whole: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in whole.items() if key == "context" or is_about_usage(key, value)}
+def _beside(whole: dict[str, Any], call: Call) -> dict[str, Any]:
+    kept = ("context", "state") if call.session else ("context",)
+    return {key: value for key, value in whole.items() if key in kept or is_about_usage(key, value)}

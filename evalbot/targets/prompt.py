@@ -10,7 +10,7 @@ from evalbot.calls import Call
 from evalbot.errors import Invalid, suggest
 from evalbot.files.attachments import files_of, named_in
 from evalbot.files.validation import validated
-from evalbot.llm.base import Prompt, Question
+from evalbot.llm.base import Message, Prompt, Question
 from evalbot.llm.providers.access import is_moved
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Text
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from evalbot.targets.sandbox import Sandbox
 
 Templates = Callable[[str], Callable[[Mapping[str, Any]], str]]
+Filled = tuple[str, str, tuple[Message, ...]]
+"""A prompt's text, its system prompt, and the turns before it."""
 
 
 class PromptTarget(Target, ModelSpec):
@@ -74,20 +76,34 @@ class PromptTarget(Target, ModelSpec):
     async def _once(self, setting: Setting, templates: Templates, call: Call) -> Reply:
         varied, values = self._varied(call.variant), self.values(call)
         try:
-            text = templates(varied.prompt)(values)
-            system = templates(varied.system)(values) if varied.system else ""
+            text, system, earlier = (varied._chat if call.session else varied._filled)(templates, values)
         except Invalid as error:
             return Reply(error=error.message)
         if not text.strip():
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
         if named_in([system], files := files_of(call.case)):
             return Reply(error=f"{varied.system}: a system prompt cannot hold an image or a PDF. Move it to `prompt`.")
-        prompt = Prompt(text, system if system.strip() else None)
+        prompt = Prompt(text, system if system.strip() else None, earlier=earlier)
         question = Question(prompt.showing(files), read=str, draw=(call.repeat,), fresh=call.fresh)
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)
         return Reply(answer.value, answer.error, answer.seconds, answer.fault, answer.usage)
+
+    def _filled(self, templates: Templates, values: dict[str, Any]) -> Filled:
+        return templates(self.prompt)(values), templates(self.system)(values) if self.system else "", ()
+
+    def _chat(self, templates: Templates, values: dict[str, Any]) -> Filled:
+        """The earlier turns go to the model as chat messages, unless the prompt writes them out itself."""
+        from evalbot.targets.sandbox import Chat
+
+        *before, last = messages = values["input"]
+        text, system, _ = self._filled(templates, values | {"input": Chat(messages)})
+        # A template that only counts the turns is given as many, and so does not seem to write them.
+        blanked = Chat([*(each | {"content": ""} for each in before), last])
+        if self._filled(templates, values | {"input": blanked})[:2] != (text, system):
+            return text, system, ()
+        return text, system, tuple(Message(each["role"], each["content"]) for each in before)
 
     def _varied(self, variant: Variant) -> "PromptTarget":
         """The target, with each key that the variant sets."""

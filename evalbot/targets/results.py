@@ -26,7 +26,16 @@ def _own(path: str) -> str:
 
 class ResultsTarget(Target):
     runs_shell = True
-    leaves_to_tool: ClassVar = ("cases", "scorers", "variants", "repeats", "tiers", "judge", "concurrency")
+    leaves_to_tool: ClassVar = (
+        "cases",
+        "scorers",
+        "variants",
+        "repeats",
+        "tiers",
+        "judge",
+        "concurrency",
+        "conversation",
+    )
     """The suite's keys that could have no effect."""
 
     results: Annotated[Text, AfterValidator(_own)]

@@ -38,8 +38,17 @@ class _Json(str):
     """What `tojson` gives."""
 
 
+class Chat(list[Any]):
+    """The messages of a conversation, as a prompt's `input`. As a text, it is what the user said last."""
+
+    def __str__(self) -> str:
+        return str(self[-1]["content"])
+
+
 def plain(value: Any) -> str:
     """A value as text: JSON rather than Python's spelling, and nothing for null."""
+    if isinstance(value, Chat):
+        return str(value)
     return "" if value is None else value if isinstance(value, str) else _to_json(value)
 
 

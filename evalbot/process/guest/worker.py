@@ -54,6 +54,33 @@ def load_file(location: str) -> Any:
     return module
 
 
+def load_hook(reference: str, beside: str) -> Any:
+    """A function that shares the process of the one at `beside`, and so must share each of its modules."""
+    location, _, name = reference.rpartition(":")
+    if (target := beside.rpartition(":")[0]).endswith(".py") and (module := loaded(target)):
+        sys.modules.setdefault(os.path.basename(target)[:-3], module)  # as a neighbour would import it
+    if not (module := loaded(location)):
+        return load(reference)
+    for part in name.split("."):
+        module = getattr(module, part)
+    return module
+
+
+def loaded(location: str) -> Any:
+    path = os.path.abspath(location)
+    return next((m for m in list(sys.modules.values()) if getattr(m, "__dict__", {}).get("__file__") == path), None)
+
+
+def taken(function: Any, offered: dict[str, Any]) -> dict[str, Any]:
+    """Those of the arguments on offer that the function has a parameter for."""
+    import inspect
+
+    try:
+        return {name: offered[name] for name in inspect.signature(function).parameters if name in offered}
+    except ValueError:  # as for some functions that are written in C
+        return {}
+
+
 def plain(value: Any) -> Any:
     """A JSON value for the objects that apps commonly return: models, arrays, dataclasses, sets, dates."""
     for method in ("model_dump", "tolist", "to_dict", "dict", "isoformat"):
@@ -97,7 +124,9 @@ class Unlabelled:
 
 
 class CallLoop:
-    def __init__(self) -> None:
+    def __init__(self, reference: str) -> None:
+        self.reference = reference
+        self.hooks: dict[str, Any] = {}
         self.requests = os.fdopen(os.dup(0), "rb")
         self.replies = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -123,6 +152,16 @@ class CallLoop:
     def batches(self) -> Iterable[list[dict[str, Any]]]:
         return map(json.loads, self.requests)
 
+    def invoke(self, function: Callable[..., Any], call: dict[str, Any]) -> Any:
+        if hook := call.get("hook"):
+            function = self.hooks[hook] = self.hooks.get(hook) or load_hook(hook, self.reference)
+        named = {**taken(function, call["offered"]), **call["kwargs"]} if "offered" in call else call["kwargs"]
+        return function(*call["args"], **named)
+
+    def answered(self, call: dict[str, Any], began: float, output: Any) -> None:
+        """What a hook returns is not used, and need not be JSON."""
+        self.reply(call, began, output=None if "hook" in call else output)
+
     def serve_in_turn(self, function: Callable[..., Any]) -> None:
         for batch in self.batches():
             deadline = time.perf_counter() + BATCH_SECONDS
@@ -133,8 +172,8 @@ class CallLoop:
                     break
                 try:
                     with self.labelled(call.get("label")):
-                        output = self.settled(function(*call["args"], **call["kwargs"]))
-                        self.reply(call, began, output=output)  # a generator makes its calls as it is written
+                        output = self.settled(self.invoke(function, call))
+                        self.answered(call, began, output)  # a generator makes its calls as it is written
                 except (Exception, SystemExit) as error:
                     self.reply(call, began, **describe(error))
 
@@ -154,7 +193,8 @@ class CallLoop:
             began = time.perf_counter()
             try:
                 with self.labelled(call.get("label")):
-                    self.reply(call, began, output=await function(*call["args"], **call["kwargs"]))
+                    output = self.invoke(function, call)
+                    self.answered(call, began, await output if isinstance(output, Awaitable) else output)
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 self.reply(call, began, **describe(error))
 
@@ -176,7 +216,7 @@ def is_async(function: Any) -> bool:
 
 
 def main(reference: str) -> None:
-    server = CallLoop()
+    server = CallLoop(reference)
     own = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != own), os.path.abspath("src")]
     del sys.argv[1:]

@@ -28,17 +28,32 @@ async def topic_of(question: str) -> str:
     return "refunds" if "refund" in reply.content[0].text.lower() else "orders"
 
 
-async def answer(question: str) -> dict[str, object]:
-    system = (PROMPTS / f"{await topic_of(question)}.txt").read_text()
-    messages, calls = [{"role": "user", "content": question}], []
+async def act(system: str, messages: list[dict]) -> list[dict]:
+    """The messages that the agent adds: its tool calls, their results, and last its reply."""
+    new = []
     while True:
-        reply = await client.messages.create(model=MODEL, max_tokens=300, system=system, tools=TOOLS, messages=messages)
-        uses = [block for block in reply.content if block.type == "tool_use"]
-        if not uses:
-            return {"answer": reply.content[-1].text, "tool_calls": calls}
-        calls += [{"name": each.name, "arguments": each.input} for each in uses]
+        so_far = messages + new
+        reply = await client.messages.create(model=MODEL, max_tokens=300, system=system, tools=TOOLS, messages=so_far)
+        new.append({"role": "assistant", "content": [block.to_dict() for block in reply.content]})
         results = [
             {"type": "tool_result", "tool_use_id": each.id, "content": json.dumps(use(each.name, **each.input))}
-            for each in uses
+            for each in reply.content
+            if each.type == "tool_use"
         ]
-        messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": results}]
+        if not results:
+            return new
+        new.append({"role": "user", "content": results})
+
+
+async def answer(question: str) -> dict[str, object]:
+    """For the shop's contact form."""
+    system = (PROMPTS / f"{await topic_of(question)}.txt").read_text()
+    blocks = [block for new in await act(system, [{"role": "user", "content": question}]) for block in new["content"]]
+    calls = [{"name": each["name"], "arguments": each["input"]} for each in blocks if each["type"] == "tool_use"]
+    return {"answer": blocks[-1]["text"], "tool_calls": calls}
+
+
+async def chat(messages: list[dict]) -> list[dict]:
+    """For the shop's chat window."""
+    system = (PROMPTS / "chat.txt").read_text()
+    return await act(system, messages)
