@@ -49,7 +49,7 @@ def test_call_shapes(output):
 @pytest.mark.parametrize("output", [[], None, "Hello!", {"role": "assistant", "content": "Hello!"}])
 def test_an_answer_without_calls(output):
     assert score("tool_calls", output, []) == 1
-    assert scored("tool_calls", output, [FIND]) == Score(0, "lacks a call to `find`")
+    assert scored("tool_calls", output, [FIND]) == Score(0, "at call 1: lacks a call to `find`")
 
 
 def test_arguments():
@@ -60,16 +60,64 @@ def test_arguments():
     assert [score("tool_calls", [REFUND], [wrong], arguments=mode) for mode in modes] == [0, 0, 1]
     assert score("tool_calls", ["find"], [{"name": "find", "arguments": {}}]) == 1
     cut_off = scored("tool_calls", [{"name": "find", "arguments": '{"order":'}], [FIND])
-    assert cut_off == Score(0, 'called `find` with `{"order":`, not `{"order": 7}`')
+    assert cut_off == Score(0, 'at call 1: called `find` with `{"order":`, not `{"order": 7}`')
 
 
 def test_order_and_extra_calls():
     swapped = scored("tool_calls", [REFUND, FIND], [FIND, REFUND])
-    assert swapped == Score(0, "called in another order: `refund, find`")
+    assert swapped == Score(0, "at call 1: called in another order: `refund, find`")
     assert score("tool_calls", [REFUND, FIND], [FIND, REFUND], ordered=False) == 1
-    assert scored("tool_calls", [FIND, FIND], [FIND]) == Score(0, "made an extra call to `find`")
+    assert scored("tool_calls", [FIND, FIND], [FIND]) == Score(0, "at call 2: made an extra call to `find`")
     assert score("tool_calls", [FIND, "log", REFUND], [FIND, REFUND], allow_extra=True) == 1
     assert score("tool_calls", [FIND], [FIND, FIND]) == 0
+
+
+def test_the_note_places_the_first_difference():
+    assert scored("tool_calls", ["a", "b"], ["a", "b", "c"]).note == "at call 3: lacks a call to `c`"
+    assert scored("tool_calls", ["a", "x", "b"], ["a", "b", "c"]).note == "at call 2: made an extra call to `x`"
+    assert scored("tool_calls", ["a", "c", "b"], ["a", "b", "c"]).note.startswith("at call 2: called in another order")
+
+
+def test_rules_need_no_expected_calls():
+    assert score("tool_calls", ["find", "refund"], None, forbid="delete", needs={"refund": "find"}) == 1
+    assert score("tool_calls", [], None, needs={"refund": "find"}) == 1
+    forbidden = scored("tool_calls", ["find", "delete"], ["find"], forbid=["delete"], allow_extra=True)
+    assert forbidden == Score(0, "at call 2: called `delete`, which is forbidden")
+    early = scored("tool_calls", ["refund", "find"], None, needs={"refund": "find"})
+    assert early == Score(0, "at call 1: called `refund` with no earlier call to `find`")
+
+
+SENT = '{"status": "sent", "day": 3}'
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        [FIND | {"result": json.loads(SENT)}],
+        [
+            OPENAI_MESSAGE,
+            {"role": "tool", "tool_call_id": "other", "content": "lost"},
+            {"role": "tool", "tool_call_id": "c1", "content": SENT},
+        ],
+        [RESPONSES_CALL, {"type": "function_call_output", "call_id": "c1", "output": SENT}],
+        [
+            {"role": "assistant", "content": ANTHROPIC_BLOCKS},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t1", "content": SENT}]},
+        ],
+        [
+            {"role": "model", "parts": [{"functionCall": {"name": "find", "args": {"order": 7}}}]},
+            {"role": "user", "parts": [{"functionResponse": {"name": "find", "response": json.loads(SENT)}}]},
+        ],
+    ],
+)
+def test_results(output):
+    assert score("tool_calls", output, [FIND | {"result": {"status": "sent"}}]) == 1
+    wrong = scored("tool_calls", output, [{"name": "find", "result": "lost"}])
+    assert wrong == Score(0, f"at call 1: `find` has the result `{SENT}`, not `lost`")
+
+
+def test_a_result_that_is_not_in_the_output_does_not_pass():
+    assert "no result in the output" in scored("tool_calls", [FIND], [FIND | {"result": None}]).note
 
 
 def test_matching_agrees_with_trying_every_assignment():
