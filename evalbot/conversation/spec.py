@@ -83,4 +83,4 @@ def _turn(written: Any, number: int) -> Turn:
     text = next((fields.pop(key) for key in _TEXT_KEYS if key in fields), None)
     if isinstance(text, bool) or not isinstance(text, str | int | float) or not as_text(text).strip():
         raise Invalid(f"turn {number} has no text. Write it in quotes, or as `{{user: ..., expected: ...}}`.")
-    return Turn(as_text(text), fields)
+    return Turn(text if isinstance(text, str) else as_text(text), fields)

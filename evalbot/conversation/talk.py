@@ -12,6 +12,7 @@ from evalbot.conversation.replies import Returned, read
 from evalbot.conversation.spec import ID_PREFIX, ConversationSpec, Goal, script_of
 from evalbot.conversation.transcript import Transcript
 from evalbot.files import limits
+from evalbot.files.attachments import with_paths
 from evalbot.llm.gateway import Gateway, Host
 from evalbot.process.child import Reply
 from evalbot.process.command import run_command
@@ -57,7 +58,11 @@ class Talker:
                 return await ask(call)
             if error := await self._reset(call, session, worker):
                 return Reply(Transcript().output("error"), f"`reset` failed. {error}")
-            return await converse(session, rules, ask, self.setting.gateway, self.setting.timeout)
+
+            def turn(call: Call) -> Awaitable[Reply]:
+                return ask(call._replace(case=with_paths(call.case)) if self.target.runs_code else call)
+
+            return await converse(session, rules, turn, self.setting.gateway, self.setting.timeout)
 
     @asynccontextmanager
     async def _line(self) -> AsyncIterator[tuple[Callable[[Call], Awaitable[Reply]], Ask | None]]:
@@ -79,7 +84,7 @@ class Talker:
             return None
         if not (function := self.own.reset_function):
             return (await run_command(self.own.reset, setting.where, b"", setting.timeout, **session.variables)).error
-        offered = self.target.passed(call.case) | call.variant.settings | session.fields
+        offered = self.target.passed(with_paths(call.case)) | call.variant.settings | session.fields
         message = {"hook": function, "args": [], "kwargs": {}, "offered": offered}
         if worker and self.target.runs_python:
             return (await worker(message | ({"label": setting.labels(call).header} if setting.labels else {}))).error

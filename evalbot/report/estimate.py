@@ -23,7 +23,9 @@ def lines(estimate: Estimate) -> Iterator[str]:
     elif suite.target.runs_code:
         yield "  target  your own code, whose cost is known only once it runs"
     elif estimate.target.calls:
-        yield f"  target  {_calls(estimate.target)}"
+        yield f"  target  {_calls(estimate.target)}{', with the simulated user' if suite.simulated_user else ''}"
+    if suite.target.runs_code and estimate.target.calls:
+        yield f"  user    at most {_calls(estimate.target)}, if each conversation takes `max_turns`"
     if estimate.judge.calls:
         fewer = "; fewer where outputs turn out the same, or already judged" if estimate.unknown_outputs else ""
         yield f"  judge   {_calls(estimate.judge)}{fewer}"

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from evalbot.calls import FIRST_RERUN, HEAD, Answer, Call
 from evalbot.conversation.spec import is_simulated
 from evalbot.errors import MissingSecret, Unmeasured, listing
+from evalbot.files.attachments import with_paths
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.proxy.addresses import missing_keys
 from evalbot.llm.proxy.meter import label_of
@@ -30,7 +31,6 @@ from evalbot.running.metering import Metering
 from evalbot.running.progress import Progress, Silent, task
 from evalbot.running.shims import with_shims
 from evalbot.suite.model import Suite
-from evalbot.targets.attachments import given_paths
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Labels, Setting
 
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ class App:
     async def ask(self, calls: Sequence[Call]) -> list[Answer]:
         """It stays up for the next calls."""
         answer = self._answerer or await self._up()
-        live = [call for call in calls if not _is_fixed(call)]
+        live = [self._as_given(call) for call in calls if not _is_fixed(call)]
         began = time.perf_counter()
         rerun = any(call.repeat >= FIRST_RERUN for call in calls[:1])  # many small batches are one task to a reader
         with task(Silent() if rerun or not calls else self.progress, self._name, len(live)) as advance:
@@ -247,10 +247,13 @@ class App:
             from evalbot.conversation.talk import Talker
 
             answerer = Talker(self.suite.target, answerer, setting, self.suite.spec.conversation, self.rules)
-        elif self.suite.target.runs_code:
-            answerer = given_paths(answerer)
         self._answerer = answerer
         return answerer
+
+    def _as_given(self, call: Call) -> Call:
+        """Users' code gets a path in place of each image or PDF. In a conversation, that is done turn by turn."""
+        case = with_paths(call.case) if self.suite.target.runs_code and not self.rules(call) else call.case
+        return call if case is call.case else call._replace(case=case)
 
     def _labels(self, call: Call) -> Labels:
         return Labels(label := label_of(call.session.call if call.session else call), self._to_proxy(label))

@@ -217,3 +217,20 @@ def test_shards_and_audits_take_conversations(project, tmp_path):
     assert merged.cell("contains")["head"] == 1 and len(said(rows(merged)["Cy"])) == 4
     audit = project.evalbot("audit")
     assert audit.code == 0, audit.text
+
+
+@pytest.mark.parametrize("conversation", ["true", "false"])
+def test_code_gets_the_path_of_an_image_and_its_calls_stay_tied_to_the_case(project, conversation):
+    code = """
+        import os, urllib.request
+        def chat(given):
+            url, body = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", b'{"model": "m", "messages": []}'
+            urllib.request.urlopen(urllib.request.Request(url, body, {"content-type": "application/json"})).read()
+            return open(given[0] if isinstance(given[0], str) else given[0]["content"]).read()
+    """
+    cases = [{"id": "a", "input": ["file://a.gif"], "expected": "GIF89a"}]
+    project.write(suite(code, cases, conversation=conversation, more="proxy: true") | {"evals/chat/a.gif": b"GIF89a"})
+    with fake_model() as model:
+        row = rows(project.evalbot("run", **model.env))["a"]
+    assert (row["scores"], row["usage"]["calls"]) == ({"contains": 1}, 1)
+    assert conversation == "false" or said(row)[0].startswith("file://a.gif#")

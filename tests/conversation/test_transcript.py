@@ -125,7 +125,8 @@ def test_what_each_scorer_reads(project):
             return output == "did refund"
     """
     scorers = """[contains, python: "app.py:ends_well", {type: equals, field: state.last, against: state},
-        {type: equals, name: mood, field: mood, against: mood}, {type: tool_calls, against: calls, needs: {refund: find}}]"""
+        {type: equals, name: mood, field: mood, against: mood},
+        {type: tool_calls, against: calls, needs: {refund: find}}]"""
     find = {"user": "find", "expected": "did find", "calls": ["find"], "mood": "find", "note": "x"}
     refund = {"user": "refund", "expected": "did refund", "calls": ["refund"]}
     own = [{"contains": "did refund"}, {"type": "equals", "field": "turns.0.reply", "value": "did find"}]

@@ -38,7 +38,7 @@ def test_it_says_the_same_to_both_sides_until_their_replies_differ_and_sees_only
     project.commit(suite(AGENT, [CASE], scorers="[contains: reply]"))
     project.branch({"app.py": AGENT.replace('f"reply {turn}"', 'f"reply {turn}" + "!" * (turn > 1)')})
     with fake_model(varying()) as model:
-        done = project.evalbot("compare", "--fresh", **model.env)
+        done = project.evalbot("compare", "--no-cache", **model.env)
     head, base = rows(done)["refund"], rows(done, "base")["refund"]
     assert users(head)[:2] == users(base)[:2] and users(head)[2] != users(base)[2]
     assert head["output"]["messages"][:4] == base["output"]["messages"][:4] and head["output"]["ended"] == "user"
@@ -49,7 +49,7 @@ def test_it_says_the_same_to_both_sides_until_their_replies_differ_and_sees_only
 
 def test_it_is_cached_counted_in_a_dry_run_and_held_to_the_budget(project):
     project.write(suite(AGENT, [CASE], conversation="{max_turns: 7}", scorers="[contains: reply]", more="repeats: 2"))
-    assert "14 calls" in project.evalbot("run", "--dry-run").text
+    assert "user    at most 14 model calls" in project.evalbot("run", "--dry-run").text
     keyless = project.evalbot("run")
     assert keyless.code == 3 and "ANTHROPIC_API_KEY" in keyless.text
     with fake_model(varying()) as model:

@@ -113,6 +113,8 @@ NAMED_FILES = {
 _RANKED = {"scorers": ["recall@5"], "variants": {"mode": ["vector", "hybrid"]}}
 AROUND = {
     "metric: recall@5": (_RANKED, [CASE]),
+    "id: scripted": ({"conversation": True}, None),
+    "against: calls": ({}, [CASE | {"calls": []}]),
     "- find_order": ({"scorers": ["tool_calls"]}, None),
     "Return window?": (_RANKED, None),
     "at_most: {accuracy": ({"scorers": [{"type": "rubric", "dimensions": {"accuracy": {"description": "So"}}}]}, None),
