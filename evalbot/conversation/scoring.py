@@ -87,6 +87,8 @@ def _or_names(message: dict[str, Any]) -> Any:
 
 def _compares(scorer: Scorer, case: Case) -> bool:
     """Whether it holds an output against what is expected. Any other scorer is about the conversation as a whole."""
+    if scorer.relative:
+        return False
     if isinstance(scorer, ReferenceScorer):
         return not scorer.has_value
     try:

@@ -44,7 +44,7 @@ WORDS += ["retrieved", "metadata", "enum", "$ref", "object", "assistant", "a b"]
 ATOMS = [*WORDS, None, True, 0, 2, -1.5, 10**400, "", " ", "7", "[", '["a"]', '{"id": 1}', "\ud83d"]
 
 
-JUDGED = ("rubric", "faithfulness", "relevance", "correctness", "facts", "pairwise", "spans", "similarity")
+JUDGED = ("rubric", "faithfulness", "relevance", "correctness", "goal_met", "facts", "pairwise", "spans", "similarity")
 
 
 def any_value(rng, depth=3):
