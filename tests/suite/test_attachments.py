@@ -189,3 +189,16 @@ def test_the_estimates_count_pictures_and_pages(project):
     plain = Prompt(" ".join(files))
     assert likely(plain.showing(files), 1).input - likely(plain, 1).input == 1_600 + 2 * 3_000
     assert at_worst(plain.showing(files), 1).input - at_worst(plain, 1).input == 3 * 10_000
+
+
+def test_a_picture_stays_in_its_turn_of_a_conversation(project, model):
+    cases = [{"input": ["file://photos/red.png", "Which colour was that?"], "expected": "red"}]
+    scorers = "[relevance, {type: similarity, function: own.py:embed}]"
+    own = "def embed(texts): return [[text == 'red', 1] for text in texts]"
+    project.write({CASES: cases, PHOTO: RED, "ask.j2": "{{ input }}", "own.py": own})
+    outcome = project.write({SUITE: suite("conversation: true", PROMPT, scorers)}).evalbot("run", **model.env)
+    assert (outcome.code, outcome.cell("similarity")["head"]) == (0, 1), outcome.text
+    first, second, judged = model.calls
+    image = block("image", "image/png", RED)
+    assert first.prompt == second.body["messages"][0]["content"] == [image]
+    assert image in judged.prompt
