@@ -24,11 +24,14 @@ class Returned(NamedTuple):
 
 def read(output: Any) -> Returned:
     if isinstance(output, list) and any(map(_is_message, output)):
-        return Returned([message for item in output for message in read(item).messages], {})
+        # Any other object among messages, such as a bare call, is kept for whoever reads the calls.
+        parts = [Returned([i], {}) if isinstance(i, dict) and not _is_message(i) else read(i) for i in output]
+        fields = {key: value for part in parts for key, value in part.fields.items()}
+        return Returned([message for part in parts for message in part.messages], fields)
     if isinstance(output, list) and any(isinstance(item, dict) and item.get("type") in _BLOCKS for item in output):
         return Returned([said(output)], {})
     if isinstance(output, list) and output and all(isinstance(item, dict) and _is_call(item) for item in output):
-        return Returned([said("")], {"tool_calls": output})
+        return Returned([said("") | {"tool_calls": output}], {})
     if isinstance(output, dict) and output.keys() == {"name", "arguments"}:
         return read([output])
     if not isinstance(output, dict):
@@ -47,12 +50,12 @@ def read(output: Any) -> Returned:
     if listed is None:
         inner = read(next((rest[key] for key in holders if rest[key]), ""))
         return Returned(inner.messages, inner.fields | rest | apart)
-    messages = read(rest.pop(listed)).messages
+    messages, fields = read(rest.pop(listed))
     text = next((rest[key] for key in holders if isinstance(rest.get(key), str)), None)
     if text and text != text_of(messages[-1]):
         messages.append(said(text))
     # The other fields of an SDK's whole response, such as its id, say nothing about the answer.
-    return Returned(messages, apart if "object" in rest else rest | apart)
+    return Returned(messages, apart if "object" in rest else fields | rest | apart)
 
 
 def newest(messages: list[Message], asked: list[str]) -> list[Message]:
@@ -69,15 +72,18 @@ def said(content: Any) -> Message:
 
 def role_of(message: Message) -> str:
     """An item with no speaker, such as a call, is the assistant's."""
-    role = str(message.get("role") or (message["type"] if message.get("type") in _LANGCHAIN_TYPES else "assistant"))
+    kind = "tool" if message.get("type") == "tool_result" else message.get("type")
+    role = str(message.get("role") or (kind if kind in _LANGCHAIN_TYPES else "assistant"))
     return _ROLES.get(role.lower(), role.lower())
 
 
 def text_of(message: Message) -> str:
     """What a message says, without thoughts, calls and results."""
-    content = None if message.get("type") == "reasoning" else message.get("content") or message.get("parts")
+    if _is_thought(message):
+        return ""
+    content = message.get("content") or message.get("parts")
     if not isinstance(content, list):
-        return as_text(content or message.get("refusal") or "")
+        return as_text(content or message.get("refusal") or message.get("text") or "")
     texts = (block.get("text") if isinstance(block, dict) else block for block in content if not _is_thought(block))
     return "\n".join(text for text in texts if isinstance(text, str) and text)
 

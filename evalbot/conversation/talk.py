@@ -6,13 +6,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from evalbot.calls import Call, Session
+from evalbot.calls import HEAD, Call, Session
 from evalbot.conversation import user
 from evalbot.conversation.replies import Returned, read
 from evalbot.conversation.spec import ID_PREFIX, ConversationSpec, Goal, script_of
 from evalbot.conversation.transcript import Transcript
+from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.attachments import with_paths
+from evalbot.llm.base import OverBudget, Question, Response
 from evalbot.llm.gateway import Gateway, Host
 from evalbot.process.child import Reply
 from evalbot.process.command import run_command
@@ -112,8 +114,7 @@ async def converse(
 
     for number in range(1, (rules.spec.max_turns if isinstance(script, Goal) else len(script)) + 1):
         if isinstance(script, Goal):
-            asked = user.question(script, transcript.spoken, call)
-            said = await gateway.ask(rules.spec.user, asked, rules.host, max(timeout, _LEAST_SECONDS))
+            said = await _users_turn(user.question(script, transcript.spoken, call), call, rules, gateway, timeout)
             if said.error and not gateway.dry:
                 return ended("error", f"In turn {number}, the simulated user failed. {said.error}", fault=True)
             guessed |= bool(said.error)
@@ -143,6 +144,18 @@ async def rehearse(call: Call, rules: Rules, gateway: Gateway) -> None:
         return Reply(error="dry run", fault=True)
 
     await converse(Session(str(uuid.uuid4()), call), rules, unknown, gateway, _LEAST_SECONDS)
+
+
+async def _users_turn(
+    question: Question[str | None], call: Call, rules: Rules, gateway: Gateway, timeout: float
+) -> Response[str | None]:
+    try:
+        return await gateway.ask(rules.spec.user, question, rules.host, max(timeout, _LEAST_SECONDS))
+    except Unmeasured as error:
+        if call.yardstick == HEAD or isinstance(error, OverBudget):
+            raise
+        # A change may replace the base's user because it no longer works. That must not stop the head's own run.
+        return Response(error=str(error), fault=True)
 
 
 def _returned(reply: Reply, session: Session) -> Returned:

@@ -52,7 +52,8 @@ class Transcript:
     def _calls_beside(self, fields: dict[str, Any], own: list[Message]) -> list[Message]:
         """A message for the calls that the target lists apart from its messages, as in `{answer, tool_calls}`."""
         beside = {key: value for key, value in fields.items() if key not in ("state", "context", "content", "role")}
-        holder = said(None) | {key: value for key, value in beside.items() if key not in ("message", "output", "text")}
+        texts = [key for key in ("message", "output", "text") if not isinstance(beside.get(key), list | dict)]
+        holder = said(None) | {key: value for key, value in beside.items() if key not in texts}
         try:
             calls = [each.call for each in found_in(holder)]
             known = [each.call for each in found_in(own)] if calls else []

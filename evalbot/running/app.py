@@ -71,7 +71,7 @@ class App:
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
         self._pools: dict[str, Pool] = {}
-        self._opening = asyncio.Lock()
+        self._preparing, self._opening = asyncio.Lock(), asyncio.Lock()
         self._start: Start | None = None
         self.services: dict[str, str] = {}
         """The variables that lead to its services."""
@@ -125,10 +125,11 @@ class App:
 
     async def prepare(self) -> Environment:
         """Run `setup`, once. The environment has what `start` added, while the app is up."""
-        if self._prepared is None:
-            self.check_keys()
-            await self.metering.connect(dotenv.of_project(self.checkout))
-            self._prepared = await self.installed()
+        async with self._preparing:  # the other side may need this one's simulated user meanwhile
+            if self._prepared is None:
+                self.check_keys()
+                await self.metering.connect(dotenv.of_project(self.checkout))
+                self._prepared = await self.installed()
         return self._running or self._prepared
 
     async def installed(self) -> Environment:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
+from evalbot.files.imports import with_imports
 from evalbot.process.reads import FileWatch
 from evalbot.process.scratch import GUEST
 from evalbot.running import dotenv, files
@@ -58,6 +59,11 @@ class Observer:
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
+        talks = head.suite.spec.conversation
+        self._users = (
+            {(head.root / name).resolve() for name in with_imports(head.root, talks.sources())} if talks else set()
+        )
+        """The code of the head's simulated user, which runs while the base answers too."""
         self._watch = FileWatch(map(str, [*self._edited, *self._edited.values(), *self._ignored]))
 
     def close(self) -> None:
@@ -71,7 +77,8 @@ class Observer:
         """The head's edited files that some process read, while none read the base's. The base may be the one."""
         seen = set(map(Path, self._watch.take()))
         self._read |= seen
-        return [new for new, old in self._edited.items() if new in seen and old not in seen and old.exists()]
+        suspects = seen - self._users
+        return [new for new, old in self._edited.items() if new in suspects and old not in seen and old.exists()]
 
     def after_scoring(self) -> None:
         seen = set(map(Path, self._watch.take()))

@@ -67,6 +67,9 @@ def after(returned):
         {"messages": OPENAI[:2], "reply": "Shipped."},
         {"messages": OPENAI, "answer": "Shipped.", "tool_calls": [OWN]},
         {"answer": "Shipped.", "tool_calls": [OWN]},
+        {"answer": "Shipped.", "output": [OWN]},
+        [OWN, REPLY],
+        [*ANTHROPIC[0]["content"], *ANTHROPIC[1]["content"], REPLY],
     ],
 )
 def test_calls_and_results_are_stored_in_one_shape(returned):

@@ -101,6 +101,32 @@ def test_a_pull_request_that_softens_the_user_is_held_to_the_bases(project, edit
     assert sentence in done.suite["yardstick"]
 
 
+def test_a_user_of_the_bases_that_cannot_be_reached_is_a_finding_that_can_be_accepted(project):
+    project.commit(angry() | {"user.py": "import gone"})
+    project.branch(angry(function="calm.py:play"))
+    done = project.evalbot("compare")
+    assert done.code != 0 and done.cell("contains")["head"] == 1
+    assert done.findings and all(finding["breaches"] for finding in done.findings), done.text
+
+
+@pytest.mark.parametrize("more", ["sides: serial", "setup: 'sleep 0.5; test ! -e ready; touch ready'"])
+def test_each_side_may_use_the_others_user_function(project, more):
+    files = angry()
+    project.commit(files | {"evals/chat/suite.yaml": files["evals/chat/suite.yaml"] + more})
+    project.branch({"user.py": files["user.py"] + "# edited", "app.py": RUDE})
+    done = project.evalbot("compare")
+    assert (done.code, done.cell("contains")["status"]) == (1, "regressed"), done.text
+
+
+def test_pairwise_compares_whole_transcripts(project):
+    cases = [{"id": "a", "input": [{"user": "hi", "expected": "Gladly"}, "I am angry"]}]
+    project.commit(suite(RUDE, cases, scorers="[pairwise: Kinder]"))
+    project.branch({"app.py": POLITE})
+    with fake_model(lambda call: {"explanation": "So.", "better": "AB"['"No"' in material(call)["answer_a"]]}) as model:
+        done = project.evalbot("compare", **model.env)
+    assert done.cell("pairwise")["head"] == 1 and len(json.loads(material(model.calls[0])["answer_a"])) == 4
+
+
 def test_another_user_outdates_the_baseline(project):
     project.commit(angry())
     assert project.evalbot("baseline").code == 0
