@@ -10,7 +10,6 @@ from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.alarms import explained, raised
 from evalbot.gate.bounds import Level, out_of_bounds
 from evalbot.gate.cells import Outcomes, cells, changes, skipped_cell, with_skipped
-from evalbot.gate.changed import changed_answers
 from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Questions, plain
@@ -26,7 +25,6 @@ from evalbot.records import (
     Case,
     Cell,
     Change,
-    ChangedAnswers,
     Finding,
     Metric,
     Row,
@@ -87,7 +85,6 @@ class Judgement:
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
     trade: Trade | None = None
-    changed_answers: ChangedAnswers | None = None
     skipped: str | None = None
 
     @property
@@ -177,21 +174,17 @@ class Comparison:
         named = {case for finding in found for case in finding.cases}.union(
             *((trade.broke, trade.mended) if trade else ())
         )
-        moved = changes(self._table, head.rows, found)
         return Judgement(
             findings=[*with_accepted((each for each in said if isinstance(each, Finding)), self._keys.waivers), *found],
             notes=[*(each for each in said if isinstance(each, str)), *allowed, *notes, *self._notes(found)],
             evidence=evidence,
             cells=with_skipped(table, evidence.variants, evidence.skipped if self._scored else ()),
-            changes=moved,
+            changes=changes(self._table, head.rows, found),
             uncompared=uncompared,
             reruns=again[0],
             base_reruns=again[1],
             flaky=[case for case in varied if case not in named],
             trade=trade,
-            changed_answers=changed_answers(head.rows, base.rows, moved, again[1])
-            if base and not base.blessed
-            else None,
             skipped=None if self._scored or errors else self._why_baseless(),
             unsettled=[findings.drop_breach(*each, self._keys) for each in confirmation.implicated().items()],
         )

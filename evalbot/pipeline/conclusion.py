@@ -10,6 +10,7 @@ from evalbot.errors import EvalbotError, MissingSecret
 from evalbot.files.values import as_text
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import Judgement, Remark, verdict_of
+from evalbot.pipeline.changed import changed_answers
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding, SuiteResult, Usage
 from evalbot.running.yardstick import Yardstick
@@ -31,6 +32,9 @@ def conclude(
     findings = [*plan.findings, *findings, *(each for each in advice if isinstance(each, Finding))]
     notes = [*(plan.notes if own.evidence else suite.notes), *own.notes, *(n for n in advice if isinstance(n, str))]
     evidence, traffic, changes, told = own.evidence, None, own.changes, list[str]()
+    changed = None
+    if evidence and evidence.base and not evidence.base.blessed:
+        changed = changed_answers(evidence.head.rows, evidence.base.rows, changes, own.base_reruns)
     if gateway and gateway.proxy:
         from evalbot.pipeline.traffic import seen_by
 
@@ -61,7 +65,7 @@ def conclude(
         self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
         traffic=traffic,
         trade=own.trade,
-        changed_answers=own.changed_answers,
+        changed_answers=changed,
     )
 
 

@@ -5,7 +5,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from evalbot.errors import joined
-from evalbot.gate.changed import TYPICAL
+from evalbot.pipeline.changed import TYPICAL
 from evalbot.records import EPSILON, Case, Change, Row, Run, SuiteResult
 from evalbot.report.escape import clip, visible
 from evalbot.report.numbers import apart, score

@@ -3,7 +3,7 @@
 from random import Random
 from uuid import UUID
 
-from evalbot.gate.changed import changed_answers
+from evalbot.pipeline.changed import changed_answers
 from evalbot.records import Change, Row
 from tests.support.suites import CASES, SUITE, cases, suite
 
