@@ -14,6 +14,7 @@ from evalbot.running.observer import Observed
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.baseline import Baseline
 from evalbot.suite.tiers import skipped
+from evalbot.transcripts import is_whole
 
 _NAMED = 5
 _RECENT_RUNS = 20
@@ -81,7 +82,7 @@ def _no_base(
     first_error = next((Unmeasured.of(row.error) for row in rows if row.error), None)
     if not (failure := plan.base_failure or answers.failures.get(BASE) or first_error):
         return
-    answered = plan.yardstick.grader and any(row.output is not None for row in rows)
+    answered = plan.yardstick.grader and any(is_whole(row.output) for row in rows)
     what = "outputs do not fit these scorers" if answered else "code could not be run"
     if evidence.base:
         yield f"The base's {what}, so this compares with its `baseline.json`. {gist(failure)}"

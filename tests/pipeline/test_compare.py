@@ -171,3 +171,12 @@ def test_cases_with_a_score_on_one_side_only_are_counted_in_the_verdict(project)
 def test_a_commit_against_itself_says_so(project):
     project.commit(qa())
     assert "the same commit" in project.evalbot("compare").comment
+
+
+def test_a_base_whose_conversations_crash_is_said_not_to_run(project):
+    chats = [{"id": "a", "input": ["hi", "there"], "expected": "there"}]
+    spec = "target: {python: app.py:chat}\nconversation: true\nscorers: [equals]"
+    project.commit({"app.py": "chat = lambda said: 1 / 0", "evals/qa/suite.yaml": spec, "evals/qa/cases.jsonl": chats})
+    project.branch({"app.py": "chat = lambda said: said[-1]['content']"})
+    outcome = project.evalbot("compare")
+    assert outcome.code == 3 and "the base's code could not be run" in outcome.findings[0]["message"]

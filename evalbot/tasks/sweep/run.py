@@ -22,6 +22,7 @@ from evalbot.suite.load import load
 from evalbot.suite.model import Suite
 from evalbot.tasks.sweep.grid import Axis, axes_of, picks
 from evalbot.tasks.sweep.points import Point, Sweep, concluded
+from evalbot.transcripts import is_whole
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def _point(index: int, setting: _Setting, result: SuiteResult) -> Point:
     if not result.head.rows:  # no point after this one could be measured either
         raise Unmeasured(found[0].message, found[0].detail)
     # Whatever `max_errors` allows: the point's own settings may be what keeps a row from being scored.
-    unscored = [row for row in result.head.rows if row.error and row.output is not None]
+    unscored = [row for row in result.head.rows if row.error and is_whole(row.output)]
     if unscored and result.verdict != "error":
         lead = f"{counted(len(unscored), 'answer')} could not be scored. On `{unscored[0].case}`:"
         found = [Finding.unmeasured(unscored[0].error, lead, dict.fromkeys(row.case for row in unscored)), *found]
