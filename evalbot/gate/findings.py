@@ -122,7 +122,7 @@ def bounds(levels: Mapping[Check, Level], against: str, keys: BreachKeys) -> Ite
         if len(group) > 1:
             message += f", as it is in {counted(len(group) - 1, 'other case' if scope.case else 'other cell')}"
         befores = [check.scope.measure.base for check in group]
-        if all(before is not None and lead.rule.broken_bound(before) for before in befores):
+        if not scope.column.metric.relative and all(b is not None and lead.rule.broken_bound(b) for b in befores):
             message += f". The {against} breaks this too ({befores[0]:.3f})"
         values = scope.column.head.values
         cases = {c for check in group for c in check.scope.cases if c in values and lead.rule.broken_bound(values[c])}

@@ -52,8 +52,11 @@ def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str
 
 
 def passing_every_time(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> Iterator[str]:
-    """With repeats: for each variant, a note on its pass^k (Yao et al., 2024)."""
-    marked = [metric for metric in metrics if metric.worst is not None and not metric.passes(metric.worst)]
+    """With repeats: for each variant, a note on its pass^k (Yao et al., 2024).
+
+    A relative metric has no part in it, since the base would always pass that.
+    """
+    marked = [m for m in metrics if m.worst is not None and not m.passes(m.worst) and not m.relative]
     if not marked or (repeats := len({row.repeat for row in head.rows})) < 2:
         return
     ordinary = {case.id for case in cases if not case.at_most}

@@ -132,8 +132,7 @@ class Comparison:
         due = evidence.due if evidence.due is not None or not base or base.blessed else {c.id for c in ordinary}
         self._due = {case.id for case in ordinary if case.id in due} if base and due else set()
         self._gaps = Gaps(self._table, head, base, self._due)
-        unscored = {row.case for row in head.rows if not (row.scores or row.error)} if self._baseless else ()
-        self._must_pass = required([c for c in evidence.cases if c.id not in unscored], evidence.metrics, head, base)
+        self._must_pass = required(evidence.cases, evidence.metrics, _scorable(evidence), base)
         questions = Questions(
             [each[0] for each in self._scopes if each[0].column.variant.label in own],
             list(self._standing.values()),
@@ -217,9 +216,10 @@ class Comparison:
 
     def _why_baseless(self) -> str | None:
         names = listing(dict.fromkeys(column.metric.name for column in self._baseless))
-        return (
-            f"There is no answer of the base's to compare with, so {names} is skipped, not passed." if names else None
-        )
+        labels = dict.fromkeys(column.variant.label for column in self._baseless if column.variant.label)
+        where = f" for {listing(labels)}" if labels and len(labels) < len(self.evidence.variants) else ""
+        why = f"There is no answer of the base's to compare with{where}, so {names} is skipped, not passed."
+        return why if names else None
 
     def _notes(self, found: Sequence[Finding]) -> Iterator[str]:
         if self._scored and (why := self._why_baseless()):
@@ -292,6 +292,18 @@ class Comparison:
                     yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
             if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
                 yield findings.unchecked("a metric with a closed range", rule.blocking)
+
+
+def _scorable(evidence: Evidence) -> Run:
+    """The head, less the rows that have no score because a relative metric had no answer of the base's for them."""
+    head, base = evidence.head, evidence.base
+    if not any(metric.relative for metric in evidence.metrics):
+        return head
+    live = base.rows if base and not base.blessed else ()
+    answered = {(row.case, row.variant, row.repeat) for row in live if row.error is None}
+    return replace(
+        head, rows=[r for r in head.rows if r.scores or r.error or (r.case, r.variant, r.repeat) in answered]
+    )
 
 
 def verdict_of(found: Sequence[Finding]) -> Verdict:

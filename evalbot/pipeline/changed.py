@@ -12,7 +12,8 @@ from evalbot.records import Change, ChangedAnswers, Row
 TYPICAL = 3
 _COMPARED = 200
 """Among so many changed answers the typical ones are looked for."""
-_WITH_DIGIT = re.compile(r"(?<!\S)[^\s\d]*\d\S*")
+_WITH_DIGIT = re.compile(r"(?<![!-~])[!-/:-~]*[0-9][!-~]*")
+"""A word with a digit. It is of ASCII only, or it would take in a whole sentence of a script that has no spaces."""
 _WORD = re.compile(r"\w+")
 
 Key = tuple[str, str | None]
@@ -42,7 +43,7 @@ def changed_answers(
     if not differing:
         return None
     seen = {key: _noise([_parts(output) for output in old[key]]) for key in both if len(old[key]) > 1}
-    usual = _usual(seen.values(), len(both))
+    usual = _usual(seen.values(), len(both), sum(new[key][0] != old[key][0] for key in both))
     edits: dict[Key, tuple[Parts, Parts]] = {}
     for key in differing:
         noise = {path: max(level, usual.get(path, level)) for path, level in seen.get(key, {}).items()}
@@ -86,17 +87,23 @@ def _noise(draws: Sequence[Parts]) -> dict[str, Noise]:
     return {path: least(path) for path in {path for draw in draws for path in draw}}
 
 
-def _usual(seen: Iterable[Mapping[str, Noise]], answers: int) -> dict[str, Noise]:
-    """The noise to expect of every case. Flaky ones are run again first, so a few say nothing of the others' words."""
+def _usual(seen: Iterable[Mapping[str, Noise]], answers: int, unequal: int) -> dict[str, Noise]:
+    """The noise to expect of every case, where `unequal` of the `answers` differ between the sides.
+
+    Flaky cases are run again first, so a few say nothing of the others' words. They do tell of a time or an id, but
+    one that is in every answer would make most of them unequal.
+    """
     levels = defaultdict(list)
     for noise in seen:
         for path, level in noise.items():
             levels[path].append(level)
-    return {
-        path: Noise.ALL if 2 * some.count(Noise.ALL) >= answers else Noise.DIGITS
-        for path, some in levels.items()
-        if 2 * some.count(Noise.ALL) >= answers or 2 * some.count(Noise.DIGITS) >= len(some)
-    }
+    usual = {}
+    for path, some in levels.items():
+        if 2 * some.count(Noise.ALL) >= answers:
+            usual[path] = Noise.ALL
+        elif 2 * some.count(Noise.DIGITS) >= len(some) and 2 * unequal >= answers:
+            usual[path] = Noise.DIGITS
+    return usual
 
 
 def _typical_first(edits: Mapping[Key, tuple[Parts, Parts]]) -> list[Key]:

@@ -71,10 +71,10 @@ class Pairwise(Scorer):
         return results
 
     def inspect(self, run: VariantRun) -> Iterator[Alarm | str]:
-        rows = [row for row in run.rows if self.label in row.scores and not run.cases[row.case].at_most]
+        rows = [row for row in run.rows if self.label in (*row.scores, *row.lost) and not run.cases[row.case].at_most]
         if not rows:
             return
-        count = Counter(row.scores[self.label] for row in rows)
+        count = Counter(row.scores.get(self.label, LOSS) for row in rows)
         judged = [row.details[self.label]["picks"] for row in rows if row.details and self.label in row.details]
         followed = sum(first == second != "tie" for first, second in judged)
         tally = f"{counted(count[WIN], 'win')}, {counted(count[TIE], 'tie')} and {count[LOSS]:,} loss"

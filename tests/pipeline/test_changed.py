@@ -65,3 +65,17 @@ def test_the_comment_counts_them_and_shows_a_few(project):
     outcome = project.evalbot("compare")
     assert outcome.code == 0 and "but 5 of 20 answers changed" in outcome.comment.splitlines()[0]
     assert outcome.comment.count(PITCH) == outcome.stdout.count(PITCH) == 3
+
+
+def test_one_flaky_number_hides_no_edit_to_the_numbers_of_others():
+    base, reruns = run(lambda n: "It takes 5 days."), run(lambda n: "It takes 6 days.", cases=[7])
+    assert changed(run(lambda n: f"It takes {30 if n < 3 else 5} days."), base, reruns) == [0, 1, 2]
+
+
+def test_an_id_hides_no_edit_in_a_script_without_spaces():
+    rng = Random(0)
+
+    def stamped(extra):
+        return run(lambda n: f"您的订单{rng.getrandbits(64)}已发货。{extra * (n < 2)}", repeats=2)
+
+    assert changed(stamped("请升级会员。"), stamped("")) == [0, 1]

@@ -138,3 +138,36 @@ def test_a_pull_request_cannot_drop_it(project, judge):
     project.commit({SUITE: suite(scorers="[{contains: q}]")})
     outcome = project.evalbot("compare", **judge.env)
     assert (outcome.code, [finding["kind"] for finding in outcome.findings]) == (1, ["yardstick"])
+
+
+CRASHING = "answer = lambda text: 1 / (text != 'q0') and text + ' fine'"
+STRICT = "{type: pairwise, criterion: Is more helpful, pass_at: 0.5}"
+
+
+def test_an_error_on_the_head_is_counted_as_a_loss(project, judge):
+    pull(project, saying("fine"), CRASHING, "max_errors: 1\nconfirm: false")
+    assert "0 wins, 7 ties and 1 loss." in project.evalbot("compare", **judge.env).comment
+
+
+def test_mending_a_crash_in_a_case_that_must_pass_is_green(project, judge):
+    project.commit({"app.py": CRASHING, SUITE: suite(scorers=PAIRWISE), CASES: cases(8, must_pass=True)})
+    project.branch({"app.py": saying("fine")})
+    assert project.evalbot("compare", **judge.env).code == 0
+
+
+def test_a_new_variant_excuses_no_loss_of_another(project, judge):
+    rules = "gate: [{metric: pairwise, tolerance: 1}]\nvariants: {size: %s}"
+    files = {SUITE: suite(rules % [1, 2], scorers=f"[{STRICT}]"), CASES: cases(2, must_pass=True)}
+    project.commit({"app.py": saying("fine"), **files})
+    project.branch({"app.py": saying("poor"), SUITE: suite(rules % [1, 2, 3], scorers=f"[{STRICT}]")})
+    outcome = project.evalbot("compare", **judge.env)
+    assert (outcome.code, [finding["kind"] for finding in outcome.findings]) == (1, ["invariant"])
+    assert "to compare with for `3`, so `pairwise` is skipped" in outcome.comment
+
+
+def test_the_base_neither_breaks_a_bound_nor_passes_by_its_fixed_score(project, judge):
+    rules = "repeats: 2\nconfirm: false\ngate: [{metric: pairwise, min: 0.6}]"
+    pull(project, saying("fine"), saying("poor"), rules, scorers=f"[{STRICT}, {{contains: q}}]", count=2)
+    comment = project.evalbot("compare", **judge.env).comment
+    assert "under the minimum of 0.6" in comment and "breaks this too" not in comment
+    assert "2 of 2 cases passed every time" in comment
