@@ -26,11 +26,14 @@ _ABOUT_OUTPUTS = ("output", "good_output", "bad_outputs", "labels", "scorers")
 """Like `expected`, these fields are held against outputs, and so stay text."""
 
 
-def attach(cases: Cases, root: Path) -> tuple[list[str], list[str]]:
-    """Put an `Attachment` in place of each name. Returns the files, relative to the checkout, and notes."""
+def attach(cases: Cases, root: Path, required: bool) -> tuple[list[str], list[str]]:
+    """Put an `Attachment` in place of each name. Returns the files, relative to the checkout, and notes.
+
+    Unless the files are `required`, a name that cannot be attached stays text: an app may know what to do with it.
+    """
     if not cases.naming_files:
         return [], []
-    reader, as_text = _Reader(root), []
+    reader, as_text, unusable = _Reader(root, required), [], []
     for name in cases.naming_files:
         case, place = cases.by_id[name], cases.places[name]
         # The cases may have been read from the other side's equal file, so only its name holds here.
@@ -41,19 +44,28 @@ def attach(cases: Cases, root: Path) -> tuple[list[str], list[str]]:
         except Invalid as error:
             raise place.error(error.message) from None
         cases.by_id[name] = replace(case, input=given, extra=extra)
-        if any(SCHEME in text and not isinstance(text, Attachment) for text in texts_in(given)):
+        if reader.refusals:
+            unusable.append((name, reader.refusals[0]))
+            reader.refusals.clear()
+        elif any(SCHEME in text and not isinstance(text, Attachment) for text in texts_in(given)):
             as_text.append(name)
     cases.outputs = {key: (cases.by_id[key[0]].input, output) for key, (_, output) in cases.outputs.items()}
     note = (
         f"A `{SCHEME}` in the input of {listing(as_text, 5)} is passed on as text. To attach an image or a PDF, "
         f"give its relative path as a value of its own, such as `{SCHEME}scans/receipt.png`."
     )
-    return list(reader.names), [note] if as_text else []
+    notes = [note] if as_text else []
+    if unusable:
+        names, (first, why) = [name for name, _ in unusable], unusable[0]
+        notes.append(f"A `{SCHEME}` in {listing(names, 5)} is passed on as text. In `{first}`, {why}")
+    return list(reader.names), notes
 
 
 class _Reader:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, required: bool) -> None:
         self.names: dict[str, None] = {}
+        self.refusals: list[str] = []
+        self._required = required
         self._root, self._top = root, top_of(root).resolve()
         self._attachment = cache(self._copied)
 
@@ -62,7 +74,12 @@ class _Reader:
         written = _HASH.sub("", text.strip())
         name = written.removeprefix(SCHEME).replace("\\", "/")
         if written.startswith(SCHEME) and name.lower().endswith(_SUFFIXES) and not name.startswith("/"):
-            return self._attachment(folder, name)
+            try:
+                return self._attachment(folder, name)
+            except Invalid as error:
+                if self._required:
+                    raise
+                self.refusals.append(error.message)
         return text
 
     def _copied(self, folder: Path, name: str) -> Attachment:

@@ -31,6 +31,7 @@ from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file
 from evalbot.suite.model import Suite
 from evalbot.suite.overrides import override
 from evalbot.suite.spec import CaseFiles, Spec
+from evalbot.targets.prompt import PromptTarget
 from evalbot.targets.recorded import RecordedTarget
 from evalbot.targets.results import ResultsTarget
 
@@ -89,7 +90,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
     if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
         read[key] = collect(entries, wanted.fields, recorded)
     cases = replace(read[key], by_id=dict(read[key].by_id), places=dict(read[key].places))
-    attached, unattached = attach(cases, root)
+    attached, unattached = attach(cases, root, required=isinstance(spec.target, PromptTarget))
     spec, notes = _unify_labels(written := spec, cases)
     spec = with_checks(spec, cases, overridden.where)
     # As they were written, so that a respelled category outdates no baseline.

@@ -168,12 +168,15 @@ def test_any_other_address_stays_text_with_a_note(project, written):
         ("a.png\nfile://b.png", None, "one path, on one line"),
     ],
 )
-def test_a_file_that_cannot_be_used_is_refused_with_its_place(project, monkeypatch, name, data, words):
+def test_a_file_that_cannot_be_used_is_text_to_code_and_refused_for_a_prompt(project, monkeypatch, name, data, words):
     monkeypatch.setattr(limits, "ATTACHMENT_BYTES", 1000)
     project.write({"../outside.png": RED, PHOTO: RED})
     (project.root / "evals/qa/link.png").symlink_to(project.root.parent / "outside.png")
+    found = loaded(project, f"file://{name}", {} if data is None else {f"evals/qa/{name}": data})
+    assert found.cases[0].input == f"file://{name}" and not files_of(found.cases[0])
+    assert "is passed on as text" in found.notes[0] and words in found.notes[0]
     with pytest.raises(Invalid, match=f"^{CASES}:1: .*{words}"):
-        loaded(project, f"file://{name}", {} if data is None else {f"evals/qa/{name}": data})
+        loaded(project, f"file://{name}", {SUITE: suite(target=PROMPT), "ask.j2": "{{ input }}"})
 
 
 def test_a_copy_that_was_removed_is_not_sent(project):
