@@ -28,3 +28,8 @@ def last_reply(output: Any) -> Any:
 def is_whole(output: Any) -> bool:
     """Whether the target gave this output, and it is not what was left of a conversation that failed."""
     return output is not None and (messages_of(output) is None or output["ended"] != "error")
+
+
+def latest_state(turns: list[dict[str, Any]]) -> dict[str, Any]:
+    """`{state}`, or nothing. A turn's `state` holds until another takes its place."""
+    return next(({"state": turn["state"]} for turn in reversed(turns) if "state" in turn), {})

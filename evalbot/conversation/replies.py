@@ -40,8 +40,10 @@ def read(output: Any) -> Returned:
     rest = {key: value for key, value in output.items() if key not in apart}
     if _is_message(rest):
         return Returned([_sendable(rest)], apart)
+    # The other fields of an SDK's whole response, such as its id, say nothing about the answer.
+    of_response = apart | ({"tool_calls": rest["tool_calls"]} if rest.get("tool_calls") else {})
     if isinstance(choices := rest.get("choices"), list) and choices and _holds_messages(choices[0]):
-        return Returned(read(choices[0]).messages, apart)
+        return Returned(read(choices[0]).messages, of_response)
     rest = {key: value for key, value in rest.items() if not is_usage(key, value)}
     holders = [key for key in _HOLDERS if rest.get(key) is not None]
     if not holders:
@@ -54,15 +56,18 @@ def read(output: Any) -> Returned:
     text = next((rest[key] for key in holders if isinstance(rest.get(key), str)), None)
     if text and text != text_of(messages[-1]):
         messages.append(said(text))
-    # The other fields of an SDK's whole response, such as its id, say nothing about the answer.
-    return Returned(messages, apart if "object" in rest else fields | rest | apart)
+    return Returned(messages, of_response if "object" in rest else fields | rest | apart)
 
 
 def newest(messages: list[Message], asked: list[str]) -> list[Message]:
     """Less the conversation so far, which many agents return again. `asked` is all that the user has said."""
     spoken = [at for at, message in enumerate(messages) if role_of(message) == "user" and text_of(message)]
     same = [at for at in spoken if text_of(messages[at]) == asked[-1]]
-    last = same[-1:] or spoken[len(asked) - 1 : len(asked)]  # an agent may have added to the user's words
+    last = same[: asked.count(asked[-1])][-1:]
+    # An agent may have added to the user's words. But a list that opens with the assistant is all new, and a "user"
+    # in it is the agent, prompting its own model.
+    if not last and spoken and all(role_of(message) != "assistant" for message in messages[: spoken[0]]):
+        last = spoken[len(asked) - 1 : len(asked)]
     return messages[last[0] + 1 :] if last else messages
 
 

@@ -11,6 +11,7 @@ from evalbot.records import Case, Usage
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 from evalbot.scorers.protocols import ReadsShape, SpansTurns, expectation
 from evalbot.scorers.reference import ReferenceScorer
+from evalbot.transcripts import latest_state
 
 
 def seen_by(scorer: Scorer, item: Item) -> Item:
@@ -123,7 +124,7 @@ def _parts(scorer: Scorer, item: Item) -> Iterator[tuple[str, Item | Unscorable]
             continue
         # A judge needs what came before. Calls count in the turn in which they were made.
         messages = whole["messages"][0 if scorer.judged else starts[number - 1] : (*starts, None)[number]]
-        own = whole["turns"][number - 1] | {"messages": messages}
+        own = latest_state(whole["turns"][:number]) | whole["turns"][number - 1] | {"messages": messages}
         if (part := _part(scorer, own)) is MISSING:
             yield where, Unscorable(f"The output has no `{scorer.field}`")
         else:

@@ -6,7 +6,7 @@ from evalbot.conversation.replies import Returned, newest, read, role_of, said, 
 from evalbot.errors import Unscorable
 from evalbot.files.values import as_text, parsed
 from evalbot.scorers.calls import Found, found_in, given, own_result, pop_answered, results_in
-from evalbot.transcripts import Message, messages_of
+from evalbot.transcripts import Message, latest_state, messages_of
 
 _OWN_KEYS = ("messages", "turns", "ended", "tool_calls")
 """A field of the target's cannot have these names. Its calls are in the messages."""
@@ -44,9 +44,7 @@ class Transcript:
         self._turns.append(fields | {"reply": text_of(texts[-1]) if texts else ""})
 
     def output(self, ended: str) -> dict[str, Any]:
-        """An earlier turn's `state` holds until another takes its place."""
-        state = next(({"state": turn["state"]} for turn in reversed(self._turns) if "state" in turn), {})
-        last = self._turns[-1] if self._turns else {}
+        state, last = latest_state(self._turns), self._turns[-1] if self._turns else {}
         return {"reply": "", **state, **last, "messages": self._messages, "turns": self._turns, "ended": ended}
 
     def _calls_beside(self, fields: dict[str, Any], own: list[Message]) -> list[Message]:

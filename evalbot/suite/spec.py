@@ -240,4 +240,5 @@ class Spec(Options):
 
     @property
     def serial(self) -> bool:
-        return self.sides == "serial" if self.sides else self.start is not None
+        resets = bool(self.conversation and self.conversation.reset)  # one side's would wipe what both share
+        return self.sides == "serial" if self.sides else self.start is not None or resets

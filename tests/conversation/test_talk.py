@@ -234,3 +234,22 @@ def test_code_gets_the_path_of_an_image_and_its_calls_stay_tied_to_the_case(proj
         row = rows(project.evalbot("run", **model.env))["a"]
     assert (row["scores"], row["usage"]["calls"]) == ({"contains": 1}, 1)
     assert conversation == "false" or said(row)[0].startswith("file://a.gif#")
+
+
+def test_one_sides_reset_does_not_wipe_a_store_that_both_share(project, tmp_path):
+    app = f"""
+import pathlib, time
+store = pathlib.Path({str(tmp_path / "store")!r})
+def reset():
+    store.write_text("")
+def chat(messages):
+    with store.open("a") as file:
+        file.write("x")
+    time.sleep(0.1)
+    return store.read_text()
+"""
+    cases = [{"id": name, "input": ["One", "Two"], "expected": "xx"} for name in "abc"]
+    project.commit(suite(app, cases, conversation="{reset: app.py:reset}", scorers="[equals]"))
+    project.branch({"app.py": app + "# edited"})
+    done = project.evalbot("compare")
+    assert (done.code, done.cell("equals")["base"], done.cell("equals")["head"]) == (0, 1, 1), done.text

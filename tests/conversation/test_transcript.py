@@ -69,6 +69,8 @@ def after(returned):
         {"answer": "Shipped.", "tool_calls": [OWN]},
         {"answer": "Shipped.", "output": [OWN]},
         [OWN, REPLY],
+        {"choices": [{"message": REPLY}], "tool_calls": [OWN]},
+        {"object": "response", "output": [REPLY], "tool_calls": [OWN]},
         [*ANTHROPIC[0]["content"], *ANTHROPIC[1]["content"], REPLY],
     ],
 )
@@ -156,3 +158,27 @@ def test_recorded_conversations_are_scored_with_no_target(project):
     text = "conversation: true\nscorers: [contains, {type: tool_calls, against: calls}]"
     done = project.write({"evals/chat/suite.yaml": text, "evals/chat/cases.jsonl": [case]}).evalbot("run")
     assert rows(done)["a"]["scores"] == {"contains": 1, "tool_calls": 1}
+
+
+@pytest.mark.parametrize(
+    ("before", "prompt"), [([], "Now answer briefly."), ([USER], "Now answer briefly."), ([USER], USER["content"])]
+)
+def test_a_call_is_kept_when_the_agent_then_prompts_its_own_model(before, prompt):
+    transcript = after([*before, *OPENAI[:2], {"role": "user", "content": prompt}, REPLY])
+    assert messages_of(transcript.output("script")) == [*WHOLE[:3], {"role": "system", "content": prompt}, REPLY]
+
+
+def test_a_turn_is_held_to_the_latest_state_and_to_making_no_call(project):
+    app = """
+def chat(messages):
+    if messages[-1]["content"] == "Refund":
+        return {"reply": "Done", "state": {"refunds": 1}, "tool_calls": ["refund"]}
+    return "Welcome"
+"""
+    cases = [
+        {"id": "right", "input": ["Refund", {"user": "Thanks", "refunds": 1, "calls": []}]},
+        {"id": "wrong", "input": [{"user": "Refund", "calls": []}, {"user": "Thanks", "refunds": 2}]},
+    ]
+    scorers = "[{type: equals, field: state.refunds, against: refunds}, {type: tool_calls, against: calls}]"
+    found = rows(project.write(suite(app, cases, scorers=scorers)).evalbot("run"))
+    assert [list(found[name]["scores"].values()) for name in ("right", "wrong")] == [[1, 1], [0, 0]]
