@@ -26,6 +26,9 @@ inputs:
   history:
     description: If true, reads recent per-case scores from the branch evalbot-data, and on the default branch adds to them (contents write).
     default: "false"
+  blame:
+    description: If true, finds the lines that cause a regression, and marks them in the pull request's diff.
+    default: "false"
 
 outputs:
   verdict:

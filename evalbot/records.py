@@ -277,6 +277,37 @@ class Accepted:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Some lines of the head's. The file is named from the top of the repository, and `end` is included."""
+
+    file: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Culprit:
+    """A smallest set of hunks that breaks some cases."""
+
+    causes: list[Cause]
+    diffs: list[str]
+    """One for each cause."""
+    restores: list[str]
+    """The cases that are fine again once it is reverted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blame:
+    """What the search for a regression's cause found."""
+
+    culprits: list[Culprit]
+    tried: int
+    """How many of the finding's cases it ran."""
+    shortfall: str | None = None
+    """Why some or all of them are not explained."""
+
+
 @dataclass(slots=True)
 class Finding:
     """One reason that a rule is broken or something was not measured."""
@@ -292,6 +323,9 @@ class Finding:
     """Foreign text that explains it, such as the end of a program's error output."""
     breaches: list[Breach] = field(default_factory=list)
     """What accepting it would cover. With none, it cannot be accepted."""
+    causes: list[Cause] = field(default_factory=list)
+    """Those of all of `blame`'s culprits."""
+    blame: Blame | None = None
 
     @classmethod
     def unmeasured(cls, failure: object, lead: str = "", cases: Iterable[str] = ()) -> "Finding":

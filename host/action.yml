@@ -26,6 +26,9 @@ inputs:
   history:
     description: If true, reads recent per-case scores from the branch evalbot-data, and on the default branch adds to them (contents write).
     default: "false"
+  blame:
+    description: If true, finds the lines that cause a regression, and marks them in the pull request's diff.
+    default: "false"
 
 outputs:
   verdict:
@@ -57,6 +60,7 @@ runs:
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_MERGE: ${{ inputs.merge }}
         INPUT_HISTORY: ${{ inputs.history }}
+        INPUT_BLAME: ${{ inputs.blame }}
         EVALBOT_HOST_PYTHON: ${{ steps.install.outputs.python }}
       # Without exec, a cancelled job's signal would stop at the shell and `stop` would not run.
       run: exec "$EVALBOT_HOST_PYTHON" -I -m evalbot action

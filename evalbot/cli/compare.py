@@ -7,6 +7,7 @@ from evalbot.cli.shared import judge_suites, run_options
 
 @click.command()
 @click.option("--base", metavar="REF", help="The branch or commit to compare with. [default: the default branch]")
+@click.option("--blame", is_flag=True, help="Find the lines that cause a regression.")
 @run_options
 def command(base: str | None, **options: Any) -> int:
     """Compare the working tree with its merge base.

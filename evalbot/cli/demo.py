@@ -1,4 +1,5 @@
 from pathlib import Path
+from textwrap import indent
 
 import click
 
@@ -12,20 +13,27 @@ def command(out: Path | None) -> int:
     from evalbot.pipeline.flow import compare
     from evalbot.pipeline.request import Request
     from evalbot.process.scratch import scratch_folder
-    from evalbot.records import EXIT_CODES, Result
+    from evalbot.records import EXIT_CODES, Finding, Result
+    from evalbot.report.blame import causes
     from evalbot.report.plain import put
     from evalbot.report.progress import reporter
     from evalbot.tasks.demo import stage_demo
+
+    found: list[Finding] = []
 
     def work() -> Result:
         with scratch_folder() as scratch:
             base, patch = stage_demo(scratch / "demo")
             put(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")
             with reporter() as progress:
-                return compare(Request(scratch / "demo", progress=progress), base)
+                result = compare(Request(scratch / "demo", progress=progress, blame=True), base)
+        found.extend(finding for suite in result.suites for finding in suite.findings)
+        return result
 
     code = conclude(work, out)
     if code != EXIT_CODES["fail"]:
         return code
     put("\nOn GitHub, this pull request would get a red check and one comment with the result above.")
+    for sentence, diff in (said for finding in found for said in causes(finding)):
+        put(f"{sentence}\n\n{indent(diff or '', '    ')}".rstrip())
     return 0

@@ -93,6 +93,7 @@ def judge_suites(
     shard: str | None,
     merge: Path | None,
     record: bool = False,
+    blame: bool = False,
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow
@@ -109,7 +110,7 @@ def judge_suites(
                 from evalbot.pipeline.recording import if_of_default_branch
 
                 request = if_of_default_branch(request)
-            yield replace(request, tier=part, only=only, merge=merge)
+            yield replace(request, tier=part, only=only, merge=merge, blame=blame)
 
     def work() -> "Result":
         with asked() as request:

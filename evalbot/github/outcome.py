@@ -17,8 +17,8 @@ from evalbot.files.state import ignored_folder
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import not_measured
-from evalbot.records import Result
-from evalbot.report import folder, markdown, terminal
+from evalbot.records import Cause, Result
+from evalbot.report import blame, folder, markdown, terminal
 from evalbot.report.escape import log, prose
 from evalbot.report.summary import headline
 
@@ -49,6 +49,9 @@ def report(outcome: Outcome, settings: Settings) -> None:
     terminal.show(result)
     if outcome.exit_code:
         annotate("error", settings.name, headline(result))
+    for finding in (finding for suite in result.suites for finding in suite.findings):
+        for cause, evidence in blame.annotations(finding):
+            annotate("error", f"{settings.name}: this makes the evals worse", evidence, cause)
     set_output(settings, "verdict", result.verdict)
     _append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT))
     with or_warn(settings, "save the result"):
@@ -93,10 +96,12 @@ def _crash(error: Exception) -> Unmeasured:
     return Unmeasured(f"evalbot itself failed with `{type(error).__name__}`. The job's log has the traceback.")
 
 
-def annotate(level: Literal["error", "warning"], title: str, message: str) -> None:
-    """Show a message in the log and at the top of the run's page."""
-    title = _encoded(log(title)).replace(":", "%3A").replace(",", "%2C")
-    print(f"::{level} title={title}::{_encoded(log(message))}", flush=True)
+def annotate(level: Literal["error", "warning"], title: str, message: str, at: Cause | None = None) -> None:
+    """Show a message in the log and at the top of the run's page, and `at` some lines of the pull request's diff."""
+    given = {"file": at.file, "line": str(at.start), "endLine": str(at.end)} if at else {}
+    values = ((key, _encoded(log(value))) for key, value in (given | {"title": title}).items())
+    properties = ",".join(f"{key}={value.replace(':', '%3A').replace(',', '%2C')}" for key, value in values)
+    print(f"::{level} {properties}::{_encoded(log(message))}", flush=True)
 
 
 def mask(secret: str) -> None:

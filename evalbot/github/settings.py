@@ -38,6 +38,7 @@ class Settings:
     merge: str = ""
     """The folder of the shards' files, relative to the workspace."""
     history: bool = False
+    blame: bool = False
 
     @property
     def slug(self) -> str:
@@ -51,7 +52,9 @@ class Settings:
     def request(self, progress: Progress, head_commit: str | None = None) -> Request:
         """A run that is started again draws fresh samples."""
         fresh, history = self.run_attempt > 1, self.name if self.history else None
-        return Request(self.workspace, self.suites, {}, progress, head_commit, fresh=fresh, history=history)
+        return Request(
+            self.workspace, self.suites, {}, progress, head_commit, fresh=fresh, history=history, blame=self.blame
+        )
 
     def url_of_run(self, run_id: int | str) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id}"
@@ -104,6 +107,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         shard=Shard.parse(given("shard")) if given("shard") else None,
         merge=given("merge"),
         history=flag("history"),
+        blame=flag("blame"),
     )
 
 

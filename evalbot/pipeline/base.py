@@ -1,5 +1,6 @@
 """The base commit's checkout, and which of its suites stands for each of the head's."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -35,6 +36,11 @@ class Base:
                 "base", root, self.layout.top, head.scratch, self.commit, head=head, venvs=head.venvs
             )
         return self._checkouts[root]
+
+    def remove(self) -> None:
+        """Free the disk before the run ends."""
+        for folder in (self.layout.top, *(venv for each in self._checkouts.values() for venv in each.own_venvs)):
+            shutil.rmtree(folder, ignore_errors=True)
 
     def counterpart(self, folder: Path, deleted: Sequence[Path]) -> tuple[Path, Path] | None:
         """The base's root and folder for the head's suite at `folder`. None if the suite is new.

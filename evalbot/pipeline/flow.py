@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.pipeline.conclusion import unmeasured
@@ -36,10 +37,17 @@ def carry_out(request: Request, plans: Plans) -> Result:
 
         work = with_shards(request, plans, request.merge)
 
-    async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
-        return [await decide(*work.pop(0)) for _ in plans.each]  # each suite's answers are freed in turn
+    explain = None
+    if request.blame and plans.base:
+        from evalbot.pipeline.blame.run import blamed
 
-    command = request.command("compare", "--base", plans.base[:12]) if plans.base else request.command("run")
+        explain = partial(blamed, request)
+
+    async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
+        return [await decide(*work.pop(0), explain) for _ in plans.each]  # each suite's answers are freed in turn
+
+    flags = ["--base", plans.base[:12], *["--blame"] * request.blame] if plans.base else None
+    command = request.command("compare", *flags) if flags else request.command("run")
     result = result_of([*wait_for(in_turn()), *plans.absent], command)
     try:
         if not request.only.selects:  # a few cases say nothing of a trend

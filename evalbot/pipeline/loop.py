@@ -1,7 +1,7 @@
 """The loop from a plan to a verdict. Every command that gates goes through `decide`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 
 from evalbot.calls import BASE, HEAD, Call
@@ -21,9 +21,11 @@ from evalbot.running.sides import MOST_RERUNS, Side
 from evalbot.running.yardstick import Yardstick
 
 _OTHER_CASES = 100
+Explain = Callable[[Plan, Judgement], Awaitable[Judgement]]
+"""Adds the causes to a judgement's findings, once the sides have stopped."""
 
 
-async def decide(plan: Plan, answers: Answers) -> SuiteResult:
+async def decide(plan: Plan, answers: Answers, explain: Explain | None = None) -> SuiteResult:
     """Judge the change by the head's yardstick and then, if that could hide something, by the base's."""
     judgements: dict[str, Judgement] = {}
     yardstick, differences, advice, moved = plan.yardstick, plan.differences, list[Remark](), None
@@ -49,6 +51,8 @@ async def decide(plan: Plan, answers: Answers) -> SuiteResult:
                 moved = await _moved(plan, answers, judgements[HEAD]) if plan.blessing else None
     except Unmeasured as error:
         judgements[yardstick.name] = not_measured(plan, yardstick, error)
+    if explain:
+        judgements[HEAD] = await explain(plan, judgements[HEAD])
     return conclude(plan, judgements, differences, advice, moved)
 
 

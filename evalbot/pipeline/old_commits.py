@@ -4,19 +4,18 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from evalbot.calls import BASE
 from evalbot.errors import EvalbotError, Unmeasured, counted, gist
 from evalbot.gate.bisection import MOST_RUNS, Bisection
 from evalbot.gate.changepoint import ChangePoint, Scores, Series, watched
 from evalbot.gate.columns import columns
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.base import Base
+from evalbot.pipeline.other_commit import rows_of, side_of
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.planning import against_base, one_server, planned, working_tree
+from evalbot.pipeline.planning import against_base, planned, working_tree
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, Run, Scoresheet, Usage
-from evalbot.running.answers import Answers
 from evalbot.running.layout.tree import lay_out
 from evalbot.store.runs import RecordedRun
 from evalbot.suite.model import WHOLE_TIER, Suite
@@ -98,18 +97,10 @@ def narrow(
 
 async def _scores(plan: Plan, change: ChangePoint) -> Scores:
     """The base's scores in the series that fell, by the head's yardstick."""
-    base, yardstick, series, spec = plan.base, plan.yardstick, change.series, plan.suite.spec
-    if not (base and base.app):
-        raise plan.base_failure or Unmeasured("It does not have the suite.")
-    if one_server(plan.suite, base.app.suite):
-        raise Unmeasured("It calls the same server as every other commit. Run the server with `start`.")
-    cases = [case for case in yardstick.cases if case.id in change.usual]
+    base, series, spec = side_of(plan), change.series, plan.suite.spec
+    cases = [case for case in plan.yardstick.cases if case.id in change.usual]
     calls = [call for call in base.calls(cases, spec.repeats) if call.variant.label == series.variant]
-    async with Answers(plan.sides) as answers:
-        yardstick.check()
-        rows = (await yardstick.score(await answers.get({plan.head: [], base: calls}))).get(BASE, [])
-    if BASE in answers.failures:
-        raise answers.failures[BASE]
+    rows = await rows_of(plan, calls)
     errors = [row.error for row in rows if row.error and not row.fault]
     if len(errors) > spec.max_errors.of(len(rows)):  # as the worst scores, they would pass for the drop
         raise Unmeasured(f"It had {counted(len(errors), 'error')}. {gist(errors[0])}")

@@ -56,6 +56,8 @@ class Request:
     """Whose recorded runs to use: an action's `name`, or if empty the usual or only one's. None uses none."""
     record: bool = False
     """Add a `run` to those. Its answers are then fresh."""
+    blame: bool = False
+    """Look for the lines that cause each regression."""
     warn: Callable[[str], None] | None = None
     """Tells of a failure that leaves the verdict alone. By default `progress` does."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from evalbot.errors import counted, joined
 from evalbot.records import Finding, Result, SuiteResult
-from evalbot.report import cases, escape, numbers, summary, tables, values
+from evalbot.report import blame, cases, escape, numbers, summary, tables, values
 from evalbot.report.cases import Card
 from evalbot.report.tables import Table
 from evalbot.templating import environment
@@ -134,7 +134,7 @@ def render(template_name: str, **context: Any) -> str:
 
 @cache
 def _environment() -> "Environment":
-    filters: list[Callable[..., str]] = [
+    filters: list[Callable[..., object]] = [
         *(escape.text, escape.prose, escape.code, escape.cell, escape.fenced, escape.html, escape.clip),
         *(numbers.look, numbers.interval, numbers.score, numbers.delta, values.ending, values.name),
         *(
@@ -143,6 +143,7 @@ def _environment() -> "Environment":
             summary.acceptance,
             summary.changed_answers,
             summary.changed_by_chance,
+            blame.causes,
             counted,
         ),
     ]

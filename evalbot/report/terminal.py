@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from evalbot.records import Cell, Result, SuiteResult, Verdict
-from evalbot.report import cases, summary, tables
+from evalbot.report import blame, cases, summary, tables
 from evalbot.report.escape import clip, line, log
 from evalbot.report.numbers import MARKS, interval, look
 from evalbot.report.plain import aligned, label, more, put, width_of
@@ -65,6 +65,9 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
         yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
         yield from _sentence(summary.acceptance(finding), width, bullet="  ")
+        for sentence, diff in blame.causes(finding):
+            yield from _sentence(sentence, width, bullet="  ", style=_BOLD)
+            yield from _indented(diff, _PLAIN) if diff else ()
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")

@@ -54,6 +54,7 @@ class Checkout:
     """For the base: the working tree, from which the project may have been installed."""
     venvs: Venvs = field(default_factory=Venvs)
     """Shared with the other side."""
+    own_venvs: list[Path] = field(default_factory=list)
     _prepared: dict[str | None, Environment] = field(default_factory=dict)
 
     def temporary(self, name: str) -> Path:
@@ -92,6 +93,7 @@ class Checkout:
             from evalbot.running.requirements import published_only
 
             venv, python = self.temporary("venv"), await self._which(plain)
+            self.own_venvs.append(venv)
             install = partial(self._install, setup, plain, python)
             if packages := published_only(setup, self.root):
                 await self.venvs.copy((python, packages), install, venv)

@@ -38,6 +38,7 @@ jobs:
         id: evalbot
         with:
           history: true # reads which cases are flaky on the default branch
+          blame: true # names the lines that cause a regression
       - uses: actions/cache/save@v6
         if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
         with:

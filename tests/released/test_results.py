@@ -59,7 +59,10 @@ def alike(old, new):
         ]
         findings = [finding for suite in outcome.result["suites"] for finding in suite["findings"]]
         # The count of re-runs in a message may be higher today.
-        told = [{**finding, "message": re.sub(r"\d+ of \d+ re-runs", "", finding["message"])} for finding in findings]
+        told = [
+            {**finding, "message": re.sub(r"\d+ of \d+ re-runs", "", finding["message"]), "causes": [], "blame": None}
+            for finding in findings
+        ]
         return outcome.code, cells, told
 
     assert gist(new) == gist(old)

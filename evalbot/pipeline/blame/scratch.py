@@ -1,0 +1,89 @@
+"""Runs the base with some of a change's hunks, each time in a new checkout."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from evalbot.calls import Answer, Call
+from evalbot.errors import EvalbotError, Invalid, NotCached, Unmeasured
+from evalbot.gate.verdict import Evidence
+from evalbot.llm.base import OverBudget
+from evalbot.pipeline.base import Base
+from evalbot.pipeline.blame import hunks
+from evalbot.pipeline.blame.trials import Hunks, OutOfRuns
+from evalbot.pipeline.blame.witnesses import Witness
+from evalbot.pipeline.other_commit import rows_of, side_of
+from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planning import against_base
+from evalbot.pipeline.request import Request
+from evalbot.records import Row, Usage
+from evalbot.running import files
+from evalbot.running.layout.tree import lay_out
+from evalbot.running.progress import Silent
+from evalbot.running.sides import ToolSide
+
+MOST_HUNKS = 1_000
+MOST_MINUTES = 15
+"""For one suite, so that the search does not run into a job's time limit and cost it its verdict."""
+
+
+class Scratch:
+    def __init__(self, request: Request, plan: Plan, evidence: Evidence) -> None:
+        assert plan.head.app and plan.gateway and evidence.base and evidence.base.commit
+        self._request, self._plan, self._evidence = replace(request, progress=Silent()), plan, evidence
+        self._gateway, self._charged = plan.gateway, plan.gateway.charged
+        self._commit, self._began = evidence.base.commit, time.monotonic()
+        self.head = plan.head.app.checkout
+        self.base = self._new_base()
+        """It is never run, so its files stay those of the commit."""
+        top = self.base.layout.top
+        edited = files.edited(self.head, self.base.checkout(self.base.root))
+        each = sorted(edited.items())[: MOST_HUNKS + 1]
+        self.hunks = [hunk for new, old in each for hunk in hunks.hunks_of(new, old, top)]
+        if not self.hunks:
+            raise Unmeasured("The change edits no file.")
+        if len(self.hunks) > MOST_HUNKS:
+            raise Unmeasured(f"The change has over {MOST_HUNKS:,} hunks, which is the most that are searched.")
+
+    async def ask(self, applied: Hunks, wanted: Mapping[Witness, int]) -> Sequence[Row] | None:
+        if time.monotonic() - self._began > MOST_MINUTES * 60:
+            raise OutOfRuns(f"The search may take {MOST_MINUTES} minutes, which were not enough.")
+        base, gateway = self._new_base(), None
+        try:
+            hunks.apply((self.hunks[at] for at in applied), base.layout.top)
+            # A new plan has new processes and a new gateway, so that no run takes an answer from another.
+            suite = self._plan.suite.whole or self._plan.suite
+            plan = against_base(self._request, suite.but(paths=[]), base)
+            if gateway := plan.gateway:
+                gateway.carry(Usage(), self._charged, 0, ())
+            return await self._rows(plan, wanted)
+        except (OverBudget, NotCached):
+            raise
+        except (EvalbotError, OSError):
+            return None
+        finally:
+            if gateway:
+                self._charged = gateway.charged
+                self._gateway.carry(gateway.spent, Usage(), 0, ())
+            base.remove()
+
+    async def _rows(self, plan: Plan, wanted: Mapping[Witness, int]) -> list[Row]:
+        side, evidence = side_of(plan), self._evidence
+        assert side.app and evidence.base
+        if plan.suite.tool:
+            side = ToolSide(side.app, evidence.head.rows, evidence.cases, {})
+            plan = replace(plan, base=side, yardstick=self._plan.yardstick)
+        cases, variants = {case.id: case for case in evidence.cases}, {each.label: each for each in side.variants}
+        if not variants.keys() >= {witness.variant for witness in wanted}:
+            raise Invalid("It lacks a variant.")
+        calls = [
+            Call.rerun(cases[witness.case], variants[witness.variant], 0, number)
+            for witness, runs in wanted.items()
+            for number in range(runs)
+        ]
+        before = {(row.case, row.variant): row for row in evidence.base.rows if row.error is None}
+        against = [(call, Answer.stored(before[call.key[:2]])) for call in calls if call.key[:2] in before]
+        return await rows_of(plan, calls, against)
+
+    def _new_base(self) -> Base:
+        return Base(self.head, self._commit, lay_out(self.head.top, self._commit, self.head.temporary("blame")))
