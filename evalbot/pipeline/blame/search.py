@@ -10,7 +10,7 @@ from evalbot.errors import Unmeasured
 from evalbot.pipeline.blame.trials import Hunks, Outcome, Trials
 from evalbot.pipeline.blame.witnesses import Probe
 
-STEERING = (log(20), log(200), log(2000))
+STEERING = (log(15), log(200), log(2000))
 """The log odds that decide a step of the search. After a wrong turn it starts again, and asks for more."""
 SURE = log(1000)
 """Those that keep a hunk in a set, so that a slip names no innocent one."""
@@ -89,7 +89,7 @@ async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hun
 async def _suspects(tests: _Tests, sure: _Tests) -> tuple[Hunks, Hunks]:
     steps = [hunks async for hunks in _grown(tests.breaks, frozenset(), tests.whole)]
     enough = await _pruned(steps[-1], sure.breaks)
-    restored = await tests.restores(enough)
+    restored = await tests.restores(enough) or await sure.restores(enough)
     if restored:
         return enough, enough
     if restored is None and (core := steps[0] & enough) and await tests.restores(core):

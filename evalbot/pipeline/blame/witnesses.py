@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import log
+from math import log, sqrt
 from statistics import fmean
 
 from evalbot.gate.columns import worst_score
 from evalbot.gate.verdict import Judgement
 from evalbot.records import EPSILON, Metric, Row
 
-CLEAR = 0.8
-"""A case tells the sides apart by itself if the head fails it in this much more of its runs than the base does."""
+CLEAR, STRIKING = 0.65, 2.8
+"""A case tells the sides apart by itself if the head fails it in this much more of its runs than the base does, and by
+so many standard errors. So does one that has never slipped."""
+SLIPS = 0.05
+"""Any case is taken to slip at least this often, since a few runs cannot show that it does not."""
 MOST_CLEAR, MOST_FAINT = 40, 12
 """So many cases are tried one by one, or together."""
 
@@ -25,8 +28,8 @@ class Witness:
     metric: Metric
     middle: float
     """Halfway between the sides' mean scores. A score beyond it looks broken."""
-    base: tuple[float, float]
-    head: tuple[float, float]
+    base: tuple[int, int]
+    head: tuple[int, int]
     """How many of a side's runs looked broken, of how many."""
     crashes: bool = False
     """The head does, so a crash is a sign of the fault, and not of hunks that do not run apart."""
@@ -49,8 +52,15 @@ class Witness:
         return self.head[0] / self.head[1] - self.base[0] / self.base[1]
 
     @property
+    def is_clear(self) -> bool:
+        share = (self.base[0] + self.head[0]) / (self.base[1] + self.head[1])
+        error = sqrt(share * (1 - share) * (1 / self.base[1] + 1 / self.head[1]))
+        return self.gap == 1 or self.gap >= max(CLEAR, STRIKING * error)
+
+    @property
     def _rates(self) -> tuple[float, float]:
-        old, new = ((broken + 0.5) / (runs + 1) for broken, runs in (self.base, self.head))
+        shares = ((broken + 0.5) / (runs + 1) for broken, runs in (self.base, self.head))
+        old, new = (min(max(share, SLIPS), 1 - SLIPS) for share in shares)
         return old, new
 
     def _odds(self, broken: bool) -> float:
@@ -65,8 +75,8 @@ Probe = tuple[Witness, ...]
 def probes_of(judgement: Judgement, cases: Collection[str]) -> list[Probe]:
     """The strongest first. A drop that is spread thinly over many cases has one probe, and so is taken as one cause."""
     found = sorted(_witnesses(judgement, cases), key=lambda witness: -witness.strength)
-    clear = [witness for witness in found if witness.gap >= CLEAR]
-    if 2 * sum(witness.gap for witness in clear) < sum(witness.gap for witness in found):
+    clear = [witness for witness in found if witness.is_clear]
+    if 4 * sum(witness.gap for witness in clear) < sum(witness.gap for witness in found):
         return [tuple(found[:MOST_FAINT])]
     return [(witness,) for witness in _pooled(clear[:: 1 + (len(clear) - 1) // MOST_CLEAR or 1])]
 
