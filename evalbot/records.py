@@ -24,6 +24,8 @@ COST, TOKENS, MODEL_CALLS = "cost", "tokens", "model_calls"
 """The metrics of what each answer took, without its judging. They have cells only where a rule names them."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
+TYPICAL = 3
+"""How many of the changed answers are picked as typical, and shown."""
 Scoresheet = Mapping[tuple[str | None, str], Mapping[str, float]]
 """One run's scores: by variant and metric, each case's mean over its repeats."""
 

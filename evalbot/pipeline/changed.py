@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
+from evalbot.conversation.spec import ID_PATTERN
 from evalbot.files.values import as_text, parsed
-from evalbot.records import Change, ChangedAnswers, Row
+from evalbot.records import TYPICAL, Change, ChangedAnswers, Row
 
-TYPICAL = 3
 _COMPARED = 200
 """Among so many changed answers the typical ones are looked for."""
 _WITH_DIGIT = re.compile(r"(?<![!-~])[!-/:-~]*[0-9][!-~]*")
@@ -64,7 +64,7 @@ def _outputs(rows: Iterable[Row]) -> dict[Key, list[Any]]:
 def _parts(output: Any, noise: Mapping[str, Noise] | None = None) -> Parts:
     texts = defaultdict(list)
     for path, leaf in _leaves(parsed(output), ""):
-        texts[path].append(as_text(leaf))
+        texts[path].append(re.sub(ID_PATTERN, "", as_text(leaf)))
     levels = ((path, noise.get(path, Noise.NONE) if noise else Noise.NONE) for path in texts)
     return {path: level.without("\n".join(texts[path])) for path, level in levels if level is not Noise.ALL}
 

@@ -34,7 +34,8 @@ def conclude(
     evidence, traffic, changes, told = own.evidence, None, own.changes, list[str]()
     changed = None
     if evidence and evidence.base and not evidence.base.blessed:
-        changed = changed_answers(evidence.head.rows, evidence.base.rows, changes, own.base_reruns)
+        listed = [change for each in judgements.values() for change in each.changes]
+        changed = changed_answers(evidence.head.rows, evidence.base.rows, listed, own.base_reruns)
     if gateway and gateway.proxy:
         from evalbot.pipeline.traffic import seen_by
 

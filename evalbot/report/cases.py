@@ -5,8 +5,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from evalbot.errors import joined
-from evalbot.pipeline.changed import TYPICAL
-from evalbot.records import EPSILON, Case, Change, Row, Run, SuiteResult
+from evalbot.records import EPSILON, TYPICAL, Case, Change, Row, Run, SuiteResult
 from evalbot.report.escape import clip, visible
 from evalbot.report.numbers import apart, score
 from evalbot.report.values import NAME, WIDTH, brief, failure, from_difference, glimpse, name

@@ -41,6 +41,12 @@ class ToolCalls(ReferenceScorer[list[Step]]):
         return [_expected(item) for item in (value if isinstance(value, list) else [value])]
 
     def check(self, case: Case) -> None:
+        ruled = (self.forbid or self.needs) and not (self.has_value or self.against)
+        if ruled and isinstance(text := parsed(expectation(self, case)), str):
+            raise Invalid(
+                f"it expects {quoted(text)}, which may be a reply or a tool's name. Write a tool's name in a list, or "
+                "give the scorer a field of its own, as with `against: calls`."
+            )
         if self._lists_calls(case):
             super().check(case)
 

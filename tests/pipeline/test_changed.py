@@ -79,3 +79,12 @@ def test_an_id_hides_no_edit_in_a_script_without_spaces():
         return run(lambda n: f"您的订单{rng.getrandbits(64)}已发货。{extra * (n < 2)}", repeats=2)
 
     assert changed(stamped("请升级会员。"), stamped("")) == [0, 1]
+
+
+def test_a_conversations_id_is_no_change(project):
+    app = "chat = lambda said, conversation_id: {'reply': 'hi', 'state': {'session': conversation_id}}"
+    spec = suite("conversation: true", "{python: app.py:chat}")
+    project.commit({"app.py": app, SUITE: spec, CASES: [{"id": "a", "input": ["hello"], "expected": "hi"}]})
+    project.branch({"README": "Words"})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, outcome.suite["changed_answers"]) == (0, None)

@@ -5,8 +5,9 @@ from itertools import permutations
 import pytest
 
 from evalbot.errors import Invalid, Unscorable
+from evalbot.records import Case
 from evalbot.scorers.base import Score
-from tests.scorers.support import check, score, scored
+from tests.scorers.support import check, score, scored, scorer
 
 FIND = {"name": "find", "arguments": {"order": 7}}
 REFUND = {"name": "refund", "arguments": {"order": 7, "how": {"full": True, "to": "card"}}}
@@ -148,3 +149,9 @@ def test_bad_input_is_explained():
 def test_an_unknown_shape_is_not_taken_for_no_calls(output):
     with pytest.raises(Unscorable, match="`field`"):
         score("tool_calls", output, [])
+
+
+def test_a_reply_is_not_taken_for_a_tool_beside_a_rule():
+    with pytest.raises(Invalid, match="may be a reply or a tool's name"):
+        scorer("tool_calls", forbid=["refund"]).check(Case("a", expected="Your order is on its way"))
+    scorer("tool_calls", forbid=["refund"], against="calls").check(Case("a", expected="Your order is on its way"))
