@@ -317,3 +317,19 @@ def test_a_merge_group_is_compared_with_its_base(workflow, project, github, wron
     assert (step.code, github.comments) == (code, [])
     assert {s["sha"]: (s["context"], s["state"]) for s in github.statuses} == {group: ("evalbot", state)}
     assert ("Remove `ref`" if ref else base[:7]) in step.summary
+
+
+def test_blame_marks_the_lines_as_the_head_numbers_them(workflow, project, github):
+    def code(top, wrong):
+        return {"app.py": f"{top}\n\n\n\n{app(wrong)['app.py']}"}
+
+    project.commit(code("import os", []))
+    project.branch(code("import os", ["banana"]))
+    event = workflow.event()
+    project.git("checkout", "-q", "main")
+    project.commit(code("import os\nimport re\nimport sys", []))
+    clone = checkout(project, workflow.new_folder(), merge_commit(project), origin=github.clone_url)
+    step = workflow.run(clone.root, event, INPUT_BLAME="true")
+    assert step.result["suites"][0]["findings"][0]["causes"] == [{"file": "app.py", "start": 6, "end": 6}]
+    assert "::error file=app.py,line=6,endLine=6,title=" in step.log
+    assert "Reverting this restores 1 of 1 case." in github.comments[0]["body"]

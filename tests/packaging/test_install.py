@@ -18,6 +18,7 @@ def check_demo(folder, *command):
     shown = run(*command, "--out", folder / "out", cwd=elsewhere, env=clean_environment()).stdout
     assert json.loads((folder / "out/result.json").read_text())["verdict"] == "fail"
     assert "recall@5" in shown
+    assert "The cause is `app/search.py:60`. Reverting this restores 4 of 4 cases." in shown.splitlines()[-4]
     assert not list(elsewhere.iterdir())
 
 

@@ -56,6 +56,7 @@ class Scratch:
             plan = against_base(self._request, suite.but(paths=[]), base)
             if gateway := plan.gateway:
                 gateway.carry(Usage(), self._charged, 0, ())
+                gateway.room(self._cost(wanted))  # part of a run would be paid for in vain
             return await self._rows(plan, wanted)
         except (OverBudget, NotCached):
             raise
@@ -84,6 +85,12 @@ class Scratch:
         before = {(row.case, row.variant): row for row in evidence.base.rows if row.error is None}
         against = [(call, Answer.stored(before[call.key[:2]])) for call in calls if call.key[:2] in before]
         return await rows_of(plan, calls, against)
+
+    def _cost(self, wanted: Mapping[Witness, int]) -> Usage:
+        """Going by the head's planned run."""
+        rows = {(row.case, row.variant): row for row in self._evidence.head.rows}
+        each = ((rows[witness.case, witness.variant], runs) for witness, runs in wanted.items())
+        return sum((used.times(runs) for row, runs in each for used in (row.usage, row.judging) if used), Usage())
 
     def _new_base(self) -> Base:
         return Base(self.head, self._commit, lay_out(self.head.top, self._commit, self.head.temporary("blame")))

@@ -11,7 +11,7 @@ from evalbot.errors import Unmeasured
 from evalbot.pipeline.blame.witnesses import Probe, Witness
 from evalbot.records import Row
 
-PATIENCE = 3
+PATIENCE = 6
 """A test is given up after this many times the runs that it was expected to need."""
 FEWEST_PROOFS, MOST_PROOFS = 6, 24
 """The runs of each code that a proof starts with, and doubles up to."""

@@ -1,0 +1,151 @@
+"""`compare --blame`, on real repositories."""
+
+import asyncio
+from collections import Counter
+from random import Random
+
+import pytest
+
+from evalbot.errors import Unmeasured
+from evalbot.pipeline.blame.hunks import apply, hunks_of
+from evalbot.pipeline.blame.search import search
+from evalbot.pipeline.blame.trials import Trials
+from evalbot.pipeline.blame.witnesses import Witness
+from evalbot.records import Metric, Row
+from tests.support.fake_model import fake_model
+from tests.support.suites import CASES, SUITE, cases, suite
+
+APP = """
+    from flags import *
+
+    def answer(text):
+        n = int(text[1:])
+        return "wrong" if {} else text
+"""
+
+
+def flags(on):
+    """Six hunks, on the odd lines."""
+    return "".join(f"{name} = {on}\n\n" for name in "ABCDEF")
+
+
+def blame(project, base, head, *args, **env):
+    project.commit({SUITE: suite(), CASES: cases(8)} | base)
+    project.branch(head)
+    return project.evalbot("compare", "--blame", *args, **env)
+
+
+def places(outcome):
+    return sorted((c["file"], c["start"], c["end"]) for finding in outcome.findings for c in finding["causes"])
+
+
+@pytest.mark.parametrize(
+    ("broken", "lines", "said"),
+    [
+        ("C and n < 2", [5], "The cause is `flags.py:5`. Reverting this restores 2 of 2 cases."),
+        ("B and E and n < 2", [3, 9], "`flags.py:3` and `flags.py:9` together. Reverting these restores 2 of 2"),
+        ("(A and n == 0) or (F and n in (1, 2))", [1, 11], "`flags.py:11`. Reverting this restores 2 of 3 cases."),
+    ],
+)
+def test_it_names_the_hunks(project, broken, lines, said):
+    outcome = blame(project, {"app.py": APP.format(broken), "flags.py": flags(False)}, {"flags.py": flags(True)})
+    assert (outcome.code, places(outcome)) == (1, [("flags.py", line, line) for line in lines])
+    assert said in outcome.comment and said in outcome.stdout and "= True" in outcome.comment
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_new_deleted_and_uncommitted_files(project):
+    app = "import os\nanswer = lambda text: 'wrong' if os.path.exists('data/bad') and text == 'q1' else text\n"
+    project.commit({"app.py": app, "old.txt": "a\n", SUITE: suite(), CASES: cases()})
+    project.branch({"old.txt": None, "logo.bin": b"\0\1"})
+    outcome = project.write({"data/bad": "one\ntwo\n"}).evalbot("compare", "--blame")
+    assert places(outcome) == [("data/bad", 1, 2)]
+
+
+def test_a_key_of_the_suite_can_be_the_cause(project):
+    def spec(model):
+        return suite(target=f"\n  prompt: p.txt\n  model: {model}")
+
+    base, head = {SUITE: spec("large"), "p.txt": "{{ input }}"}, {SUITE: spec("small"), "README": "Words"}
+    with fake_model(lambda call: "wrong" if call.model == "small" and call.prompt < "q2" else call.prompt) as model:
+        outcome = blame(project, base, head, **model.env)
+    assert places(outcome) == [(SUITE, 3, 3)]
+    assert outcome.suite["spent"]["calls"] == len(model.calls)
+
+
+def test_another_tools_cases(project):
+    tool = "from flags import *\nprint('id,ok', *(f'c{n},{int(not (D and n == 1))}' for n in range(4)), sep='\\n')\n"
+    spec = "target: {results: $EVALBOT_RESULTS/r.csv, command: python tool.py > $EVALBOT_RESULTS/r.csv}"
+    project.commit({"tool.py": tool, "flags.py": flags(False), SUITE: spec})
+    project.branch({"flags.py": flags(True)})
+    assert places(project.evalbot("compare", "--blame")) == [("flags.py", 7, 7)]
+
+
+def test_a_spent_budget_leaves_the_verdict_alone(project):
+    app = APP.format("C and n < 2").replace("return ", "return {'usage': {'usd': 1}, 'answer': ").rstrip() + "}\n"
+    spec = suite("budget: {usd: 34}", scorers="[{type: equals, field: answer}]")
+    outcome = blame(project, {"app.py": app, "flags.py": flags(False), SUITE: spec}, {"flags.py": flags(True)})
+    assert (outcome.code, places(outcome), outcome.suite["spent"]["usd"] <= 34) == (1, [], True)
+    assert "No line could be named as the cause." in outcome.comment and "budget" in outcome.comment
+
+
+def test_a_cause_outside_the_diff_is_not_pinned_on_a_line(project):
+    app = "import os\nanswer = lambda text: 'wrong' if os.environ['EVALBOT_SIDE'] == 'head' and text < 'q2' else text\n"
+    outcome = blame(project, {"app.py": app}, {"README": "Words"})
+    assert (outcome.code, places(outcome)) == (1, [])
+    assert "does not show when the worse cases run alone" in outcome.comment
+
+
+def test_a_green_change_costs_no_search(project):
+    outcome = blame(project, {"app.py": APP.format("False"), "flags.py": flags(False)}, {"flags.py": flags(True)})
+    assert outcome.code == 0 and "blame" not in outcome.stderr
+
+
+def test_any_hunks_apply_and_all_give_the_head(tmp_path):
+    rng, base, new = Random(0), tmp_path / "base", tmp_path / "new"
+    base.mkdir()
+    for _ in range(40):
+        before, after = (b"".join(rng.choices([b"a\n", b"b\r\n", b"c\rd\n", b"\n", b"e"], k=12)) for _ in "12")
+        (base / "f").write_bytes(before)
+        new.write_bytes(after)
+        hunks = hunks_of(new, base / "f", base)
+        apply(rng.sample(hunks, len(hunks)), base)
+        assert (base / "f").read_bytes() == after
+
+
+def found_by(chance, count=16, crashes=lambda hunks: False, seed=0):
+    """The causes of one case's drop, where `chance` gives that of its failing."""
+    rng = Random(seed)
+
+    async def ask(hunks, wanted):
+        rows = [Row(w.case, scores={"m": float(rng.random() >= chance(hunks))}) for w in Counter(wanted).elements()]
+        return None if crashes(hunks) else rows
+
+    async def run():
+        probe = (Witness("case", None, Metric("m"), 0.5, (0, 8), (8, 8)),)
+        return [set(found.hunks) async for found in search(Trials(ask, 400), count, [probe])]
+
+    try:
+        return asyncio.run(run())
+    except Unmeasured:
+        return []
+
+
+@pytest.mark.parametrize(
+    ("broken", "crashes", "cause"),
+    [
+        pytest.param(lambda h: 3 in h or 12 in h, lambda h: False, {3, 12}, id="either breaks the same case"),
+        pytest.param(lambda h: 3 in h, lambda h: 3 in h and 12 not in h, {3, 12}, id="it needs a definition"),
+        pytest.param(lambda h: 3 in h, lambda h: {3, 9} & h and 12 not in h, {3}, id="that another needs too"),
+        pytest.param(lambda h: 7 in h, lambda h: 0 < len({0, 5, 10, 15} & h) < 4, {7}, id="beside a renaming"),
+        pytest.param(lambda h: 9 in h or (2 in h and 14 not in h), lambda h: False, {9}, id="a crash is hidden"),
+    ],
+)
+def test_hunks_that_do_not_run_apart(broken, crashes, cause):
+    assert found_by(broken, crashes=crashes) == [cause]
+
+
+def test_noise_rarely_misleads_and_a_flaky_case_has_no_cause():
+    found = [found_by(lambda hunks: 0.9 if 6 in hunks else 0.05, seed=seed) for seed in range(200)]
+    assert found.count([{6}]) >= 190 and sum(each not in ([], [{6}]) for each in found) <= 2
+    assert sum(bool(found_by(lambda hunks: 0.5, seed=seed)) for seed in range(200)) <= 1
