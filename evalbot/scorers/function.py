@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -11,7 +12,7 @@ from evalbot.files.attachments import with_paths
 from evalbot.files.values import as_text
 from evalbot.options import Function, Number, function_files, problem
 from evalbot.records import Metric
-from evalbot.scorers.base import Item, Scorer, Scores, Tools
+from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 
 
 class FunctionScorer(Scorer):
@@ -46,11 +47,25 @@ class FunctionScorer(Scorer):
         pool = await tools.function(self.function)
         calls = [{"args": [item.output, with_paths(item.case).as_dict()], "kwargs": {}} for item in items]
         replies = await pool.map(calls)
-        return [Unscorable(reply.error) if reply.error else self._read(reply.output) for reply in replies]
+        explains = any(_is_explained(reply.output) for reply in replies)
+        return [Unscorable(reply.error) if reply.error else self._read(reply.output, explains) for reply in replies]
 
-    def _read(self, value: Any) -> Scores | Unscorable:
-        named = value if isinstance(value, dict) else {self.label: value}
-        scores = {name: score for name, score in named.items() if score is not None}
-        if all(isinstance(score, int | float) and abs(score) < math.inf for score in scores.values()):
-            return scores
-        return Unscorable(f"It returned `{as_text(value)[:80]}`. Return a bool, a number or a dict of them.")
+    def _read(self, value: Any, explains: bool) -> Scores | Unscorable:
+        if explains and _is_explained(value, NoneType):  # it would split one metric in two
+            return Unscorable('Its `reason` is None here, and text elsewhere. Return `""` for no reason.')
+        named = value if isinstance(value, dict) and not _is_explained(value) else {self.label: value}
+        scores = {}
+        for name, given in named.items():
+            score, reason = (given["score"], given["reason"]) if _is_explained(given) else (given, None)
+            if score is None:
+                continue
+            if not (isinstance(score, int | float) and abs(score) < math.inf):
+                shapes = 'a bool, a number, `{"score": ..., "reason": "..."}` or a dict of them'
+                return Unscorable(f"It returned `{as_text(value)[:80]}`. Return {shapes}.")
+            scores[name] = Score(score, reason or None)
+        return scores
+
+
+def _is_explained(value: Any, reason: type = str) -> bool:
+    """Only text is a reason. Otherwise `score` and `reason` are metrics like any other."""
+    return isinstance(value, dict) and value.keys() == {"score", "reason"} and isinstance(value["reason"], reason)
