@@ -6,7 +6,7 @@ are plain sentences with names between backticks.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 from evalbot.errors import EvalbotError
 
@@ -145,6 +145,17 @@ class Usage:
             self.output_tokens + other.output_tokens,
             None if self.usd is None or other.usd is None else self.usd + other.usd,
         )
+
+
+class Ranks(TypedDict):
+    """The detail of a score that was given to a ranking. Reports mark the relevant items by it."""
+
+    ranks: list[int]
+    """Where each relevant item was found, from 1."""
+    of: int
+    """How many relevant items there are."""
+    field: NotRequired[str | None]
+    """The path to the ranking, if that is a part of the output."""
 
 
 @dataclass(slots=True)

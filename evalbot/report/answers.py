@@ -1,5 +1,6 @@
 """Every answer of a suite beside the base's, as the page, the spreadsheet and the JUnit file list them."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -62,6 +63,16 @@ def answers(suite: SuiteResult) -> list[Shown]:
         status = "errored" if row.error is not None else moved.get(key) or ("same" if base else unmoved)
         found.append(answer(row, status, base or _ABSENT, row))
     return found + [answer(row, "removed", row, _ABSENT) for key, row in before.items() if key[:2] not in asked]
+
+
+def paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:
+    """The head's rows, then those that only the base has. Each comes with the base's and the head's."""
+    before = {(row.case, row.variant, row.repeat): row for row in suite.base.rows} if suite.base else {}
+    for row in suite.head.rows:
+        # A baseline has one row a case, however many repeats there are.
+        yield row, before.get((row.case, row.variant, row.repeat)) or before.get((row.case, row.variant, 0)), row
+    asked = {(row.case, row.variant) for row in suite.head.rows}
+    yield from ((row, row, None) for key, row in before.items() if key[:2] not in asked)
 
 
 def as_json(value: Any) -> bytes:

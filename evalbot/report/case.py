@@ -1,15 +1,15 @@
 """One case of a result in full, for a terminal."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
 
 from evalbot.errors import Invalid, suggest
 from evalbot.records import Case, Result, Row, SuiteResult
-from evalbot.report.escape import line, log, visible
-from evalbot.report.numbers import duration, score
-
-_LABEL = 12
+from evalbot.report.answers import paired
+from evalbot.report.escape import line, log
+from evalbot.report.fixed_width import Entry, answered, given, laid_out
+from evalbot.report.numbers import apart, duration, score
+from evalbot.report.values import brief
+from evalbot.report.view import View, ranks_in, view
 
 
 def text(result: Result, name: str) -> str:
@@ -22,37 +22,33 @@ def text(result: Result, name: str) -> str:
 
 def _lines(suite: SuiteResult, case: Case) -> Iterator[str]:
     yield line(f"{case.id} in {suite.name}")
-    for label, value in case.as_dict().items():
-        if label != "id" and value is not None and value != [] and (label != "must_pass" or value):
-            yield from _field(label, value)
-    for finding in suite.findings:
-        if case.id in finding.cases:
-            yield from _field("finding", finding.message)
+    about = {"category": case.category, "tags": ", ".join(case.tags), "must_pass": case.must_pass}
+    entries = [Entry(label, brief(value, None)) for label, value in about.items() if value]
+    entries += given(view(case, None, None), None)
+    entries += [Entry("finding", finding.message) for finding in suite.findings if case.id in finding.cases]
     if case.id in suite.flaky:
-        yield from _field("flaky", "Its scores vary on one side.")
-    sides = [("baseline" if suite.base.blessed else "base", suite.base)] if suite.base else []
-    rows = [(side, row) for side, run in [*sides, ("head", suite.head)] for row in run.rows if row.case == case.id]
-    variants = list(dict.fromkeys(row.variant for _, row in rows))
-    repeated = any(row.repeat for _, row in rows)
-    for side, row in sorted(rows, key=lambda each: variants.index(each[1].variant)):
-        parts = [side, row.variant, repeated and f"repeat {row.repeat + 1}", row.seconds and duration(row.seconds)]
-        yield from ("", line(" · ".join(str(part) for part in parts if part)), *_row(row, side))
+        entries.append(Entry("flaky", "Its scores vary on one side."))
+    yield laid_out(entries, wrapped=False)
+    pairs = [(row, base, head) for row, base, head in paired(suite) if row.case == case.id]
+    repeated, blessed = any(row.repeat for row, _, _ in pairs), bool(suite.base and suite.base.blessed)
+    for row, base, head in pairs:
+        sides = [("baseline" if blessed else "base", base), ("head", head)]
+        timed = [side + (f" {duration(own.seconds)}" if own.seconds else "") for side, own in sides if own]
+        yield from ("", line(" · ".join(filter(None, [row.variant, f"repeat {row.repeat + 1}" * repeated, *timed]))))
+        shown = view(case, base, head, blessed=blessed)
+        folded, whole = (list(answered(shown, None, unfold=unfold)) for unfold in (False, True))
+        yield laid_out([*folded, *_scores(shown, head)], wrapped=False)
+        if whole != folded:
+            yield from ("", "  In full:", laid_out(whole, wrapped=False))
 
 
-def _row(row: Row, side: str) -> Iterator[str]:
-    if side != "baseline" and (row.error is None or row.output is not None):
-        yield from _field("output", row.output)
-    if row.error:
-        yield from _field("error", row.error)
-    for metric, value in row.scores.items():
-        yield from _field(metric, "  ".join(filter(None, [score(value, metric=metric), (row.notes or {}).get(metric)])))
-        if detail := (row.details or {}).get(metric):
-            yield from _field("", detail)
-
-
-def _field(label: str, value: Any) -> Iterator[str]:
-    shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if not isinstance(value, str) and len(shown) > 100:
-        shown = json.dumps(value, ensure_ascii=False, indent=2)
-    for at, part in enumerate(visible(shown).split("\n")):
-        yield f"  {'' if at else line(label):<{_LABEL - 1}} {part}".rstrip()
+def _scores(shown: View, row: Row | None) -> Iterator[Entry]:
+    for metric, base, head, base_reason, head_reason in shown.scores:
+        values = [score(value, metric=metric) for value in (base, head) if value is not None]
+        yield Entry(metric, " → ".join(apart(base, head, metric) if len(values) == 2 else values))
+        if base_reason and base_reason != head_reason:
+            yield Entry(metric, base_reason, "base")
+        if head_reason:
+            yield Entry(metric, head_reason, "head" if base is not None and base_reason != head_reason else None)
+        if row and (detail := (row.details or {}).get(metric)) and not ranks_in(detail):
+            yield Entry(metric, brief(detail, None))

@@ -1,18 +1,22 @@
 """The changed cases, one card a case however many variants it moved in. Gives text not yet escaped."""
 
 from collections import Counter
-from textwrap import wrap
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from evalbot.errors import joined
 from evalbot.records import EPSILON, TYPICAL, Case, Change, Row, Run, SuiteResult
-from evalbot.report.escape import clip, visible
+from evalbot.report.escape import clip
+from evalbot.report.fixed_width import Entry, answered, given, laid_out
 from evalbot.report.numbers import apart, score
-from evalbot.report.values import NAME, WIDTH, brief, failure, from_difference, glimpse, name
+from evalbot.report.values import NAME, glimpse, name
+from evalbot.report.view import Scored, view
 
 _KINDS = ("errored", "worse", "better", "other")
+_BROKEN = ("regressed", "out_of_bounds", "inconclusive")
 _LISTED = 6
-_LABEL = 10
 
 
 class Card(NamedTuple):
@@ -20,8 +24,14 @@ class Card(NamedTuple):
 
     case: Case
     changes: list[Change]
+    """The scores of the first are in the order of `telling_first`."""
     head: Row | None
     base: Row | None
+
+    @property
+    def language(self) -> str:
+        """That of a code fence around `body`."""
+        return "diff"
 
     @property
     def title(self) -> str:
@@ -49,33 +59,46 @@ class Card(NamedTuple):
 
     def body(self, most: int) -> str:
         """Labelled lines for a fixed-width font, with about `most` characters a value."""
-        case, head, base = self.case, self.head, self.base
-        given = {"category": case.category, "input": case.input, "expected": case.expected}
-        fields = [(label, brief(value, most)) for label, value in given.items() if value is not None]
-        outputs = from_difference(base and base.output, head and head.output, most)
-        for label, row, output in zip(("base", "head"), (base, head), outputs, strict=True):
-            if row and (output is not None or (row.error is None and any(each is not None for each in outputs))):
-                fields.append((label, brief(output, most)))
-            if row and row.error is not None:
-                fields.append((label, f"error: {failure(row.error, most)}"))
+        shown = view(self.case, self.base, self.head)
+        entries = [Entry("category", clip(self.case.category, NAME))] if self.case.category else []
+        entries += [*given(shown, most), *answered(shown, most)]
         if moves := _moves(self.changes[0]):
-            fields.append(("scores", joined([move.replace("`", "") for move in moves], _LISTED)))
-        if head and head.notes:
-            fields.append(("why", clip(_why(head.notes, self.changes[0], most), most)))
+            entries.append(Entry("scores", joined([move.replace("`", "") for move in moves], _LISTED)))
+        if why := _why(shown.scores, self.changes[0], most):
+            entries.append(Entry("why", clip(why, most)))
         if others := [clip(change.variant or "", NAME) for change in self.changes[1:]]:
-            fields.append(("also in", joined(others, _LISTED)))
-        return "\n".join(_hanging(label, value) for label, value in fields)
+            entries.append(Entry("also in", joined(others, _LISTED)))
+        return laid_out(entries)
 
 
 def cards(suite: SuiteResult, most: int) -> list[Card]:
     """The `most` worst cases. With repeats, a card holds the head's worst row and the base's best."""
-    return _cards(suite, dict(list(_by_case(suite).items())[:most]))
+    ordered, groups = telling_first(suite), islice(_by_case(suite.changes).items(), most)
+    return _cards(suite, {case: [ordered(first), *others] for case, (first, *others) in groups})
 
 
 def typical(suite: SuiteResult) -> list[Card]:
     """Of the answers that changed though their scores did not."""
-    keys = suite.changed_answers.answers[:TYPICAL] if suite.changed_answers else []
-    return _cards(suite, {case: [Change(case, variant, {}, False)] for case, variant in keys})
+    keys = suite.changed_answers.answers if suite.changed_answers else []
+    groups = _by_case(Change(case, variant, {}, False) for case, variant in keys)
+    return _cards(suite, dict(islice(groups.items(), TYPICAL)))
+
+
+def telling_first(suite: SuiteResult) -> Callable[[Change], Change]:
+    """Orders a change's scores: those that fell, then those that rose, and in each first those that break a rule."""
+    signs = {metric.name: metric.sign for metric in suite.metrics}
+    broken = {(cell.variant, cell.metric) for cell in suite.cells if cell.status in _BROKEN}
+
+    def ordered(change: Change) -> Change:
+        def place(metric: str) -> tuple[bool, bool, bool]:
+            base, head = change.scores[metric]
+            moved = _differs(base, head)
+            rose = moved and signs.get(metric, 1) * ((head or 0) - (base or 0)) > 0
+            return not moved, rose, (change.variant, metric) not in broken
+
+        return replace(change, scores={metric: change.scores[metric] for metric in sorted(change.scores, key=place)})
+
+    return ordered
 
 
 def _cards(suite: SuiteResult, groups: dict[str, list[Change]]) -> list[Card]:
@@ -116,13 +139,13 @@ def kinds(suite: SuiteResult) -> dict[str, int]:
             return "other"
         return "worse" if any(change.worse for change in changes) else "better"
 
-    counts = Counter(kind(case, changes) for case, changes in _by_case(suite).items())
+    counts = Counter(kind(case, changes) for case, changes in _by_case(suite.changes).items())
     return {kind: counts[kind] for kind in _KINDS if counts[kind]}
 
 
-def _by_case(suite: SuiteResult) -> dict[str, list[Change]]:
+def _by_case(changes: Iterable[Change]) -> dict[str, list[Change]]:
     groups: dict[str, list[Change]] = {}
-    for change in suite.changes:
+    for change in changes:
         groups.setdefault(change.case, []).append(change)
     return groups
 
@@ -137,18 +160,10 @@ def _moves(change: Change) -> list[str]:
     return moved or [f"{name(m)} {score(head, metric=m)}" for m, (_, head) in change.scores.items() if head is not None]
 
 
-def _why(notes: dict[str, str], change: Change, most: int) -> str:
-    """The scorers' notes, each once, and first those on the scores that moved."""
+def _why(scores: list[Scored], change: Change, most: int) -> str:
+    """The scorers' reasons on the head, each once, in the order of the change's scores."""
+    reasons = {each.metric: each.head_reason for each in scores if each.head_reason}
     metrics: dict[str, str] = {}
-    for metric in sorted(notes, key=lambda metric: not _differs(*change.scores.get(metric, (None, None)))):
-        metrics.setdefault(notes[metric][:most], clip(metric, NAME))
-    return "\n".join([f"{metric}: {note}" for note, metric in metrics.items()][:_LISTED])
-
-
-def _hanging(label: str, value: str) -> str:
-    lines = [
-        piece
-        for line in visible(value).split("\n")
-        for piece in wrap(line, WIDTH, tabsize=4, break_on_hyphens=False) or [""]
-    ]
-    return "\n".join(f"{'' if at else label:<{_LABEL}}{line}".rstrip() for at, line in enumerate(lines))
+    for metric in filter(reasons.__contains__, [*change.scores, *reasons]):
+        metrics.setdefault(reasons[metric][:most], clip(metric, NAME))
+    return "\n".join([f"{metric}: {reason}" for reason, metric in metrics.items()][:_LISTED])

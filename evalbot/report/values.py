@@ -1,11 +1,11 @@
-"""Shortens inputs, outputs and errors to what a reviewer can take in. Gives plain text, not yet escaped."""
+"""Shortens names, inputs and errors to what a reviewer can take in. Gives plain text, not yet escaped."""
 
 import json
-from itertools import islice
-from textwrap import indent
+import sys
+from itertools import count, islice
 from typing import Any
 
-from evalbot.report.escape import clip, line, uncoloured
+from evalbot.report.escape import clip, uncoloured
 
 NAME = 80
 SENTENCE = 1_000
@@ -13,8 +13,7 @@ WIDTH = 84
 """Of a value's lines. With their labels, they fit a comment's code block without scrolling."""
 
 _ITEMS = 20
-_ID_KEYS = ("id", "doc_id", "chunk_id", "source")
-_TEXT_KEYS = ("text", "content", "page_content")
+_WHOLE = 10**9
 
 
 def name(value: str) -> str:
@@ -22,38 +21,27 @@ def name(value: str) -> str:
     return "`" + (clip(value, NAME).replace("`", "'") or " ") + "`"
 
 
-def brief(value: Any, most: int) -> str:
-    """Any JSON value in about `most` characters."""
+def brief(value: Any, most: int | None) -> str:
+    """Any JSON value in about `most` characters, or whole. A long list or object has a line for each part."""
+    most = most or sys.maxsize
     lines = max(most // 60, 2)
     if isinstance(value, str):
-        # Quotes are the only way to see that an answer is empty, or wrong by a blank at its end.
-        if not value or value != value.strip():
+        # Quotes are the only way to see that a text is empty, or has a blank at its end.
+        if not value or value != value.strip(" "):
             return _json(value, most)
         return _first(clip(value, most).split("\n"), lines * 2, "lines")
-    if _objects(value):
-        items = [f"{rank}. {_item(item, WIDTH - 6)}" for rank, item in enumerate(value[:lines], 1)]
-        return _first(items, lines, "items", len(value))
-    if isinstance(value, dict) and len(_json(value, most)) > WIDTH:
-        share = max(most // len(value), WIDTH // 2)
-        fields = [f"{clip(str(key), 30)}:{_field(part, share)}" for key, part in islice(value.items(), lines)]
-        return _first(fields, lines, "fields", len(value))
-    return _json(value, most)
+    if not isinstance(value, dict | list) or len(_json(value, most)) <= WIDTH:
+        return _json(value, most)
+    share = max(most // len(value), WIDTH)
+    labels = (f"{clip(str(key), NAME)}:" for key in value) if isinstance(value, dict) else map("{}.".format, count(1))
+    parts = islice(value.values() if isinstance(value, dict) else value, lines)
+    shown = [f"{label} {_json(part, share)}" for label, part in zip(labels, parts, strict=False)]
+    return _first(shown, lines, "fields" if isinstance(value, dict) else "items", len(value))
 
 
 def glimpse(value: Any, most: int) -> str:
     """The start of a value, on one line."""
     return clip(" ".join(value[: most * 4].split()), most) if isinstance(value, str) else _json(value, most)
-
-
-def from_difference(base: Any, head: Any, most: int) -> tuple[Any, Any]:
-    """Two long texts without their common start, which would be all that `brief` shows of either."""
-    if isinstance(base, str) and isinstance(head, str) and base != head:
-        differences = (at for at, (a, b) in enumerate(zip(base, head, strict=False)) if a != b)
-        common = base[: next(differences, len(head))]
-        if len(common) > most // 2 or common.count("\n") > most // WIDTH:
-            start = len(common) - min(WIDTH // 2, most // 4)
-            return "…" + base[start:], "…" + head[start:]
-    return base, head
 
 
 def ending(output: str, most: int) -> str:
@@ -75,27 +63,9 @@ def _first(lines: list[str], most: int, noun: str, total: int | None = None) -> 
     return "\n".join(lines[:most] + ([f"… {total:,} {noun} in all"] if total > most else []))
 
 
-def _objects(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
-
-
-def _field(value: Any, most: int) -> str:
-    return "\n" + indent(brief(value, most), "  ") if _objects(value) else " " + _json(value, most)
-
-
-def _item(item: Any, most: int) -> str:
-    """A retrieved object as its id and the start of its text; anything else as JSON."""
-    if isinstance(item, dict) and "role" not in item:
-        label = next((item[key] for key in _ID_KEYS if key in item), None)
-        body = next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
-        if body is not None:
-            prefix = "" if label is None else f"{glimpse(label, most)}: "
-            return clip(line(prefix + glimpse(body, most)), most)
-    return _json(item, most * 2)
-
-
 def _json(value: Any, most: int) -> str:
-    return clip(json.dumps(_pruned(value, most, depth=5), ensure_ascii=False, default=str), most)
+    kept = value if most > _WHOLE else _pruned(value, most, depth=5)
+    return clip(json.dumps(kept, ensure_ascii=False, default=str), most)
 
 
 def _pruned(value: Any, most: int, depth: int) -> Any:

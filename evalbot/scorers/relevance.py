@@ -86,6 +86,10 @@ def case_gold(scorer: Scorer, case: Case, anchors: bool, grade: float) -> Ids | 
     return read_gold(own[0] if own else scorer.expected(case), quotes, grade)
 
 
+def id_of(item: dict[str, Any]) -> str | None:
+    return _part(item, _ID_KEYS)
+
+
 def text_of(item: dict[str, Any]) -> str | None:
     return _part(item, _TEXT_KEYS)
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from math import log2
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from evalbot.errors import Invalid
+from evalbot.errors import Invalid, Unscorable
 from evalbot.options import Number, problem
-from evalbot.records import Case
-from evalbot.scorers.base import Scorer
+from evalbot.records import Case, Ranks
+from evalbot.scorers.base import Score, Scorer
 from evalbot.scorers.protocols import Shape
 from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranking
 
@@ -47,10 +48,18 @@ class RetrievalScorer(Scorer):
     def check(self, case: Case) -> None:
         self._graded(case)
 
-    def score(self, output: Any, case: Case) -> float:
+    def score(self, output: Any, case: Case) -> Score:
         gold, grades = self._graded(case)
-        found = gold.find(read_ranking(output), self.depth)
-        return self.measure([item for item in found if self.counts(item.grade)], grades)
+        items = read_ranking(output)
+        found = gold.find(items, self.depth)
+        value = self.measure([item for item in found if self.counts(item.grade)], grades)
+        if self.depth and len(items) > self.depth and len(found) < len(gold.grades):
+            with suppress(Unscorable):  # what lies below the depth is only shown, and decides nothing
+                found = gold.find(items, None)
+        detail = Ranks(ranks=[item.rank for item in found if self.counts(item.grade)], of=len(grades))
+        if self.field:
+            detail["field"] = self.field
+        return Score(value, detail=detail)
 
     def ideal(self, case: Case) -> list[Any]:
         if isinstance(gold := self.gold(case), Ids):

@@ -105,5 +105,5 @@ def test_equal_to_every_row_of_purvia(shared):
     for path in paths:
         for row in map(json.loads, path.read_text().splitlines()):
             case = Case(row["id"], expected=row["gold"])
-            ours = {key: built.score(row, case) for key, built in scorers.items()}
+            ours = {key: built.score(row, case).value for key, built in scorers.items()}
             assert ours == pytest.approx({key: row[key] for key in scorers}, abs=5e-5), (path.name, row["id"])

@@ -1,0 +1,314 @@
+"""Compares two values as what they are: transcripts, rankings, JSON or text. Gives text not yet escaped."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
+
+from evalbot.errors import Unscorable, counted, joined
+from evalbot.files.values import MISSING, as_text, composed, dig, parsed
+from evalbot.records import Ranks
+from evalbot.report.alignment import Piece, aligned, edits, spelt
+from evalbot.scorers.relevance import id_of, read_ranking, text_of
+from evalbot.transcripts import messages_of
+
+Side = Literal["base", "head"]
+SIDES: tuple[Side, Side] = ("base", "head")
+
+_DEEPEST = 20
+_ONE_LINE = 70
+_PASSAGE = 160
+_LINE_ENDS = {"\r\n": "CRLF", "\n": "LF", "\r": "CR"}
+_LINE_END = re.compile("|".join(_LINE_ENDS))
+
+_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_sorted_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
+
+class Line(NamedTuple):
+    """The page reads the fields of this and of `Difference` by position."""
+
+    label: str
+    """A role, a path or an item's id."""
+    pieces: list[Piece]
+    side: Side | None = None
+    """The only side that has it."""
+    folded: bool = False
+
+
+class Item(NamedTuple):
+    """A retrieved item. It has a `Line`'s fields first."""
+
+    label: str
+    pieces: list[Piece]
+    side: Side | None
+    relevant: bool
+
+
+class Ranking(NamedTuple):
+    side: Side | Literal["both"]
+    words: str
+    items: list[Item]
+
+
+class Difference(NamedTuple):
+    label: str
+    words: str
+    """What the lines cannot show, such as that an output is null."""
+    sides: Side | Literal["both"]
+    """Whose value it shows."""
+    lines: Sequence[Line] = ()
+    rankings: Sequence[Ranking] = ()
+
+
+def compared(label: str, base: Any, head: Any, ranks: Mapping[Side, Ranks]) -> list[Difference]:
+    """A side that has no value is MISSING. `ranks` has what the scorers found in each side's ranking."""
+    values = {side: value for side, value in zip(SIDES, (base, head), strict=True) if value is not MISSING}
+    if not values:
+        return []
+    sides = "both" if len(values) == 2 else next(iter(values))
+    same = sides == "both" and _equal(base, head)
+    if same and ranks.get("base") == ranks.get("head"):
+        del values["base"]
+    whole = Difference(label, _in_words(label, values, same), sides)
+    read = {side: parsed(value) for side, value in values.items()}
+    shaped = _transcripts(whole, read) or _rankings(whole, read, ranks)
+    if shaped and (same or sides != "both" or any(map(_shows_change, shaped))):
+        return shaped
+    # A transcript or a ranking leaves things out, such as scores and ids, and here only those differ.
+    return [*shaped[:1], whole._replace(lines=_plain(values, read), words="" if shaped else whole.words)]
+
+
+def differs(line: Line) -> bool:
+    return line.side is not None or any(piece.kind in SIDES for piece in line.pieces)
+
+
+def _shows_change(difference: Difference) -> bool:
+    orders = [[item[:2] for item in ranking.items] for ranking in difference.rankings]
+    return any(map(differs, difference.lines)) or orders[:1] != orders[-1:]
+
+
+def _equal(base: Any, head: Any) -> bool:
+    """Unlike in Python, `true` is not 1."""
+    return bool(base == head) and (isinstance(base, str) or _sorted_json(base) == _sorted_json(head))
+
+
+def _in_words(label: str, values: Mapping[Side, Any], same: bool) -> str:
+    kinds = [_kind(value) for value in values.values()]
+    if same or len(values) == 1:
+        blank = kinds[0] in ("null", "empty", "only blanks")
+        if same:
+            return f"The {label} is {kinds[0] if blank else 'the same'} on both sides."
+        return f"The {next(iter(values))}'s {label} is {kinds[0]}." if blank else ""
+    base, head = values.values()
+    if kinds[0] != kinds[1]:
+        return f"The base's {label} is {kinds[0]}, and the head's is {kinds[1]}."
+    if not isinstance(base, str):
+        return ""
+    if "\r" in base or "\r" in head:
+        old, new = (joined(sorted({_LINE_ENDS[end] for end in _LINE_END.findall(text)})) for text in (base, head))
+        if _unix(base) == _unix(head):
+            return f"Only the line ends differ: the base has {old}, and the head has {new}."
+        if old and new and old != new:
+            return f"The line ends differ too: the base has {old}, and the head has {new}."
+    if base.split() == head.split():
+        return "Only blanks and line breaks differ."
+    if composed(base) == composed(head):
+        return "Only the Unicode form differs, as when é is one character or two."
+    return "Only the layout of the JSON differs." if _equal(parsed(base), parsed(head)) else ""
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, str):
+        return "text" if value.strip() else "only blanks" if value else "empty"
+    if isinstance(value, dict):
+        return "an object" if value else "an empty object"
+    if isinstance(value, list | tuple):
+        return "a list" if value else "an empty list"
+    return "null" if value is None else "a boolean" if isinstance(value, bool) else "a number"
+
+
+def _unix(text: str) -> str:
+    return _LINE_END.sub("\n", text) if "\r" in text else text
+
+
+def _plain(values: Mapping[Side, Any], read: Mapping[Side, Any]) -> list[Line]:
+    if len(values) == 1:
+        return _alone(*read.values())
+    base, head = read.values()
+    if isinstance(base, dict | list) and type(base) is type(head) and not _equal(base, head):
+        return list(_by_path("", base, head, _DEEPEST))
+    if None in (base, head) or "" in (base, head):
+        return [line._replace(side=side) for side, value in read.items() for line in _alone(value)]
+    return [Line("", aligned(*(_unix(as_text(value)) for value in values.values())))]
+
+
+def _alone(value: Any) -> list[Line]:
+    if value is None or value == "":
+        return []
+    if isinstance(value, str):
+        return [_line("", spelt(value))]
+    if isinstance(value, dict) and len(_json(value)) > _ONE_LINE:
+        return [_line(str(key), _json(part)) for key, part in value.items()]
+    if isinstance(value, list) and len(_json(value)) > _ONE_LINE:
+        return [_line(f"[{at}]", _json(part)) for at, part in enumerate(value)]
+    return [_line("", _json(value))]
+
+
+def _line(label: str, text: str, side: Side | None = None, folded: bool = False) -> Line:
+    return Line(label, [Piece("same", text)], side, folded)
+
+
+def _by_path(path: str, base: Any, head: Any, depth: int) -> Iterator[Line]:
+    if base is MISSING or head is MISSING:
+        yield _line(path, _json(head), "head") if base is MISSING else _line(path, _json(base), "base")
+    elif _equal(base, head):
+        yield _line(path, _json(head), folded=True)
+    elif (isinstance(base, str) and isinstance(head, str)) or (_is_short_list(base) and _is_short_list(head)):
+        yield Line(path, aligned(_json(base), _json(head)))
+    elif depth and isinstance(base, dict) and isinstance(head, dict):
+        for key in head | base:
+            step = f"{path}.{key}" if path else str(key)
+            yield from _by_path(step, base.get(key, MISSING), head.get(key, MISSING), depth - 1)
+    elif depth and isinstance(base, list) and isinstance(head, list):
+        for i, j in _paired(list(map(_sorted_json, base)), list(map(_sorted_json, head))):
+            old, new = MISSING if i is None else base[i], MISSING if j is None else head[j]
+            yield from _by_path(f"{path}[{i if j is None else j}]", old, new, depth - 1)
+    else:
+        yield Line(path, [Piece("base", _json(base)), Piece("head", _json(head))])
+
+
+def _is_short_list(value: Any) -> bool:
+    flat = isinstance(value, list) and not any(isinstance(part, dict | list) for part in value)
+    return flat and len(_json(value)) <= _ONE_LINE
+
+
+def _paired(base: Sequence[Any], head: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
+    """The place of every item, beside that of the one which it equals or replaces."""
+    old, new, i, j = range(len(base)), range(len(head)), 0, 0
+    for edit in edits(base, head):
+        yield from zip(old[i : edit.base.start], new[j : edit.head.start], strict=True)
+        yield from zip_longest(old[edit.base], new[edit.head])
+        i, j = edit.base.stop, edit.head.stop
+    yield from zip(old[i:], new[j:], strict=True)
+
+
+def _rest(whole: Difference, fields: Mapping[Side, dict[str, Any]]) -> list[Difference]:
+    """What an object holds besides its transcript or its ranking."""
+    if not any(fields.values()):
+        return []
+    if len(fields) == 1:
+        lines = [_line(key, _json(value)) for own in fields.values() for key, value in own.items()]
+    else:
+        lines = list(_by_path("", fields["base"], fields["head"], _DEEPEST))
+    return [Difference("fields", "", whole.sides, lines)]
+
+
+def _transcripts(whole: Difference, read: Mapping[Side, Any]) -> list[Difference]:
+    talks = {side: talk for side, value in read.items() if (talk := _conversation(value))}
+    if len(talks) < len(read):
+        return []
+    said = [list(_said(talk["messages"])) for talk in talks.values()]
+    lines = [_line(*each) for each in said[0]] if len(said) == 1 else list(_turns(*said))
+    words = whole.words
+    if (first := next((at for at, line in enumerate(lines) if differs(line)), None)) is not None:
+        starts = [at for at, line in enumerate(lines[: first + 1]) if line.label == "user"]
+        start = starts[-1] if starts else first
+        lines[:start] = [line._replace(folded=True) for line in lines[:start]]
+        words = f"The sides first differ in turn {len(starts)}." if starts else words
+    ordinary = ("reply", "messages", "turns", *["ended"] * all(talk["ended"] == "script" for talk in talks.values()))
+    fields = {side: {k: v for k, v in talk.items() if k not in ordinary} for side, talk in talks.items()}
+    return [whole._replace(words=words, lines=lines), *_rest(whole, fields)]
+
+
+def _conversation(value: Any) -> dict[str, Any] | None:
+    """A conversation's output, or an agent's messages in that form."""
+    if messages_of(value) is not None:
+        return dict(value)
+    messages = value.get("messages") if isinstance(value, dict) else value
+    if isinstance(messages, list) and any(isinstance(each, dict) and "role" in each for each in messages):
+        from evalbot.conversation.transcript import as_output
+
+        with suppress(Unscorable):
+            return as_output(value)
+    return None
+
+
+def _said(messages: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    for message in messages:
+        calls = message.get("tool_calls")
+        if message.get("content") or not calls:
+            yield as_text(message["role"]), as_text(message.get("content") or "(empty)")
+        for call in calls if isinstance(calls, list) else [calls] if calls else ():
+            name, arguments = dig(call, "function.name"), dig(call, "function.arguments")
+            yield "calls", as_text(call) if MISSING in (name, arguments) else f"{name}({as_text(arguments)})"
+
+
+def _turns(base: list[tuple[str, str]], head: list[tuple[str, str]]) -> Iterator[Line]:
+    at = 0
+    for edit in edits(base, head):
+        yield from (_line(*each) for each in base[at : edit.base.start])
+        old, new, at = base[edit.base], head[edit.head], edit.base.stop
+        if [role for role, _ in old] == [role for role, _ in new]:
+            yield from (Line(role, aligned(a, b)) for (role, a), (_, b) in zip(old, new, strict=True))
+        else:
+            yield from (_line(*each, side) for side, some in zip(SIDES, (old, new), strict=True) for each in some)
+    yield from (_line(*each) for each in base[at:])
+
+
+def _rankings(whole: Difference, read: Mapping[Side, Any], ranks: Mapping[Side, Ranks]) -> list[Difference]:
+    """With no scorer's word for it, a ranking is a list of passages."""
+    field = next((each.get("field") for each in ranks.values()), None)
+    if not ranks and not all(map(_are_passages, read.values())):
+        return []
+    try:
+        lists = {side: read_ranking(dig(value, field) if field else value) for side, value in read.items()}
+    except Unscorable:
+        return []
+    shown = {side: list(map(_retrieved, items)) for side, items in lists.items()}
+    shared = set.intersection(*map(set, shown.values()))
+    rankings = []
+    for side, items in shown.items():
+        found = ranks[side]["ranks"] if side in ranks else []
+        listed = [
+            Item(name, _passage(text), None if (name, text) in shared else side, rank in found)
+            for rank, (name, text) in enumerate(items, 1)
+        ]
+        words = _found(ranks[side], len(items)) if side in ranks else f"{counted(len(items), 'item')}."
+        rankings.append(Ranking(side if len(shown) == 2 else whole.sides, words, listed))
+    holder = (field or "retrieved").partition(".")[0]
+    fields = {
+        side: {k: v for k, v in value.items() if k != holder} if isinstance(value, dict) else {}
+        for side, value in read.items()
+    }
+    return [whole._replace(rankings=rankings), *_rest(whole, fields)]
+
+
+def _are_passages(value: Any) -> bool:
+    return bool(
+        value and isinstance(value, list) and all(isinstance(i, dict) and id_of(i) and text_of(i) for i in value)
+    )
+
+
+def _retrieved(item: Any) -> tuple[str, str]:
+    if isinstance(item, str):
+        return "", item
+    name, text = id_of(item), text_of(item)
+    return (name or "", text) if text else ("", name or _json(item))
+
+
+def _passage(text: str) -> list[Piece]:
+    if len(text) < _PASSAGE * 1.5:
+        return [Piece("same", text)]
+    return [Piece("same", text[:_PASSAGE]), Piece("folded", text[_PASSAGE:])]
+
+
+def _found(ranks: Ranks, length: int) -> str:
+    found, due = ranks["ranks"], ranks["of"]
+    if not found:
+        return f"Nothing relevant among {counted(length, 'item')}."
+    places = list(dict.fromkeys(map(str, found)))
+    missed = f", and {due - len(found):,} of {due:,} not found" if due > len(found) else ""
+    return f"Relevant at rank{'s' * (len(places) > 1)} {joined(places, 10)}{missed}."

@@ -1,0 +1,108 @@
+"""A case's view as text for a fixed-width font. Each line starts as in a diff: `-` is the base's, `+` the head's."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, zip_longest
+from textwrap import wrap
+from typing import NamedTuple
+
+from evalbot.errors import counted
+from evalbot.report.difference import SIDES, Difference, Item, Line, Ranking, differs
+from evalbot.report.escape import clip, line, visible
+from evalbot.report.values import NAME, WIDTH, brief, failure
+from evalbot.report.view import View
+
+_LABEL = 10
+_SIGNS = {"base": "-", "head": "+"}
+_FEW_FIELDS = 4
+
+
+class Entry(NamedTuple):
+    label: str
+    text: str
+    side: str | None = None
+
+
+def laid_out(entries: Iterable[Entry], *, wrapped: bool = True) -> str:
+    rows, before = [], None
+    for label, text, side in entries:
+        shown = "" if label == before else line(clip(label, NAME))
+        before = label
+        for part in visible(text).split("\n"):
+            for piece in (wrap(part, WIDTH, tabsize=4, break_on_hyphens=False) if wrapped else None) or [part]:
+                rows.append(f"{_SIGNS.get(side or '', ' ')} {shown:<{_LABEL - 1}} {piece}".rstrip())
+                shown = ""
+    return "\n".join(rows)
+
+
+def given(view: View, most: int | None) -> Iterator[Entry]:
+    """`most` is about the characters of one value, here and below. With None, nothing is cut."""
+    if most:
+        most = max(most * _FEW_FIELDS // max(len(view.given), _FEW_FIELDS), min(most, WIDTH))
+    return (Entry(label, brief(value, most)) for label, value in view.given)
+
+
+def answered(view: View, most: int | None, *, unfold: bool = False) -> Iterator[Entry]:
+    for difference in view.differences:
+        entries = list(_rankings(difference.rankings, most, unfold))
+        if unfold or not all(each.folded for each in difference.lines):
+            entries += _lines(difference, most, unfold)
+        if difference.words or (entries and difference.label != "output"):
+            yield Entry(difference.label, difference.words)
+        yield from entries
+    for side, error in view.errors:
+        yield Entry(side, f"error: {failure(error, most) if most else error}", side)
+
+
+def _rankings(rankings: Sequence[Ranking], most: int | None, unfold: bool) -> Iterator[Entry]:
+    """A long one shows its first items, its first relevant ones, and the first in which the sides differ."""
+    places = enumerate(zip_longest(*([item[:2] for item in ranking.items] for ranking in rankings)))
+    parting = next((at for at, items in places if items[0] != items[-1]), 0)
+    for side, words, items in rankings:
+        yield Entry(side, words, side if len(rankings) > 1 else None)
+        room = max(most // 200, 2) if most else len(items)
+        relevant = [at for at, item in enumerate(items) if item.relevant][:room]
+        shown = sorted(at for at in {*range(room), *relevant, parting} if at < len(items))
+        for at in shown:
+            text = _text(items[at], None, unfold)
+            text = clip(" ".join(text[: WIDTH * 4].split()), WIDTH - 7) if most else text
+            yield Entry(side, f"{'✓' if items[at].relevant else '·'} {at + 1}. {text}", items[at].side)
+        if len(shown) < len(items):
+            yield Entry(side, f"… {counted(len(items), 'item')} in all")
+
+
+def _lines(difference: Difference, most: int | None, unfold: bool) -> Iterator[Entry]:
+    room = dict.fromkeys((*SIDES, "both"), most * 2 if most else float("inf"))
+    left = len(difference.lines)
+    for folded, run in groupby(difference.lines, key=lambda each: each.folded and not unfold):
+        lines = list(run)
+        if folded:
+            left -= len(lines)
+            yield Entry("both", f"[{counted(len(lines), 'unchanged line')}]")
+            continue
+        for each in lines:
+            sides = [each.side] if each.side else SIDES if differs(each) else [difference.sides]
+            for side in sides:
+                if room[side] > 0:
+                    text = _cut(_text(each, side, unfold), most)
+                    room[side] -= max(len(text), WIDTH)
+                    left -= side == sides[-1]
+                    yield Entry(side, text, side if differs(each) else None)
+    if left:
+        yield Entry("", f"… and {counted(left, 'more line')}")
+
+
+def _text(shown: Line | Item, side: str | None, unfold: bool) -> str:
+    text = "".join(
+        f"[{len(text):,} characters]" if kind == "folded" and not unfold else text
+        for kind, text in shown.pieces
+        if kind not in SIDES or kind == side
+    )
+    return f"{clip(shown.label, NAME)}: {text}" if shown.label else text
+
+
+def _cut(text: str, most: int | None) -> str:
+    if not most:
+        return text
+    lines = clip(text, max(most, WIDTH * 2)).split("\n")
+    room = max(most // 30, 8)
+    return "\n".join(lines[:room] + ["…"] * (len(lines) > room))
