@@ -23,7 +23,7 @@ def test_a_failure_reads_from_verdict_to_command():
         "| single_chunk | 2 | 1.000 (±0.000) | 1.000 (±0.000) |",
         "<details><summary><b><code>mrr@10</code> by category",
         "<details><summary><code>q1</code>",
-        'expected  ["doc-1"]\nbase      ["doc-1", "doc-8", "doc-23"]\n',
+        'expected  ["doc-1"]\n- base      ["doc-1", "doc-8", "doc-23"]\n',
         'head      ["doc-17", "doc-8", "doc-23"]',
         "```sh\nevalbot compare --base main\n```",
     )
