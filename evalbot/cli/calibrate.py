@@ -1,4 +1,5 @@
 import math
+import shlex
 from pathlib import Path
 
 import click
@@ -30,6 +31,7 @@ def _limits(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> _
 @click.command()
 @click.argument("subject", required=False, metavar="[SUITE|FILE]")
 @click.option("--labels", type=click.Path(path_type=Path), metavar="FILE", help="Take the suite's labels from here.")
+@click.option("--sample", type=click.IntRange(1, 1000), metavar="N", help="Write N answers to --labels, to label.")
 @click.option("--columns", metavar="LABEL,SCORE", help="Compare two columns of FILE; a+b+c is their median.")
 @click.option("--dimension", "by", metavar="COLUMN", help="The column of FILE that names a row's dimension.")
 @click.option("--count", metavar="COLUMN", help="The column of FILE that says how many times a row counts.")
@@ -43,6 +45,7 @@ def _limits(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> _
 def command(
     subject: str | None,
     labels: Path | None,
+    sample: int | None,
     columns: str | None,
     by: str | None,
     count: str | None,
@@ -55,12 +58,14 @@ def command(
     out: Path | None,
 ) -> int:
     """Hold the judge against labels, or two label columns against each other."""
+    from evalbot.errors import counted
     from evalbot.records import EXIT_CODES
     from evalbot.report.plain import put
     from evalbot.tasks.calibrate import report
     from evalbot.tasks.calibrate.calibration import Bound
     from evalbot.tasks.calibrate.columns import Columns
     from evalbot.tasks.calibrate.run import Terms, not_measured, of_columns, of_suite
+    from evalbot.tasks.calibrate.sheet import write_sheet
 
     terms = Terms([*(Bound("min", *x) for x in least), *(Bound("max", *x) for x in most)], pass_at, rounded)
     if columns is not None:
@@ -70,7 +75,22 @@ def command(
         if labels or overrides:
             raise click.UsageError("--labels and --set are for a suite, and --columns for a file. Keep one.")
     elif by or count or (subject and Path(subject).is_file() and Path(subject).stem != "suite"):
-        raise click.UsageError("Name the two columns of the file to compare, as in --columns human,judge.")
+        fix = "A sheet of labels goes after --labels."
+        raise click.UsageError(f"Name the two columns of the file to compare, as in --columns human,judge. {fix}")
+    if sample:
+        if not labels:
+            raise click.UsageError(f"Name the sheet to write, as in: --sample {sample} --labels labels.xlsx")
+        if terms != Terms([]) or fresh or out:
+            raise click.UsageError("--sample only writes a sheet. Give the other options when you read it back.")
+        with requested((subject,) if subject else (), overrides, fresh) as request:
+            suite = only_suite(request)
+            written, total = write_sheet(suite, labels, sample)
+        again = shlex.join(["evalbot", "calibrate", suite.name, "--labels", str(labels)])
+        put(
+            f"Wrote {written:,} of the last run's {counted(total, 'answer')} to {labels}.\n"
+            f"Fill in the `labels` columns, as far as you get. Then run: {again}\n"
+        )
+        return 0
 
     with written_on_failure(out, lambda error, out: report.write(not_measured(subject or "evalbot", error), out)):
         if subject and columns:

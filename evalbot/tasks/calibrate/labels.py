@@ -34,7 +34,7 @@ def labelled(suite: Suite, file: Source | None = None) -> list[Labelled]:
         Labelled(
             case,
             _output(case, list(recorded[case.id].values()), suite.places[case.id]),
-            _labels(*written[case.id], case, scorers),
+            read_labels(*written[case.id], case, scorers),
         )
         for case in suite.cases
         if case.id in written
@@ -89,7 +89,7 @@ def _output(case: Case, recorded: list[Any], place: Place) -> Any:
     return outputs[0]
 
 
-def _labels(written: Any, place: Place, case: Case, scorers: Mapping[str, Scorer]) -> dict[str, float]:
+def read_labels(written: Any, place: Place, case: Case, scorers: Mapping[str, Scorer]) -> dict[str, float]:
     applicable = {name: scorer for name, scorer in scorers.items() if scorer.applies(case)}
     if not isinstance(written, dict):
         written = {_only_metric(applicable, place): written}

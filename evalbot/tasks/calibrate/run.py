@@ -1,22 +1,28 @@
 """Holds a suite's judge against its labels, or two columns of a file against each other."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evalbot.calls import HEAD, Answer, Call
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted
 from evalbot.files.source import Source
 from evalbot.files.spellings import spelling_notes, spellings
+from evalbot.files.values import canonical
 from evalbot.pipeline.request import Request
-from evalbot.records import Finding, Metric, Row
+from evalbot.records import Finding, Metric, Row, Usage, Variant
 from evalbot.redaction import redacted
+from evalbot.running.app import App
+from evalbot.running.yardstick import Yardstick
 from evalbot.scorers.hints import hint_warning
 from evalbot.scorers.protocols import OwnLabels
 from evalbot.suite.model import Suite
 from evalbot.tasks.calibrate.calibration import Bound, Calibration, Pair, calibration
 from evalbot.tasks.calibrate.columns import Columns, read_pairs
 from evalbot.tasks.calibrate.labels import labelled
-from evalbot.tasks.grading import scored
+from evalbot.tasks.calibrate.sheet import LabelledAnswer, is_sheet, read_sheet
+from evalbot.tasks.grading import scored, without_target
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     """Only the labelled outputs are scored, and only by the scorers that labels name. The target is not called."""
     suite.refuse_tool("`evalbot calibrate`")
     source = Source(labels, str(labels)) if labels else None
+    if source and is_sheet(source.path):
+        return _of_sheet(request, suite, terms, source)
     special = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, OwnLabels)), None)
     if special and source and (len(suite.spec.scorers) == 1 or special.takes_labels(source)):
         return _of_own_labels(request, suite, special, terms, source)
@@ -61,7 +69,8 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
         what = f"{special.labelled_noun}s"
         raise Invalid(f"The judge of `{suite.name}` is held against {what}. Name a file of them with --labels.")
     if not items:
-        raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or name a file of them with --labels.")
+        fix = "name a file of them with --labels. `--sample 50 --labels labels.xlsx` writes a sheet to fill in."
+        raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or {fix}")
     named = {name for item in items for name in item.labels}
     scorers = [scorer for scorer in suite.spec.scorers if any(metric.name in named for metric in scorer.metrics())]
     metrics = [metric for scorer in scorers for metric in scorer.metrics() if metric.name in named]
@@ -83,6 +92,60 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     if warning := hint_warning(item.case for item in items):
         result.notes.append(warning)
     return redacted(replace(result, spent=spent))
+
+
+def _of_sheet(request: Request, suite: Suite, terms: Terms, source: Source) -> Calibration:
+    items, notes = read_sheet(suite, source)
+    named = {name for item in items for name in item.labels}
+    metrics = [suite.metric(s, m.name) for s in suite.spec.scorers for m in s.metrics() if m.name in named]
+    terms.check(metrics)
+    rows, spent = _rulings(request, suite, items, metrics)
+    both = list(zip(rows, items, strict=True))
+    if failed := [row for row, item in both if row.error or item.labels.keys() - row.scores.keys()]:
+        result = _unscored(suite.name, failed, counted(len(rows), "labelled output"))
+    else:
+        pairs = [
+            Pair(f"{row.case} ({item.answer.id})", name, label, row.scores[name], (row.notes or {}).get(name))
+            for row, item in both
+            for name, label in item.labels.items()
+        ]
+        result = terms.apply(suite.name, pairs, metrics)
+    result.notes += [*suite.notes, *notes]
+    if warning := hint_warning(item.answer.case for item in items):
+        result.notes.append(warning)
+    return redacted(replace(result, spent=spent))
+
+
+def _rulings(
+    request: Request, suite: Suite, items: Sequence[LabelledAnswer], metrics: Sequence[Metric]
+) -> tuple[list[Row], Usage]:
+    """A ruling that the sheet holds stands for as long as the scorer and the judge are the same."""
+    current = {metric.name: metric.fingerprint for metric in metrics if not request.fresh}
+    cases = {case.id: case for case in suite.cases}
+    rows, due = [], defaultdict(list)
+    for answer, labels in items:
+        kept = {name: each for name, each in answer.rulings.items() if each.fingerprint == current.get(name)}
+        row = Row(answer.case.id, scores={name: each.score for name, each in kept.items()})
+        row.notes = {name: each.explanation for name, each in kept.items() if each.explanation}
+        rows.append(row)
+        # The suite's own case knows more than its JSON, such as that what it expects is a list of alternatives.
+        case = cases.get(row.case, answer.case)
+        case = case if canonical(case.content()) == canonical(answer.case.content()) else answer.case
+        asked = Call(case, Variant(), answer.repeat), Answer(answer.output, context=answer.context)
+        for scorer in suite.spec.scorers:
+            if any(metric.name in labels and metric.name not in kept for metric in scorer.metrics()):
+                due[scorer.label].append((row, asked))
+
+    async def judge(app: App) -> None:
+        for scorer in (scorer for scorer in suite.spec.scorers if scorer.label in due):
+            some = due[scorer.label]
+            graded = await Yardstick.of(suite.but(scorers=[scorer]), app).score({HEAD: [asked for _, asked in some]})
+            for (row, _), new in zip(some, graded[HEAD], strict=True):
+                row.scores |= new.scores
+                row.notes, row.error = (row.notes or {}) | (new.notes or {}), row.error or new.error
+
+    needed = suite.but(scorers=[scorer for scorer in suite.spec.scorers if scorer.label in due])
+    return rows, without_target(request, needed, judge)[1] if due else Usage()
 
 
 def _of_own_labels(request: Request, suite: Suite, special: OwnLabels, terms: Terms, labels: Source) -> Calibration:
