@@ -321,6 +321,17 @@ class Blame:
     """Why some or all of them are not explained."""
 
 
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """The largest confirmed drop behind a finding."""
+
+    metric: str
+    words: str
+    """As a clause, with which the finding's message begins."""
+    share: float
+    """Of the metric's range, over all of its cases, so that the drops of different metrics can be ranked."""
+
+
 @dataclass(slots=True)
 class Finding:
     """One reason that a rule is broken or something was not measured."""
@@ -339,6 +350,7 @@ class Finding:
     causes: list[Cause] = field(default_factory=list)
     """Those of all of `blame`'s culprits."""
     blame: Blame | None = None
+    drop: Drop | None = None
 
     @classmethod
     def unmeasured(cls, failure: object, lead: str = "", cases: Iterable[str] = ()) -> "Finding":
@@ -410,6 +422,8 @@ class SuiteResult:
     traffic: Traffic | None = None
     trade: Trade | None = None
     changed_answers: ChangedAnswers | None = None
+    partial: bool = False
+    """A tier or a filter left out some of its cases or scorers."""
 
 
 @dataclass(slots=True, kw_only=True)

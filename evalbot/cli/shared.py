@@ -28,7 +28,7 @@ def complete_case(_: click.Context, __: click.Parameter, start: str) -> list[str
     from evalbot.store import last
 
     try:
-        suites = last.recall(root_for(())).suites
+        suites = [*last.latest(root := root_for(())), *last.earlier(root)]
     except EvalbotError:
         return []
     ids = dict.fromkeys(case.id for suite in suites for case in suite.cases)
@@ -63,7 +63,15 @@ def run_options(command: Callable[..., int]) -> Callable[..., int]:
     options = [
         suites_argument,
         click.option("--tier", metavar="NAME", help="Run this tier of each suite; `all` is the whole."),
-        click.option("--case", "cases", multiple=True, metavar="ID", shell_complete=complete_case, help="Only these."),
+        click.option(
+            "--case",
+            "cases",
+            multiple=True,
+            metavar="ID",
+            shell_complete=complete_case,
+            help="Only these cases. An ID may be a glob.",
+        ),
+        click.option("--failed", is_flag=True, help="Only the cases that did not pass when they were last run."),
         click.option("--category", "categories", multiple=True, metavar="NAME", help="Only cases of these categories."),
         click.option("--tag", "tags", multiple=True, metavar="NAME", help="Only cases with one of these tags."),
         click.option("--no-judge", is_flag=True, help="Skip what needs the judge."),
@@ -83,6 +91,7 @@ def judge_suites(
     suites: tuple[str, ...],
     tier: str | None,
     cases: tuple[str, ...],
+    failed: bool,
     categories: tuple[str, ...],
     tags: tuple[str, ...],
     no_judge: bool,
@@ -98,6 +107,7 @@ def judge_suites(
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow
     from evalbot.pipeline.request import root_for
+    from evalbot.store import last
     from evalbot.suite.model import WHOLE_TIER
     from evalbot.suite.spec import Tier
 
@@ -105,7 +115,8 @@ def judge_suites(
     def asked() -> Iterator["Request"]:
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
-            part = tier or (WHOLE_TIER if only.selects else None)
+            part = tier or (WHOLE_TIER if only.selects or failed else None)
+            request = replace(request, failed=last.failed(request.root) if failed else None)
             if record:
                 from evalbot.pipeline.recording import if_of_default_branch
 
@@ -142,7 +153,7 @@ def judge_suites(
             for each in estimate(request, base(request)):
                 put(log("\n".join(lines(each))))
         return 0
-    return conclude(work, out, root_for(suites))
+    return conclude(work, out, root_for(suites), every_suite=not suites)
 
 
 @contextmanager
@@ -175,7 +186,9 @@ def written_on_failure(out: Path | None, write: Callable[[EvalbotError, Path], N
         raise
 
 
-def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None = None) -> int:
+def conclude(
+    work: Callable[[], "Result"], out: Path | None, root: Path | None = None, every_suite: bool = False
+) -> int:
     """Show and write the result, and give its exit code. `root` is the checkout that keeps it for `show`."""
     from evalbot.files.stored import result_json
     from evalbot.pipeline.flow import not_measured
@@ -183,14 +196,14 @@ def conclude(work: Callable[[], "Result"], out: Path | None, root: Path | None =
     from evalbot.store import last
 
     if root:
-        last.forget(root)
+        last.set_aside(root)
     if out:
         folder.clear(out)
     with written_on_failure(out, lambda error, out: folder.write(not_measured(error), out)):
         result = work()
     dumped = result_json(result) if root or out else b""
     if root:
-        last.keep(root, dumped)
+        last.keep(root, result, dumped, every_suite)
     if out:
         folder.write(result, out, root, dumped)
     from evalbot.report import terminal

@@ -3,16 +3,26 @@ from pathlib import Path
 import click
 
 from evalbot.cli.shared import complete_case
+from evalbot.errors import listing
 
 
 @click.command()
 @click.argument("case", shell_complete=complete_case)
 @click.option("--from", "given", type=click.Path(path_type=Path), help="A result.json, or the folder that holds one.")
 def command(case: str, given: Path | None) -> None:
-    """Show one case of the last result in full."""
+    """Show one case in full, as it was last run."""
     from evalbot.pipeline.request import root_for
+    from evalbot.records import Result
     from evalbot.report.case import text
+    from evalbot.report.escape import line, log
     from evalbot.report.plain import put
-    from evalbot.store.last import recall
+    from evalbot.store import last
 
-    put(text(recall(root_for(()), given), case))
+    root = root_for(())
+    if given or not (earlier := last.earlier(root)):
+        put(text(last.recall(root, given), case))
+        return
+    latest = last.latest(root)
+    if names := [suite.name for suite in earlier if any(each.id == case for each in suite.cases)]:
+        put(log(line(f"In {listing(names)}, this case is from an earlier run: the last run gave no result for it.")))
+    put(text(Result(verdict="pass", suites=[*earlier, *latest]), case))

@@ -9,11 +9,17 @@ from evalbot.gate.bounds import Level
 from evalbot.gate.checks import Bound, Check, Scope
 from evalbot.gate.drops import Decision
 from evalbot.gate.rules import DEFAULT_TOLERANCE
-from evalbot.records import EPSILON, Breach, Finding
+from evalbot.records import EPSILON, Breach, Drop, Finding
 
 
 def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachKeys) -> Iterator[Finding]:
-    """Variants that got worse on the same cases have one cause. `against` names the other side."""
+    """The largest drop first. Variants that got worse on the same cases have one cause.
+
+    `against` names the other side.
+    """
+
+    def size(check: Check) -> float:
+        return _share(check.scope, check.scope.drop if check.broken else confirmed[check].drop)
 
     def blamed(check: Check) -> Sequence[str]:
         return confirmed[check].cases or worse_cases(check.scope)
@@ -21,20 +27,19 @@ def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachK
     causes: defaultdict[Hashable, list[Check]] = defaultdict(list)
     for group in _grouped(confirmed, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
         causes[frozenset(case for check in group for case in blamed(check)), group[0].rule.blocking] += group
-    for group in causes.values():
-        metric = min(group, key=_narrowness).scope.column.metric
-        lead = min(
-            (check for check in group if check.scope.column.metric is metric),
-            key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop),
-        )
-        alike = [check for check in group if check.scope.column is lead.scope.column]
+    for group in sorted(causes.values(), key=lambda group: -max(map(size, group))):
+        largest = max(group, key=lambda check: (check.broken, size(check)))
+        alike = [check for check in group if check.scope.column is largest.scope.column]
+        lead = min(alike, key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop))
+        drop = Drop(lead.scope.column.metric.name, _fall(lead, against, confirmed[lead]), max(map(size, group)))
         named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
         yield Finding(
             "regression",
-            _regression(lead, group, against, confirmed[lead]) + _proof(confirmed[lead], lead),
+            drop.words + _extent(lead, group, confirmed[lead]) + _proof(confirmed[lead], lead),
             list(named),
             lead.rule.blocking,
             breaches=[drop_breach(check, confirmed[check].drop, keys) for check in group],
+            drop=drop,
         )
 
 
@@ -60,7 +65,7 @@ def _proof(decision: Decision, check: Check) -> str:
         said = f" Over the planned run and {rounds} of re-runs, it was worse by {decision.drop:.3g} on average."
     elif decision.held:
         worse, runs = decision.held
-        subject = f"`{decision.cases[0]}` was" if len(decision.cases) == 1 else "The cases below were"
+        subject = f"{len(decision.cases):,} cases were" if decision.cases[1:] else f"`{decision.cases[0]}` was"
         part = f", which explains {decision.drop:.3g} of the drop" if decision.drop < 0.9 * check.scope.drop else ""
         said = f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
     return said + " Other cases got better, but a fair shuffle does not explain a fall like this." * decision.in_trade
@@ -70,23 +75,28 @@ def _narrowness(check: Check) -> tuple[bool, bool]:
     return check.scope.case is not None, check.scope.category is not None
 
 
-def _regression(lead: Check, group: Sequence[Check], against: str, decision: Decision) -> str:
+def _share(scope: Scope, drop: float) -> float:
+    """A drop in a few cases counts for their part of the suite. An open range ends at the larger of the two means."""
+    column, measure = scope.column, scope.measure
+    span = column.metric.span or max(abs(measure.base or 0.0), abs(measure.head or 0.0), abs(drop), EPSILON)
+    return drop / span * sum(case in column.head.values for case in scope.cases) / max(len(column.head.values), 1)
+
+
+def _fall(lead: Check, against: str, decision: Decision) -> str:
+    scope, (before, after) = lead.scope, _movement(lead.scope)
+    far = f"from {before}{against} to {after}" if lead.broken else f"by {decision.drop:.3g}"
+    return f"{_subject(scope)}{_within(scope)} {'fell' if scope.column.metric.sign > 0 else 'rose'} {far}"
+
+
+def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
+    """What follows the `_fall`: where it is largest, the rule, and what else got worse."""
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
-    metric = scope.column.metric
-    variants = list(filter(None, dict.fromkeys(check.scope.column.variant.label for check in group)))
-    before, after = _movement(scope)
-    message = f"{listing(variants, 4)} got worse: " if variants else ""
-    message += f"{_subject(scope) if len(variants) > 1 else f'`{metric.name}`'}{_within(scope)} "
-    verb = "fell" if metric.sign > 0 else "rose"
-    if lead.broken:
-        message += f"{verb} from {before}{against} to {after}"
-    else:
-        message += f"{verb} by {decision.drop:.3g}, which luck in other cases hid from the table"
+    message = "" if lead.broken else ", which luck in other cases hid from the table"
     parts = [
         c.scope for c in group if c.scope.column is scope.column and c.scope.category not in (None, scope.category)
     ]
-    if parts and scope.category is None and lead.broken:
-        hardest = max(parts, key=lambda part: part.drop)
+    hardest = max(parts, key=lambda part: part.drop, default=scope)
+    if scope.category is None and lead.broken and hardest.drop > scope.drop + EPSILON:
         message += f", most in `{hardest.category}` ({' to '.join(_movement(hardest))})"
     message += f". The tolerance is {tolerance:g}"
     if max(scope.drop, decision.drop) <= tolerance + EPSILON:
@@ -94,8 +104,11 @@ def _regression(lead: Check, group: Sequence[Check], against: str, decision: Dec
     message += "."
     if parts and scope.category is not None:
         message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
-    if others := dict.fromkeys(c.scope.column.metric.name for c in group if c.scope.column.metric is not metric):
-        message += f" {listing(others, 4)} got worse as well."
+    columns, own = [check.scope.column for check in group], scope.column
+    if metrics := dict.fromkeys(each.metric.name for each in columns if each.metric is not own.metric):
+        message += f" {listing(metrics, 4)} got worse as well."
+    if labels := dict.fromkeys(str(each.variant.label) for each in columns if each.variant.label != own.variant.label):
+        message += f" The same cases got worse for {listing(labels, 4)}."
     return message
 
 

@@ -61,9 +61,10 @@ def category(metadata: Any) -> str | None:
 
 
 def usage(input_tokens: Any, output_tokens: Any, usd: Any) -> Usage | None:
+    """A cost of 0 beside some tokens may only mean that the tool has no price for the model."""
     if not (input_tokens or output_tokens or usd):
         return None
-    return Usage(1, int(input_tokens or 0), int(output_tokens or 0), number(usd))
+    return Usage(1, int(input_tokens or 0), int(output_tokens or 0), number(usd) or None)
 
 
 def grader_failed(row: Row, metric: str, reason: Any) -> None:

@@ -197,7 +197,7 @@ class Gateway:
             return None
         first, second = (output, beside) if isinstance(output, dict) else (beside, output)
         reports = reports_in(first)
-        if not any(report.tokens for report in reports):
+        if all(report.tokens is None for report in reports):
             reports += reports_in(second)
         usages = []
         for key, model, tokens in reports:

@@ -25,6 +25,10 @@ class Tokens:
     usd: float | None = None
     """The cost, where it was reported."""
 
+    def __bool__(self) -> bool:
+        """No call takes no tokens, so a server that reports only zeros has not counted them."""
+        return bool(self.prompt or self.output) or self.usd is not None
+
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write

@@ -114,7 +114,7 @@ def _read(key: str, usage: object, model: str, depth: int) -> Iterator[ReportedU
         found = [report for part in usage for report in _read(key, part, model, depth + 1)]
     elif isinstance(usage, dict) and depth < _DEEPEST:
         model = _model(usage) or model
-        if tokens := read_tokens(usage):
+        if (tokens := read_tokens(usage)) is not None:
             unread = _unread(usage) if tokens.usd is None else []
             found = [
                 ReportedUsage(key, model, tokens),

@@ -67,6 +67,7 @@ def conclude(
         traffic=traffic,
         trade=own.trade,
         changed_answers=changed,
+        partial=suite.whole is not None,
     )
 
 

@@ -36,7 +36,7 @@ class Estimate:
     own: Usage | None = None
     """Behind the proxy, what the app's own calls would take if none were cached, going by its last run."""
     reruns: Usage = field(default_factory=Usage)
-    """The most that re-runs would add."""
+    """What the longest test of one drop would add, if it re-ran every case."""
 
 
 def estimate(request: Request, base: str | None) -> list[Estimate]:

@@ -50,7 +50,7 @@ def carry_out(request: Request, plans: Plans) -> Result:
     command = request.command("compare", *flags) if flags else request.command("run")
     result = result_of([*wait_for(in_turn()), *plans.absent], command)
     try:
-        if not request.only.selects:  # a few cases say nothing of a trend
+        if not request.selects:  # a few cases say nothing of a trend
             history.remember(plans.head.root, result)
     except (OSError, Unmeasured) as error:
         request.progress.say(f"This run is not in the history: {error}")

@@ -36,6 +36,7 @@ from evalbot.suite.differences import differences, is_swap
 from evalbot.suite.folders import is_archon, suite_name
 from evalbot.suite.load import load
 from evalbot.suite.model import PULL_TIER, WHOLE_TIER, Suite
+from evalbot.suite.spec import Tier
 from evalbot.suite.tiers import narrowed
 
 _FIRST_RUN = (
@@ -46,6 +47,7 @@ _NO_BASELINE = (
     "There is no baseline, so only `min`, `max` and `must_pass` apply. "
     "Make one with `evalbot baseline`, or use `evalbot compare`."
 )
+_NEEDS_BASE = "Its scorers judge one side's answers against the other's. Use `evalbot compare`."
 _LEFT_OUT = "It is outside this sparse checkout."
 
 
@@ -115,8 +117,8 @@ def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, C
 
 def in_tier(request: Request, suite: Suite, default: str = WHOLE_TIER) -> Suite:
     """Each side's suite is narrowed by its own tier, so that a pull request cannot shrink the base's."""
-    tiers = (suite.spec.tiers.get(request.tier or default), request.only)
-    return narrowed(suite, [tier for tier in tiers if tier is not None])
+    tiers = (suite.spec.tiers.get(request.tier or default), Tier(judge=request.only.judge))
+    return narrowed(suite, [tier for tier in tiers if tier is not None], request.picked(suite))
 
 
 def _proxy_of(head: Suite, base: Suite) -> ProxySpec | None:
@@ -130,8 +132,12 @@ def _against_baseline(request: Request, suite: Suite, head: Checkout) -> Plan:
     plan = _narrowed(request, suite, head, WHOLE_TIER)
     if request.blessing:
         return replace(_with_baseline(plan, suite), blessing=True)
-    baseline = read_baseline(suite)
-    return _noted(replace(plan, baseline=baseline), *([] if baseline or is_archon(suite.folder) else [_NO_BASELINE]))
+    plan = replace(plan, baseline=read_baseline(suite))
+    if plan.skipped:
+        return plan
+    if suite.spec.scorers and all(scorer.relative for scorer in suite.spec.scorers):
+        return _noted(plan, _NEEDS_BASE)
+    return plan if plan.baseline or is_archon(suite.folder) else _noted(plan, _NO_BASELINE)
 
 
 def against_base(request: Request, suite: Suite, base: Base) -> Plan:
@@ -204,8 +210,8 @@ def _narrowed(
 ) -> Plan:
     part = in_tier(request, suite, tier)
     plan = plan_of(request, part, head, base)
-    if request.only.selects and suite.cases and not any(map(request.only.holds, suite.cases)):
-        return replace(plan, skipped="No case matches the filters.")
+    if why := request.why_unpicked(suite):
+        return replace(plan, skipped=why)
     if not part.whole:
         return plan
     name, unjudged = request.tier or tier, ", without the judge" if suite.judges and not part.judges else ""

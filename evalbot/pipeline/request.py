@@ -1,8 +1,9 @@
 """What a caller asks for."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from evalbot.errors import Invalid, legible, suggest
@@ -45,7 +46,9 @@ class Request:
     tier: str | None = None
     """By default a comparison runs the tier `pr`, and a suite without the tier runs whole."""
     only: Tier = field(default_factory=Tier)
-    """Narrows each suite further."""
+    """Narrows each suite further. Its `cases` may be globs."""
+    failed: Mapping[str, Collection[str]] | None = None
+    """Narrows each suite to its cases here, which did not pass when they were last run."""
     merge: Path | None = None
     """The folder of the shards' files, which hold the planned run."""
     blessing: bool = False
@@ -61,6 +64,33 @@ class Request:
     warn: Callable[[str], None] | None = None
     """Tells of a failure that leaves the verdict alone. By default `progress` does."""
     cases_read: dict[object, Cases] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def selects(self) -> bool:
+        return self.only.selects or self.failed is not None
+
+    def picked(self, suite: Suite) -> set[str] | None:
+        """The ids of the cases that the filters leave. None without a filter."""
+        if not self.selects:
+            return None
+        ids = self._matching(suite)
+        return ids if self.failed is None else ids.intersection(self.failed.get(suite.name, ()))
+
+    def why_unpicked(self, suite: Suite) -> str | None:
+        """If the filters leave nothing of a suite."""
+        if not (self.selects and (suite.cases or suite.tool)) or self.picked(suite):
+            return None
+        if self.failed is None:
+            return "No case matches the filters."
+        if suite.name not in self.failed:
+            return "It has no last result, so `--failed` has no case to run."
+        which = " that matches the filters" if self.only.selects else ""
+        return f"No case{which} failed when it was last run, so `--failed` has none to run."
+
+    def _matching(self, suite: Suite) -> set[str]:
+        ids, others = {case.id for case in suite.cases}, self.only.model_copy(update={"cases": []})
+        named = {each for wanted in self.only.cases for each in _named(wanted, ids)} if self.only.cases else ids
+        return {case.id for case in suite.cases if case.id in named and others.holds(case)}
 
     def load(self) -> list[Suite]:
         """Every suite, so that a mistake in the last one is found before the first one runs."""
@@ -111,15 +141,18 @@ class Request:
                 raise Invalid(f"--set {key}: no suite has such a key or a `${{{key}}}`. {hint}")
         for suite in suites if self.only.selects or not self.only.judge else ():
             suite.refuse_tool("A filter or `--no-judge`")
-        for flag, wanted, of in self._filters():
-            known = (
-                dict.fromkeys(name for suite in suites for case in suite.cases for name in of(case)) if wanted else {}
-            )
-            same = str if flag == "--case" else folded
-            had = {same(name) for name in known if name}
-            for name in (name for name in wanted if same(name) not in had and any(suite.cases for suite in suites)):
-                raise Invalid(f"{flag} {name}: no case has that. {suggest(name, filter(None, known))}")
-        if self.only.selects and all(suite.cases and not any(map(self.only.holds, suite.cases)) for suite in suites):
+        if self.failed is not None:
+            if not any(suite.name in self.failed for suite in suites):
+                raise Invalid("--failed needs a last result, and there is none yet. Run once without it.")
+            for suite in (suite for suite in suites if self.failed.get(suite.name)):
+                suite.refuse_tool("`--failed`")
+        for flag, wanted, of in self._filters() if any(suite.cases for suite in suites) else ():
+            known = dict.fromkeys(n for suite in suites if wanted for case in suite.cases for n in of(case) if n)
+            had = {folded(name) for name in known}
+            for name in wanted:
+                if not (_named(name, known) if flag == "--case" else folded(name) in had):
+                    raise Invalid(f"{flag} {name}: no case has that. {suggest(name, known)}")
+        if self.only.selects and all(suite.cases and not self._matching(suite) for suite in suites):
             raise Invalid("No case matches all of the filters. Leave one out.")
         tiers = [WHOLE_TIER, *(name for suite in suites for name in suite.spec.tiers)]
         if self.tier and self.tier not in tiers:
@@ -137,7 +170,13 @@ class Request:
         settings = (word for key, value in self.overrides.items() for word in ("--set", f"{key}={value}"))
         part = [*(["--tier", self.tier] if self.tier else []), *([] if self.only.judge else ["--no-judge"])]
         part += [word for flag, wanted, _ in self._filters() for name in wanted for word in (flag, name)]
+        part += [] if self.failed is None else ["--failed"]
         return legible(shlex.join(["evalbot", verb, *self.suites, *flags, *part, *settings]))
+
+
+def _named(wanted: str, ids: Collection[str]) -> list[str]:
+    """An id stands for itself alone, whatever signs it holds. Anything else is a glob."""
+    return [wanted] if wanted in ids else [each for each in ids if fnmatchcase(each, wanted)]
 
 
 def _suites_in(base: Path, root: Path, names: Sequence[str]) -> list[Path]:

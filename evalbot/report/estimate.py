@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalbot.errors import counted
+from evalbot.gate.sequential import MOST_ROUNDS
 from evalbot.pipeline.estimate import Estimate
 from evalbot.records import Usage
 from evalbot.report.numbers import dollars, tokens
@@ -32,7 +33,8 @@ def lines(estimate: Estimate) -> Iterator[str]:
     if estimate.reused:
         yield f"  cache   {counted(estimate.reused, 'call')} saved"
     if estimate.reruns.calls:
-        yield f"  re-runs from none, if no score falls, to at most {_calls(estimate.reruns)}"
+        yield f"  re-runs none if no score falls; {MOST_ROUNDS} of the whole suite would take {_calls(estimate.reruns)}"
+        yield "          That is no ceiling: only the suite's `budget` sets one."
     budget = suite.spec.budget
     limits = [(budget.usd, total.usd), (budget.calls, total.calls)] if budget else []
     if any(limit is not None and (amount or 0) > limit for limit, amount in limits):

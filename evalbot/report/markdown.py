@@ -47,6 +47,7 @@ class _Section:
     facts: str
     costs: str
     flaky: str
+    unpassed: str
     yardstick: list[str]
     kinds: dict[str, int]
     findings: list[Finding]
@@ -59,6 +60,25 @@ class _Section:
     @property
     def tables(self) -> list[Table]:
         return ([self.headline] if self.headline else []) + self.categories
+
+    @property
+    def opened(self) -> Table | None:
+        """The table by category that is not folded: that of the largest drop, or else the most worrying."""
+        if self.suite.verdict == "pass":
+            return None
+        drop = summary.largest_drop(self.suite)
+        return min(self.categories, key=lambda t: (not drop or t.metric != drop.metric, t.worry), default=None)
+
+    @property
+    def marks(self) -> str:
+        return tables.marks(cell for table in self.categories for cell in table.cells.values())
+
+    @property
+    def qualified(self) -> bool:
+        """Whether its pass comes with something that a reviewer should read."""
+        suite = self.suite
+        told = (self.trade, self.findings, self.yardstick, suite.notes, suite.changed_answers)
+        return any(told) and not suite.skipped
 
     @property
     def contents(self) -> Counter[str]:
@@ -81,6 +101,7 @@ class _Section:
             trade=self.trade if detail.rows else [],
             sensitivity=self.sensitivity if detail.rows else "",
             flaky=self.flaky if detail.rows else "",
+            unpassed=self.unpassed if detail.rows else "",
             headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
             cards=self.cards[: detail.cards],
@@ -102,6 +123,7 @@ def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | Non
         "suites": len(whole),
         "total": sum(summary.case_count(suite) for suite in result.suites),
         "command": result.command,
+        "blame_command": _blame_command(result),
         "acceptable": any(
             finding.counts
             and finding.breaches
@@ -142,12 +164,24 @@ def _environment() -> "Environment":
             summary.blamed,
             summary.acceptance,
             summary.changed_answers,
+            summary.same_scores,
             summary.changed_by_chance,
             blame.causes,
             counted,
         ),
     ]
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
+
+
+def _blame_command(result: Result) -> str | None:
+    """The command with `--blame`, if that has a regression to explain and has not been tried."""
+    found = [finding for suite in result.suites for finding in suite.findings]
+    unexplained = any(f.kind == "regression" and f.counts for f in found) and not any(f.blame for f in found)
+    live = any(suite.base and not suite.base.blessed and suite.verdict == "fail" for suite in result.suites)
+    words = (result.command or "").split()
+    if unexplained and live and words[1:2] == ["compare"] and "--blame" not in words:
+        return f"{result.command} --blame"
+    return None
 
 
 def _steps(limit: int, suites: int) -> Iterator[_Detail]:
@@ -185,6 +219,7 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         summary.facts(suite),
         summary.variant_costs(suite),
         summary.flaky(suite),
+        summary.unpassed(suite),
         suite.yardstick,
         cases.kinds(suite),
         summary.reasons(suite),

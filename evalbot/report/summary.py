@@ -2,13 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from math import inf
 from statistics import median
 
 from evalbot.errors import counted, joined
-from evalbot.records import EPSILON, EXIT_CODES, Finding, FindingKind, Result, Run, SuiteResult, Usage, Verdict, worst
+from evalbot.gate.passing import not_passed
+from evalbot.records import (
+    EPSILON,
+    EXIT_CODES,
+    Drop,
+    Finding,
+    FindingKind,
+    Result,
+    Run,
+    SuiteResult,
+    Usage,
+    Verdict,
+    worst,
+)
 from evalbot.report.escape import clip, line
-from evalbot.report.numbers import dollars, duration, price, tokens
+from evalbot.report.numbers import dollars, duration, price
 from evalbot.report.values import NAME, SENTENCE, name
 
 STATUS_CHARS = 140
@@ -50,11 +64,21 @@ def overall(result: Result) -> Verdict:
 
 
 def ranked(result: Result) -> list[SuiteResult]:
-    """The suites, with those that keep the check from passing first."""
+    """The suites, with those that keep the check from passing first, and among those the largest drop."""
     return sorted(
         result.suites,
-        key=lambda suite: (suite.verdict == "pass", not suite.blocking, -EXIT_CODES[suite.verdict]),
+        key=lambda suite: (
+            suite.verdict == "pass",
+            not suite.blocking,
+            -EXIT_CODES[suite.verdict],
+            -_share(largest_drop(suite)),
+        ),
     )
+
+
+def largest_drop(suite: SuiteResult) -> Drop | None:
+    """Of the findings that fail it."""
+    return max((f.drop for f in suite.findings if f.counts and f.drop), key=_share, default=None)
 
 
 def tally(result: Result) -> str:
@@ -65,11 +89,13 @@ def tally(result: Result) -> str:
     (first, count), *others = states.items()
     words = joined([f"{counted(count, 'suite')} {first}", *(f"{n:,} {state}" for state, n in others)])
     caveats = _caveats([suite for suite in result.suites if suite.verdict == "pass"])
-    return f"{words}, with {caveats}" if caveats else words
+    words += f", with {caveats}" if caveats else ""
+    failing = sum(_failing(suite) for suite in result.suites)
+    return words + (f"; {counted(failing, 'case')} did not pass" if failing else "")
 
 
 def title(suite: SuiteResult) -> str:
-    """The verdict on one suite: Retrieval eval failed: scores got worse."""
+    """The verdict on one suite: Retrieval eval failed: recall@5 fell from 0.860 to 0.820."""
     verb = "was " if suite.verdict == "error" or suite.skipped else ""
     return f"{clip(suite.title or suite.name, NAME)} {verb}{outcome(suite)}"
 
@@ -79,9 +105,12 @@ def outcome(suite: SuiteResult) -> str:
     if suite.verdict == "error" or (suite.skipped and suite.verdict == "pass"):
         return state
     if suite.verdict == "fail":
-        kinds = {finding.kind for finding in suite.findings if finding.counts}
-        causes = [cause for kind, cause in _CAUSES.items() if kind in kinds]
-        return f"{state}: {joined(causes)}" if causes else state
+        return f"{state}: {joined(causes)}" if (causes := _causes(suite)) else state
+    if failing := _failing(suite):
+        caveats = _caveats([suite])
+        return f"{state}, but {failing:,} of {counted(case_count(suite), 'case')} did not pass" + (
+            f", with {caveats}" if caveats else ""
+        )
     if caveats := _caveats([suite]):
         return f"{state}, with {caveats}"
     if not _compared(suite):
@@ -105,6 +134,19 @@ def changed_answers(suite: SuiteResult) -> str:
     return f"{len(changed.answers):,} of {counted(changed.of, 'answer')} changed" if changed else ""
 
 
+def same_scores(suite: SuiteResult) -> str:
+    """What follows `changed_answers`. A metric that was skipped might have told them apart."""
+    skipped = dict.fromkeys(name(c.metric) for c in suite.cells if c.status == "skipped" and c.category is None)
+    if not skipped:
+        return ", with the same scores"
+    return f". They were not scored for {joined(list(skipped), _SIZED_METRICS)}, and their other scores are the same"
+
+
+def unpassed(suite: SuiteResult) -> str:
+    """For a suite that passed with no live base, where nothing else names these cases."""
+    return f"Did not pass: {_some(list(not_passed(suite)))}" if _failing(suite) else ""
+
+
 def changed_by_chance(suite: SuiteResult) -> str:
     """Behind the proxy, equal requests get equal replies. Elsewhere only repeats show how the base varies."""
     if suite.traffic or any(row.repeat for row in suite.head.rows):
@@ -113,8 +155,13 @@ def changed_by_chance(suite: SuiteResult) -> str:
 
 
 def reasons(suite: SuiteResult) -> list[Finding]:
-    """The findings, with those that explain the verdict first."""
-    return sorted(suite.findings, key=lambda finding: (not finding.counts, finding.kind != "unmeasured"))
+    """The findings, with those that explain the verdict first, and the drops by size.
+
+    What the gate puts before any drop, such as a leak, stays there.
+    """
+    first = next((at for at, finding in enumerate(suite.findings) if finding.drop), 0)
+    ordered = [*suite.findings[:first], *sorted(suite.findings[first:], key=lambda finding: -_share(finding.drop))]
+    return sorted(ordered, key=lambda finding: (not finding.counts, finding.kind != "unmeasured"))
 
 
 def reason(finding: Finding) -> str:
@@ -178,7 +225,7 @@ def notes(suite: SuiteResult) -> list[str]:
 
 
 def facts(suite: SuiteResult) -> str:
-    """One line: cases, variants, the judge, and each side's commit, errors, times and cost."""
+    """One line: cases, variants, the judge, and the commits, an answer's time and cost, and what the run paid."""
     sides = {"head": suite.head} | ({"base": suite.base} if suite.base else {})
     errors = any(row.error is not None for run in sides.values() for row in run.rows)
     variants = len({row.variant for row in suite.head.rows} - {None})
@@ -192,6 +239,8 @@ def facts(suite: SuiteResult) -> str:
         f"judge: {clip(suite.judge, 2 * NAME)}" if suite.judge and suite.head.rows else "",
         *(_side(label, run, errors) for label, run in sides.items()),
         counted(suite.reruns, "re-run") if suite.reruns else "",
+        _beside_base("median answer", _median_time, suite),
+        _beside_base("an answer costs", _answer_cost, suite),
         "" if suite.traffic else _spending(suite),
     ]
     return " · ".join(filter(None, parts))
@@ -217,7 +266,9 @@ def variant_costs(suite: SuiteResult) -> str:
             used.setdefault(row.variant, []).append(row.usage)
     if len(used) < 2:
         return ""
-    parts = [f"{name(variant)} {_mean_cost(some)}" for variant, some in list(used.items())[:_PRICED_VARIANTS]]
+    parts = [
+        f"{name(variant)} {_mean_cost(some, len(some))}" for variant, some in list(used.items())[:_PRICED_VARIANTS]
+    ]
     if rest := len(used) - len(parts):
         parts.append(f"{rest:,} more")
     return f"Mean cost of an answer: {' · '.join(parts)}"
@@ -231,9 +282,32 @@ def _some(cases: list[str]) -> str:
     return joined(list(map(name, cases)), _NAMED_CASES)
 
 
+def _share(drop: Drop | None) -> float:
+    return drop.share if drop else 0.0
+
+
+def _causes(suite: SuiteResult) -> list[str]:
+    """One for each kind of finding, in their order. The largest drop stands for all the others."""
+    counting, drop = [finding for finding in reasons(suite) if finding.counts], largest_drop(suite)
+    causes = {finding.kind: _CAUSES[finding.kind] for finding in counting}
+    if drop:
+        kind = next(finding.kind for finding in counting if finding.drop is drop)
+        words = clip(drop.words.replace("`", ""), 3 * NAME)
+        causes[kind] = words + (" by the base's yardstick" if kind == "yardstick" else "")
+    return list(causes.values())
+
+
+def _failing(suite: SuiteResult) -> int:
+    """With no live base, "passed" would read as said of the cases. This counts those that it would not be true of."""
+    alone = suite.verdict == "pass" and (suite.base is None or suite.base.blessed)
+    return len(not_passed(suite)) if alone else 0
+
+
 def _state(suite: SuiteResult) -> str:
     if suite.skipped and suite.verdict == "pass":
         return "skipped"
+    if _failing(suite):
+        return "met the rules"
     return WORDS[suite.verdict] + ("" if suite.blocking or suite.verdict == "pass" else " (comment only)")
 
 
@@ -264,11 +338,29 @@ def _hard_negatives(suite: SuiteResult) -> str:
     return f"{'' if caught == len(limits) else f'{caught:,} of '}{counted(len(limits), 'hard negative')} caught"
 
 
-def _mean_cost(used: list[Usage]) -> str:
+def _beside_base(label: str, figure: Callable[[Run], str], suite: SuiteResult) -> str:
+    """The head's figure, and the base's if it reads otherwise."""
+    head, base = figure(suite.head), figure(suite.base) if suite.base else ""
+    return f"{label} {head}" + (f" (base: {base})" if base not in ("", head) else "") if head else ""
+
+
+def _median_time(run: Run) -> str:
+    times = [row.seconds for row in run.rows if row.error is None and row.seconds > 0]
+    return duration(median(times)) if times else ""
+
+
+def _answer_cost(run: Run) -> str:
+    """Where no call was seen, nothing is known of the cost."""
+    used = [run.usage] if run.usage else [row.usage for row in run.rows if row.usage]
+    answers = len(run.rows) if run.usage else len(used)
+    return _mean_cost(used, answers) if answers and any(each.calls for each in used) else ""
+
+
+def _mean_cost(used: list[Usage], answers: int) -> str:
     total = sum(used, Usage())
     if total.usd is None:
-        return f"{(total.input_tokens + total.output_tokens) / len(used):,.0f} tokens (price unknown)"
-    return price(total.usd / len(used))
+        return f"{(total.input_tokens + total.output_tokens) / answers:,.0f} tokens (price unknown)"
+    return price(total.usd / answers)
 
 
 def _spending(suite: SuiteResult) -> str:
@@ -286,19 +378,7 @@ def _side(label: str, run: Run, errors: bool) -> str:
         commit = f"baseline of {commit}" if commit else "baseline"
     elif run.dirty:
         commit = f"working tree on {commit}" if commit else "working tree"
-    details = []
-    if errors:
-        errored = sum(row.error is not None for row in run.rows)
-        details.append(f"{len(run.rows) - errored:,} scored, {errored:,} errored")
-    if run.seconds > 0:
-        details.append(duration(run.seconds))
-    if times := [row.seconds for row in run.rows if row.error is None and row.seconds > 0]:
-        details.append(f"median {duration(median(times))}")
-    answering = [run.usage] if run.usage else [row.usage for row in run.rows]
-    if used := list(filter(None, [*answering, *(row.judging for row in run.rows)])):
-        total = sum(used, Usage())
-        details += (
-            [tokens(total), dollars(total.usd)] if total.input_tokens or total.output_tokens else [dollars(total.usd)]
-        )
-    words = [commit, f"({', '.join(details)})" if details else ""]
-    return f"{label}: {' '.join(filter(None, words)) if commit else ', '.join(details)}" if any(words) else ""
+    errored = sum(row.error is not None for row in run.rows)
+    counts = f"{len(run.rows) - errored:,} scored, {errored:,} errored" if errors else ""
+    words = f"{commit} ({counts})" if commit and counts else commit or counts
+    return f"{label}: {words}" if words else ""

@@ -48,9 +48,7 @@ class Table:
 
     @property
     def marks(self) -> str:
-        """What a reader would find on unfolding it: 🔴 2, 🟢 1."""
-        moved = sorted((cell for cell in self.cells.values() if cell.status in MARKS), key=worry)
-        return ", ".join(f"{mark} {n:,}" for mark, n in Counter(MARKS[c.status] for c in moved).items())
+        return marks(self.cells.values())
 
     def within(self, rows: int, columns: int) -> "Table":
         """The table less its least worrying rows and columns."""
@@ -70,6 +68,12 @@ class Table:
 def worry(cell: Cell) -> int:
     """Sorts the cell to look at first to the front."""
     return _WORRY.get(cell.status, len(_WORRY))
+
+
+def marks(cells: Iterable[Cell]) -> str:
+    """What a reader would find on unfolding them: 🔴 2, 🟢 1."""
+    moved = sorted((cell for cell in cells if cell.status in MARKS), key=worry)
+    return ", ".join(f"{mark} {n:,}" for mark, n in Counter(MARKS[c.status] for c in moved).items())
 
 
 def headline(cells: list[Cell]) -> Table | None:

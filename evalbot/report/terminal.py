@@ -6,12 +6,14 @@ import sys
 from collections.abc import Iterator
 from textwrap import wrap
 
-from evalbot.records import Cell, Result, SuiteResult, Verdict
+from evalbot.errors import counted
+from evalbot.gate.passing import not_passed
+from evalbot.records import Cell, Result, Row, SuiteResult, Verdict
 from evalbot.report import blame, cases, summary, tables
 from evalbot.report.escape import clip, line, log
-from evalbot.report.numbers import MARKS, interval, look
+from evalbot.report.numbers import MARKS, interval, look, score
 from evalbot.report.plain import aligned, label, more, put, width_of
-from evalbot.report.values import SENTENCE, ending
+from evalbot.report.values import NAME, SENTENCE, ending, glimpse
 
 _PLAIN, _BOLD, _DIM = "", "1", "2"
 _STYLES: dict[Verdict, str] = {"pass": "1;32", "fail": "1;31", "error": "1;33"}
@@ -48,7 +50,8 @@ def _result(result: Result, width: int) -> Iterator[_Line]:
 
 def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
     yield f"{summary.ICONS[suite.verdict]} {line(summary.title(suite))}", _STYLES[suite.verdict]
-    for block in (_reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite), _changed(suite)):
+    blocks = _reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite), _changed(suite)
+    for block in (*blocks, _not_passed(suite, width)):
         if lines := list(block):
             yield "", _PLAIN
             yield from lines
@@ -59,18 +62,19 @@ def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
 
 def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     findings, notes = summary.reasons(suite), summary.notes(suite)
-    for part in (*summary.trade(suite), summary.reach(suite)):
+    for part in summary.trade(suite):
         yield from _sentence(part, width)
     for finding in findings[:_SENTENCES]:
         yield from _sentence(summary.reason(finding), width, bullet="- ")
-        yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
         yield from _sentence(summary.acceptance(finding), width, bullet="  ")
         for sentence, diff in blame.causes(finding):
             yield from _sentence(sentence, width, bullet="  ", style=_BOLD)
             yield from _indented(diff, _PLAIN) if diff else ()
+        yield from _sentence(summary.blamed(finding).replace("`", ""), width, bullet="  ")
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")
+    yield from _sentence(summary.reach(suite), width)
     if findings and suite.traffic and suite.traffic.first:
         yield from _indented(suite.traffic.first, _DIM)
     for note in notes[:_SENTENCES]:
@@ -123,8 +127,29 @@ def _cases(suite: SuiteResult) -> Iterator[_Line]:
 
 def _changed(suite: SuiteResult) -> Iterator[_Line]:
     if changed := summary.changed_answers(suite):
-        yield f"{changed}, with the same scores. These are typical:", _BOLD
+        yield line(f"{changed}{summary.same_scores(suite)}. These are typical:"), _BOLD
         yield from _cards(cases.typical(suite))
+
+
+def _not_passed(suite: SuiteResult, width: int) -> Iterator[_Line]:
+    """A comparison of a whole suite is about what changed, so it has no such list."""
+    if (suite.base and not suite.base.blessed and not suite.partial) or not (failed := not_passed(suite)):
+        return
+    yield f"Did not pass: {len(failed):,} of {counted(summary.case_count(suite), 'case')}", _BOLD
+    for row, missed in list(failed.values())[:_SENTENCES]:
+        where = label(row.case) + ("" if row.variant is None else f" in {label(row.variant)}")
+        yield from _sentence(f"{where}: {clip(_why(row, missed), _CHARS // 2)}", width, bullet="- ")
+    yield from _more(len(failed) - _SENTENCES, "case")
+    yield from _sentence("`evalbot show CASE` shows one in full, and `--failed` runs only these.", width, style=_DIM)
+
+
+def _why(row: Row, missed: list[str]) -> str:
+    if row.error is not None:
+        return row.error.partition("\n")[0]
+    scores = ", ".join(f"{label(metric)} {score(row.scores.get(metric), metric=metric)}" for metric in missed)
+    notes = dict.fromkeys(note for metric in missed if (note := (row.notes or {}).get(metric)))
+    said = " ".join(notes) or f"The output is {glimpse(row.output, NAME)}"
+    return f"{scores}. {said}" if missed else "A finding above names it."
 
 
 def _cards(cards: list[cases.Card]) -> Iterator[_Line]:

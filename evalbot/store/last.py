@@ -1,27 +1,40 @@
-"""The result of the last run on the command line, which `evalbot show` reads."""
+"""The result of the last run on the command line, and what earlier ones hold on the cases that it left out."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
-from evalbot.files.stored import read_result, write_bytes
-from evalbot.records import Result
+from evalbot.files.stored import read_result, result_json, write_bytes
+from evalbot.gate.passing import not_passed
+from evalbot.records import Result, Run, SuiteResult
 
 _FILE = "result.json"
+_PREVIOUS = "previous-result.json"
+"""The last result, from when a run starts until one gives a result."""
+_EARLIER = "earlier-results.json"
 
 
-def forget(root: Path) -> None:
+def set_aside(root: Path) -> None:
     """An older result must not pass for that of a run which is cut short."""
     with suppress(OSError):
-        (root / STATE_FOLDER / _FILE).unlink()
+        (root / STATE_FOLDER / _FILE).replace(root / STATE_FOLDER / _PREVIOUS)
 
 
-def keep(root: Path, result_json: bytes) -> None:
-    """A convenience must not cost the verdict."""
+def keep(root: Path, result: Result, dumped: bytes, every_suite: bool) -> None:
+    """`dumped` is the result's JSON. A convenience must not cost the verdict."""
     with suppress(OSError, Unmeasured):
-        write_bytes(state_folder(root) / _FILE, result_json)
+        folder = state_folder(root)
+        complete = every_suite and all(map(_ran_whole, result.suites))
+        if rest := [] if complete else list(_less(earlier(root), result.suites)):
+            write_bytes(folder / _EARLIER, result_json(replace(result, command=None, suites=rest)))
+        else:
+            (folder / _EARLIER).unlink(missing_ok=True)
+        (folder / _PREVIOUS).unlink(missing_ok=True)
+        write_bytes(folder / _FILE, dumped)
 
 
 def recall(root: Path, given: Path | None = None) -> Result:
@@ -30,3 +43,44 @@ def recall(root: Path, given: Path | None = None) -> Result:
     if given is None and not path.is_file():
         raise Invalid("There is no result yet, or the last run gave none. Use `evalbot run`, or name one with --from.")
     return read_result(Source.under(root, path))
+
+
+def latest(root: Path) -> list[SuiteResult]:
+    """The suites of the last run, if it gave a result."""
+    return recall(root).suites if (root / STATE_FOLDER / _FILE).is_file() else []
+
+
+def earlier(root: Path) -> list[SuiteResult]:
+    """The cases that the last run left out, each as it was last run. A suite comes once for each such run."""
+    suites: list[SuiteResult] = []
+    for path in (root / STATE_FOLDER / name for name in (_PREVIOUS, _EARLIER)):
+        with suppress(Invalid):  # it is absent or damaged
+            suites += read_result(Source.under(root, path)).suites
+    return suites
+
+
+def failed(root: Path) -> dict[str, set[str]]:
+    """For each suite that has been run, the cases that did not pass when they were last run."""
+    found: dict[str, set[str]] = {}
+    for suite in (*latest(root), *earlier(root)):
+        if suite.head.rows:
+            found.setdefault(suite.name, set()).update(not_passed(suite))
+    return found
+
+
+def _ran_whole(suite: SuiteResult) -> bool:
+    return bool(suite.head.rows) and not suite.partial
+
+
+def _less(old: Sequence[SuiteResult], new: Sequence[SuiteResult]) -> Iterator[SuiteResult]:
+    """A whole run of a suite also ends the memory of the cases that it no longer has."""
+    whole = {suite.name for suite in new if _ran_whole(suite)}
+    ran = {(suite.name, row.case) for suite in new for row in suite.head.rows}
+    for suite in (suite for suite in old if suite.name not in whole):
+        if kept := {row.case for row in suite.head.rows if (suite.name, row.case) not in ran}:
+            cases, base = [case for case in suite.cases if case.id in kept], suite.base and _only(suite.base, kept)
+            yield replace(suite, cases=cases, head=_only(suite.head, kept), base=base, cells=[], changes=[])
+
+
+def _only(run: Run, cases: set[str]) -> Run:
+    return replace(run, rows=[row for row in run.rows if row.case in cases])

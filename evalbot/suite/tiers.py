@@ -1,6 +1,6 @@
 """A part of a suite, and the cells that it leaves out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from evalbot.records import Case, Metric
@@ -13,11 +13,14 @@ Place = tuple[str, str | None]
 """A metric and a category."""
 
 
-def narrowed(suite: Suite, tiers: Sequence[Tier]) -> Suite:
-    """What all of the tiers hold. A case that only the judge would have scored is not asked without one."""
-    if all(tier.judge and not tier.selects for tier in tiers):
+def narrowed(suite: Suite, tiers: Sequence[Tier], among: Collection[str] | None = None) -> Suite:
+    """What all of the tiers hold, of the cases `among` these ids.
+
+    A case that only the judge would have scored is not asked without one.
+    """
+    if among is None and all(tier.judge and not tier.selects for tier in tiers):
         return suite
-    held = {case.id for case in suite.cases if all(tier.holds(case) for tier in tiers)}
+    held = {c.id for c in suite.cases if (among is None or c.id in among) and all(tier.holds(c) for tier in tiers)}
     held |= {case.source for case in suite.cases if case.source and case.id in held}  # the two go together
     cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
     if not all(tier.judge for tier in tiers):

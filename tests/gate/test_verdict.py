@@ -157,7 +157,9 @@ def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed()
     evidence = Evidence([Case("c0")], [M], variants, side(a=0, b=0.5, c=1), side(a=1, b=1, d=1))
     result = judge(evidence, Gate())
     assert [cell.status for cell in result.cells] == ["regressed", "regressed", "new", "removed"]
-    assert [finding.message[:21] for finding in result.findings] == ["`a` and `b` got worse"]
+    assert [finding.message for finding in result.findings] == [
+        "`m` for `a` fell from 1.000 to 0.000. The tolerance is 0.01. The same cases got worse for `b`."
+    ]
     only_c = Rule(variant={"mode": "c"}, min=1, tolerance=0)
     assert judge(evidence, Gate([only_c])).verdict == "pass"
 

@@ -291,4 +291,4 @@ def test_a_dry_run_gives_a_range_that_includes_reruns(project, compare):
     compare(command="run")
     outcome, paid = compare("--dry-run")
     assert "from none, if the cache has every reply, to 64 model calls" in outcome.stdout
-    assert ("re-runs from none, if no score falls, to at most" in outcome.stdout, paid) == (True, [])
+    assert ("That is no ceiling" in outcome.stdout, paid) == (True, [])

@@ -48,7 +48,8 @@ def both(project, release, monkeypatch):
 def alike(old, new):
     """Holds them equal, and gives the exit code. Today's intervals may be narrower: they stay in a metric's range.
 
-    The release did not state the smallest drop that a run would catch.
+    The release did not state the smallest drop that a run would catch. A regression's message is corrected: it
+    leads with the largest drop, where the release took the first metric. So its cases may come in another order.
     """
 
     def gist(outcome):
@@ -61,6 +62,8 @@ def alike(old, new):
         # The count of re-runs in a message may be higher today.
         told = [
             {**finding, "message": re.sub(r"\d+ of \d+ re-runs", "", finding["message"]), "causes": [], "blame": None}
+            | {"drop": None}
+            | ({"message": "", "cases": sorted(finding["cases"])} if " The tolerance is " in finding["message"] else {})
             for finding in findings
         ]
         return outcome.code, cells, told
@@ -87,6 +90,13 @@ def test_run(project, both, example):
 def test_compare(project, both, example):
     harmed(project, example)
     assert alike(*both("compare")) == 1
+
+
+def test_a_corrected_message(project, both):
+    harmed(project, "retrieval")
+    then, now = (outcome.findings[0]["message"] for outcome in both("compare"))
+    assert then.startswith("`keyword` and `hybrid` got worse: `recall@5` for `keyword` fell from 0.615 to 0.573")
+    assert now.startswith("`ndcg@5` for `keyword` fell from 0.570 to 0.518")
 
 
 def test_compare_with_a_judge(project, both):

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from evalbot.records import Accepted, Finding, SuiteResult
+from evalbot.records import Accepted, Blame, Drop, Finding, Run, SuiteResult, Trade
 from evalbot.report.markdown import comment, render
 from tests.support.hostile import Rendered, hostile, in_order
 from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
@@ -11,22 +11,53 @@ from tests.support.results import cell, errored, everywhere, failed, large, neve
 URL = "https://github.test/o/r/actions/runs/1"
 
 
-def test_a_failure_reads_from_verdict_to_command():
+def test_a_failure_reads_from_verdict_to_advice_to_cases():
     assert in_order(
         comment(result(failed())),
         "## ❌ Retrieval eval failed: scores got worse\n",
         "- `hybrid` got worse: `recall@5` fell",
         "Cases: `q1` and `q2`",
-        "6 cases · 2 variants",
+        "**What to do:** find the cause",
+        "```sh\nevalbot compare --base main --blame\n```",
         "| hybrid | 0.667 (🔴 -0.333) | 0.667 (🔴 -0.333) |",
+        "6 cases · 2 variants",
         "<details open><summary><b><code>recall@5</code> by category</b> · 🔴 1",
         "| single_chunk | 2 | 1.000 (±0.000) | 1.000 (±0.000) |",
         "<details><summary><b><code>mrr@10</code> by category",
-        "<details><summary><code>q1</code>",
+        "<details open><summary><code>q1</code>",
         'expected  ["doc-1"]\n- base      ["doc-1", "doc-8", "doc-23"]\n',
         'head      ["doc-17", "doc-8", "doc-23"]',
-        "```sh\nevalbot compare --base main\n```",
     )
+
+
+@pytest.mark.parametrize(
+    "suite",
+    [
+        failed(findings=[Finding("regression", "Worse.", blame=Blame([], 1, "The budget ran out."))]),
+        failed(findings=[Finding("bound", "Too low.")]),
+        failed(base=Run(blessed=True)),
+        never_ran(),
+    ],
+)
+def test_blame_is_advised_only_where_it_could_help(suite):
+    body = comment(result(suite))
+    assert "**What to do:** fix the cause" in body and "--blame" not in body
+
+
+def test_the_open_table_is_that_of_the_largest_drop():
+    finding = Finding("regression", "Worse.", drop=Drop("mrr@10", "It fell", 0.3))
+    assert "<details open><summary><b><code>mrr@10</code>" in comment(result(failed(findings=[finding])))
+
+
+def test_a_pass_shows_one_table_and_what_qualifies_it():
+    suite = passed(notes=["`rubric` is skipped."], flaky=["q7"], trade=Trade(["q1"], ["q2"]))
+    body = comment(result(suite))
+    seen = body.partition("<details")[0]
+    assert in_order(seen, "Worse: `q1`", "Better: `q2`", "`rubric` is skipped.", "| hybrid |", "6 cases")
+    assert (seen.count("| Variant |"), "q7" in seen, "q7" in body) == (1, False, True)
+    assert "<details open" not in body and "What to do" not in body
+    both = comment(result(suite, passed("plain")))
+    assert in_order(both, "<details open><summary>✅ <b>Retrieval", "<details><summary>✅ <b>Plain")
 
 
 def test_the_legend_holds_only_marks_that_appear():

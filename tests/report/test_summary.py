@@ -1,7 +1,7 @@
 import pytest
 
-from evalbot.records import Finding, Run
-from evalbot.report.summary import facts, headline
+from evalbot.records import Drop, Finding, Run, Usage
+from evalbot.report.summary import facts, headline, reasons, same_scores, title
 from tests.support.results import BASE, cell, errored, failed, never_ran, passed, result
 
 ADVICE = Finding("bound", "`latency` is high.", blocking=False)
@@ -41,19 +41,54 @@ def test_the_headline_fits_a_commit_status():
     assert max(len(character.encode()) for character in line) < 4
 
 
-def test_the_facts_name_both_commits_and_their_times():
-    assert facts(passed()) == (
-        "6 cases · 2 variants · head: `9f2c41d` (1.4 s, median 12 ms) · base: `3b8e7a5` (1.4 s, median 12 ms)"
-    )
+def fell(metric, share, **fields):
+    return Finding("regression", f"`{metric}` fell. More.", drop=Drop(metric, f"`{metric}` fell", share), **fields)
+
+
+def test_the_largest_drop_that_counts_leads_across_findings_and_suites():
+    found = [fell("small", 0.03), Finding("bound", "Too low."), fell("large", 0.2), fell("idle", 0.9, blocking=False)]
+    suite = failed("b", findings=found)
+    assert title(suite) == "B eval failed: large fell and a bound is not met"
+    assert [found.index(finding) for finding in reasons(suite)] == [2, 0, 1, 3]
+    assert headline(result(failed("a", findings=found[:1]), suite)) == "2 suites failed. b: large fell. More."
+
+
+def test_a_broken_invariant_keeps_its_place_before_any_drop():
+    suite = failed(findings=[Finding("invariant", "A secret leaked."), fell("m", 0.5)])
+    assert headline(result(suite)) == "Failed: A secret leaked."
+    assert title(suite).endswith("a requirement is broken and m fell")
+
+
+def test_the_facts_name_both_commits_and_the_bases_figure_only_where_it_differs():
+    suite = passed()
+    assert facts(suite) == "6 cases · 2 variants · head: `9f2c41d` · base: `3b8e7a5` · median answer 12 ms"
+    for run, usd in ((suite.head, 0.002), (suite.base, 0.001)):
+        for row in run.rows:
+            row.usage = Usage(1, 90, 10, usd)
+    suite.spent = Usage(12, 0, 0, 0.024)
+    assert facts(suite).endswith("12 ms · an answer costs $0.002 (base: $0.001) · paid for 12 calls ($0.0240)")
+
+
+@pytest.mark.parametrize("usage", [None, Usage(), Usage(1, 90, 10, None)])
+def test_an_unknown_cost_has_no_figure_in_dollars(usage):
+    suite = passed(spent=usage or Usage())
+    for row in suite.head.rows:
+        row.usage = usage
+    assert "$" not in facts(suite)
+    assert ("unknown" in facts(suite)) == bool(usage and usage.calls)
+
+
+def test_scores_that_were_skipped_are_not_called_the_same():
+    assert same_scores(passed()) == ", with the same scores"
+    assert "not scored for `rubric`" in same_scores(passed(cells=[cell(), cell("skipped", None, metric="rubric")]))
 
 
 def test_one_error_brings_the_counts_of_both_sides():
-    assert "head: `9f2c41d` (10 scored, 2 errored," in facts(errored())
-    assert "base: `3b8e7a5` (12 scored, 0 errored," in facts(errored())
+    assert "head: `9f2c41d` (10 scored, 2 errored) · base: `3b8e7a5` (12 scored, 0 errored)" in facts(errored())
 
 
 def test_a_working_tree_and_a_baseline_are_not_passed_off_as_commits():
     suite = passed(base=Run(BASE, blessed=True))
     suite.head.dirty = True
     assert "head: working tree on `9f2c41d`" in facts(suite)
-    assert facts(suite).endswith("base: baseline of `3b8e7a5`")
+    assert "base: baseline of `3b8e7a5`" in facts(suite)

@@ -102,6 +102,9 @@ def test_with_no_base_it_is_skipped(project, judge, scorers):
     assert (outcome.code, outcome.cell("pairwise")["status"], judge.calls) == (0, "skipped", [])
     assert "`pairwise` is skipped, not passed" in outcome.comment
     assert bool(outcome.suite["skipped"]) == (scorers == PAIRWISE)
+    (project.root / SUITE).with_name("baseline.json").unlink(missing_ok=True)
+    advice = project.evalbot("run", **judge.env).stdout
+    assert ("evalbot baseline" in advice, "evalbot compare" in advice) == (scorers != PAIRWISE, True)
     assert project.evalbot("diff", outcome.out, outcome.out).code == (3 if scorers == PAIRWISE else 0)
 
 

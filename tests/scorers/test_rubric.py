@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import string
 
 import pytest
@@ -44,7 +45,9 @@ def test_a_worse_output_fails_with_the_judges_words_and_the_cost(project, judge)
     project.branch({"app.py": app(2)})
     outcome = project.evalbot("compare", "--set", "judge.model=claude-haiku-4-5", **judge.env)
     assert (outcome.code, outcome.findings[0]["cases"]) == (1, ["c2"])
-    assert "Beside the point." in outcome.comment and "480 tokens" in outcome.comment and "0.0008" in outcome.comment
+    assert "Beside the point." in outcome.comment and re.search(
+        r"paid for \d+ calls \(<span>\$</span>0.00\d\d\)", outcome.comment
+    )
 
 
 def test_only_changed_outputs_are_judged_twice_and_a_second_run_asks_nothing(project, judge):

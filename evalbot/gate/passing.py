@@ -1,0 +1,26 @@
+"""Which cases of a result did not pass. A suite can pass with many of them, since its rules are on means and drops."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+
+from evalbot.records import EPSILON, Metric, Row, SuiteResult
+
+
+def not_passed(suite: SuiteResult) -> dict[str, tuple[Row, list[str]]]:
+    """By case: its first answer that errored or missed a mark, and the metrics that it missed.
+
+    A case that a finding holds against the head is among them, whatever its scores.
+    """
+    limits = {case.id: case.at_most for case in suite.cases if case.at_most}
+    found: dict[str, tuple[Row, list[str]]] = {}
+    for row in suite.head.rows:
+        if row.case not in found and ((missed := _missed(row, suite.metrics, limits.get(row.case))) or row.error):
+            found[row.case] = row, missed
+    named = {case for finding in suite.findings if finding.counts for case in finding.cases} - found.keys()
+    return found | {row.case: (row, []) for row in (suite.head.rows if named else ()) if row.case in named}
+
+
+def _missed(row: Row, metrics: Sequence[Metric], at_most: Mapping[str, float] | None) -> list[str]:
+    if at_most:
+        return [name for name, limit in at_most.items() if row.scores.get(name, inf) > limit + EPSILON]
+    return [each.name for each in metrics if each.name in row.scores and not each.passes(row.scores[each.name])]
