@@ -24,14 +24,20 @@ def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachK
     def blamed(check: Check) -> Sequence[str]:
         return confirmed[check].cases or worse_cases(check.scope)
 
+    def leading(group: Sequence[Check]) -> Check:
+        """Each metric and variant is taken at its widest, and of those the largest drop leads."""
+        widest = (
+            min(alike, key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop))
+            for alike in _grouped(group, lambda check: check.scope.column)
+        )
+        return max(widest, key=lambda check: (check.broken, size(check)))
+
     causes: defaultdict[Hashable, list[Check]] = defaultdict(list)
     for group in _grouped(confirmed, lambda check: (check.scope.column.variant.label, check.rule.blocking)):
         causes[frozenset(case for check in group for case in blamed(check)), group[0].rule.blocking] += group
-    for group in sorted(causes.values(), key=lambda group: -max(map(size, group))):
-        largest = max(group, key=lambda check: (check.broken, size(check)))
-        alike = [check for check in group if check.scope.column is largest.scope.column]
-        lead = min(alike, key=lambda check: (not check.broken, _narrowness(check), -check.scope.drop))
-        drop = Drop(lead.scope.column.metric.name, _fall(lead, against, confirmed[lead]), max(map(size, group)))
+    for lead, group in sorted(((leading(group), group) for group in causes.values()), key=lambda each: -size(each[0])):
+        alike = [check for check in group if check.scope.column is lead.scope.column]
+        drop = Drop(lead.scope.column.metric.name, _fall(lead, against, confirmed[lead]), size(lead))
         named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
         yield Finding(
             "regression",
@@ -105,10 +111,10 @@ def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     if parts and scope.category is not None:
         message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
     columns, own = [check.scope.column for check in group], scope.column
-    if metrics := dict.fromkeys(each.metric.name for each in columns if each.metric is not own.metric):
-        message += f" {listing(metrics, 4)} got worse as well."
-    if labels := dict.fromkeys(str(each.variant.label) for each in columns if each.variant.label != own.variant.label):
-        message += f" The same cases got worse for {listing(labels, 4)}."
+    metrics = dict.fromkeys(each.metric.name for each in columns if each.metric is not own.metric)
+    labels = dict.fromkeys(str(each.variant.label) for each in columns if each.variant.label != own.variant.label)
+    if others := [listing(names, 4) for names in (metrics, labels) if names]:
+        message += f" {others[0]} got worse as well{f', and so did {others[1]}' if others[1:] else ''}."
     return message
 
 

@@ -57,6 +57,8 @@ class Evidence:
     """The cases that the base is meant to have a score for. By default all, or with a baseline for a base, none."""
     history: Sequence[Scoresheet] = ()
     """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
+    picked: bool = False
+    """A filter chose the cases, so it is no sign of a fault if all of them fail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,6 +214,8 @@ class Comparison:
         else:
             return
         fix = "Check that the target has what it needs, such as its keys, and check the scorers."
+        if self.evidence.picked:
+            fix = "The filters left only these cases. Work on them with `evalbot run`, or compare more."
         yield Finding("unmeasured", f"{what} {fix}", breaches=[self._keys.breach("all worst")])
 
     def _why_baseless(self) -> str | None:
@@ -234,7 +238,7 @@ class Comparison:
         for drops in self.reruns.confirmation.columns.values():
             if drift := drops.drift():
                 yield findings.drifted(drops.whole, drift, len(drops.draws.history))
-        for metric in at_the_floor(self._table):
+        for metric in () if self.evidence.picked else at_the_floor(self._table):
             yield f"Every case has the worst `{metric.name}`, so it cannot get worse. Check the scorer and `expected`."
 
     def _unclear(self) -> list[Check]:

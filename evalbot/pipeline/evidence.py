@@ -39,6 +39,7 @@ def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]])
         skipped(yardstick.suite, metrics),
         _due(plan, yardstick),
         history=_history(plan, yardstick),
+        picked=yardstick.suite.picked,
     )
 
 

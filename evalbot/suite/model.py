@@ -41,6 +41,8 @@ class Suite:
     """The `--set` values that had an effect on it."""
     whole: "Suite | None" = None
     """The suite that this is a part of."""
+    picked: bool = False
+    """A filter chose its cases, perhaps because they fail."""
     notes: tuple[str, ...] = ()
     """What a reader should know about how its files were read."""
 

@@ -29,7 +29,7 @@ def narrowed(suite: Suite, tiers: Sequence[Tier], among: Collection[str] | None 
         cases = [c for c in cases if any(s.applies(c) for s in scorers) and judged.isdisjoint(c.at_most or ())]
     if len(cases) == len(suite.cases) and scorers == suite.spec.scorers:
         return suite
-    return replace(suite.but(scorers=scorers), cases=cases, whole=suite)
+    return replace(suite.but(scorers=scorers), cases=cases, whole=suite, picked=among is not None)
 
 
 def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:

@@ -149,6 +149,23 @@ def test_weights_pool_a_ratio():
     assert judge(evidence, Gate()).cells[0].head == 0.75
 
 
+@pytest.mark.parametrize("shared", [True, False], ids=["in one finding", "in two"])
+def test_the_largest_drop_leads_as_a_share_of_its_range(shared):
+    metrics, ids = [Metric("first"), Metric("wide", 0, 100), Metric("most")], [f"c{n}" for n in range(6)]
+
+    def side(label, **low):
+        best = {"first": 1, "wide": 100, "most": 1}
+        return [
+            Row(case, label, scores=best | low if case == ids[label == "b" and not shared] else best) for case in ids
+        ]
+
+    head, base = Run(rows=side("a", first=0.8) + side("b", wide=50, most=0)), Run(rows=side("a") + side("b"))
+    evidence = Evidence(list(map(Case, ids)), metrics, [Variant("a"), Variant("b")], head, base)
+    found = judge(evidence, Gate()).findings
+    assert (len(found), found[0].drop.words) == (2 - shared, "`most` for `b` fell from 1.000 to 0.833")
+    assert found[0].message.startswith(found[0].drop.words)
+
+
 def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed():
     def side(**values):
         return Run(rows=[row for label, value in values.items() for row in run([value], label).rows])
@@ -158,7 +175,7 @@ def test_variants_with_one_cause_share_a_finding_and_others_are_new_or_removed()
     result = judge(evidence, Gate())
     assert [cell.status for cell in result.cells] == ["regressed", "regressed", "new", "removed"]
     assert [finding.message for finding in result.findings] == [
-        "`m` for `a` fell from 1.000 to 0.000. The tolerance is 0.01. The same cases got worse for `b`."
+        "`m` for `a` fell from 1.000 to 0.000. The tolerance is 0.01. `b` got worse as well."
     ]
     only_c = Rule(variant={"mode": "c"}, min=1, tolerance=0)
     assert judge(evidence, Gate([only_c])).verdict == "pass"

@@ -6,6 +6,7 @@ import pytest
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import OverBudget
 from evalbot.llm.spec import ModelSpec
+from evalbot.llm.usage import read_tokens
 from evalbot.records import Usage
 from tests.llm.support import OPENAI, ask_all, gateway, in_turn, question
 from tests.support.fake_model import Said, fault
@@ -116,3 +117,12 @@ def test_room_for_a_targets_own_calls(tmp_path):
         gate.reported({"usage": {"usd": 0.1}})
     with pytest.raises(OverBudget, match=r"\$0.30 is spent"):
         gate.room(each)
+
+
+def test_a_server_that_reports_only_zeros_has_not_counted():
+    zeros = {"prompt_tokens": 0, "completion_tokens": 0}
+    assert [bool(read_tokens(usage)) for usage in (zeros, zeros | {"cost": 0}, {"prompt_tokens": 1})] == [
+        False,
+        True,
+        True,
+    ]

@@ -86,8 +86,10 @@ def test_run_lists_the_cases_that_did_not_pass_and_does_not_say_passed(project):
 
 
 def test_failed_runs_what_is_left_in_every_suite_until_nothing_is(project):
-    project.commit(qa(app(1, 2, 9)) | {CASES: SORTED} | OTHER).evalbot("run")
-    assert ran(project.evalbot("run", "--failed", "--category", "b")) == ["c2"]
+    project.commit(qa(app(1, 2, 9)) | {CASES: SORTED} | OTHER)
+    project.evalbot("run")
+    some = project.evalbot("run", "--failed", "--category", "b")
+    assert (ran(some), "Check the scorer" in some.stdout) == (["c2"], False)
     assert ran(project.evalbot("run", "other", "--failed")) == ["x"]
     project.write({"app.py": app(2)})
     assert ran(project.evalbot("compare", "--failed")) == ["x", "c1", "c2"]
