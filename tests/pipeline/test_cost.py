@@ -48,7 +48,7 @@ def test_an_unknown_price_is_not_zero_until_the_suite_gives_one(project, judge):
     project.write(qa(more="judge: {model: homemade}", scorers="[relevance]"))
     outcome = project.evalbot("run", **judge.env)
     assert (outcome.suite["spent"]["usd"], "cost unknown" in outcome.comment) == (None, True)
-    priced = project.evalbot("run", "--set", "prices.homemade={input: 1000, output: 0}", **judge.env)
+    priced = project.evalbot("run", "--no-cache", "--set", "prices.homemade={input: 1000, output: 0}", **judge.env)
     assert "$0.40" in priced.stdout
 
 

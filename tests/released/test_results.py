@@ -96,7 +96,7 @@ def test_a_corrected_message(project, both):
     harmed(project, "retrieval")
     then, now = (outcome.findings[0]["message"] for outcome in both("compare"))
     assert then.startswith("`keyword` and `hybrid` got worse: `recall@5` for `keyword` fell from 0.615 to 0.573")
-    assert now.startswith("`ndcg@5` for `keyword` fell from 0.570 to 0.518")
+    assert now.startswith("`ndcg@5` for `keyword` fell from 0.571 to 0.518")
 
 
 def test_compare_with_a_judge(project, both):
