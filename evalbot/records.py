@@ -424,6 +424,9 @@ class SuiteResult:
     changed_answers: ChangedAnswers | None = None
     partial: bool = False
     """A tier or a filter left out some of its cases or scorers."""
+    added_cases: list[str] = field(default_factory=list)
+    """Those that the base's suite lacks. The base's code answers them too."""
+    removed_cases: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

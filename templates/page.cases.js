@@ -1,131 +1,134 @@
-// The list of cases: its filters, its pages, and one case in full.
+// The list of cases: its filters, its order and its pages.
 
 const PAGE_SIZE = 50;
-const STATUSES = ["errored", "worse", "flagged", "better", "new", "removed", "same", "scored"];
-const FILTERS = { status: "All statuses", category: "All categories", variant: "All variants" };
+const LONG_ID = 120;
 const EPSILON = 1e-9;
+const STATUSES = ["errored", "worse", "flagged", "better", "new", "removed", "same", "scored"];
+const FACETS = { status: "All statuses", category: "All categories", variant: "All variants" };
+const CONTROLS = ["search", "only", ...Object.keys(FACETS), "sort"];
 
-const view = { suite: null, all: [], matching: [], page: 0, only: null };
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const ORDERS = {
+  "": (a, b) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status) || a.merit - b.merit,
+  best: (a, b) => (a.status === "errored") - (b.status === "errored") || b.merit - a.merit,
+  id: (a, b) => byName(a.subject.id, b.subject.id),
+};
 
-function showCases(suite, fields) {
+const listing = { suite: null, signs: null, all: [], groups: new Map(), matching: [], page: 0 };
+
+function readCases(suite) {
   const signs = new Map(suite.metrics.map((metric) => [metric.name, metric.sign]));
-  const all = suite.answers.map((values) => {
-    const answer = {};
-    fields.forEach((field, at) => (answer[field] = values[at]));
-    // Within a status the worst come first: by their deltas, or with no base by their scores.
-    answer.merit = 0;
-    for (const [metric, head] of Object.entries(answer.head_scores)) {
-      answer.merit += (signs.get(metric) ?? 1) * (head - (scoreOf(answer.base_scores, metric) ?? 0));
-    }
-    return answer;
+  const cases = suite.cases.map(([id, category, tags, given]) => ({ id, category, tags, given }));
+  const all = suite.answers.map(([at, variant, repeat, status, remark, lead, differences, errors, scored]) => {
+    const scores = scored.map(([metric, base, head, base_reason, head_reason]) => ({ metric, base, head, base_reason, head_reason }));
+    // Its deltas, or with no base its scores.
+    let merit = 0;
+    for (const { metric, base, head } of scores) if (head !== null) merit += (signs.get(metric) ?? 1) * (head - (base ?? 0));
+    const subject = cases[at];
+    return { subject, category: subject.category, variant, repeat, status, remark, lead, differences, errors, scores, merit };
   });
-  all.sort((a, b) => STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status) || a.merit - b.merit);
-  Object.assign(view, { suite, signs, all });
-
-  for (const [field, any] of Object.entries(FILTERS)) {
-    const counts = new Map();
-    for (const { [field]: value } of all) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
-    const values = field === "status" ? [...counts.keys()] : [...counts.keys()].sort();
-    const options = values.map((value) => new Option(`${visible(value)} (${counts.get(value).toLocaleString("en")})`, value));
-    fill(byId(field), new Option(any, ""), options).hidden = !options.length;
+  // A group has one row for each of its keys: the worst that the other filters leave.
+  const group = (name, keys, keyOf) => ({ name, keys: new Set(keys), keyOf });
+  const groups = new Map([
+    ...suite.findings.map(({ cases }, at) => [`${at + 1}`, group(`Cases of finding ${at + 1}`, cases, (a) => a.subject.id)]),
+    ["changed", group("Changed answers, same scores", suite.changed.map((key) => key.join("\n")), (a) => [a.subject.id, a.variant].join("\n"))],
+  ]);
+  for (const [value, each] of groups) {
+    each.size = within(each, all).length;
+    if (!each.size) groups.delete(value);
   }
+  Object.assign(listing, { suite, signs, groups, all: all.sort(ORDERS[""]) });
   byId("cases").hidden = !all.length;
-  reset();
 }
 
-// Clears the filters. `only` is a list of ids, such as a finding's.
-function reset(only) {
-  for (const id of ["search", ...Object.keys(FILTERS)]) byId(id).value = "";
-  view.only = only ? new Set(only) : null;
-  filter();
+function within(group, answers) {
+  if (!group) return answers;
+  const left = new Set(group.keys);
+  return answers.filter((answer) => left.delete(group.keyOf(answer)));
 }
 
-function filter() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const chosen = Object.keys(FILTERS).map((field) => [field, byId(field).value]).filter(([, value]) => value);
-  view.matching = view.all.filter((answer) =>
-    (!view.only || view.only.has(answer.case)) &&
-    chosen.every(([field, value]) => answer[field] === value) &&
-    words.every((word) => searchText(answer).includes(word)));
-  turnTo(0);
+const chosen = () => Object.fromEntries(CONTROLS.map((id) => [id, byId(id).value]));
+
+// Sets the controls and the list. What `wanted` leaves out, or names though the suite lacks it, is cleared.
+function showCases(wanted = {}, page = 0, open = []) {
+  const { all, groups } = listing, group = groups.get(wanted.only), search = wanted.search ?? "";
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = all.filter((answer) => words.every((word) => (answer.text ??= searchText(answer)).includes(word)));
+  const facets = Object.keys(FACETS).filter((field) => wanted[field] && all.some((answer) => answer[field] === wanted[field]));
+  const passing = (but) => found.filter((answer) => facets.every((field) => field === but || answer[field] === wanted[field]));
+
+  // An option's count is the number of rows that choosing it gives.
+  for (const [field, any] of Object.entries(FACETS)) {
+    const byValue = new Map(all.map((answer) => [answer[field], []]));
+    for (const answer of passing(field)) byValue.get(answer[field]).push(answer);
+    const values = [...byValue.keys()].filter(Boolean);
+    if (field !== "status") values.sort(byName);
+    offer(field, any, values.map((value) => [value, value, within(group, byValue.get(value)).length]), wanted[field]);
+  }
+  const left = passing();
+  offer("only", "All cases", [...groups].map(([value, each]) => [value, each.name, within(each, left).length]), wanted.only);
+  if (byId("search").value !== search) byId("search").value = search;
+  byId("sort").value = Object.hasOwn(ORDERS, wanted.sort) ? wanted.sort : "";
+  listing.matching = [...within(group, left)].sort(ORDERS[byId("sort").value]);
+  turnTo(page, open);
 }
 
-function searchText(a) {
-  return (a.text ??= [
-    a.case, a.category, a.variant, ...a.tags, a.input, a.expected, a.base_output, a.head_output, a.base_error,
-    a.head_error, a.base_context, a.head_context, ...Object.values(a.base_notes ?? {}), ...Object.values(a.head_notes ?? {}),
-  ].join("\n").toLowerCase());
+function offer(id, any, choices, wanted) {
+  const options = choices.map(([value, name, count]) =>
+    new Option(`${visible(name)} (${count.toLocaleString("en")})`, value, false, value === wanted));
+  const menu = fill(byId(id), new Option(any, ""), options);
+  menu.hidden = !options.length;
+  menu.classList.toggle("active", menu.value !== "");
 }
 
-function turnTo(page) {
-  const total = view.matching.length, from = page * PAGE_SIZE, to = Math.min(from + PAGE_SIZE, total);
-  if (page < 0 || (page > 0 && from >= total)) return;
-  view.page = page;
-  fill(byId("list"), view.matching.slice(from, to).map((answer) => folded("case", caseLine(answer), () => caseDetail(answer))));
+function turnTo(wanted, open = []) {
+  const total = listing.matching.length;
+  listing.page = Math.max(Math.min(wanted, Math.ceil(total / PAGE_SIZE) - 1), 0);
+  const from = listing.page * PAGE_SIZE, to = Math.min(from + PAGE_SIZE, total);
+  fill(byId("list"), listing.matching.slice(from, to).map((answer) => {
+    const key = JSON.stringify([answer.subject.id, answer.variant, answer.repeat]);
+    return Object.assign(folded("case", caseLine(answer), () => caseView(answer), open.includes(key)), { key });
+  }));
   const [first, last, all] = [from + 1, to, total].map((count) => count.toLocaleString("en"));
-  fill(byId("count"), total ? `${first} to ${last} of ${all}` : "No case matches", view.only && ", in one finding");
+  fill(byId("count"), total ? `${first} to ${last} of ${all}` : "No case matches");
   // Not `disabled`, which would drop the keyboard's place.
-  byId("previous").setAttribute("aria-disabled", page === 0);
+  byId("previous").setAttribute("aria-disabled", from === 0);
   byId("next").setAttribute("aria-disabled", to === total);
 }
 
-const scoreOf = (scores, metric) => (scores && Object.hasOwn(scores, metric) ? scores[metric] : null);
 const rounded = (value) => (value === null ? "" : value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(3));
 
-function scoresOf(answer) {
-  const names = Object.keys({ ...answer.head_scores, ...answer.base_scores, ...answer.head_notes, ...answer.base_notes });
-  return names.map((metric) => {
-    const base = scoreOf(answer.base_scores, metric), head = scoreOf(answer.head_scores, metric);
-    const gain = base === null || head === null ? 0 : (head - base) * (view.signs.get(metric) ?? 1);
-    return { metric, base, head, move: gain > EPSILON ? "better" : gain < -EPSILON ? "worse" : "" };
-  });
+function moveOf({ metric, base, head }) {
+  const gain = base === null || head === null ? 0 : (head - base) * (listing.signs.get(metric) ?? 1);
+  return gain > EPSILON ? "better" : gain < -EPSILON ? "worse" : "";
 }
 
 function caseLine(answer) {
-  const scores = scoresOf(answer), moved = scores.filter((score) => score.move);
-  const shown = (moved.length ? moved : scores.filter((score) => score.head !== null)).slice(0, moved.length ? 1 : 2);
-  const where = [answer.variant, answer.category, answer.repeat > 0 && `repeat ${answer.repeat + 1}`].filter(Boolean);
+  const { id, given } = answer.subject;
+  const where = [answer.variant, listing.suite.repeated && `repeat ${answer.repeat + 1}`, answer.category].filter(Boolean);
   return [
     element("span", "", badge(answer.status)),
-    element("span", "", element("b", "", answer.case), element("span", "muted", where.map((part) => ` · ${part}`))),
-    element("span", "", answer.input?.slice(0, 200)),
-    element("span", "moves muted", shown.map(({ metric, base, head, move }) =>
-      element("span", "", `${metric} `, move ? element("span", `toned ${move}`, `${rounded(base)} → ${rounded(head)}`) : rounded(head))),
-      moved.length > 1 && ` and ${moved.length - 1} more`),
+    element("span", "name",
+      foreign("b", "", id.length > LONG_ID ? `${id.slice(0, LONG_ID / 2)}…${id.slice(-LONG_ID / 2)}` : id),
+      element("small", "muted", where.map((part, at) => [at > 0 && " · ", element("bdi", "", part)]))),
+    foreign("span", "asked", given.find(([label]) => label === "input")?.[1].slice(0, 200)),
+    element("span", "moves muted", movesOf(answer)),
   ];
 }
 
-function caseDetail(answer) {
-  const block = (label, content) => content !== null && element("div", "", element("h3", "", label), element("pre", "", content));
-  const sides = (...blocks) => blocks.some(Boolean) && element("div", "sides", blocks);
-  const both = (noun, before, after) => {
-    const texts = [before, after].map(indented);
-    const [base, head] = texts.includes(null) ? texts : wordDiff(...texts);
-    const same = before === after ? ", the same" : "";
-    return sides(block(`Base ${noun}`, base), block(`Head ${noun}${same}`, head));
-  };
-  return element("div", "detail",
-    sides(block("Input", indented(answer.input)), block("Expected", indented(answer.expected))),
-    both("output", answer.base_output, answer.head_output),
-    view.suite.blessed && element("p", "muted", "The baseline keeps scores, but no outputs."),
-    sides(block("Base error", answer.base_error), block("Head error", answer.head_error)),
-    both("context", answer.base_context, answer.head_context),
-    table(scoresOf(answer), [
-      ["Metric", "", (score) => score.metric],
-      ["Base", "number", (score) => rounded(score.base)],
-      ["Head", "number", ({ head, move }) => head !== null && element("span", move && `toned ${move}`, rounded(head))],
-      ["Reason on the base", "why muted", (score) => scoreOf(answer.base_notes, score.metric)],
-      ["Reason on the head", "why", (score) => scoreOf(answer.head_notes, score.metric)],
-    ]),
-    element("p", "muted", "Case ", element("code", "", answer.case), answer.tags.map((tag) => ` · ${tag}`)));
-}
-
-// Compact JSON, laid out on lines. A text that would not come back the same, as with a 64-bit number, stays as it is.
-function indented(text) {
-  try {
-    const value = JSON.parse(text);
-    return value && typeof value === "object" && JSON.stringify(value) === text ? JSON.stringify(value, null, 2) : text;
-  } catch {
-    return text;
+// `lead` is the score that gave the case its status, as means over the repeats. Then comes this answer's own.
+function movesOf({ lead, scores }) {
+  const arrow = (score) => element("span", `toned ${moveOf(score)}`, `${rounded(score.base)} → ${rounded(score.head)}`);
+  const moved = scores.filter(moveOf);
+  if (!lead) {
+    const shown = moved.length ? moved.slice(0, 1) : scores.filter((score) => score.head !== null).slice(0, 2);
+    return shown.map((score) => element("span", "", `${score.metric} `, moveOf(score) ? arrow(score) : rounded(score.head)));
   }
+  const [metric, base, head] = lead, own = scores.find((score) => score.metric === metric);
+  const others = ["worse", "better"].map((move) => {
+    const count = moved.filter((score) => score !== own && moveOf(score) === move).length;
+    return count > 0 && `${counted(count, "other")} ${move}`;
+  });
+  const besides = [listing.suite.repeated && own && own.head !== null && `this repeat ${rounded(own.head)}`, ...others];
+  return [element("span", "", `${metric} `, arrow({ metric, base, head })), element("small", "", besides.filter(Boolean).join(" · "))];
 }

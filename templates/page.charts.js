@@ -21,16 +21,16 @@ function scoreTable(suite, cells) {
     reach.set(scale(cell), Math.max(reach.get(scale(cell)) ?? 0, ...ends));
   }
   return table(cells, [
+    ["Status", "", (cell) => badge(cell.status)],
     ["Category", "", (cell) => cell.category],
     ["Metric", "", (cell) => element("b", "", cell.metric)],
     ["Variant", "", (cell) => cell.variant],
     ["Cases", "number muted wide", (cell) => cell.words.n],
     ["Base", "number wide", (cell) => suite.compared && cell.words.base],
-    ["Head", "number", (cell) => cell.words.head],
+    ["Head", "number", (cell) => [cell.words.head, cell.compared_head && element("small", "muted", `${cell.compared_head} where compared`)]],
     ["Delta", "number", (cell) => cell.words.delta && element("span", `toned ${cell.status}`, cell.words.delta)],
-    ["", "plot", (cell) => cell.delta !== null && deltaPlot(cell, reach.get(scale(cell)) || 1)],
-    ["Interval", "number muted", (cell) => cell.words.interval],
-    ["Status", "", (cell) => badge(cell.status)],
+    ["", "plot wide", (cell) => cell.delta !== null && deltaPlot(cell, reach.get(scale(cell)) || 1)],
+    ["Interval", "number muted wide", (cell) => cell.words.interval],
   ]);
 }
 

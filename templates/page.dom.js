@@ -22,6 +22,9 @@ function element(tag, className, ...children) {
   return fill(made, children);
 }
 
+// For a user's or a model's text, which may run from right to left.
+const foreign = (tag, className, ...children) => Object.assign(element(tag, className, children), { dir: "auto" });
+
 function shape(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -45,8 +48,9 @@ function table(items, columns) {
 }
 
 // Its content is built when it is first opened.
-function folded(className, summary, content) {
+function folded(className, summary, content, open = false) {
   const made = element("details", className, element("summary", "", summary));
-  made.addEventListener("toggle", () => made.append(content()), { once: true });
-  return made;
+  if (open) made.append(content());
+  else made.addEventListener("toggle", () => made.append(content()), { once: true });
+  return Object.assign(made, { open });
 }

@@ -68,6 +68,8 @@ def conclude(
         trade=own.trade,
         changed_answers=changed,
         partial=suite.whole is not None,
+        added_cases=[case for difference in differences for case in difference.added],
+        removed_cases=[case for difference in differences for case in difference.removed],
     )
 
 

@@ -12,60 +12,49 @@ CHARS = 16_000
 
 State = Literal["errored", "worse", "flagged", "better", "new", "removed", "same", "scored"]
 
-_ABSENT = Row("")
-
 
 class Shown(NamedTuple):
-    """Its texts are not escaped. The page reads the fields by position."""
-
-    case: str
-    category: str | None
+    case: Case
     variant: str | None
     repeat: int
     status: State
     """That of the case in this variant, over all repeats; only `errored` is the answer's own."""
-    tags: tuple[str, ...]
-    input: str | None
-    expected: str | None
-    base_output: str | None
-    head_output: str | None
-    base_error: str | None
-    head_error: str | None
-    base_scores: dict[str, float]
-    head_scores: dict[str, float]
-    base_notes: dict[str, str] | None
-    head_notes: dict[str, str] | None
-    base_context: str | None
-    head_context: str | None
+    base: Row | None
+    head: Row | None
 
 
 def answers(suite: SuiteResult) -> list[Shown]:
     """In the order of the head's rows, then those that only the base has."""
-    cases = {case.id: case for case in suite.cases}
+    cases, added = {case.id: case for case in suite.cases}, set(suite.added_cases)
     moved = {(change.case, change.variant): _state(change) for change in suite.changes}
-    before = {(row.case, row.variant, row.repeat): row for row in suite.base.rows} if suite.base else {}
-    unmoved: State = "new" if suite.base else "scored"
+    scored = {(r.case, r.variant) for r in suite.base.rows if r.scores or r.error is None} if suite.base else set()
 
-    def answer(row: Row, status: State, base: Row, head: Row) -> Shown:
-        case = cases.get(row.case) or Case(row.case)
-        return Shown(
-            row.case, case.category, row.variant, row.repeat, status, case.tags,
-            _text(case.input), _text(case.expected), _text(base.output), _text(head.output),
-            base.error and _text(base.error), head.error and _text(head.error), base.scores, head.scores,
-            base.notes, head.notes, _text(base.context), _text(head.context),
-        )  # fmt: skip
+    def status(row: Row) -> State:
+        state = moved.get(key := (row.case, row.variant))
+        if row.error is not None:
+            return "errored"
+        if state and (state != "better" or row.case not in added):
+            return state
+        return "scored" if not suite.base else "same" if key in scored and row.case not in added else "new"
 
-    found, asked = [], set()
-    for row in suite.head.rows:
-        asked.add(key := (row.case, row.variant))
-        # A baseline has one row a case, however many repeats there are.
-        base = before.get((row.case, row.variant, row.repeat)) or before.get((*key, 0))
-        status = "errored" if row.error is not None else moved.get(key) or ("same" if base else unmoved)
-        found.append(answer(row, status, base or _ABSENT, row))
-    return found + [answer(row, "removed", row, _ABSENT) for key, row in before.items() if key[:2] not in asked]
+    found = [
+        Shown(
+            cases.get(row.case) or Case(row.case),
+            row.variant,
+            row.repeat,
+            status(head) if head else "removed",
+            base,
+            head,
+        )
+        for row, base, head in _paired(suite)
+    ]
+    listed = {answer.case.id for answer in found}
+    return found + [
+        Shown(Case(case), None, 0, "removed", None, None) for case in suite.removed_cases if case not in listed
+    ]
 
 
-def paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:
+def _paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:
     """The head's rows, then those that only the base has. Each comes with the base's and the head's."""
     before = {(row.case, row.variant, row.repeat): row for row in suite.base.rows} if suite.base else {}
     for row in suite.head.rows:
@@ -87,13 +76,6 @@ def _state(change: Change) -> State:
     if any(None not in (a, b) and abs((a or 0) - (b or 0)) > EPSILON for a, b in change.scores.values()):
         return "worse" if change.worse else "better"
     return "flagged"
-
-
-def _text(value: Any) -> str | None:
-    if value is None:
-        return None
-    text = value if isinstance(value, str) else as_json(value).decode()
-    return text if len(text) <= CHARS else text[: CHARS - 1] + "…"
 
 
 def _encodable(value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalbot.errors import Invalid, suggest
 from evalbot.records import Case, Result, Row, SuiteResult
-from evalbot.report.answers import paired
+from evalbot.report.answers import answers
 from evalbot.report.escape import line, log
 from evalbot.report.fixed_width import Entry, answered, given, laid_out
 from evalbot.report.numbers import apart, duration, score
@@ -29,12 +29,12 @@ def _lines(suite: SuiteResult, case: Case) -> Iterator[str]:
     if case.id in suite.flaky:
         entries.append(Entry("flaky", "Its scores vary on one side."))
     yield laid_out(entries, wrapped=False)
-    pairs = [(row, base, head) for row, base, head in paired(suite) if row.case == case.id]
-    repeated, blessed = any(row.repeat for row, _, _ in pairs), bool(suite.base and suite.base.blessed)
-    for row, base, head in pairs:
+    own = [answer for answer in answers(suite) if answer.case.id == case.id]
+    repeated, blessed = any(answer.repeat for answer in own), bool(suite.base and suite.base.blessed)
+    for _, variant, repeat, _, base, head in own:
         sides = [("baseline" if blessed else "base", base), ("head", head)]
-        timed = [side + (f" {duration(own.seconds)}" if own.seconds else "") for side, own in sides if own]
-        yield from ("", line(" · ".join(filter(None, [row.variant, f"repeat {row.repeat + 1}" * repeated, *timed]))))
+        timed = [side + (f" {duration(row.seconds)}" if row.seconds else "") for side, row in sides if row]
+        yield from ("", line(" · ".join(filter(None, [variant, f"repeat {repeat + 1}" * repeated, *timed]))))
         shown = view(case, base, head, blessed=blessed)
         folded, whole = (list(answered(shown, None, unfold=unfold)) for unfold in (False, True))
         yield laid_out([*folded, *_scores(shown, head)], wrapped=False)

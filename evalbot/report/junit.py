@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from html import escape
 
-from evalbot.records import SuiteResult
+from evalbot.records import Row, SuiteResult
 from evalbot.report import summary
-from evalbot.report.answers import Shown
-from evalbot.report.escape import line, visible
+from evalbot.report.answers import CHARS, Shown
+from evalbot.report.escape import clip, line, visible
 from evalbot.report.numbers import apart
 
 _Test = tuple[str, str, str]
@@ -47,26 +47,25 @@ def _cases(suite: SuiteResult, answers: list[Shown]) -> list[_Test]:
     blamed = {case for finding in suite.findings if stops and finding.counts for case in finding.cases}
     tests = []
     for answer in answers:
-        name = answer.case if answer.variant is None else f"{answer.case} [{answer.variant}]"
+        case, head = answer.case.id, answer.head
+        name = case if answer.variant is None else f"{case} [{answer.variant}]"
         if answer.repeat:
             name += f" (repeat {answer.repeat + 1})"
         tag = text = ""
-        if answer.status == "errored":
-            tag, text = "error" if answer.case in blamed else "skipped", answer.head_error or ""
-        elif answer.status == "removed":
+        if head is None:
             tag, text = "skipped", "Only the base has this case."
-        elif answer.case in blamed and answer.status in ("worse", "flagged"):
-            tag, text = "failure", _why(answer)
+        elif head.error is not None:
+            tag, text = "error" if case in blamed else "skipped", clip(head.error, CHARS)
+        elif case in blamed and answer.status in ("worse", "flagged"):
+            tag, text = "failure", _why(answer.base, head)
         tests.append((name, tag, text))
     return tests
 
 
-def _why(answer: Shown) -> str:
-    scores = [
-        f"{metric} {' → '.join(apart(answer.base_scores.get(metric), head, metric))}"
-        for metric, head in answer.head_scores.items()
-    ]
-    notes = [f"{metric}: {note}" for metric, note in (answer.head_notes or {}).items()]
+def _why(base: Row | None, head: Row) -> str:
+    before = base.scores if base else {}
+    scores = [f"{metric} {' → '.join(apart(before.get(metric), now, metric))}" for metric, now in head.scores.items()]
+    notes = [f"{metric}: {note}" for metric, note in (head.notes or {}).items()]
     return "\n".join([", ".join(scores), *notes])
 
 

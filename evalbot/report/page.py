@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
-from evalbot.records import Cell, Result, SuiteResult
-from evalbot.report import numbers, summary, trend
+from evalbot.records import EPSILON, Cell, Result, SuiteResult
+from evalbot.report import blame, numbers, summary, trend
 from evalbot.report.answers import Shown, as_json
+from evalbot.report.page_cases import listed
 from evalbot.report.values import ending
 from evalbot.store.history import Entry
 from evalbot.templating import shipped
 
-_SCRIPTS = ("page.dom.js", "page.diff.js", "page.charts.js", "page.cases.js", "page.js")
+_SCRIPTS = ("page.dom.js", "page.charts.js", "page.view.js", "page.cases.js", "page.js")
 _DETAIL = 4_000
 
 
@@ -25,7 +26,6 @@ def page(
         "verdict": summary.overall(result),
         "title": summary.title(suites[0][0]) if len(suites) == 1 else summary.tally(result),
         "command": result.command,
-        "fields": Shown._fields,
         "suites": [_suite(suite, answers, histories.get(suite.name, ())) for suite, answers in suites],
     }
     style, script = _read("page.css"), b"\n".join(map(_read, _SCRIPTS))
@@ -51,6 +51,7 @@ def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -
                 "message": summary.reason(finding),
                 "acceptance": summary.acceptance(finding),
                 "cases": finding.cases,
+                "causes": [(said.sentence, said.diff) for said in blame.causes(finding)],
                 "detail": finding.detail and ending(finding.detail, _DETAIL),
             }
             for finding in summary.reasons(suite)
@@ -82,8 +83,9 @@ def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -
             if len(points) > 1
         ],
         "compared": suite.base is not None,
-        "blessed": bool(suite.base and suite.base.blessed),
-        "answers": answers,
+        "changed": suite.changed_answers.answers if suite.changed_answers else [],
+        "repeated": any(answer.repeat for answer in answers),
+        **listed(suite, answers),
     }
 
 
@@ -97,8 +99,21 @@ def _cell(cell: Cell) -> dict[str, Any]:
         "status": cell.status,
         "delta": cell.delta,
         "interval": cell.interval,
+        "compared_head": _compared_head(cell),
         "words": {"n": f"{cell.n:,}", "base": base, "head": head, "delta": change, "interval": numbers.interval(cell)},
     }
+
+
+def _compared_head(cell: Cell) -> str | None:
+    """The head's mean over the cases of the delta, where its own covers others too."""
+    if (
+        cell.base is None
+        or cell.head is None
+        or cell.delta is None
+        or abs(cell.head - cell.base - cell.delta) <= EPSILON
+    ):
+        return None
+    return numbers.score(cell.base + cell.delta, metric=cell.metric)
 
 
 def _read(name: str) -> bytes:

@@ -1,12 +1,14 @@
 """`results.csv`: one line an answer, with both sides. Built by column, which is much quicker than `csv.writer`."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
-from evalbot.records import SuiteResult
+from evalbot.records import Row, SuiteResult
 from evalbot.report.answers import CHARS, Shown, as_json
 from evalbot.report.escape import clip
 
 _FORMULA_STARTS = frozenset("=+-@\uff1d\uff0b\uff0d\uff20")  # Excel takes the full-width forms too
+_ABSENT = Row("")
 _SIDES = ("base", "head")
 _NAMES = ("case", "category", "variant", "status")
 _TEXTS = ("input", "expected", "base_output", "head_output", "base_error", "head_error")
@@ -20,18 +22,26 @@ def spreadsheet(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> bytes:
     for suite, answers in suites:
         if not answers:
             continue
-        field = dict(zip(Shown._fields, zip(*answers, strict=True), strict=True))
+        cases, variants, repeats, statuses, *both = zip(*answers, strict=True)
+        rows = {side: [row or _ABSENT for row in own] for side, own in zip(_SIDES, both, strict=True)}
         columns = [
             _texts([suite.name]) * len(answers),
-            *(_texts(field[name]) for name in _NAMES),
-            _numbers(field["repeat"]),
-            *(_numbers([each.get(metric) for each in field[f"{side}_scores"]]) for side, metric in scores),
-            *(_texts(field[name]) for name in _TEXTS),
-            *(_texts([notes and _notes(notes) for notes in field[name]]) for name in _NOTES),
+            *map(_texts, ([case.id for case in cases], [case.category for case in cases], variants, statuses)),
+            _numbers(repeats),
+            *(_numbers([row.scores.get(metric) for row in rows[side]]) for side, metric in scores),
+            _texts(_text(case.input) for case in cases),
+            _texts(_text(case.expected) for case in cases),
+            *(_texts(_text(row.output) for row in own) for own in rows.values()),
+            *(_texts(_text(row.error) for row in own) for own in rows.values()),
+            *(_texts(_notes(row.notes) if row.notes else None for row in own) for own in rows.values()),
         ]
         lines += map(",".join, zip(*columns, strict=True))
     text = "\r\n".join([*lines, ""]).replace("\0", "\\x00")
     return text.encode("utf-8-sig", errors="replace")  # without the mark, Excel assumes the system's code page
+
+
+def _text(value: Any) -> str | None:
+    return None if value is None else clip(value if isinstance(value, str) else as_json(value).decode(), CHARS)
 
 
 def _texts(column: Iterable[str | None]) -> list[str]:

@@ -19,6 +19,9 @@ class Difference(NamedTuple):
     sentence: str
     weakens: bool = True
     """It could hide what the base's yardstick would find."""
+    added: Sequence[str] = ()
+    removed: Sequence[str] = ()
+    """With `added`, the ids of cases."""
 
 
 class Edits(NamedTuple):
@@ -70,7 +73,8 @@ def _cases(base: Sequence[Case], head: Sequence[Case]) -> Iterator[Difference]:
     for verb, ids in (changed | {"adds": list(new)}).items():
         if ids:
             sentence = f"It {verb} {counted(len(ids), 'case')}: {listing(ids, _NAMED)}."
-            yield Difference(sentence, weakens=verb != "puts `must_pass` on")
+            added, removed = (ids if verb == each else () for each in ("adds", "removes"))
+            yield Difference(sentence, verb != "puts `must_pass` on", added, removed)
 
 
 def _verbs(old: Case, new: Case | None) -> Iterator[str]:

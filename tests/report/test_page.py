@@ -1,15 +1,23 @@
+"""With PAGE_SCREENSHOTS set to a folder, each test leaves a picture of its page there."""
+
+import json
+import os
 import random
+import re
+from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
-from evalbot.records import Case, Result, Row, Run
+from evalbot.records import Blame, Case, Cause, Change, ChangedAnswers, Culprit, Metric, Result, Row, Run
 from evalbot.report import folder
 from evalbot.report.answers import answers
 from evalbot.report.page import page
 from evalbot.store import history
 from tests.support.browser import Browser
 from tests.support.hostile import hostile
-from tests.support.results import errored, everywhere, failed, never_ran, passed, result
+from tests.support.results import cell, errored, everywhere, failed, never_ran, passed, result
+from tests.support.suites import SUITE
 
 IDS = ".case > summary b"
 
@@ -22,13 +30,16 @@ def chromium(tmp_path_factory):
 
 
 @pytest.fixture
-def show(chromium, tmp_path):
+def show(chromium, tmp_path, request):
     def opened(shown, **screen):
         (tmp_path / "report.html").write_bytes(page(shown, [(each, answers(each)) for each in shown.suites], {}))
         chromium.open(tmp_path / "report.html", **screen)
         return chromium
 
     yield opened
+    if pictures := os.environ.get("PAGE_SCREENSHOTS"):
+        chromium.value("(document.querySelector('.case[open]') ?? document.body).scrollIntoView()")
+        chromium.screenshot(Path(pictures, re.sub(r"\W+", "_", request.node.name)[:80] + ".png"))
     assert not chromium.seen("Runtime.exceptionThrown", "Log.entryAdded")
     assert len(chromium.seen("Network.requestWillBeSent")) == 1
 
@@ -36,6 +47,36 @@ def show(chromium, tmp_path):
 def choose(browser, name, value):
     menu = f"document.getElementById('{name}')"
     browser.value(f"{menu}.value = '{value}'; {menu}.dispatchEvent(new Event('input'))")
+
+
+def one_case(base, head, **case):
+    sides = {side: Run(rows=[Row("q1", output=output)]) for side, output in (("base", base), ("head", head))}
+    return result(passed(cases=[Case("q1", "What is the policy?", **case)], cells=[], **sides))
+
+
+def opened(browser):
+    browser.click(".case > summary")
+    browser.texts(".detail")
+    return browser
+
+
+def marks(browser):
+    return browser.texts("del"), browser.texts("ins")
+
+
+def in_view(browser, selector):
+    boxes = f"[...document.querySelectorAll('{selector}')].map(each => each.getBoundingClientRect())"
+    inside = "box.width > 0 && box.left >= 0 && box.right <= innerWidth && box.top >= 0 && box.bottom <= innerHeight"
+    found = browser.value(f"{boxes}.map(box => {inside})")
+    return found and all(found)
+
+
+def menu(browser, name):
+    return browser.texts(f"#{name} option")[1:]
+
+
+def read(outcome):
+    return TypeAdapter(Result).validate_python(outcome.result)
 
 
 def test_filters_combine_and_a_finding_shows_its_cases(show):
@@ -48,7 +89,7 @@ def test_filters_combine_and_a_finding_shows_its_cases(show):
     choose(browser, "status", "same")
     assert browser.texts(IDS) == ["q3"]
     browser.click(".finding button")
-    assert browser.texts(IDS) == ["q1", "q2"] * 2
+    assert browser.texts(IDS) == ["q1", "q2"]
     browser.click("#clear")
     assert browser.texts("#count") == ["1 to 12 of 12"]
 
@@ -62,23 +103,21 @@ def test_the_keyboard_searches_and_opens_a_case_with_its_diff_and_reason(show):
     browser.press("/", *"tx-90 ADAPTER")
     assert browser.texts(IDS) == ["q2", "q2"]
     browser.press("ArrowDown", "ArrowDown", "ArrowUp", "Enter")
-    assert (browser.texts("del"), browser.texts("ins")) == (["Yes", "3 "], ["No", "4 "])
+    assert (browser.texts("del"), browser.texts("ins")) == (["Yes", "3"], ["No", "4"])
     assert "Contradicts the catalogue." in browser.texts(".why")
     browser.press("/", *" zebra")
     assert browser.texts("#count") == ["No case matches"]
 
 
-def test_many_cases_come_a_page_at_a_time_and_a_long_diff_is_coarse(show):
+def test_many_cases_come_a_page_at_a_time(show):
     ids = [f"c{n}" for n in range(120)]
-    base, head = (
-        Run(rows=[Row(case, output=f"start {words * 1500}end") for case in ids]) for words in ("a b ", "b c ")
-    )
+    base, head = (Run(rows=[Row(case, output=f"start {word} end") for case in ids]) for word in ("old", "new"))
     browser = show(result(passed(cases=[*map(Case, ids)], base=base, head=head)))
     for _ in range(3):
         browser.click("#next")
     assert browser.texts(IDS) == ids[100:]
     browser.press("Enter")
-    assert browser.texts("ins") == ["b c " * 1500]
+    assert browser.texts("ins") == ["new"]
 
 
 def test_hostile_text_stays_text(show):
@@ -120,3 +159,184 @@ def test_the_charts_show_the_interval_and_the_default_branchs_history(chromium, 
     (tmp_path / "evals/retrieval/history.jsonl").write_text("damaged\n" + history.line(passed()) * 3)
     assert runs() == 3
     assert chromium.value("['x1', 'x2'].map(x => document.querySelector('.range').getAttribute(x))") == ["0%", "75%"]
+
+
+@pytest.mark.parametrize("sentences", [50, 1_000], ids=["2,000 characters", "past the page's limit"])
+def test_a_late_change_in_a_long_answer_is_in_view(show, sentences):
+    start = "".join(f"Clause {n} of the policy still holds true. " for n in range(sentences))
+    browser = opened(show(one_case(start + "Refunds take five days.", start + "Refunds take nine days.")))
+    assert marks(browser) == (["five"], ["nine"])
+    browser.value("document.querySelector('.case').scrollIntoView()")
+    assert in_view(browser, "del, ins")
+    assert "Clause 3 " not in browser.texts(".text")[0]
+
+
+def test_what_is_folded_can_be_searched_and_unfolded(show):
+    start = "A zebra crossed. " + "Nothing else did. " * 50
+    browser = show(one_case(start + "It is the TX-90.", start + "It is the TX-91."))
+    browser.press("/", *"zebra tx-90. tx-91.")
+    opened(browser).click("button.fold")
+    assert browser.texts(".text")[0].startswith(start)
+
+
+def test_a_ranking_shows_the_anchor_and_each_sides_rank(show, project):
+    project.start_from_example("retrieval").git("apply", "harmful-change.patch")
+    browser = show(read(project.evalbot("compare", "--case", "lexical-05")))
+    choose(browser, "variant", "keyword")
+    assert '["Another program has locked a file"]' in opened(browser).texts(".given dd")
+    base, head = browser.texts(".ranking > p")
+    assert base == "Base · Relevant at rank 1."
+    assert re.fullmatch(r"Head · (Relevant at rank [2-9]|Nothing relevant among \d+ items?)\.", head)
+    assert "Another program has locked a file" in browser.texts(".relevant")[0]
+
+
+def test_one_changed_number_in_json_is_one_mark(show):
+    order = {"id": 7, "items": [{"sku": f"s{n}", "price": 19.5 if n == 2 else n} for n in range(6)], "paid": True}
+    text = json.dumps(order)
+    browser = opened(show(one_case(text, text.replace("19.5", "20.0"))))
+    assert marks(browser) == (["19.5"], ["20.0"])
+    assert browser.texts(".label") == ["items[2].price"]
+
+
+def test_a_transcript_opens_on_the_first_turn_that_differs(show):
+    def talk(*last):
+        said = [("user", "Hello"), ("assistant", "How can I help?"), ("user", "Refund order 7.")]
+        messages = [*({"role": role, "content": text} for role, text in said), *last]
+        return {"reply": last[-1]["content"], "messages": messages, "turns": [], "ended": "script"}
+
+    call = {"id": "call_1", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}
+    hasty = talk(
+        {"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "assistant", "content": "Done."}
+    )
+    browser = opened(
+        show(one_case(talk({"role": "assistant", "content": "Are you sure?"}), hasty, extra={"plan": "pro"}))
+    )
+    assert browser.texts(".words") == ["The sides first differ in turn 2."]
+    assert browser.texts(".line .text") == ["Refund order 7.", "Are you sure?", 'refund({"order": 7})', "Done."]
+    assert browser.texts(".given dt") == ["input", "plan"]
+
+
+def test_the_address_gives_the_same_view_again(show):
+    shown = result(passed("other"), failed())
+    browser = show(shown)
+    browser.click("nav button:nth-child(2)")
+    choose(browser, "variant", "hybrid")
+    choose(browser, "sort", "id")
+    browser.press("/", *"what", "ArrowDown", "Enter")
+
+    def state():
+        values = browser.value("[...document.querySelectorAll('input, select')].map(each => each.value)")
+        return values, *map(browser.texts, (IDS, ".case[open] .detail", "[aria-pressed=true]"))
+
+    before = state()
+    assert before[2] and before[0] == ["what", "", "", "", "hybrid", "id"]
+    show(shown, fragment=browser.value("location.hash"))
+    assert state() == before
+
+
+def test_an_address_that_fits_no_view_shows_every_case(show):
+    browser = show(result(failed()), fragment="#suite=x&only=9&status=lost&sort=constructor&page=-4&open=%")
+    assert browser.texts("#count") == ["1 to 12 of 12"]
+
+
+def test_the_cases_can_be_sorted(show):
+    browser = show(result(failed()))
+    choose(browser, "sort", "best")
+    assert browser.texts(".case .badge") == ["same"] * 10 + ["worse"] * 2
+    choose(browser, "sort", "id")
+    assert browser.texts(IDS) == [f"q{n}" for n in range(1, 7) for _ in "ab"]
+
+
+def test_a_worse_case_shows_the_score_that_fell(show):
+    scores = {"brevity": (0.2, 0.9), "correct": (1.0, 0.0)}
+    base, head = (Run(rows=[Row("q1", output="A.", scores={m: s[at] for m, s in scores.items()})]) for at in (0, 1))
+    cells = [cell("improved", 0.9, 0.7, metric="brevity"), cell("regressed", 0.0, -1.0, metric="correct")]
+    changes, metrics = [Change("q1", None, scores, True)], [*map(Metric, scores)]
+    browser = show(result(failed(base=base, head=head, changes=changes, metrics=metrics, cells=cells, findings=[])))
+    assert browser.texts(".moves > *") == ["correct 1.000 → 0.000", "1 other better"]
+
+
+def test_added_and_removed_cases_and_a_crash_on_the_base_are_told_apart(show, project):
+    def files(ids, code):
+        cases = [{"id": name, "input": name, "expected": name.upper()} for name in ids]
+        suite = "target: {python: 'app.py:answer'}\nscorers: [equals]\n"
+        return {SUITE: suite, Path(SUITE).with_name("cases.json"): json.dumps(cases), "app.py": code}
+
+    kept = ["a", "b", "c", "wrong", "crashed"]
+    code = "def answer(text): return {{'wrong': lambda: 'no', {}}}.get(text, text.upper)()"
+    project.commit(files([*kept, "dropped"], code.format("'crashed': lambda: 1 / 0")))
+    project.branch(files([*kept, "added"], code.format("")))
+    browser = show(read(project.evalbot("compare")), height=1100)
+    statuses = dict(zip(browser.texts(IDS), browser.texts(".case .badge"), strict=True))
+    assert statuses == dict.fromkeys(kept, "same") | {"added": "new", "crashed": "new", "dropped": "removed"}
+    assert browser.texts("#scores td.number")[1:4] == ["0.800", "0.8330.800 where compared", "±0.000"]
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "words"),
+    [
+        ("Five days.", None, "The base's output is text, and the head's is null."),
+        ("", "Five days.", "The base's output is empty, and the head's is text."),
+        (None, None, "The output is null on both sides."),
+        ("One\nTwo\n", "One\r\nTwo\r\n", "Only the line ends differ: the base has LF, and the head has CRLF."),
+    ],
+    ids=["null", "empty", "both null", "line ends"],
+)
+def test_what_cannot_be_seen_is_said(show, base, head, words):
+    assert opened(show(one_case(base, head))).texts(".words") == [words]
+
+
+def test_a_long_id_with_variants_and_repeats_gives_rows_that_can_be_told_apart(show):
+    name = "tests/integration/billing/test_refunds.py::TestAnnualPlans::test_a_refund_after_a_downgrade[eu-vat]"
+    keys = [(variant, repeat) for variant in ("small", "large") for repeat in range(4)]
+    run = Run(rows=[Row(name, variant, repeat, "Yes.", {"recall@5": 1.0}) for variant, repeat in keys])
+    browser = show(result(passed(cases=[Case(name, "Is it refunded?")], cells=[], base=run, head=run)), height=1100)
+    assert browser.texts(".name small") == [f"{variant} · repeat {repeat + 1}" for variant, repeat in keys]
+    assert in_view(browser, ".name small")
+    assert browser.value("[...document.querySelectorAll('.name')].every(each => each.scrollWidth <= each.clientWidth)")
+
+
+def test_a_finding_shows_its_cause_and_just_its_cases_under_a_visible_filter(show):
+    suite = failed()
+    suite.findings[0].blame = Blame([Culprit([Cause("app/search.py", 60, 60)], ["-old <b>\n+new"], ["q1", "q2"])], 2)
+    browser = show(result(suite), height=1100)
+    assert browser.texts(".cause") == ["The cause is app/search.py:60. Reverting this restores 2 of 2 cases."]
+    assert browser.texts(".hunk div") == ["-old <b>", "+new"]
+    assert browser.texts(".finding button") == ["Show 2 cases"]
+    browser.click(".finding button")
+    assert (browser.texts(IDS), browser.texts(".case .badge")) == (["q1", "q2"], ["worse"] * 2)
+    assert browser.texts("#only :checked") == ["Cases of finding 1 (2)"]
+    assert in_view(browser, "#only")
+
+
+def test_the_answers_that_changed_with_the_same_scores_can_be_listed(show):
+    browser = show(result(passed(changed_answers=ChangedAnswers([("q3", "hybrid"), ("q5", "keyword")], 12))))
+    browser.click(".finding button")
+    assert browser.texts(".name") == ["q3hybrid · lexical", "q5keyword · single_chunk"]
+
+
+def test_each_filters_counts_follow_the_others(show):
+    browser = show(result(failed()))
+    choose(browser, "category", "lexical")
+    assert menu(browser, "status") == ["worse (2)", "same (4)"]
+    choose(browser, "status", "worse")
+    assert menu(browser, "variant") == ["hybrid (2)", "keyword (0)"]
+    assert menu(browser, "category") == ["lexical (2)", "multi_hop (0)", "single_chunk (0)"]
+
+
+def test_a_phone_has_the_status_in_view(show):
+    suite = failed()
+    for each in suite.cells:
+        each.interval = (-0.5, 0.25)
+    browser = show(result(suite), width=390, height=1000)
+    assert in_view(browser, "#scores .badge")
+    assert in_view(browser, "#scores td:has(.toned)")
+
+
+def test_right_to_left_text_starts_at_the_right_and_its_marks_need_no_colour(show):
+    browser = opened(show(one_case("ההחזר יגיע תוך חמישה ימים.", "ההחזר יגיע תוך תשעה ימים.")))
+    assert marks(browser) == (["חמישה"], ["תשעה"])
+    style = "getComputedStyle(document.querySelector('{}'))"
+    assert browser.value(style.format(".text") + ".direction") == "rtl"
+    lines = [browser.value(style.format(tag) + ".textDecorationLine") for tag in ("del", "ins")]
+    assert lines == ["line-through", "underline"]

@@ -4,6 +4,7 @@ import json
 import os
 import select
 import subprocess
+from base64 import b64decode
 from itertools import count
 
 from tests.support.screenshot import CHROMIUM_FLAGS
@@ -36,13 +37,17 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, path, width=1280, height=900, scheme="light"):
+    def open(self, path, width=1280, height=900, scheme="light", fragment=""):
         self.send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.events.clear()
-        self.send("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._receive()
+        for url in ("about:blank", path.as_uri() + fragment):  # or a new fragment alone would load nothing
+            self.events.clear()
+            self.send("Page.navigate", url=url)
+            while not self.seen("Page.loadEventFired"):
+                self._receive()
+
+    def screenshot(self, path):
+        path.write_bytes(b64decode(self.send("Page.captureScreenshot")["data"]))
 
     def value(self, expression):
         reply = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
