@@ -1,5 +1,6 @@
 """How long report.html takes to write, load and search with 10,000 cases: `python -m benchmarks.page`."""
 
+import gc
 import random
 import tempfile
 import time
@@ -54,6 +55,7 @@ def _seconds(browser: Any, step: Callable[..., object], argument: object) -> flo
 
 
 def main() -> None:
+    gc.set_threshold(200_000, 20, 100)  # as the command does
     print("| Outputs | Page | Writing it | Loading it | First search | Later search |\n|---|---|---|---|---|---|")
     kinds = [("40 words", _texts, None), ("10 ranked ids", _rankings, {"score": {"ranks": [1], "of": 1}})]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -30,7 +30,7 @@ function scoreTable(suite, cells) {
     ["Head", "number", (cell) => [cell.words.head, cell.compared_head && element("small", "muted", `${cell.compared_head} where compared`)]],
     ["Delta", "number", (cell) => cell.words.delta && element("span", `toned ${cell.status}`, cell.words.delta)],
     ["", "plot wide", (cell) => cell.delta !== null && deltaPlot(cell, reach.get(scale(cell)) || 1)],
-    ["Interval", "number muted wide", (cell) => cell.words.interval],
+    ["Interval", "number muted", (cell) => cell.words.interval],
   ]);
 }
 

@@ -11,7 +11,7 @@ function caseView(answer) {
       [element("dt", "", label), element("dd", "", foreign("pre", "", value))])),
     differences.map(differenceView),
     errors.map(([side, error]) => element("div", "", element("h3", "", `${SIDE_NAMES[side]} error`), foreign("pre", "", error))),
-    table(answer.scores, [
+    answer.scores.length > 0 && table(answer.scores, [
       ["Metric", "", (score) => score.metric],
       ["Base", "number", (score) => rounded(score.base)],
       ["Head", "number", (score) => rounded(score.head)],

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any, Literal, NamedTuple
 
 from evalbot.errors import Unscorable, counted, joined
@@ -17,6 +17,7 @@ from evalbot.transcripts import messages_of
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
 
+_SAME = "The {} is {} on both sides."
 _DEEPEST = 20
 _ONE_LINE = 70
 _PASSAGE = 160
@@ -65,6 +66,12 @@ class Difference(NamedTuple):
 
 def compared(label: str, base: Any, head: Any, ranks: Mapping[Side, Ranks]) -> list[Difference]:
     """A side that has no value is MISSING. `ranks` has what the scorers found in each side's ranking."""
+    if isinstance(head, str) and (base is MISSING or base == head) and not ranks and head[:1].isalnum():
+        # By far the most common, and the page of a large run has a view of every answer.
+        lines = [Line("", [Piece("same", head)])]
+        if base is MISSING:
+            return [Difference(label, "", "head", lines)]
+        return [Difference(label, _SAME.format(label, "the same"), "both", lines)]
     values = {side: value for side, value in zip(SIDES, (base, head), strict=True) if value is not MISSING}
     if not values:
         return []
@@ -100,7 +107,7 @@ def _in_words(label: str, values: Mapping[Side, Any], same: bool) -> str:
     if same or len(values) == 1:
         blank = kinds[0] in ("null", "empty", "only blanks")
         if same:
-            return f"The {label} is {kinds[0] if blank else 'the same'} on both sides."
+            return _SAME.format(label, kinds[0] if blank else "the same")
         return f"The {next(iter(values))}'s {label} is {kinds[0]}." if blank else ""
     base, head = values.values()
     if kinds[0] != kinds[1]:
@@ -246,7 +253,17 @@ def _said(messages: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
             yield "calls", as_text(call) if MISSING in (name, arguments) else f"{name}({as_text(arguments)})"
 
 
-def _turns(base: list[tuple[str, str]], head: list[tuple[str, str]]) -> Iterator[Line]:
+def _turns(*sides: list[tuple[str, str]]) -> Iterator[Line]:
+    """Turn by turn, so that a call which one side makes a turn early is no match for the other's."""
+    turns = []
+    for said in sides:
+        starts = [at for at, (role, _) in enumerate(said) if at and role == "user"]
+        turns.append([said[start:end] for start, end in pairwise([0, *starts, len(said)])])
+    for base, head in zip_longest(*turns):
+        yield from _turn(base or [], head or [])
+
+
+def _turn(base: list[tuple[str, str]], head: list[tuple[str, str]]) -> Iterator[Line]:
     at = 0
     for edit in edits(base, head):
         yield from (_line(*each) for each in base[at : edit.base.start])

@@ -1,14 +1,14 @@
 """The views of a suite's answers, cut to what a page can hold. `page.cases.js` reads them by position."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from evalbot.errors import counted
 from evalbot.records import EPSILON, Change, SuiteResult
 from evalbot.report.alignment import Piece
 from evalbot.report.answers import CHARS, Shown
 from evalbot.report.cases import telling_first
-from evalbot.report.difference import Difference, Item, Line, Ranking
+from evalbot.report.difference import Difference, Line, Ranking
 from evalbot.report.escape import clip
 from evalbot.report.values import brief, failure
 from evalbot.report.view import view
@@ -17,8 +17,6 @@ _ITEMS = 100
 _LINES = 500
 _LEAST = 200
 """What is kept of a piece though there is no room left."""
-
-_Line = TypeVar("_Line", Line, Item)
 
 
 def listed(suite: SuiteResult, answers: Sequence[Shown]) -> dict[str, Any]:
@@ -32,13 +30,17 @@ def listed(suite: SuiteResult, answers: Sequence[Shown]) -> dict[str, Any]:
         shown = view(case, answer.base, answer.head, blessed=blessed)
         if case.id not in places:
             places[case.id] = len(cases)
-            given = [(label, clip(brief(value, None), CHARS)) for label, value in shown.given]
+            given = [(label, _text(value)) for label, value in shown.given]
             cases.append((case.id, case.category, case.tags, given))
         remark = _remark(answer, case.id in added, blessed)
-        errors = [(side, failure(error, CHARS)) for side, error in shown.errors]
+        errors = [(side, failure(error, CHARS)) for side, error in shown.errors] if shown.errors else ()
         about = places[case.id], variant, answer.repeat, answer.status, remark, leads.get((case.id, variant))
-        rows.append((*about, list(map(_cut, shown.differences)), errors, shown.scores))
+        rows.append((*about, list(map(_cut, shown.differences)), errors, list(map(tuple, shown.scores))))
     return {"cases": cases, "answers": rows}
+
+
+def _text(value: Any) -> str:
+    return clip(value if isinstance(value, str) and value else brief(value, None), CHARS)
 
 
 def _lead(change: Change) -> tuple[str, float, float] | None:
@@ -58,34 +60,38 @@ def _remark(answer: Shown, added: bool, blessed: bool) -> str | None:
     return "The baseline keeps scores, but no outputs." if blessed else None
 
 
-def _cut(difference: Difference) -> Difference:
-    """What is folded, what is unchanged and each side's edits have room of their own, so none crowds out another."""
+def _cut(difference: Difference) -> tuple[Any, ...]:
+    """What is folded, what is unchanged and each side's edits have room of their own, so none crowds out another.
+
+    It gives plain tuples, which become JSON several times as fast as named ones.
+    """
+    label, words, sides, lines, rankings = difference
     room: dict[str, int] = {}
-
-    def cut(line: _Line, owner: str | None) -> _Line:
-        kept, whole = [], True
-        for piece in line.pieces:
-            share = "folded" if piece.kind == "folded" else owner or piece.kind
-            left = room.get(share, CHARS)
-            room[share] = left - len(piece.text)
-            if len(piece.text) <= (left := max(left, _LEAST)):
-                kept.append(piece)
-            else:
-                note = f"{counted(len(piece.text) - left, 'more character')} in result.json"
-                kept += [piece._replace(text=piece.text[:left]), Piece("cut", note)]
-                whole = False
-        return line if whole else line._replace(pieces=kept)
-
-    rankings = [
-        Ranking(
-            side,
-            words + f" The first {_ITEMS} are shown." * (len(items) > _ITEMS),
-            [cut(i, side) for i in items[:_ITEMS]],
-        )
-        for side, words, items in difference.rankings
+    kept = [
+        (name, _fitted(pieces, "folded" if folded else side, room), side, folded)
+        for name, pieces, side, folded in _fewer(lines)
     ]
-    lines = [cut(line, "folded" if line.folded else line.side) for line in _fewer(difference.lines)]
-    return Difference(difference.label, difference.words, difference.sides, lines, rankings)
+    return label, words, sides, kept, [_ranking(ranking, room) for ranking in rankings] if rankings else ()
+
+
+def _ranking(ranking: Ranking, room: dict[str, int]) -> tuple[Any, ...]:
+    side, words, items = ranking
+    kept = [(name, _fitted(pieces, side, room), only, relevant) for name, pieces, only, relevant in items[:_ITEMS]]
+    return side, words + f" The first {_ITEMS} are shown." * (len(items) > _ITEMS), kept
+
+
+def _fitted(pieces: list[Piece], owner: str | None, room: dict[str, int]) -> list[tuple[str, str]]:
+    kept: list[tuple[str, str]] = []
+    for kind, text in pieces:
+        share = owner if owner and kind != "folded" else kind
+        left = room.get(share, CHARS)
+        room[share] = left - len(text)
+        if len(text) <= _LEAST or len(text) <= left:
+            kept.append((kind, text))
+        else:
+            left = max(left, _LEAST)
+            kept += [(kind, text[:left]), ("cut", f"{counted(len(text) - left, 'more character')} in result.json")]
+    return kept
 
 
 def _fewer(lines: Sequence[Line]) -> Sequence[Line]:

@@ -29,19 +29,20 @@ def spreadsheet(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> bytes:
             *map(_texts, ([case.id for case in cases], [case.category for case in cases], variants, statuses)),
             _numbers(repeats),
             *(_numbers([row.scores.get(metric) for row in rows[side]]) for side, metric in scores),
-            _texts(_text(case.input) for case in cases),
-            _texts(_text(case.expected) for case in cases),
-            *(_texts(_text(row.output) for row in own) for own in rows.values()),
-            *(_texts(_text(row.error) for row in own) for own in rows.values()),
-            *(_texts(_notes(row.notes) if row.notes else None for row in own) for own in rows.values()),
+            _values([case.input for case in cases]),
+            _values([case.expected for case in cases]),
+            *(_values([row.output for row in own]) for own in rows.values()),
+            *(_values([row.error for row in own]) for own in rows.values()),
+            *(_texts([_notes(row.notes) if row.notes else None for row in own]) for own in rows.values()),
         ]
         lines += map(",".join, zip(*columns, strict=True))
     text = "\r\n".join([*lines, ""]).replace("\0", "\\x00")
     return text.encode("utf-8-sig", errors="replace")  # without the mark, Excel assumes the system's code page
 
 
-def _text(value: Any) -> str | None:
-    return None if value is None else clip(value if isinstance(value, str) else as_json(value).decode(), CHARS)
+def _values(column: Iterable[Any]) -> list[str]:
+    texts = [value if value is None or isinstance(value, str) else as_json(value).decode() for value in column]
+    return _texts([clip(text, CHARS) if text and len(text) > CHARS else text for text in texts])
 
 
 def _texts(column: Iterable[str | None]) -> list[str]:

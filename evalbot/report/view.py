@@ -6,6 +6,7 @@ from evalbot.files.values import MISSING
 from evalbot.records import Case, Ranks, Row
 from evalbot.report.difference import SIDES, Difference, Side, compared
 
+_ABSENT = Row("")
 _FIXTURES = ("output", "good_output", "bad_outputs", "labels")
 """These fields of a case are about other outputs than the target's."""
 
@@ -30,23 +31,31 @@ class View(NamedTuple):
 
 def view(case: Case, base: Row | None, head: Row | None, *, blessed: bool = False) -> View:
     """`blessed` says that the base's row is a baseline's, which has no output."""
-    rows = {side: row for side, row in zip(SIDES, (base, head), strict=True) if row}
-    answered = {side: row for side, row in rows.items() if not (blessed and side == "base")}
-    outputs = {side: row.output for side, row in answered.items() if row.error is None or row.output is not None}
-    ranks = {side: found for side, row in answered.items() if row.details and (found := _ranks(row.details))}
-    differences = compared("output", outputs.get("base", MISSING), outputs.get("head", MISSING), ranks)
-    if any(row.context is not None for row in answered.values()):
-        contexts = [answered[side].context if side in outputs else MISSING for side in SIDES]
-        differences += compared("context", contexts[0], contexts[1], {})
-    errors = [(side, row.error) for side, row in rows.items() if row.error is not None]
-    return View(_given(case), differences, errors, _scores(base or Row(""), head or Row("")))
+    before = None if blessed else base
+    old, new = _output(before), _output(head)
+    ranks: dict[Side, Ranks] = {}
+    errors = []
+    for side, row in ((SIDES[0], base), (SIDES[1], head)):
+        if row and row.details and (found := _ranks(row.details)):
+            ranks[side] = found
+        if row and row.error is not None:
+            errors.append((side, row.error))
+    differences = compared("output", old, new, ranks)
+    if (before and before.context is not None) or (head and head.context is not None):
+        old, new = (row.context if row and out is not MISSING else MISSING for row, out in ((before, old), (head, new)))
+        differences += compared("context", old, new, {})
+    return View(_given(case), differences, errors, _scores(base or _ABSENT, head or _ABSENT))
+
+
+def _output(row: Row | None) -> Any:
+    """A row that errored gave no output, which is not the same as null."""
+    return row.output if row and (row.error is None or row.output is not None) else MISSING
 
 
 def _given(case: Case) -> list[tuple[str, Any]]:
     """A target's `with` and a scorer's `against` may name any field, and a `python` scorer reads them all."""
-    own = [(key, value) for key, value in case.extra.items() if key not in _FIXTURES]
-    fields = [("input", case.input), ("expected", case.expected), *own, ("at_most", case.at_most)]
-    return [(label, value) for label, value in fields if value is not None]
+    fields = {"input": case.input, "expected": case.expected, **case.extra, "at_most": case.at_most}
+    return [field for field in fields.items() if field[1] is not None and field[0] not in _FIXTURES]
 
 
 def ranks_in(detail: Any) -> Ranks | None:

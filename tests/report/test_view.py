@@ -95,3 +95,12 @@ def test_a_rank_below_the_scorers_depth_is_shown_and_changes_no_score():
     shown = text(*outputs, details=[{"recall@1": score.detail} for score in scores])
     assert "+ head      Relevant at rank 3, and 1 of 2 not found." in shown
     assert "✓ 3. gold" in shown
+
+
+def test_a_call_that_comes_a_turn_early_is_marked():
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "refund", "arguments": "{}"}}]}
+    ask, yes, done = {"role": "user", "content": "Refund it."}, {"role": "user", "content": "Yes."}, {"role": "tool"}
+    talks = ([ask, yes, call, done], [ask, call, done, yes])
+    shown = text(*({"reply": "", "messages": each, "turns": [], "ended": "script"} for each in talks))
+    assert "+ head      calls: refund({})" in shown
+    assert "  both      user: Yes.\n- base      calls: refund({})" in shown
