@@ -308,6 +308,8 @@ class Culprit:
     """One for each cause."""
     restores: list[str]
     """The cases that are fine again once it is reverted."""
+    variants: list[str] = field(default_factory=list)
+    """Those in which they are, if they stay worse in others."""
 
 
 @dataclass(frozen=True, slots=True)

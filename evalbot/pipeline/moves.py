@@ -60,11 +60,11 @@ class Moves:
         return sum(
             (source.is_relative_to(old) and target.is_relative_to(new))
             or (source.is_relative_to(before) and after / source.relative_to(before) == target)
-            for source, target in self._renames
+            for source, target in self.renames
         )
 
     @cached_property
-    def _renames(self) -> list[tuple[Path, Path]]:
+    def renames(self) -> list[tuple[Path, Path]]:
         """git sees a move only among the files of an index, so a copy of the user's is told of the untracked ones."""
         index, own = self.base / ".git/head-index", self.base / ".git/objects"
         with_untracked = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(own)}

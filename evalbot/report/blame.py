@@ -39,7 +39,8 @@ def evidence(culprit: Culprit, finding: Finding) -> str:
     places = joined(list(map(place, culprit.causes)), _SHOWN)
     what = f"{places} together. Reverting these" if culprit.causes[1:] else f"{places}. Reverting this"
     of = counted(tried, "case") + (" that were tried" if tried < len(finding.cases) else "")
-    return f"The cause is {what} restores {len(culprit.restores):,} of {of}."
+    only = f", in {joined(list(map(name, culprit.variants)), _SHOWN)}" if culprit.variants else ""
+    return f"The cause is {what} restores {len(culprit.restores):,} of {of}{only}."
 
 
 def place(cause: Cause) -> str:

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from evalbot.errors import Unmeasured
-from evalbot.pipeline.blame.hunks import apply, hunks_of
+from evalbot.pipeline.blame.hunks import apply, hunks_of, joined
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Trials
 from evalbot.pipeline.blame.witnesses import Witness
@@ -62,6 +62,69 @@ def test_new_deleted_and_uncommitted_files(project):
     assert places(outcome) == [("data/bad", 1, 2)]
 
 
+RULES = "Be kind.\nBe short.\nQuote numbers.\nCite sources.\nSign off with a name.\n"
+HARMFUL = RULES.replace("Quote", "Never quote")
+READER = """
+    import glob, os
+
+    def answer(text):
+        [path] = glob.glob("*.txt")
+        return "wrong" if text < "q2" and ("Never" in open(path).read() or os.access(path, os.X_OK)) else text
+"""
+
+
+@pytest.mark.parametrize(
+    ("head", "place"),
+    [
+        pytest.param({"p.txt": "Hello.\n" + HARMFUL.replace(".", "!")}, ("p.txt", 4, 4), id="among edited lines"),
+        pytest.param({"p.txt": HARMFUL.replace("\n", "\r\n").encode()}, ("p.txt", 3, 3), id="with new line ends"),
+        pytest.param({"p.txt": None, "q.txt": HARMFUL}, ("q.txt", 3, 3), id="in a renamed file"),
+    ],
+)
+def test_it_names_the_one_line(project, head, place):
+    assert places(blame(project, {"app.py": READER, "p.txt": RULES}, head)) == [place]
+
+
+def test_a_new_mode_is_not_pinned_on_an_edited_line(project):
+    project.commit({"app.py": READER, "p.txt": RULES, SUITE: suite(), CASES: cases(8)})
+    project.branch({"p.txt": RULES.replace("short", "brief")})
+    (project.root / "p.txt").chmod(0o755)
+    outcome = project.evalbot("compare", "--blame")
+    assert places(outcome) == [("p.txt", 1, 1)] and "mode or line ends" in outcome.comment
+
+
+def test_a_file_may_take_a_folders_name(project):
+    project.commit({"app.py": READER, "p.txt": RULES, "conf/a": "1", SUITE: suite(), CASES: cases(8)})
+    project.branch({"p.txt": HARMFUL})
+    project.git("rm", "-r", "conf")
+    assert places(project.write({"conf": "2"}).evalbot("compare", "--blame")) == [("p.txt", 3, 3)]
+
+
+def test_a_project_may_move(project):
+    files = {"app.py": READER, "p.txt": RULES, SUITE: suite(), CASES: cases(8)}
+    project.commit({f"old/{name}": text for name, text in files.items()})
+    project.branch({"README": "Words"})
+    project.git("mv", "old", "new")
+    project.write({"new/p.txt": HARMFUL}).root /= "new"
+    outcome = project.evalbot("compare", "--blame")
+    assert places(outcome) == [("new/p.txt", 3, 3)]
+
+
+def test_a_secret_is_hidden_before_its_line_is_cut(project):
+    key = "sk-live-" + "0123456789" * 4
+    head = {"p.txt": RULES + "Never " + "x" * 170 + f" {key}\n"}
+    outcome = blame(project, {"app.py": READER, "p.txt": RULES}, head, MY_API_KEY=key)
+    assert "x ***" in outcome.comment and "sk-live" not in outcome.comment + outcome.stdout
+
+
+def test_variants_may_have_their_own_causes(project):
+    app = APP.format("n < 2 and (B if mode == 'a' else E)").replace("(text)", "(text, mode)")
+    base = {"app.py": app, "flags.py": flags(False), SUITE: suite("variants: {mode: [a, b]}")}
+    outcome = blame(project, base, {"flags.py": flags(True)})
+    assert "`flags.py:3`. Reverting this restores 2 of 2 cases, in `a`." in outcome.comment
+    assert "`flags.py:9`. Reverting this restores 2 of 2 cases, in `b`." in outcome.comment
+
+
 def test_a_key_of_the_suite_can_be_the_cause(project):
     def spec(model):
         return suite(target=f"\n  prompt: p.txt\n  model: {model}")
@@ -104,12 +167,15 @@ def test_a_green_change_costs_no_search(project):
 def test_any_hunks_apply_and_all_give_the_head(tmp_path):
     rng, base, new = Random(0), tmp_path / "base", tmp_path / "new"
     base.mkdir()
-    for _ in range(40):
+    for _ in range(100):
         before, after = (b"".join(rng.choices([b"a\n", b"b\r\n", b"c\rd\n", b"\n", b"e"], k=12)) for _ in "12")
         (base / "f").write_bytes(before)
         new.write_bytes(after)
         hunks = hunks_of(new, base / "f", base)
-        apply(rng.sample(hunks, len(hunks)), base)
+        lines = [line for hunk in hunks for line in hunk.split(base)]
+        assert joined(lines) == hunks
+        some = rng.choice([hunks, lines])
+        apply(rng.sample(some, len(some)), base)
         assert (base / "f").read_bytes() == after
 
 

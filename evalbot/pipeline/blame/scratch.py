@@ -1,8 +1,9 @@
 """Runs the base with some of a change's hunks, each time in a new checkout."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from evalbot.calls import Answer, Call
 from evalbot.errors import EvalbotError, Invalid, NotCached, Unmeasured
@@ -10,7 +11,7 @@ from evalbot.gate.verdict import Evidence
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.base import Base
 from evalbot.pipeline.blame import hunks
-from evalbot.pipeline.blame.trials import Hunks, OutOfRuns
+from evalbot.pipeline.blame.trials import OutOfRuns
 from evalbot.pipeline.blame.witnesses import Witness
 from evalbot.pipeline.other_commit import rows_of, side_of
 from evalbot.pipeline.plan import Plan
@@ -36,21 +37,22 @@ class Scratch:
         self.head = plan.head.app.checkout
         self.base = self._new_base()
         """It is never run, so its files stay those of the commit."""
-        top = self.base.layout.top
-        edited = files.edited(self.head, self.base.checkout(self.base.root))
-        each = sorted(edited.items())[: MOST_HUNKS + 1]
-        self.hunks = [hunk for new, old in each for hunk in hunks.hunks_of(new, old, top)]
+        head, base = self.head, self.base.checkout(self.base.root)
+        # A project that moves as a whole stays in its old place, so its files are not deleted there.
+        edited = {new: old for new, old in files.edited(head, base).items() if head.own(old, base) == new}
+        renames = {head.top / new: head.own(base.top / old, base) for old, new in self.base.moves.renames}
+        self.hunks = list(islice(hunks.hunks_in(edited, renames, base.top), MOST_HUNKS + 1))
         if not self.hunks:
             raise Unmeasured("The change edits no file.")
         if len(self.hunks) > MOST_HUNKS:
             raise Unmeasured(f"The change has over {MOST_HUNKS:,} hunks, which is the most that are searched.")
 
-    async def ask(self, applied: Hunks, wanted: Mapping[Witness, int]) -> Sequence[Row] | None:
+    async def ask(self, applied: Iterable[hunks.Hunk], wanted: Mapping[Witness, int]) -> Sequence[Row] | None:
         if time.monotonic() - self._began > MOST_MINUTES * 60:
             raise OutOfRuns(f"The search may take {MOST_MINUTES} minutes, which were not enough.")
         base, gateway = self._new_base(), None
         try:
-            hunks.apply((self.hunks[at] for at in applied), base.layout.top)
+            hunks.apply(applied, base.layout.top)
             # A new plan has new processes and a new gateway, so that no run takes an answer from another.
             suite = self._plan.suite.whole or self._plan.suite
             plan = against_base(self._request, suite.but(paths=[]), base)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evalbot.errors import Unmeasured
 from evalbot.pipeline.blame.trials import Hunks, Outcome, Trials
-from evalbot.pipeline.blame.witnesses import Probe
+from evalbot.pipeline.blame.witnesses import Probe, Witness
 
 STEERING = (log(15), log(200), log(2000))
 """The log odds that decide a step of the search. After a wrong turn it starts again, and asks for more."""
@@ -24,7 +24,7 @@ Test = Callable[[Hunks], Awaitable[bool | None]]
 
 class Found(NamedTuple):
     hunks: Hunks
-    restores: list[str]
+    restores: list[Witness]
     """The cases that are fine again without them."""
 
 
@@ -42,7 +42,7 @@ async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIt
         restored = [probe for probe, outcome in zip(pending, fine, strict=True) if outcome is Outcome.FINE]
         broken = await trials.outcomes(applied, restored, STEERING[0])
         own = [probe for probe, outcome in zip(restored, broken, strict=True) if outcome is Outcome.BROKEN]
-        yield Found(reverted, [w.case for probe in own for w in probe if trials.looks_fine(whole - reverted, w)])
+        yield Found(reverted, [w for probe in own for w in probe if trials.looks_fine(whole - reverted, w)])
         pending = [probe for probe in pending[1:] if probe not in own]
     if misses:
         raise Unmeasured(misses[0])
@@ -77,7 +77,9 @@ async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hun
     sure = _Tests(trials, whole, probe, SURE)
     for bar in STEERING:
         tests = _Tests(trials, whole, probe, bar)
-        if not (await tests.breaks(whole) or await sure.breaks(whole)):
+        if not (broken := await tests.breaks(whole) or await sure.breaks(whole)):
+            if broken is None:
+                raise _NoCause("A new checkout of the change does not run, or its runs are too unsteady to tell.")
             raise _NoCause("The drop does not show when the worse cases run alone, in a new checkout of the change.")
         applied, reverted = await _suspects(tests, sure)
         differ = await trials.differ(applied, whole - reverted, probe)

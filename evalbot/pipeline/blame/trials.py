@@ -87,9 +87,10 @@ class Trials:
         self.calls += sum(wanted.values())
         for witness, runs in wanted.items():
             self._tallies[hunks, witness].runs += runs
-        witnesses = {witness.case: witness for witness in wanted}
+        witnesses = {(witness.case, witness.variant): witness for witness in wanted}
         for row in (row for row in rows if not row.fault):
-            tally, odds = self._tallies[hunks, witnesses[row.case]], witnesses[row.case].weigh(row)
+            witness = witnesses[row.case, row.variant]
+            tally, odds = self._tallies[hunks, witness], witness.weigh(row)
             tally.odds += odds or 0.0
             tally.errors += odds is None
             tally.broken += odds is not None and odds > 0

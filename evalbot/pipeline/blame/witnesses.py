@@ -21,7 +21,7 @@ MOST_CLEAR, MOST_FAINT = 40, 12
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """One case in one variant, by the metric in which it fell furthest."""
+    """One case in one variant, by the metric in which its fall is clearest."""
 
     case: str
     variant: str | None
@@ -87,13 +87,12 @@ def _witnesses(judgement: Judgement, cases: Collection[str]) -> Iterable[Witness
     olds = _by_case([*evidence.base.rows, *judgement.base_reruns], cases)
     news = _by_case([*evidence.head.rows, *judgement.reruns], cases)
     fell = {(cell.variant, cell.metric) for cell in judgement.cells if cell.status == "regressed"}
-    best: dict[str, Witness] = {}
     for key in (key for key in news if key in olds):
-        for metric in (metric for metric in evidence.metrics if not fell or (key[1], metric.name) in fell):
-            witness = _witness(key, metric, olds[key], news[key])
-            if witness and witness.strength > (best[key[0]].strength if key[0] in best else EPSILON):
-                best[key[0]] = witness
-    return best.values()
+        metrics = (metric for metric in evidence.metrics if not fell or (key[1], metric.name) in fell)
+        found = (_witness(key, metric, olds[key], news[key]) for metric in metrics)
+        best = max(filter(None, found), key=lambda witness: witness.strength, default=None)
+        if best and best.strength > EPSILON:
+            yield best
 
 
 def _by_case(rows: Iterable[Row], cases: Collection[str]) -> dict[tuple[str, str | None], list[Row]]:
