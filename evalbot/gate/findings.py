@@ -41,7 +41,7 @@ def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachK
         named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
         yield Finding(
             "regression",
-            drop.words + _extent(lead, group, confirmed[lead]) + _proof(confirmed[lead], lead),
+            drop.words + _extent(lead, group, confirmed[lead]) + _proof(confirmed[lead], lead) + _others(lead, group),
             list(named),
             lead.rule.blocking,
             breaches=[drop_breach(check, confirmed[check].drop, keys) for check in group],
@@ -95,7 +95,7 @@ def _fall(lead: Check, against: str, decision: Decision) -> str:
 
 
 def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
-    """What follows the `_fall`: where it is largest, the rule, and what else got worse."""
+    """What follows the `_fall`: the categories where it shows, and the rule."""
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
     message = "" if lead.broken else ", which luck in other cases hid from the table"
     parts = [
@@ -110,12 +110,15 @@ def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     message += "."
     if parts and scope.category is not None:
         message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
-    columns, own = [check.scope.column for check in group], scope.column
+    return message
+
+
+def _others(lead: Check, group: Sequence[Check]) -> str:
+    columns, own = [check.scope.column for check in group], lead.scope.column
     metrics = dict.fromkeys(each.metric.name for each in columns if each.metric is not own.metric)
     labels = dict.fromkeys(str(each.variant.label) for each in columns if each.variant.label != own.variant.label)
-    if others := [listing(names, 4) for names in (metrics, labels) if names]:
-        message += f" {others[0]} got worse as well{f', and so did {others[1]}' if others[1:] else ''}."
-    return message
+    others = [listing(names, 4) for names in (metrics, labels) if names]
+    return f" {others[0]} got worse as well{f', and so did {others[1]}' if others[1:] else ''}." if others else ""
 
 
 def bounds(levels: Mapping[Check, Level], against: str, keys: BreachKeys) -> Iterator[Finding]:
