@@ -115,7 +115,11 @@ def _readable(found: list[Edit], old: list[str], new: list[str]) -> list[Edit]:
             kept += gap
     whole = through(found[0], found[-1])
     shorter = min(len("".join(old[whole.base])), len("".join(new[whole.head])))
-    return [whole] if kept < _REWRITTEN * shorter else merged
+    if kept >= _REWRITTEN * shorter:
+        return merged
+    if shorter > _CONTEXT and len("".join(old[whole.base.stop :])) < _SHORT_GAP:  # such as the last full stop
+        return [through(whole, Edit(slice(len(old)), slice(len(new))))]
+    return [whole]
 
 
 def _unchanged(text: str, *, after_edit: bool, before_edit: bool) -> list[Piece]:

@@ -6,6 +6,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from evalbot.errors import counted
+from evalbot.report.alignment import Piece
 from evalbot.report.difference import SIDES, Difference, Item, Line, Ranking, differs
 from evalbot.report.escape import clip, line, visible
 from evalbot.report.values import NAME, WIDTH, brief, failure
@@ -72,8 +73,9 @@ def _rankings(rankings: Sequence[Ranking], most: int | None, unfold: bool) -> It
 
 def _lines(difference: Difference, most: int | None, unfold: bool) -> Iterator[Entry]:
     room = dict.fromkeys((*SIDES, "both"), most * 2 if most else float("inf"))
-    left = len(difference.lines)
-    for folded, run in groupby(difference.lines, key=lambda each: each.folded and not unfold):
+    split = [part for each in difference.lines for part in _split(each)]
+    left = len(split)
+    for folded, run in groupby(split, key=lambda each: each.folded and not unfold):
         lines = list(run)
         if folded:
             left -= len(lines)
@@ -82,13 +84,25 @@ def _lines(difference: Difference, most: int | None, unfold: bool) -> Iterator[E
         for each in lines:
             sides = [each.side] if each.side else SIDES if differs(each) else [difference.sides]
             for side in sides:
-                if room[side] > 0:
+                if room[side] > 0 and max(room["base"], room["head"]) > 0:
                     text = _cut(_text(each, side, unfold), most)
                     room[side] -= max(len(text), WIDTH)
                     left -= side == sides[-1]
                     yield Entry(side, text, side if differs(each) else None)
     if left:
         yield Entry("", f"… and {counted(left, 'more line')}")
+
+
+def _split(whole: Line) -> list[Line]:
+    """An edited text by its lines, so that only those with an edit get a sign."""
+    if whole.side or not differs(whole):
+        return [whole]
+    lines: list[list[Piece]] = [[]]
+    for piece in whole.pieces:
+        first, *others = piece.text.split("\n") if piece.kind == "same" else [piece.text]
+        lines[-1].append(piece._replace(text=first))
+        lines += [[Piece("same", text)] for text in others]
+    return [Line("" if at else whole.label, pieces) for at, pieces in enumerate(lines)]
 
 
 def _text(shown: Line | Item, side: str | None, unfold: bool) -> str:

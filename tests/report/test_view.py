@@ -104,3 +104,14 @@ def test_a_call_that_comes_a_turn_early_is_marked():
     shown = text(*({"reply": "", "messages": each, "turns": [], "ended": "script"} for each in talks))
     assert "+ head      calls: refund({})" in shown
     assert "  both      user: Yes.\n- base      calls: refund({})" in shown
+
+
+def test_only_the_lines_with_an_edit_get_a_sign():
+    shown = text("def f(x):\n    x += 1\n    return x", "def f(x):\n    x += 2\n    return x")
+    assert [line[0] for line in shown.split("\n")] == [" ", "-", "+", " "]
+
+
+def test_a_text_that_was_written_anew_is_one_edit():
+    base = "Refunds are paid to the card that you used, and they usually arrive within five days."
+    head = "I am sorry, but I cannot help with questions on billing. Please write to the support team."
+    assert aligned(base, head) == [("base", base), ("head", head)]
