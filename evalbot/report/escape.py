@@ -11,6 +11,7 @@ _HIDDEN = re.compile(
     "\ud800-\udfff\ufeff\ufff9-\ufffb\ufffe\uffff]"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_FORMULA_STARTS = frozenset("=+-@\uff1d\uff0b\uff0d\uff20")  # Excel takes the full-width forms too
 
 # GitHub finds these in the rendered text, where a backslash is already gone.
 _REFERENCE = re.compile(
@@ -104,6 +105,11 @@ def log(value: str) -> str:
     Pass whole lines, since two harmless pieces can join into a command.
     """
     return _COMMAND.sub(r"\g<0> ", visible(uncoloured(value)))
+
+
+def is_formula(value: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return value.lstrip()[:1] in _FORMULA_STARTS
 
 
 def _inline(value: str) -> str:

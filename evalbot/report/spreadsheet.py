@@ -5,9 +5,8 @@ from typing import Any
 
 from evalbot.records import Row, SuiteResult
 from evalbot.report.answers import CHARS, Shown, as_json
-from evalbot.report.escape import clip
+from evalbot.report.escape import clip, is_formula
 
-_FORMULA_STARTS = frozenset("=+-@\uff1d\uff0b\uff0d\uff20")  # Excel takes the full-width forms too
 _ABSENT = Row("")
 _SIDES = ("base", "head")
 _NAMES = ("case", "category", "variant", "status")
@@ -47,10 +46,7 @@ def _values(column: Iterable[Any]) -> list[str]:
 
 def _texts(column: Iterable[str | None]) -> list[str]:
     """Quoted, with an apostrophe before each text that a spreadsheet would run."""
-    return [
-        ("\"'" if text.lstrip()[:1] in _FORMULA_STARTS else '"') + text.replace('"', '""') + '"' if text else ""
-        for text in column
-    ]
+    return [("\"'" if is_formula(text) else '"') + text.replace('"', '""') + '"' if text else "" for text in column]
 
 
 def _numbers(column: Sequence[float | None]) -> list[str]:

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from typing import Any
 
+from evalbot.report.escape import is_formula
+
 CELL = 16_000
 """Excel holds 32,767 UTF-16 units in a cell, and a character may take two."""
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NARROW, _WIDE = 16, 55
 
@@ -34,7 +35,7 @@ def _part(name: str, index: int) -> str:
 
 def as_csv(cells: Grid) -> bytes:
     text = io.StringIO()
-    guarded = (["'" * cell.lstrip().startswith(_FORMULA_STARTS) + cell for cell in row] for row in cells)
+    guarded = (["'" * is_formula(cell) + cell for cell in row] for row in cells)
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(guarded)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel assumes the system's code page
 
@@ -54,7 +55,7 @@ def as_workbook(cells: Grid, prose: Sequence[str]) -> bytes:
             cell = sheet.cell(line, column, text or None)
             cell.alignment = Alignment(wrap_text=wraps, vertical="top")
             if text:
-                cell.data_type, cell.quotePrefix = "s", text.lstrip().startswith(_FORMULA_STARTS)
+                cell.data_type, cell.quotePrefix = "s", is_formula(text)
         sheet.cell(1, column).font = Font(bold=True)
     sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = "labels", "B2", sheet.dimensions
     book.save(data)
