@@ -98,7 +98,13 @@ class Server(ThreadingHTTPServer):
 
 if __name__ == "__main__":
     # The address is part of a reply's key in the cache, so the port stays the same from run to run.
-    with Server(("127.0.0.1", int(os.environ.get("PORT", "8765"))), Handler) as server:
+    port = os.environ.get("PORT", "8765")
+    try:
+        server = Server(("127.0.0.1", int(port)), Handler)
+    except (OSError, OverflowError, ValueError) as error:
+        print(f"The scripted model cannot listen on port {port}: {error}. Set PORT to a free one.", file=sys.stderr)
+        sys.exit(2)
+    with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         where = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{server.server_port}", "ANTHROPIC_API_KEY": "not-a-real-key"}
         sys.exit(subprocess.call(sys.argv[1:], env=os.environ | where))

@@ -1,5 +1,8 @@
+import os
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -51,3 +54,12 @@ def test_it_catches_a_chat_that_forgets_a_turn_or_refunds_unconfirmed(project, c
     red = compare("chat")
     assert red.code == 1 and red.cell(metric)["status"] == "regressed"
     assert [row["notes"][metric] for row in red.suite["head"]["rows"] if row["case"] == case] == [note]
+
+
+@pytest.mark.parametrize("port", [None, "http", "70000"])
+def test_a_port_that_is_taken_or_is_none_gets_a_message(port):
+    script = Path(__file__).parents[2] / "examples/agent/scripted_model.py"
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        env = os.environ | {"PORT": port or str(taken.getsockname()[1])}
+        done = subprocess.run([sys.executable, script, "true"], env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "Set PORT" in done.stderr and "Traceback" not in done.stderr
