@@ -24,12 +24,12 @@ def _lines(suite: SuiteResult, case: Case) -> Iterator[str]:
     yield line(f"{case.id} in {suite.name}")
     about = {"category": case.category, "tags": ", ".join(case.tags), "must_pass": case.must_pass}
     entries = [Entry(label, brief(value, None)) for label, value in about.items() if value]
-    entries += given(view(case, None, None), None)
+    own = [answer for answer in answers(suite) if answer.case.id == case.id]
+    entries += given(view(case, own[0].base, own[0].head) if own else view(case, None, None), None)
     entries += [Entry("finding", finding.message) for finding in suite.findings if case.id in finding.cases]
     if case.id in suite.flaky:
         entries.append(Entry("flaky", "Its scores vary on one side."))
     yield laid_out(entries, wrapped=False)
-    own = [answer for answer in answers(suite) if answer.case.id == case.id]
     repeated, blessed = any(answer.repeat for answer in own), bool(suite.base and suite.base.blessed)
     for _, variant, repeat, _, base, head in own:
         sides = [("baseline" if blessed else "base", base), ("head", head)]

@@ -12,7 +12,7 @@ from evalbot.report.escape import clip
 from evalbot.report.fixed_width import Entry, answered, given, laid_out
 from evalbot.report.numbers import apart, score
 from evalbot.report.values import NAME, glimpse, name
-from evalbot.report.view import Scored, view
+from evalbot.report.view import Scored, opening, view
 
 _KINDS = ("errored", "worse", "better", "other")
 _BROKEN = ("regressed", "out_of_bounds", "inconclusive")
@@ -50,7 +50,8 @@ class Card(NamedTuple):
         if change.variant is not None:
             others = len(self.changes) - 1
             what += f" in {name(change.variant)}" + (f" and {others:,} more" if others else "")
-        asked = "" if self.case.input is None else glimpse(self.case.input, 48).replace("`", "'")
+        start = opening(self.case, self.base, self.head)
+        asked = "" if start is None else glimpse(start, 48).replace("`", "'")
         return " · ".join(filter(None, [name(self.case.id), what, asked]))
 
     @property

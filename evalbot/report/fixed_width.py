@@ -15,6 +15,7 @@ from evalbot.report.view import View
 _LABEL = 10
 _SIGNS = {"base": "-", "head": "+"}
 _FEW_FIELDS = 4
+_AROUND = 24
 
 
 class Entry(NamedTuple):
@@ -58,6 +59,8 @@ def _rankings(rankings: Sequence[Ranking], most: int | None, unfold: bool) -> It
     """A long one shows its first items, its first relevant ones, and the first in which the sides differ."""
     places = enumerate(zip_longest(*([item[:2] for item in ranking.items] for ranking in rankings)))
     parting = next((at for at, items in places if items[0] != items[-1]), 0)
+    texts = [_text(each.items[parting], None, True) for each in rankings if parting < len(each.items)]
+    alike = next((at for at, letters in enumerate(zip_longest(*texts)) if letters[0] != letters[-1]), 0)
     for side, words, items in rankings:
         yield Entry(side, words, side if len(rankings) > 1 else None)
         room = max(most // 200, 2) if most else len(items)
@@ -65,6 +68,9 @@ def _rankings(rankings: Sequence[Ranking], most: int | None, unfold: bool) -> It
         shown = sorted(at for at in {*range(room), *relevant, parting} if at < len(items))
         for at in shown:
             text = _text(items[at], None, unfold)
+            if at == parting and alike > WIDTH - _AROUND and not unfold:  # cut short, the two would look equal
+                whole = _text(items[at], None, True)
+                text = f"{whole[:_AROUND]}…{whole[alike - _AROUND :]}"
             text = clip(" ".join(text[: WIDTH * 4].split()), WIDTH - 7) if most else text
             yield Entry(side, f"{'✓' if items[at].relevant else '·'} {at + 1}. {text}", items[at].side)
         if len(shown) < len(items):

@@ -2,9 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from evalbot.files.values import MISSING
+from evalbot.conversation.spec import Goal, Turn, script_of
+from evalbot.errors import Invalid
+from evalbot.files.values import MISSING, as_text
 from evalbot.records import Case, Ranks, Row
 from evalbot.report.difference import SIDES, Difference, Side, compared
+from evalbot.transcripts import messages_of
 
 _ABSENT = Row("")
 _FIXTURES = ("output", "good_output", "bad_outputs", "labels")
@@ -44,7 +47,7 @@ def view(case: Case, base: Row | None, head: Row | None, *, blessed: bool = Fals
     if (before and before.context is not None) or (head and head.context is not None):
         old, new = (row.context if row and out is not MISSING else MISSING for row, out in ((before, old), (head, new)))
         differences += compared("context", old, new, {})
-    return View(_given(case), differences, errors, _scores(base or _ABSENT, head or _ABSENT))
+    return View(_given(case, _script(case, base, head)), differences, errors, _scores(base or _ABSENT, head or _ABSENT))
 
 
 def _output(row: Row | None) -> Any:
@@ -52,9 +55,36 @@ def _output(row: Row | None) -> Any:
     return row.output if row and (row.error is None or row.output is not None) else MISSING
 
 
-def _given(case: Case) -> list[tuple[str, Any]]:
+def opening(case: Case, base: Row | None, head: Row | None) -> Any:
+    """The input, or of a conversation its goal or the user's first turn."""
+    script = _script(case, base, head)
+    return case.input if script is None else script.goal if isinstance(script, Goal) else script[0].text
+
+
+def _script(case: Case, *rows: Row | None) -> list[Turn] | Goal | None:
+    """Only an output tells a list of turns from any other list."""
+    if all(row is None or messages_of(row.output) is None for row in rows):
+        return None
+    try:
+        return script_of(case.input)
+    except Invalid:
+        return None
+
+
+def _written_out(script: list[Turn] | Goal) -> str:
+    if isinstance(script, Goal):
+        return "\n".join(f"{key}: {text}" for key, text in script._asdict().items() if text)
+    lines = []
+    for number, (text, fields) in enumerate(script, 1):
+        lines.append(f"{number}. {text}" if len(script) > 1 else text)
+        lines += [f"   {key}: {as_text(value)}" for key, value in fields.items()]
+    return "\n".join(lines)
+
+
+def _given(case: Case, script: list[Turn] | Goal | None) -> list[tuple[str, Any]]:
     """A target's `with` and a scorer's `against` may name any field, and a `python` scorer reads them all."""
-    fields = {"input": case.input, "expected": case.expected, **case.extra, "at_most": case.at_most}
+    asked = case.input if script is None else _written_out(script)
+    fields = {"input": asked, "expected": case.expected, **case.extra, "at_most": case.at_most}
     return [field for field in fields.items() if field[1] is not None and field[0] not in _FIXTURES]
 
 

@@ -3,8 +3,9 @@ import random
 
 import pytest
 
-from evalbot.records import Case, Row
+from evalbot.records import Case, Change, Row
 from evalbot.report.alignment import aligned, edits
+from evalbot.report.cases import Card
 from evalbot.report.difference import differs
 from evalbot.report.fixed_width import answered, given, laid_out
 from evalbot.report.view import view
@@ -115,3 +116,25 @@ def test_a_text_that_was_written_anew_is_one_edit():
     base = "Refunds are paid to the card that you used, and they usually arrive within five days."
     head = "I am sorry, but I cannot help with questions on billing. Please write to the support team."
     assert aligned(base, head) == [("base", base), ("head", head)]
+
+
+@pytest.mark.parametrize(
+    ("written", "title", "lines"),
+    [
+        (["Hi.", {"user": "Where?", "expected": "Oslo"}], "Hi.", ["1. Hi.", "2. Where?", "   expected: Oslo"]),
+        ({"goal": "Get a refund.", "persona": "Curt."}, "Get a refund.", ["goal: Get a refund.", "persona: Curt."]),
+    ],
+)
+def test_a_conversations_input_is_written_out_and_another_is_not(written, title, lines):
+    talk = {"reply": "a", "messages": [{"role": "assistant", "content": "a"}], "turns": 1, "ended": "script"}
+    card = Card(Case("q", written), [Change("q", None, {}, True)], Row("q", output=talk), None)
+    assert card.title.endswith(f" · {title}")
+    assert [line[12:] for line in card.body(600).splitlines()[: len(lines)]] == lines
+    assert json.dumps(written) in card._replace(head=Row("q", output="a")).body(600)
+
+
+@pytest.mark.parametrize("most", [600, None])
+@pytest.mark.parametrize("words", [20, 200])
+def test_passages_that_differ_late_do_not_look_equal(most, words):
+    shown = text(*([{"id": "d", "text": "word " * words + end}] for end in ("30 days", "14 days")), most=most)
+    assert "30 days" in shown and "14 days" in shown
