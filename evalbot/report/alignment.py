@@ -19,8 +19,9 @@ _REWRITTEN = 0.35
 """Where less than this share is kept between the first edit and the last, the words in common are chance."""
 
 _UNSPACED = "\u3000-\u9fff\uff00-\uffef"
-_LETTERS = rf"[^\s!-/:-@\[-`{{-~{_UNSPACED}]+"
-_WORD = re.compile(rf"{_LETTERS}(?:[.,'_-]{_LETTERS})*|\s+|.")
+_LETTERS = rf"[^\s!-/:-@\[-`{{-~{_UNSPACED}]{{1,32}}"
+_WORD = re.compile(rf"{_LETTERS}(?:[.,'_-]{_LETTERS}){{0,4}}|\s+|.")
+"""A word has a longest length, so that a late edit in base64 or in Thai is in view too."""
 _BLANKS = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵\n"})
 
 

@@ -138,3 +138,9 @@ def test_a_conversations_input_is_written_out_and_another_is_not(written, title,
 def test_passages_that_differ_late_do_not_look_equal(most, words):
     shown = text(*([{"id": "d", "text": "word " * words + end}] for end in ("30 days", "14 days")), most=most)
     assert "30 days" in shown and "14 days" in shown
+
+
+@pytest.mark.parametrize("part", ["x", "ก", "ab-"])
+def test_a_late_edit_in_a_text_with_no_blanks_is_in_view(part):
+    shown = text(part * 3000 + "Q", part * 3000 + "Z")
+    assert "Q" in shown and "Z" in shown
