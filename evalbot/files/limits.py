@@ -1,4 +1,4 @@
-"""The limits on input. Each is set well above real use; `docs/limits.md` lists them."""
+"""The limits on input. Each is set well above real use; `docs/commands.md` lists them."""
 
 import signal
 import threading

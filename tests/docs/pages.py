@@ -18,7 +18,7 @@ NOT_RUN = {
     ("README.md", "pip install ."): "tests/packaging installs evalbot, and .ci/run calls the scripts",
     ("docs/forks.md", "gh pr create"): "needs a fork on GitHub",
     ("docs/cost.md", 'return {"answer": text'): "one line of the reader's own function",
-    ("docs/baseline-pr.md", "secrets.EVALBOT_TOKEN"): "part of a workflow's step",
+    ("docs/default-branch.md", "secrets.EVALBOT_TOKEN"): "part of a workflow's step",
     ("docs/models.md", "my_client.generate"): "calls the reader's own client",
 }
 """By page and a text in the block, why it is not run. Whole workflows are linted by tests/packaging."""

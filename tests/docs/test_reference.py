@@ -101,7 +101,7 @@ def test_limits(name):
     value = int(getattr(limits, name))
     spellings = [f"{value:,}", f"{value / 2**20:g} MiB", f"{value / 2**30:g} GiB", f"{value / 10**6:g} million"]
     spellings.append(f"{value:.0e}".replace("+", ""))
-    assert re.search(rf"(?<![\d,.])({'|'.join(spellings)})(?!,?\d)", PAGES["docs/limits.md"])
+    assert re.search(rf"(?<![\d,.])({'|'.join(spellings)})(?!,?\d)", PAGES["docs/commands.md"])
 
 
 def test_the_architecture_lists_every_package_in_the_order_of_the_layers():

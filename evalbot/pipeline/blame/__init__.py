@@ -1,1 +1,1 @@
-"""Names the lines of a change that cause a regression. `docs/blame.md` explains the method."""
+"""Names the lines of a change that cause a regression. `docs/report.md` explains the method."""
