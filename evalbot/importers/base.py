@@ -22,6 +22,8 @@ class Imported:
     incomplete: str | None = None
     """Why these rows are not a whole measurement, as when the run was cancelled or nothing was checked."""
     notes: list[str] = field(default_factory=list)
+    selectors: dict[str, str] = field(default_factory=dict)
+    """By case, its `Sample.selector`."""
 
 
 def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:

@@ -73,7 +73,7 @@ def _sample(record: dict[str, Any], task: str, model: str | None) -> Sample:
     if row.error is None or row.fault:
         for scorer, score in (record.get("scores") or {}).items():
             _score(row, scorer, score)
-    return Sample(case, row, f"{task}/")
+    return Sample(case, row, f"{task}/", selector=f"{task}:{name}")
 
 
 def _score(row: Row, scorer: str, score: dict[str, Any]) -> None:

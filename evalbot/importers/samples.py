@@ -33,6 +33,8 @@ class Sample:
     """What goes before the id, where ids restart in each task."""
     identity: Any = None
     """What tells it from a case of the same name, if not its content."""
+    selector: str = ""
+    """What the tool's command line calls it, where the id does not tell that."""
 
 
 @dataclass(slots=True)
@@ -107,7 +109,8 @@ def assemble(readings: Sequence[Samples]) -> Imported:
     elif not any(row.scores or row.error for row in rows):
         incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
     unified, respelled = in_one_spelling(list(cases.values()))
-    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled)
+    selectors = {sample.case.id: sample.selector for sample in samples if sample.selector}
+    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors)
 
 
 def _spare_own_metrics(row: Row) -> None:

@@ -30,6 +30,9 @@ async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
     metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
     head, labels = ToolSide(head_app, new.rows, cases, {}), _swapped(new, old) if old else {}
     base = ToolSide(others[0], old.rows if old else [], cases, labels) if others else None
+    for side, run in ((head, new), (base, old)):
+        if side and run:
+            side.selectors = run.selectors
     own, *bases = (_over(yardstick, cases, metrics, head.variants) for yardstick in plan.yardsticks)
     notes += _notes(plan.suite.spec.gate, new, cases, metrics)
     notes += [f"The base ran its own variant, `{label}`." for label in labels if label]

@@ -1,18 +1,20 @@
 """What answers calls: a checkout's target, another eval tool, or a stored run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Protocol
 
 from evalbot.calls import Answer, Answered, Call
-from evalbot.errors import Unmeasured, listing
+from evalbot.errors import NotCached, Unmeasured, listing
+from evalbot.llm.base import OverBudget
 from evalbot.records import Case, Row, Run, Variant
 from evalbot.running.app import App
 
 MOST_RERUNS = 20
 """Of another tool's command, on each side."""
+_UNFILTERED = "The command did not give the wanted cases when it was asked for only those, so it ran all of them."
 
 
 class Side(Protocol):
@@ -94,12 +96,13 @@ class ToolSide(StoredSide):
         self._repeats = len({row.repeat for row in first})
         self._drawn: Counter[tuple[str, str | None, int]] = Counter()
         self._reruns = 0
+        self.selectors: Mapping[str, str] = {}
+        """By case, the tool's own name for it, where the id does not tell that."""
+        self._filtering = True
         super().__init__(app.name, Run(rows=self._renamed(first)))
 
     async def ask(self, calls: Sequence[Call]) -> Answered:
         """A command that runs all of its cases, whichever are wanted, answers later calls too."""
-        from evalbot.running.tool import run_tool
-
         answers: list[tuple[Call, Answer]] = []
         for call in reversed(calls):  # they may have been asked before, in a turn that did not count
             self._drawn[call.case.id, call.variant.label, call.series] = call.number
@@ -107,18 +110,36 @@ class ToolSide(StoredSide):
             if self._reruns == MOST_RERUNS:
                 raise Unmeasured(f"The command was run again {MOST_RERUNS} times, which is the most.")
             self._reruns += 1
-            given = defaultdict(list)
-            for row in self._renamed((await run_tool(self.app, [*dict.fromkeys(case for case, _ in lacking)])).rows):
-                given[row.case, row.variant].append(row)
-            if absent := [key[0] for key in lacking if key not in given]:
-                raise Unmeasured(f"A re-run of the command left out {listing(absent)}.")
-            for rows in given.values():  # as many rows as the planned run had
+            for rows in await self._rerun(lacking):  # as many rows as the planned run had
                 known = (row for row in islice(cycle(rows), self._repeats) if row.case in self._cases)
                 answers += [(self._next_call(row, calls[0].series), Answer.stored(row)) for row in known]
         return answers
 
     def as_run(self, rows: list[Row]) -> Run:
         return self.app.as_run(rows)
+
+    async def _rerun(self, keys: Collection[tuple[str, str | None]]) -> Collection[list[Row]]:
+        """The rows of each case and variant. Once a filter has missed a wanted one, every run is a whole run."""
+        from evalbot.running.filters import EVERYTHING, filters
+        from evalbot.running.tool import run_tool
+
+        wanted = list(dict.fromkeys(case for case, _ in keys))
+        part = self._filtering and len(wanted) < len(self._cases)
+        try:
+            asked = (wanted, filters(wanted, self.selectors)) if part else (list(self._cases), EVERYTHING)
+            given = defaultdict(list)
+            for row in self._renamed((await run_tool(self.app, *asked)).rows):
+                given[row.case, row.variant].append(row)
+            if absent := [key[0] for key in keys if key not in given]:
+                raise Unmeasured(f"A re-run of the command left out {listing(absent)}.")
+        except Unmeasured as error:
+            if not part or isinstance(error, OverBudget | NotCached):
+                raise
+            self._filtering = False
+            rows = await self._rerun(keys)
+            self.app.gateway.warn(_UNFILTERED)
+            return rows
+        return given.values()
 
     def _lacks(self, call: Call) -> bool:
         return call.number >= self._drawn[call.case.id, call.variant.label, call.series]

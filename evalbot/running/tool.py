@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from evalbot.process.child import ending, shell
 from evalbot.process.command import Step
 from evalbot.process.git import ask
 from evalbot.running.app import App
+from evalbot.running.filters import EVERYTHING
 from evalbot.running.progress import Silent, task
 from evalbot.targets.results import PRIVATE
 
@@ -23,18 +24,18 @@ _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", 
 """A tool's cache may not know the code behind a provider, so it could give the head the base's answers."""
 
 
-async def run_tool(app: App, wanted: Sequence[str] = ()) -> Imported:
-    """One run of the command. `wanted` has the ids of a re-run, which the command may ignore."""
+async def run_tool(app: App, wanted: Sequence[str] = (), filters: Mapping[str, str] = EVERYTHING) -> Imported:
+    """One run of the command. `wanted` has the ids of a re-run. The command may ignore them, and the `filters`."""
     await app.running()
-    return (await app.metering.watched(lambda: _run(app, wanted)))[0]
+    return (await app.metering.watched(lambda: _run(app, wanted, filters)))[0]
 
 
-async def _run(app: App, wanted: Sequence[str]) -> Imported:
+async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> Imported:
     target = app.suite.tool
     assert target
     where, private = await app.running(), app.checkout.temporary("results")
     private.mkdir()
-    variables = {**_NO_CACHE, **where.variables, "EVALBOT_RESULTS": str(private)}
+    variables = {**_NO_CACHE, **where.variables, **filters, "EVALBOT_RESULTS": str(private)}
     variables.pop("EVALBOT_CASES", None)
     if wanted or app.gateway.fresh:
         variables |= _NO_CACHE

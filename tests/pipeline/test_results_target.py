@@ -173,3 +173,11 @@ def test_other_commands_work_or_refuse(change, project):
 def test_keys_that_could_have_no_effect_are_refused(project, suite):
     with pytest.raises(Invalid, match=r"suite\.yaml"):
         Request(project.write({SUITE: suite}).root).load()
+
+
+@pytest.mark.parametrize("missing", ["wanted and ['a']", "wanted and []"])
+def test_a_filter_that_misses_a_wanted_case_gives_way_to_whole_runs(change, missing):
+    tool = TOOL.replace("with open(sys", f"cases = {missing} if len(wanted or '') == 1 else cases\nwith open(sys")
+    result = change({"broken.txt": "b"}, **{"tool.py": tool})
+    assert (result.verdict, result.findings[0].cases) == ("fail", ["b"])
+    assert any("ran all of them" in note for note in result.notes)

@@ -75,6 +75,7 @@ class Scratch:
         assert side.app and evidence.base
         if plan.suite.tool:
             side = ToolSide(side.app, evidence.head.rows, evidence.cases, {})
+            side.selectors = self._plan.head.selectors if isinstance(self._plan.head, ToolSide) else {}
             plan = replace(plan, base=side, yardstick=self._plan.yardstick)
         cases, variants = {case.id: case for case in evidence.cases}, {each.label: each for each in side.variants}
         if not variants.keys() >= {witness.variant for witness in wanted}:
