@@ -14,7 +14,7 @@ WALKTHROUGHS = ["README.md", "docs/adding-a-scorer.md", *(page for page in PAGES
 """The pages that are followed from top to bottom. The others are for reference."""
 
 NOT_RUN = {
-    ("docs/calibration.md", "support --labels labels.xlsx"): "It needs the sheet filled in, as test_sheet.py does.",
+    ("docs/judging.md", "support --labels labels.xlsx"): "It needs the sheet filled in, as test_sheet.py does.",
     ("README.md", "pip install ."): "tests/packaging installs evalbot, and .ci/run calls the scripts",
     ("docs/forks.md", "gh pr create"): "needs a fork on GitHub",
     ("docs/cost.md", 'return {"answer": text'): "one line of the reader's own function",

@@ -87,10 +87,9 @@ PLACEHOLDERS = {
 
 PROJECTS = {
     "docs/commands.md": files(EVERYTHING),
-    "docs/archon.md": files(ARCHON),
-    "docs/calibration.md": files(LABELLED),
-    "docs/contradictions.md": files(CONFLICT),
-    "docs/generate.md": files({}),
+    "docs/other-cases.md": files(ARCHON),
+    "docs/judging.md": files(LABELLED),
+    "docs/audit.md": files(SUPPORT | CONFLICT),
     "docs/init.md": files({"app.py": APP}),
     "docs/spans.md": spans,
     "docs/sweep.md": example("escalation"),
