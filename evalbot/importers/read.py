@@ -1,5 +1,6 @@
 """Reads another tool's results, telling the format from the content."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import jiter
 from evalbot.errors import Invalid, counted, listing
 from evalbot.files import limits
 from evalbot.files.documents import lines_of
+from evalbot.files.selection import under_key
 from evalbot.files.source import Place, Source
 from evalbot.files.values import as_text
 from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
@@ -16,28 +18,30 @@ from evalbot.importers.samples import Sample, Samples, assemble
 
 FORMATS = (
     "evalbot reads the results of promptfoo, Inspect AI, DeepEval, pydantic-evals, lm-evaluation-harness and Ragas, "
-    "JUnit XML, and a table with an `id` column and a column for each score."
+    "JUnit XML, and a table with an `id` column and a column for each score. "
+    "For a project's own JSON, set `key` and `fields` in `target`."
 )
 _SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
 
 
-def read_results(source: Source) -> Imported:
-    """From one file, or from every result file under a folder."""
+def read_results(source: Source, key: str | None = None, fields: Mapping[str, str] | None = None) -> Imported:
+    """From one file, or from every result file under a folder. `key` and `fields` are those of a `results` target."""
+    fields = fields or {}
     if source.path.is_dir():
-        return assemble(_folder(source))
+        return assemble(_folder(source, key, fields))
     if (results := lm_eval.results_beside(source.path)) and results.is_file():
         source = Source(results, str(Path(source.name).with_name(results.name)))
-    if not (reading := _file(source)):
+    if not (reading := _file(source, key, fields)):
         raise Invalid(f"{source.name}: is in no known format. {FORMATS}")
     return assemble([reading])
 
 
-def _folder(source: Source) -> list[Samples]:
+def _folder(source: Source, key: str | None, fields: Mapping[str, str]) -> list[Samples]:
     readings = []
     for path in sorted(source.path.rglob("*")):
         name = str(source.name / path.relative_to(source.path))
         wanted = path.suffix.lower() in _SUFFIXES and path.is_file() and not lm_eval.results_beside(path)
-        if wanted and (reading := _file(Source(path, name))):
+        if wanted and (reading := _file(Source(path, name), key, fields)):
             readings.append(reading)
     if not readings:
         raise Invalid(f"{source.name}: holds no result file. {FORMATS}")
@@ -50,9 +54,9 @@ def _folder(source: Source) -> list[Samples]:
     return kept
 
 
-def _file(source: Source) -> Samples | None:
+def _file(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples | None:
     try:
-        reading = _detect(source)
+        reading = _detect(source, key, fields)
         for sample in reading.samples if reading else ():
             _check(source, sample)
         return reading
@@ -75,23 +79,23 @@ def _check(source: Source, sample: Sample) -> None:
         raise Invalid(f"{source.name}: a score is over the limit of {limits.SCORE:g}. Scale it down.")
 
 
-def _detect(source: Source) -> Samples | None:
+def _detect(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples | None:
     data = source.data()
     if data.startswith(b"PK\x03\x04"):
         from evalbot.importers import inspect_archive
 
         if reading := inspect_archive.read(source, data):
             return reading
-        return table.read_file(source) if source.path.suffix.lower() == ".xlsx" else None
+        return table.read_file(source, fields) if source.path.suffix.lower() == ".xlsx" else None
     first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
     if first == b"<":
         return junit.read(source, data)
-    if reading := _json(source) if first in (b"{", b"[") else table.read_file(source):
+    if reading := _json(source, key, fields) if first in (b"{", b"[") else table.read_file(source, fields):
         reading.notes += source.encoding_notes()
     return reading
 
 
-def _json(source: Source) -> Samples | None:
+def _json(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples | None:
     """Python's tools write `NaN` and `Infinity`, so these are let in."""
     data: Any
     try:
@@ -99,13 +103,18 @@ def _json(source: Source) -> Samples | None:
     except ValueError as error:
         if "trailing characters" not in str(error):
             raise
-        return table.read((place, jiter.from_json(line.encode())) for place, line in lines_of(source))
+        return table.read(((place, jiter.from_json(line.encode())) for place, line in lines_of(source)), fields)
+    top = Place(source)
+    if key is not None:
+        top, data = under_key(top, data, key)
+        if not isinstance(data, list) or not all(isinstance(record, dict) for record in data):
+            raise top.error(f"`{key}` is no list of objects. Set `key` to the list that has a row for each answer.")
     if isinstance(data, list):
-        return table.read((Place(source, (index,)), record) for index, record in enumerate(data))
+        return table.read(((top.at(index), record) for index, record in enumerate(data)), fields)
     if lm_eval.matches(data):
         return lm_eval.read(source, data)
     for reader in (promptfoo, inspect_ai, deepeval, pydantic_evals):
         if reader.matches(data):
             reading: Samples = reader.read(data)
             return reading
-    return table.read([(Place(source, line=1), data)]) if source.path.suffix.lower() == ".jsonl" else None
+    return table.read([(Place(source, line=1), data)], fields) if source.path.suffix.lower() == ".jsonl" else None

@@ -1,16 +1,17 @@
 """Rows with a column for each score: Ragas's results, and a plain table."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalbot.errors import listing
+from evalbot.errors import listing, suggest
 from evalbot.files.cells import plain_number, structure
+from evalbot.files.selection import with_fields
 from evalbot.files.source import Place, Source
 from evalbot.files.spellings import spelling_notes, spellings
 from evalbot.files.tables import read_table
-from evalbot.files.values import as_text, canonical
+from evalbot.files.values import MISSING, as_text, canonical, dig
 from evalbot.importers.samples import Sample, Samples, grader_failed, inferred, number, scores_of, usage
 from evalbot.importers.settings import is_counter, setting_columns
 from evalbot.records import Case, Row
@@ -31,16 +32,23 @@ _WORDS = dict.fromkeys(["true", "yes", "pass", "passed"], 1.0) | dict.fromkeys([
 _BLANK = ("", "nan", "n/a", "na", "none", "null", "-")
 
 
-def read_file(source: Source) -> Samples | None:
-    return read(read_table(source, _FIELD_OF, verbatim=(*_FIELDS["input"], *_FIELDS["output"])))
+def read_file(source: Source, fields: Mapping[str, str]) -> Samples | None:
+    texts = [*_FIELDS["input"], *_FIELDS["output"]]
+    texts += [column for name, column in fields.items() if name in texts]
+    return read(read_table(source, (*_FIELD_OF, *fields.values()), verbatim=texts), fields)
 
 
-def read(records: Iterable[tuple[Place, dict[str, Any]]]) -> Samples | None:
+def read(records: Iterable[tuple[Place, dict[str, Any]]], fields: Mapping[str, str]) -> Samples | None:
     """None if no column identifies a case."""
-    entries = [(place, _named(place, record)) for place, record in records]
+    written = list(records)
+    entries = [(place, _named(place, with_fields(record, fields))) for place, record in written]
     columns = dict.fromkeys(name for _, entry in entries for name in entry)
-    fields = {_FIELD_OF.get(name) for name in columns}
-    if entries and not fields & {"id", "input"}:
+    for name, path in fields.items() if written else ():
+        # Where every case crashed, it is no wonder that a score is missing.
+        if all(dig(record, path) is MISSING for _, record in written) and not all(e.get("error") for _, e in entries):
+            place, first = written[0]
+            raise place.error(f"no row has `{path}`, which `fields` names for `{name}`. {suggest(path, first)}")
+    if entries and not {_FIELD_OF.get(name) for name in columns} & {"id", "input"}:
         return None
     ragas = bool(_RAGAS & columns.keys())
     reading = Samples("Ragas" if ragas else "table")

@@ -105,7 +105,7 @@ def _guarded(
     if files:
         message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
         yield message, [keys.breach("files", digest(sorted(files.items())))]
-    old, new = ((suite.tool.command, suite.tool.results) if suite.tool else None for suite in (base, head))
+    old, new = (suite.tool.scoring if suite.tool else None for suite in (base, head))
     if old != new:
         yield "This change edits the `target`, whose command decides the scores.", [keys.breach("command", new)]
 

@@ -57,7 +57,8 @@ def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Read]:
     path = file / "result.json" if (file / "result.json").is_file() else file
     source = Source(path, str(path))
     if path.is_dir() or not _is_ours(source):
-        other = _imported(read_results(source), suite, side)
+        tool = suite.tool if suite else None
+        other = _imported(read_results(source, tool.key, tool.fields) if tool else read_results(source), suite, side)
         return {other.result.name: other}
     suites = {result.name: _Read(result, notes=source.encoding_notes()) for result in read_result(source).suites}
     if suite and len(suites) > 1:

@@ -18,7 +18,7 @@ from evalbot.process.git import ask
 from evalbot.running.app import App
 from evalbot.running.filters import EVERYTHING
 from evalbot.running.progress import Silent, task
-from evalbot.targets.results import PRIVATE
+from evalbot.targets.results import PRIVATE, ResultsTarget
 
 _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
 """A tool's cache may not know the code behind a provider, so it could give the head the base's answers."""
@@ -60,7 +60,7 @@ async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> I
             stale = ". What was there before it ran is not a result" if before else ""
             raise step.failed(f"{ending(code) if code else 'ended'} and did not write `{target.results}`{stale}")
         try:
-            return _read(root, written, app.checkout.temporary("written"))
+            return _read(root, written, app.checkout.temporary("written"), target)
         except Invalid as error:
             raise step.failed(f"wrote no whole result: {gist(error).rstrip('.')}") from None
 
@@ -88,7 +88,7 @@ def _restoring(root: Path, files: Sequence[Path]) -> Iterator[None]:
                 path.write_bytes(content)
 
 
-def _read(root: Path, written: Sequence[Path], scratch: Path) -> Imported:
+def _read(root: Path, written: Sequence[Path], scratch: Path, target: ResultsTarget) -> Imported:
     """Several files are read from a folder of copies, which holds no older one."""
     from evalbot.importers.read import read_results
 
@@ -99,7 +99,7 @@ def _read(root: Path, written: Sequence[Path], scratch: Path) -> Imported:
             copy = scratch / path.relative_to(root / source.name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-    imported = read_results(source)
+    imported = read_results(source, target.key, target.fields)
     if imported.incomplete or not imported.rows:
         raise Invalid(imported.incomplete or "No case was run.")
     return imported

@@ -14,10 +14,11 @@ from evalbot.errors import legible, suggest
 from evalbot.files import limits
 from evalbot.files.attachments import SCHEME, texts_in
 from evalbot.files.cells import pieces, structure
+from evalbot.files.selection import with_fields
 from evalbot.files.source import Place
 from evalbot.files.spellings import folded
 from evalbot.files.validation import adapter, validated
-from evalbot.files.values import MISSING, Alternatives, dig, digest
+from evalbot.files.values import MISSING, Alternatives, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number, label
 from evalbot.records import Case, Variant
@@ -117,11 +118,7 @@ def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[
         raise entry.place.error("a case must be a mapping, such as `{input: ..., expected: ...}`.")
     if limits.too_deep(entry.data):
         raise entry.place.error(f"this case is {limits.TOO_DEEP}. Flatten it.")
-    extra = dict(entry.data)
-    if renames:
-        moved = {name: dig(entry.data, path) for name, path in renames.items()}
-        extra = {key: value for key, value in extra.items() if key not in renames and key not in renames.values()}
-        extra |= {name: value for name, value in moved.items() if value is not MISSING}
+    extra = with_fields(entry.data, renames)
     names, misspelt = _layout(tuple(extra), tuple(renames))
     if misspelt:
         key, meant = misspelt

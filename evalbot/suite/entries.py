@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from evalbot.errors import Invalid, listing, suggest
+from evalbot.errors import Invalid, listing
 from evalbot.files import limits
 from evalbot.files.documents import LINES, holds_lines, read_document, read_lines
+from evalbot.files.selection import under_key
 from evalbot.files.source import Place, Source
 from evalbot.files.values import MISSING, dig
 from evalbot.suite import promptfoo
@@ -100,10 +101,7 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
     place, data = Place(source), read_document(source)
     key = None if promptfoo.is_config(data) else wanted.key or _only_list(data, wanted, place)
     if key is not None:
-        found = dig(data, key)
-        if found is MISSING:
-            raise place.error(f"there is no `{key}`. {suggest(key, data if isinstance(data, dict) else ())}")
-        place, data = place.at(*key.split(".")), found
+        place, data = under_key(place, data, key)
     if isinstance(data, list):
         yield from (CaseEntry(place.at(index), item) for index, item in enumerate(data))
     elif data is not None:

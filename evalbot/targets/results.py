@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from evalbot.calls import Call
 from evalbot.errors import Unmeasured
-from evalbot.options import Number, Text
+from evalbot.options import Label, Number, Text
 from evalbot.process.child import Reply
 from evalbot.targets.base import Advance, Answerer, Setting, Target
 
@@ -41,8 +41,17 @@ class ResultsTarget(Target):
     results: Annotated[Text, AfterValidator(_own)]
     """A file, a folder or a glob."""
     command: Text
+    key: Text | None = None
+    """A dotted path to the list of rows in a project's own JSON."""
+    fields: dict[str, Label] = {}
+    """By field or score, the column, property or dotted path that holds it."""
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 3600
     """The seconds that one run of the command may take."""
+
+    @property
+    def scoring(self) -> tuple[object, ...]:
+        """All that decides the scores. It is part of the key of an accepted finding."""
+        return self.command, self.results, *((self.key, self.fields) if self.key or self.fields else ())
 
     @asynccontextmanager
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
