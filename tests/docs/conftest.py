@@ -31,9 +31,13 @@ def play(call):
 
 @pytest.fixture
 def shell(project, monkeypatch, capfd):
-    """Runs lines as a reader would type them, in `project`. One whose comment starts with `fails` must exit with 1."""
+    """Runs lines as a reader would type them, in `project`, and gives what the last one printed.
+
+    One whose comment starts with `fails` must exit with 1.
+    """
 
     def run(text):
+        printed = ""
         for line in filter(str.strip, text.replace("\\\n", " ").splitlines()):
             words = shlex.split(line, comments=True)
             if words and words[0] == "evalbot" and not {"&&", "|", ">"} & {*words}:  # in this process, for speed
@@ -43,6 +47,7 @@ def shell(project, monkeypatch, capfd):
             printed = "".join(capfd.readouterr())
             assert code == (1 if "# fails" in line else 0), f"{line}\n{printed}"
             assert "Traceback" not in printed, printed
+        return printed
 
     with fake_model(play) as model:
         wanted = clean_environment(**model.env)

@@ -10,7 +10,8 @@ PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text()
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
-WALKTHROUGHS = ["README.md", "docs/adding-a-scorer.md", *(page for page in PAGES if page.startswith("docs/guides/"))]
+WALKTHROUGHS = ["README.md", "docs/start.md", "docs/adding-a-scorer.md"]
+WALKTHROUGHS += [page for page in PAGES if page.startswith("docs/guides/")]
 """The pages that are followed from top to bottom. The others are for reference."""
 
 NOT_RUN = {

@@ -28,9 +28,11 @@ def test_the_page_works_as_written(page, project, shell):
     assert any(block.language == "sh" for block in blocks)
     for block in blocks:
         if block.language == "sh":
-            shell(block.text)
+            said = shell(block.text)
         elif block.language == "diff":
             edit(project.root / block.path, block.body)
+        elif block.language == "text":
+            assert all(line in said for line in block.text.splitlines()), f"{block} is not what was printed:\n{said}"
         else:
             assert block.path, f"{block} is neither a file nor a command"
             project.write({block.path: block.body})

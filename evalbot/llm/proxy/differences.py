@@ -37,9 +37,11 @@ def short_diff(base: bytes, head: bytes, ignore: Sequence[str]) -> str:
         if kind != "equal":
             gone, added = old[start:end][: _LINES // 2], new[first:last][: _LINES // 2]
             skip = _agreeing(gone[0][1], added[0][1]) - _LEAD if gone and added else 0
-            shown.append(f"@ {(added or gone)[0][0]}")
+            heading = None
             for sign, lines in (("-", gone), ("+", added)):
-                shown += (f"{sign} {_cut(text, 0 if at else skip)}" for at, (_, text) in enumerate(lines))
+                for at, (place, text) in enumerate(lines):
+                    shown += [f"@ {place}"] * (place != heading) + [f"{sign} {_cut(text, 0 if at else skip)}"]
+                    heading = place
     return "\n".join(shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1)).encode(errors="replace").decode()
 
 
