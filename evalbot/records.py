@@ -189,6 +189,11 @@ class Row:
     requests: str | None = None
     """A hash of its model requests, empty for none. None unless the proxy could tie the calls to their answers."""
 
+    @property
+    def key(self) -> tuple[str, str | None, int]:
+        """What it shares with the other side's answer to the same call."""
+        return self.case, self.variant, self.repeat
+
 
 @dataclass(slots=True)
 class Run:

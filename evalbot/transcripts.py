@@ -20,11 +20,6 @@ def messages_of(output: Any) -> list[Message] | None:
     return messages if sound else None
 
 
-def last_reply(output: Any) -> Any:
-    """What the target said last in a conversation. Any other output is given back as it is."""
-    return output if messages_of(output) is None else output["reply"]
-
-
 def is_whole(output: Any) -> bool:
     """Whether the target gave this output, and it is not what was left of a conversation that failed."""
     return output is not None and (messages_of(output) is None or output["ended"] != "error")

@@ -14,7 +14,7 @@ from evalbot.conversation.transcript import Transcript
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.attachments import with_paths
-from evalbot.llm.base import OverBudget, Question, Response
+from evalbot.llm.base import LEAST_SECONDS, OverBudget, Question, Response
 from evalbot.llm.gateway import Gateway, Host
 from evalbot.process.child import Reply
 from evalbot.process.command import run_command
@@ -23,8 +23,6 @@ from evalbot.process.tasks import map_limited
 from evalbot.records import Usage
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Pooled, Setting, Target
 
-_LEAST_SECONDS = 60.0
-"""A `timeout` that is tight for the target must not cut off the user."""
 _TYPICAL = "word " * 50
 
 
@@ -143,14 +141,14 @@ async def rehearse(call: Call, rules: Rules, gateway: Gateway) -> None:
     async def unknown(_: Call) -> Reply:
         return Reply(error="dry run", fault=True)
 
-    await converse(Session(str(uuid.uuid4()), call), rules, unknown, gateway, _LEAST_SECONDS)
+    await converse(Session(str(uuid.uuid4()), call), rules, unknown, gateway, LEAST_SECONDS)
 
 
 async def _users_turn(
     question: Question[str | None], call: Call, rules: Rules, gateway: Gateway, timeout: float
 ) -> Response[str | None]:
     try:
-        return await gateway.ask(rules.spec.user, question, rules.host, max(timeout, _LEAST_SECONDS))
+        return await gateway.ask(rules.spec.user, question, rules.host, max(timeout, LEAST_SECONDS))
     except Unmeasured as error:
         if call.yardstick == HEAD or isinstance(error, OverBudget):
             raise

@@ -10,6 +10,7 @@ from evalbot.gate.checks import Check
 from evalbot.gate.confirmation import plain
 from evalbot.gate.drops import Decision
 from evalbot.gate.reruns import Drawing
+from evalbot.gate.rows import paired
 from evalbot.gate.sequential import STRIKING, Estimate
 from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Finding, Row, Run
@@ -44,20 +45,17 @@ def _by_repeats(whole: Comparison, gate: Gate) -> tuple[dict[Check, Decision], l
     repeats = min(len({row.repeat for row in run.rows}) for run in (head, base))
     if repeats > 1:
         first = Comparison(replace(evidence, head=_first(head), base=_first(base)), gate)
-        olds = {(row.case, row.variant, row.repeat): row for row in base.rows}
-        news = [row for row in head.rows if row.repeat and (row.case, row.variant, row.repeat) in olds]
-        confirmation = first.reruns.confirmation
-        for repeat in dict.fromkeys(row.repeat for row in news):
-            some = [row for row in news if row.repeat == repeat]
-            confirmation.add(some, [olds[row.case, row.variant, repeat] for row in some])
+        both, confirmation = paired(base.rows, head.rows), first.reruns.confirmation
+        for repeat in dict.fromkeys(new.repeat for _, new in both if new.repeat):
+            olds, news = zip(*(pair for pair in both if pair[1].repeat == repeat), strict=True)
+            confirmation.add(news, olds)
         pending = confirmation.undecided()
         confirmation.close()
         decided = confirmation.decisions()
         twins = {_key(check): check for check in first.checks}
         pairs = defaultdict(list)
-        for row in head.rows:
-            if old := olds.get((row.case, row.variant, row.repeat)):
-                pairs[row.case, row.variant].append((old, row))
+        for old, new in both:
+            pairs[new.case, new.variant].append((old, new))
         for check in whole.checks:
             twin = twins.get(_key(check))
             if twin and (decision := decided.get(twin)) and _proven(decision):

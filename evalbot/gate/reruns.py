@@ -207,10 +207,10 @@ class Reruns:
 
 def _untouched(head: Run, base: Run) -> set[Key]:
     """The cases for which both sides sent the same model requests, and gave the same output."""
-    before = {(row.case, row.variant, row.repeat): row for row in base.rows if row.requests}
+    before = {row.key: row for row in base.rows if row.requests}
     touched = set()
     for row in head.rows if before else ():
-        old = before.get((row.case, row.variant, row.repeat))
+        old = before.get(row.key)
         alike = old and (old.requests, old.output, old.scores) == (row.requests, row.output, row.scores)
         if not (old and alike) or row.error or old.error:
             touched.add((row.case, row.variant))

@@ -1,6 +1,6 @@
 """What the gate asks of single rows: few enough errors, the cases that must pass, and those that must not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 
 from evalbot.errors import counted, listing
@@ -12,8 +12,8 @@ from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 def errors(head: Run, base: Run | None) -> list[Row]:
     """The rows that count toward `max_errors`: the head's errors, and the faults on the base alone."""
     own = [row for row in head.rows if row.error is not None]
-    seen = {(row.case, row.variant, row.repeat) for row in own}
-    return own + [r for r in (base.rows if base else ()) if r.fault and (r.case, r.variant, r.repeat) not in seen]
+    seen = {row.key for row in own}
+    return own + [r for r in (base.rows if base else ()) if r.fault and r.key not in seen]
 
 
 def too_many_errors(failed: Sequence[Row], head: Run, base: Run | None, allowance: Allowance) -> Finding | None:
@@ -34,6 +34,12 @@ def allowed_errors(failed: Sequence[Row]) -> Iterator[str]:
         if rows := [row for row in failed if row.fault == fault]:
             count = counted(len(rows), "answer")
             yield f"{count} {verb}, which `max_errors` allows. {effect}: {listing(_cases(rows))}."
+
+
+def paired(base: Iterable[Row], head: Iterable[Row]) -> list[tuple[Row, Row]]:
+    """The base's row and the head's for each call that both answered, in the head's order."""
+    before = {row.key: row for row in base}
+    return [(before[row.key], row) for row in head if row.key in before]
 
 
 def unanswered(base: Run | None) -> list[Row]:

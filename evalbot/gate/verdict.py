@@ -304,10 +304,8 @@ def _scorable(evidence: Evidence) -> Run:
     if not any(metric.relative for metric in evidence.metrics):
         return head
     live = base.rows if base and not base.blessed else ()
-    answered = {(row.case, row.variant, row.repeat) for row in live if row.error is None}
-    return replace(
-        head, rows=[r for r in head.rows if r.scores or r.error or (r.case, r.variant, r.repeat) in answered]
-    )
+    answered = {row.key for row in live if row.error is None}
+    return replace(head, rows=[r for r in head.rows if r.scores or r.error or r.key in answered])
 
 
 def verdict_of(found: Sequence[Finding]) -> Verdict:

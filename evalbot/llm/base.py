@@ -10,6 +10,9 @@ from evalbot.records import Usage
 
 T = TypeVar("T")
 
+LEAST_SECONDS = 60.0
+"""For a call of a yardstick's. A `timeout` that is tight for the target must not cut off the judge or the user."""
+
 
 class Model(Protocol):
     """A model of your own: a function, sync or async, that a suite names in `function`.

@@ -58,7 +58,7 @@ def conclude(
         spent=gateway.spent if gateway else Usage(),
         reused=gateway.reused if gateway else 0,
         judge=plan.judge or suite.judge_in_words,
-        reruns=len({(row.case, row.variant, row.repeat) for each in judgements.values() for row in each.reruns}),
+        reruns=len({row.key for each in judgements.values() for row in each.reruns}),
         flaky=own.flaky,
         yardstick=[difference.sentence for difference in differences],
         unsettled=[breach for each in judgements.values() for breach in each.unsettled],

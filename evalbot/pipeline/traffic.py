@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evalbot.errors import counted
+from evalbot.gate.rows import paired
 from evalbot.gate.verdict import Judgement
 from evalbot.llm.proxy.differences import clock_in, first_unshared, short_diff
 from evalbot.llm.proxy.sharing import Proxy
@@ -31,10 +32,10 @@ def seen_by(proxy: Proxy, plan: Plan, judgement: Judgement) -> Seen:
     evidence = judgement.evidence
     if not (evidence and evidence.base and not evidence.base.blessed):
         return Seen(None, judgement.changes, [])
-    pairs = list(_paired(evidence.base.rows, evidence.head.rows))
+    pairs = paired(evidence.base.rows, evidence.head.rows)
     if pairs and all(None not in (old.requests, new.requests) for old, new in pairs):
         # A merge of shards has seen the requests of its re-runs only.
-        pairs_known = [*pairs, *_paired(judgement.base_reruns, judgement.reruns)]
+        pairs_known = [*pairs, *paired(judgement.base_reruns, judgement.reruns)]
         firsts = {
             (new.case, new.variant): found for old, new in pairs_known[::-1] if (found := _first(proxy, old, new))
         }
@@ -52,11 +53,6 @@ def seen_by(proxy: Proxy, plan: Plan, judgement: Judgement) -> Seen:
     touched = None if bodies else _touched(pairs, evidence.head)
     traffic = Traffic(touched, len(sent[1]), differing, _shown(proxy, bodies) if bodies else None)
     return Seen(traffic, judgement.changes, list(_clock(proxy, [bodies] if bodies else [])))
-
-
-def _paired(base: Sequence[Row], head: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    before = {(row.case, row.variant, row.repeat): row for row in base}
-    return ((old, new) for new in head if (old := before.get((new.case, new.variant, new.repeat))))
 
 
 def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:

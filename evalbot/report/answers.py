@@ -56,10 +56,10 @@ def answers(suite: SuiteResult) -> list[Shown]:
 
 def _paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:
     """The head's rows, then those that only the base has. Each comes with the base's and the head's."""
-    before = {(row.case, row.variant, row.repeat): row for row in suite.base.rows} if suite.base else {}
+    before = {row.key: row for row in suite.base.rows} if suite.base else {}
     for row in suite.head.rows:
         # A baseline has one row a case, however many repeats there are.
-        yield row, before.get((row.case, row.variant, row.repeat)) or before.get((row.case, row.variant, 0)), row
+        yield row, before.get(row.key) or before.get((row.case, row.variant, 0)), row
     asked = {(row.case, row.variant) for row in suite.head.rows}
     yield from ((row, row, None) for key, row in before.items() if key[:2] not in asked)
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from evalbot.errors import counted, joined
 from evalbot.records import Finding, Result, SuiteResult
-from evalbot.report import blame, cases, escape, numbers, summary, tables, values
+from evalbot.report import blame, cases, escape, facts, numbers, summary, tables, values
 from evalbot.report.cases import Card
 from evalbot.report.tables import Table
 from evalbot.templating import environment
@@ -121,7 +121,7 @@ def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | Non
         "verdict": verdict,
         "title": whole[0].title if len(whole) == 1 else summary.tally(result),
         "suites": len(whole),
-        "total": sum(summary.case_count(suite) for suite in result.suites),
+        "total": sum(facts.case_count(suite) for suite in result.suites),
         "command": result.command,
         "blame_command": _blame_command(result),
         "acceptable": any(
@@ -215,9 +215,9 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         summary.title(suite),
         summary.trade(suite),
         summary.sensitivity(suite),
-        summary.reach(suite),
-        summary.facts(suite),
-        summary.variant_costs(suite),
+        facts.reach(suite),
+        facts.overview(suite),
+        facts.variant_costs(suite),
         summary.flaky(suite),
         summary.unpassed(suite),
         suite.yardstick,

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from evalbot.records import EPSILON, Cell, Result, SuiteResult
-from evalbot.report import blame, numbers, summary, trend
+from evalbot.report import blame, facts, numbers, summary, trend
 from evalbot.report.answers import Shown, as_json
 from evalbot.report.page_cases import listed
 from evalbot.report.values import ending
@@ -44,7 +44,7 @@ def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -
         "name": suite.name,
         "verdict": suite.verdict,
         "title": summary.title(suite),
-        "facts": summary.facts(suite),
+        "facts": facts.overview(suite),
         "findings": [
             {
                 "counts": finding.counts,

@@ -1,28 +1,21 @@
-"""The verdict, its reasons and the facts of a run, in words. All but `headline` put names in backticks."""
+"""The verdict and its reasons, in words. All but `headline` put names in backticks."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from math import inf
-from statistics import median
 
 from evalbot.errors import counted, joined
 from evalbot.gate.passing import not_passed
 from evalbot.records import (
-    EPSILON,
     EXIT_CODES,
     Drop,
     Finding,
     FindingKind,
     Result,
-    Run,
     SuiteResult,
-    Usage,
     Verdict,
     worst,
 )
 from evalbot.report.escape import clip, line
-from evalbot.report.numbers import dollars, duration, price
+from evalbot.report.facts import case_count
 from evalbot.report.values import NAME, SENTENCE, name
 
 STATUS_CHARS = 140
@@ -30,7 +23,6 @@ ICONS: dict[Verdict, str] = {"pass": "✅", "fail": "❌", "error": "⚠️"}
 WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not measured"}
 
 _NAMED_CASES = 12
-_PRICED_VARIANTS = 8
 _SIZED_METRICS = 6
 _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
@@ -224,60 +216,6 @@ def notes(suite: SuiteResult) -> list[str]:
     return ours + [clip(note, SENTENCE) for note in suite.notes]
 
 
-def facts(suite: SuiteResult) -> str:
-    """One line: cases, variants, the judge, and the commits, an answer's time and cost, and what the run paid."""
-    sides = {"head": suite.head} | ({"base": suite.base} if suite.base else {})
-    errors = any(row.error is not None for run in sides.values() for row in run.rows)
-    variants = len({row.variant for row in suite.head.rows} - {None})
-    repeats = len({row.repeat for row in suite.head.rows})
-    ordinary = case_count(suite) - sum(bool(case.at_most) for case in suite.cases)
-    parts = [
-        counted(ordinary, "case") if ordinary else "",
-        _hard_negatives(suite),
-        counted(variants, "variant") if variants else "",
-        counted(repeats, "repeat") if repeats > 1 else "",
-        f"judge: {clip(suite.judge, 2 * NAME)}" if suite.judge and suite.head.rows else "",
-        *(_side(label, run, errors) for label, run in sides.items()),
-        counted(suite.reruns, "re-run") if suite.reruns else "",
-        _beside_base("median answer", _median_time, suite),
-        _beside_base("an answer costs", _answer_cost, suite),
-        "" if suite.traffic else _spending(suite),
-    ]
-    return " · ".join(filter(None, parts))
-
-
-def reach(suite: SuiteResult) -> str:
-    """Behind the proxy: how much of the suite the change touches, and what that cost."""
-    if not (traffic := suite.traffic):
-        return ""
-    if traffic.touched is None:
-        what = f"The change alters {traffic.differing:,} of {counted(traffic.requests, 'model request')}"
-    else:
-        touched = f"{traffic.touched:,}" if traffic.touched else "none"
-        what = f"The change touches {touched} of {counted(case_count(suite), 'case')}"
-    return f"{what}. This run {_spending(suite) or 'paid for no call'}."
-
-
-def variant_costs(suite: SuiteResult) -> str:
-    """One line on what an answer of each variant takes on the head, less its judging. Empty with nothing to compare."""
-    used: dict[str, list[Usage]] = {}
-    for row in suite.head.rows:
-        if row.variant is not None and row.usage and row.usage.calls:
-            used.setdefault(row.variant, []).append(row.usage)
-    if len(used) < 2:
-        return ""
-    parts = [
-        f"{name(variant)} {_mean_cost(some, len(some))}" for variant, some in list(used.items())[:_PRICED_VARIANTS]
-    ]
-    if rest := len(used) - len(parts):
-        parts.append(f"{rest:,} more")
-    return f"Mean cost of an answer: {' · '.join(parts)}"
-
-
-def case_count(suite: SuiteResult) -> int:
-    return len(suite.cases) or len({row.case for row in suite.head.rows})
-
-
 def _some(cases: list[str]) -> str:
     return joined(list(map(name, cases)), _NAMED_CASES)
 
@@ -323,62 +261,3 @@ def _caveats(passed: list[SuiteResult]) -> str:
         "advisory finding": sum(not finding.blocking for suite in passed for finding in suite.findings),
     }
     return joined([counted(count, noun) for noun, count in counts.items() if count])
-
-
-def _hard_negatives(suite: SuiteResult) -> str:
-    if not (limits := {case.id: case.at_most for case in suite.cases if case.at_most}):
-        return ""
-    rows = [row for row in suite.head.rows if row.case in limits]
-    missed = {
-        row.case
-        for row in rows
-        if any(row.scores.get(metric, inf) > limit + EPSILON for metric, limit in limits[row.case].items())
-    }
-    caught = len({row.case for row in rows} - missed)
-    return f"{'' if caught == len(limits) else f'{caught:,} of '}{counted(len(limits), 'hard negative')} caught"
-
-
-def _beside_base(label: str, figure: Callable[[Run], str], suite: SuiteResult) -> str:
-    """The head's figure, and the base's if it reads otherwise."""
-    head, base = figure(suite.head), figure(suite.base) if suite.base else ""
-    return f"{label} {head}" + (f" (base: {base})" if base not in ("", head) else "") if head else ""
-
-
-def _median_time(run: Run) -> str:
-    times = [row.seconds for row in run.rows if row.error is None and row.seconds > 0]
-    return duration(median(times)) if times else ""
-
-
-def _answer_cost(run: Run) -> str:
-    """Where no call was seen, nothing is known of the cost."""
-    used = [run.usage] if run.usage else [row.usage for row in run.rows if row.usage]
-    answers = len(run.rows) if run.usage else len(used)
-    return _mean_cost(used, answers) if answers and any(each.calls for each in used) else ""
-
-
-def _mean_cost(used: list[Usage], answers: int) -> str:
-    total = sum(used, Usage())
-    if total.usd is None:
-        return f"{(total.input_tokens + total.output_tokens) / answers:,.0f} tokens (price unknown)"
-    return price(total.usd / answers)
-
-
-def _spending(suite: SuiteResult) -> str:
-    """What the run paid, which is less than the sides' sum where they shared a call or the cache had it."""
-    paid = f"{counted(suite.spent.calls, 'call')} ({dollars(suite.spent.usd)})" if suite.spent.calls else "no call"
-    reused = f", {suite.reused:,} reused from the cache" if suite.reused else ""
-    return f"paid for {paid}{reused}" if suite.spent.calls or suite.reused else ""
-
-
-def _side(label: str, run: Run, errors: bool) -> str:
-    commit = ""
-    if run.commit:
-        commit = name(run.commit[:7] if re.fullmatch("[0-9a-f]{40,64}", run.commit) else run.commit)
-    if run.blessed:
-        commit = f"baseline of {commit}" if commit else "baseline"
-    elif run.dirty:
-        commit = f"working tree on {commit}" if commit else "working tree"
-    errored = sum(row.error is not None for row in run.rows)
-    counts = f"{len(run.rows) - errored:,} scored, {errored:,} errored" if errors else ""
-    words = f"{commit} ({counts})" if commit and counts else commit or counts
-    return f"{label}: {words}" if words else ""

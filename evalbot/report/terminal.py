@@ -9,7 +9,7 @@ from textwrap import wrap
 from evalbot.errors import counted
 from evalbot.gate.passing import not_passed
 from evalbot.records import Cell, Result, Row, SuiteResult, Verdict
-from evalbot.report import blame, cases, summary, tables
+from evalbot.report import blame, cases, facts, summary, tables
 from evalbot.report.escape import clip, line, log
 from evalbot.report.numbers import MARKS, interval, look, score
 from evalbot.report.plain import aligned, label, more, put, width_of
@@ -74,7 +74,7 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
         if finding.detail:
             yield from _indented(ending(finding.detail, _CHARS * 4), _DIM)
     yield from _more(len(findings) - _SENTENCES, "finding")
-    yield from _sentence(summary.reach(suite), width)
+    yield from _sentence(facts.reach(suite), width)
     if findings and suite.traffic and suite.traffic.first:
         yield from _indented(suite.traffic.first, _DIM)
     for note in notes[:_SENTENCES]:
@@ -85,7 +85,7 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     yield from _more(len(suite.yardstick) - _SENTENCES, "change")
     for part in (summary.sensitivity(suite), summary.flaky(suite)):
         yield from _sentence(part.replace("`", ""), width)
-    yield from _sentence(summary.facts(suite).replace("`", ""), width, style=_DIM)
+    yield from _sentence(facts.overview(suite).replace("`", ""), width, style=_DIM)
 
 
 def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
@@ -104,7 +104,7 @@ def _headline(suite: SuiteResult, width: int) -> Iterator[_Line]:
     for at, words in enumerate(aligned(grid)):
         yield words, _PLAIN if at else _BOLD
     yield from _more(len(whole.cells) - len(table.cells), "cell")
-    yield from _sentence(summary.variant_costs(suite).replace("`", ""), width, style=_DIM)
+    yield from _sentence(facts.variant_costs(suite).replace("`", ""), width, style=_DIM)
 
 
 def _moved(suite: SuiteResult) -> Iterator[_Line]:
@@ -135,7 +135,7 @@ def _not_passed(suite: SuiteResult, width: int) -> Iterator[_Line]:
     """A comparison of a whole suite is about what changed, so it has no such list."""
     if (suite.base and not suite.base.blessed and not suite.partial) or not (failed := not_passed(suite)):
         return
-    yield f"Did not pass: {len(failed):,} of {counted(summary.case_count(suite), 'case')}", _BOLD
+    yield f"Did not pass: {len(failed):,} of {counted(facts.case_count(suite), 'case')}", _BOLD
     for row, missed in list(failed.values())[:_SENTENCES]:
         where = label(row.case) + ("" if row.variant is None else f" in {label(row.variant)}")
         yield from _sentence(f"{where}: {clip(_why(row, missed), _CHARS // 2)}", width, bullet="- ")

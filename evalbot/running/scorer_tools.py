@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Unjudged, Unscorable, foremost
 from evalbot.files.attachments import files_of
-from evalbot.llm.base import Question, Response
+from evalbot.llm.base import LEAST_SECONDS, Question, Response
 from evalbot.llm.spec import Judge, ModelSpec
 from evalbot.process.child import Environment
 from evalbot.process.pool import Pool
@@ -24,8 +24,6 @@ from evalbot.targets.base import DEFAULT_CONCURRENCY
 T = TypeVar("T")
 
 _ATTEMPTS = 3
-_LEAST_SECONDS = 60.0
-"""A `timeout` that is tight for the target must not cut off the judge."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class ScorerTools:
 
     async def embed(self, model: ModelSpec, texts: Sequence[str]) -> Mapping[str, Response[Sequence[float]]]:
         app = self.app
-        return await app.gateway.embed(model, texts, app, max(app.timeout, _LEAST_SECONDS), self.concurrency)
+        return await app.gateway.embed(model, texts, app, max(app.timeout, LEAST_SECONDS), self.concurrency)
 
     async def _vote(self, inquiry: Inquiry[T], judge: Judge, number: int) -> Vote[T] | Unscorable:
         from evalbot.scorers.judging import without_answer
@@ -67,7 +65,7 @@ class ScorerTools:
         prompt = replace(inquiry.prompt, text=redacted(inquiry.prompt.text)).showing(files_of(item.case))
         control = partial(without_answer, prompt, item)
         question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control, item.fresh)
-        reply = await app.gateway.ask(judge, question, app, max(app.timeout, _LEAST_SECONDS))
+        reply = await app.gateway.ask(judge, question, app, max(app.timeout, LEAST_SECONDS))
         item.judging = (item.judging or Usage()) + reply.usage
         if reply.error is None:
             return Vote(judge.name, cast(T, reply.value))

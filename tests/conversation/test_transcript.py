@@ -6,7 +6,7 @@ from evalbot.conversation.replies import read
 from evalbot.conversation.transcript import Transcript, as_output
 from evalbot.errors import Unscorable
 from evalbot.scorers.calls import calls_of
-from evalbot.transcripts import last_reply, messages_of
+from evalbot.transcripts import messages_of
 from tests.conversation.test_talk import rows, suite
 
 USER = {"role": "user", "content": "Where is 7?"}
@@ -95,7 +95,7 @@ def test_calls_and_results_are_stored_in_one_shape(returned):
 def test_a_plain_reply_goes_back_as_a_plain_message(returned):
     transcript = after(returned)
     assert transcript.history == messages_of(transcript.output("script")) == [USER, REPLY]
-    assert last_reply(transcript.output("script")) == "Shipped."
+    assert transcript.output("script")["reply"] == "Shipped."
 
 
 def test_a_target_is_given_its_own_messages_as_it_wrote_them():
@@ -109,7 +109,7 @@ def test_what_may_be_a_call_is_not_lost(returned):
 
 
 def test_other_outputs_are_no_conversations():
-    assert messages_of({"messages": WHOLE}) is None and last_reply({"reply": "a"}) == {"reply": "a"}
+    assert messages_of({"messages": WHOLE}) is None
 
 
 def test_a_recorded_conversation_is_split_into_turns():

@@ -170,7 +170,7 @@ def test_a_fault_from_any_call_onward_gives_no_wrong_verdict(
 ):
     """The harmless change slips once by chance, so that it has re-runs too."""
     monkeypatch.setattr(endpoint, "FIRST_WAIT", dict.fromkeys(endpoint.FIRST_WAIT, 0.001))
-    monkeypatch.setattr(scorer_tools, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(scorer_tools, "LEAST_SECONDS", 0)
     monkeypatch.setattr(pool, "_FIRST_WARM_UP_SECONDS", 0.5)
     (suite, faults), world = KINDS[kind], World(project, tmp_path, monkeypatch, kind)
 

@@ -1,7 +1,8 @@
 import pytest
 
 from evalbot.records import Drop, Finding, Run, Usage
-from evalbot.report.summary import facts, headline, reasons, same_scores, title
+from evalbot.report.facts import overview
+from evalbot.report.summary import headline, reasons, same_scores, title
 from tests.support.results import BASE, cell, errored, failed, never_ran, passed, result
 
 ADVICE = Finding("bound", "`latency` is high.", blocking=False)
@@ -61,12 +62,12 @@ def test_a_broken_invariant_keeps_its_place_before_any_drop():
 
 def test_the_facts_name_both_commits_and_the_bases_figure_only_where_it_differs():
     suite = passed()
-    assert facts(suite) == "6 cases · 2 variants · head: `9f2c41d` · base: `3b8e7a5` · median answer 12 ms"
+    assert overview(suite) == "6 cases · 2 variants · head: `9f2c41d` · base: `3b8e7a5` · median answer 12 ms"
     for run, usd in ((suite.head, 0.002), (suite.base, 0.001)):
         for row in run.rows:
             row.usage = Usage(1, 90, 10, usd)
     suite.spent = Usage(12, 0, 0, 0.024)
-    assert facts(suite).endswith("12 ms · an answer costs $0.002 (base: $0.001) · paid for 12 calls ($0.0240)")
+    assert overview(suite).endswith("12 ms · an answer costs $0.002 (base: $0.001) · paid for 12 calls ($0.0240)")
 
 
 @pytest.mark.parametrize("usage", [None, Usage(), Usage(1, 90, 10, None)])
@@ -74,8 +75,8 @@ def test_an_unknown_cost_has_no_figure_in_dollars(usage):
     suite = passed(spent=usage or Usage())
     for row in suite.head.rows:
         row.usage = usage
-    assert "$" not in facts(suite)
-    assert ("unknown" in facts(suite)) == bool(usage and usage.calls)
+    assert "$" not in overview(suite)
+    assert ("unknown" in overview(suite)) == bool(usage and usage.calls)
 
 
 def test_scores_that_were_skipped_are_not_called_the_same():
@@ -84,11 +85,11 @@ def test_scores_that_were_skipped_are_not_called_the_same():
 
 
 def test_one_error_brings_the_counts_of_both_sides():
-    assert "head: `9f2c41d` (10 scored, 2 errored) · base: `3b8e7a5` (12 scored, 0 errored)" in facts(errored())
+    assert "head: `9f2c41d` (10 scored, 2 errored) · base: `3b8e7a5` (12 scored, 0 errored)" in overview(errored())
 
 
 def test_a_working_tree_and_a_baseline_are_not_passed_off_as_commits():
     suite = passed(base=Run(BASE, blessed=True))
     suite.head.dirty = True
-    assert "head: working tree on `9f2c41d`" in facts(suite)
-    assert "base: baseline of `3b8e7a5`" in facts(suite)
+    assert "head: working tree on `9f2c41d`" in overview(suite)
+    assert "base: baseline of `3b8e7a5`" in overview(suite)
