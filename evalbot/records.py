@@ -53,10 +53,12 @@ class Case:
     """The case that this one was derived from."""
     derived_by: str | None = None
     """The scorer that made it from another case. No other scorer applies to it."""
+    from_test: bool = False
+    """It is a test, known by its id alone. Its input and expected answer are what it recorded, if it got that far."""
 
     def content(self) -> list[Any]:
         """All that can decide an output or a score."""
-        return [self.input, self.expected, self.extra]
+        return [None, None, self.extra] if self.from_test else [self.input, self.expected, self.extra]
 
     def as_dict(self) -> dict[str, Any]:
         """The case as users' code sees it."""

@@ -24,6 +24,8 @@ class Imported:
     notes: list[str] = field(default_factory=list)
     selectors: dict[str, str] = field(default_factory=dict)
     """By case, its `Sample.selector`."""
+    models: set[str] = field(default_factory=set)
+    """Those that tests recorded as theirs."""
 
 
 def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:

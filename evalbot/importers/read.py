@@ -12,13 +12,13 @@ from evalbot.files.documents import lines_of
 from evalbot.files.selection import under_key
 from evalbot.files.source import Place, Source
 from evalbot.files.values import as_text
-from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table
+from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table, vitest
 from evalbot.importers.base import Imported
 from evalbot.importers.samples import Sample, Samples, assemble
 
 FORMATS = (
     "evalbot reads the results of promptfoo, Inspect AI, DeepEval, pydantic-evals, lm-evaluation-harness and Ragas, "
-    "JUnit XML, and a table with an `id` column and a column for each score. "
+    "Vitest's JSON, JUnit XML, and a table with an `id` column and a column for each score. "
     "For a project's own JSON, set `key` and `fields` in `target`."
 )
 _SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
@@ -73,7 +73,7 @@ def _check(source: Source, sample: Sample) -> None:
     for name in (case.id, case.category, *case.tags, row.variant, row.error, *row.scores, *row.lost):
         if not isinstance(name, str | None):
             raise TypeError(f"`{as_text(name)[:60]}` should be text")
-    if any(map(limits.too_deep, (*case.content(), row.output))):
+    if any(map(limits.too_deep, (case.input, case.expected, case.extra, row.output))):
         raise Invalid(f"{source.name}: a case or an output is {limits.TOO_DEEP}. Flatten it.")
     if any(abs(score) > limits.SCORE for score in row.scores.values()):  # sums of squares would overflow
         raise Invalid(f"{source.name}: a score is over the limit of {limits.SCORE:g}. Scale it down.")
@@ -89,7 +89,7 @@ def _detect(source: Source, key: str | None, fields: Mapping[str, str]) -> Sampl
         return table.read_file(source, fields) if source.path.suffix.lower() == ".xlsx" else None
     first = data[:4096].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
     if first == b"<":
-        return junit.read(source, data)
+        return junit.read(source, data, fields)
     if reading := _json(source, key, fields) if first in (b"{", b"[") else table.read_file(source, fields):
         reading.notes += source.encoding_notes()
     return reading
@@ -111,6 +111,8 @@ def _json(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples
             raise top.error(f"`{key}` is no list of objects. Set `key` to the list that has a row for each answer.")
     if isinstance(data, list):
         return table.read(((top.at(index), record) for index, record in enumerate(data)), fields)
+    if vitest.matches(data):
+        return vitest.read(data, fields)
     if lm_eval.matches(data):
         return lm_eval.read(source, data)
     for reader in (promptfoo, inspect_ai, deepeval, pydantic_evals):

@@ -48,6 +48,8 @@ class Samples:
     skipped: list[str] = field(default_factory=list)
     incomplete: str | None = None
     notes: list[str] = field(default_factory=list)
+    models: set[str] = field(default_factory=set)
+    """Those that tests recorded as theirs."""
     subject: str | None = None
     """What was run. Of a folder's files with one subject, only the last to be `created` counts."""
     created: str = ""
@@ -110,7 +112,8 @@ def assemble(readings: Sequence[Samples]) -> Imported:
         incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
     unified, respelled = in_one_spelling(list(cases.values()))
     selectors = {sample.case.id: sample.selector for sample in samples if sample.selector}
-    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors)
+    models = {model for reading in readings for model in reading.models}
+    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors, models)
 
 
 def _spare_own_metrics(row: Row) -> None:

@@ -59,12 +59,12 @@ def read(records: Iterable[tuple[Place, dict[str, Any]]], fields: Mapping[str, s
         if "id" not in given and "input" not in given:
             raise place.error("this row has no `id` or `input`, so it cannot be paired. Give it one.")
         sample = _sample(given)
-        if _number(given.get("skipped")):
+        if as_score(given.get("skipped")):
             reading.skipped.append(sample.case.id or as_text(sample.case.input))
             continue
         for name in scored if sample.row.error is None else ():
             cell = entry.get(name)
-            if (score := _number(cell)) is not None:
+            if (score := as_score(cell)) is not None:
                 sample.row.scores[name] = score
             elif as_text(cell).strip().lower() not in _BLANK:
                 raise place.error(f"`{name}` is `{as_text(cell)[:40]}`, which is no score. Write a number, or nothing.")
@@ -95,7 +95,7 @@ def _sort_columns(rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, An
     """Returns the columns of scores. Those of settings become each row's variant, and the rest get a note."""
     columns = dict.fromkeys(name for row in rows for name in row if not _UNNAMED.fullmatch(name))
     others = [name for name in columns if name not in _FIELD_OF and name != "index"]
-    numbers = {name: [_number(row.get(name)) for row in rows] for name in others}
+    numbers = {name: [as_score(row.get(name)) for row in rows] for name in others}
     scores = {name: cells for name, cells in numbers.items() if any(cell is not None for cell in cells)}
     texts = {name: _labels(rows, name, []) for name in others if name not in scores}
     keys = [
@@ -130,7 +130,7 @@ def _labels(rows: Sequence[dict[str, Any]], name: str, notes: list[str]) -> list
 
 
 def _has_words(rows: Sequence[dict[str, Any]], name: str) -> bool:
-    return any(_number(cell := row.get(name)) is None and as_text(cell).strip().lower() not in _BLANK for row in rows)
+    return any(as_score(cell := row.get(name)) is None and as_text(cell).strip().lower() not in _BLANK for row in rows)
 
 
 def _is_hidden(name: str, rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]]) -> bool:
@@ -143,13 +143,13 @@ def _sample(given: dict[str, Any]) -> Sample:
     text = {name: as_text(given[name]).strip() for name in ("id", "category", "variant", "error") if name in given}
     case = Case(text.get("id", ""), given.get("input"), given.get("expected"), text.get("category") or None)
     row = Row("", text.get("variant"), output=given.get("output"), context=structure(given.get("context")))
-    row.seconds, row.usage = _number(given.get("seconds")) or 0.0, usage(0, 0, _number(given.get("cost")))
+    row.seconds, row.usage = as_score(given.get("seconds")) or 0.0, usage(0, 0, as_score(given.get("cost")))
     if text.get("error", "").lower() not in (*_BLANK, "false", "no", "0"):
         row.error = text["error"]
     return Sample(case, row)
 
 
-def _number(cell: Any) -> float | None:
+def as_score(cell: Any) -> float | None:
     if not isinstance(cell, str):
         return number(cell)
     text = plain_number(cell).strip().lower()

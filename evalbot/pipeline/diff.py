@@ -24,6 +24,7 @@ from evalbot.records import ROW_METRICS, Finding, Result, Run, SuiteResult
 from evalbot.running.answers import Answers
 from evalbot.running.sides import StoredSide
 from evalbot.running.yardstick import Yardstick
+from evalbot.store.model_swap import Swap, find_swap
 from evalbot.store.pairing import Measured, alike, losses
 from evalbot.suite.model import Suite
 
@@ -38,6 +39,7 @@ class _Read:
     found: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """With `found`, what reading the file brought up."""
+    models: set[str] = field(default_factory=set)
 
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
@@ -81,7 +83,7 @@ def _imported(read: Imported, suite: Suite | None, side: str) -> _Read:
     result = SuiteResult(name, "pass", metrics=read.metrics, cases=read.cases, head=Run(rows=read.rows))
     found = [Finding("unmeasured", f"The {side} was not fully measured. {read.incomplete}")] if read.incomplete else []
     skips = f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}."
-    return _Read(result, found, read.notes + [skips] * bool(read.skipped))
+    return _Read(result, found, read.notes + [skips] * bool(read.skipped), read.models)
 
 
 def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
@@ -90,15 +92,18 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
     suite = replace((given or Suite.bare().but(blocking=new.blocking)).but(title=new.title), name=new.name, notes=())
     cases, respelled = in_one_spelling(new.cases, (name for rule in suite.spec.gate for name in rule.category))
     old, paired = _spelled_like(base.result, new) if base else (None, [])
+    swap = find_swap(old.cases, new.cases, base.models, head.models) if base and old else Swap()
+    as_written = old and _measured(old)
+    old = old and replace(old, cases=swap.cases(old.cases), head=replace(old.head, rows=swap.rows(old.head.rows)))
     metrics = [metric for metric in with_ranges(new.metrics, old.metrics if old else ()) if metric not in ROW_METRICS]
     if relative := [metric.name for metric in metrics if metric.relative]:
         metrics = [metric for metric in metrics if not metric.relative]
         paired.append(f"Each file's {listing(relative)} is against a base of its own, so it is skipped, not passed.")
     found = [finding for each in files for finding in each.found]
-    notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired])]
+    notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired, *swap.notes])]
     before, after = old and _measured(old), _measured(new)
     rows = alike(before, after) if before else []
-    if not before:
+    if not (before and as_written):
         notes.append("The base's file has no such suite, so only `min`, `max` and `must_pass` apply.")
     elif not set.intersection(
         *({(r.case, r.variant, m) for r in some for m in r.scores} for some in (rows, after.rows))
@@ -106,7 +111,7 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
         message = "No comparison was made: the files share no scored case with the same content, variant and scorer."
         found, rows = [*found, Finding("unmeasured", message)], []
     else:
-        found += losses(before, after, BreachKeys())
+        found += losses(before if swap.certain else as_written, after, BreachKeys())
     return Plan(
         StoredSide(HEAD, new.head, suite.variants),
         Yardstick(HEAD, suite, cases, stored_metrics=metrics, failure=None if new.head.rows else Unmeasured(_NO_ROWS)),
@@ -120,7 +125,8 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
 def _measured(result: SuiteResult) -> Measured:
     ran = {row.case for row in result.head.rows}
     cases = {case.id: case.content() for case in result.cases if case.id in ran}
-    return Measured(cases, dict(map(scorer_of, result.metrics)), result.head.rows)
+    tests = {case.id for case in result.cases if case.from_test}
+    return Measured(cases, dict(map(scorer_of, result.metrics)), result.head.rows, tests)
 
 
 def _spelled_like(base: SuiteResult, head: SuiteResult) -> tuple[SuiteResult, list[str]]:

@@ -15,6 +15,7 @@ from evalbot.running.answers import Answers
 from evalbot.running.sides import ToolSide
 from evalbot.running.tool import run_tool
 from evalbot.running.yardstick import Yardstick
+from evalbot.store.model_swap import Swap, find_swap
 from evalbot.store.pairing import Measured, losses
 
 
@@ -29,13 +30,17 @@ async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
     # A baseline keeps only the metrics that have a fingerprint.
     metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
     head, labels = ToolSide(head_app, new.rows, cases, {}), _swapped(new, old) if old else {}
-    base = ToolSide(others[0], old.rows if old else [], cases, labels) if others else None
+    swap = find_swap(old.cases, new.cases, old.models, new.models) if old else Swap()
+    base = ToolSide(others[0], old.rows if old else [], cases, labels, swap.ids) if others else None
     for side, run in ((head, new), (base, old)):
         if side and run:
             side.selectors = run.selectors
     own, *bases = (_over(yardstick, cases, metrics, head.variants) for yardstick in plan.yardsticks)
     notes += _notes(plan.suite.spec.gate, new, cases, metrics)
     notes += [f"The base ran its own variant, `{label}`." for label in labels if label]
+    notes += swap.notes
+    if old and swap.certain:
+        old = replace(old, cases=swap.cases(old.cases), rows=swap.rows(old.rows))
     if before := _measured(old, labels) if old else _blessed(plan):
         blocking = not plan.base or bases[0].suite.spec.blocking
         own = replace(own, findings=[*own.findings, *losses(before, _measured(new, {}), own.keys, blocking)])
@@ -70,9 +75,9 @@ def _swapped(head: Imported, base: Imported) -> dict[str | None, str | None]:
 
 def _measured(run: Imported, labels: dict[str | None, str | None]) -> Measured:
     ran = {row.case for row in run.rows}
-    asked = {c.id: canonical([c.input, c.expected, folded(c.category or "")]) for c in run.cases if c.id in ran}
+    asked = {c.id: canonical([*c.content()[:2], folded(c.category or "")]) for c in run.cases if c.id in ran}
     rows = [replace(row, variant=labels.get(row.variant, row.variant)) for row in run.rows]
-    return Measured(asked, dict(map(scorer_of, run.metrics)), rows)
+    return Measured(asked, dict(map(scorer_of, run.metrics)), rows, {c.id for c in run.cases if c.from_test})
 
 
 def _blessed(plan: Plan) -> Measured | None:

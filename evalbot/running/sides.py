@@ -90,8 +90,16 @@ class ToolSide(StoredSide):
 
     app: App
 
-    def __init__(self, app: App, first: Sequence[Row], cases: Sequence[Case], labels: Mapping[str | None, str | None]):
-        """`labels` has the variants that go by another name, to be compared with the head's."""
+    def __init__(
+        self,
+        app: App,
+        first: Sequence[Row],
+        cases: Sequence[Case],
+        labels: Mapping[str | None, str | None],
+        ids: Mapping[str, str] | None = None,
+    ):
+        """`labels` and `ids` have the variants and cases that go by another name, to be compared with the head's."""
+        self._ids = ids or {}
         self.app, self._cases, self._labels = app, {case.id: case for case in cases}, labels
         self._repeats = len({row.repeat for row in first})
         self._drawn: Counter[tuple[str, str | None, int]] = Counter()
@@ -123,10 +131,15 @@ class ToolSide(StoredSide):
         from evalbot.running.filters import EVERYTHING, filters
         from evalbot.running.tool import run_tool
 
-        wanted = list(dict.fromkeys(case for case, _ in keys))
+        own = {paired: case for case, paired in self._ids.items()}
+        wanted = list(dict.fromkeys(own.get(case, case) for case, _ in keys))
         part = self._filtering and len(wanted) < len(self._cases)
         try:
-            asked = (wanted, filters(wanted, self.selectors)) if part else (list(self._cases), EVERYTHING)
+            asked = (
+                (wanted, filters(wanted, self.selectors))
+                if part
+                else ([own.get(case, case) for case in self._cases], EVERYTHING)
+            )
             given = defaultdict(list)
             for row in self._renamed((await run_tool(self.app, *asked)).rows):
                 given[row.case, row.variant].append(row)
@@ -149,4 +162,7 @@ class ToolSide(StoredSide):
         return Call.rerun(self._cases[row.case], Variant(row.variant), series, self._drawn[key] - 1)
 
     def _renamed(self, rows: Sequence[Row]) -> list[Row]:
-        return [replace(row, variant=self._labels.get(row.variant, row.variant)) for row in rows]
+        return [
+            replace(row, case=self._ids.get(row.case, row.case), variant=self._labels.get(row.variant, row.variant))
+            for row in rows
+        ]

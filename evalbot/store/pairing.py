@@ -1,12 +1,13 @@
 """Compares like with like, where the base's scores were stored and not made by the head's yardstick."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from evalbot.errors import counted, listing
 from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys
+from evalbot.importers.samples import PASS
 from evalbot.records import ROW_METRICS, Finding, Row
 
 
@@ -18,6 +19,8 @@ class Measured(NamedTuple):
     scorers: Mapping[str, str]
     """By metric, its scorer's fingerprint."""
     rows: Sequence[Row] = ()
+    tests: Collection[str] = ()
+    """The cases that are tests, which may stop before they record a score."""
 
 
 def alike(base: Measured, head: Measured) -> list[Row]:
@@ -35,11 +38,12 @@ def losses(base: Measured, head: Measured, keys: BreachKeys, blocking: bool = Tr
     """What the base measures and the head does not, or not alike. Any of it could hide a drop."""
     labels, answered = {row.variant for row in head.rows}, {(row.case, row.variant): row for row in head.rows}
     scored = {(row.case, row.variant, name) for row in head.rows for name in row.scores}
-    names = {name for row in base.rows for name in row.scores} - {
-        m.name for m in ROW_METRICS if not base.scorers.get(m.name)
-    }
+    stopped = _stopped(base, head)
+    finished = [row for row in base.rows if (row.case, row.variant) not in stopped]
+    names = {name for row in finished for name in row.scores}
+    names -= {m.name for m in ROW_METRICS if not base.scorers.get(m.name)}
     same = {name for name in names & head.scorers.keys() if base.scorers.get(name) in (None, head.scorers[name])}
-    kept = [row for row in base.rows if row.variant in labels]
+    kept = [row for row in finished if row.variant in labels]
     unharmed = [old for old in kept if (new := answered.get((old.case, old.variant))) and not new.error]
     # These words are part of the keys of accepted findings.
     lost = {
@@ -62,3 +66,10 @@ def losses(base: Measured, head: Measured, keys: BreachKeys, blocking: bool = Tr
             message = f"The head's results {verb} {counted(len(ids), noun)} of the base's: {listing(ids)}."
             breach = keys.breach(verb, noun, digest(ids))
             yield Finding("yardstick", message, ids if noun == "case" else [], blocking, breaches=[breach])
+
+
+def _stopped(base: Measured, head: Measured) -> set[tuple[str, str | None]]:
+    """The tests that crashed, or passed and now fail. That is judged itself, so their missing scores are no loss."""
+    passed = {(row.case, row.variant) for row in base.rows if row.scores.get(PASS)}
+    failed = [row for row in head.rows if row.case in head.tests and not row.scores.get(PASS)]
+    return {(row.case, row.variant) for row in failed if row.error or (row.case, row.variant) in passed}
