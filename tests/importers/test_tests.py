@@ -76,7 +76,8 @@ def test_a_score_gates_and_noise_in_other_properties_does_not(compared):
 
 
 def test_a_test_that_fails_before_its_score_is_a_drop_and_no_loss(compared):
-    result = compared(junit(case("a", score=1), case("b", score=1)), junit(case("a", "assert 0"), case("b", score=1)))
+    others = [case(f"t{number}", score=1) for number in range(39)]
+    result = compared(junit(case("a", score=1), *others), junit(case("a", "assert 0"), *others))
     assert {finding.kind for finding in result.findings} == {"regression"}
 
 
