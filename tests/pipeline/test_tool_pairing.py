@@ -1,4 +1,4 @@
-"""A wrapped test runner whose ids hold the model's name."""
+"""How a change to a wrapped tool's ids or `fields` is compared with the base."""
 
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
@@ -22,3 +22,11 @@ def test_each_side_is_run_again_by_its_own_ids(project):
     result = flow.compare(Request(project.root), project.git("rev-parse", "main")).suites[0]
     assert [(finding.kind, finding.cases) for finding in result.findings] == [("regression", ["t::q[a-gpt-4o-mini]"])]
     assert not any("filter" in note for note in result.notes)
+
+
+def test_pointing_fields_at_another_value_hides_no_drop(project):
+    suite = "target: {results: out.json, command: cp given.json out.json, key: rows, fields: {mark: %s}}"
+    rows = '{"rows": [{"id": "a", "by": {"real": %s, "always": 1}}]}'
+    project.commit({"evals/tool/suite.yaml": suite % "by.real", "given.json": rows % 1, ".gitignore": "out.json"})
+    project.branch({"evals/tool/suite.yaml": suite % "by.always", "given.json": rows % 0})
+    assert flow.compare(Request(project.root), project.git("rev-parse", "main")).suites[0].verdict == "fail"
