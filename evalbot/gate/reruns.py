@@ -42,6 +42,8 @@ class Drawing:
     """Starting those processes anew takes long."""
     most: int | None = None
     """How many draws of a case can be had."""
+    filtered: bool = False
+    """They come from another tool, whose tests may need each other."""
 
 
 class Round(NamedTuple):
@@ -159,7 +161,7 @@ class Reruns:
 
     def _try_whole_run(self) -> Rounds:
         """A case may fail only after others, as when one spoils a cache. Run alone, it would look like noise."""
-        self._doubted = self.confirmation.unexplained()
+        self._doubted = self.confirmation.cleared() if self._fails_alone() else self.confirmation.unexplained()
         if self._doubted:
             self._series += 1
             head, _ = yield Round(self._everything(), {}, self._series, True, self._untouched)
@@ -168,6 +170,21 @@ class Reruns:
                 yield from self._settle(self._everything)
                 self.together_only = self.confirmation.regressed()
         self._doubted = ()
+
+    def _fails_alone(self) -> bool:
+        """Whether the base fell in every re-run of the cases that dropped, as a test does that needs an earlier one."""
+        metrics = {whole.column.metric for whole in self._questions.wholes}
+        planned = {(row.case, row.variant): row for row in self._base.rows}
+        dropped = {
+            key
+            for row in self._head.rows
+            if (old := planned.get(key := (row.case, row.variant))) and _fell(row, old, metrics)
+            if not _failed(old, metrics)
+        }
+        again = [
+            _fell(row, planned[key], metrics) for row in self.rows[1] if (key := (row.case, row.variant)) in dropped
+        ]
+        return self._drawing.filtered and bool(again) and all(again)
 
     def _everything(self) -> dict[Key, int]:
         on_base = {(row.case, row.variant) for row in self._base.rows}

@@ -26,6 +26,8 @@ class Imported:
     """By case, its `Sample.selector`."""
     models: set[str] = field(default_factory=set)
     """Those that tests recorded as theirs."""
+    tested: list[str] = field(default_factory=list)
+    """Each file's `Samples.tested`."""
 
 
 def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:

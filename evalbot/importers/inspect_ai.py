@@ -20,6 +20,7 @@ def read(data: dict[str, Any]) -> Samples:
     reading = Samples(
         "Inspect AI", subject=as_text([task, model, spec.get("task_args")]), created=spec.get("created", "")
     )
+    reading.tested = as_text([model, data.get("plan")])
     epochs = [(record.get("epoch", 1), _sample(record, task, model)) for record in data.get("samples") or ()]
     reading.samples = [sample for _, sample in sorted(epochs, key=lambda pair: pair[0])]
     total = results.get("total_samples") or 0

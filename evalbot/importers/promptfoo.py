@@ -28,6 +28,8 @@ def read(data: dict[str, Any]) -> Samples:
     results = sorted(body["results"], key=lambda result: (result.get("testIdx", 0), result.get("promptIdx", 0)))
     labels = _variants(results, body.get("prompts") or [])
     reading = Samples("promptfoo", [_sample(result, labels[_column(result)]) for result in results])
+    prompts = [[prompt.get("raw"), prompt.get("provider")] for prompt in body.get("prompts") or ()]
+    reading.tested = as_text([prompts, (data.get("config") or {}).get("providers")])
     stats = body.get("stats") or {}
     if (total := sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))) > len(results):
         reading.incomplete = f"promptfoo counted {total:,} results, but the file has {len(results):,}."

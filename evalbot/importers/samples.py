@@ -53,6 +53,8 @@ class Samples:
     subject: str | None = None
     """What was run. Of a folder's files with one subject, only the last to be `created` counts."""
     created: str = ""
+    tested: str = ""
+    """The prompts, models and solvers, where the file states them. It may hold a key, so it is never shown."""
 
 
 def number(value: Any) -> float | None:
@@ -113,7 +115,8 @@ def assemble(readings: Sequence[Samples]) -> Imported:
     unified, respelled = in_one_spelling(list(cases.values()))
     selectors = {sample.case.id: sample.selector for sample in samples if sample.selector}
     models = {model for reading in readings for model in reading.models}
-    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors, models)
+    tested = [reading.tested for reading in readings]
+    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors, models, tested)
 
 
 def _spare_own_metrics(row: Row) -> None:

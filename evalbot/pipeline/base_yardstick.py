@@ -11,7 +11,7 @@ from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
 from evalbot.gate.verdict import verdict_of
 from evalbot.llm.spec import Price
 from evalbot.pipeline.base import Base
-from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.plan import EditedFiles, Plan
 from evalbot.pipeline.request import Request
 from evalbot.records import COST, Breach, Finding, Run, SuiteResult
 from evalbot.running.answers import Answers
@@ -54,14 +54,23 @@ def differences_of(plan: Plan, answers: Answers) -> list[Difference]:
     ]
 
 
-def outright(base: Suite, head: Suite, guarded: Mapping[str, str], waivers: Waivers) -> list[Finding]:
-    """`guarded` has the files of the `yardstick` that the change edits, each with a hash of its new content."""
+def outright(base: Suite, head: Suite, waivers: Waivers) -> list[Finding]:
     keys = keys_of(head.name, waivers)
     found = [
         Finding("yardstick", message, blocking=base.spec.blocking, breaches=breaches)
-        for message, breaches in (*_unweighed(base, head, keys), *_guarded(base, head, guarded, keys))
+        for message, breaches in (*_unweighed(base, head, keys), *_retargeted(base, head, keys))
     ]
     return with_accepted(found, waivers)
+
+
+def edited_files(base: Suite, head: Suite, files: Mapping[str, str], waivers: Waivers) -> EditedFiles | None:
+    """`files` each have a hash of their new content, so a further edit must be accepted again."""
+    if not files:
+        return None
+    message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
+    breach = keys_of(head.name, waivers).breach("files", digest(sorted(files.items())))
+    [finding] = with_accepted([Finding("yardstick", message, blocking=base.spec.blocking, breaches=[breach])], waivers)
+    return EditedFiles(list(files), finding)
 
 
 def deleted(request: Request, folder: Path, base: Base) -> SuiteResult:
@@ -98,13 +107,7 @@ def _unweighed(base: Suite, head: Suite, keys: BreachKeys) -> Iterator[tuple[str
         )
 
 
-def _guarded(
-    base: Suite, head: Suite, files: Mapping[str, str], keys: BreachKeys
-) -> Iterator[tuple[str, list[Breach]]]:
-    """Each is accepted as it now reads, so a further edit must be accepted again."""
-    if files:
-        message = f"This change edits {counted(len(files), 'file')} of the suite's `yardstick`: {listing(files)}."
-        yield message, [keys.breach("files", digest(sorted(files.items())))]
+def _retargeted(base: Suite, head: Suite, keys: BreachKeys) -> Iterator[tuple[str, list[Breach]]]:
     old, new = (suite.tool.scoring if suite.tool else None for suite in (base, head))
     if old != new:
         yield "This change edits the `target`, whose command decides the scores.", [keys.breach("command", new)]

@@ -39,13 +39,18 @@ def guarded(base: Suite, head: Suite, commit: str) -> dict[str, str]:
 
     A new file counts, since a tool may load it unasked and be changed by it, as pytest is by a conftest.py.
     """
+    lists = (base.spec.yardstick, head.spec.yardstick)
+    edited = sorted({file for globs in lists for file in differing(base, head, commit, globs)})
+    contents = {file: content(head.root / file) for file in edited}
+    return {file: "" if data is None else hashlib.sha256(data).hexdigest() for file, data in contents.items()}
+
+
+def differing(base: Suite, head: Suite, commit: str, globs: Sequence[str]) -> set[str]:
+    """The files that the globs match and that differ, less those that a run writes."""
     folder = head.folder.relative_to(head.root)
     outputs = [f":(literal,exclude){folder / name}" for name in (BASELINE_FILE, HISTORY_FILE)]
     outputs += [pathspec(f"!{base.tool.results}")] if base.tool else []
-    lists = filter(None, (base.spec.yardstick, head.spec.yardstick))
-    touched = [file for globs in lists for file in _touched(head.root, [*map(pathspec, globs), *outputs], commit)]
-    contents = {file: content(head.root / file) for file in _edited(base, head, touched)}
-    return {file: "" if data is None else hashlib.sha256(data).hexdigest() for file, data in contents.items()}
+    return set(_edited(base, head, _touched(head.root, [*map(pathspec, globs), *outputs], commit) if globs else ()))
 
 
 def unmatched(suite: Suite) -> list[str]:

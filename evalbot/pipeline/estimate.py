@@ -74,7 +74,14 @@ async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
     whole = sum([*cached, spent[0], *([own] if own else [])], unseen)
     compared = plan.suite.spec.confirm and (plan.base or plan.baseline)
     return Estimate(
-        plan.suite, None, count, *spent, reused, len(unknown), own, whole.times(MOST_ROUNDS if compared else 0)
+        plan.suite,
+        None,
+        count,
+        *spent,
+        reused,
+        len(unknown),
+        own,
+        whole.times(min(MOST_ROUNDS, plan.max_reruns) if compared else 0),
     )
 
 

@@ -35,14 +35,8 @@ async def decide(plan: Plan, answers: Answers, explain: Explain | None = None) -
         async with answers:
             plan = await ready(plan, answers)
             for yardstick in plan.yardsticks:
-                yardstick.check()
-                rows = await _scored(yardstick, answers, plan.calls(yardstick))
-                evidence = evidence_of(plan, yardstick, rows)
-                comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, _drawing(plan))
-                await _rerun(comparison.reruns, plan, yardstick, answers)
-                judgements[yardstick.name] = comparison.judgement(
-                    remarks_on(plan, yardstick, answers, rows, comparison)
-                )
+                judged = (plan.with_base_copies if yardstick.name == BASE else None) or (plan, answers)
+                judgements[yardstick.name] = await _judgement(yardstick, *judged)
                 differences = differences_of(plan, answers)
                 if judgements[HEAD].hopeless or not is_needed(plan, differences):
                     break
@@ -71,6 +65,15 @@ async def ready(plan: Plan, answers: Answers) -> Plan:
     return plan
 
 
+async def _judgement(yardstick: Yardstick, plan: Plan, answers: Answers) -> Judgement:
+    yardstick.check()
+    rows = await _scored(yardstick, answers, plan.calls(yardstick))
+    evidence = evidence_of(plan, yardstick, rows)
+    comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, _drawing(plan))
+    await _rerun(comparison.reruns, plan, yardstick, answers)
+    return comparison.judgement(remarks_on(plan, yardstick, answers, rows, comparison))
+
+
 async def _scored(yardstick: Yardstick, answers: Answers, calls: Mapping[Side, Sequence[Call]]) -> dict[str, list[Row]]:
     rows = await yardstick.score(await answers.get(calls))
     answers.check_scorers(yardstick.name)
@@ -81,11 +84,14 @@ async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answ
     """Answer each round that the gate asks for, until there is no more or it cannot be done."""
     if not reruns.round:
         return
-    drawn = Counter[object]()
+    drawn, most = Counter[object](), plan.max_reruns * sum(map(len, plan.calls(yardstick).values()))
     try:
         with task(plan.head.app.progress if plan.head.app else Silent(), f"{plan.suite.name}: re-runs"):
             while wanted := reruns.round:
-                rows = await _scored(yardstick, answers, _calls_of(wanted, plan, yardstick, drawn))
+                calls = _calls_of(wanted, plan, yardstick, drawn)
+                if (more := answers.lacking(calls)) and answers.reruns + more > most:
+                    raise Unmeasured(f"More re-runs would pass `max_reruns`, which is {plan.max_reruns:g}.")
+                rows = await _scored(yardstick, answers, calls)
                 if wanted.base and BASE not in rows:
                     raise Unmeasured(f"The base could not be run again: {answers.failures[BASE].message}")
                 reruns.add(rows[HEAD], rows.get(BASE, []))
@@ -116,7 +122,7 @@ def _drawing(plan: Plan) -> Drawing | None:
     services = any(suite.spec.start for suite in suites)
     stateful = services or any(suite.target.runs_code for suite in suites)
     most = MOST_RERUNS - 2 if plan.suite.tool else None  # with room for a whole run
-    return Drawing(stateful, services and not most, most) if suites else None
+    return Drawing(stateful, services and not most, most, bool(plan.suite.tool)) if suites else None
 
 
 async def _advice_on_fixtures(plan: Plan) -> list[Remark]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalbot.calls import Call
 from evalbot.errors import EvalbotError
 from evalbot.llm.gateway import Gateway
 from evalbot.records import Finding
+from evalbot.running.answers import Answers
 from evalbot.running.sides import Side
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.baseline import Baseline
@@ -16,6 +18,14 @@ from evalbot.suite.model import Suite
 
 if TYPE_CHECKING:
     from evalbot.store.runs import History
+
+
+class EditedFiles(NamedTuple):
+    """The files of the suite's `yardstick` that a change edits, adds or deletes."""
+
+    names: list[str]
+    finding: Finding
+    """It asks for consent, unless the base's copies can be run."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,9 @@ class Plan:
     """The edited files that the scorers are known to use before they run."""
     edited: bool = False
     """The change adds the suite, or edits how it measures."""
+    edited_files: EditedFiles | None = None
+    with_base_copies: "tuple[Plan, Answers] | None" = None
+    """What the base's yardstick judges, where another tool has run the base's copies of those files on the head."""
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
     """With `findings`, what is known without asking any side."""
@@ -73,6 +86,11 @@ class Plan:
         """What the apps and the models have had to say so far."""
         own = [warning for side in self.sides if side.app for warning in side.app.warnings]
         return [*dict.fromkeys(own), *(self.gateway.warnings if self.gateway else ())]
+
+    @property
+    def max_reruns(self) -> float:
+        """The higher of the sides', so that a pull request cannot lower it to leave a drop unexamined."""
+        return max(suite.spec.max_reruns or inf for suite in (self.suite, *(s.app.suite for s in self.sides if s.app)))
 
     def with_yardsticks(self, change: Callable[[Yardstick], Yardstick]) -> "Plan":
         own, *base = map(change, self.yardsticks)

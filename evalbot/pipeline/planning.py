@@ -172,7 +172,9 @@ def _compared(request: Request, suite: Suite, old: Suite, base: Base, root: Path
     files = guarded(old, suite, base.commit) | dict.fromkeys(removed, "")
     paired, notes = _paired(old, suite)
     plan = _narrowed(request, suite, base.head, PULL_TIER, (in_tier(request, paired, PULL_TIER), base.checkout(root)))
-    plan = replace(plan, findings=base_yardstick.outright(paired, suite, files, request.waivers))
+    edited_files = base_yardstick.edited_files(paired, suite, files, request.waivers)
+    outright = base_yardstick.outright(paired, suite, request.waivers)
+    plan = replace(plan, findings=[edited_files.finding, *outright] if edited_files else outright)
     if idle := unmatched(suite):
         notes.append(f"In `yardstick`, no file matches {listing(idle)}.")
     if bool(old.tool) != bool(suite.tool):
@@ -186,7 +188,10 @@ def _compared(request: Request, suite: Suite, old: Suite, base: Base, root: Path
     changed = edits(old, suite, base.commit)
     found = differences(old, suite, changed)
     edited = any(each.weakens for each in found)
-    return _noted(replace(plan, differences=found, scoring_files=changed.scoring, edited=edited), *notes)
+    return _noted(
+        replace(plan, differences=found, scoring_files=changed.scoring, edited=edited, edited_files=edited_files),
+        *notes,
+    )
 
 
 def one_server(head: Suite, base: Suite) -> bool:

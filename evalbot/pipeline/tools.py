@@ -4,34 +4,85 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from evalbot.errors import counted, listing, suggest
+from evalbot.errors import Unmeasured, counted, gist, listing, suggest
 from evalbot.files.spellings import folded, in_one_spelling
 from evalbot.files.values import as_text, canonical
 from evalbot.gate.rules import Rule, selects
 from evalbot.importers.base import Imported, scorer_of, with_ranges
+from evalbot.pipeline.base_copies import BaseCopies, CopiesSide
 from evalbot.pipeline.plan import Plan
 from evalbot.records import ROW_METRICS, Case, Finding, Metric, Row, Variant
 from evalbot.running.answers import Answers
-from evalbot.running.sides import ToolSide
+from evalbot.running.sides import LiveSide, ToolSide
 from evalbot.running.tool import run_tool
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.model_swap import Swap, find_swap
-from evalbot.store.pairing import Measured, losses
+from evalbot.store.pairing import Measured, alike, losses
+from evalbot.suite.differences import Difference, of_cases
 
 
 async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
     """Run the tool on each side, and keep what it gave as that side's planned run."""
     assert answers.turns
-    head_app, *others = apps = [side.app for side in plan.sides if side.app]
+    head, *others = apps = [side.app for side in plan.sides if side.app]
+    edited, copies = plan.edited_files, None
+    if edited and others and not edited.finding.accepted:
+        try:  # before the head's run leaves anything in the working tree
+            copies = BaseCopies.lay_out(head, others[0], edited.names, answers.turns)
+        except Unmeasured as error:
+            plan = _asking_consent(plan, error)
     first = await answers.turns.run({app: partial(run_tool, app) for app in apps})
-    new, old = first[head_app], next((first[app] for app in others if app in first), None)
+    new, old = first[head], next((first[app] for app in others if app in first), None)
+    if copies and old:
+        try:
+            return _with_copies(plan, answers, new, old, copies, await copies.first_run(new))
+        except Unmeasured as error:
+            plan = _asking_consent(plan, error)
+    return _planned(plan, answers, new, old)
+
+
+def _with_copies(plan: Plan, answers: Answers, new: Imported, old: Imported, copies: BaseCopies, run: Imported) -> Plan:
+    """The base's yardstick judges the `run` with its own files, so the change may leave them behind."""
+    assert plan.edited_files and plan.base_yardstick
+    names, consent = plan.edited_files
+    held = replace(plan, head=LiveSide(copies.app, ()), yardstick=plan.base_yardstick, base_yardstick=None)
+    held = _planned(held, apart := answers.apart(), run, old)
+    held = replace(held, head=CopiesSide(copies, held.head))
+    done = (
+        f"It edits {counted(len(names), 'file')} of the suite's `yardstick`: {listing(names)}. "
+        "So its code was also tested with those files as the base has them."
+    )
+    own = _planned(plan, answers, new, old, only_alike=True)
+    return replace(
+        own,
+        base_yardstick=held.yardstick,
+        with_base_copies=(held, apart),
+        differences=[*plan.differences, Difference(done), *of_cases(held.yardstick.cases, own.yardstick.cases)],
+        findings=[finding for finding in plan.findings if finding is not consent],
+    )
+
+
+def _asking_consent(plan: Plan, error: Unmeasured) -> Plan:
+    assert plan.edited_files
+    consent = plan.edited_files.finding
+    message = f"{consent.message} Its code could not be tested with the base's copies. {gist(error)}"
+    told = replace(consent, message=message, detail=error.detail)
+    return replace(plan, findings=[told if finding is consent else finding for finding in plan.findings])
+
+
+def _planned(plan: Plan, answers: Answers, new: Imported, old: Imported | None, only_alike: bool = False) -> Plan:
+    """With `only_alike`, an edited case counts as a new one, and a missing one is no finding."""
+    head_app, *others = [side.app for side in plan.sides if side.app]
     ran, notes = {row.case for row in new.rows}, [*new.notes]
     cases, ranged = [case for case in new.cases if case.id in ran], with_ranges(new.metrics, old.metrics if old else ())
     # A baseline keeps only the metrics that have a fingerprint.
     metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
     head, labels = ToolSide(head_app, new.rows, cases, {}), _swapped(new, old) if old else {}
     swap = find_swap(old.cases, new.cases, old.models, new.models) if old else Swap()
-    base = ToolSide(others[0], old.rows if old else [], cases, labels, swap.ids) if others else None
+    paired = replace(old, cases=swap.cases(old.cases), rows=swap.rows(old.rows)) if old and swap.certain else old
+    before, after = _measured(paired, labels) if paired else _blessed(plan), _measured(new, {})
+    rows = alike(before, after) if before and only_alike else old.rows if old else []
+    base = ToolSide(others[0], rows, cases, labels, swap.ids) if others else None
     for side, run in ((head, new), (base, old)):
         if side and run:
             side.selectors = run.selectors
@@ -39,11 +90,9 @@ async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
     notes += _notes(plan.suite.spec.gate, new, cases, metrics)
     notes += [f"The base ran its own variant, `{label}`." for label in labels if label]
     notes += swap.notes
-    if old and swap.certain:
-        old = replace(old, cases=swap.cases(old.cases), rows=swap.rows(old.rows))
-    if before := _measured(old, labels) if old else _blessed(plan):
-        blocking = not plan.base or bases[0].suite.spec.blocking
-        own = replace(own, findings=[*own.findings, *losses(before, _measured(new, {}), own.keys, blocking)])
+    if before and not only_alike:
+        blocking = not plan.base or plan.yardsticks[-1].suite.spec.blocking
+        own = replace(own, findings=[*own.findings, *losses(before, after, own.keys, blocking)])
     plan = replace(plan, head=head, base=base, yardstick=own, base_yardstick=next(iter(bases), None))
     for side in filter(None, (head, base)):
         answers.put(side, side.stored(side.calls(own.cases, 1)))

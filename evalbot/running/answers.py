@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Self
 
@@ -24,6 +25,8 @@ class Answers:
         self.elsewhere = Observed()
         """What other machines saw the sides read."""
         self.turns: Turns | None = None
+        self.reruns = 0
+        """How many fresh answers it has got."""
         self._apps: list[App] = [side.app for side in sides if side.app]
         self._entered = 0
         self._kept: defaultdict[str, dict[object, Answer]] = defaultdict(dict)
@@ -60,12 +63,25 @@ class Answers:
             if calls.keys() <= (kept := self._kept[side.name]).keys()
         }
 
+    def lacking(self, wanted: Mapping[Side, Sequence[Call]]) -> int:
+        """How many fresh answers `get` would ask for."""
+        kept = self._kept
+        return sum(c.fresh and self._key(side, c) not in kept[side.name] for side in wanted for c in wanted[side])
+
+    def apart(self) -> Self:
+        """An empty store that asks the same apps, for as long as this one is entered."""
+        other = copy(self)
+        other._kept, other._firsts, other.reruns = defaultdict(dict), {}, 0
+        return other
+
     def put(self, side: Side, answered: Answered) -> None:
         """Keep answers that were had elsewhere. One that is there already gains their grades."""
         kept = self._kept[side.name]
         for call, answer in answered:
             if (earlier := kept.setdefault(key := self._key(side, call), answer)) is not answer:
                 kept[key] = earlier._replace(grades={**earlier.grades, **answer.grades})
+            else:
+                self.reruns += call.fresh
 
     def check_scorers(self, yardstick: str) -> None:
         """Raise `Unmeasured` if the scorers of a side other than the head took code that is not their own."""

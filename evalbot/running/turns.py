@@ -44,6 +44,10 @@ class Turns:
         await self._check(work, done)
         return {app: result for app, result in done.items() if app.name not in self._failures}
 
+    def follow(self, other: "Turns") -> None:
+        """Number the next round as `other` will, so that behind the proxy both rounds share their draws."""
+        self._rounds = other._rounds
+
     async def close(self) -> None:
         self.observer.close()
         await together(app.down() for app in (self._head, *self._others))

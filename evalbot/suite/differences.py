@@ -36,7 +36,7 @@ class Edits(NamedTuple):
 
 def differences(base: Suite, head: Suite, edits: Edits) -> list[Difference]:
     found = [
-        *(_cases(base.cases, head.cases) if edits.cases else ()),
+        *(of_cases(base.cases, head.cases) if edits.cases else ()),
         *_scorers(base.spec, head.spec),
         *_rules(base.spec.gate, head.spec.gate),
         *_settings(base.spec, head.spec),
@@ -64,7 +64,7 @@ def repriced(base: Spec, head: Spec) -> list[str]:
     return [model for model in base.prices | head.prices if base.prices.get(model) != head.prices.get(model)]
 
 
-def _cases(base: Sequence[Case], head: Sequence[Case]) -> Iterator[Difference]:
+def of_cases(base: Sequence[Case], head: Sequence[Case]) -> Iterator[Difference]:
     new = {case.id: case for case in head}
     changed: defaultdict[str, list[str]] = defaultdict(list)
     for old in base:
@@ -152,6 +152,8 @@ def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
     yield from _named("changes", "tier", tiers)
     if dropped := [glob for glob in base.yardstick if glob not in head.yardstick]:
         yield Difference(f"It takes {listing(dropped, _NAMED)} out of `yardstick`.", weakens=False)
+    if base.max_reruns != head.max_reruns:
+        yield Difference("It changes `max_reruns`. The higher value applies.", weakens=False)
     if base.proxy != head.proxy:
         yield Difference("It changes `proxy`. A new pattern in `ignore` counts once it is merged.", weakens=False)
     if base.paths != head.paths:  # a change to the suite's own file always runs it

@@ -177,7 +177,7 @@ class Spec(Options):
     blocking: bool = True
     paths: Many[Annotated[Text, AfterValidator(_relative)]] = []
     yardstick: Many[Annotated[Text, AfterValidator(_inside)]] = []
-    """The files that say what is right, such as another tool's tests. A change to one must be accepted."""
+    """The files that say what is right, such as another tool's tests. A change cannot pass by editing them."""
     requires: Many[Text] = []
     setup: Label | None = None
     start: Label | None = None
@@ -189,6 +189,8 @@ class Spec(Options):
     max_errors: MaxErrors = Allowance()
     tiers: dict[Label, Tier] = {}
     confirm: bool = True
+    max_reruns: Annotated[Number, Field(gt=0, le=1000)] | None = None
+    """How many answers the re-runs may ask for, as a multiple of the planned run's."""
     self_accept: bool = True
     judge: Annotated[list[Judge], PlainValidator(_judges, json_schema_input_type=str | Judge | list[str | Judge])] = (
         Field(default_factory=lambda: [Judge()])

@@ -92,8 +92,8 @@ def test_a_change_cannot_swap_the_command(change):
     assert result.verdict == "fail" and "edits the `target`" in result.findings[0].message
 
 
-def test_yardstick_files_need_accepting_after_each_edit(change, project):
-    result = change({"tests/more.txt": "x", SUITE: TARGET}, TARGET + "yardstick: ['tests/**']")
+def test_yardstick_files_that_the_base_does_not_list_need_accepting_after_each_edit(change, project):
+    result = change({"tests/more.txt": "x", SUITE: TARGET + "yardstick: ['tests/**']"})
     assert result.verdict == "fail" and "`tests/more.txt`" in result.findings[0].message
     assert compare(project, result).verdict == "pass"
     project.commit({"tests/more.txt": "y"})
@@ -181,3 +181,30 @@ def test_a_filter_that_misses_a_wanted_case_gives_way_to_whole_runs(change, miss
     result = change({"broken.txt": "b"}, **{"tool.py": tool})
     assert (result.verdict, result.findings[0].cases) == ("fail", ["b"])
     assert any("ran all of them" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("flags", "verdict"), [("", "error"), ("--only", "fail")])
+def test_a_cap_on_re_runs_leaves_a_drop_open_unless_a_filter_makes_them_cheap(change, runs, flags, verdict):
+    result = change({"broken.txt": "b"}, TARGET.replace("}", f" {flags}}}") + "max_reruns: 2")
+    assert result.verdict == verdict
+    if not flags:
+        assert "`max_reruns`" in result.findings[0].message and result.findings[0].kind == "unmeasured"
+        assert len(runs("head")) == len(runs("base")) == 3
+
+
+def test_a_change_cannot_lower_the_cap(change):
+    result = change({"broken.txt": "b", SUITE: TARGET + "max_reruns: 0.1"})
+    assert (result.verdict, result.findings[0].kind) == ("fail", "regression")
+
+
+def test_the_cap_holds_for_an_ordinary_suite(change):
+    suite = "target: {command: cat flaky.txt}\nscorers: [equals]\nmax_reruns: 1"
+    cases = {"evals/tool/cases.jsonl": [{"input": "q", "expected": "x"}], "flaky.txt": "x"}
+    result = change({"flaky.txt": "y"}, suite, **cases)
+    assert result.verdict == "error" and "`max_reruns`" in result.findings[0].message
+
+
+def test_a_case_that_fails_without_the_others_is_not_taken_for_noise(change):
+    tool = TOOL.replace("with open(sys", "broken += [] if 'a' in cases else ['b']\nwith open(sys")
+    result = change({"broken.txt": "b"}, TARGET.replace("}", " --only}"), **{"tool.py": tool})
+    assert (result.verdict, result.findings[0].cases) == ("fail", ["b"])
