@@ -98,6 +98,8 @@ class Reruns:
         """Those that are cleared only if the round under way goes well."""
         self._last: Sequence[Row] = ()
         """The base's latest re-runs."""
+        self._apart: list[Row] = []
+        """The base's re-runs in the rounds that left some cases out."""
         self.confirmation = self._anew(batched=drawing.slow_start and self._live)
         self._rounds = self._plan(check_base and self._live)
         self.round = (first := next(self._rounds, None)) and first.in_pairs(self._paired)
@@ -152,6 +154,7 @@ class Reruns:
             else:
                 head, base = yield Round(*wanted, self._series)
             self._last = base or self._last
+            self._apart += base if len(base) < len(self._base.rows) else ()
             failed = self.confirmation.add(head, base)
             for key in wanted[0] | wanted[1]:
                 failures[key] = failures[key] + 1 if key in failed else 0
@@ -172,7 +175,9 @@ class Reruns:
         self._doubted = ()
 
     def _fails_alone(self) -> bool:
-        """Whether the base fell in every re-run of the cases that dropped, as a test does that needs an earlier one."""
+        """Whether the cases that dropped always fall on the base too without the others, as tests that need them do."""
+        if not self._drawing.filtered:
+            return False
         metrics = {whole.column.metric for whole in self._questions.wholes}
         planned = {(row.case, row.variant): row for row in self._base.rows}
         dropped = {
@@ -182,9 +187,9 @@ class Reruns:
             if not _failed(old, metrics)
         }
         again = [
-            _fell(row, planned[key], metrics) for row in self.rows[1] if (key := (row.case, row.variant)) in dropped
+            _fell(row, planned[key], metrics) for row in self._apart if (key := (row.case, row.variant)) in dropped
         ]
-        return self._drawing.filtered and bool(again) and all(again)
+        return bool(again) and all(again)
 
     def _everything(self) -> dict[Key, int]:
         on_base = {(row.case, row.variant) for row in self._base.rows}
