@@ -71,12 +71,14 @@ def test_a_real_tool_is_gated_unchanged(project, tmp_path, tool, folder, files):
     env = {**QUIET, "PATH": path, "HOME": str(tmp_path), "INSPECT_EVAL_MODEL": "none/none"}
     project.commit({**files, "app.py": APP, "evals/capitals/suite.yaml": documented(tool)})
     with loopback_only():
-        project.branch({"app.py": f"# The capitals.\n{APP}"})
+        tests = next(iter(files))
+        project.branch({"app.py": f"# The capitals.\n{APP}", tests: f"{files[tests].rstrip()}  # A remark.\n"})
         same = project.evalbot("compare", "--base", "main", **env)
         assert same.code == 0, same.text
+        assert "as the base has them" in same.comment
         assert {(cell["head"], cell["delta"]) for cell in same.suite["cells"]} == {(1, 0)}
 
-        project.commit({"app.py": APP.replace("Lima", "Cusco")})
+        project.commit({**files, "app.py": APP.replace("Lima", "Cusco")})
         broken = project.evalbot("compare", "--base", "main", **env)
     assert broken.code == 1, broken.text
     assert {finding["kind"] for finding in broken.findings} == {"regression"}
