@@ -116,3 +116,13 @@ def test_the_copies_have_the_heads_services_and_take_turns_with_the_sides(change
     tool = f"import sys; sys.path.insert(0, '{lock}')\n{TOOL}"
     result = change(WORSE | {"tests/grader.py": LAX}, **{SUITE: TARGET + services, "tool.py": tool})
     assert (result.verdict, result.findings[0].cases, lock.exists()) == ("fail", ["b"], False)
+
+
+def test_copies_that_would_undo_a_swap_of_the_model_need_consent(change):
+    def results(model):
+        tests = (f'<testcase classname="t" name="q[{case}-{model}]"/>' for case in "ab")
+        return {"tests/j.xml": f"<testsuite>{''.join(tests)}</testsuite>"}
+
+    suite = TARGET.replace("python3 -S tool.py", "cp tests/j.xml $EVALBOT_RESULTS")
+    result = change(results("gpt-4o-mini"), **results("gpt-4o"), **{SUITE: suite})
+    assert result.verdict == "fail" and "also set the prompts, models" in result.findings[0].message

@@ -300,3 +300,10 @@ def test_each_line_of_a_request_that_differs_is_under_its_own_place():
     first, last = {"role": "user", "content": "Refund 101"}, {"role": "user", "content": "Yes"}
     base, head = (json.dumps({"messages": said}).encode() for said in ([first, {"role": "assistant"}, last], [last]))
     assert short_diff(base, head, []).startswith("@ messages.0.content\n- Refund 101\n@ messages.1.role\n- assistant")
+
+
+def test_the_run_with_the_bases_copies_of_the_tests_pays_for_nothing_more(project, compare):
+    project.commit(UNTIED["results"] | {SUITE: f"{RESULTS}yardstick: [tool.py]"})
+    project.branch({"tool.py": f"{TOOL}    # A remark.\n"})
+    outcome, paid = compare()
+    assert (outcome.code, len(paid)) == (0, 32) and "as the base has them" in outcome.comment

@@ -131,6 +131,13 @@ def test_a_wrapped_tool(project, both):
     assert alike(old, new) == 1 and [finding["kind"] for finding in new.findings] == ["yardstick", "regression"]
 
 
+def test_corrected_a_new_test_of_a_wrapped_tool_needs_no_consent(project, both):
+    target = "target: {results: $EVALBOT_RESULTS, command: cat tests/* > $EVALBOT_RESULTS/r.csv}\nyardstick: [tests/*]"
+    project.commit({SUITE: target, "tests/a": "id,ok\na,1\n"})
+    project.branch({"tests/b": "b,1\n"})
+    assert [outcome.code for outcome in both("compare")] == [1, 0]
+
+
 def test_shards_whichever_release_made_them(project, both, tmp_path):
     harmed(project, "retrieval")
     for number in (1, 2):
