@@ -47,6 +47,7 @@ def test_every_documented_flag_exists():
             assert set(FLAG.findall(ours)) <= flags(group.commands[match[1]]) | {"--help"}, text
     known = {"--help", *flags(group)}.union(*map(flags, group.commands.values()))
     of_other_programs = {"--wait", "--build-arg", "--reinstall"}
+    of_other_programs |= {"--filter-pattern", "--sample-id", "--sample-shuffle", "--limit"}
     assert {match[0] for span in SPANS if (match := FLAG.match(span))} - known <= of_other_programs
 
 
