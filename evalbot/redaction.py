@@ -66,6 +66,11 @@ def hide(variables: Mapping[str, str], required: Collection[str] = ()) -> None:
         _probes.cache_clear()
 
 
+def secrets_in(variables: Mapping[str, str]) -> set[str]:
+    """What would be masked of these variables."""
+    return set(_secrets(variables))
+
+
 def redacted(value: T) -> T:
     """A copy of text, a JSON value or a record, with each secret masked."""
     probes = _probes()

@@ -9,12 +9,14 @@ import click
 @click.option("--command", metavar="LINE", help="Measure this command, which reads stdin and prints its answer.")
 @click.option("--prompt", metavar="FILE", help="Measure this prompt.")
 @click.option("--input", "inputs", metavar="TEXT", multiple=True, help="The input of a first case. May be repeated.")
+@click.option("--cases", metavar="FILE", help="Take the first cases from this export of logs.")
+@click.option("--job", metavar="FILE:JOB", help="Gate the evals that this job of a workflow runs.")
 @click.option("--action", metavar="OWNER/REPO[@REF]", help="Where the workflow gets evalbot's action.")
 def command(**choices: Any) -> None:
     """Write a first suite and the workflow, overwriting nothing.
 
-    With no target, it takes the eval tool that the repository uses, else its likeliest function or prompt, else a
-    sample app. A function or command is called, and its answers become what the cases expect.
+    With no target, it gates the evals that the repository's workflows or scripts already run, and runs nothing. A
+    function or command that you name is called, and its answers become what the cases expect.
     """
     from evalbot.redaction import redacted
     from evalbot.report.escape import log

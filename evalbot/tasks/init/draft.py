@@ -1,12 +1,33 @@
 """A suite before it is written."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
 SCHEMA_FILE = "suite.schema.json"
+_WIDTH = 120
+
+
+@dataclass
+class Runner:
+    """What the workflow's jobs need in order to run a suite."""
+
+    host: str | None = None
+    """Why it cannot run in the container."""
+    env: dict[str, str] = field(default_factory=dict)
+    """Of evalbot's step."""
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    """Those after the checkout."""
+    keys: dict[str, Any] = field(default_factory=dict)
+    """The job's own, such as `services`."""
+    checkout: dict[str, Any] = field(default_factory=dict)
+    minutes: int = 0
+    """The least time that a job gets."""
+    signs_in: bool = False
+    """Whether a step needs GitHub's OIDC token."""
 
 
 @dataclass
@@ -16,25 +37,27 @@ class NewSuite:
     """Those of `suite.yaml`."""
     files: dict[str, str] = field(default_factory=dict)
     """What goes beside it, by name."""
-    secrets: list[str] = field(default_factory=list)
-    host: str | None = None
-    """Why it cannot run in the container."""
+    runner: Runner = field(default_factory=Runner)
     notes: list[str] = field(default_factory=list)
-    ready: bool = True
-    """False while the cases have to be filled in."""
+    todo: list[str] = field(default_factory=list)
+    """What is left for the user to do."""
 
     def suite(self) -> str:
-        keys = {key: value for key, value in self.keys.items() if value}
-        if self.secrets and "prompt" not in keys["target"]:  # the project's own code calls a model
-            keys["proxy"] = True
         lines = [f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n"]
-        for key, value in keys.items():  # a list takes one line, however long it is
-            lines.append(f"{key}: {_dump(value, flow=True)}" if isinstance(value, list) else _dump({key: value}))
+        for key, value in self.keys.items():
+            if isinstance(value, list) and len(short := f"{key}: {dump(value, flow=True)}") <= _WIDTH:
+                lines += [short] if value else []
+            elif value:
+                lines.append(dump({key: value}))
         return "".join(lines)
 
 
+def from_secrets(names: Iterable[str]) -> dict[str, str]:
+    return {name: f"${{{{ secrets.{name} }}}}" for name in names}
+
+
 def cases_file(heading: str, cases: list[dict[str, Any]]) -> dict[str, str]:
-    return {"cases.yaml": f"# {heading}\n{_dump(cases)}"}
+    return {"cases.yaml": f"# {heading}\n{dump(cases)}"}
 
 
 def chained(*lines: str | None) -> str:
@@ -51,11 +74,16 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         """Versions of YAML disagree on which bare words are numbers, such as `1e3`."""
-        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if re.match(r"[-+.\d]", data) else None)
+        style = "|" if "\n" in data else '"' if re.match(r"[-+]|\.?\d", data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_multi_representer(float, _Dumper.represent_float)
 
 
-def _dump(value: Any, flow: bool = False) -> str:
+def dump(value: Any, flow: bool = False) -> str:
     return yaml.dump(value, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=10**9)

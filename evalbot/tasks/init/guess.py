@@ -1,4 +1,4 @@
-"""The function or prompt that a repository most likely wants measured. It reads code, and runs none."""
+"""The functions and prompts that a repository may want measured. They are offered to the user, and never run."""
 
 import ast
 import re
@@ -6,13 +6,13 @@ import warnings
 
 from evalbot.tasks.init.project import Project
 
-# `init` calls what it finds, so names such as `run` and `main`, which could do anything, are not here.
+_MOST = 5
 _VERBS = ("answer", "ask", "respond", "reply", "chat", "classify", "predict", "summarize", "summarise", "retrieve")
 _ASIDE = re.compile(r"(^|/)(tests?|docs?|examples?|scripts|evals|\.\w+)/|(^|/)test_")
 _PROMPT = re.compile(r"(.*/)?(prompts?/.*|[^/]*prompt[^/]*)\.(j2|jinja2?|txt|md)|.*\.prompt", re.IGNORECASE)
 
 
-def likeliest_function(project: Project) -> str | None:
+def likely_functions(project: Project) -> list[str]:
     found = [
         (_VERBS.index(verb), name != verb, f"{file}:{name}")
         for file in project.named(r".*\.py")
@@ -20,12 +20,12 @@ def likeliest_function(project: Project) -> str | None:
         for name in _unary_functions(project.text(file))
         if (verb := name.split("_")[0]) in _VERBS
     ]
-    return min(found, key=lambda each: each[:2])[2] if found else None
+    return [each[2] for each in sorted(found, key=lambda each: each[:2])[:_MOST]]
 
 
-def likeliest_prompt(project: Project) -> str | None:
+def likely_prompts(project: Project) -> list[str]:
     files = (name for name in project.files if _PROMPT.fullmatch(name) and not _ASIDE.search(name))
-    return next((name for name in files if "readme" not in name.lower()), None)
+    return [name for name in files if "readme" not in name.lower()][:_MOST]
 
 
 def _unary_functions(source: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,12 @@ from evalbot.errors import Invalid, listing
 from evalbot.files.state import state_folder
 from evalbot.suite.folders import default_suites, suite_file
 from evalbot.suite.json_schema import schema_text
-from evalbot.tasks.init import guess, suites, tools
+from evalbot.tasks.init import finding, guess, suites, toolchain
 from evalbot.tasks.init.draft import SCHEMA_FILE, NewSuite
+from evalbot.tasks.init.logs import Export, read_export
 from evalbot.tasks.init.project import Project
 from evalbot.tasks.init.workflow import UNKNOWN_ACTION, action_named, installed_action, workflow
+from evalbot.tasks.init.wrapping import wrap
 
 WORKFLOW = ".github/workflows/evalbot.yml"
 
@@ -24,72 +27,118 @@ class Choices:
     command: str | None = None
     prompt: str | None = None
     inputs: tuple[str, ...] = ()
+    cases: str | None = None
+    job: str | None = None
     action: str | None = None
+
+    @property
+    def targets(self) -> int:
+        return sum(each is not None for each in (self.python, self.command, self.prompt, self.job))
 
 
 def init(folder: Path, choices: Choices, say: Callable[[str], None]) -> None:
-    targets = sum(each is not None for each in (choices.python, choices.command, choices.prompt))
-    if targets > 1:
-        raise Invalid("Give one of --python, --command and --prompt.")
-    if choices.inputs and not targets:
-        raise Invalid("--input needs a target. Add --python, --command or --prompt.")
+    if choices.targets > 1:
+        raise Invalid("Give one of --python, --command, --prompt and --job.")
     action = action_named(choices.action) if choices.action else installed_action() or UNKNOWN_ACTION
     project = Project.around(folder)
+    if choices.inputs and choices.cases:
+        raise Invalid("Give --input or --cases, not both.")
+    if (choices.inputs or choices.cases) and (choices.job or not choices.targets):
+        needs = f"{'--cases' if choices.cases else '--input'} needs a target. Add --python, --command or --prompt."
+        raise Invalid(needs, "\n".join(_guesses(project)) or None)
+    export = read_export(choices.cases) if choices.cases else Export(suites.typed(choices.inputs), [])
     root, present = project.root, default_suites(project.root)
-    draft = NewSuite(present[0].name, {}) if present and not targets else _draft(project, choices)
+    draft = _draft(project, choices, export.cases) if choices.targets else _found(project)
+    if present and not choices.targets and not (draft and suite_file(root / "evals" / draft.name)):
+        draft = NewSuite(present[0].name, {})
+        draft.runner.host = (other := toolchain.other_toolchain(project)) and f"the project has {other}"
+    for note in finding.unwrapped(project) if not draft else ():
+        say(note)
+    if not draft and (guesses := _guesses(project)):
+        say("Found no evals, and wrote nothing. To measure one of these, run `evalbot init` again with its flag:")
+        say("\n".join(guesses))
+        say("For anything else, give --python FILE:FUNCTION, --command LINE or --prompt FILE.")
+        return
+    draft = draft or suites.sample()
+
     home, files = f"evals/{draft.name}", {}
     if existing := suite_file(root / home):
         say(f"Left {existing.relative_to(root)} and its cases as they are.")
-        draft.notes.clear()
+        draft.notes, draft.todo = [], []
     else:
+        draft.notes += export.notes
+        if choices.cases:
+            draft.todo.append(f"Before you commit {home}/cases.yaml, remove what is private to your users.")
         if "scorers" in draft.keys and not draft.files:
-            suites.add_cases(draft, root, choices.inputs, say)
+            suites.add_cases(draft, root, export.cases, say)
         files = {f"{home}/{name}": text for name, text in {"suite.yaml": draft.suite(), **draft.files}.items()}
     files[f"evals/{SCHEMA_FILE}"] = schema_text()
-
-    toolchain = project.toolchain()
-    host = draft.host or (toolchain and f"the project has {toolchain}")
     path = _workflow_path(project, action)
-    files[path] = workflow(action, project.default_branch(), bool(host), draft.secrets)
+    files[path] = workflow(action, project.default_branch(), draft.runner)
     state_folder(root)
     written = [name for name, text in files.items() if _create(root, name, text, say)]
+    _conclude(project, draft, path, path in written, say)
 
-    notes = list(draft.notes)
-    if path in written and host:
-        notes.append(f"The workflow uses the host action, since {host}.")
-    if draft.secrets:
-        notes.append(f"On GitHub, add {listing(draft.secrets)} to the repository's secrets.")
-    if UNKNOWN_ACTION.partition("@")[0] in project.text(path):
-        notes.append(f"Before you push, replace OWNER in {path} with the GitHub account that evalbot comes from.")
+
+def _conclude(project: Project, draft: NewSuite, path: str, is_new: bool, say: Callable[[str], None]) -> None:
+    notes, todo, runner, text = list(draft.notes), list(draft.todo), draft.runner, project.text(path)
+    if is_new and runner.host:
+        notes.append(f"The workflow uses the host action, since {runner.host}.")
+    if missing := [name for name in runner.env if name not in text]:
+        todo.append(f"In {path}, give evalbot's step {listing(missing)}.")
+    others = "".join(project.text(name) for name in project.under(".github/workflows") if name != path)
+    secrets = dict.fromkeys(re.findall(r"secrets\.(\w+)", " ".join(runner.env.values())))
+    if new := [name for name in secrets if f"secrets.{name}" not in others]:
+        todo.append(f"On GitHub, add {listing(new)} to the repository's secrets.")
+    if UNKNOWN_ACTION.partition("@")[0] in text:
+        todo.append(f"Before you push, replace OWNER in {path} with the GitHub account that evalbot comes from.")
+    todo.append("Commit the files. After a change for the worse, `evalbot compare --base HEAD` then fails.")
     say("".join(f"\n{note}" for note in notes) + "\n" * bool(notes))
-    if draft.ready:
-        say("Commit, make a change for the worse, and `evalbot compare --base HEAD` fails. First, try the suite:")
-    else:
-        say(f"Fill in {home}/cases.yaml, then try the suite:")
-    say(f"  evalbot run {draft.name}")
+    say("Left to do:" + "".join(f"\n  {number}. {each}" for number, each in enumerate(todo, 1)))
+    say(f"\nRead the suite, and then try it:\n  evalbot run {draft.name}")
 
 
-def _draft(project: Project, choices: Choices) -> NewSuite:
+def _draft(project: Project, choices: Choices, cases: list[suites.Case]) -> NewSuite:
     if choices.python is not None:
         return suites.for_function(project, choices.python)
     if choices.command is not None:
         return suites.for_command(project, choices.command)
     if choices.prompt is not None:
-        return suites.for_prompt(project, choices.prompt, choices.inputs)
-    draft = tools.existing_tool(project) or _guessed(project)
-    draft.notes += tools.unwrapped(project)
+        return suites.for_prompt(project, choices.prompt, cases)
+    found, name = finding.in_workflows(project), str(choices.job).removeprefix(".github/workflows/")
+    if chosen := next((each for each in found if each.job.name == name), None):
+        return wrap(project, chosen)
+    raise Invalid(f"--job {choices.job}: found no evals in such a job.", "\n".join(_offers(found)) or None)
+
+
+def _found(project: Project) -> NewSuite | None:
+    found = finding.in_workflows(project)
+    chosen = found[0] if found and found[0].named else finding.by_convention(project)
+    if not chosen:
+        return None
+    draft = wrap(project, chosen)
+    same_job = dict.fromkeys(" ".join(each.use.call) for each in found if each.job is chosen.job and each is not chosen)
+    if same_job:
+        draft.notes.append(f"That job also runs {listing(same_job)}, which the suite leaves out.")
+    if offers := _offers([each for each in found if each.job is not chosen.job]):
+        heading = "Other jobs may run evals too. To start from one, delete the new files and give its flag:"
+        draft.notes.append("\n".join([heading, *offers]))
     return draft
 
 
-def _guessed(project: Project) -> NewSuite:
-    if found := guess.likeliest_function(project):
-        draft = suites.for_function(project, str(project.root / found))
-    elif found := guess.likeliest_prompt(project):
-        draft = suites.for_prompt(project, str(project.root / found), ())
-    else:
-        return suites.sample()
-    draft.notes.insert(0, f"{found} is a guess. For another target, give --python, --command or --prompt.")
-    return draft
+def _offers(found: list[finding.Found]) -> list[str]:
+    calls: dict[str, str] = {}
+    for each in found:
+        calls.setdefault(each.job.name, " ".join(each.use.call))
+    return [f"  --job {shlex.quote(name)}  ({call})" for name, call in calls.items()]
+
+
+def _guesses(project: Project) -> list[str]:
+    return [
+        *_offers(finding.in_workflows(project)),
+        *(f"  --python {shlex.quote(name)}" for name in guess.likely_functions(project)),
+        *(f"  --prompt {shlex.quote(name)}" for name in guess.likely_prompts(project)),
+    ]
 
 
 def _workflow_path(project: Project, action: str) -> str:

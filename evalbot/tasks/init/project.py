@@ -1,27 +1,26 @@
-"""What a repository says about itself: its files, its dependencies and its default branch."""
+"""What a repository says about itself: its files, the keys that they use and its default branch."""
 
+import json
+import posixpath
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from evalbot.errors import Invalid
+from evalbot.files.source import Source
+from evalbot.files.yaml import load
 from evalbot.process.git import ask, git
 from evalbot.running.revisions import default_branch
 
 _FOREIGN = {"node_modules", "site-packages", "venv", ".venv", "vendor", "build", "dist"}
 _LARGEST_SOURCE = 500_000
-_NEEDS_HOST = re.compile(
-    r"package\.json|go\.mod|Cargo\.toml|Gemfile|pom\.xml|build\.gradle(\.kts)?|composer\.json|.*\.csproj"
-    r"|(docker-)?compose(\..+)?\.ya?ml"
-)
-_NODE = {
-    "pnpm-lock.yaml": "npx --yes pnpm install --frozen-lockfile",
-    "yarn.lock": "npx --yes corepack yarn install",
-    "package-lock.json": "npm ci",
-}
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) (\.*)([\w.]*)(?: import (.*))?", re.MULTILINE)
 _KEY = re.compile(r"\b[A-Z][A-Z0-9_]*_API_KEY\b")
 _CLIENT = re.compile(r"""(?:\bimport |\bfrom |["'@])(anthropic|openai)\b|\b(anthropic|openai):\w""")
 
@@ -59,28 +58,51 @@ class Project:
         branch = default_branch(self.root) or ask(self.root, "branch", "--show-current") or "main"
         return branch.removeprefix("origin/")
 
-    def toolchain(self) -> str | None:
-        """A file which shows that the container's Python and git are not enough."""
-        return next((name for name in self.files if _NEEDS_HOST.fullmatch(name)), None)
+    def document(self, name: str) -> dict[str, Any]:
+        """The mapping in a TOML, JSON or YAML file. Empty for a file that is missing or broken."""
+        text = self.text(name)
+        with suppress(Invalid, ValueError, RecursionError):
+            if name.endswith(".toml"):
+                return tomllib.loads(text)
+            return mapping(json.loads(text) if name.endswith(".json") else load(Source(self.root / name, name), text))
+        return {}
+
+    def under(self, path: str) -> list[str]:
+        """The files in a folder, or the one file that `path` is."""
+        return [name for name in self.files if path in (".", name) or name.startswith(f"{path}/")]
+
+    def imported(self, names: Iterable[str]) -> list[str]:
+        """These files, and those of the project that they import, however indirectly."""
+        own, found = set(self.files), list(dict.fromkeys(names))
+        seen = set(found)
+        for name in found:  # which grows
+            new = own.intersection(_import_paths(name, self.text(name))) - seen
+            seen |= new
+            found += sorted(new)
+        return found
 
     def keys(self, names: Iterable[str]) -> list[str]:
-        """The API keys that these files name, or that the clients which they use will read."""
-        text = "\n".join(map(self.text, names))
+        """The API keys that these files and their imports name, or that the clients which they use will read."""
+        text = "\n".join(map(self.text, self.imported(names)))
         return sorted({*_KEY.findall(text), *(f"{(a or b).upper()}_API_KEY" for a, b in _CLIENT.findall(text))})
 
-    def python_setup(self) -> str | None:
-        try:
-            project = tomllib.loads(self.text("pyproject.toml"))
-        except tomllib.TOMLDecodeError:
-            project = {}
-        if "uv.lock" in self.files:
-            return "pip install uv && uv sync --frozen --inexact"
-        if re.search(r"^\s*[^#\s]", self.text("requirements.txt"), re.MULTILINE):
-            return "pip install -r requirements.txt"
-        packaged = project.get("project", {}).get("dependencies") or "poetry" in project.get("tool", {})
-        return "pip install ." if packaged or "setup.py" in self.files else None
 
-    def node_setup(self) -> str | None:
-        if not re.search(r'"(devD|d)ependencies"\s*:\s*\{\s*"', self.text("package.json")):
-            return None
-        return next((line for lock, line in _NODE.items() if lock in self.files), "npm install --no-package-lock")
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: Any) -> list[Any]:
+    """What may be written as a list, or as its only item."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _import_paths(name: str, text: str) -> Iterator[str]:
+    """Every path that an import in this file could mean."""
+    folder = posixpath.dirname(name)
+    for path in re.findall(r"""(?:file://|["'](?=\.\.?/))([\w./-]+)""", text):
+        stem = re.sub(r"\.[cm]?js$", "", target := posixpath.normpath(posixpath.join(folder, path)))
+        yield from (target, *(stem + ending for ending in (".ts", ".js", ".mjs", ".tsx", "/index.ts", "/index.js")))
+    for dots, module, members in _IMPORT.findall(text) if name.endswith(".py") else ():
+        tops = [posixpath.join(folder, *[".."] * (len(dots) - 1))] if dots else [folder, "", "src"]
+        for top, member in product(tops, ["", "__init__", *re.findall(r"\w+", members)]):
+            yield posixpath.normpath(posixpath.join(top, *module.split("."), member)) + ".py"

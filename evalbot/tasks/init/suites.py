@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,17 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, meta
 
 from evalbot.errors import Invalid, Unmeasured, counted
+from evalbot.files.values import as_text
 from evalbot.llm.spec import DEFAULT_MODEL
 from evalbot.options import function_files
-from evalbot.tasks.init.draft import NewSuite, cases_file, chained, slug
+from evalbot.tasks.init import toolchain
+from evalbot.tasks.init.draft import NewSuite, Runner, cases_file, chained, from_secrets, slug
 from evalbot.tasks.init.project import Project
 from evalbot.tasks.init.recording import REPEATS, SECONDS, record
+from evalbot.tasks.init.variables import PROXIED
 from evalbot.templating import shipped
+
+Case = dict[str, Any]
 
 STARTER_INPUTS = (
     "Hello! What can you help me with?",
@@ -25,6 +30,8 @@ STARTER_INPUTS = (
     "This is terrible, I want to cancel my order.",
     "What is 12 times 3?",
 )
+_LONGEST_LABEL = 3
+"""In words. A longer answer is scored by the words that it shares."""
 _IN_CONTAINER = re.compile(r"python[\d.]*|bash|sh|cat|.*\.(py|sh)")
 
 
@@ -34,8 +41,7 @@ def for_function(project: Project, reference: str) -> NewSuite:
         raise Invalid(f"--python {reference}: give FILE:FUNCTION, such as `app/main.py:answer`.")
     if location.endswith(".py"):
         reference = f"{_in_checkout(project, location)}:{name}"
-    keys = {"target": {"python": reference}, "scorers": ["equals"], "setup": project.python_setup()}
-    return NewSuite(slug(name) or "app", keys, secrets=project.keys(function_files(reference)))
+    return _for_code(project, slug(name) or "app", {"python": reference}, function_files(reference))
 
 
 def for_command(project: Project, line: str) -> NewSuite:
@@ -45,14 +51,29 @@ def for_command(project: Project, line: str) -> NewSuite:
         words = []
     if not words:
         raise Invalid("--command: give a whole shell line, such as `node answer.js`.")
-    setup = chained(project.python_setup(), project.node_setup())
-    keys = {"target": {"command": line}, "scorers": ["equals"], "setup": setup}
-    host = None if _IN_CONTAINER.fullmatch(words[0]) else f"the container may lack `{words[0]}`"
-    files = [word for word in words if word.removeprefix("./") in project.files]
-    return NewSuite("app", keys, secrets=project.keys(files), host=host)
+    files = [name for word in words if (name := word.removeprefix("./")) in project.files]
+    draft = _for_code(project, "app", {"command": line}, files)
+    if not _IN_CONTAINER.fullmatch(words[0]):
+        draft.runner.host = f"the container may lack `{words[0]}`"
+    return draft
 
 
-def for_prompt(project: Project, file: str, inputs: Sequence[str]) -> NewSuite:
+def _for_code(project: Project, name: str, target: dict[str, str], files: Iterable[str]) -> NewSuite:
+    secrets, other = project.keys(files), toolchain.other_toolchain(project)
+    on_node = "command" in target and "package.json" in project.files
+    steps = [*(toolchain.node_steps(project) if on_node else []), *toolchain.python_steps(project)]
+    keys = {
+        "target": target,
+        "scorers": ["equals"],
+        "requires": secrets,
+        "setup": chained(toolchain.python_setup(project), toolchain.node_setup(project) if on_node else None),
+        "proxy": any(map(PROXIED.fullmatch, secrets)),
+    }
+    host = f"the project has {other}" if other else "the project chooses its own Python or tools" if steps else None
+    return NewSuite(name, keys, runner=Runner(host, from_secrets(secrets), steps))
+
+
+def for_prompt(project: Project, file: str, given: Sequence[Case]) -> NewSuite:
     """Its cases need no `expected`, so no model is called and nothing is spent."""
     file = _in_checkout(project, file)
     try:
@@ -61,19 +82,21 @@ def for_prompt(project: Project, file: str, inputs: Sequence[str]) -> NewSuite:
         raise Invalid(f"{file}:{error.lineno}: this is not a Jinja template: {error.message}") from None
     plain = names in ([], ["input"])
     cases = [
-        {"id": case, "input": value if plain or isinstance(value, dict) else dict.fromkeys(names, value)}
-        for case, value in _by_id(inputs).items()
+        case if plain or isinstance(case["input"], dict) else case | {"input": dict.fromkeys(names, case["input"])}
+        for case in _with_ids(given)
     ]
     name = slug(Path(file).stem) or "prompt"
-    draft = NewSuite(name, {}, cases_file("Replace these with what your users ask.", cases), ["ANTHROPIC_API_KEY"])
+    files = cases_file("Add what your users ask." if given else "Replace these with what your users ask.", cases)
+    draft = NewSuite(name, {}, files, Runner(env=from_secrets(["ANTHROPIC_API_KEY"])))
     target = {"prompt": file}
     if not names:
         target = {"prompt": f"evals/{name}/input.j2", "system": file}
         draft.files["input.j2"] = "{{ input }}\n"
         draft.notes.append(f"{file} has no `{{{{ variable }}}}`, so it is the system prompt.")
-    elif len(names) > 1 and not inputs:
-        draft.notes.append("Each of the prompt's variables has the same starter text. Give them real values.")
-    draft.keys = {"target": {**target, "model": DEFAULT_MODEL}, "scorers": ["relevance"], "budget": {"usd": 1}}
+    elif len(names) > 1 and not any(isinstance(case["input"], dict) for case in given):
+        draft.todo.append("Each of the prompt's variables has the same text in the cases. Give them real values.")
+    scorers = ["relevance", *(["f1"] if "expected" in cases[0] else [])]
+    draft.keys = {"target": {**target, "model": DEFAULT_MODEL}, "scorers": scorers, "budget": {"usd": 1}}
     draft.notes.append("A model answers and judges, so a run needs ANTHROPIC_API_KEY.")
     return draft
 
@@ -88,30 +111,41 @@ def sample() -> NewSuite:
     return NewSuite("sample", keys, files, notes=[note])
 
 
-def add_cases(draft: NewSuite, root: Path, inputs: Sequence[str], say: Callable[[str], None]) -> None:
-    """Cases that expect today's answers, or else cases to fill in, which no run can pass as they are."""
-    by_id, [called] = _by_id(inputs), draft.keys["target"].values()
+def add_cases(draft: NewSuite, root: Path, given: Sequence[Case], say: Callable[[str], None]) -> None:
+    """Cases that expect the given answers, else today's, or else cases to fill in, which no run can pass."""
+    cases = _with_ids(given)
+    if "expected" in cases[0]:
+        draft.files = cases_file("These come from an export. Correct `expected`, and add cases.", cases)
+        labels = all(len(as_text(case["expected"]).split()) <= _LONGEST_LABEL for case in cases)
+        draft.keys["scorers"] = ["equals" if labels else "f1"]
+        return
+    by_id, [called] = {case["id"]: case["input"] for case in cases}, draft.keys["target"].values()
     say(f"Calling `{called}` {REPEATS} times on each of {counted(len(by_id), 'input')}, for up to {SECONDS} s a call.")
     try:
         recording = record(root, draft.keys["target"], by_id)
     except Unmeasured as error:
-        draft.ready = False
+        draft.todo.append(f"Fill in evals/{draft.name}/cases.yaml.")
         draft.notes.append(f"It could not be called, so the cases have no `expected` yet: {error}")
-        blank = [{"id": case, "input": value, "expected": None} for case, value in by_id.items()]
+        blank = [case | {"expected": None} for case in cases]
         draft.files = cases_file("Give each case a real input, and the answer that it should get.", blank)
         return
-    cases = [{"id": case, "input": by_id[case], "expected": value} for case, value in recording.expected.items()]
+    cases = [case | {"expected": recording.expected[case["id"]]} for case in cases if case["id"] in recording.expected]
     draft.files = cases_file("`expected` is what the target answered at first. Correct it, and add cases.", cases)
     draft.keys["scorers"] = recording.scorers
-    draft.notes += ["The cases expect today's answers. Check that those are right.", *recording.notes]
+    draft.notes += recording.notes
+    draft.todo.append(f"The cases in evals/{draft.name}/cases.yaml expect today's answers. Check that those are right.")
 
 
-def _by_id(inputs: Sequence[str]) -> dict[str, Any]:
-    cases: dict[str, Any] = {}
-    for number, text in enumerate(dict.fromkeys(inputs or STARTER_INPUTS), 1):
-        case = slug(text) or "case"
-        cases[f"{case}_{number}" if case in cases else case] = _value(text)
-    return cases
+def typed(inputs: Sequence[str]) -> list[Case]:
+    return [{"input": _value(text)} for text in dict.fromkeys(inputs)]
+
+
+def _with_ids(given: Sequence[Case]) -> list[Case]:
+    cases: dict[str, Case] = {}
+    for number, case in enumerate(given or typed(STARTER_INPUTS), 1):
+        name = slug(as_text(case["input"])) or "case"
+        cases[f"{name}_{number}" if name in cases else name] = case
+    return [{"id": name, **case} for name, case in cases.items()]
 
 
 def _value(text: str) -> Any:

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Sequence
 from importlib import metadata
+from textwrap import indent
 
 from evalbot.errors import Invalid
+from evalbot.tasks.init.draft import Runner, dump
 from evalbot.templating import shipped
 
 UNKNOWN_ACTION = "OWNER/evalbot@v1"
+_CHECKOUT = "persist-credentials: false\n"
 _ACTION = re.compile(r"([\w.-]+/[\w.-]+)(?:@([\w./-]+))?")
 _ON_GITHUB = re.compile(r"(?:https|ssh)://(?:[^@/]+@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
@@ -29,12 +31,23 @@ def installed_action() -> str | None:
     return f"{found[1]}@{commit}" if found and commit else None
 
 
-def workflow(action: str, branch: str, host: bool, secrets: Sequence[str]) -> str:
+def workflow(action: str, branch: str, runner: Runner) -> str:
     text = shipped("templates/init/workflow.yml").read_text(encoding="utf-8")
     plain = re.fullmatch(r"main|master", branch)
     text = text.replace("branches: [main]", f"branches: [{branch if plain else json.dumps(branch)}]")
-    step = f"uses: {action.replace('@', '/host@') if host else action}\n"
-    if secrets:
-        step += "        env:\n" + "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in secrets)
-    # The step that answers commands ends in a comment. It runs no suite, and so gets neither the host nor secrets.
-    return text.replace(f"uses: {UNKNOWN_ACTION}\n", step).replace(f"{UNKNOWN_ACTION} #", f"{action} #")
+    # A blank line stands between jobs. The one that answers commands has no checkout, and so gets nothing of the suite.
+    parts = [_fitted(part, action, runner) if _CHECKOUT in part else part for part in text.split("\n\n")]
+    return "\n\n".join(parts).replace(UNKNOWN_ACTION, action)
+
+
+def _fitted(job: str, action: str, runner: Runner) -> str:
+    def block(value: object, spaces: int) -> str:
+        return indent(dump(value), " " * spaces) if value else ""
+
+    job = re.sub(r"(?<=timeout-minutes: )\d+", lambda found: str(max(int(found[0]), runner.minutes)), job)
+    if runner.signs_in:
+        job = job.replace("    steps:\n", "      id-token: write # a step signs in to a cloud\n    steps:\n")
+    uses = f"uses: {action.replace('@', '/host@') if runner.host else action}\n"
+    job = job.replace(f"uses: {UNKNOWN_ACTION}\n", uses + block(runner.env and {"env": runner.env}, 8))
+    job = job.replace("    runs-on: ubuntu-latest\n", block({"runs-on": "ubuntu-latest"} | runner.keys, 4))
+    return job.replace(_CHECKOUT, _CHECKOUT + block(runner.checkout, 10) + block(runner.steps, 6))

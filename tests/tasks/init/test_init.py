@@ -8,6 +8,7 @@ import yaml
 from evalbot import load_suite
 from evalbot.errors import Invalid
 from evalbot.tasks.init import workflow
+from evalbot.tasks.init.draft import Runner, from_secrets
 from evalbot.tasks.init.init import WORKFLOW, Choices, init
 from tests.packaging.test_workflows import LINTERS, lint
 from tests.support.tools import ROOT
@@ -29,7 +30,7 @@ def read(project, name):
     ("files", "flags", "edited", "old", "new"),
     [
         ({}, [], "evals/sample/app.py", "5 days", "a while"),
-        ({"app.py": APP}, [], "app.py", "upper", "lower"),
+        ({"app.py": APP}, ["--python", "app.py:answer"], "app.py", "upper", "lower"),
         ({"a.sh": "tr a-z A-Z\n"}, ["--command", "sh a.sh", "--input", "1e3", "--input", "no"], "a.sh", "A-Z", "B-ZA"),
         (
             {"bot.py": "import time\ndef go(q):\n    return {'text': q.upper(), 'at': time.time_ns()}\n"},
@@ -46,7 +47,7 @@ def read(project, name):
             "Sorry",
         ),
     ],
-    ids=["sample", "guessed function", "command", "a field varies", "the text varies"],
+    ids=["sample", "function", "command", "a field varies", "the text varies"],
 )
 def test_a_harmful_edit_after_init_is_red(project, files, flags, edited, old, new):
     done = project.write(files).evalbot("init", *flags)
@@ -71,6 +72,74 @@ def test_a_target_that_cannot_be_called_gets_cases_that_cannot_pass(project):
         load_suite(project.root / "evals/answer")
 
 
+def test_a_guess_is_offered_with_its_flag_and_never_run(project):
+    said = started(project.write({"app.py": f"open('called', 'w')\n{APP}", "prompts/help.txt": "Be kind."}))
+    assert "--python app.py:answer" in said
+    assert "--prompt prompts/help.txt" in said
+    assert sorted(path.name for path in project.root.iterdir()) == [".git", "app.py", "prompts"]
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "step"),
+    [
+        ({"uv.lock": "", ".python-version": "3.11"}, "uv sync --frozen", "python-version-file: .python-version"),
+        ({"poetry.lock": ""}, "poetry install", "pipx install poetry"),
+        (
+            {"pyproject.toml": "[project]\nrequires-python = '<3.12'\ndependencies = ['a']"},
+            "pip install .",
+            "pyproject",
+        ),
+        ({"package.json": "{}", "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm/action-setup"),
+    ],
+)
+def test_the_toolchain_is_the_projects_own(project, files, setup, step):
+    started(project.write(files), command="cat", inputs=("hello",))
+    assert setup in load_suite(project.root / "evals/app").spec.setup
+    assert step in read(project, WORKFLOW)
+    assert "/host@" in read(project, WORKFLOW)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "log.csv",
+            "Time,User Message,Response\n1,Bye,later\n2,Hi there,hm\n3,hi  there ,hello\n4,Hi there,hello\n5,,x\n",
+        ),
+        (
+            "log.jsonl",
+            "".join(
+                json.dumps({"Time": 1, "messages": [{"role": "user", "content": asked}], "output": said}) + "\n"
+                for asked, said in [("Bye", "later"), ("Hi there", "hm"), ("Hi there", "hello"), ("Hi there", "hello")]
+            ),
+        ),
+    ],
+    ids=["table", "chat requests"],
+)
+def test_an_export_gives_each_question_once_with_its_usual_answer(project, name, text):
+    project.write({name: text, "app.py": "open('called', 'w')\n"})
+    said = started(project, python="app.py:answer", cases=str(project.root / name))
+    assert yaml.safe_load(read(project, "evals/answer/cases.yaml")) == [
+        {"id": "hi-there", "input": "Hi there", "expected": "hello"},
+        {"id": "bye", "input": "Bye", "expected": "later"},
+    ]
+    assert "Did not use `Time`" in said
+    assert not (project.root / "called").exists()
+
+
+def test_an_export_with_no_answers_gets_todays(project):
+    project.write({"log.csv": "question,user\nhi,1\nhi,2\nbye,3\n", "app.py": APP})
+    assert project.evalbot("init", "--python", "app.py:answer", "--cases", "log.csv").code == 0
+    assert [case["expected"] for case in yaml.safe_load(read(project, "evals/answer/cases.yaml"))] == ["HI", "BYE"]
+
+
+def test_an_export_with_no_questions_is_refused(project):
+    with pytest.raises(Invalid, match=r"no row has a question\. It has `at` and `who`"):
+        started(
+            project.write({"log.jsonl": '{"at": 1, "who": 2}'}), command="cat", cases=str(project.root / "log.jsonl")
+        )
+
+
 def test_nothing_is_overwritten(project):
     mine = {"evals/answer/suite.yaml": "mine\n", ".github/workflows/ci.yml": "uses: acme/evalbot@v1\n", "app.py": APP}
     said = started(project.write(mine), python="app.py:answer")
@@ -82,7 +151,7 @@ def test_nothing_is_overwritten(project):
 
 @pytest.mark.parametrize("text", ["Answer: {{ input }}", "{{ question }} in {{ tone }}", "Be kind."])
 def test_a_prompt_gets_a_valid_suite_and_its_key(project, text):
-    started(project.write({"prompts/help.txt": text}))
+    started(project.write({"prompts/help.txt": text}), prompt="prompts/help.txt")
     suite = load_suite(project.root / "evals/help")
     suite.target.check(suite.root, suite.variants)
     assert read(project, WORKFLOW).count("secrets.ANTHROPIC_API_KEY") == 3
@@ -97,8 +166,8 @@ def test_a_prompt_gets_a_valid_suite_and_its_key(project, text):
             ["promptfooconfig.yaml", "t.csv"],
         ),
         ("inspect", {"q/t.py": "import inspect_ai\n@task\n'd.jsonl'", "q/d.jsonl": ""}, ["q/t.py", "q/d.jsonl"]),
-        ("deepeval", {"test_bot.py": "from deepeval import assert_test"}, ["test_bot.py"]),
-        ("pytest", {"tests/test_evals.py": "", "tests/test_retrieval.py": ""}, ["tests/test_evals.py"]),
+        ("deepeval", {"test_bot.py": "from deepeval import assert_test"}, ["test_bot.py", "**/conftest.py"]),
+        ("pytest", {"tests/test_evals.py": "", "tests/test_retrieval.py": ""}, ["tests/**", "**/conftest.py"]),
     ],
 )
 def test_an_existing_tool_is_wrapped(project, name, files, yardstick):
@@ -122,12 +191,14 @@ def test_a_bad_call_writes_nothing(project, wish):
 def test_the_workflow_is_the_documented_one(project):
     assert "replace OWNER" in started(project) or workflow.installed_action()
     documented = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/action.md").read_text(), re.DOTALL)[1]
-    assert workflow.workflow(workflow.UNKNOWN_ACTION, "main", False, []) == documented
+    assert workflow.workflow(workflow.UNKNOWN_ACTION, "main", Runner()) == documented
 
 
 def test_the_workflow_fits_the_repository(project):
     project.git("checkout", "-q", "-b", "trunk")
-    assert "OWNER" not in started(project.write({"go.mod": ""}), action="acme/gate@v2")
+    assert "OWNER" not in started(
+        project.write({"go.mod": "", "app.py": APP}), python="app.py:answer", action="acme/gate@v2"
+    )
     written = yaml.safe_load(read(project, WORKFLOW))
     assert written[True]["push"] == {"branches": ["trunk"]}
     assert written["jobs"]["eval"]["steps"][2]["uses"] == "acme/gate/host@v2"
@@ -145,7 +216,8 @@ def test_the_action_is_the_one_that_was_installed(monkeypatch, url, action):
 
 @pytest.mark.parametrize("linter", LINTERS)
 def test_a_fitted_workflow_passes_the_linters(project, linter):
-    done = lint(linter, workflow.workflow(workflow.UNKNOWN_ACTION, "trunk", True, ["OPENAI_API_KEY"]), project)
+    runner = Runner("it says so", from_secrets(["OPENAI_API_KEY"]), [{"run": "make\nmake check\n"}])
+    done = lint(linter, workflow.workflow(workflow.UNKNOWN_ACTION, "trunk", runner), project)
     assert done.returncode == 0, done.stdout
 
 

@@ -1,0 +1,103 @@
+"""Writes a job's lines for a suite. Secrets and GitHub's expressions stay in the workflow, and arrive as variables."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evalbot.redaction import secrets_in, withheld
+from evalbot.tasks.init.shell import EXPRESSION, Line
+
+PROXIED = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_API)\w*")
+_ADDRESS = re.compile(rf"{PROXIED.pattern}_(URL|BASE|ENDPOINT)")
+"""The proxy replaces these, so a command must not set them again."""
+_QUOTED = re.compile(r"""\$\{\{.*?\}\}|\\.|"(?:\$\{\{.*?\}\}|\\.|[^"\\])*+"|'(?:\$\{\{.*?\}\}|[^'])*+'""", re.DOTALL)
+_OF_THE_JOB = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}")
+_IN_A_SIDE = {"github.workspace": "$(git rev-parse --show-toplevel)", "runner.temp": "${RUNNER_TEMP:-/tmp}"}
+_READ_BACK = 'while IFS= read -r line; do export "$line"; done < "$EVALBOT_ENV"'
+
+
+@dataclass
+class Variables:
+    passed: dict[str, str] = field(default_factory=dict)
+    """The `env` of the workflow's step."""
+    required: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
+
+    def script(self, lines: Sequence[Line]) -> str:
+        written: list[str] = []
+        folder, exported, unread = ".", dict[str, str](), False
+        for line in lines:
+            if unread and "GITHUB_ENV" not in line.text:  # GitHub gives such variables to the steps that follow
+                written.append(_READ_BACK)
+            unread = "GITHUB_ENV" in line.text
+            if line.folder != folder:
+                written.append(f"cd {self._text(_relative(line.folder, folder))}")
+            new = {name: value for name, value in self.own(line).items() if exported.get(name) != value}
+            written += [f"export {name}={value}" for name, value in new.items()]
+            written.append(self._text(line.text))
+            folder, exported = line.folder, exported | new
+        plain = all(len(line.commands) == 1 and not re.search(r"\n|&$", line.text) for line in lines)
+        return (" && " if plain and not exported and _READ_BACK not in written else "\n").join(written)
+
+    def own(self, line: Line) -> dict[str, str]:
+        """The variables that the suite sets itself, quoted, so that it runs here as in CI. The rest are passed."""
+        own = {}
+        for name, value in line.env.items():
+            rest = _OF_THE_JOB.sub("", value)
+            if withheld(name):
+                self.withheld.append(name)
+            elif "${{" in rest and any(each not in _IN_A_SIDE for each in EXPRESSION.findall(rest)):
+                self._pass(name, value, required="secrets." in value and is_key(name, value))
+            elif "${{" not in value and secrets_in({name: value}):
+                self._pass(name, value, required=True)
+            elif _ADDRESS.fullmatch(name) or not name.isidentifier():
+                self._pass(name, value, required=False)
+            else:
+                own[name] = self._text(f'"{value}"') if "${{" in value else shlex.quote(value)
+        return own
+
+    def _text(self, text: str) -> str:
+        settings = dict(re.findall(r"""(\w+(?==)|--[\w-]+)[= ]["']?([^\s"']+)""", text))
+        if secrets := [each for each in secrets_in(settings | {"": text}) if not re.search(r"[$']", each)]:
+            text = re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), r"${{ '\g<0>' }}", text)
+        text = re.sub(r"\$\{?GITHUB_WORKSPACE\b\}?", "${{ github.workspace }}", text)
+        text = text.replace("GITHUB_ENV", "EVALBOT_ENV")
+
+        def within(quoted: re.Match[str]) -> str:
+            form = "'\"{}\"'" if quoted[0].startswith("'") else "{}"
+            return EXPRESSION.sub(lambda found: form.format(self._variable(found[1])), quoted[0])
+
+        return EXPRESSION.sub(lambda found: self._variable(found[1]), _QUOTED.sub(within, text))
+
+    def _variable(self, expression: str) -> str:
+        if expression in _IN_A_SIDE:
+            return _IN_A_SIDE[expression]
+        if found := re.fullmatch(r"env\.(\w+)", expression):
+            return f"${{{found[1]}}}"
+        literal, value = expression.startswith("'"), f"${{{{ {expression} }}}}"
+        last = re.match(r"(?:[\w-]+\.)*([\w-]+)", expression)
+        name = "EVAL_SECRET" if literal else last[1].upper().replace("-", "_") if last else "VALUE"
+        name = name if expression.startswith(("secrets.", "vars.", "'")) else f"EVAL_{name}"
+        while self.passed.get(name, value) != value:
+            name += "_"
+        self._pass(name, value, required=literal or (expression.startswith("secrets.") and is_key(name, value)))
+        return f"${{{name}}}"
+
+    def _pass(self, name: str, value: str, required: bool) -> None:
+        self.passed[name] = value
+        if required and name not in self.required:
+            self.required.append(name)
+
+
+def is_key(name: str, value: str) -> bool:
+    """A workflow's secrets also hold settings, such as a model's name, which `requires` would mask in every report."""
+    names = [name, *re.findall(r"secrets\.(\w+)", value)]
+    return bool(secrets_in(dict.fromkeys(names, "long enough")))
+
+
+def _relative(folder: str, start: str) -> str:
+    path = posixpath.relpath(posixpath.join("/root", folder), posixpath.join("/root", start))
+    path = folder if posixpath.isabs(folder) else path
+    return f'"{path}"' if "${{" in path else shlex.quote(path)

@@ -1,0 +1,154 @@
+"""The suite and the workflow's steps that do what a job of the repository does today."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from evalbot.errors import listing
+from evalbot.suite.folders import suite_file
+from evalbot.targets.results import PRIVATE
+from evalbot.tasks.init import toolchain, tools
+from evalbot.tasks.init.draft import NewSuite, Runner, from_secrets, slug
+from evalbot.tasks.init.finding import Found
+from evalbot.tasks.init.graders import yardstick
+from evalbot.tasks.init.jobs import Job, Step
+from evalbot.tasks.init.preparation import prepared
+from evalbot.tasks.init.project import Project, mapping
+from evalbot.tasks.init.shell import EXPRESSION, lines
+from evalbot.tasks.init.variables import PROXIED, Variables
+
+_OF_THE_OLD_JOB = re.compile(r"(?<![\w.])(needs|matrix|strategy|inputs)\.|github\.event\.inputs")
+"""What means nothing in another workflow."""
+_CLUSTER = re.compile(r"\b(kind|k3d|minikube|kubectl|helm)\b")
+
+
+def wrap(project: Project, found: Found) -> NewSuite:
+    job, use, done, variables = found.job, found.use, prepared(found), Variables()
+    name, files = _name(project, found), use.files(project)
+    line, results = use.wrapped()
+    if not done.setup and use.call[:2] == ("uv", "run") and "uv.lock" in project.files:
+        done.setup = lines(toolchain.UV_SYNC)
+    target = {"results": results or f"{PRIVATE}/results.json", "command": variables.script([*done.command, line])}
+    prepare = {key: variables.script(getattr(done, key)) for key in ("setup", "start", "stop")}
+    if not any("secrets." in value for value in variables.passed.values()):
+        unset = [key for key in project.keys(files) if key not in line.env]
+        variables.own(replace(line, env=from_secrets(unset)))
+    minutes = job.keys.get("timeout-minutes")
+    shared = job.keys.get("services") or any(_CLUSTER.search(json.dumps(each.keys)) for each in done.steps)
+    keys = {
+        "target": target | ({"timeout": min(minutes, 1440) * 60} if isinstance(minutes, int) and minutes > 60 else {}),
+        "requires": variables.required,
+        **prepare,
+        "sides": "serial" if shared else None,
+        "paths": _paths(project, job.paths),
+        "yardstick": yardstick(project, name, files, use.measured(project)),
+        "proxy": any(map(PROXIED.fullmatch, variables.passed)),
+    }
+    draft = NewSuite(name, keys)
+    draft.runner = _runner(found, done.steps, variables.passed, draft.todo)
+    if job.name or done.steps or done.start:
+        draft.runner.host = "it needs the job's own toolchain"
+    _explain(draft, found, variables, results)
+    return draft
+
+
+def _name(project: Project, found: Found) -> str:
+    tool = found.use.tool
+    name = (slug(found.job.name.partition(":")[2]) or "script") if tool is tools.SCRIPT else tool.name
+    taken = project.under(f"evals/{name}") and not suite_file(project.root / "evals" / name)
+    return f"{name}-gate" if taken else name
+
+
+def _paths(project: Project, patterns: list[str]) -> list[str]:
+    """GitHub's filters as git's globs. A `*` that matches a folder is meant to match what is in it."""
+    globs = []
+    for pattern in patterns if not any("${{" in each for each in patterns) else []:
+        glob = re.sub(r"\*\*(?=[^/])", "**/*", pattern)
+        glob = ".github/workflows/evalbot.yml" if glob.startswith(".github/workflows/") else glob
+        stem = glob.removesuffix("*")
+        if stem != glob and "*" not in stem:
+            tails = [name.removeprefix(stem) for name in project.files if name.startswith(stem)]
+            globs += [f"{glob}/**"] if any("/" in tail for tail in tails) else []
+            if tails and all("/" in tail for tail in tails):
+                continue
+        globs.append(glob)
+    return list(dict.fromkeys(globs))
+
+
+def _runner(found: Found, steps: list[Step], env: dict[str, str], todo: list[str]) -> Runner:
+    def portable(values: dict[str, Any]) -> dict[str, Any]:
+        lost = [
+            key for key, value in values.items() if _OF_THE_OLD_JOB.search(" ".join(EXPRESSION.findall(str(value))))
+        ]
+        todo.extend(f"Give the workflow its `{key}`. In {found.job.name} that is `{values[key]}`." for key in lost)
+        return {key: value for key, value in values.items() if key not in lost}
+
+    job: Job = found.job
+    keys: dict[str, Any] = {
+        key: job.keys[key] for key in ("runs-on", "environment", "container", "services", "env") if key in job.keys
+    }
+    # The steps that stay see the job's variables. Secrets are kept to the step that runs the evals.
+    plain = {name: value for name, value in mapping(keys.pop("env", None)).items() if "${{" not in str(value)}
+    carried = []
+    for each in map(_without_cache, steps):
+        condition = str(each.get("if", "steps."))
+        each = (
+            {key: value for key, value in each.items() if key != "if"}
+            if "steps." in condition or _OF_THE_OLD_JOB.search(condition)
+            else each
+        )
+        each |= {key: portable(each[key]) for key in ("with", "env") if mapping(each.get(key))}
+        if portable(each) == each:
+            carried.append(each)
+    minutes = job.keys.get("timeout-minutes")
+    return Runner(
+        env=portable(env),
+        steps=carried,
+        keys=portable(keys) | ({"env": plain} if plain and any("run" in each for each in carried) else {}),
+        checkout=portable({key: job.checkout[key] for key in ("submodules", "lfs") if key in job.checkout}),
+        minutes=min(3 * minutes, 360) if isinstance(minutes, int) else 0,  # two sides, and re-runs
+        signs_in=mapping(job.keys.get("permissions")).get("id-token") == "write",
+    )
+
+
+def _without_cache(step: Step) -> dict[str, Any]:
+    """An action fails if it has nothing to cache, as when `paths` skips the suite."""
+    keys = {key: value for key, value in step.keys.items() if key != "with"}
+    given = {key: value for key, value in mapping(step.keys.get("with")).items() if not key.startswith("cache")}
+    given |= {"enable-cache": False} if str(keys.get("uses")).startswith("astral-sh/setup-uv@") else {}
+    if "run" in keys and step.lines:  # with the variables of its job and workflow that it names
+        named = {name: value for name, value in step.lines[0].env.items() if name in str(keys["run"])}
+        keys |= {"env": named | mapping(keys.get("env"))} if named else {}
+    return keys | ({"with": given} if given else {})
+
+
+def _explain(draft: NewSuite, found: Found, variables: Variables, results: str | None) -> None:
+    use, suite = found.use, f"evals/{draft.name}/suite.yaml"
+    source = f"the job {found.job.name}" if found.job.name else "the repository's files"
+    draft.notes.append(f"The suite runs `{' '.join(use.call)}`, which comes from {source}. Nothing was run.")
+    if draft.keys["paths"]:
+        draft.notes.append("`paths` is that job's filter. A change to any other file is not measured.")
+    if variables.withheld:
+        draft.notes.append(
+            f"The evals do not get {listing(dict.fromkeys(variables.withheld))}, as they did in that job."
+        )
+    if not results:
+        draft.todo.append(f"In {suite}, set `results` to the file that the command writes its scores to.")
+    if use.tool is tools.SCRIPT:
+        draft.todo.append(
+            "If the results are JSON of your own shape, add `key` (where the list of cases is) and `fields` to the "
+            f"`target` in {suite}."
+        )
+    if use.tool is tools.INSPECT and "--model" not in draft.keys["target"]["command"]:
+        draft.todo.append(f"If a task names no model, add `--model` to the command in {suite}.")
+    if not draft.keys["yardstick"]:
+        draft.todo.append(f"In {suite}, list the files of the cases and the graders under `yardstick`.")
+    if len(variables.required) > 1:
+        draft.todo.append(f"The suite `requires` {listing(variables.required)}. Remove any that it can do without.")
+    if found.job.name:
+        draft.todo.append(
+            f"Once the check works, stop {found.job.name} on pull requests, or you pay for both."
+            if found.job.on_pull_requests
+            else "The evals will now run on each pull request and push. Check what that costs."
+        )

@@ -1,0 +1,193 @@
+"""`init` in repositories whose workflows already run evals."""
+
+import json
+import sys
+from textwrap import dedent
+
+import pytest
+import yaml
+
+from evalbot import load_suite
+from evalbot.errors import Invalid
+from evalbot.tasks.init.init import WORKFLOW
+from tests.packaging.test_workflows import lint
+from tests.tasks.init.test_init import read, started
+
+OLD = ".github/workflows/old.yml"
+KEY = {"OPENAI_API_KEY": "${{ secrets.EVAL_KEY }}"}
+JUNIT = '--junitxml "$EVALBOT_RESULTS/junit.xml" -k "$EVALBOT_EXPRESSION"'
+VITEST = '--reporter=json --outputFile="$EVALBOT_RESULTS/vitest.json" -t "$EVALBOT_PATTERN"'
+
+
+def job(*steps, on="pull_request", **keys):
+    return {OLD: yaml.safe_dump({"on": on, "jobs": {"check": {"runs-on": "ubuntu-latest", **keys, "steps": [*steps]}}})}
+
+
+def written(project, files, **flags):
+    """The suite, which is valid, and the job for pull requests."""
+    started(project.write(files), **flags)
+    [file] = project.root.glob("evals/*/suite.yaml")
+    load_suite(file.parent)
+    assert "${{" not in file.read_text()
+    return yaml.safe_load(file.read_text()), yaml.safe_load(read(project, WORKFLOW))["jobs"]["eval"]
+
+
+def passed(new_job):
+    return next(step for step in new_job["steps"] if step.get("id") == "evalbot")["env"]
+
+
+@pytest.mark.parametrize(
+    ("run", "files", "command"),
+    [
+        ("uv run pytest -x evals --junit-xml=a.xml || true", {}, f"uv run pytest evals {JUNIT}"),
+        ("if true; then\n (cd api && pytest -m llm | tee log)\nfi", {}, f"cd api && pytest -m llm {JUNIT}"),
+        (
+            "pytest evals -k 'a or b'",
+            {},
+            'pytest evals --junitxml "$EVALBOT_RESULTS/junit.xml" -k "(a or b) and ($EVALBOT_EXPRESSION)"',
+        ),
+        (
+            "make evals N=2",
+            {"Makefile": "PY ?= poetry run\nevals: index ## all\n\t@$(PY) pytest qa -n $(N)\n\nindex:\n\ttouch x\n"},
+            f"make index && poetry run pytest qa -n 2 {JUNIT}",
+        ),
+        ("just evals -q", {"justfile": "evals *args:\n    pytest qa {{args}}\n"}, f"pytest qa -q {JUNIT}"),
+        ("./ci.sh -q", {"ci.sh": '#!/bin/sh\nset -e\npytest evals "$@"\n'}, f"pytest evals -q {JUNIT}"),
+        (
+            "pnpm eval:ci quick",
+            {
+                "package.json": json.dumps({"scripts": {"eval:ci": "dotenv -- pnpm -r run eval:ci"}}),
+                "qa/package.json": json.dumps({"scripts": {"eval:ci": "vitest --reporter junit --outputFile.junit=a"}}),
+            },
+            f"cd qa && pnpm exec vitest run quick {VITEST}",
+        ),
+        (
+            "npm run evals -- --out r.csv",
+            {"package.json": json.dumps({"scripts": {"evals": "node run.js"}})},
+            'node run.js --out "$EVALBOT_RESULTS/results.csv"',
+        ),
+        ("inspect eval t.py --limit 5 --log-dir logs", {}, 'inspect eval t.py --limit 5 --log-dir "$EVALBOT_RESULTS"'),
+        (
+            "npx promptfoo@1 eval -o a.json --share",
+            {},
+            'npx promptfoo@1 eval --output "$EVALBOT_RESULTS/results.json" --filter-pattern "$EVALBOT_PATTERN"',
+        ),
+        ("python -m evals.run --out /tmp/a.json", {}, 'python -m evals.run --out "$EVALBOT_RESULTS/results.json"'),
+        ("go run ./cmd/evals -o a.jsonl", {}, 'go run ./cmd/evals -o "$EVALBOT_RESULTS/results.jsonl"'),
+    ],
+)
+def test_the_command_is_the_jobs_own(project, run, files, command):
+    suite, new_job = written(project, files | job({"run": run, "env": KEY}))
+    assert suite["target"]["command"] == command
+    assert (suite["requires"], suite["proxy"], passed(new_job)) == (["OPENAI_API_KEY"], True, KEY)
+
+
+def test_the_machine_is_the_workflows_and_the_checkout_is_the_suites(project):
+    action = """
+        inputs: {python: {default: "3.9"}}
+        name: Prepare
+        description: Installs everything
+        runs:
+          using: composite
+          steps:
+            - {uses: actions/setup-python@v5, with: {python-version: "${{ inputs.python }}"}}
+            - {shell: bash, run: "sudo apt-get install jq\\npip install -r ${{ inputs.python }}.txt"}
+    """
+    files = {".github/actions/prepare/action.yml": dedent(action)} | job(
+        {"uses": "actions/checkout@v4", "with": {"path": "pr", "lfs": True}},
+        {"uses": "./.github/actions/prepare"},
+        {"uses": "actions/setup-node@v4", "with": {"node-version": "${{ matrix.node }}", "cache": "npm"}},
+        {"uses": "actions/cache@v4", "with": {"path": "x", "key": "x"}},
+        {"run": "npm ci\nnpm run lint", "working-directory": "pr/web"},
+        {
+            "run": 'docker compose up -d\necho "URL=$(cat url)" >> $GITHUB_ENV\npython seed.py',
+            "working-directory": "pr",
+        },
+        {"run": "pytest evals", "working-directory": "pr", "env": KEY | {"SERVER": "${{ env.URL }}"}},
+        on={"pull_request": {"paths": ["src/tools*", "**.j2"]}},
+        environment="evals",
+        services={"db": {"image": "postgres:16"}},
+        strategy={"matrix": {"node": [22, 24]}},
+    )
+    suite, new_job = written(project, files | {"src/tools/a.py": ""})
+    assert suite["setup"] == "pip install -r 3.9.txt && cd web && npm ci"
+    assert suite["start"].splitlines()[:2] == ["docker compose up -d", 'echo "URL=$(cat url)" >> $EVALBOT_ENV']
+    assert suite["start"].endswith("python seed.py")
+    assert suite["stop"] == "docker compose down --volumes"
+    assert suite["target"]["command"] == f'export SERVER="${{URL}}"\npytest evals {JUNIT}'
+    assert (suite["paths"], suite["sides"]) == (["src/tools*/**", "**/*.j2"], "serial")
+    assert (new_job["environment"], new_job["services"]) == ("evals", {"db": {"image": "postgres:16"}})
+    assert new_job["steps"][0]["with"]["lfs"] is True
+    assert new_job["steps"][1:3] == [
+        {"uses": "./.github/actions/prepare"},
+        {"uses": "actions/setup-node@v4", "with": {"node-version": "22"}},
+    ]
+    assert "/host@" in read(project, WORKFLOW)
+    done = lint("actionlint", read(project, WORKFLOW), project)
+    assert done.returncode == 0, done.stdout
+
+
+def test_secrets_and_expressions_stay_in_the_workflow(project):
+    env = {"MODEL": "${{ secrets.MODEL }}", "DB": "postgres://me:hunter2222@db", "OLD": "${{ needs.a.outputs.b }}"}
+    run = "pytest evals --key '${{ secrets.A_TOKEN }}' --sha ${{ github.sha }} --password=swordfish99"
+    suite, new_job = written(project, job({"run": run, "env": env}))
+    assert suite["target"]["command"].startswith("""pytest evals --key ''"${A_TOKEN}"'' --sha ${EVAL_SHA} """)
+    assert "hunter2222" not in str(suite)
+    assert "swordfish99" not in str(suite)
+    assert sorted(suite["requires"]) == ["A_TOKEN", "DB", "EVAL_SECRET"]
+    assert sorted(passed(new_job)) == ["A_TOKEN", "DB", "EVAL_SECRET", "EVAL_SHA", "MODEL"]
+
+
+def test_a_called_workflow_has_its_callers_inputs_and_secrets(project):
+    caller = {"uses": f"./{OLD}", "with": {"folder": "evals/quick"}, "secrets": {"key": "${{ secrets.EVAL_KEY }}"}}
+    files = job(
+        {"run": "pytest ${{ inputs.folder }}", "env": {"OPENAI_API_KEY": "${{ secrets.key }}"}}, on="workflow_call"
+    )
+    suite, new_job = written(
+        project, files | {".github/workflows/pr.yml": yaml.safe_dump({"on": ["pull_request"], "jobs": {"a": caller}})}
+    )
+    assert (suite["target"]["command"], passed(new_job)) == (f"pytest evals/quick {JUNIT}", KEY)
+
+
+def test_other_jobs_are_offered_and_can_be_chosen(project):
+    nightly = {".github/workflows/all.yml": job({"run": "pytest evals/all", "env": KEY}, on="push")[OLD]}
+    unit = {".github/workflows/a.yml": job({"run": "pytest -m 'not llm' --ignore=evals"})[OLD]}
+    said = started(project.write(nightly | unit | job({"run": "pytest evals/quick", "env": KEY})))
+    assert "evals/quick" in read(project, "evals/pytest/suite.yaml")
+    assert "--job all.yml:check" in said
+    assert "a.yml" not in said
+    project.git("clean", "-fdq", "evals", WORKFLOW)
+    assert "evals/all" in written(project, {}, job="all.yml:check")[0]["target"]["command"]
+    with pytest.raises(Invalid, match="found no evals in such a job"):
+        started(project, job="a.yml:check")
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[", "- a", "jobs: [1]", "on: 1\njobs: {a: 1, b: {steps: [1, {run: 2, env: x}], uses: 3}}"]
+)
+def test_a_broken_workflow_is_passed_over(project, text):
+    assert (
+        "tests/llm/**"
+        in written(
+            project, {".github/workflows/a.yml": text, "tests/llm/test_a.py": ""} | job({"run": "pytest tests/llm"})
+        )[0]["yardstick"]
+    )
+
+
+def test_the_graders_are_guarded_and_the_provider_is_not(project):
+    files = {
+        "evals/promptfooconfig.yaml": "providers: [file://app.js]\ntests: file://../gold/*.yaml\n",
+        "evals/app.js": "",
+        "gold/a.yaml": "",
+    }
+    suite, _ = written(project, files | job({"run": "npx promptfoo eval -c evals/promptfooconfig.yaml"}))
+    assert suite["yardstick"][:3] == ["evals/**", "gold/*.yaml", "!evals/app.js"]
+
+
+def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
+    test = "import os\nfrom app import reply\ndef test_a():\n    assert reply() == os.environ['WANTED']\n"
+    step = {"run": f"{sys.executable} -m pytest evals", "env": {"WANTED": "paris"}}
+    written(project, {"app.py": "def reply(): return 'paris'\n", "evals/test_a.py": test} | job(step))
+    project.commit()
+    assert project.write({"README.md": "Hello"}).evalbot("compare").code == 0
+    assert project.write({"app.py": "def reply(): return 'rome'\n"}).evalbot("compare").code == 1
