@@ -9,6 +9,7 @@ import yaml
 from tests.support.tools import ROOT, program, run
 
 ACTIONS = ["action.yml", "host/action.yml"]
+CALLED = ".github/workflows/ci.yml"
 YAML_BLOCK = re.compile(r"^ *```ya?ml\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 OUR_ACTION = re.compile(r"(uses: *)\S+/evalbot(?:/(host))?@\S+")
 
@@ -42,7 +43,7 @@ def lint(linter, workflow, project):
     if linter == "actionlint":
         # It checks the inputs and outputs of an action only when that is in the same repository.
         workflow = OUR_ACTION.sub(r"\1./\2", workflow)
-        project.write({name: (ROOT / name).read_bytes() for name in [*ACTIONS, "Dockerfile"]})
+        project.write({name: (ROOT / name).read_bytes() for name in [*ACTIONS, "Dockerfile", CALLED]})
     project.write({".github/workflows/checked.yml": workflow})
     return run(program(linter), *LINTERS[linter], ".github/workflows/checked.yml", cwd=project.root, check=False)
 
@@ -85,6 +86,7 @@ def test_both_actions_have_the_same_inputs_and_outputs():
         "shard",
         "merge",
         "history",
+        "blame",
     ]
     assert list(container["outputs"]) == ["verdict", "result", "comment-url"]
     assert host["inputs"] == container["inputs"]
