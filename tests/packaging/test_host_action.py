@@ -1,21 +1,18 @@
 """The composite action, run by `act` on this machine."""
 
-import ctypes
 import json
 import os
 import sys
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.packaging.emulated_github import emulated_github
+from tests.packaging.offline import loopback_only, run_act
 from tests.packaging.regression import Finished, check_regression_then_fix
 from tests.support.project import clean_environment
 from tests.support.tools import ROOT, program, run
-
-CLONE_NEWNET = 0x40000000
 
 WORKFLOW = """
 on: pull_request
@@ -46,34 +43,16 @@ def offline_pip(tmp_path_factory):
     return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)}
 
 
-@contextmanager
-def loopback_only():
-    """Cut this thread, and all that it starts, off from the network: act looks for an outside address."""
-    ip, libc = program("ip"), ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as outside:
-        if libc.unshare(CLONE_NEWNET):
-            pytest.skip("needs root, to run act in a network namespace")
-        try:
-            run(ip, "link", "set", "lo", "up")
-            yield
-        finally:
-            assert libc.setns(outside.fileno(), CLONE_NEWNET) == 0
-
-
 def act(source, env, job):
     keep = job.workspace.with_name(f"{job.workspace.name}-runner")
     keep.mkdir()
     (keep / "workflow.yml").write_text(WORKFLOW)
     (keep / "event.json").write_text(json.dumps(job.event))
-    command = [program("act"), "pull_request", "--json", "--platform=ubuntu-latest=-self-hosted"]
-    command += ["--action-offline-mode", "--no-cache-server", "--container-daemon-socket=-"]
-    command += [f"--workflows={keep}/workflow.yml", f"--eventpath={keep}/event.json"]
-    command += [f"--local-repository=owner/evalbot@v1={source}", f"--secret=GITHUB_TOKEN={job.token}"]
-    command += [f"--env={name}={value}" for name, value in (job.env | {"KEEP": keep}).items()]
-    homes = {name: str(keep / "home") for name in ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")}
-    env = clean_environment(ACT_DISABLE_VERSION_CHECK="1", **homes, **env)
+    options = [f"--workflows={keep}/workflow.yml", f"--eventpath={keep}/event.json"]
+    options += [f"--local-repository=owner/evalbot@v1={source}", f"--secret=GITHUB_TOKEN={job.token}"]
+    options += [f"--env={name}={value}" for name, value in (job.env | {"KEEP": keep}).items()]
 
-    done = run(*command, cwd=job.workspace, env=env, check=False)
+    done = run_act("pull_request", *options, home=keep / "home", cwd=job.workspace, **env)
 
     assert (keep / "result.json").exists(), done.stdout
     assert (keep / "after").read_text() == (keep / "before").read_text()

@@ -1,11 +1,14 @@
 """Third-party linters on both actions, our workflows, and every workflow that the docs offer for copying."""
 
+import json
 import re
+import sys
 import textwrap
 
 import pytest
 import yaml
 
+from tests.packaging.offline import loopback_only, run_act
 from tests.support.tools import ROOT, program, run
 
 ACTIONS = ["action.yml", "host/action.yml"]
@@ -97,3 +100,27 @@ def test_both_actions_have_the_same_inputs_and_outputs():
     passed = host["runs"]["steps"][-1]["env"]
     for name in host["inputs"]:
         assert passed[f"INPUT_{name.upper().replace('-', '_')}"] == f"${{{{ inputs.{name} }}}}"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
+@pytest.mark.parametrize(
+    ("event", "head", "actor", "starts"),
+    [
+        ("pull_request", "visitor/name", "visitor", True),
+        ("pull_request", "owner/name", "dependabot[bot]", True),
+        ("pull_request", "owner/name", "owner", False),
+        ("push", "owner/name", "dependabot[bot]", False),
+    ],
+)
+def test_the_job_for_forks_starts_only_for_a_run_without_secrets(event, head, actor, starts, project, tmp_path):
+    [documented] = [text for text in workflows().values() if "workflow_run:" in text]
+    project.commit({".github/workflows/forks.yml": OUR_ACTION.sub('run: touch "$STARTED"', documented)})
+    finished = {"event": event, "head_repository": {"full_name": head}, "actor": {"login": actor}}
+    (tmp_path / "event.json").write_text(json.dumps({"workflow_run": finished}))
+    options = [f"--eventpath={tmp_path}/event.json", "--env=GITHUB_REPOSITORY=owner/name"]
+    options += [f"--env=STARTED={tmp_path}/started", "--secret=GITHUB_TOKEN=none"]
+
+    with loopback_only():
+        done = run_act("workflow_run", *options, home=tmp_path / "home", cwd=project.root)
+
+    assert (done.returncode, (tmp_path / "started").exists()) == (0, starts), done.stdout
