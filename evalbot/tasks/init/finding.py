@@ -147,7 +147,7 @@ def _usual_steps(project: Project, use: tools.Use) -> list[dict[str, Any]]:
     installs = [toolchain.node_setup(project) if on_node else None, toolchain.python_setup(project)]
     installs += [f"python -m pip install {_PACKAGES[use.tool]}"] if use.tool in _PACKAGES else []
     steps = [*(toolchain.node_steps(project) if on_node else []), *toolchain.python_steps(project)]
-    return [*steps, *({"run": line} for line in installs if line)]
+    return [*steps, *({"run": line} for script in installs if script for line in script.split(" && "))]
 
 
 def _importing(project: Project, module: str) -> list[str]:

@@ -20,6 +20,8 @@ _MACHINE = re.compile(
     r"(sudo|apt|apt-get|brew|corepack|rustup|kind|k3d|minikube|helm|kubectl|gcloud|aws|az)\b|(ba)?sh( -s.*| -)?$"
     r"|(pipx|uv tool|uv python|go|cargo) install|(npm|pnpm) (i|install|add) .*(-g|--global)\b|docker login"
     r"|\S*poetry (config|self)"
+    # Installed in a side's environment, a package manager would remove itself as a package that no lock file has.
+    r"|(\S*python[\d.]* -m )?pip3? install( -\S+| pip)*( \W?(uv|poetry|pdm|pipenv|hatch)([=<>~]\S+)?)+$"
 )
 _INSTALL = re.compile(
     r"(\S*python[\d.]* -m |uv )?pip3? install|uv sync|(poetry|pdm|pipenv|bundle|composer) (install|sync)"
@@ -51,7 +53,7 @@ def prepared(found: Found) -> Preparation:
     for index, each in enumerate(earlier):
         if each in unneeded or _only_serves(each, unneeded):
             continue
-        if "GITHUB_OUTPUT" in _text(each) and not each.actions:
+        if "GITHUB_OUTPUT" in _text(each) and not each.actions and not any(map(_serves, each.lines)):
             later = [
                 [other.keys.get(key) for key in ("run", "with", "env")]
                 for other in found.job.steps[index + 1 : found.index + 1]

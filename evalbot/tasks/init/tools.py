@@ -23,7 +23,7 @@ class Tool:
     files: str
     """Matches the names of its files of cases."""
     dropped: str = ""
-    """Matches the flags that write elsewhere or stop early. Those that take a value end in `=`."""
+    """Matches the flags that write elsewhere, stop early or use a cache. Those that take a value end in `=`."""
     filter: str = ""
     """Selects the cases of a re-run."""
     own_filter: str = ""
@@ -68,11 +68,11 @@ INSPECT = Tool(
     "",
     f'--log-dir "{PRIVATE}"',
     r".*\.py",
-    r"--log-dir=",
+    r"--log-dir=|--cache=",
     '--sample-id "$EVALBOT_SAMPLES"',
     r"--limit|--sample-(id|shuffle)",
 )
-DEEPEVAL = Tool("deepeval", r"deepeval test run", "", "", PYTEST.files, r"-x|--exit-on-first-failure")
+DEEPEVAL = Tool("deepeval", r"deepeval test run", "", "", PYTEST.files, r"-x|--exit-on-first-failure|-c|--use-cache")
 LM_EVAL = Tool(
     "lm-eval",
     r"lm[-_]eval",
@@ -155,16 +155,12 @@ class Use:
         named += [name for name in own if name.startswith(tuple(f"{path}/" for path in paths))]
         if not self.tool.runs_any_tests:
             return named or (own[:1] if self.tool is PROMPTFOO else [name for name in own if EVAL.search(name)])
-        tests = [name for name in named if name in own]
-        found = tests or own
+        if any(name in own for name in named):
+            return named
         markers = [value for flag, value in pairwise(self.arguments) if flag == "-m"]
         marks = re.findall(r"\w+", _NOT_SELECTED.sub("", " ".join(markers)))
-        marked = [name for name in found if any(f"mark.{mark}" in project.text(name) for mark in marks)]
-        return (
-            [*named]
-            if tests and not marked
-            else [*(n for n in named if n not in own), *(marked or [n for n in own if EVAL.search(n)] or own)]
-        )
+        marked = [name for name in own if any(f"mark.{mark}" in project.text(name) for mark in marks)]
+        return [*named, *(marked or [name for name in own if EVAL.search(name)] or own)]
 
     def measured(self, project: Project) -> list[str]:
         """The prompts and providers that promptfoo's files name."""

@@ -12,6 +12,11 @@ from evalbot.tasks.init.shell import EXPRESSION, Line
 PROXIED = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_API)\w*")
 _ADDRESS = re.compile(rf"{PROXIED.pattern}_(URL|BASE|ENDPOINT)")
 """The proxy replaces these, so a command must not set them again."""
+UNWANTED = re.compile(
+    r"PROMPTFOO_CACHE_\w+|INSPECT_EVAL_CACHE|ENABLE_DEEPEVAL_CACHE|UV_(SYSTEM_PYTHON|PROJECT_ENVIRONMENT)"
+)
+"""With these, the two sides would share a tool's cached answers or their packages."""
+_OUTSIDE_ITS_VENV = re.compile(r"(?<![\w/.-])(\./)?\.?venv/bin/|(?<=pip install)(.*?) --(system|user)(?![\w-])")
 _QUOTED = re.compile(r"""\$\{\{.*?\}\}|\\.|"(?:\$\{\{.*?\}\}|\\.|[^"\\])*+"|'(?:\$\{\{.*?\}\}|[^'])*+'""", re.DOTALL)
 _OF_THE_JOB = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}")
 _IN_A_SIDE = {"github.workspace": "$(git rev-parse --show-toplevel)", "runner.temp": "${RUNNER_TEMP:-/tmp}"}
@@ -46,6 +51,8 @@ class Variables:
         own = {}
         for name, value in line.env.items():
             rest = _OF_THE_JOB.sub("", value)
+            if UNWANTED.fullmatch(name):
+                continue
             if withheld(name):
                 self.withheld.append(name)
             elif "${{" in rest and any(each not in _IN_A_SIDE for each in EXPRESSION.findall(rest)):
@@ -63,7 +70,7 @@ class Variables:
         if secrets := [each for each in secrets_in(settings | {"": text}) if not re.search(r"[$']", each)]:
             text = re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), r"${{ '\g<0>' }}", text)
         text = re.sub(r"\$\{?GITHUB_WORKSPACE\b\}?", "${{ github.workspace }}", text)
-        text = text.replace("GITHUB_ENV", "EVALBOT_ENV")
+        text = _OUTSIDE_ITS_VENV.sub(r"\2", text).replace("GITHUB_ENV", "EVALBOT_ENV")
 
         def within(quoted: re.Match[str]) -> str:
             form = "'\"{}\"'" if quoted[0].startswith("'") else "{}"

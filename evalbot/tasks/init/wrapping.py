@@ -12,14 +12,15 @@ from evalbot.tasks.init import toolchain, tools
 from evalbot.tasks.init.draft import NewSuite, Runner, from_secrets, slug
 from evalbot.tasks.init.finding import Found
 from evalbot.tasks.init.graders import yardstick
-from evalbot.tasks.init.jobs import Job, Step
+from evalbot.tasks.init.jobs import Step
 from evalbot.tasks.init.preparation import prepared
 from evalbot.tasks.init.project import Project, mapping
 from evalbot.tasks.init.shell import EXPRESSION, lines
-from evalbot.tasks.init.variables import PROXIED, Variables
+from evalbot.tasks.init.variables import PROXIED, UNWANTED, Variables
 
 _OF_THE_OLD_JOB = re.compile(r"(?<![\w.])(needs|matrix|strategy|inputs)\.|github\.event\.inputs")
 """What means nothing in another workflow."""
+_OF_THE_MACHINE = ("runs-on", "environment", "container", "services")
 _CLUSTER = re.compile(r"\b(kind|k3d|minikube|kubectl|helm)\b")
 
 
@@ -77,35 +78,31 @@ def _paths(project: Project, patterns: list[str]) -> list[str]:
 
 
 def _runner(found: Found, steps: list[Step], env: dict[str, str], todo: list[str]) -> Runner:
+    job, ids = found.job, {each.keys.get("id") for each in steps}
+
+    def is_lost(expression: str) -> bool:
+        return bool(_OF_THE_OLD_JOB.search(expression) or set(re.findall(r"\bsteps\.([\w-]+)", expression)) - ids)
+
     def portable(values: dict[str, Any]) -> dict[str, Any]:
-        lost = [
-            key for key, value in values.items() if _OF_THE_OLD_JOB.search(" ".join(EXPRESSION.findall(str(value))))
-        ]
-        todo.extend(f"Give the workflow its `{key}`. In {found.job.name} that is `{values[key]}`." for key in lost)
+        lost = [key for key, value in values.items() if any(map(is_lost, EXPRESSION.findall(str(value))))]
+        todo.extend(f"Give the workflow its `{key}`. In {job.name} that is `{values[key]}`." for key in lost)
         return {key: value for key, value in values.items() if key not in lost}
 
-    job: Job = found.job
-    keys: dict[str, Any] = {
-        key: job.keys[key] for key in ("runs-on", "environment", "container", "services", "env") if key in job.keys
-    }
-    # The steps that stay see the job's variables. Secrets are kept to the step that runs the evals.
-    plain = {name: value for name, value in mapping(keys.pop("env", None)).items() if "${{" not in str(value)}
     carried = []
     for each in map(_without_cache, steps):
-        condition = str(each.get("if", "steps."))
-        each = (
-            {key: value for key, value in each.items() if key != "if"}
-            if "steps." in condition or _OF_THE_OLD_JOB.search(condition)
-            else each
-        )
+        if is_lost(str(each.get("if"))):
+            del each["if"]
         each |= {key: portable(each[key]) for key in ("with", "env") if mapping(each.get(key))}
-        if portable(each) == each:
-            carried.append(each)
+        carried += [each] if portable(each) == each else []
+    # The steps that stay see the job's plain variables. Its secrets go only to the steps that use them.
+    plain = {name: value for name, value in mapping(job.keys.get("env")).items() if "${{" not in str(value)}
+    plain = {name: value for name, value in plain.items() if not UNWANTED.fullmatch(name)}
+    keys = portable({key: value for key, value in job.keys.items() if key in _OF_THE_MACHINE})
     minutes = job.keys.get("timeout-minutes")
     return Runner(
         env=portable(env),
         steps=carried,
-        keys=portable(keys) | ({"env": plain} if plain and any("run" in each for each in carried) else {}),
+        keys=keys | ({"env": plain} if plain and carried else {}),
         checkout=portable({key: job.checkout[key] for key in ("submodules", "lfs") if key in job.checkout}),
         minutes=min(3 * minutes, 360) if isinstance(minutes, int) else 0,  # two sides, and re-runs
         signs_in=mapping(job.keys.get("permissions")).get("id-token") == "write",

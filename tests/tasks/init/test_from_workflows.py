@@ -127,6 +127,27 @@ def test_the_machine_is_the_workflows_and_the_checkout_is_the_suites(project):
     assert done.returncode == 0, done.stdout
 
 
+def test_the_sides_share_no_packages_and_no_cache(project):
+    suite, new_job = written(
+        project,
+        job(
+            {"run": "pip install uv"},
+            {"run": "uv venv\nsource .venv/bin/activate\nuv pip install -e . --system"},
+            {"run": ".venv/bin/inspect eval t.py --cache 7", "env": {"INSPECT_EVAL_CACHE": "true"}},
+        ),
+    )
+    assert suite["setup"] == "uv pip install -e ."
+    assert suite["target"]["command"].startswith("inspect eval t.py --log-dir")
+    assert new_job["steps"][1] == {"run": "pip install uv"}
+
+
+def test_an_output_of_a_step_that_is_left_out_is_asked_for(project):
+    env = KEY | {"FILES": "${{ steps.changed.outputs.all }}"}
+    steps = {"uses": "tj-actions/changed-files@v46", "id": "changed"}, {"run": "pytest evals", "env": env}
+    assert "Give the workflow its `FILES`" in started(project.write(job(*steps)))
+    assert "steps.changed" not in read(project, WORKFLOW)
+
+
 def test_secrets_and_expressions_stay_in_the_workflow(project):
     env = {"MODEL": "${{ secrets.MODEL }}", "DB": "postgres://me:hunter2222@db", "OLD": "${{ needs.a.outputs.b }}"}
     run = "pytest evals --key '${{ secrets.A_TOKEN }}' --sha ${{ github.sha }} --password=swordfish99"
