@@ -8,7 +8,7 @@ from evalbot.gate import rows
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column
-from evalbot.records import EPSILON, Finding, Metric, Row, Run
+from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 
 _FEWEST_ALIKE = 3
 
@@ -21,8 +21,15 @@ def few(cases: int) -> int:
 class Gaps:
     """The cases that lack a score on one side, though both should have one."""
 
-    def __init__(self, table: Sequence[Column], head: Run, base: Run | None, due: Collection[str]) -> None:
-        """`due` are the cases that the base is meant to answer."""
+    def __init__(
+        self,
+        table: Sequence[Column],
+        head: Run,
+        base: Run | None,
+        due: Collection[str],
+        stopped: Collection[tuple[str, str | None]],
+    ) -> None:
+        """`due` are the cases that the base is meant to answer. What a `stopped` test did not record is no gap."""
         self._table, self._head, self._base, self._due = table, head, base, due
         failed = {(row.case, row.variant) for run in (head, base) if run for row in run.rows if row.error}
         self._missing: dict[Column, set[str]] = {}
@@ -32,7 +39,7 @@ class Gaps:
             lacking |= {case for case, variant in failed if variant == label and not column.head.knows(case)}
             if column.metric.relative:  # an error on the base leaves both sides without a score
                 lacking |= {case for case, variant in failed if variant == label and case not in new}
-            lacking |= old.keys() - new.keys() if new else set()
+            lacking |= {case for case in old.keys() - new.keys() if new and (case, label) not in stopped}
             lacking |= new.keys() - old.keys() if base and base.blessed else set()
             self._missing[column] = {case for case in lacking if case in due}
 
@@ -73,6 +80,20 @@ class Gaps:
             notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
         faulted = {row.case for run in (head, base) if run and base for row in run.rows if row.fault}
         return len(faulted.union(new, gone)), notes
+
+
+def stopped_tests(cases: Iterable[Case], checks: Iterable[Check]) -> set[tuple[str, str | None]]:
+    """The tests that newly fail, and so may end before they record a score. A blocking check judges that failure."""
+    tests = {case.id for case in cases if case.from_test}
+    return {
+        (case, column.variant.label)
+        for check in (checks if tests else ())
+        if check.rule.blocking and check.limit is not None
+        for column in [check.scope.column]
+        for case in check.scope.cases
+        if case in tests and case in column.head.values and case in column.base.values
+        if column.metric.passes(column.base.values[case]) and not column.metric.passes(column.head.values[case])
+    }
 
 
 def could_break(check: Check, unsure: Collection[str], *, base_unsure: bool = False) -> bool:

@@ -14,7 +14,7 @@ from evalbot.gate.checks import Check, checks, scopes
 from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Questions, plain
 from evalbot.gate.drops import Decision
-from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply
+from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply, stopped_tests
 from evalbot.gate.required import how_often, invariants, must_pass, required, unsettled
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
@@ -133,7 +133,7 @@ class Comparison:
         self._confirming = gate.confirm and self._scored and not self._errors
         due = evidence.due if evidence.due is not None or not base or base.blessed else {c.id for c in ordinary}
         self._due = {case.id for case in ordinary if case.id in due} if base and due else set()
-        self._gaps = Gaps(self._table, head, base, self._due)
+        self._gaps = Gaps(self._table, head, base, self._due, stopped_tests(ordinary, self.checks))
         self._must_pass = required(evidence.cases, evidence.metrics, _scorable(evidence), base)
         questions = Questions(
             [each[0] for each in self._scopes if each[0].column.variant.label in own],

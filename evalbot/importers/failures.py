@@ -38,9 +38,15 @@ def assertion(message: str, trace: str) -> str:
     """What failed, without the traceback. Some runners give only a word as the message, or none."""
     if len(message.split()) < 2:
         lines = plain(trace).splitlines()
-        marked = [line[1:].strip() for line in lines if line.startswith("E  ")]  # by pytest
-        message = "\n".join(marked or (line for line in lines if not _FRAME.match(line))).strip() or message
+        message = "\n".join(_marked(trace) or (line for line in lines if not _FRAME.match(line))).strip() or message
     return plain(message) or "No reason is given."
+
+
+def crash(message: str, trace: str) -> str:
+    """Its first line names the cause, which pytest's message for a file that it cannot load does not."""
+    if message == "collection failure" and (marked := _marked(trace)):
+        message = next(filter(_EXCEPTION.match, reversed(marked)), marked[-1])
+    return plain(f"{message}\n{trace}") or "No reason is given."
 
 
 def plain(text: str) -> str:
@@ -49,3 +55,8 @@ def plain(text: str) -> str:
 
 def _first_line(text: str) -> str:
     return plain(text).partition("\n")[0]
+
+
+def _marked(trace: str) -> list[str]:
+    """The lines that pytest marks as the exception's."""
+    return [line[1:].strip() for line in plain(trace).splitlines() if line.startswith("E  ")]

@@ -45,7 +45,7 @@ def _failure(test: Element) -> tuple[str | None, bool]:
         return None, False
     message, trace = found[0].get("message", ""), (found[0].text or "").strip()
     if found[0].tag == "error" or failures.is_crash(found[0].get("type", ""), message):
-        return failures.plain(f"{message}\n{trace}") or "No reason is given.", True
+        return failures.crash(message, trace), True
     return failures.assertion(message, trace), False
 
 

@@ -43,7 +43,8 @@ def view(case: Case, base: Row | None, head: Row | None, *, blessed: bool = Fals
             ranks[side] = found
         if row and row.error is not None:
             errors.append((side, row.error))
-    differences = compared("output", old, new, ranks)
+    unrecorded = case.from_test and all(output is None or output is MISSING for output in (old, new))
+    differences = [] if unrecorded else compared("output", old, new, ranks)
     if (before and before.context is not None) or (head and head.context is not None):
         old, new = (row.context if row and out is not MISSING else MISSING for row, out in ((before, old), (head, new)))
         differences += compared("context", old, new, {})

@@ -9,6 +9,7 @@ from evalbot.files.source import Source
 from evalbot.importers.read import read_results
 from evalbot.pipeline.diff import diff
 from evalbot.records import Case, Usage
+from evalbot.report.view import view
 from evalbot.store.baseline import case_hash
 
 
@@ -75,10 +76,30 @@ def test_a_score_gates_and_noise_in_other_properties_does_not(compared):
     assert [finding.kind for finding in compared(base, junit(case("a"))).findings] == ["yardstick"]
 
 
-def test_a_test_that_fails_before_its_score_is_a_drop_and_no_loss(compared):
-    others = [case(f"t{number}", score=1) for number in range(39)]
-    result = compared(junit(case("a", score=1), *others), junit(case("a", "assert 0"), *others))
-    assert {finding.kind for finding in result.findings} == {"regression"}
+def scored_last(failing):
+    return junit(*(case(f"t{n}", "assert 0") if n in failing else case(f"t{n}", score=1) for n in range(40)))
+
+
+@pytest.mark.parametrize("failing", [1, 8, 40])
+def test_a_test_that_fails_before_its_score_is_a_drop_and_no_loss(compared, failing):
+    result = compared(scored_last(()), scored_last(range(failing)))
+    assert (result.verdict, {finding.kind for finding in result.findings}) == ("fail", {"regression"})
+
+
+def test_as_many_tests_failing_before_their_scores_on_each_side_is_no_gap(compared):
+    assert compared(scored_last(range(5)), scored_last(range(5, 10))).verdict == "pass"
+
+
+def test_a_test_that_records_no_output_shows_none(read):
+    for recorded, shown in (({}, []), ({"output": "So."}, ["output"])):
+        got = read(junit(case("a", **recorded)))
+        assert [each.label for each in view(got.cases[0], got.rows[0], got.rows[0]).differences] == shown
+
+
+def test_a_file_that_cannot_be_loaded_is_told_by_its_exception(read):
+    error = "<error message='collection failure'>from app import ask\nE   ImportError: no ask</error>"
+    (row,) = read(junit(f"<testcase name='test_app'>{error}</testcase>")).rows
+    assert row.error.partition("\n")[0] == "ImportError: no ask"
 
 
 @pytest.mark.parametrize(
