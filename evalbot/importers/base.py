@@ -1,8 +1,9 @@
 """What another tool measured, in evalbot's records."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from evalbot.errors import listing
 from evalbot.records import Case, Metric, Row
 
 WEIGHTED = "+weights"
@@ -34,6 +35,12 @@ def with_ranges(head: Sequence[Metric], base: Sequence[Metric]) -> list[Metric]:
     """A tool's ranges are inferred from its scores, and one stray score must not lift the rule off a metric."""
     ranged = {scorer_of(metric): metric for metric in base if metric.span}
     return [metric if metric.span else ranged.get(scorer_of(metric), metric) for metric in head]
+
+
+def ungated(metrics: Sequence[Metric], named: Collection[str]) -> list[str]:
+    """A note on the metrics that have no range, and that no rule has `named`."""
+    free = [metric.name for metric in metrics if not metric.span and metric.name not in named]
+    return [f"No range is known for {listing(free)}, so only a rule that names such a metric gates it."] if free else []
 
 
 def scorer_of(metric: Metric) -> tuple[str, str]:

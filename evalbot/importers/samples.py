@@ -105,8 +105,6 @@ def assemble(readings: Sequence[Samples]) -> Imported:
     metrics = _metrics(tool, samples, {name: m for reading in readings for name, m in reading.metrics.items()})
     skipped = list(dict.fromkeys(case for reading in readings for case in reading.skipped if case not in cases))
     notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
-    if unbounded := [metric.name for metric in metrics if metric.span is None]:
-        notes.append(f"No range is known for {listing(unbounded)}, so only a rule that names such a metric gates it.")
     incomplete = next((reading.incomplete for reading in readings if reading.incomplete), None)
     if not rows:
         incomplete = incomplete or ("Every case was skipped." if skipped else "The results have no rows.")

@@ -13,7 +13,7 @@ from evalbot.files.spellings import composed, folded, in_one_spelling, spelling_
 from evalbot.files.stored import read_result
 from evalbot.files.values import parsed
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.importers.base import Imported, scorer_of, with_ranges
+from evalbot.importers.base import Imported, scorer_of, ungated, with_ranges
 from evalbot.importers.read import read_results
 from evalbot.pipeline.conclusion import unmeasured
 from evalbot.pipeline.flow import result_of
@@ -40,6 +40,7 @@ class _Read:
     notes: list[str] = field(default_factory=list)
     """With `found`, what reading the file brought up."""
     models: set[str] = field(default_factory=set)
+    imported: bool = False
 
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
@@ -83,7 +84,7 @@ def _imported(read: Imported, suite: Suite | None, side: str) -> _Read:
     result = SuiteResult(name, "pass", metrics=read.metrics, cases=read.cases, head=Run(rows=read.rows))
     found = [Finding("unmeasured", f"The {side} was not fully measured. {read.incomplete}")] if read.incomplete else []
     skips = f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}."
-    return _Read(result, found, read.notes + [skips] * bool(read.skipped), read.models)
+    return _Read(result, found, read.notes + [skips] * bool(read.skipped), read.models, imported=True)
 
 
 def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
@@ -101,6 +102,8 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
         paired.append(f"Each file's {listing(relative)} is against a base of its own, so it is skipped, not passed.")
     found = [finding for each in files for finding in each.found]
     notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired, *swap.notes])]
+    if head.imported:
+        notes += ungated(metrics, {name for rule in suite.spec.gate for name in rule.metric})
     before, after = old and _measured(old), _measured(new)
     rows = alike(before, after) if before else []
     if not (before and as_written):

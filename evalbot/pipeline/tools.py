@@ -8,7 +8,7 @@ from evalbot.errors import Unmeasured, counted, gist, listing, suggest
 from evalbot.files.spellings import folded, in_one_spelling
 from evalbot.files.values import as_text, canonical
 from evalbot.gate.rules import Rule, selects
-from evalbot.importers.base import Imported, scorer_of, with_ranges
+from evalbot.importers.base import Imported, scorer_of, ungated, with_ranges
 from evalbot.pipeline.base_copies import BaseCopies, CopiesSide
 from evalbot.pipeline.plan import Plan
 from evalbot.records import ROW_METRICS, Case, Finding, Metric, Row, Variant
@@ -109,9 +109,7 @@ def _over(yardstick: Yardstick, cases: list[Case], metrics: Sequence[Metric], va
 
 def _notes(rules: Sequence[Rule], run: Imported, cases: list[Case], metrics: Sequence[Metric]) -> Iterator[str]:
     yield from in_one_spelling(cases, (name for rule in rules for name in rule.category))[1]
-    named = {name for rule in rules for name in rule.metric}
-    if free := [metric.name for metric in metrics if not metric.span and metric.name not in named]:
-        yield f"Not gated, for want of a known range: {listing(free)}. Name each in a rule under `gate`."
+    yield from ungated(metrics, {name for rule in rules for name in rule.metric})
     if run.skipped:
         yield f"The tool skipped {counted(len(run.skipped), 'case')}: {listing(run.skipped)}."
 

@@ -96,6 +96,12 @@ def test_a_test_that_records_no_output_shows_none(read):
         assert [each.label for each in view(got.cases[0], got.rows[0], got.rows[0]).differences] == shown
 
 
+def test_a_score_is_said_to_have_no_range_only_if_it_is_not_gated(compared):
+    stray, wide = (compared(junit(case("a", score=old)), junit(case("a", score=-1))) for old in (1, 5))
+    assert stray.verdict == "fail" and "No range" not in " ".join(stray.notes)
+    assert wide.verdict == "pass" and "No range is known for `score`" in wide.notes[0]
+
+
 def test_a_file_that_cannot_be_loaded_is_told_by_its_exception(read):
     error = "<error message='collection failure'>from app import ask\nE   ImportError: no ask</error>"
     (row,) = read(junit(f"<testcase name='test_app'>{error}</testcase>")).rows
