@@ -9,7 +9,7 @@ import click
 @click.option("--command", metavar="LINE", help="Measure this command, which reads stdin and prints its answer.")
 @click.option("--prompt", metavar="FILE", help="Measure this prompt.")
 @click.option("--input", "inputs", metavar="TEXT", multiple=True, help="The input of a first case. May be repeated.")
-@click.option("--cases", metavar="FILE", help="Take the first cases from this export of logs.")
+@click.option("--cases", metavar="FILE", help="Take the target's first cases from this export of logs.")
 @click.option("--job", metavar="FILE:JOB", help="Gate the evals that this job of a workflow runs.")
 @click.option("--action", metavar="OWNER/REPO[@REF]", help="Where the workflow gets evalbot's action.")
 def command(**choices: Any) -> None:

@@ -77,7 +77,7 @@ def _in_job(project: Project, job: Job) -> list[Found]:
     found = []
     for index, each in enumerate(job.steps):
         for before, use, through in _uses(project, each.lines, 0):
-            names = f"{job.name} {job.keys.get('name')} {each.keys.get('name')} {through}"
+            names = f"{job.file} {job.name} {job.keys.get('name')} {each.keys.get('name')} {through}"
             found.append(Found(job, index, before, use, use.names_evals or bool(EVAL.search(names))))
     with_tool = {each.index for each in found}
     for index, each in enumerate(job.steps if not any(other.named for other in found) else ()):

@@ -15,10 +15,8 @@ from evalbot.tasks.init import finding, guess, suites, toolchain
 from evalbot.tasks.init.draft import SCHEMA_FILE, NewSuite
 from evalbot.tasks.init.logs import Export, read_export
 from evalbot.tasks.init.project import Project
-from evalbot.tasks.init.workflow import UNKNOWN_ACTION, action_named, installed_action, workflow
+from evalbot.tasks.init.workflow import UNKNOWN_ACTION, WORKFLOW, action_named, installed_action, workflow
 from evalbot.tasks.init.wrapping import wrap
-
-WORKFLOW = ".github/workflows/evalbot.yml"
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,8 @@ def init(folder: Path, choices: Choices, say: Callable[[str], None]) -> None:
     if existing := suite_file(root / home):
         say(f"Left {existing.relative_to(root)} and its cases as they are.")
         draft.notes, draft.todo = [], []
+        if export.cases:
+            draft.todo.append(f"The cases that you gave were not added. To use them, delete {home} and run this again.")
     else:
         draft.notes += export.notes
         if choices.cases:
@@ -86,13 +86,13 @@ def _conclude(project: Project, draft: NewSuite, path: str, is_new: bool, say: C
         notes.append(f"The workflow uses the host action, since {runner.host}.")
     if missing := [name for name in runner.env if name not in text]:
         todo.append(f"In {path}, give evalbot's step {listing(missing)}.")
-    others = "".join(project.text(name) for name in project.under(".github/workflows") if name != path)
+    others = "".join(project.text(name) for name in project.workflows if name != path)
     secrets = dict.fromkeys(re.findall(r"secrets\.(\w+)", " ".join(runner.env.values())))
     if new := [name for name in secrets if f"secrets.{name}" not in others]:
         todo.append(f"On GitHub, add {listing(new)} to the repository's secrets.")
     if UNKNOWN_ACTION.partition("@")[0] in text:
         todo.append(f"Before you push, replace OWNER in {path} with the GitHub account that evalbot comes from.")
-    todo.append("Commit the files. After a change for the worse, `evalbot compare --base HEAD` then fails.")
+    todo.append("Commit the files. From then on, `evalbot compare --base HEAD --blame` checks your uncommitted edits.")
     say("".join(f"\n{note}" for note in notes) + "\n" * bool(notes))
     say("Left to do:" + "".join(f"\n  {number}. {each}" for number, each in enumerate(todo, 1)))
     say(f"\nRead the suite, and then try it:\n  evalbot run {draft.name}")
@@ -107,7 +107,7 @@ def _draft(project: Project, choices: Choices, cases: list[suites.Case]) -> NewS
         return suites.for_prompt(project, choices.prompt, cases)
     found, name = finding.in_workflows(project), str(choices.job).removeprefix(".github/workflows/")
     if chosen := next((each for each in found if each.job.name == name), None):
-        return wrap(project, chosen)
+        return _wrapped(project, chosen, found)
     raise Invalid(f"--job {choices.job}: found no evals in such a job.", "\n".join(_offers(found)) or None)
 
 
@@ -116,13 +116,17 @@ def _found(project: Project) -> NewSuite | None:
     chosen = found[0] if found and found[0].named else finding.by_convention(project)
     if not chosen:
         return None
-    draft = wrap(project, chosen)
-    same_job = dict.fromkeys(" ".join(each.use.call) for each in found if each.job is chosen.job and each is not chosen)
-    if same_job:
-        draft.notes.append(f"That job also runs {listing(same_job)}, which the suite leaves out.")
+    draft = _wrapped(project, chosen, found)
     if offers := _offers([each for each in found if each.job is not chosen.job]):
         heading = "Other jobs may run evals too. To start from one, delete the new files and give its flag:"
         draft.notes.append("\n".join([heading, *offers]))
+    return draft
+
+
+def _wrapped(project: Project, chosen: finding.Found, found: list[finding.Found]) -> NewSuite:
+    draft = wrap(project, chosen)
+    if others := dict.fromkeys(each.use.line.text for each in found if each.job is chosen.job and each is not chosen):
+        draft.todo.insert(0, f"That job also runs {listing(others)}. To gate that too, copy the suite for it.")
     return draft
 
 
@@ -144,8 +148,7 @@ def _guesses(project: Project) -> list[str]:
 def _workflow_path(project: Project, action: str) -> str:
     """The workflow that already runs evalbot, if there is one: a second would comment twice."""
     uses = re.compile(rf"uses:\s*(\S+/evalbot|{re.escape(action.partition('@')[0])})(/host)?@")
-    workflows = (name for name in project.files if name.startswith(".github/workflows/"))
-    return next((name for name in workflows if uses.search(project.text(name))), WORKFLOW)
+    return next((name for name in project.workflows if uses.search(project.text(name))), WORKFLOW)
 
 
 def _create(root: Path, name: str, text: str, say: Callable[[str], None]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalbot.tasks.init.project import Project, items, mapping
@@ -26,19 +26,25 @@ class Step:
 @dataclass(frozen=True)
 class Job:
     name: str
-    """`FILE:ID`, or empty for a job that no workflow has."""
+    """`FILE:ID`, with `/ID` for a job of the workflow that it calls. Empty for a job that no workflow has."""
     steps: list[Step]
     keys: dict[str, Any] = field(default_factory=dict)
     on_pull_requests: bool = False
     paths: list[str] = field(default_factory=list)
     checkout: dict[str, Any] = field(default_factory=dict)
     """The inputs of its `actions/checkout`."""
+    file: str = ""
+    """The name of the workflow that has its steps."""
+    matrix: dict[str, Any] = field(default_factory=dict)
+    """The values that were taken from its own and its callers' matrices."""
 
 
 def jobs(project: Project) -> Iterator[Job]:
-    for file in project.files:
-        if re.fullmatch(r"\.github/workflows/[^/]+\.ya?ml", file):
-            yield from _jobs_in(project, file, _events(project.document(file)), {}, 0)
+    for file in project.workflows:
+        events = _events(project.document(file))
+        is_called = any(f"./{file}" in project.text(other) for other in project.workflows if other != file)
+        if not is_called or set(events) != {"workflow_call"}:
+            yield from _jobs_in(project, file, events, {}, 0)
 
 
 def step(project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder: str = ".", depth: int = 0) -> Step:
@@ -62,14 +68,16 @@ def step(project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder:
 
 
 def _jobs_in(project: Project, file: str, events: dict[str, Any], caller: dict[str, Any], depth: int) -> Iterator[Job]:
-    workflow = project.document(file)
+    workflow, short = project.document(file), file.rpartition("/")[2]
     own = _events(workflow)
     known = _inputs(mapping(own.get("workflow_call") or own.get("workflow_dispatch")), mapping(caller.get("with")))
     known |= {f"secrets.{name}": value for name, value in mapping(caller.get("secrets")).items()}
     for name, written in mapping(workflow.get("jobs")).items():
-        keys = _filled(mapping(written), known | _first_of_matrix(mapping(written)))
+        matrix = _one_of_matrix(mapping(written))
+        keys = _filled(mapping(written), known | _matrix_names(matrix))
         if (uses := str(keys.get("uses", ""))).startswith("./") and depth < _DEEPEST:
-            yield from _jobs_in(project, uses[2:], events, keys, depth + 1)
+            for each in _jobs_in(project, uses[2:], events, keys, depth + 1):
+                yield replace(each, name=f"{short}:{name}/{each.name.partition(':')[2]}", matrix=matrix | each.matrix)
             continue
         env = _variables(_filled(mapping(workflow.get("env")), known), keys.get("env"))
         defaults = [mapping(mapping(each.get("defaults")).get("run")) for each in (keys, workflow)]
@@ -79,7 +87,7 @@ def _jobs_in(project: Project, file: str, events: dict[str, Any], caller: dict[s
         trigger = next((event for event in ("pull_request", "pull_request_target") if event in events), None)
         paths = _filtered_by_step(workflow, keys) or _filtered_by_event(mapping(events.get(trigger or "push")))
         keys = {"permissions": workflow.get("permissions")} | _filled(keys, {f"env.{k}": v for k, v in env.items()})
-        yield Job(f"{file.rpartition('/')[2]}:{name}", steps, keys, trigger is not None, paths, checkout)
+        yield Job(f"{short}:{name}", steps, keys, trigger is not None, paths, checkout, short, matrix)
 
 
 def _events(workflow: dict[str, Any]) -> dict[str, Any]:
@@ -91,12 +99,20 @@ def _inputs(declared: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return {f"{top}inputs.{name}": value for name, value in values.items() for top in ("", "github.event.")}
 
 
-def _first_of_matrix(job: dict[str, Any]) -> dict[str, Any]:
+def _one_of_matrix(job: dict[str, Any]) -> dict[str, Any]:
+    """Its first values, though Linux comes before other systems."""
     matrix = mapping(mapping(job.get("strategy")).get("matrix"))
-    first = {name: values[0] for name, values in matrix.items() if isinstance(values, list) and values}
-    first = mapping(first.pop("include", None)) | first
-    nested = {f"{name}.{key}": each for name, value in first.items() for key, each in mapping(value).items()}
-    return {f"matrix.{name}": value for name, value in (first | nested).items()}
+    first = {
+        name: min(values, key=lambda value: bool(re.search(r"\b(windows|macos)-", str(value))))
+        for name, values in matrix.items()
+        if isinstance(values, list) and values and name != "exclude"
+    }
+    return mapping(first.pop("include", None)) | first
+
+
+def _matrix_names(values: dict[str, Any]) -> dict[str, Any]:
+    nested = {f"{name}.{key}": each for name, value in values.items() for key, each in mapping(value).items()}
+    return {f"matrix.{name}": value for name, value in (values | nested).items()}
 
 
 def _variables(outer: Mapping[str, Any], own: Any) -> dict[str, str]:

@@ -32,6 +32,14 @@ _SERVICE = re.compile(r"docker[ -]compose\b.* up\b|docker run\b.* (-d|--detach)|
 _CHECK = re.compile(
     r"\b(pytest|vitest|jest|ruff|mypy|eslint|pre-commit)\b|^(p?npm|yarn|make|just)( run)? (test|lint|type-?check)"
 )
+_SHIPS = re.compile(
+    r"(git|docker) push\b|(npm|pnpm|yarn|uv|poetry|cargo) publish\b|twine upload|gh release (create|upload)"
+    r"|(terraform|tofu) (apply|destroy)"
+    r"|(?!kubectl|mkdir|cd |.*\bmigrate\b)(\S+ ){0,2}(\S*/)?deploy[\w:-]*(\.\w+)?( |$)"
+)
+_OTHER_EVENTS = re.compile(
+    r"github\.ref(_name)? *==|\(github\.ref\b|event_name *(!= *'pull_request|== *'(?!pull_request))"
+)
 _IDLE = {"echo", "printf", "exit", "true", ":", "[", "[[", "test", "cat", "ls", "pwd", "set"}
 _ENDS_SERVICE = re.compile(r"docker[ -]compose\b.* down\b|docker (stop|rm)\b|supabase stop")
 
@@ -44,6 +52,10 @@ class Preparation:
     stop: list[Line] = field(default_factory=list)
     command: list[Line] = field(default_factory=list)
     """What the evals' own step runs before them."""
+    left_out: list[str] = field(default_factory=list)
+    """What ships something, or was kept from the job's pull requests. A suite runs for each, and on a laptop."""
+    conditions: list[str] = field(default_factory=list)
+    """Each `if` of a step whose lines the suite always runs."""
 
 
 def prepared(found: Found) -> Preparation:
@@ -52,6 +64,9 @@ def prepared(found: Found) -> Preparation:
     unneeded = [each for each in unneeded if not each.lines]
     for index, each in enumerate(earlier):
         if each in unneeded or _only_serves(each, unneeded):
+            continue
+        if any(map(_ships, each.lines)) or (found.job.on_pull_requests and _is_for_other_events(each)):
+            done.left_out.append(str(each.keys.get("name") or each.keys.get("uses") or _text(each)))
             continue
         if "GITHUB_OUTPUT" in _text(each) and not each.actions and not any(map(_serves, each.lines)):
             later = [
@@ -65,10 +80,13 @@ def prepared(found: Found) -> Preparation:
             for line in filter(_is_needed, each.lines):
                 serving = done.start or found.job.keys.get("services") or "GITHUB_ENV" in line.text or _serves(line)
                 (done.start if serving and not _installs(line) else done.setup).append(line)
+                done.conditions += [str(each.keys["if"])] if "if" in each.keys and not _installs(line) else []
             continue
         done.setup += filter(_installs, each.lines)
     for line in filter(_is_needed, found.before):
-        if _runs(_MACHINE, line) or "GITHUB_PATH" in line.text:
+        if _ships(line):
+            done.left_out.append(line.text)
+        elif _runs(_MACHINE, line) or "GITHUB_PATH" in line.text:
             done.steps.append(Step({"run": line.text}, [line], []))
         else:
             (done.setup if _installs(line) else done.start if _serves(line) else done.command).append(line)
@@ -92,6 +110,15 @@ def _installs(line: Line) -> bool:
 
 def _serves(line: Line) -> bool:
     return _runs(_SERVICE, line) or line.text.endswith("&")
+
+
+def _ships(line: Line) -> bool:
+    return _runs(_SHIPS, line) and not _is_idle(line) and not _installs(line)
+
+
+def _is_for_other_events(step: Step) -> bool:
+    condition = str(step.keys.get("if"))
+    return bool(_OTHER_EVENTS.search(condition)) and not re.search(r"\|\||!\s*[\w(]", condition)
 
 
 def _is_idle(line: Line) -> bool:

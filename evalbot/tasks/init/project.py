@@ -43,6 +43,10 @@ class Project:
         own = {name for name in names if _FOREIGN.isdisjoint(name.split("/")) and (self.root / name).is_file()}
         return sorted(own, key=lambda name: (name.count("/"), name))
 
+    @cached_property
+    def workflows(self) -> list[str]:
+        return [name for name in self.files if re.fullmatch(r"\.github/workflows/[^/]+\.ya?ml", name)]
+
     def named(self, pattern: str) -> list[str]:
         return [name for name in self.files if re.fullmatch(pattern, PurePosixPath(name).name)]
 

@@ -23,7 +23,10 @@ class Tool:
     files: str
     """Matches the names of its files of cases."""
     dropped: str = ""
-    """Matches the flags that write elsewhere, stop early or use a cache. Those that take a value end in `=`."""
+    """Matches the flags that write elsewhere, use a cache, or run only a share of the cases.
+
+    Those that take a value end in `=`.
+    """
     filter: str = ""
     """Selects the cases of a re-run."""
     own_filter: str = ""
@@ -37,7 +40,8 @@ PYTEST = Tool(
     "/junit.xml",
     f'--junitxml "{PRIVATE}/junit.xml"',
     r"test_.*\.py|.*_test\.py",
-    r"--junit-?xml=|--maxfail=|--exitfirst|-[vsq]*x[vsq]*",
+    r"--junit-?xml=|--maxfail=|--exitfirst|-[vsq]*x[vsq]*|--(splits|group|num-shards|shard-id)="
+    r"|--(lf|last-failed|testmon|picked)",
     '-k "$EVALBOT_EXPRESSION"',
     runs_any_tests=True,
 )
@@ -47,7 +51,7 @@ VITEST = Tool(
     "/vitest.json",
     f'--reporter=json --outputFile="{PRIVATE}/vitest.json"',
     r".*\.(eval|test|spec)\.[cm]?[jt]sx?",
-    r"--reporters?=|--outputFile(\.\w+)?=|--bail=|--watch",
+    r"--reporters?=|--outputFile(\.\w+)?=|--bail=|--watch|--shard=|--changed=",
     '-t "$EVALBOT_PATTERN"',
     r"-t|--testNamePattern",
     runs_any_tests=True,

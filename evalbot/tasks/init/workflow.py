@@ -9,6 +9,7 @@ from evalbot.errors import Invalid
 from evalbot.tasks.init.draft import Runner, dump
 from evalbot.templating import shipped
 
+WORKFLOW = ".github/workflows/evalbot.yml"
 UNKNOWN_ACTION = "OWNER/evalbot@v1"
 _CHECKOUT = "persist-credentials: false\n"
 _ACTION = re.compile(r"([\w.-]+/[\w.-]+)(?:@([\w./-]+))?")

@@ -13,10 +13,11 @@ from evalbot.tasks.init.draft import NewSuite, Runner, from_secrets, slug
 from evalbot.tasks.init.finding import Found
 from evalbot.tasks.init.graders import yardstick
 from evalbot.tasks.init.jobs import Step
-from evalbot.tasks.init.preparation import prepared
+from evalbot.tasks.init.preparation import Preparation, prepared
 from evalbot.tasks.init.project import Project, mapping
 from evalbot.tasks.init.shell import EXPRESSION, lines
 from evalbot.tasks.init.variables import PROXIED, UNWANTED, Variables
+from evalbot.tasks.init.workflow import WORKFLOW
 
 _OF_THE_OLD_JOB = re.compile(r"(?<![\w.])(needs|matrix|strategy|inputs)\.|github\.event\.inputs")
 """What means nothing in another workflow."""
@@ -49,7 +50,8 @@ def wrap(project: Project, found: Found) -> NewSuite:
     draft = NewSuite(name, keys)
     draft.runner = _runner(found, done.steps, variables.passed, draft.todo)
     if job.name or done.steps or done.start:
-        draft.runner.host = "it needs the job's own toolchain"
+        draft.runner.host = "it needs the job's own toolchain" if job.name else "the project chooses its own tools"
+    draft.todo += _differences(found, done)
     _explain(draft, found, variables, results)
     return draft
 
@@ -66,7 +68,7 @@ def _paths(project: Project, patterns: list[str]) -> list[str]:
     globs = []
     for pattern in patterns if not any("${{" in each for each in patterns) else []:
         glob = re.sub(r"\*\*(?=[^/])", "**/*", pattern)
-        glob = ".github/workflows/evalbot.yml" if glob.startswith(".github/workflows/") else glob
+        glob = WORKFLOW if glob.startswith(".github/workflows/") else glob
         stem = glob.removesuffix("*")
         if stem != glob and "*" not in stem:
             tails = [name.removeprefix(stem) for name in project.files if name.startswith(stem)]
@@ -118,6 +120,27 @@ def _without_cache(step: Step) -> dict[str, Any]:
         named = {name: value for name, value in step.lines[0].env.items() if name in str(keys["run"])}
         keys |= {"env": named | mapping(keys.get("env"))} if named else {}
     return keys | ({"with": given} if given else {})
+
+
+def _differences(found: Found, done: Preparation) -> list[str]:
+    """Where the suite does less than the job, or more."""
+    todo = []
+    if values := [f"{name}: {value}" for name, value in found.job.matrix.items()]:
+        todo.append(
+            f"Of the job's matrix, the suite has only {listing(values)}. "
+            "If other values run other evals, widen the command or copy the suite for each."
+        )
+    if done.left_out:
+        todo.append(
+            f"Left out {listing(done.left_out)}, which a pull request should not run. "
+            "Check that the evals work without it."
+        )
+    if done.conditions:
+        todo.append(
+            f"The job runs some steps only if {listing(dict.fromkeys(done.conditions))}, but the suite always does. "
+            "Check its `setup` and `start`."
+        )
+    return todo
 
 
 def _explain(draft: NewSuite, found: Found, variables: Variables, results: str | None) -> None:

@@ -212,3 +212,57 @@ def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
     project.commit()
     assert project.write({"README.md": "Hello"}).evalbot("compare").code == 0
     assert project.write({"app.py": "def reply(): return 'rome'\n"}).evalbot("compare").code == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"run": "./ship.py", "if": "github.ref == 'refs/heads/main'"},
+        {"run": "./ship.py", "if": "github.event_name != 'pull_request'"},
+        {"run": "bash scripts/deploy.sh ship"},
+        {"run": "npm run deploy:ship"},
+        {"run": "docker build -t ship .\ndocker push ship"},
+    ],
+)
+def test_a_step_that_ships_is_left_out_and_named(project, step):
+    said = started(project.write(job(step, {"run": "npx prisma migrate deploy"}, {"run": "pytest evals"})))
+    suite = read(project, "evals/pytest/suite.yaml")
+    assert "ship" not in suite + read(project, WORKFLOW)
+    assert "migrate deploy" in suite
+    assert "ship" in said.partition("Left out")[2]
+
+
+def test_a_condition_that_the_suite_cannot_keep_is_named(project):
+    said = started(project.write(job({"run": "python seed.py", "if": "vars.SEED"}, {"run": "pytest evals"})))
+    assert "only if `vars.SEED`" in said
+
+
+@pytest.mark.parametrize(
+    ("run", "command"),
+    [
+        ("pytest evals --splits 3 --group 1 --testmon", f"pytest evals {JUNIT}"),
+        ("npx vitest run evals --shard=1/3 --changed origin/main", f"npx vitest run evals {VITEST}"),
+    ],
+)
+def test_all_shards_run(project, run, command):
+    assert written(project, job({"run": run}))[0]["target"]["command"] == command
+
+
+def test_what_the_suite_leaves_of_a_job_is_named(project):
+    matrix = {"os": ["windows-latest", "ubuntu-24.04"], "part": ["billing", "safety"]}
+    run = {"run": "pytest evals -m ${{ matrix.part }}\npytest evals/slow"}
+    files = job(run, strategy={"matrix": matrix}, **{"runs-on": "${{ matrix.os }}"})
+    said = started(project.write(files), job="old.yml:check")
+    assert "only `os: ubuntu-24.04` and `part: billing`" in said
+    assert "also runs `pytest evals/slow`" in said
+    assert "windows" not in read(project, WORKFLOW)
+
+
+def test_each_call_of_a_workflow_is_a_job_to_choose(project):
+    calls = {name: {"uses": f"./{OLD}", "with": {"part": name}} for name in ("billing", "safety")}
+    files = job({"run": "pytest evals/${{ inputs.part }}"}, on="workflow_call")
+    said = started(project.write(files | {".github/workflows/pr.yml": yaml.safe_dump({"on": "push", "jobs": calls})}))
+    assert said.count("--job") == 1
+    assert "--job pr.yml:safety/check" in said
+    project.git("clean", "-fdq", "evals", WORKFLOW)
+    assert "evals/safety" in written(project, {}, job="pr.yml:safety/check")[0]["target"]["command"]

@@ -226,3 +226,10 @@ def test_an_app_that_calls_a_model_gets_the_proxy(project, code, proxied):
     project.commit({"app.py": f"{code}\ndef answer(text): return text"})
     project.evalbot("init", "--python", "app.py:answer")
     assert ("proxy: true" in (project.root / "evals/answer/suite.yaml").read_text()) == proxied
+
+
+def test_cases_for_a_suite_that_exists_are_said_to_be_unused(project):
+    project.write({"app.py": "def answer(text): return text\n", "logs.csv": "input,label\na,a\n"})
+    flags = {"python": "app.py:answer", "cases": str(project.root / "logs.csv")}
+    assert "were not added" not in started(project, **flags)
+    assert "were not added" in started(project, **flags)
