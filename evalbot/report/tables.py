@@ -21,7 +21,7 @@ _LEGEND: dict[Status, str] = {
     "new": "no base score to compare with",
     "unmeasured": "not measured",
 }
-_INTERVAL = "ranges are 95% intervals of the change, had the cases been others like them"
+_INTERVAL = "a range (95% interval) shows how the change might differ on other cases, and has no part in the verdict"
 _UPPER = "up to: how high the true rate may be, at 95% confidence, on so many cases"
 _SIGNS: dict[Status, str] = {**MARKS, "new": "new:", "unmeasured": "n/a:"}
 

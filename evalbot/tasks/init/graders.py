@@ -21,7 +21,8 @@ def yardstick(project: Project, suite: str, tests: Sequence[str], measured: Sequ
     loose = [name for name in tests if not _home(name)]
     data = [path for name in tests for path in named_in(project, name, project.text(name))]
     globs = [f"{home}/**" if (home := _home(name)) else name for name in [*tests, *helpers, *data]]
-    globs += ["**/conftest.py"] if any(re.search(r"(^|/)test_.*\.py$|_test\.py$", name) for name in tests) else []
+    if any(re.search(r"(^|/)test_.*\.py$|_test\.py$", name) for name in tests):
+        globs += ["**/conftest.py", *project.named(r"\.?pytest\.(ini|toml)")]
     folders = {glob[:-2] for glob in globs if glob.endswith("/**")}
     globs = [
         glob

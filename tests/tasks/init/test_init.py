@@ -168,6 +168,7 @@ def test_a_prompt_gets_a_valid_suite_and_its_key(project, text):
         ("inspect", {"q/t.py": "import inspect_ai\n@task\n'd.jsonl'", "q/d.jsonl": ""}, ["q/t.py", "q/d.jsonl"]),
         ("deepeval", {"test_bot.py": "from deepeval import assert_test"}, ["test_bot.py", "**/conftest.py"]),
         ("pytest", {"tests/test_evals.py": "", "tests/test_retrieval.py": ""}, ["tests/**", "**/conftest.py"]),
+        ("pytest", {"tests/test_evals.py": "", "pytest.ini": ""}, ["tests/**", "**/conftest.py", "pytest.ini"]),
     ],
 )
 def test_an_existing_tool_is_wrapped(project, name, files, yardstick):
