@@ -16,6 +16,8 @@ from evalbot.tasks.init.scripts import followed
 from evalbot.tasks.init.shell import Line, after_cd
 
 MODEL_KEY = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|COHERE|LLM)\w*_KEY\w*")
+_VERB = re.compile("evaluate", re.IGNORECASE)
+"""Steps also evaluate alerts and policies, so in a step's name this word alone does not show evals."""
 _DEEPEST = 6
 _PACKAGES = {tools.PYTEST: "pytest", tools.INSPECT: "inspect-ai", tools.DEEPEVAL: "deepeval"}
 
@@ -81,8 +83,12 @@ def _in_job(project: Project, job: Job) -> list[Found]:
             found.append(Found(job, index, before, use, use.names_evals or bool(EVAL.search(names))))
     with_tool = {each.index for each in found}
     for index, each in enumerate(job.steps if not any(other.named for other in found) else ()):
-        if job.name and index not in with_tool and _says_evals(str(each.keys.get("name") or each.keys.get("run"))):
-            found += [Found(job, index, before, use, True) for before, use, _ in _own_runner(each.lines)]
+        name = str(each.keys.get("name") or each.keys.get("run"))
+        if job.name and index not in with_tool and _says_evals(name):
+            for before, use, _ in _own_runner(each.lines):
+                guess = Found(job, index, before, use, True)
+                if guess.has_key or EVAL.search(f"{_VERB.sub('', name)} {' '.join(use.call)}"):
+                    found.append(guess)
     return found
 
 

@@ -170,6 +170,20 @@ def test_a_called_workflow_has_its_callers_inputs_and_secrets(project):
     assert (suite["target"]["command"], passed(new_job)) == (f"pytest evals/quick {JUNIT}", KEY)
 
 
+@pytest.mark.parametrize(
+    ("step", "is_evals"),
+    [
+        ({"name": "Evaluate and notify", "run": 'curl -d failed "$HOOK"'}, False),
+        ({"name": "Evaluate the answers", "run": "./score", "env": KEY}, True),
+        ({"name": "Evaluate the answers", "run": "./bin/evaluate"}, True),
+        ({"name": "Run the evals", "run": "./score"}, True),
+    ],
+)
+def test_a_step_that_evaluates_something_else_is_not_wrapped(project, step, is_evals):
+    started(project.write(job(step)))
+    assert any("results:" in file.read_text() for file in project.root.glob("evals/*/suite.yaml")) == is_evals
+
+
 def test_other_jobs_are_offered_and_can_be_chosen(project):
     nightly = {".github/workflows/all.yml": job({"run": "pytest evals/all", "env": KEY}, on="push")[OLD]}
     unit = {".github/workflows/a.yml": job({"run": "pytest -m 'not llm' --ignore=evals"})[OLD]}
