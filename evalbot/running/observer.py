@@ -56,6 +56,9 @@ class Observer:
         self._lent = dotenv.lend(base.checkout, self._ignored, self._edited) if base else set()
         self._at_start: dict[Path, tuple[int, int] | None] | None = None
         """The stamp of the base's own version of each ignored file, once its services were up."""
+        self._found = {file: files.stamp(file) for file in self._ignored}
+        self._rebuilt: set[Path] | None = None
+        """The ignored files that the head's `setup` wrote anew. An installer may have read them before."""
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
@@ -68,6 +71,10 @@ class Observer:
 
     def close(self) -> None:
         self._watch.close()
+
+    def head_set_up(self) -> None:
+        if self._rebuilt is None:
+            self._rebuilt = {file for file, stamp in self._found.items() if files.stamp(file) != stamp}
 
     def base_started(self) -> None:
         if self._at_start is None and self._base:
@@ -147,6 +154,8 @@ class Observer:
         own = self._base.checkout.own(file)
         if files.stamp(own) != (self._at_start or {})[file] and not _is_program(own):
             return True  # the app fills it as it answers
+        if file in (self._rebuilt or ()):
+            return False
         # A build that only the base had to run is up to date in the head if it is newer than the edits.
         if sources := [new for new, old in self._edited.items() if old in self._read and new not in self._read]:
             made = files.stamp(file) or (0, 0)

@@ -98,6 +98,8 @@ class Turns:
         try:
             app.metering.next_turn(self._turn)
             await app.prepare()
+            if app is self._head:
+                self.observer.head_set_up()
             if work and app is self._base:
                 await app.started()
                 self.observer.base_started()

@@ -215,6 +215,15 @@ def test_a_build_that_start_skips_in_the_working_tree_does_not_answer_for_the_he
     assert project.evalbot("compare").code == 1
 
 
+def test_a_build_that_setup_reads_and_then_makes_anew_is_no_leftover(project):
+    """pnpm reads the first line of a package's program when it installs, which is before the build."""
+    build = "setup: head -1 dist/rules || true; mkdir -p dist; cp rules.sed dist/rules"
+    project.commit(qa(more=build, target="{command: sed -f dist/rules}") | {"rules.sed": "#", ".gitignore": "dist"})
+    project.branch({"rules.sed": "s/1/x/", "dist/rules": "#"})
+    outcome = project.evalbot("compare")
+    assert (outcome.code, outcome.cell("equals")["delta"]) == (1, -0.25)
+
+
 def test_a_variable_for_the_output_of_a_build_follows_the_side(project):
     start = "start: mkdir -p $OUT; cp rules.sed $OUT"
     project.commit(qa(more=start, target="{command: 'sed -f $OUT/rules.sed'}") | {"rules.sed": "", ".gitignore": "out"})
