@@ -116,7 +116,8 @@ class Checkout:
             await run_step("Making a virtual environment for `setup`", make, plain, log, STEP_SECONDS)
 
         await self.venvs.copy(python, make_empty, venv)
-        await run_step("`setup`", shell(setup), self._in(venv), log, STEP_SECONDS)
+        # The sides write no bytecode as they run, so uv must compile it now, as pip does.
+        await run_step("`setup`", shell(setup), self._in(venv).marked(UV_COMPILE_BYTECODE="1"), log, STEP_SECONDS)
 
     def _in(self, venv: Path) -> Environment:
         return self._with_python(str(venv / "bin/python")).marked(UV_PROJECT_ENVIRONMENT=str(venv), EVALBOT_SET_UP="1")

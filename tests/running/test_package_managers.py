@@ -66,6 +66,18 @@ def test_a_uv_workspace(project, tmp_path, flags):
     assert list(deltas(project, **env)) == [-0.25] * 8
 
 
+def test_what_uv_installs_in_setup_is_compiled_once(project, tmp_path):
+    code = """
+        import os
+        def answer(text): return text if os.path.exists(__cached__) else "not compiled"
+    """
+    text = suite("setup: uv sync --no-editable", "{python: core:answer}")
+    files = {"pyproject.toml": PROJECT.format(name="core", needs=[]) + UV, "src/core/__init__.py": code}
+    project.commit(files | {"evals/qa/suite.yaml": text, "evals/qa/cases.jsonl": cases()})
+    env = {"PATH": with_tools(tmp_path, "uv"), "UV_OFFLINE": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}
+    assert project.evalbot("run", **env).cell("equals")["head"] == 1
+
+
 def test_a_poetry_project(project, tmp_path):
     def manifest(name, more=""):
         return f'[tool.poetry]\nname = "{name}"\nversion = "1"\n{more}\n{POETRY}'
