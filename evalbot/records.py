@@ -22,6 +22,8 @@ LATENCY = "latency"
 """The metric of each row's seconds. It has cells only where a rule names it."""
 COST, TOKENS, MODEL_CALLS = "cost", "tokens", "model_calls"
 """The metrics of what each answer took, without its judging. They have cells only where a rule names them."""
+PASS = "pass"
+"""The metric of another tool's own verdict on a case."""
 EPSILON = 1e-9
 """Two scores this close are equal, so that a value on a bound passes."""
 TYPICAL = 3

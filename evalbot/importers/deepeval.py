@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from evalbot.files.values import as_text, digest
-from evalbot.importers.samples import PASS, Sample, Samples, category, grader_failed, inferred, number, usage
-from evalbot.records import Case, Metric, Row
+from evalbot.importers.samples import Sample, Samples, category, grader_failed, inferred, number, usage
+from evalbot.records import PASS, Case, Metric, Row
 
 _POSITION = re.compile(r"(conversational_)?test_case_\d+|.*\[(test_case|golden)\d+\]")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from evalbot.files import limits
 from evalbot.files.values import as_text
-from evalbot.importers.samples import PASS, Sample, Samples, category, grader_failed, number, usage
-from evalbot.records import Case, Row
+from evalbot.importers.samples import Sample, Samples, category, grader_failed, number, usage
+from evalbot.records import PASS, Case, Row
 
 _CRASH = re.compile(
     r"Custom function threw error|(Python|Ruby) code execution failed|API (call )?error|Could not extract JSON"

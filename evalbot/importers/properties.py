@@ -10,8 +10,9 @@ from evalbot.files.cells import pieces
 from evalbot.files.selection import with_fields
 from evalbot.files.values import as_text, parsed
 from evalbot.importers.failures import is_providers
-from evalbot.importers.samples import PASS, Sample, Samples, usage
+from evalbot.importers.samples import Sample, Samples, usage
 from evalbot.importers.table import as_score
+from evalbot.records import PASS
 
 _FIELDS = {
     "input": ("input", "question", "query", "user_prompt", "prompt"),

@@ -13,9 +13,6 @@ from evalbot.files.values import as_text, digest
 from evalbot.importers.base import WEIGHTED, Imported
 from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
 
-PASS = "pass"
-"""The metric of a tool's own verdict on a case."""
-
 _LOWER = re.compile(
     r"(^|[^a-z])(hallucinations?|toxicity|bias|harmfulness|maliciousness|noise[ _]sensitivity"
     r"|perplexity|loss|error[ _]rate|mae|r?mse|wer|cer)($|[^a-z])"

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from evalbot.errors import counted, listing
 from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.importers.samples import PASS
-from evalbot.records import ROW_METRICS, Finding, Row
+from evalbot.records import PASS, ROW_METRICS, Finding, Row
 
 
 class Measured(NamedTuple):
