@@ -1,9 +1,9 @@
 """Which cases of a result did not pass. A suite can pass with many of them, since its rules are on means and drops."""
 
 from collections.abc import Mapping, Sequence
-from math import inf
 
-from evalbot.records import EPSILON, Metric, Row, SuiteResult
+from evalbot.gate.rows import over_limit
+from evalbot.records import Metric, Row, SuiteResult
 
 
 def not_passed(suite: SuiteResult) -> dict[str, tuple[Row, list[str]]]:
@@ -22,5 +22,5 @@ def not_passed(suite: SuiteResult) -> dict[str, tuple[Row, list[str]]]:
 
 def _missed(row: Row, metrics: Sequence[Metric], at_most: Mapping[str, float] | None) -> list[str]:
     if at_most:
-        return [name for name, limit in at_most.items() if row.scores.get(name, inf) > limit + EPSILON]
+        return over_limit(row, at_most)
     return [each.name for each in metrics if each.name in row.scores and not each.passes(row.scores[each.name])]

@@ -1,6 +1,6 @@
 """What the gate asks of single rows: few enough errors, the cases that must pass, and those that must not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
 
 from evalbot.errors import counted, listing
@@ -49,13 +49,17 @@ def unanswered(base: Run | None) -> list[Row]:
     return [row for row in rows if (row.case, row.variant) not in answered]
 
 
+def over_limit(row: Row, at_most: Mapping[str, float]) -> list[str]:
+    """The metrics in which a hard negative scored too well, or got no score."""
+    return [metric for metric, limit in at_most.items() if row.scores.get(metric, inf) > limit + EPSILON]
+
+
 def hard_negatives(cases: Sequence[Case], head: Run, keys: BreachKeys) -> Finding | None:
     limits = {case.id: case.at_most for case in cases if case.at_most}
     missed = [
-        (row, metric, limit)
+        (row, metric, limits[row.case][metric])
         for row in (head.rows if limits else ())
-        for metric, limit in limits.get(row.case, {}).items()
-        if row.scores.get(metric, inf) > limit + EPSILON
+        for metric in over_limit(row, limits.get(row.case, {}))
     ]
     if not missed:
         return None

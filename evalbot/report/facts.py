@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from math import inf
 from statistics import median
 
 from evalbot.errors import counted
+from evalbot.gate.rows import over_limit
 from evalbot.records import (
-    EPSILON,
     Run,
     SuiteResult,
     Usage,
@@ -77,11 +76,7 @@ def _hard_negatives(suite: SuiteResult) -> str:
     if not (limits := {case.id: case.at_most for case in suite.cases if case.at_most}):
         return ""
     rows = [row for row in suite.head.rows if row.case in limits]
-    missed = {
-        row.case
-        for row in rows
-        if any(row.scores.get(metric, inf) > limit + EPSILON for metric, limit in limits[row.case].items())
-    }
+    missed = {row.case for row in rows if over_limit(row, limits[row.case])}
     caught = len({row.case for row in rows} - missed)
     return f"{'' if caught == len(limits) else f'{caught:,} of '}{counted(len(limits), 'hard negative')} caught"
 
