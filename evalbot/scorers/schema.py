@@ -10,9 +10,9 @@ from pydantic_core import from_json
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
 from evalbot.files.values import canonical, composed, parsed
+from evalbot.process.bounded import bounded
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.bounded import bounded
 from evalbot.scorers.reference import ReferenceScorer, clipped, quoted
 
 if TYPE_CHECKING:

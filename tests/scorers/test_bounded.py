@@ -8,7 +8,7 @@ import pytest
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
 from evalbot.files.yaml import scalar
-from evalbot.scorers.bounded import bounded
+from evalbot.process.bounded import bounded
 from evalbot.targets.sandbox import Sandbox
 from tests.scorers.support import score, scored
 
