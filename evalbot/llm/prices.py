@@ -1,6 +1,7 @@
 """What tokens cost: by the suite's `prices`, or else by the list that comes with genai-prices."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 from evalbot.llm.cache import Cache
 from evalbot.llm.providers.access import access_to
 from evalbot.llm.spec import ModelSpec, Price
-from evalbot.llm.tokens import Tokens
+from evalbot.llm.tokens import SERVICE_TIERS, Tokens
 from evalbot.records import Usage
 
 _CACHE_WRITE = 1.25
@@ -26,23 +27,40 @@ _CLOSED = re.compile(r"claude|gpt-(?!oss)|o\d|gemini|grok", re.IGNORECASE)
 """The models that nobody can run for themselves, so that any server of them pays their maker."""
 _PREFIXED = re.compile(r"([\w-]+)[:/](.+)")
 _BEDROCK_ID = re.compile(r"[a-z-]+\.[a-z]")
+_VERTEX_REGION = re.compile(r"/projects/[^/]+/locations/([\w-]+)/")
+_STORED_FORMAT = 2
 
 
 class Tariff(NamedTuple):
-    """Dollars for a million tokens of each kind, and for the request itself."""
+    rates: Mapping[str, float]
+    """Dollars for a million of each unit of genai-prices.
 
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-    request: float = 0.0
+    A unit that is part of another, as `cache_read_tokens` are of `input_tokens`, has only the difference in price.
+    """
     above: int = -1
     """They apply to a prompt of more tokens than this."""
+    service_tier: str = ""
+    """They apply only in this one, if it is given."""
+
+    def applies(self, tokens: Tokens) -> bool:
+        return tokens.prompt > self.above and self.service_tier in ("", tokens.service_tier)
+
+    def cost(self, tokens: Tokens) -> float:
+        counts = {
+            "requests": 1,
+            "input_tokens": tokens.prompt,
+            "output_tokens": tokens.output,
+            "cache_read_tokens": tokens.cache_read,
+            "cache_write_tokens": tokens.cache_write,
+            **dict(tokens.details),
+        }
+        millionths = math.fsum(rate * counts.get(unit, 0) for unit, rate in self.rates.items())
+        return max(millionths, 0.0) / 1e6
 
 
 class Listing(NamedTuple):
     tiers: tuple[Tariff, ...] = ()
-    """For ever longer prompts. There is none if the price is unknown."""
+    """The last that applies counts. There is none if the price is unknown."""
     assumed: bool = False
     """The price is the maker's, though the server is another."""
 
@@ -55,7 +73,7 @@ def plain_name(model: str) -> str:
 
 
 class Prices:
-    """A model is given as a suite names it, or by the bare name that a target reports."""
+    """A model is given as a suite names it, or by a bare name. With that, `url` is where the app asked for it."""
 
     def __init__(self, own: Mapping[str, Price], store: Cache, warn: Callable[[str], None]) -> None:
         self._own = own
@@ -63,24 +81,21 @@ class Prices:
         self._warn = warn
         self._tiers = cache(self._find)
 
-    def knows(self, model: ModelSpec | str) -> bool:
-        return bool(self._tiers(model))
+    def knows(self, model: ModelSpec | str, url: str | None = None) -> bool:
+        return bool(self._tiers(model, url))
 
-    def usage(self, model: ModelSpec | str, tokens: Tokens) -> Usage:
+    def usage(self, model: ModelSpec | str, tokens: Tokens, url: str | None = None) -> Usage:
         usd = tokens.usd
-        if usd is None and (tiers := self._tiers(model)):
-            rates = next(tier for tier in reversed(tiers) if tokens.prompt > tier.above)
-            given = tokens.input * rates.input + tokens.cache_write * rates.cache_write
-            usd = (given + tokens.output * rates.output + tokens.cache_read * rates.cache_read) / 1e6 + rates.request
+        if usd is None and (tiers := self._tiers(model, url)):
+            usd = next(tier for tier in reversed(tiers) if tier.applies(tokens)).cost(tokens)
         return Usage(1, tokens.prompt, tokens.output, usd)
 
-    def _find(self, model: ModelSpec | str) -> tuple[Tariff, ...]:
+    def _find(self, model: ModelSpec | str, url: str | None) -> tuple[Tariff, ...]:
         name = model if isinstance(model, str) else model.name
         if own := self._own.get(name) or self._own.get(plain_name(name)):
-            cache_read = own.input if own.cache_read is None else own.cache_read
-            return (Tariff(own.input, own.output, cache_read, own.input * _CACHE_WRITE),)
+            return (_own_tariff(own),)
         if isinstance(model, str):
-            return listed(name).tiers if name else ()
+            return _served(name, url) if name else ()
         region = os.environ.get("CLOUD_ML_REGION") if model.provider == "vertex" else None
         listing = self._remembered(name, model.provider, access_to(model).url, region)
         if listing.assumed:
@@ -94,13 +109,32 @@ class Prices:
         """The library takes as long to import as a whole cached run, so the cache keeps its answer for the day."""
         library = find_spec("genai_prices")
         installed = Path(library.origin).stat().st_mtime if library and library.origin else None
-        key = json.dumps([*model, installed, str(_today())])
+        key = json.dumps([_STORED_FORMAT, *model, installed, str(_today())])
         with suppress(ValueError, TypeError):
             tiers, assumed = json.loads(self._store.price(key) or "")
             return Listing(tuple(Tariff(*tier) for tier in tiers), assumed)
         listing = listed(*model)
         self._store.put_price(key, json.dumps(listing))
         return listing
+
+
+def _own_tariff(price: Price) -> Tariff:
+    cache_read = price.input if price.cache_read is None else price.cache_read
+    rates = {
+        "input_tokens": price.input,
+        "output_tokens": price.output,
+        "cache_read_tokens": cache_read - price.input,
+        "cache_write_tokens": price.input * (_CACHE_WRITE - 1),
+    }
+    return Tariff(rates)
+
+
+def _served(name: str, url: str | None) -> tuple[Tariff, ...]:
+    """The price of a model that the app calls: its host's, or else that of the seller that its name points to."""
+    if url and not _CLAUDE.search(name) and (tiers := _tiers(name, url=url)):
+        return tiers
+    on_vertex = _VERTEX_REGION.search(url or "")
+    return listed(name, region=on_vertex[1] if on_vertex else None).tiers
 
 
 def listed(name: str, provider: str | None = None, url: str | None = None, region: str | None = None) -> Listing:
@@ -130,21 +164,42 @@ def _tiers(name: str, seller: str | None = None, url: str | None = None, times: 
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        _, model = get_snapshot().find_provider_model(name, None, seller, url)
+        provider, model = get_snapshot().find_provider_model(name, None, seller, url)
     except LookupError:
         return ()
-    # A price that follows the clock is taken at its peak, so that the hour of a run changes no cost.
-    hourly = (model.get_prices(datetime.combine(_today(), time(hour), UTC)) for hour in range(24))
-    price = max(hourly, key=lambda each: _rate(each.input_mtok, 0))
-    if price.input_mtok is None:
-        return ()
-    cached = (price.input_mtok if rate is None else rate for rate in (price.cache_read_mtok, price.cache_write_mtok))
-    rates = (price.input_mtok, price.output_mtok, *cached)
-    starts = sorted({-1, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))})
-    request = _rate(price.requests_kcount, 0) / 1000
-    return tuple(
-        Tariff._make([*(times * _rate(rate, above + 1) for rate in rates), request, above]) for above in starts
-    )
+    standard = _peak_prices(model, "")
+    # A host that resells a model does not share its maker's service tiers.
+    has_tiers = model.price_variants and any(each is model for each in provider.models)
+    service_tiers = SERVICE_TIERS if has_tiers else ()
+    tariffs = []
+    for service_tier in ("", *service_tiers):
+        prices = _peak_prices(model, service_tier) if service_tier else standard
+        if service_tier and prices == standard:
+            continue
+        starts = {-1, *(tier.start for price in prices.values() for tier in getattr(price, "tiers", ()))}
+        tariffs += [Tariff(_rates(prices, above + 1, times), above, service_tier) for above in sorted(starts)]
+    return tuple(tariffs) if standard else ()
+
+
+def _peak_prices(model: Any, service_tier: str) -> dict[str, Any]:
+    """A price that follows the clock is taken at its peak, so that the hour of a run changes no cost."""
+    context = dict.fromkeys(("service_tier", "speed"), service_tier) if service_tier else None
+    hourly = (model.get_prices(datetime.combine(_today(), time(hour), UTC), context) for hour in range(24))
+    peak = max(hourly, key=lambda each: _rate(each.input_mtok, 0))
+    return {key: price for key, price in vars(peak).items() if price is not None}
+
+
+def _rates(prices: Mapping[str, Any], prompt_tokens: int, times: float) -> dict[str, float]:
+    """A unit is part of each unit whose dimensions it has too. The widest come first."""
+    from genai_prices.data_units import unit_data
+
+    units: dict[str, Any] = {name: unit for name, unit in unit_data.items() if unit.get("price_key", name) in prices}
+    rates: dict[str, float] = {}
+    for name, unit in sorted(units.items(), key=lambda pair: len(pair[1]["dimensions"])):
+        whole = times * _rate(prices[unit.get("price_key", name)], prompt_tokens) * (1e6 / unit["per"])
+        wider = [other for other in rates if units[other]["dimensions"].items() <= unit["dimensions"].items()]
+        rates[name] = whole - sum(rates[other] for other in wider)
+    return rates
 
 
 def _rate(price: Any, prompt_tokens: int) -> float:

@@ -1,12 +1,13 @@
 """The tokens of one call: as they were counted, or as far as they can be foreseen."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 
+SERVICE_TIERS = ("flex", "priority", "fast", "ultrafast")
 _CHARACTERS_A_TOKEN = 4
 _USUAL_REPLY = 300
 _FRAMING = 1000
@@ -24,14 +25,24 @@ class Tokens:
     cache_write: int = 0
     usd: float | None = None
     """The cost, where it was reported."""
+    details: tuple[tuple[str, float], ...] = ()
+    """The rest of the usage, by genai-prices' names: `web_searches`, or the `input_audio_tokens` among the input."""
+    service_tier: str = ""
+    """One that has its own price, such as `priority` or `flex`."""
 
     def __bool__(self) -> bool:
         """No call takes no tokens, so a server that reports only zeros has not counted them."""
-        return bool(self.prompt or self.output) or self.usd is not None
+        return bool(self.prompt or self.output or self.details) or self.usd is not None
 
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
+
+
+def service_tier_in(fields: Mapping[str, object]) -> str:
+    """Of a request, a reply or a usage. Anthropic calls its fast tier a `speed`."""
+    named = (fields.get(key) for key in ("speed", "service_tier", "serviceTier"))
+    return next((str(tier) for tier in named if tier in SERVICE_TIERS), "")
 
 
 def likely(prompt: Prompt, max_tokens: int, reply: str | None = None) -> Tokens:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from evalbot.llm.tokens import Tokens
+from evalbot.llm.tokens import Tokens, service_tier_in
 
 Shape = list[tuple[str, list[str]]]
 """The terms that add up to each of genai-prices' counts. A term has paths, of which the first that is given counts."""
@@ -20,6 +20,30 @@ _PROVIDERS = (
     ("google", "default"),
 )
 """The APIs whose usage genai-prices describes."""
+_PERPLEXITY = ("perplexity", "default")
+"""Its output leaves out the `reasoning_tokens`, which a framework's includes. So only its own fields select it."""
+_PERPLEXITY_FIELDS = ("citationtokens", "numsearchqueries")
+_DETAILED = (("openai", "images"), ("openai", "realtime"), ("mistral", "ocr"), ("perplexity", "responses"), _PERPLEXITY)
+"""Other APIs, which are read only for their details."""
+_INTERACTIONS = (
+    ("input_tokens", "total_input_tokens"),
+    ("input_tokens", "total_tool_use_tokens"),
+    ("output_tokens", "total_output_tokens"),
+    ("output_tokens", "total_thought_tokens"),
+    ("cache_read_tokens", "total_cached_tokens"),
+    ("output_reasoning_tokens", "total_thought_tokens"),
+    *(
+        (count.format(modality), f"{field}_tokens_by_modality.{modality}.tokens")
+        for modality in ("audio", "image", "video")
+        for count, field in (
+            ("input_{}_tokens", "input"),
+            ("input_{}_tokens", "tool_use"),
+            ("output_{}_tokens", "output"),
+            ("cache_{}_read_tokens", "cached"),
+        )
+    ),
+)
+"""Gemini's Interactions API, which genai-prices does not describe."""
 _FRAMEWORKS = {
     "input_tokens": "input_tokens prompt_tokens request_tokens total_input_tokens prompt_eval_count "
     "input_tokens.total billed_units.input_tokens input prompt",
@@ -32,6 +56,21 @@ _FRAMEWORKS = {
     "input_token_details.cache_write_tokens prompt_tokens_details.cache_creation_tokens input_tokens.cache_write",
 }
 """What it lacks: Vercel's AI SDK, LangChain, pydantic-ai, LiteLLM, Ollama and the like."""
+_FRAMEWORK_DETAILS = {
+    "input_audio_tokens": "input_audio_tokens input_token_details.audio",
+    "output_audio_tokens": "output_audio_tokens output_token_details.audio",
+    "output_image_tokens": "output_image_tokens completion_tokens_details.image_tokens",
+    "cache_audio_read_tokens": "cache_audio_read_tokens",
+    "cache_write_1h_tokens": "cache_write_1h_tokens input_token_details.ephemeral_1h_input_tokens "
+    "prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+    "web_searches": "web_searches web_search_requests prompt_tokens_details.web_search_requests",
+    "audio_seconds": "audio_seconds prompt_audio_seconds",
+    "input_audio_seconds": "input_audio_seconds prompt_audio_seconds",
+}
+_LABELS = ("modality", "ttl")
+"""What tells apart the counts in a list."""
+_NOT_IN_TOKENS = ("input_audio_seconds", "input_document_pages")
+"""A model that charges by these may count no tokens."""
 _TOTALS = ("totaltokens", "totaltokencount")
 _COSTS = ("usd", "costusd", "totalcostusd", "totalcost", "cost", "cost.total", "cost.totalcost")
 _KEYS = ("totalusage", "modelusage", "usage", "usages", "usagemetadata", "tokenusage", "usagebymodel")
@@ -69,10 +108,13 @@ def is_about_usage(key: str, value: object) -> bool:
 
 def read_tokens(usage: object) -> Tokens | None:
     """One call's usage. What is no sound number counts as not given."""
-    given = _amounts(usage) if isinstance(usage, dict) else {}
+    if not isinstance(usage, dict):
+        return None
+    given = _amounts(usage)
     usd = next((given[path] for path in _COSTS if path in given), None)
     counts = _counts(given) if given.keys() - _COSTS else {}
-    if usd is None and not counts.keys() & {"input_tokens", "output_tokens"}:
+    details = _details(given)
+    if usd is None and {"input_tokens", "output_tokens", *_NOT_IN_TOKENS}.isdisjoint([*counts, *details]):
         return None
     prompt, output, read, written = (counts.get(name, 0) for name in _FRAMEWORKS)
     if "prompttokensdetails.cachedtokens" in given:
@@ -81,7 +123,8 @@ def read_tokens(usage: object) -> Tokens | None:
         prompt += read + written
     if "input_tokens" in counts:  # Gemini's OpenAI-style usage has its thinking only in the total
         output = max(output, *(int(given.get(path, 0)) - prompt for path in _TOTALS))
-    return Tokens(prompt - read - written, output, read, written, usd)
+    rest = tuple(sorted(details.items()))
+    return Tokens(prompt - read - written, output, read, written, usd, rest, service_tier_in(usage))
 
 
 def _search(value: object, model: str, depth: int) -> Iterator[ReportedUsage]:
@@ -139,39 +182,74 @@ def _unread(usage: Mapping[str, Any]) -> list[str]:
 
 
 def _counts(given: Mapping[str, float]) -> dict[str, int]:
-    """By the shape that accounts for most of what is given."""
-    readings = (
-        [(name, path) for name, paths in shape if (path := next((each for each in paths if each in given), None))]
-        for shape in _shapes()
-    )
+    """The four counts that any call has, by the shape that accounts for most of what is given."""
+    shapes = _shapes() if given.keys().isdisjoint(_PERPLEXITY_FIELDS) else [_described(_PERPLEXITY), *_shapes()]
+    readings = ([(name, path) for name, path in _terms(shape, given) if name in _FRAMEWORKS] for shape in shapes)
     counts: dict[str, int] = {}
     for name, path in max(readings, key=lambda terms: len({path for _, path in terms})):
         counts[name] = counts.get(name, 0) + int(given[path])
     return counts
 
 
+def _details(given: Mapping[str, float]) -> dict[str, float]:
+    """The other counts. Every shape is tried, since a framework passes on its provider's beside its own."""
+    details: dict[str, float] = {}
+    if not given.keys() - _COSTS:
+        return details
+    for shape in (*_shapes(), *map(_described, _DETAILED)):
+        sums: dict[str, float] = {}
+        for name, path in _terms(shape, given):
+            if name not in _FRAMEWORKS and given[path]:
+                sums[name] = sums.get(name, 0) + given[path]
+        details = sums | details
+    return details
+
+
+def _terms(shape: Shape, given: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+    """The name and the path of each term that is given."""
+    for name, paths in shape:
+        for path in paths:
+            if path in given:
+                yield name, path
+                break
+
+
 @cache
 def _shapes() -> list[Shape]:
+    frameworks = [(name, _plain(paths).split()) for name, paths in (_FRAMEWORKS | _FRAMEWORK_DETAILS).items()]
+    interactions = [(name, [_plain(path)]) for name, path in _INTERACTIONS]
+    return [*map(_described, _PROVIDERS), interactions, frameworks]
+
+
+@cache
+def _described(api: tuple[str, str]) -> Shape:
     from genai_prices.data import providers
 
     extractors = {(each.id, one.api_flavor): one for each in providers for one in each.extractors or ()}
-    described = [
-        [
-            (term.dest, [_plain(term.path if isinstance(term.path, str) else ".".join(map(str, term.path)))])
-            for term in extractors[api].mappings
-            if term.dest in _FRAMEWORKS
-        ]
-        for api in _PROVIDERS
-    ]
-    return [*described, [(name, _plain(paths).split()) for name, paths in _FRAMEWORKS.items()]]
+    terms = extractors[api].mappings if api in extractors else []
+    return [(term.dest, [_plain_path(term.path)]) for term in terms]
+
+
+def _plain_path(path: Any) -> str:
+    """A step that picks an item of a list is written as that item's label."""
+    steps = [path] if isinstance(path, str) else path
+    return _plain(".".join(step if isinstance(step, str) else getattr(step.match, "equals", "") for step in steps))
+
+
+def _fields(path: str, value: object) -> list[tuple[str, object]]:
+    """What an object or a list of labelled counts holds, each with its path."""
+    if isinstance(value, dict):
+        return [(f"{path}.{name}", part) for name, part in value.items()]
+    items = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return [(f"{path}.{item[key]}", item) for item in items for key in _LABELS if isinstance(item.get(key), str)]
 
 
 def _amounts(usage: Mapping[str, Any]) -> dict[str, float]:
-    """The numbers in a usage and one level below, by their plain paths."""
-    pairs = [*usage.items()]
-    pairs += [
-        (f"{key}.{name}", part) for key, value in pairs if isinstance(value, dict) for name, part in value.items()
-    ]
+    """The numbers in a usage and two levels below, by their plain paths."""
+    children = [field for path, value in usage.items() for field in _fields(path, value)]
+    pairs = [*usage.items(), *children, *(field for path, value in children for field in _fields(path, value))]
+    if usage.get("type") == "duration":  # a transcription's; in any other usage, `seconds` may be its latency
+        pairs.append(("prompt_audio_seconds", usage.get("seconds")))
     amounts = {}
     for path, value in pairs:
         if isinstance(value, str):

@@ -1,26 +1,33 @@
 import random
 import subprocess
 import sys
-from datetime import UTC, datetime
 
 import genai_prices
 import pytest
 from genai_prices.data import providers
+from genai_prices.data_units import unit_data
 
 from evalbot.llm.cache import Cache
 from evalbot.llm.prices import Prices, _tiers
 from evalbot.llm.spec import ModelSpec, Price
-from evalbot.llm.tokens import Tokens
-from tests.llm.support import ask
+from evalbot.llm.tokens import SERVICE_TIERS, Tokens
+from evalbot.llm.usage import read_tokens
+from tests.llm.support import ask, gateway
 
 SHORT = Tokens(50_000)
 """Twenty of these make a million, and none is a long prompt."""
+DETAILS = tuple(
+    (name, 20 if len(unit["dimensions"]) > 3 else 100)
+    for name, unit in unit_data.items()
+    if name not in ("requests", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+)
+"""Some of every other unit, and less of each than of one that it is part of."""
 
 
-def cost(root, model, tokens, warnings=None, **own):
+def cost(root, model, tokens, warnings=None, url=None, **own):
     store = Cache(root, print)
     try:
-        return Prices(own, store, ([] if warnings is None else warnings).append).usage(model, tokens).usd
+        return Prices(own, store, ([] if warnings is None else warnings).append).usage(model, tokens, url).usd
     finally:
         store.close()
 
@@ -119,19 +126,93 @@ def test_a_name_that_a_target_reports(tmp_path, name, usd):
     assert cost(tmp_path, name, SHORT) == (usd and pytest.approx(usd / 20))
 
 
+@pytest.mark.parametrize(
+    ("name", "url", "usd"),
+    [
+        ("llama-3.3-70b-versatile", "https://api.groq.com/openai/v1/chat/completions", 0.59),
+        ("openai/gpt-4o-mini", "https://openrouter.ai/api/v1/chat/completions", 0.15),
+        ("gpt-4o-mini", "https://gateway.example/v1/chat/completions", 0.15),
+        ("llama-3.3-70b-versatile", "https://gateway.example/v1/chat/completions", None),
+        ("eu.anthropic.claude-sonnet-5-6", "https://bedrock-runtime.eu-west-1.amazonaws.com/model/m/converse", 2.2),
+        ("claude-sonnet-5-6", "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers", 2),
+        ("claude-sonnet-5-6", "https://aiplatform.googleapis.com/v1/projects/p/locations/us-east5/publishers", 2.2),
+    ],
+)
+def test_a_name_that_an_app_sent_to_a_host(tmp_path, name, url, usd):
+    assert cost(tmp_path, name, SHORT, url=url) == (usd and pytest.approx(usd / 20))
+
+
+WHOLE = {
+    "web searches": (
+        ("anthropic", "default", "claude-haiku-4-5", 0.0523),
+        {"input_tokens": 1800, "output_tokens": 100, "server_tool_use": {"web_search_requests": 5}},
+    ),
+    "an image": (
+        ("google", "default", "gemini-2.5-flash-image", 0.0387),
+        {
+            "promptTokenCount": 10,
+            "candidatesTokenCount": 1290,
+            "candidatesTokensDetails": [{"modality": "IMAGE", "tokenCount": 1290}],
+        },
+    ),
+    "audio": (
+        ("openai", "chat", "gpt-audio", 0.0973),
+        {
+            "prompt_tokens": 1100,
+            "completion_tokens": 1100,
+            "prompt_tokens_details": {"audio_tokens": 1000},
+            "completion_tokens_details": {"audio_tokens": 1000},
+        },
+    ),
+    "a cache write for an hour": (
+        ("anthropic", "default", "claude-haiku-4-5", 0.201),
+        {
+            "input_tokens": 500,
+            "output_tokens": 100,
+            "cache_creation_input_tokens": 100_000,
+            "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 100_000},
+        },
+    ),
+    "citations": (
+        ("perplexity", "default", "sonar-deep-research", 0.028),
+        {"prompt_tokens": 500, "completion_tokens": 500, "citation_tokens": 4000, "num_search_queries": 3},
+    ),
+}
+
+
+@pytest.mark.parametrize(("call", "usage"), WHOLE.values(), ids=WHOLE)
+def test_the_whole_usage_is_paid_for(tmp_path, call, usage):
+    provider, flavor, name, usd = call
+    reply = {"model": name, "modelVersion": name, "usage": usage, "usageMetadata": usage}
+    theirs = genai_prices.extract_usage(reply, provider_id=provider, api_flavor=flavor).calc_price().total_price
+    assert float(theirs) == pytest.approx(usd, abs=6e-5)
+    name = f"{provider}/{name}"
+    assert cost(tmp_path, name, read_tokens(usage)) == pytest.approx(float(theirs))
+    assert gateway(tmp_path).reported({"model": name, "usage": usage}).usd == pytest.approx(float(theirs))
+
+
+def test_a_remembered_price_covers_the_whole_usage(tmp_path):
+    (_, _, name, usd), usage = WHOLE["web searches"]
+    for _ in ("looked up", "remembered"):
+        assert cost(tmp_path, ModelSpec(provider="anthropic", model=name), read_tokens(usage)) == pytest.approx(usd)
+
+
 def test_every_listed_model_costs_what_the_library_says(tmp_path, monkeypatch):
     rng, compared = random.Random(1), 0
     for provider, name in ((each.id, model.id) for each in providers for model in each.models):
         if not (tiers := _tiers(name, provider)) or "TimeOfDate" in repr(_model(name, provider).prices):
             continue
-        tokens = Tokens(*(rng.choice([0, 900, 150_000, 400_000]) for _ in range(4)))
+        four = [rng.choice([900, 50_000, 150_000, 400_000]) for _ in range(4)]
+        tokens = Tokens(*four, details=DETAILS, service_tier=rng.choice(["", *SERVICE_TIERS]))
         usage = genai_prices.Usage(
             input_tokens=tokens.prompt,
             output_tokens=tokens.output,
             cache_read_tokens=tokens.cache_read,
             cache_write_tokens=tokens.cache_write,
+            **dict(DETAILS),
         )
-        theirs = genai_prices.calc_price(usage, name, provider_id=provider, genai_request_timestamp=datetime.now(UTC))
+        context = dict.fromkeys(("service_tier", "speed"), tokens.service_tier)
+        theirs = genai_prices.calc_price(usage, name, provider_id=provider, price_context=context)
         monkeypatch.setattr(Prices, "_find", lambda *_, tiers=tiers: tiers)
         assert cost(tmp_path, name, tokens) == pytest.approx(float(theirs.total_price)), (provider, name)
         compared += 1

@@ -1,8 +1,10 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
+from evalbot.files.validation import adapter
 from evalbot.llm.tokens import Tokens
 from evalbot.llm.usage import read_tokens, reports_in
 from evalbot.records import Usage
@@ -31,6 +33,13 @@ SHAPES = {
         "cached_content_token_count": 30,
         "total_token_count": 120,
     },
+    "interactions": {
+        "total_input_tokens": 90,
+        "total_tool_use_tokens": 10,
+        "total_output_tokens": 5,
+        "total_thought_tokens": 15,
+        "total_cached_tokens": 30,
+    },
     "bedrock": {"inputTokens": 70, "outputTokens": 20, "cacheReadInputTokens": 30, "totalTokens": 120},
     "vercel 5": {"inputTokens": 100, "outputTokens": 20, "cachedInputTokens": 30, "totalTokens": 120},
     "vercel 6": {"inputTokens": 100, "outputTokens": 20, "inputTokenDetails": {"cacheReadTokens": 30}},
@@ -51,7 +60,30 @@ HAIKU, SONNET = "claude-haiku-4-5", "claude-sonnet-5-6"
 
 @pytest.mark.parametrize("usage", SHAPES.values(), ids=SHAPES)
 def test_one_call_reads_the_same_in_every_shape(usage):
-    assert read_tokens(usage) == Tokens(70, 20, 30)
+    assert replace(read_tokens(usage), details=()) == Tokens(70, 20, 30)
+
+
+@pytest.mark.parametrize(
+    ("more", "details"),
+    [
+        ({"input_token_details": {"audio": 7}}, {"input_audio_tokens": 7}),
+        ({"input_token_details": {"ephemeral_1h_input_tokens": 7}}, {"cache_write_1h_tokens": 7}),
+        ({"cacheDetails": [{"ttl": "1h", "inputTokens": 7}]}, {"cache_write_1h_tokens": 7}),
+        ({"output_tokens_by_modality": [{"modality": "image", "tokens": 7}]}, {"output_image_tokens": 7}),
+        ({"server_tool_use": {"web_search_requests": 7}, "web_searches": 7}, {"web_searches": 7}),
+        ({"type": "duration", "seconds": 7}, {"audio_seconds": 7, "input_audio_seconds": 7}),
+        ({"seconds": 7, "server_tool_use": {"web_search_requests": 0}}, {}),
+    ],
+)
+def test_the_rest_of_a_usage_is_kept(more, details):
+    assert dict(read_tokens(ONE | more).details) == details
+
+
+def test_tokens_that_an_earlier_release_stored_still_load():
+    stored = b'{"input": 1, "output": 2, "cache_read": 3, "cache_write": 4, "usd": null}'
+    assert adapter(Tokens).validate_json(stored) == Tokens(1, 2, 3, 4)
+    whole = Tokens(1, details=(("web_searches", 5),), service_tier="flex")
+    assert {adapter(Tokens).validate_json(adapter(Tokens).dump_json(whole))} == {whole}
 
 
 def message(model):
