@@ -1,4 +1,4 @@
-"""A noisy model on loopback that speaks Anthropic's, OpenAI's, Azure's and Gemini's APIs, streamed or not.
+"""A noisy model on loopback with the APIs of Anthropic, OpenAI, Azure, Gemini, Bedrock, Vertex, Groq and Mistral.
 
 Given tools, it calls the first one and then answers. As a program, it runs a command with itself as every provider,
 and writes what it served to a file: `python -m tests.support.fake_provider FILE COMMAND...`.
@@ -7,6 +7,8 @@ and writes what it served to a file: `python -m tests.support.fake_provider FILE
 import json
 import os
 import random
+import re
+import ssl
 import subprocess
 import sys
 import threading
@@ -14,11 +16,19 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
+
+from tests.support.fake_aws import AWS_ENV, aws_event, is_signed
+from tests.support.fake_replies import ARGUMENTS, reply_to
+
+__all__ = ["ARGUMENTS", "AWS_ENV", "KEY", "Asked", "FakeProvider", "Fault", "fake_provider"]
 
 KEY = "made-up-key-for-the-fake-provider"
-ARGUMENTS = {"city": "Oslo"}
+_MODEL_IN_PATH = re.compile(r"/model/([^/]+)/|/(?:models|deployments)/([^/:]+)")
+_CLAUDE_IN_A_CLOUD = ("/invoke", "/invoke-with-response-stream", ":rawPredict", ":streamRawPredict")
 
 
 @dataclass
@@ -33,17 +43,37 @@ class Asked:
         return json.dumps(self.body)
 
     @property
+    def host(self):
+        return self.headers.get("host", "")
+
+    @property
+    def model(self):
+        in_path = _MODEL_IN_PATH.search(self.path)
+        return self.body.get("model") or (unquote(in_path[1] or in_path[2]) if in_path else "")
+
+    @property
     def tool(self):
         """The one to call now, if any."""
         answered = ("tool_result", '"role": "tool"', "function_call_output", "functionResponse")
-        if not self.body.get("tools") or any(sign in self.text for sign in answered):
+        answered += ("function_result", "toolResult")
+        tools = self.body.get("toolConfig", {}).get("tools") or self.body.get("tools")
+        if not tools or any(sign in self.text for sign in answered):
             return None
-        first = self.body["tools"][0]
-        return (first.get("function") or first.get("functionDeclarations", [first])[0])["name"]
+        first = tools[0]
+        return (first.get("function") or first.get("toolSpec") or first.get("functionDeclarations", [first])[0])["name"]
 
     @property
     def streamed(self):
-        return bool(self.body.get("stream")) or "streamGenerateContent" in self.path
+        return bool(self.body.get("stream")) or self.path.endswith((":streamGenerateContent", "-stream"))
+
+    @property
+    def continues(self):
+        """The id of the message whose thread it continues, if any."""
+        return (self.body.get("thread") or {}).get("previous_message_id")
+
+    def is_for(self, provider):
+        """For those whose paths are OpenAI's. On loopback, only the client's name tells."""
+        return provider in f"{self.host} {self.headers.get('user-agent')}".lower()
 
 
 @dataclass
@@ -52,6 +82,8 @@ class Fault:
     message: str = "Try later."
     """With the status 200, the stream stops halfway: at once, or with `tidy` as if it were whole."""
     tidy: bool = False
+    code: str = ""
+    """Anthropic's `error_code`."""
 
 
 class FakeProvider:
@@ -61,6 +93,9 @@ class FakeProvider:
         self.served = []
         """The requests that got a whole reply."""
         self.remembered = set()
+        self.threads = {}
+        """By the id of each reply in an Anthropic thread: `open`, `in flight` or `continued`."""
+        self._lock = threading.Lock()
         self.pause = 0.0
         """The seconds between two events of a stream."""
         self.url = ""
@@ -76,104 +111,66 @@ class FakeProvider:
 
     def reply(self, asked, text):
         """The whole reply, and its events."""
-        asked.tokens = len(asked.text) // 4, 0 if "embed" in asked.path else random.randint(5, 50)
-        apis = {"/messages": _anthropic, "/completions": _chat, "/responses": _responses, "/embeddings": _embeddings}
-        return next((api for end, api in apis.items() if asked.path.endswith(end)), _gemini)(self, asked, text)
+        writes = "embed" not in asked.path and "rerank" not in asked.path
+        asked.tokens = len(asked.text) // 4, random.randint(5, 50) if writes else 0
+        return reply_to(self, asked, text)
+
+    def answer(self, asked):
+        """Text or a `Fault`, for a request whose key is good."""
+        earlier = asked.body.get("previous_response_id") or asked.body.get("previous_interaction_id")
+        if earlier and earlier not in self.remembered:
+            return Fault(404, "No such id.")
+        if refusal := _invalid(asked) or self._claim_thread(asked.continues):
+            return refusal
+        said = self.say(asked)
+        if asked.continues:
+            self.threads[asked.continues] = "open" if isinstance(said, Fault) else "continued"
+        return said
+
+    def _claim_thread(self, message_id):
+        """A reply in a thread can be continued only once."""
+        if not message_id:
+            return None
+        with self._lock:
+            state = self.threads.get(message_id) if message_id in self.remembered else None
+            if state == "open":
+                self.threads[message_id] = "in flight"
+                return None
+        if state is None:
+            return Fault(404, "No such id.", code="thread_not_found")
+        code = "thread_already_continued" if state == "continued" else "thread_continue_in_flight"
+        return Fault(400, "That response can be continued only once.", code=code)
 
 
-def _anthropic(provider, asked, text):
-    if tool := asked.tool:
-        block = {"type": "tool_use", "id": provider.new_id("toolu"), "name": tool, "input": ARGUMENTS}
-        empty, delta = block | {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(ARGUMENTS)}
-    else:
-        block = {"type": "text", "text": text}
-        empty, delta = block | {"text": ""}, {"type": "text_delta", "text": text}
-    stop = {"stop_reason": "tool_use" if tool else "end_turn", "stop_sequence": None}
-    usage = {"input_tokens": asked.tokens[0], "output_tokens": asked.tokens[1]}
-    message = {"id": provider.new_id("msg"), "type": "message", "role": "assistant", "model": asked.body["model"]}
-    started = message | {
-        "content": [],
-        "stop_reason": None,
-        "stop_sequence": None,
-        "usage": usage | {"output_tokens": 1},
-    }
-    return message | stop | {"content": [block], "usage": usage}, [
-        {"type": "message_start", "message": started},
-        {"type": "content_block_start", "index": 0, "content_block": empty},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": asked.tokens[1]}},
-        {"type": "message_stop"},
-    ]
+def _invalid(asked):
+    if asked.is_for("mistral") and "stream_options" in asked.body:
+        return Fault(422, "stream_options: Extra inputs are not permitted")
+    if asked.path.endswith(_CLAUDE_IN_A_CLOUD) and "claude" in asked.path:
+        if "anthropic_version" not in asked.body:
+            return Fault(400, "anthropic_version: Field required")
+        if "model" in asked.body:
+            return Fault(400, "model: Extra inputs are not permitted")
+    return None
 
 
-def _chat(provider, asked, text):
-    message, finish = {"role": "assistant", "content": text}, "stop"
-    if tool := asked.tool:
-        function = {"name": tool, "arguments": json.dumps(ARGUMENTS)}
-        calls = [{"index": 0, "id": provider.new_id("call"), "type": "function", "function": function}]
-        message, finish = {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
-    usage = dict(zip(("prompt_tokens", "completion_tokens"), asked.tokens, strict=True), total_tokens=sum(asked.tokens))
-    whole = {"id": provider.new_id("chatcmpl"), "object": "chat.completion", "created": 1, "model": "gpt-4o-2024-08-06"}
-    chunk = whole | {"object": "chat.completion.chunk"}
-    counted = (asked.body.get("stream_options") or {}).get("include_usage")
-    return whole | {"choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage}, [
-        chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-        chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
-        *([chunk | {"choices": [], "usage": usage}] if counted else []),
-        "[DONE]",
-    ]
-
-
-def _responses(provider, asked, text):
-    if tool := asked.tool:
-        item = {"type": "function_call", "id": provider.new_id("fc"), "call_id": provider.new_id("call"), "name": tool}
-        item, empty = item | {"arguments": json.dumps(ARGUMENTS)}, {"arguments": ""}
-        deltas = [{"type": "response.function_call_arguments.delta", "delta": item["arguments"]}]
-    else:
-        part = {"type": "output_text", "text": text, "annotations": []}
-        item = {"type": "message", "id": provider.new_id("msg"), "role": "assistant", "content": [part]}
-        empty = {"content": []}
-        deltas = [
-            {"type": "response.content_part.added", "content_index": 0, "part": part | {"text": ""}},
-            {"type": "response.output_text.delta", "content_index": 0, "delta": text, "logprobs": []},
-        ]
-    details = {"input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0}}
-    usage = dict(zip(("input_tokens", "output_tokens"), asked.tokens, strict=True), total_tokens=sum(asked.tokens))
-    response = {"id": provider.new_id("resp"), "object": "response", "created_at": 1, "model": asked.body["model"]}
-    response |= {"instructions": asked.body.get("instructions"), "tools": asked.body.get("tools", []), "error": None}
-    response |= {"parallel_tool_calls": True, "tool_choice": "auto"}
-    whole = response | {"status": "completed", "output": [item | {"status": "completed"}], "usage": usage | details}
-    events = [
-        {"type": "response.created", "response": response | {"status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "output_index": 0, "item": item | empty | {"status": "in_progress"}},
-        *(delta | {"item_id": item["id"], "output_index": 0} for delta in deltas),
-        {"type": "response.output_item.done", "output_index": 0, "item": whole["output"][0]},
-        {"type": "response.completed", "response": whole},
-    ]
-    return whole, [event | {"sequence_number": number} for number, event in enumerate(events)]
-
-
-def _embeddings(provider, asked, text):
-    usage = {"prompt_tokens": asked.tokens[0], "total_tokens": asked.tokens[0]}
-    data = [{"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}]
-    return {"object": "list", "model": asked.body["model"], "data": data, "usage": usage}, []
-
-
-def _gemini(provider, asked, text):
-    part = {"functionCall": {"name": asked.tool, "args": ARGUMENTS}} if asked.tool else {"text": text}
-    usage = dict(zip(("promptTokenCount", "candidatesTokenCount"), asked.tokens, strict=True))
-    whole = {
-        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}],
-        "usageMetadata": usage | {"totalTokenCount": sum(asked.tokens)},
-        "modelVersion": "gemini-2.5-flash",
-    }
-    return whole, [whole]
+def _fields(raw, content_type):
+    """Of a JSON object or a form, where a file is given as its size."""
+    if not content_type.startswith("multipart/"):
+        return json.loads(raw)
+    fields = {}
+    for part in message_from_bytes(f"content-type: {content_type}\r\n\r\n".encode() + raw).get_payload():
+        name, value = part.get_param("name", header="content-disposition"), part.get_payload(decode=True)
+        fields[name] = len(value) if part.get_filename() else value.decode()
+    return fields | {"stream": fields.get("stream") == "true"}
 
 
 def _event(event):
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+    if isinstance(event, tuple):
+        return aws_event(*event)
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = event.get("type") or event.get("event_type")
+    return (f"event: {name}\n" if name else "").encode() + f"data: {json.dumps(event)}\n\n".encode()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -181,28 +178,52 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        provider, body = self.server.provider, json.loads(self.rfile.read(int(self.headers["content-length"])))
-        asked = Asked(self.path.partition("?")[0], body, {name.lower(): value for name, value in self.headers.items()})
-        earlier = body.get("previous_response_id") or (body.get("thread") or {}).get("previous_message_id")
-        if KEY not in str(asked.headers):
-            said = Fault(401, "No such key.")
-        else:
-            said = Fault(404, "No such id.") if earlier and earlier not in provider.remembered else provider.say(asked)
+        provider, raw = self.server.provider, self.read_body()
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        asked = Asked(self.path.partition("?")[0], _fields(raw, headers.get("content-type", "")), headers)
+        has_key = KEY in str(headers) or is_signed(self.path, headers, raw)
+        said = provider.answer(asked) if has_key else Fault(401, "No such key.")
         fault = said if isinstance(said, Fault) else None
         if fault and fault.status != 200:
-            return self.send_json(fault.status, {"type": "error", "error": {"type": "error", "message": fault.message}})
+            return self.send_fault(asked, fault)
         whole, events = provider.reply(asked, "Half" if fault else said)
         if not fault:
             provider.served.append(asked)
-        return self.send_events(events, fault) if asked.streamed or fault else self.send_json(200, whole)
+        if asked.streamed or fault:
+            return self.send_events(events, fault)
+        counts = zip(("input", "output"), asked.tokens, strict=True) if asked.path.endswith("/invoke") else ()
+        return self.send_json(200, whole, {f"x-amzn-bedrock-{kind}-token-count": count for kind, count in counts})
 
-    def send_json(self, status, body):
+    def read_body(self):
+        if self.headers.get("transfer-encoding") != "chunked":
+            return self.rfile.read(int(self.headers["content-length"]))
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
+    def send_fault(self, asked, fault):
+        if "/model/" in asked.path:
+            kinds = {400: "ValidationException", 401: "AccessDeniedException", 429: "ThrottlingException"}
+            kind = kinds.get(fault.status, "InternalServerException")
+            return self.send_json(fault.status, {"message": fault.message}, {"x-amzn-errortype": kind})
+        error = {"type": "error", "message": fault.message}
+        if fault.code:
+            kind = "not_found_error" if fault.status == 404 else "invalid_request_error"
+            error |= {"type": kind, "details": {"error_code": fault.code}}
+        return self.send_json(fault.status, {"type": "error", "error": error})
+
+    def send_json(self, status, body, headers=None):
         raw = json.dumps(body).encode()
         head = f"HTTP/1.1 {status} Said\r\ncontent-type: application/json\r\ncontent-length: {len(raw)}\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in (headers or {}).items())
         self.wfile.write(f"{head}retry-after-ms: 1\r\n\r\n".encode() + raw)
 
     def send_events(self, events, fault):
-        self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")
+        from_aws = any(isinstance(event, tuple) for event in events)
+        kind = "application/vnd.amazon.eventstream" if from_aws else "text/event-stream"
+        self.wfile.write(f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n".encode())
         for raw in map(_event, events[:1] if fault else events):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(raw), raw))
             time.sleep(self.server.provider.pause)
@@ -218,15 +239,19 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
 @contextmanager
-def fake_provider(say=lambda asked: f"Sunny {random.random()}", port=0):
+def fake_provider(say=lambda asked: f"Sunny {random.random()}", port=0, tls=None):
+    """With `tls`, a server's `ssl.SSLContext`, it speaks HTTPS."""
     with _Server(("127.0.0.1", port), _Handler) as server:
+        if tls:
+            # Each connection's own thread then does the handshake, so a slow client holds up no other.
+            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         provider = server.provider = FakeProvider(say)
-        provider.url = f"http://127.0.0.1:{server.server_port}"
+        provider.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
         thread.start()
         try:
