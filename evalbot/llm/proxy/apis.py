@@ -1,165 +1,260 @@
-"""What the proxy must understand of the providers' APIs: what a request asks, and whether a reply is whole."""
+"""What the proxy must understand of a request to a model host, in any provider's API."""
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Self
 
-from evalbot.llm.tokens import Tokens
-from evalbot.llm.usage import read_tokens
+from yarl import URL
 
-_GENERATING = re.compile(r"/(messages|completions|responses)$|:(generateContent|streamGenerateContent)$")
-_EMBEDDING = re.compile(r"/embeddings$|:(embedContent|batchEmbedContents)$")
-_STORED_THING = re.compile(r"/(threads|conversations)/")
+from evalbot.llm.proxy.framing import framing_in, object_in
+from evalbot.llm.proxy.operations import Operation, operation_of
+from evalbot.llm.tokens import Tokens, service_tier_in
+
+__all__ = ["ModelRequest", "object_in"]
+
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
-_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+_BEDROCK_ACTIONS = ("converse", "converse-stream", "invoke", "invoke-with-response-stream", "count-tokens")
+_MODEL_IN_FORM = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n([^\r\n]{1,200})\r\n')
+_STATEFUL = ("conversation", "conversation_id", "background", "thread", "environment", "continuation_token")
+"""With one of these, a request starts or continues something that the provider keeps."""
+_QUESTIONS = ("messages", "contents", "input", "inputs", "prompt", "message", "query", "inputText", "texts", "content")
+_SETTINGS = ("generationConfig", "generation_config", "inferenceConfig", "textGenerationConfig", "options")
+_LIMITS = (
+    *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_gen_len", "num_predict"),
+    *("maxTokens", "maxOutputTokens", "maxTokenCount"),
+)
 _USUAL_LIMIT = 4096
 """For a request that sets none."""
-_MEDIA = re.compile(rb"[A-Za-z0-9+/]{4000,}")
+_MEDIA = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{4000,}")
 _MEDIA_TOKENS = 10_000
-"""What an image or a document in Base64 is expected to take at most."""
-_WRITTEN = re.compile(rb'"(?:content|text|delta|arguments|partial_json)": ?"((?:[^"\\]|\\.)*)"')
-_ECHOED: dict[str, object] = {"instructions": None, "tools": [], "prompt": None, "metadata": {}}
-"""The parts of a request that the Responses API repeats in its reply, each with its value where it has none."""
-_ID = re.compile(rb'"((?:resp|msg|rs|fc|ws)_[\w-]+)"')
-_DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
-EVENT_END = re.compile(rb"\r?\n\r?\n")
+"""What an image or a document is expected to take at most."""
+_OCR_PAGES = 100
+"""A request does not say how many pages its document has."""
+_LEAST_AUDIO_BYTES, _USUAL_AUDIO_BYTES = 2_000, 16_000
+"""In a second of sound, at 16 and 128 kbit/s."""
+_AUDIO_TOKENS = 32
+"""In a second of sound."""
+_NO_STREAM_OPTIONS = (".mistral.ai", ".groq.com", ".openrouter.ai", ".perplexity.ai", ".amazonaws.com", ".api.aws")
+"""These report a stream's usage unasked, refuse the option, or check a signature of the body."""
+_ECHOED: dict[str, dict[str, object]] = {
+    "responses": {"instructions": None, "tools": [], "prompt": None, "metadata": {}},
+    "interactions": {"input": "", "system_instruction": "", "tools": [], "labels": {}},
+}
+"""The parts of a request that these APIs repeat in the reply, each with its value where it has none."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ModelRequest:
-    """A request that has a model generate or embed."""
-
-    path: str
+    method: str
+    url: URL
+    content_type: str
     body: bytes
     fields: Mapping[str, Any]
+    """The body's JSON object. It is empty for any other body."""
 
     @classmethod
-    def of(cls, method: str, path: str, body: bytes) -> "ModelRequest | None":
-        wanted = method == "POST" and (_GENERATING.search(path) or _EMBEDDING.search(path))
-        return cls(path, body, object_in(body)) if wanted and not _STORED_THING.search(path) else None
+    def of(cls, method: str, url: URL, content_type: str, body: bytes) -> Self:
+        return cls(method.upper(), url, content_type, body, object_in(body))
 
     @property
+    def path(self) -> str:
+        return self.url.path.rstrip("/")
+
+    @cached_property
     def model(self) -> str:
+        for fields in self._batch:
+            if isinstance(name := fields.get("model"), str) and name:
+                return name.removeprefix("models/")
+        if self._is_form and (in_form := _MODEL_IN_FORM.search(self.body)):
+            return in_form[1].decode(errors="replace")
+        # Bedrock's id may be an ARN, which has slashes of its own.
+        name, _, action = self.path.partition("/model/")[2].rpartition("/")
+        if action in _BEDROCK_ACTIONS:
+            return name
         in_path = _MODEL_IN_PATH.search(self.path)
-        return str(self.fields.get("model") or (in_path[1] if in_path else "")).removeprefix("models/")
+        return in_path[1] if in_path else ""
+
+    @cached_property
+    def operation(self) -> Operation:
+        return operation_of(self.method, self.path, self.model, self.fields)
 
     @property
-    def embeds(self) -> bool:
-        return _EMBEDDING.search(self.path) is not None
+    def paid(self) -> bool:
+        """It counts as a model call, and toward a budget."""
+        return self.operation not in (Operation.FREE, Operation.MANAGE)
 
     @property
-    def changes_state(self) -> bool:
-        """It adds to a conversation that the provider keeps, or starts a job, so a recording cannot stand in."""
-        return bool(self.fields.get("conversation") or self.fields.get("background"))
+    def shareable(self) -> bool:
+        """A recording may stand in for its reply."""
+        if self.operation not in (Operation.GENERATE, Operation.EMBED) or not self.fields:
+            return False
+        return not any(self.fields.get(key) for key in _STATEFUL) and not _reuses_container(self.fields)
+
+    @property
+    def sampled(self) -> bool:
+        """Its reply is a random draw."""
+        return self.operation is not Operation.EMBED
+
+    @property
+    def writes(self) -> bool:
+        """It may change what the server answers to other requests."""
+        return self.operation in (Operation.MANAGE, Operation.UNKNOWN)
+
+    @cached_property
+    def question(self) -> str:
+        """The text of the last user turn that has any, so it is the same all through a tool loop."""
+        for key in _QUESTIONS:
+            if text := _last_question(self.fields.get(key)):
+                return text
+        return ""
 
     @property
     def at_worst(self) -> Tokens:
         """No tokenizer makes more than one token of a byte."""
-        config = self.fields.get("generationConfig")
-        settings = {**self.fields, **(config if isinstance(config, dict) else {})}
-        limit = next((settings[key] for key in _LIMITS if isinstance(settings.get(key), int)), _USUAL_LIMIT)
-        choices = next((settings[key] for key in ("n", "candidateCount") if isinstance(settings.get(key), int)), 1)
-        text, media = _MEDIA.subn(b"", self.body)
-        return Tokens(len(text) + media * _MEDIA_TOKENS, 0 if self.embeds else limit * choices)
+        if not self.paid:
+            return Tokens()
+        if self.operation is Operation.TRANSCRIBE:
+            return _transcribed(len(self.body) // _LEAST_AUDIO_BYTES + 1, _USUAL_LIMIT)
+        text, files = self._size
+        prompt = text + files * _MEDIA_TOKENS
+        if self.operation is Operation.EMBED:
+            return Tokens(prompt)
+        if self.operation is Operation.OCR:
+            return Tokens(prompt, details=(("input_document_pages", _OCR_PAGES),))
+        if self.operation is Operation.SPEECH:
+            return self._spoken(prompt, _USUAL_LIMIT)
+        if self.operation is Operation.IMAGE:
+            output = _MEDIA_TOKENS * _setting(self.fields, ("n",), 1)
+            return Tokens(prompt, output, details=(("output_image_tokens", output),))
+        return Tokens(prompt, sum(map(_most_output, self._batch)), service_tier=service_tier_in(self.fields))
+
+    def likely(self, output: int) -> Tokens:
+        """Given the tokens of its reply. A token is about 4 characters."""
+        if self.operation is Operation.TRANSCRIBE:
+            return _transcribed(len(self.body) // _USUAL_AUDIO_BYTES + 1, output)
+        prompt = self._size[0] // 4
+        return self._spoken(prompt, output) if self.operation is Operation.SPEECH else Tokens(prompt, output)
 
     def asking_for_usage(self) -> bytes | None:
         """A streamed chat reports its tokens only on request. This is the body that asks, if the app's does not."""
-        options = self.fields.get("stream_options") or {}
-        if not (self.path.endswith("/completions") and self.fields.get("stream") and isinstance(options, dict)):
+        if not (self.path.endswith("/completions") and self.fields.get("stream")):
             return None
-        return (
-            None
-            if options.get("include_usage")
-            else json.dumps({**self.fields, "stream_options": {**options, "include_usage": True}}).encode()
-        )
+        if f".{self.url.host}".endswith(_NO_STREAM_OPTIONS):
+            return None
+        options = self.fields.get("stream_options") or {}
+        if not isinstance(options, dict) or options.get("include_usage"):
+            return None
+        return json.dumps({**self.fields, "stream_options": {**options, "include_usage": True}}).encode()
 
-    def without_echo(self, reply: bytes) -> bytes:
+    def without_echo(self, reply: bytes, content_type: str) -> bytes:
         """The reply less the prompt, which must not be stored."""
-        return self._rewritten(reply, _ECHOED)
+        return _with_echo(reply, content_type, self._echoed)
 
-    def with_echo(self, reply: bytes) -> bytes:
-        return self._rewritten(reply, {key: self.fields.get(key, empty) for key, empty in _ECHOED.items()})
+    def with_echo(self, reply: bytes, content_type: str) -> bytes:
+        echo = {key: self.fields.get(key, empty) for key, empty in self._echoed.items()}
+        return _with_echo(reply, content_type, echo)
 
-    def _rewritten(self, reply: bytes, echo: Mapping[str, object]) -> bytes:
-        def rewrite(data: bytes) -> bytes:
-            event = object_in(data)
-            response = event["response"] if isinstance(event.get("response"), dict) else event
-            if response.get("object") != "response":
-                return data
-            response.update({key: value for key, value in echo.items() if key in response})
-            return json.dumps(event).encode()
+    @property
+    def _echoed(self) -> Mapping[str, object]:
+        return _ECHOED.get(self.path.rpartition("/")[2], {})
 
-        return _each_document(reply, rewrite) if self.path.endswith("/responses") else reply
+    @property
+    def _is_form(self) -> bool:
+        return self.content_type.lower().startswith("multipart/")
 
+    @property
+    def _batch(self) -> list[Mapping[str, Any]]:
+        """The requests in one of Anthropic's batches, or else this one alone."""
+        requests = _objects(self.fields.get("requests"))
+        return [each["params"] for each in requests if isinstance(each.get("params"), dict)] or [self.fields]
 
-class Summary(NamedTuple):
-    """What a reply with a good status says of itself."""
+    @property
+    def _size(self) -> tuple[int, int]:
+        """The bytes of its text, and the number of its files."""
+        if self._is_form:
+            return min(len(self.body), _MEDIA_TOKENS), self.body.count(b"; filename=")
+        text, files = _MEDIA.subn(b"", self.body)
+        return len(text), files
 
-    whole: bool
-    """It has reached its end, with no error on the way."""
-    model: str
-    tokens: Tokens | None
-
-
-def summary_of(reply: bytes) -> Summary:
-    """Of a JSON document, a stream of server-sent events, or Gemini's stream of a JSON list."""
-    streamed, usage, model, ended, failed = not _is_json(reply), dict[str, object](), "", False, False
-    for event in _documents(reply):
-        inner = next((event[key] for key in ("response", "message") if isinstance(event.get(key), dict)), event)
-        given = inner.get("usage") or inner.get("usageMetadata")
-        # Anthropic gives the input at the start of a stream, and the output at its end.
-        usage |= {key: count for key, count in given.items() if count is not None} if isinstance(given, dict) else {}
-        model = str(inner.get("model") or inner.get("modelVersion") or model)
-        failed |= bool(inner.get("error")) or event.get("type") == "error" or inner.get("status") == "failed"
-        ended |= _ends(event) if streamed else inner.get("status") not in ("queued", "in_progress", "cancelled")
-    return Summary(ended and not failed, model, read_tokens(usage))
+    def _spoken(self, prompt: int, output: int) -> Tokens:
+        details = (("input_characters", len(self.question)), ("output_audio_tokens", output))
+        return Tokens(prompt, output, details=details)
 
 
-def estimated(request: ModelRequest, reply: bytes) -> Tokens:
-    """For a server that reports no usage: a token for every 4 characters."""
-    return Tokens(len(_MEDIA.sub(b"", request.body)) // 4, sum(map(len, _WRITTEN.findall(reply))) // 4)
+def _transcribed(seconds: int, output: int) -> Tokens:
+    """Some models charge by the second, and some by the token."""
+    prompt = seconds * _AUDIO_TOKENS
+    details = (("audio_seconds", seconds), ("input_audio_seconds", seconds), ("input_audio_tokens", prompt))
+    return Tokens(prompt, output, details=details)
 
 
-def is_only_usage(event: bytes) -> bool:
-    """Whether this is the chunk that `asking_for_usage` adds, which the app does not expect."""
-    return b'"usage"' in event and any(each.get("usage") and not each.get("choices") for each in _documents(event))
+def _most_output(fields: Mapping[str, Any]) -> int:
+    return _setting(fields, _LIMITS, _USUAL_LIMIT) * _setting(fields, ("n", "candidateCount"), 1)
 
 
-def ids_in(body: bytes) -> set[bytes]:
-    """The ids by which a request may name what the provider remembers of an earlier reply."""
-    return set(_ID.findall(body))
+def _setting(fields: Mapping[str, Any], names: tuple[str, ...], default: int) -> int:
+    for holder in (fields, *_objects([fields.get(key) for key in _SETTINGS])):
+        for name in names:
+            if isinstance(value := holder.get(name), int) and 0 < value < 2**31:
+                return value
+    return default
 
 
-def _ends(event: Mapping[str, Any]) -> bool:
-    choices = event.get("choices") or event.get("candidates") or ()
-    stopped = any(isinstance(c, dict) and (c.get("finish_reason") or c.get("finishReason")) for c in choices)
-    blocked = isinstance(feedback := event.get("promptFeedback"), dict) and "blockReason" in feedback
-    return stopped or blocked or event.get("type") in ("message_stop", "response.completed", "response.incomplete")
+def _reuses_container(fields: Mapping[str, Any]) -> bool:
+    """Anthropic names one in the request, and OpenAI in a tool."""
+    for holder in (fields, *_objects(fields.get("tools"))):
+        container = holder.get("container") or holder.get("environment")
+        if isinstance(container, dict):
+            container = container.get("id") or container.get("container_id")
+        if container and container != "auto":
+            return True
+    return False
 
 
-def _is_json(reply: bytes) -> bool:
-    return reply.lstrip()[:1] in (b"{", b"[")
+def _last_question(value: object) -> str:
+    """In a text, a list of turns, or the parts of one turn."""
+    items = _objects(value if isinstance(value, list) else [value])
+    turns = [item for item in items if "content" in item or "parts" in item]
+    for turn in reversed(turns):
+        from_user = turn.get("role", "user") == "user" and turn.get("type") in (None, "message", "user_input")
+        if from_user and (text := _text_of(turn.get("content") or turn.get("parts"))):
+            return text
+    return _text_of(value)
 
 
-def _documents(reply: bytes) -> Iterator[dict[str, Any]]:
-    for data in [reply] if _is_json(reply) else _DATA.findall(reply):
-        value = _value(data)
-        yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
+def _text_of(content: object) -> str:
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
-def object_in(data: bytes) -> dict[str, Any]:
-    return value if isinstance(value := _value(data), dict) else {}
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
-def _value(data: bytes) -> Any:
-    """Python's own parser takes half a character, which JavaScript may well send."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(data)
-    return None
+def _with_echo(reply: bytes, content_type: str, echo: Mapping[str, object]) -> bytes:
+    if not echo:
+        return reply
+    framing = framing_in(reply, content_type)
+    events, rest = framing.split(reply)
+    rewritten = []
+    for event in (*events, rest):
+        document = framing.document(event)
+        holder = _echo_holder(document)
+        changes = {key: value for key, value in echo.items() if key in holder and holder[key] != value}
+        holder.update(changes)
+        rewritten.append(framing.with_document(event, document) if changes else event)
+    return b"".join(rewritten)
 
 
-def _each_document(reply: bytes, rewrite: Callable[[bytes], bytes]) -> bytes:
-    return rewrite(reply) if _is_json(reply) else _DATA.sub(lambda line: b"data: " + rewrite(line[1]), reply)
+def _echo_holder(document: object) -> dict[str, Any]:
+    """The response or interaction that a document is, or that an event carries."""
+    if not isinstance(document, dict):
+        return {}
+    for holder in _objects([document.get("response"), document.get("interaction"), document]):
+        if holder.get("object") == "response" or "status" in holder:
+            return holder
+    return {}
