@@ -1,6 +1,7 @@
 """Tells evalbot's proxy which answer each model call belongs to, by a header that goes to the proxy alone.
 
-The label follows the work through coroutines and thread pools. A call from anywhere else has none.
+The label follows the work through coroutines and thread pools. A call from anywhere else has none. The header is added
+as a request leaves, when its route is known and it has been signed.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 
 HEADER = "x-evalbot-call"
 PROXY = os.environ.get("EVALBOT_PROXY", "")
+MODEL_HOSTS = os.environ.get("EVALBOT_PROXY_HOSTS", "")
+UNREAD = os.environ.get("EVALBOT_PROXY_UNREAD", "")
+"""A folder with a file for each model host that the proxy has to tunnel."""
 current: contextvars.ContextVar[list[str]] = contextvars.ContextVar("evalbot_label")
 
 
@@ -33,34 +38,75 @@ def labelled(label: str) -> Iterator[None]:
         current.reset(token)
 
 
-def header_for(url: object) -> dict[str, str]:
+def label_for(peer: str, target: str | None) -> str | None:
+    """For a request on a connection to `peer`, in a tunnel to `target` if there is one. Both are `host:port`."""
     holder = current.get(None)
-    return {HEADER: holder[0]} if holder and str(url).startswith(PROXY) else {}
+    if not holder or f"http://{peer}" != PROXY:
+        return None
+    if target is None:
+        return holder[0]
+    is_read = re.fullmatch(MODEL_HOSTS, target.lower()) and not os.path.exists(os.path.join(UNREAD, target.lower()))
+    return holder[0] if is_read else None
 
 
-def before(owner: Any, name: str, prepare: Callable[..., object]) -> None:
-    """Have `prepare` see the arguments of each call of a method. It may change those that have names."""
-    original = getattr(owner, name, None)
+def patch_http_client(module: Any) -> None:
+    """urllib, urllib3, requests and botocore all send through it."""
+    putrequest = module.HTTPConnection.putrequest
 
-    def method(*args: Any, **named: Any) -> Any:
-        prepare(*args, named=named)
-        return original(*args, **named)  # type: ignore[misc]
+    @functools.wraps(putrequest)
+    def labelled_putrequest(connection: Any, *args: Any, **named: Any) -> None:
+        putrequest(connection, *args, **named)
+        tunnel = getattr(connection, "_tunnel_host", None)
+        target = f"{tunnel}:{connection._tunnel_port}" if tunnel else None
+        if label := label_for(f"{connection.host}:{connection.port}", target):
+            connection.putheader(HEADER, label)
 
-    if original:
-        setattr(owner, name, functools.wraps(original)(method))
-
-
-def label_request(_: object, *args: Any, named: dict[str, Any]) -> None:
-    request = args[0] if args else named["request"]
-    request.headers.update(header_for(request.url))
+    module.HTTPConnection.putrequest = labelled_putrequest
 
 
-def label_aiohttp(_: object, *args: Any, named: dict[str, Any]) -> None:
-    named["headers"] = {**dict(named.get("headers") or {}), **header_for(args[1] if args[1:] else "")}
+def patch_aiohttp(module: Any) -> None:
+    send = getattr(module.ClientRequest, "send", None)
+
+    def labelled_send(request: Any, *args: Any, **named: Any) -> Any:
+        server, proxy = f"{request.url.raw_host}:{request.url.port}", request.proxy
+        label = label_for(f"{proxy.raw_host}:{proxy.port}", server) if proxy else label_for(server, None)
+        if label:
+            request.headers[HEADER] = label
+        return send(request, *args, **named)  # type: ignore[misc]
+
+    if send:
+        module.ClientRequest.send = labelled_send
 
 
-def label_urllib(_: object, request: Any, *__: object, named: dict[str, Any]) -> None:
-    request.unredirected_hdrs.update(header_for(request.full_url))
+@contextmanager
+def httpx_header(transport: Any, request: Any) -> Iterator[None]:
+    """Only while the request is sent, since a redirect or a new signature starts from its headers."""
+    server = f"{request.url.host}:{request.url.port or 443}"
+    proxy = getattr(getattr(transport, "_pool", None), "_proxy_url", None)
+    label = label_for(f"{proxy.host.decode()}:{proxy.port}", server) if proxy else label_for(server, None)
+    if label:
+        request.headers[HEADER] = label
+    try:
+        yield
+    finally:
+        request.headers.pop(HEADER, None)
+
+
+def patch_httpx(module: Any) -> None:
+    if not hasattr(getattr(module, "HTTPTransport", None), "handle_request"):
+        return
+    handle, handle_async = module.HTTPTransport.handle_request, module.AsyncHTTPTransport.handle_async_request
+
+    def labelled_handle(transport: Any, request: Any) -> Any:
+        with httpx_header(transport, request):
+            return handle(transport, request)
+
+    async def labelled_handle_async(transport: Any, request: Any) -> Any:
+        with httpx_header(transport, request):
+            return await handle_async(transport, request)
+
+    module.HTTPTransport.handle_request = labelled_handle
+    module.AsyncHTTPTransport.handle_async_request = labelled_handle_async
 
 
 def patch_pool(module: Any) -> None:
@@ -81,17 +127,11 @@ def patch_pool(module: Any) -> None:
     module.ThreadPoolExecutor.submit = labelled_submit
 
 
-def patch_httpx(module: Any) -> None:
-    before(module.Client, "send", label_request)
-    before(module.AsyncClient, "send", label_request)
-
-
 PATCHES: dict[str, Callable[[Any], None]] = {
     "httpx": patch_httpx,
     "httpx2": patch_httpx,
-    "aiohttp": lambda module: before(module.ClientSession, "_request", label_aiohttp),
-    "requests": lambda module: before(module.Session, "send", label_request),
-    "urllib.request": lambda module: before(module.OpenerDirector, "_open", label_urllib),
+    "aiohttp": patch_aiohttp,
+    "http.client": patch_http_client,
     "concurrent.futures.thread": patch_pool,
 }
 

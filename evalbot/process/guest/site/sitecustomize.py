@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 
 LIBRARIES = ("site-packages", "dist-packages")
 MOST_REPORTED = 200_000
@@ -136,9 +136,40 @@ class ReadHook:
             return
 
 
+class ProxyTrust:
+    """Has certifi give the bundle that holds the proxy's authority too, for clients that read no variable."""
+
+    def __init__(self, bundle: str) -> None:
+        self.bundle = bundle
+
+    def find_spec(self, name: str, path: list[str] | None = None, target: None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "certifi" else None
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            run = spec.loader.exec_module
+
+            def run_and_patch(module: object) -> None:
+                run(module)  # type: ignore[arg-type]
+                self.patch()
+
+            spec.loader.exec_module = run_and_patch  # type: ignore[method-assign]
+        return spec
+
+    def patch(self) -> None:
+        for name in {"certifi", "certifi.core"} & sys.modules.keys():
+            vars(sys.modules[name]).update(where=lambda: self.bundle, contents=self.contents)
+
+    def contents(self) -> str:
+        with open(self.bundle, encoding="ascii") as file:
+            return file.read()
+
+
 def install() -> None:
     here = os.path.dirname(__file__)
     sys.path[:] = [moved(entry) for entry in sys.path if entry != here]
+    if os.path.isfile(bundle := os.environ.get("EVALBOT_CA_BUNDLE", "")):
+        trust = ProxyTrust(bundle)
+        trust.patch()  # a `.pth` file may have imported it
+        sys.meta_path.insert(0, trust)  # type: ignore[arg-type]
     sys.meta_path.insert(0, OwnCheckout())  # type: ignore[arg-type]
     log = os.environ.get("EVALBOT_READS", "")
     if os.access(log, os.W_OK) and hasattr(sys, "addaudithook"):
