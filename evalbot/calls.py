@@ -12,6 +12,8 @@ HEAD, BASE = "head", "base"
 FIRST_RERUN = 1000
 """The repeat number of a first re-run, which is past that of any planned one."""
 _A_SERIES = 1_000_000
+THIS_RUN, EARLIER_RUN = "", "earlier"
+"""When a model gave a reply. The second is for one that does not name its run."""
 
 
 class Call(NamedTuple):
@@ -26,6 +28,8 @@ class Call(NamedTuple):
     """Whose case it is. That yardstick plays the user of a conversation, with either side."""
     session: "Session | None" = None
     """Set where it is one turn of a conversation. The case's input is then the messages so far."""
+    renewed: bool = False
+    """It is a planned call that is asked again, to replace the replies of earlier runs with new ones."""
 
     @classmethod
     def rerun(cls, case: Case, variant: Variant, series: int, number: int, fresh: bool = True) -> Self:
@@ -43,6 +47,11 @@ class Call(NamedTuple):
         return self.repeat if self.fresh or self.repeat < FIRST_RERUN else 0
 
     @property
+    def uncached(self) -> bool:
+        """No reply that it rests on may come from an earlier run."""
+        return self.fresh or self.renewed
+
+    @property
     def series(self) -> int:
         return (self.repeat - FIRST_RERUN) // _A_SERIES
 
@@ -50,6 +59,27 @@ class Call(NamedTuple):
     def number(self) -> int:
         """In its series."""
         return (self.repeat - FIRST_RERUN) % _A_SERIES
+
+
+class Turn(NamedTuple):
+    """One time that the sides are asked."""
+
+    round: int = 0
+    """Of re-runs, whose draws the sides share. The planned run has 0."""
+    renewed: bool = False
+
+
+class Provenance(NamedTuple):
+    """The models' replies that an answer may rest on."""
+
+    requests: str = ""
+    """A hash of the requests, where the proxy saw them."""
+    runs: frozenset[str] = frozenset()
+    """Those in which the replies were given."""
+
+    @property
+    def replayed(self) -> bool:
+        return bool(self.runs - {THIS_RUN})
 
 
 class Session(NamedTuple):
@@ -97,6 +127,7 @@ class Answer(NamedTuple):
     requests: str | None = None
     grades: Mapping[str, Grade] = MappingProxyType({})
     """By yardstick, where it was scored elsewhere: by another tool, an earlier run or a shard."""
+    provenance: Provenance = Provenance()
 
     @classmethod
     def stored(cls, row: Row, yardsticks: Sequence[str] = (HEAD, BASE), unscored: Sequence[str] = ()) -> Self:

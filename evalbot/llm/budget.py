@@ -2,10 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from fractions import Fraction
+from math import floor
 
-from evalbot.errors import counted
+from evalbot.errors import Unmeasured, counted
 from evalbot.llm.base import OverBudget
-from evalbot.llm.spec import Budget
+from evalbot.llm.prices import Prices
+from evalbot.llm.spec import Budget, ModelSpec
+from evalbot.llm.tokens import Tokens
 from evalbot.llm.waiting import Changes
 from evalbot.records import Usage
 
@@ -13,8 +17,10 @@ _ROUNDING = 1e-12
 
 
 class Ledger:
-    def __init__(self, budget: Budget | None) -> None:
+    def __init__(self, budget: Budget | None, prices: Prices) -> None:
         self.spent = Usage()
+        self.prices = prices
+        self._name = "The `budget`"
         self.most_usd = budget.usd if budget else None
         self._most_calls = budget.calls if budget else None
         self._calls = 0
@@ -26,6 +32,24 @@ class Ledger:
     @property
     def charged(self) -> Usage:
         return Usage(self._calls, usd=self._usd)
+
+    def divide(self, share: Fraction) -> None:
+        """Keep only a shard's share of the budget."""
+        self._name = "This shard's `budget`"
+        self.most_usd = self.most_usd and float(self.most_usd * share)
+        self._most_calls = self._most_calls and floor(self._most_calls * share)
+
+    def check_price(self, model: ModelSpec | str, url: str | None = None) -> None:
+        if self.most_usd is not None and not self.prices.knows(model, url):
+            raise Unmeasured(
+                f"`budget.usd` cannot be kept, since `{model if isinstance(model, str) else model.name}` has no known "
+                "price. Add it to `prices`, or use `budget.calls`."
+            )
+
+    def worst_case(self, model: ModelSpec | str, most: Tokens, url: str | None = None) -> Usage:
+        """What to `reserve` for a call."""
+        self.check_price(model, url)
+        return self.prices.usage(model, most, url)
 
     def pay(self, usage: Usage) -> None:
         self.spent += usage
@@ -66,12 +90,12 @@ class Ledger:
         no_calls, no_usd = (left is not None and cost > left for left, cost in self._left(call))
         if no_calls:
             return OverBudget(
-                f"The `budget` of {counted(self._most_calls or 0, 'call')} is used up: {self._calls:,} made, "
+                f"{self._name} of {counted(self._most_calls or 0, 'call')} is used up: {self._calls:,} made, "
                 "and more are needed. Raise `budget.calls`."
             )
         if no_usd:
             return OverBudget(
-                f"The `budget` of {_dollars(self.most_usd)} allows no more: {_dollars(self._usd)} is spent on "
+                f"{self._name} of {_dollars(self.most_usd)} allows no more: {_dollars(self._usd)} is spent on "
                 f"{counted(self._calls, 'call')}, and the next {verb} {_dollars(call.usd)}. "
                 "Raise `budget.usd`, or lower the model's `max_tokens`."
             )

@@ -10,7 +10,6 @@ from typing import TypeVar
 from evalbot.files import limits
 from evalbot.llm.base import Prompt
 from evalbot.llm.budget import Ledger
-from evalbot.llm.prices import Prices
 from evalbot.llm.providers.base import Completion, Embeddings, Failure, Provider
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.throttle import Throttle
@@ -30,10 +29,9 @@ REST_SECONDS = 60.0
 
 
 class Endpoint:
-    def __init__(self, provider: Provider, ledger: Ledger, prices: Prices) -> None:
+    def __init__(self, provider: Provider, ledger: Ledger) -> None:
         self.provider = provider
         self._ledger = ledger
-        self._prices = prices
         self._throttle = Throttle()
         self._failed_in_a_row = 0
         self._last_failure = ""
@@ -63,7 +61,7 @@ class Endpoint:
         return reply
 
     async def _attempt(self, spec: ModelSpec, send: Callable[[], Awaitable[Paid]], most: Tokens, number: int) -> Paid:
-        worst = self._prices.usage(spec, most)
+        worst = self._ledger.worst_case(spec, most)
         async with self._ledger.reserve(worst), self._throttle.turn():
             sent_at = time.monotonic()
             if sent_at < self._rest_until:
@@ -79,7 +77,7 @@ class Endpoint:
                 if failure.kind in ("late", "crashed"):
                     self._ledger.write_off(worst)
                 raise
-            self._ledger.pay(self._prices.usage(spec, reply.tokens))
+            self._ledger.pay(self._ledger.prices.usage(spec, reply.tokens))
             return reply
 
     def _count(self, failure: Failure) -> None:

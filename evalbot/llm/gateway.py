@@ -2,10 +2,10 @@
 
 import asyncio
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -20,6 +20,7 @@ from evalbot.llm.cache import Cache
 from evalbot.llm.prices import Prices
 from evalbot.llm.providers.access import Access, access_to, check_access
 from evalbot.llm.replies import Exchange, code_of, key_of
+from evalbot.llm.sharing import SharedReplies
 from evalbot.llm.spec import Budget, ModelSpec, Price, ProxySpec
 from evalbot.llm.thinking import answer_in
 from evalbot.llm.tokens import Tokens, likely, to_embed
@@ -31,7 +32,7 @@ from evalbot.redaction import hide, redacted
 
 if TYPE_CHECKING:
     from evalbot.llm.endpoint import Endpoint
-    from evalbot.llm.proxy.sharing import Proxy
+    from evalbot.llm.proxy.proxy import Proxy
 
 _LONGEST_QUOTE = 2000
 _HARMLESS = "Reply briefly."
@@ -74,24 +75,32 @@ class Gateway:
         dry: bool = False,
         proxy: ProxySpec | None = None,
     ) -> None:
-        self._reused = 0
         self.warnings: list[str] = []
-        self.fresh = fresh
-        """Read nothing from the cache. A question that this run has had is still not asked twice."""
         self._dry = dry
-        self._ledger = Ledger(None if dry else budget)
         self._cache = Cache(root, self.warn, read_only=dry)
+        self._replies = SharedReplies(self._cache, fresh)
         self._prices = Prices(prices, self._cache, self.warn)
+        self._ledger = Ledger(None if dry else budget, self._prices)
         self._routes: dict[tuple[ModelSpec, int, bool], _Route] = {}
         self._endpoints: dict[object, Endpoint] = {}
         self._connecting = asyncio.Lock()
-        self._outcomes: dict[bytes, Exchange] = {}
-        self._asking: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.proxy: Proxy | None = None
-        if proxy and not dry:
-            from evalbot.llm.proxy import sharing
+        self.sharing = None if dry else proxy
+        """The suite's `proxy`, with which the app's own calls are shared."""
+        self.metered = not dry and bool(proxy or budget)
+        """The calls of the user's code go through the proxy, if only to be counted."""
+        self._proxy: Proxy | None = None
 
-            self.proxy = sharing.Proxy(proxy, self._cache, self._ledger, self._prices, fresh)
+    @property
+    def proxy(self) -> "Proxy":
+        if self._proxy is None:
+            from evalbot.llm.proxy.proxy import Proxy
+
+            self._proxy = Proxy(self.sharing or ProxySpec(), self._replies, self._ledger)
+        return self._proxy
+
+    @property
+    def fresh(self) -> bool:
+        return self._replies.fresh
 
     @property
     def dry(self) -> bool:
@@ -101,7 +110,7 @@ class Gateway:
     @property
     def reused(self) -> int:
         """How many replies came from the cache."""
-        return self._reused + (self.proxy.reused if self.proxy else 0)
+        return self._replies.reused
 
     @property
     def spent(self) -> Usage:
@@ -117,16 +126,19 @@ class Gateway:
         """Count what another machine did for this run."""
         self._ledger.spent += spent
         self._ledger.write_off(charged)
-        self._reused += reused
+        self._replies.reused += reused
         for warning in warnings:
             self.warn(warning)
+
+    def divide_budget(self, share: Fraction) -> None:
+        self._ledger.divide(share)
 
     def check(self, spec: ModelSpec) -> None:
         """Raise `Unmeasured` if the model has no key, a missing extra, or no price under a budget in dollars.
 
         Behind the proxy the cache may answer a whole run, so a missing key counts only when a call needs it.
         """
-        with suppress(MissingSecret) if self.proxy else nullcontext():
+        with suppress(MissingSecret) if self.sharing else nullcontext():
             self._check(spec)
 
     def remember(self, name: str, usage: Usage) -> None:
@@ -145,11 +157,7 @@ class Gateway:
         if fault := spec.fault():
             raise Unmeasured(fault)
         check_access(spec)
-        if self._ledger.most_usd is not None and not self._prices.knows(spec):
-            raise Unmeasured(
-                f"`budget.usd` cannot be kept, since `{spec.name}` has no known price. "
-                "Add it to `prices`, or use `budget.calls`."
-            )
+        self._ledger.check_price(spec)
 
     async def ask(
         self, spec: ModelSpec, question: Question[T], host: Host, timeout: float, *, private: bool = False
@@ -157,17 +165,14 @@ class Gateway:
         """`private` says that the model may differ between checkouts: its replies are neither shared nor stored."""
         route = self._route(spec, host, private)
         key = key_of(spec, route.where, question)
-        earlier = self._outcomes.get(key)
-        async with self._asking[key]:
-            outcome = self._outcomes.get(key)
+        load = None if route.private else partial(self._loaded, question)
+        earlier: Exchange | None = self._replies.find(key, None)
+        async with self._replies.turn(key):
+            outcome = self._replies.find(key, load, question.fresh)
             # A provider's fault is shared with those who waited for it. Whoever comes later tries again.
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
-                stored = None if self.fresh or question.fresh or route.private else Exchange.load(self._cache.get(key))
-                if stored and not (response := self._response(spec, question, stored)).error:
-                    self._reused += 1
-                    self._outcomes[key] = stored
-                    return response
-                outcome = self._outcomes[key] = await self._asked(route, key, question, timeout)
+                outcome = replace(await self._asked(route, key, question, timeout), run=self._replies.run)
+                self._replies.put(key, outcome)
         return self._response(spec, question, outcome)
 
     async def embed(
@@ -177,22 +182,24 @@ class Gateway:
         route = self._route(spec, host, False)
         sent = {text: utf8(redacted(text)).decode() for text in texts}
         keys = {text: vectors.key_of(spec, route.where, text) for text in sent.values()}
-        async with self._asking[vectors.key_of(spec, route.where, "")]:
-            lacking = []
-            for text, key in keys.items():
-                if (known := self._outcomes.get(key)) and (self._dry or not known.fault):
-                    continue
-                if stored := None if self.fresh or route.private else Exchange.load(self._cache.get(key)):
-                    self._reused += 1
-                    self._outcomes[key] = stored
-                else:
-                    lacking.append(text)
+        load = None if route.private else Exchange.load
+        async with self._replies.turn(vectors.key_of(spec, route.where, "")):
+            known = {text: self._replies.find(key, load) for text, key in keys.items()}
+            lacking = [text for text, outcome in known.items() if not outcome or (outcome.fault and not self._dry)]
             batches = [lacking[at : at + _BATCH] for at in range(0, len(lacking), _BATCH)]
-            await map_limited(partial(self._embed, route, keys, timeout), concurrency, batches)
-        return {text: self._embedding(spec, self._outcomes[keys[masked]]) for text, masked in sent.items()}
+            for outcomes in await map_limited(partial(self._embed, route, keys, timeout), concurrency, batches):
+                known |= outcomes
+                for text, outcome in outcomes.items():
+                    self._replies.put(keys[text], outcome)
+        return {text: self._embedding(spec, known[masked] or Exchange()) for text, masked in sent.items()}
 
-    def reported(self, output: object, beside: object = None) -> Usage | None:
-        """Count what a target's output, or else what came beside it, says was spent, and return it."""
+    def reported(
+        self, output: object, beside: object = None, *, counted: bool = False, expected: bool = True
+    ) -> Usage | None:
+        """What a target's output, or else what came beside it, says was spent.
+
+        That is added to the bill, unless the proxy has `counted` it. A budget warns of a missing usage if `expected`.
+        """
         if beside is None and self._ledger.most_usd is None and isinstance(output, str) and "{" not in output:
             return None
         first, second = (output, beside) if isinstance(output, dict) else (beside, output)
@@ -208,12 +215,14 @@ class Gateway:
                 )
                 continue
             usages.append(usage := self._prices.usage(model, tokens))
+            if counted:
+                continue
             self._ledger.pay(usage)
             if usage.usd is None:
                 which = f"calls to `{model}`" if model else "own calls"
                 fix = "Add the model to `prices`, or `usd`" if model else "Add a `model`, or `usd`,"
                 self._unseen(f"the target's {which}, whose price is unknown. {fix} to its `usage`.")
-        if not usages and output is not None:
+        if expected and not usages and output is not None:
             self._unseen("what the target spends on an answer that has no `usage`. Return one, if only `{usd: 0}`.")
         return sum(usages, Usage()) if usages else None
 
@@ -227,8 +236,8 @@ class Gateway:
 
     async def close(self) -> None:
         """End the connections and the cache."""
-        if self.proxy:
-            await self.proxy.close()
+        if self._proxy:
+            await self._proxy.close()
         self._cache.close()
         self._routes.clear()
         while self._endpoints:
@@ -264,14 +273,20 @@ class Gateway:
                         if function
                         else await asyncio.to_thread(connect, route.access, self.warn)
                     )
-                    self._endpoints[name] = Endpoint(provider, self._ledger, self._prices)
+                    self._endpoints[name] = Endpoint(provider, self._ledger)
             route.endpoint = self._endpoints[name]
         return route.endpoint
 
     def _response(self, spec: ModelSpec, question: Question[T], outcome: Exchange) -> Response[T]:
         usage = sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage())
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
-        return Response(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected)
+        run = self._replies.origin(outcome)
+        return Response(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected, run)
+
+    def _loaded(self, question: Question[Any], stored: bytes) -> Exchange | None:
+        """A stored reply that can no longer be read is asked for again."""
+        outcome = Exchange.load(stored)
+        return outcome if outcome and not (outcome.error or self._read(question, outcome.text)[1]) else None
 
     async def _asked(self, route: _Route, key: bytes, question: Question[Any], timeout: float) -> Exchange:
         """A rejection is the prompt's doing if the model takes a control, and then rejects the prompt once more."""
@@ -308,7 +323,7 @@ class Gateway:
                     rejected=failure.kind in ("rejected", "invalid"),
                 )
             calls += (reply.tokens,)
-            outcome = Exchange(reply.text, calls, reply.seconds)
+            outcome = Exchange(reply.text, calls, reply.seconds, run=self._replies.run)
             error = self._quoting(reply.flaw, reply.text) if reply.flaw else self._read(question, reply.text)[1]
             if error is None:
                 # A masked reply would score differently, so one that holds a secret is not kept at all.
@@ -318,14 +333,15 @@ class Gateway:
             if len(calls) >= question.attempts:
                 return replace(outcome, error=error, rejected=reply.rejected)
 
-    async def _embed(self, route: _Route, keys: Mapping[str, bytes], timeout: float, texts: Sequence[str]) -> None:
+    async def _embed(
+        self, route: _Route, keys: Mapping[str, bytes], timeout: float, texts: Sequence[str]
+    ) -> dict[str, Exchange]:
         """A batch that is rejected, while a harmless text is not, is halved until the text to blame is found."""
         from evalbot.llm.providers.base import Failure
 
         if self._dry:
             self._ledger.pay(self._prices.usage(route.spec, to_embed(texts)))
-            self._outcomes |= {keys[t]: Exchange(calls=(to_embed([t]),), error="dry run", fault=True) for t in texts}
-            return
+            return {text: Exchange(calls=(to_embed([text]),), error="dry run", fault=True) for text in texts}
         endpoint = await self._endpoint(route)
         try:
             reply = await endpoint.embed(route.spec, texts, timeout)
@@ -335,18 +351,16 @@ class Gateway:
                 with suppress(Failure):
                     rejected = bool(await endpoint.embed(route.spec, [_HARMLESS], timeout))
             if rejected and len(texts) > 1:
-                for half in (texts[: len(texts) // 2], texts[len(texts) // 2 :]):
-                    await self._embed(route, keys, timeout, half)
-                return
-            failed = Exchange(error=redacted(str(failure)), fault=not rejected, rejected=rejected)
-            self._outcomes |= {keys[text]: failed for text in texts}
-            return
-        size, usd = sum(map(len, texts)), reply.tokens.usd
+                first = await self._embed(route, keys, timeout, texts[: len(texts) // 2])
+                return first | await self._embed(route, keys, timeout, texts[len(texts) // 2 :])
+            return dict.fromkeys(texts, Exchange(error=redacted(str(failure)), fault=not rejected, rejected=rejected))
+        size, usd, outcomes = sum(map(len, texts)), reply.tokens.usd, {}
         for text, vector in zip(texts, reply.vectors, strict=True):
             share = Tokens(round(reply.tokens.prompt * len(text) / size), usd=usd and usd * len(text) / size)
-            outcome = self._outcomes[keys[text]] = Exchange(vector, (share,))
+            outcomes[text] = Exchange(vector, (share,))
             if not route.private and any(vectors.unpacked(vector)):  # zeros may be a server's passing fault
-                self._cache.put(keys[text], outcome.dump())
+                self._cache.put(keys[text], outcomes[text].dump())
+        return outcomes
 
     def _embedding(self, spec: ModelSpec, outcome: Exchange) -> Response[vectors.Vector]:
         """Its usage is its share of a batch, and so no call of its own."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from evalbot.calls import EARLIER_RUN
 from evalbot.files.validation import adapter
 from evalbot.files.values import utf8
 from evalbot.llm.base import Question
@@ -26,6 +27,7 @@ class Exchange:
     error: str | None = None
     fault: bool = False
     rejected: bool = False
+    run: str = EARLIER_RUN
 
     def dump(self) -> bytes:
         return adapter(Exchange).dump_json(self, exclude_defaults=True)

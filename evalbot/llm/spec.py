@@ -84,8 +84,17 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    found = re.fullmatch(r"(?:(?:\*|[\w-]+)\.)*[\w-]+(?::(\d{1,5}))?", text, re.ASCII)
+    if not found or not 0 < int(found[1] or 443) < 2**16:
+        raise ValueError(f"must be a host's name, such as `llm.example.com`, with no `https://` or path, not `{text}`")
+    return text.lower()
+
+
 class ProxySpec(Options):
     ignore: Many[Annotated[Text, AfterValidator(_pattern)]] = []
     """Text that does not make two requests different."""
     urls: Many[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]] = []
     """More variables that hold a model server's address."""
+    hosts: Many[Annotated[str, AfterValidator(_host)]] = []
+    """More hosts that serve models, beside the well-known ones."""

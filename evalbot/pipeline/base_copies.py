@@ -54,14 +54,14 @@ class BaseCopies:
             raise Unmeasured("They also set the prompts, models or solvers, which this change edits.")
         return run
 
-    async def alone(self, work: Work[T], *, fresh: bool = False) -> T:
+    async def alone(self, work: Work[T], *, fresh: bool = False, renewed: bool = False) -> T:
         """It works while the other sides do not, and is checked for running its own code as a base is."""
         failures: dict[str, Unmeasured] = {}
         await self._head.down()
         turns = Turns(self._head, [self.app], failures)
         turns.follow(self._turns)
         try:
-            done = await turns.run({self.app: work}, fresh=fresh)
+            done = await turns.run({self.app: work}, fresh=fresh, renewed=renewed)
         finally:
             await turns.close()
         if failures:
@@ -86,7 +86,11 @@ class CopiesSide:
         return self.tool.calls(cases, repeats)
 
     async def ask(self, calls: Sequence[Call]) -> Answered:
-        return await self.copies.alone(partial(self.tool.ask, calls), fresh=True) if calls else []
+        if not calls:
+            return []
+        return await self.copies.alone(
+            partial(self.tool.ask, calls), fresh=not calls[0].renewed, renewed=calls[0].renewed
+        )
 
     def as_run(self, rows: list[Row]) -> Run:
         return self.tool.as_run(rows)

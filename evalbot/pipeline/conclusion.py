@@ -36,7 +36,7 @@ def conclude(
     if evidence and evidence.base and not evidence.base.blessed:
         listed = [change for each in judgements.values() for change in each.changes]
         changed = changed_answers(evidence.head.rows, evidence.base.rows, listed, own.base_reruns)
-    if gateway and gateway.proxy:
+    if gateway and gateway.sharing:
         from evalbot.pipeline.traffic import seen_by
 
         traffic, changes, told = seen_by(gateway.proxy, plan, own)

@@ -1,7 +1,7 @@
 """The loop from a plan to a verdict. Every command that gates goes through `decide`."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from evalbot.calls import BASE, HEAD, Call
@@ -14,6 +14,7 @@ from evalbot.pipeline.base_yardstick import differences_of, is_needed
 from evalbot.pipeline.conclusion import conclude, not_measured
 from evalbot.pipeline.evidence import evidence_of, remarks_on
 from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.planned_run import PlannedRun, scored
 from evalbot.records import Row, SuiteResult
 from evalbot.running.answers import Answers
 from evalbot.running.progress import Silent, task
@@ -66,18 +67,21 @@ async def ready(plan: Plan, answers: Answers) -> Plan:
 
 
 async def _judgement(yardstick: Yardstick, plan: Plan, answers: Answers) -> Judgement:
+    """Nothing fails on the word of an earlier run, so a verdict that may rest on replays is reached once more."""
     yardstick.check()
-    rows = await _scored(yardstick, answers, plan.calls(yardstick))
+    run = PlannedRun(plan, yardstick, answers)
+    await run.measure()
+    judgement = await _gated(run.rows, plan, yardstick, answers)
+    if await run.renew_for(judgement):
+        judgement = await _gated(run.rows, plan, yardstick, answers)
+    return judgement
+
+
+async def _gated(rows: Mapping[str, list[Row]], plan: Plan, yardstick: Yardstick, answers: Answers) -> Judgement:
     evidence = evidence_of(plan, yardstick, rows)
     comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, _drawing(plan))
     await _rerun(comparison.reruns, plan, yardstick, answers)
     return comparison.judgement(remarks_on(plan, yardstick, answers, rows, comparison))
-
-
-async def _scored(yardstick: Yardstick, answers: Answers, calls: Mapping[Side, Sequence[Call]]) -> dict[str, list[Row]]:
-    rows = await yardstick.score(await answers.get(calls))
-    answers.check_scorers(yardstick.name)
-    return rows
 
 
 async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answers) -> None:
@@ -91,7 +95,7 @@ async def _rerun(reruns: Reruns, plan: Plan, yardstick: Yardstick, answers: Answ
                 calls = _calls_of(wanted, plan, yardstick, drawn)
                 if (more := answers.lacking(calls)) and answers.reruns + more > most:
                     raise Unmeasured(f"More re-runs would pass `max_reruns`, which is {plan.max_reruns:g}.")
-                rows = await _scored(yardstick, answers, calls)
+                rows = await scored(yardstick, answers, calls)
                 if wanted.base and BASE not in rows:
                     raise Unmeasured(f"The base could not be run again: {answers.failures[BASE].message}")
                 reruns.add(rows[HEAD], rows.get(BASE, []))

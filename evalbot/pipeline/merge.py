@@ -101,7 +101,8 @@ def _put(plan: Plan, share: Yardstick, answers: Answers, shard: Shard, graded: G
     for label, places in graded.failed.items():
         for place in places:
             unscored[place].append(label)
-    if not all(0 <= place < len(graded.head) + len(graded.base) for place in unscored):
+    count = len(graded.head) + len(graded.base)
+    if not all(0 <= place < count for place in unscored) or len(graded.provenance) not in (0, count):
         raise _damaged(shard)
     for side, calls in plan.calls(share).items():
         rows, first = (graded.head, 0) if side is plan.head else (graded.base, len(graded.head))
@@ -110,6 +111,11 @@ def _put(plan: Plan, share: Yardstick, answers: Answers, shard: Shard, graded: G
         if len(rows) != len(calls):
             raise _damaged(shard)
         stored = (Answer.stored(row, names, unscored.get(place, ())) for place, row in enumerate(rows, first))
+        if graded.provenance:
+            stored = (
+                answer._replace(provenance=each)
+                for answer, each in zip(stored, graded.provenance[first:], strict=False)
+            )
         answers.put(side, list(zip(calls, stored, strict=True)))
 
 

@@ -1,12 +1,14 @@
 """One machine's share of the planned run, and the file that carries it to the merge."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic_core import to_json
 
-from evalbot.calls import BASE, HEAD, row_of
+from evalbot.calls import BASE, EARLIER_RUN, HEAD, Answered, Provenance, row_of
 from evalbot.errors import EvalbotError, Invalid, MissingSecret, Unmeasured, counted
 from evalbot.files.stored import write_bytes
 from evalbot.files.values import digest
@@ -60,6 +62,14 @@ class Shard:
     def share_of(self, yardstick: Yardstick) -> Yardstick:
         return replace(yardstick, cases=list(filter(self.holds, yardstick.cases)))
 
+    def part_of(self, plan: Plan) -> Plan:
+        """Its cases, and as large a share of the budget. The merge gets what the shards leave."""
+        part = plan.with_yardsticks(self.share_of)
+        own, all_ = (len({case.id for each in one.yardsticks for case in each.cases}) for one in (part, plan))
+        if plan.gateway:
+            plan.gateway.divide_budget(Fraction(own, all_))
+        return part
+
     def path_in(self, folder: Path) -> Path:
         return folder / f"shard-{self.number}-of-{self.of}.json"
 
@@ -86,6 +96,8 @@ class Graded:
     failed: dict[str, list[int]] = field(default_factory=dict)
     """By scorer, the rows that it has no score for, as places in `head + base`."""
     failure: StoredError | None = None
+    provenance: list[Provenance] = field(default_factory=list)
+    """For each of `head + base`, unless none of them rests on a reply from an earlier run."""
 
 
 @dataclass
@@ -161,10 +173,7 @@ def run_shard(request: Request, base: str | None, shard: Shard, folder: Path) ->
         identity = identity_of(request, plans)
 
         async def in_turn() -> list[ShardRun]:
-            return [
-                await _part(plan.with_yardsticks(shard.share_of), errors) if is_divided(plan) else ShardRun()
-                for plan in plans.each
-            ]
+            return [await _part(shard.part_of(plan), errors) if is_divided(plan) else ShardRun() for plan in plans.each]
 
         parts = redacted(wait_for(in_turn()))
     write_bytes(path, to_json(ShardFile(shard=shard, run=identity, parts=parts)) + b"\n")
@@ -221,4 +230,17 @@ async def _graded(plan: Plan, yardstick: Yardstick, answers: Answers) -> Graded:
         for label in grade.unscored:
             failed[label].append(place)
     base_answered = any(answer.error is None for _, answer in answered.get(BASE, ()))
-    return Graded(head, base, base_answered, {label: [*own] for label, own in yardstick.grader.metrics.items()}, failed)
+    metrics = {label: [*own] for label, own in yardstick.grader.metrics.items()}
+    provenance = _provenance([*answered[HEAD], *answered.get(BASE, ())], yardstick.grader.replayed)
+    return Graded(head, base, base_answered, metrics, failed, provenance=provenance)
+
+
+def _provenance(answered: Answered, judged: Collection[str]) -> list[Provenance]:
+    """The merge cannot judge an answer anew without asking for it. So one with a replayed ruling counts as replayed."""
+    each = [
+        Provenance(runs=frozenset([EARLIER_RUN]))
+        if call.case.id in judged and not answer.provenance.runs
+        else answer.provenance
+        for call, answer in answered
+    ]
+    return each if any(provenance.replayed for provenance in each) else []

@@ -9,10 +9,9 @@ from evalbot.errors import counted
 from evalbot.gate.rows import paired
 from evalbot.gate.verdict import Judgement
 from evalbot.llm.proxy.differences import clock_in, first_unshared, short_diff
-from evalbot.llm.proxy.sharing import Proxy
+from evalbot.llm.proxy.proxy import Proxy
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Change, Row, Run, Traffic
-from evalbot.redaction import redacted
 
 _EXPLAINED = 100
 """How many of the worse cases get a diff."""
@@ -40,19 +39,19 @@ def seen_by(proxy: Proxy, plan: Plan, judgement: Judgement) -> Seen:
             (new.case, new.variant): found for old, new in pairs_known[::-1] if (found := _first(proxy, old, new))
         }
         worse = [change for change in judgement.changes if change.worse][:_EXPLAINED]
-        diffs = {key: _shown(proxy, firsts[key]) for c in worse if (key := (c.case, c.variant)) in firsts}
+        diffs = {key: _shown(firsts[key]) for c in worse if (key := (c.case, c.variant)) in firsts}
         changes = [replace(change, request=diffs.get((change.case, change.variant))) for change in judgement.changes]
         traffic = Traffic(_touched(pairs, evidence.head)) if any(new.requests for _, new in pairs) else None
-        return Seen(traffic, changes, list(_clock(proxy, list(firsts.values())[:_SEARCHED])))
+        return Seen(traffic, changes, list(_clock(list(firsts.values())[:_SEARCHED])))
     meters = [side.app.metering.meter for side in plan.sides[::-1] if side.app and side.app.metering.meter]
-    sent = [[digest for tab in meter.planned for digest in tab.requests] for meter in meters]
+    sent = [meter.planned.requests for meter in meters]
     if len(sent) < 2 or not sent[1]:
         return Seen(None, judgement.changes, [])
     bodies = _bodies(proxy, *sent)
     differing = (Counter(sent[1]) - Counter(sent[0])).total()
     touched = None if bodies else _touched(pairs, evidence.head)
-    traffic = Traffic(touched, len(sent[1]), differing, _shown(proxy, bodies) if bodies else None)
-    return Seen(traffic, judgement.changes, list(_clock(proxy, [bodies] if bodies else [])))
+    traffic = Traffic(touched, len(sent[1]), differing, _shown(bodies) if bodies else None)
+    return Seen(traffic, judgement.changes, list(_clock([bodies] if bodies else [])))
 
 
 def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
@@ -73,15 +72,15 @@ def _bodies(proxy: Proxy, base: Sequence[bytes], head: Sequence[bytes]) -> Bodie
     return old, new
 
 
-def _shown(proxy: Proxy, bodies: Bodies) -> str:
-    base, head = (body and redacted(body.decode(errors="replace")).encode() for body in bodies)
+def _shown(bodies: Bodies) -> str | None:
+    base, head = bodies
     if base and head:
-        return short_diff(base, head, proxy.spec.ignore) or "The model or the address differs, and not the text."
+        return short_diff(base, head) or None
     return f"Only the {'head' if head else 'base'} sent a further request."
 
 
-def _clock(proxy: Proxy, firsts: Sequence[Bodies]) -> Iterator[str]:
-    clocks = [found for base, head in firsts if base and head and (found := clock_in(base, head, proxy.spec.ignore))]
+def _clock(firsts: Sequence[Bodies]) -> Iterator[str]:
+    clocks = [found for base, head in firsts if base and head and (found := clock_in(base, head))]
     if clocks:
         what, pattern = clocks[0]
         yield (

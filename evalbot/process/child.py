@@ -62,6 +62,8 @@ class Reply:
     """Where the output was cut from a larger reply, that reply's `context`, `usage` and `model`."""
     turns: "Sequence[Reply]" = ()
     """For a conversation, the reply to each turn."""
+    run: str | None = None
+    """Where it is a model's reply that evalbot got itself, the run in which the model gave it."""
 
 
 def shell(line: str) -> list[str]:

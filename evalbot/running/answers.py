@@ -55,13 +55,21 @@ class Answers:
             for side, calls in keyed.items()
             if side.name not in self.failures
         }
-        if any(lacking.values()):
-            await self._ask(lacking)
+        await self._ask(lacking)
         return {
             side.name: [(call, kept[key]) for key, call in calls.items()]
             for side, calls in keyed.items()
             if calls.keys() <= (kept := self._kept[side.name]).keys()
         }
+
+    async def renew(self, wanted: Mapping[Side, Sequence[Call]]) -> None:
+        """Replace those answers to these `renewed` calls that rest on an earlier run's replies."""
+        await self._ask(
+            {
+                side: [call for call in calls if self._kept[side.name][self._key(side, call)].provenance.replayed]
+                for side, calls in wanted.items()
+            }
+        )
 
     def lacking(self, wanted: Mapping[Side, Sequence[Call]]) -> int:
         """How many fresh answers `get` would ask for."""
@@ -78,9 +86,11 @@ class Answers:
         """Keep answers that were had elsewhere. One that is there already gains their grades."""
         kept = self._kept[side.name]
         for call, answer in answered:
-            if (earlier := kept.setdefault(key := self._key(side, call), answer)) is not answer:
-                kept[key] = earlier._replace(grades={**earlier.grades, **answer.grades})
+            key = self._key(side, call)
+            if key in kept and not call.renewed:
+                kept[key] = kept[key]._replace(grades={**kept[key].grades, **answer.grades})
             else:
+                kept[key] = answer
                 self.reruns += call.fresh
 
     def check_scorers(self, yardstick: str) -> None:
@@ -93,6 +103,8 @@ class Answers:
         return self.elsewhere | self.turns.observer.observed() if self.turns else self.elsewhere
 
     async def _ask(self, lacking: Mapping[Side, Sequence[Call]]) -> None:
+        if not any(lacking.values()):
+            return
         # The head is brought up even with nothing to answer, since scorers may need its services.
         live = {side.app: side for side, calls in lacking.items() if side.app and (calls or side.app is self._apps[0])}
         for side, calls in lacking.items():
@@ -101,7 +113,8 @@ class Answers:
         if self.turns:
             work = {app: partial(side.ask, lacking[side]) for app, side in live.items()}
             fresh = any(call.fresh for calls in lacking.values() for call in calls)
-            for app, answered in (await self.turns.run(work, fresh=fresh)).items():
+            renewed = any(call.renewed for calls in lacking.values() for call in calls[:1])
+            for app, answered in (await self.turns.run(work, fresh=fresh, renewed=renewed)).items():
                 self.put(live[app], answered)
 
     def _key(self, side: Side, call: Call) -> object:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +16,8 @@ from evalbot.conversation.spec import is_simulated
 from evalbot.errors import MissingSecret, Unmeasured, listing
 from evalbot.files.attachments import with_paths
 from evalbot.llm.gateway import Gateway
-from evalbot.llm.proxy.addresses import missing_keys
 from evalbot.llm.proxy.meter import label_of
+from evalbot.llm.proxy.variables import excused
 from evalbot.process.child import Environment, shell
 from evalbot.process.command import run_step
 from evalbot.process.pool import Pool
@@ -70,12 +70,12 @@ class App:
         self._prepared: Environment | None = None
         self._running: Environment | None = None
         self._answerer: Answerer | None = None
-        self._pools: dict[str, Pool] = {}
+        self._pools: dict[tuple[str, bool], Pool] = {}
         self._preparing, self._opening = asyncio.Lock(), asyncio.Lock()
         self._start: Start | None = None
         self.services: dict[str, str] = {}
         """The variables that lead to its services."""
-        self.metering = Metering(self.name, suite, gateway)
+        self.metering = Metering(suite, checkout, gateway)
         self._renewed = False
         self._services, self._target = AsyncExitStack(), AsyncExitStack()
 
@@ -118,9 +118,10 @@ class App:
         return identity(self.suite.spec.conversation, self.root)
 
     def _check_variables(self) -> None:
-        required, proxy = self.suite.spec.requires, self.gateway.proxy
-        excused = set(missing_keys(os.environ, required, proxy.spec.urls) if proxy else ())  # the cache may answer
-        if missing := [name for name in required if name not in excused and not os.environ.get(name, "").strip()]:
+        required = self.suite.spec.requires
+        if proxy := self.gateway.sharing:  # the cache may answer
+            required = [name for name in required if name not in excused(os.environ, required, proxy.urls)]
+        if missing := [name for name in required if not os.environ.get(name, "").strip()]:
             raise MissingSecret(f"The suite requires {listing(missing)}, which is not set. Set it in the environment.")
 
     async def prepare(self) -> Environment:
@@ -128,7 +129,7 @@ class App:
         async with self._preparing:  # the other side may need this one's simulated user meanwhile
             if self._prepared is None:
                 self.check_keys()
-                await self.metering.connect(dotenv.of_project(self.checkout))
+                await self.metering.connect()
                 self._prepared = await self.installed()
         return self._running or self._prepared
 
@@ -138,8 +139,9 @@ class App:
             dotenv.of_project(self.checkout)
             if setup := self.suite.spec.setup:
                 self._check_variables()
-                with task(self.progress, f"{self._name} setup"):
-                    self._installed = await self.checkout.environment(setup)
+                await self.metering.connect()
+                with task(self.progress, f"{self._name} setup"), self.metering.checked():
+                    self._installed = await self.checkout.environment(setup, self.metering.variables())
             else:
                 self._installed = await self.checkout.environment(None)
         return self._installed
@@ -155,27 +157,35 @@ class App:
         answer = self._answerer or await self._up()
         live = [self._as_given(call) for call in calls if not _is_fixed(call)]
         began = time.perf_counter()
-        rerun = any(call.repeat >= FIRST_RERUN for call in calls[:1])  # many small batches are one task to a reader
+        # Many small batches are one task to a reader.
+        rerun = any(call.repeat >= FIRST_RERUN or call.renewed for call in calls[:1])
         with task(Silent() if rerun or not calls else self.progress, self._name, len(live)) as advance:
             answers = iter(await self.metering.answers(answer, live, advance) if live else ())
         self.seconds += time.perf_counter() - began
         return [Answer(call.case.extra["output"]) if _is_fixed(call) else next(answers) for call in calls]
 
-    async def function(self, reference: str) -> Pool:
-        """Workers that call a function of this checkout, until the app goes down."""
-        async with self._opening:
-            return await self._pool(reference)
+    async def function(self, reference: str, metered: bool = False) -> Pool:
+        """Workers that call a function of this checkout, until the app goes down.
 
-    async def _pool(self, reference: str) -> Pool:
-        if reference not in self._pools:
-            concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
-            # Where the sides take turns, it is the head's services that are up when the base's scorers run.
-            services = self._head.services if self._head and not self._running else {}
-            where = (await self.prepare()).marked(**services, EVALBOT_READS=str(self.function_reads.path))
-            self._services.callback(where.mark.sweep)
-            pool = Pool.of_function(reference, where, concurrency, self.timeout)
-            self._pools[reference] = await self._services.enter_async_context(pool)
-        return self._pools[reference]
+        A scorer's own model calls are `metered`. A function that is a model is counted as one call already.
+        """
+        async with self._opening:
+            if (reference, metered) not in self._pools:
+                self._pools[reference, metered] = await self._pool(reference, metered)
+            return self._pools[reference, metered]
+
+    async def _pool(self, reference: str, metered: bool) -> Pool:
+        concurrency = self.suite.spec.concurrency or DEFAULT_CONCURRENCY
+        # Where the sides take turns, it is the head's services that are up when the base's scorers run.
+        services = self._head.services if self._head and not self._running else {}
+        where = await self.prepare()
+        to_proxy = self._unless_started(await self.metering.scorer_variables()) if metered else {}
+        where = where.marked(**to_proxy | services | {"EVALBOT_READS": str(self.function_reads.path)})
+        self._services.callback(where.mark.sweep)
+        with self.metering.checked():
+            return await self._services.enter_async_context(
+                Pool.of_function(reference, where, concurrency, self.timeout)
+            )
 
     async def renew(self) -> None:
         """Have the next answers come from new processes. Scorers' workers stay, unless the services go."""
@@ -257,15 +267,15 @@ class App:
         return call if case is call.case else call._replace(case=case)
 
     def _labels(self, call: Call) -> Labels:
-        return Labels(label := label_of(call.session.call if call.session else call), self._to_proxy(label))
+        label = label_of(call.session.call if call.session else call)
+        return Labels(label, self._unless_started(self.metering.variables(label)))
 
-    def _to_proxy(self, label: str) -> dict[str, str]:
+    def _unless_started(self, to_proxy: Mapping[str, str]) -> dict[str, str]:
         """An address that `start` wrote is that of the checkout's own server, which is left alone."""
-        variables = self.metering.meter.variables(label) if self.metering.meter else {}
-        return {name: value for name, value in variables.items() if not (self._running and name in self.services)}
+        return {name: value for name, value in to_proxy.items() if not (self._running and name in self.services)}
 
     def _proxied(self, where: Environment) -> Environment:
-        return replace(where, variables={**where.variables, **self._to_proxy("-")})
+        return replace(where, variables={**where.variables, **self._unless_started(self.metering.variables())})
 
     async def _stop(self, line: str, where: Environment, added: Path) -> None:
         log = self.checkout.temporary("stop.log")

@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -84,8 +85,8 @@ class Checkout:
         paths = {path for entry in entries if (path := self._in_working_tree(entry))}
         return [path for path in paths if not self._has_own(path)]
 
-    async def environment(self, setup: str | None) -> Environment:
-        """Suites with the same `setup` share the environment that it made."""
+    async def environment(self, setup: str | None, to_proxy: Mapping[str, str] | None = None) -> Environment:
+        """Suites with the same `setup` share the environment that it made. Only `setup` itself gets `to_proxy`."""
         if setup in self._prepared:
             return self._prepared[setup]
         where = plain = self._with_python(users_python(self.head or self))
@@ -94,7 +95,7 @@ class Checkout:
 
             venv, python = self.temporary("venv"), await self._which(plain)
             self.own_venvs.append(venv)
-            install = partial(self._install, setup, plain, python)
+            install = partial(self._install, setup, to_proxy or {}, plain, python)
             if packages := published_only(setup, self.root):
                 await self.venvs.copy((python, packages), install, venv)
             else:
@@ -108,7 +109,9 @@ class Checkout:
         await run_step("Python, for `setup`,", [plain.python, "-I", "-S", "-c", ask], plain, log, STEP_SECONDS)
         return log.read_bytes()
 
-    async def _install(self, setup: str, plain: Environment, python: bytes, venv: Path) -> None:
+    async def _install(
+        self, setup: str, to_proxy: Mapping[str, str], plain: Environment, python: bytes, venv: Path
+    ) -> None:
         log = self.temporary("setup.log")
 
         async def make_empty(folder: Path) -> None:
@@ -117,7 +120,8 @@ class Checkout:
 
         await self.venvs.copy(python, make_empty, venv)
         # The sides write no bytecode as they run, so uv must compile it now, as pip does.
-        await run_step("`setup`", shell(setup), self._in(venv).marked(UV_COMPILE_BYTECODE="1"), log, STEP_SECONDS)
+        where = self._in(venv).marked(**to_proxy, UV_COMPILE_BYTECODE="1")
+        await run_step("`setup`", shell(setup), where, log, STEP_SECONDS)
 
     def _in(self, venv: Path) -> Environment:
         return self._with_python(str(venv / "bin/python")).marked(UV_PROJECT_ENVIRONMENT=str(venv), EVALBOT_SET_UP="1")

@@ -34,6 +34,8 @@ class Grader:
             for scorer in suite.spec.scorers
         }
         """By scorer and name: those that it declares, or has given so far."""
+        self.replayed: set[str] = set()
+        """The cases with a ruling that came from the cache."""
         self._suite = suite
 
     def check_keys(self) -> None:
@@ -73,7 +75,7 @@ class Grader:
     def item(self, scorer: Scorer, call: Call, answer: Answer) -> Item:
         part = dig(answer.output, scorer.field) if scorer.field else answer.output
         passed = self._suite.target.passed(call.case) if scorer.judged else None
-        item = Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.fresh)
+        item = Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.uncached)
         return seen_by(scorer, item) if self._suite.spec.conversation else item
 
     async def _apply(self, scorer: Scorer, outputs: Sequence[_Output]) -> None:
@@ -82,11 +84,13 @@ class Grader:
             if each.base and (old := self.item(scorer, each.call, each.base)).output is not MISSING:
                 item.base = old
         present = [item for item in items if item.output is not MISSING]
-        results = iter(await score_all(scorer, present, self.tools) if present else ())
+        results = iter(await self._scores(scorer, present) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
         for (*_, grade), item in zip(outputs, items, strict=True):
             if item.judging:
                 grade.judging = (grade.judging or Usage()) + item.judging
+            if item.replayed:
+                self.replayed.add(item.case.id)
             try:
                 self._record(scorer, absent if item.output is MISSING else next(results), grade)
             except Unscorable as error:
@@ -96,6 +100,14 @@ class Grader:
                 grade.unscored = grade.unscored if fault else [*grade.unscored, scorer.label]
                 if grade.error is None:
                     grade.error, grade.fault = f"`{scorer.label}` {what}. {error}", fault
+
+    async def _scores(self, scorer: Scorer, items: Sequence[Item]) -> Sequence[Scores | Unscorable]:
+        """Once more if its own client refused the proxy's certificate, and so lost a call."""
+        metering = self.tools.app.metering
+        refusals = metering.refusals
+        with metering.checked():
+            scores = await score_all(scorer, items, self.tools)
+        return await self._scores(scorer, items) if metering.refusals > refusals else scores
 
     def _record(self, scorer: Scorer, result: Scores | Unscorable, grade: Grade) -> None:
         if isinstance(result, Unscorable):

@@ -1,124 +1,249 @@
-"""Counts what an app spends on models: by the proxy where there is one, and else by the app's own word."""
+"""Counts what an app spends on models: by the proxy where it sees the calls, and else by the app's own word."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from evalbot.calls import Answer, Call
-from evalbot.errors import Unmeasured, counted
+from evalbot.calls import Answer, Call, Provenance, Turn
+from evalbot.errors import Unmeasured, counted, listing
 from evalbot.files import limits
+from evalbot.files.values import as_text
 from evalbot.llm.gateway import Gateway
-from evalbot.llm.proxy.meter import Batch, Meter, Tab, label_of
+from evalbot.llm.proxy.meter import Batch, CallLog, Meter
 from evalbot.process.child import Reply
 from evalbot.records import LATENCY, Usage
+from evalbot.running import dotenv
+from evalbot.running.checkout import Checkout
 from evalbot.suite.model import Suite
 from evalbot.targets.base import Advance, Answerer
 
+if TYPE_CHECKING:
+    from evalbot.llm.proxy.connection import Connection
+
 T = TypeVar("T")
 
-_BYPASSED = (
-    "No model call came through the proxy, so none was shared or counted. Let the SDK read its address from the "
-    "environment: give it no `base_url`, or name the variable that holds it in `proxy: {urls: [NAME]}`."
-)
-_UNTIED = (
+_TRIES = 3
+"""Of an answer that a provider's fault may have shaped. The calls that succeeded are replayed."""
+_UNATTRIBUTED = (
     "The model calls could not be tied to their cases, as happens with a server, a queue or a thread of the app's "
     "own. So no answer has a `cost`, `tokens` or `model_calls`."
 )
 
 
 class Metering:
-    def __init__(self, side: str, suite: Suite, gateway: Gateway) -> None:
-        self.meter: Meter | None = None
-        """With the proxy, once it is connected."""
-        self._side, self._suite, self._gateway = side, suite, gateway
-        self._turn = 0
+    def __init__(self, suite: Suite, checkout: Checkout, gateway: Gateway) -> None:
+        self._suite, self._checkout, self._gateway = suite, checkout, gateway
+        self._app: Connection | None = None
+        self._scorers: Connection | None = None
+        """Their calls are counted, but are no part of any answer."""
+        self._turn = Turn()
+        self.latest = Provenance()
+        """That of the last run of another tool."""
+
+    @property
+    def meter(self) -> Meter | None:
+        """That of the app's calls, once they lead through the proxy."""
+        return self._app.meter if self._app else None
 
     @property
     def usage(self) -> Usage | None:
         """Of all the planned run's calls through the proxy."""
-        used = [tab.usage for tab in self.meter.planned if tab.usage.calls] if self.meter else []
-        return sum(used, Usage()) if used else None
+        usage = self.meter.planned.usage if self.meter else Usage()
+        return usage if usage.calls else None
 
-    async def connect(self, dotenv: Mapping[str, str]) -> None:
-        """An address that only the app's `.env` has is the one to forward to."""
-        if proxy := self._gateway.proxy:
-            self.meter = await proxy.meter({**dotenv, **os.environ}, self._suite.spec.requires)
-            self.meter.next_turn(self._turn)
+    @property
+    def refusals(self) -> int:
+        """How often a client has refused the proxy's certificate. It goes directly after that."""
+        return sum(each.meter.refusals for each in (self._app, self._scorers) if each)
 
-    def next_turn(self, number: int) -> None:
-        """All sides of a round of re-runs get one number. The planned run has 0."""
-        self._turn = number
+    async def connect(self) -> None:
+        """Call it before any of the app's code runs."""
+        spec = self._suite.spec
+        if self._gateway.metered and not self._app and (self._suite.target.runs_code or spec.setup or spec.start):
+            self._app = await self._connection(shares=bool(self._gateway.sharing))
+            self._app.meter.next_turn(self._turn)
+
+    def variables(self, label: str = "-") -> dict[str, str]:
+        """Those that lead the app's calls to the proxy, for a process whose calls all have one label or none."""
+        return self._app.variables(label) if self._app else {}
+
+    async def scorer_variables(self) -> dict[str, str]:
+        if self._gateway.metered and not self._scorers:
+            self._scorers = await self._connection(shares=False)
+        return self._scorers.variables("-") if self._scorers else {}
+
+    def next_turn(self, turn: Turn) -> None:
+        self._turn = turn
         if self.meter:
-            self.meter.next_turn(number)
+            self.meter.next_turn(turn)
 
-    def checked(self) -> AbstractContextManager[None]:
-        return self.meter.checked() if self.meter else nullcontext()
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        """Raises why the proxy stopped a call, in place of whatever failure that led to."""
+        try:
+            yield
+        except Unmeasured:
+            self._raise_if_stopped()
+            raise
+        self._raise_if_stopped()
 
-    async def watched(self, work: Callable[[], Awaitable[T]], calls: Sequence[Call] = ()) -> tuple[T, Batch | None]:
-        """Do work that has the app answer. With the proxy, this also gives the model calls that it made."""
+    def _raise_if_stopped(self) -> None:
+        for connection in filter(None, (self._app, self._scorers)):
+            connection.meter.raise_if_stopped()
+
+    async def watched(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do a run of another tool, whose calls belong to no case in particular."""
         if not self.meter:
-            return await work(), None
-        result, batch = await self.meter.watch(work, calls)
-        if self.meter.bypassed(batch):
-            self._gateway.warn(_BYPASSED)
-        if failed := batch.untied_failures:
-            raise Unmeasured(f"{counted(len(failed), 'model call')} of the {self._side} failed for good. {failed[0]}.")
-        return result, batch
+            return await work()
+        renewed = False
+        for _ in range(_TRIES):
+            result, batch = await self.meter.watch(work, (), renewed)
+            renewed |= batch.total.forgotten
+            if not (batch.spoils(batch.total) if self._gateway.sharing else batch.refused):
+                break
+        self._warn_if_bypassed(self.meter)
+        if self._gateway.sharing:
+            self._check_recovered(batch.total, [])
+            self.latest = self.meter.provenance(batch.total)
+        return result
 
     async def answers(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
-        meter, proxy = self.meter, self._gateway.proxy
-        if not (meter and proxy):
-            return list(map(_answer, await self._reported(answer, calls, advance)))
-        replies, batch = await self.watched(partial(answer, calls, advance), calls)
-        assert batch
-        if meter.bypassed(batch):
-            return [_answer(replace(r, usage=self._said_by(r))) for r in replies]
-        if not calls[0].fresh:
-            self._gateway.remember(
-                self._suite.name, sum((tab.usage for tab in batch.all), Usage()).times(1000 / len(calls))
-            )
-        if not batch.tied:
-            if any(metric.name != LATENCY for metric in self._suite.row_metrics()):
-                self._gateway.warn(_UNTIED)
-            return list(map(_answer, replies))
-        tabs = [batch.tabs[label_of(call)] for call in calls]
-        return [
-            _tied(_answer(reply), tab, proxy.named([*tab.requests, *tab.failed]))
-            for reply, tab in zip(replies, tabs, strict=True)
-        ]
+        if self._gateway.sharing and self.meter:
+            return await self._shared(self.meter, answer, calls, advance)
+        if self._suite.target.runs_code:
+            return await self._counted(answer, calls, advance)
+        return [_answer(reply, reply.usage) for reply in await answer(calls, advance)]
 
-    async def _reported(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Reply]:
-        """Count what the user's code says that it spent. Under a budget, ask only as much at once as surely fits."""
-        if not self._suite.target.runs_code:
-            return await answer(calls, advance)
-        replies: list[Reply] = []
+    async def _shared(self, meter: Meter, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
+        tried = await _until_unspoilt(meter, answer, calls, advance, shares=True)
+        self._warn_if_bypassed(meter)
+        for batch in {id(batch): batch for _, batch in tried if not batch.attributed}.values():
+            self._check_recovered(batch.total, [reply for reply, own in tried if own is batch])
+        answers = [self._with_calls(meter, call, *each) for call, each in zip(calls, tried, strict=True)]
+        if meter.saw_calls and not calls[0].uncached:
+            logs = {id(log): log for log in (b.log_of(call) for call, (_, b) in zip(calls, tried, strict=True))}
+            self._gateway.remember(self._suite.name, CallLog.joined(logs.values()).usage.times(1000 / len(calls)))
+        return answers
+
+    def _with_calls(self, meter: Meter, call: Call, reply: Reply, batch: Batch) -> Answer:
+        log = batch.log_of(call)
+        answer = _answer(reply, self._usage(call, reply, batch))._replace(provenance=meter.provenance(log))
+        if not (batch.attributed and meter.saw_calls):
+            return answer
+        # An outage is an error even where the app hides it behind a stock reply.
+        if fault := log.outage(_outputs([reply])):
+            answer = answer._replace(error=f"{fault.message}.\n{answer.error or ''}".rstrip(), fault=True)
+        else:
+            self._warn_if_fallen_back(log)
+        return answer._replace(requests=None if meter.unseen else self._gateway.proxy.name(log))
+
+    async def _counted(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
+        """While a budget depends on what the app says that it spent, ask only as much at once as surely fits."""
+        answers: list[Answer] = []
         dearest = Usage()
-        while len(replies) < len(calls):
-            room = self._gateway.room(dearest) if dearest.calls else None
-            size = min(room or len(calls), len(replies) + 1) if self._suite.spec.budget else len(calls)
-            for reply in await answer(calls[len(replies) : len(replies) + size], advance):
-                if usage := self._said_by(reply):
-                    reply.usage, dearest = usage, max(usage, dearest, key=lambda each: each.usd or 0)
-                replies.append(reply)
-        return replies
+        while len(answers) < len(calls):
+            size = len(calls)
+            if self._suite.spec.budget and (dearest.calls or not (self.meter and self.meter.saw_calls)):
+                room = self._gateway.room(dearest) if dearest.calls else None
+                size = min(room or len(calls), len(answers) + 1)
+            some = calls[len(answers) : len(answers) + size]
+            tried: Sequence[tuple[Reply, Batch | None]]
+            if self.meter:
+                tried = await _until_unspoilt(self.meter, answer, some, advance, shares=False)
+            else:
+                tried = [(reply, None) for reply in await answer(some, advance)]
+            for call, (reply, batch) in zip(some, tried, strict=True):
+                answers.append(_answer(reply, usage := self._usage(call, reply, batch)))
+                if usage and usage.calls and not (batch and batch.log_of(call).usage.calls):
+                    dearest = max(usage, dearest, key=lambda each: each.usd or 0)
+        return answers
 
-    def _said_by(self, reply: Reply) -> Usage | None:
-        used = [self._gateway.reported(each.output, each.beside) for each in reply.turns or [reply]]
-        return sum(filter(None, used), Usage()) if any(used) else None
+    def _usage(self, call: Call, reply: Reply, batch: Batch | None) -> Usage | None:
+        """What the proxy saw of an answer, or else what the answer says, which is paid for if the proxy saw nothing."""
+        seen = batch.log_of(call) if batch and self.meter and self.meter.saw_calls else None
+        if batch and seen and batch.attributed and not seen.empty:
+            return seen.usage
+        counted = bool(seen and not seen.empty)
+        used = [
+            self._gateway.reported(each.output, each.beside, counted=counted, expected=seen is None)
+            for each in reply.turns or [reply]
+        ]
+        if any(used):
+            return sum(filter(None, used), Usage())
+        if counted and any(metric.name != LATENCY for metric in self._suite.row_metrics()):
+            self._gateway.warn(_UNATTRIBUTED)
+        return Usage() if seen and not counted else None
+
+    def _check_recovered(self, log: CallLog, replies: Sequence[Reply]) -> None:
+        """For calls that belong to no answer in particular."""
+        if fault := log.outage(_outputs(replies)):
+            calls = counted(len(log.faults), "model call")
+            raise Unmeasured(f"{calls} of the {self._checkout.side} failed for good. {fault.message}.")
+        self._warn_if_fallen_back(log)
+
+    def _warn_if_fallen_back(self, log: CallLog) -> None:
+        for fault in log.faults.values():
+            self._gateway.warn(f"{fault.message} each time, so the {self._checkout.side} answered without it.")
+
+    def _warn_if_bypassed(self, meter: Meter) -> None:
+        if meter.saw_calls or meter.unseen:
+            return
+        fix = "If the app calls a model, set its client's base-URL variable, or name that in `proxy: {urls: [NAME]}`."
+        if meter.tunnelled:
+            hosts = listing(sorted(meter.tunnelled))
+            fix = f"The app reached {hosts}. If a model is there, name its host in `proxy: {{hosts: [HOST]}}`."
+        self._gateway.warn(f"No model call came through the proxy, so none was shared or counted. {fix}")
+
+    async def _connection(self, shares: bool) -> "Connection":
+        from evalbot.llm.proxy.connection import Connection, Origin
+        from evalbot.llm.proxy.keys import own_folders
+
+        checkout, proxy = self._checkout, self._gateway.proxy
+        folders = own_folders({str(checkout.top), str((checkout.head or checkout).top)}, str(checkout.scratch))
+        required = self._suite.spec.requires if self._gateway.sharing else None
+        origin = Origin(os.environ, dotenv.of_project(checkout), folders, shares, required)
+        connection = Connection(proxy, await proxy.listener(checkout.temporary("proxy")), origin, self._gateway.warn)
+        await connection.check_addresses()
+        return connection
 
 
-def _answer(reply: Reply) -> Answer:
+async def _until_unspoilt(
+    meter: Meter, answer: Answerer, calls: Sequence[Call], advance: Advance, shares: bool
+) -> list[tuple[Reply, Batch]]:
+    """Each call's reply, with the batch that it was last asked in. Calls that are only counted are left to the app."""
+    tried: dict[int, tuple[Reply, Batch]] = {}
+    pending, renewed = list(range(len(calls))), False
+    for _ in range(_TRIES):
+        some = [calls[index] for index in pending]
+        replies, batch = await meter.watch(partial(answer, some, advance), some, renewed)
+        tried |= {index: (reply, batch) for index, reply in zip(pending, replies, strict=True)}
+        pending = [
+            index for index in pending if (batch.spoils(batch.log_of(calls[index])) if shares else batch.refused)
+        ]
+        renewed, advance = renewed or batch.total.forgotten, _no_progress
+        if not pending:
+            break
+    return [tried[index] for index in range(len(calls))]
+
+
+def _no_progress(_: int) -> None:
+    """A call that is asked again was counted the first time."""
+
+
+def _outputs(replies: Sequence[Reply]) -> list[str]:
+    """One that is missing is empty."""
+    turns = (turn for reply in replies for turn in reply.turns or [reply])
+    return ["" if turn.error or turn.output is None else as_text(turn.output).strip() for turn in turns]
+
+
+def _answer(reply: Reply, usage: Usage | None) -> Answer:
     if limits.too_deep(reply.output) or limits.too_deep(reply.beside):
-        return Answer(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=reply.usage)
+        return Answer(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=usage)
     context = reply.beside.get("context") if reply.beside else None
-    return Answer(reply.output, reply.error, reply.seconds, reply.fault, reply.usage, context)
-
-
-def _tied(answer: Answer, tab: Tab, requests: str) -> Answer:
-    """With what the proxy saw. A failed call is an error even where the app hides it behind a stock reply."""
-    if failed := tab.failure:
-        answer = answer._replace(error=f"{failed.message}.\n{answer.error or ''}".rstrip(), fault=failed.fault)
-    return answer._replace(usage=tab.usage, requests=requests)
+    answer = Answer(reply.output, reply.error, reply.seconds, reply.fault, usage, context)
+    if reply.run is None and not reply.turns:
+        return answer
+    runs = frozenset(turn.run for turn in reply.turns or [reply] if turn.run is not None)
+    return answer._replace(provenance=Provenance(runs=runs))

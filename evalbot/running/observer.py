@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -79,6 +80,12 @@ class Observer:
     def base_started(self) -> None:
         if self._at_start is None and self._base:
             self._at_start = {file: files.stamp(self._base.checkout.own(file)) for file in self._ignored}
+
+    async def reads_edits(self, work: Callable[[], Awaitable[object]]) -> bool:
+        """Whether a file that the change edits is read, on either side, during some work."""
+        with closing(FileWatch(map(str, [*self._edited, *self._edited.values()]))) as watch:
+            await work()
+            return bool(watch.take())
 
     def after_answers(self) -> list[Path]:
         """The head's edited files that some process read, while none read the base's. The base may be the one."""

@@ -111,6 +111,8 @@ class ToolSide(StoredSide):
 
     async def ask(self, calls: Sequence[Call]) -> Answered:
         """A command that runs all of its cases, whichever are wanted, answers later calls too."""
+        if calls and calls[0].renewed:
+            return await self._renewed(calls)
         answers: list[tuple[Call, Answer]] = []
         for call in reversed(calls):  # they may have been asked before, in a turn that did not count
             self._drawn[call.case.id, call.variant.label, call.series] = call.number
@@ -123,8 +125,19 @@ class ToolSide(StoredSide):
                 answers += [(self._next_call(row, calls[0].series), Answer.stored(row)) for row in known]
         return answers
 
+    def stored(self, calls: Sequence[Call]) -> Answered:
+        return self._of_latest_run(super().stored(calls))
+
     def as_run(self, rows: list[Row]) -> Run:
         return self.app.as_run(rows)
+
+    async def _renewed(self, calls: Sequence[Call]) -> Answered:
+        given = await self._rerun(dict.fromkeys((call.case.id, call.variant.label) for call in calls))
+        rows = {row.key: row for some in given for row in some}
+        return self._of_latest_run([(call, Answer.stored(rows[call.key])) for call in calls if call.key in rows])
+
+    def _of_latest_run(self, answered: Answered) -> Answered:
+        return [(call, answer._replace(provenance=self.app.metering.latest)) for call, answer in answered]
 
     async def _rerun(self, keys: Collection[tuple[str, str | None]]) -> Collection[list[Row]]:
         """The rows of each case and variant. Once a filter has missed a wanted one, every run is a whole run."""

@@ -27,7 +27,7 @@ _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", 
 async def run_tool(app: App, wanted: Sequence[str] = (), filters: Mapping[str, str] = EVERYTHING) -> Imported:
     """One run of the command. `wanted` has the ids of a re-run. The command may ignore them, and the `filters`."""
     await app.running()
-    return (await app.metering.watched(lambda: _run(app, wanted, filters)))[0]
+    return await app.metering.watched(lambda: _run(app, wanted, filters))
 
 
 async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> Imported:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import TypeVar
 
+from evalbot.calls import Turn
 from evalbot.errors import NotCached, Unmeasured
 from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
@@ -20,7 +21,8 @@ class Turns:
         self._head, self._others, self._failures = head, others, failures
         self._base = others[0] if others else None
         self._base_seen_alone = False
-        self._rounds = self._turn = 0
+        self._started: set[App] = set()
+        self._rounds, self._turn = 0, Turn()
         self.observer = Observer(head, self._base)
 
     @property
@@ -29,12 +31,12 @@ class Turns:
         working = [app for app in self._others if app.name not in self._failures]
         return bool(working) and any(app.suite.spec.serial for app in (self._head, *working))
 
-    async def run(self, work: Mapping[App, Work[T]], *, fresh: bool = False) -> dict[App, T]:
-        """What each app's work gave, unless it failed. With `fresh`, new processes do it."""
+    async def run(self, work: Mapping[App, Work[T]], *, fresh: bool = False, renewed: bool = False) -> dict[App, T]:
+        """What each app's work gave, unless it failed. Calls that are `fresh` or `renewed` get new processes."""
         self.observer.after_scoring()
         self._rounds += fresh
-        self._turn = self._rounds if fresh else 0
-        if fresh:
+        self._turn = Turn(self._rounds if fresh else 0, renewed)
+        if fresh or renewed:
             await together(app.renew() for app in work)
         done: dict[App, T] = {}
         if self.serial and work.keys() - {self._head}:
@@ -95,17 +97,33 @@ class Turns:
         """Without `work`, it is only set up."""
         if app.name in self._failures:
             return
+        refusals = app.metering.refusals
         try:
             app.metering.next_turn(self._turn)
             await app.prepare()
             if app is self._head:
                 self.observer.head_set_up()
-            if work and app is self._base:
-                await app.started()
-                self.observer.base_started()
             if work:
+                await self._start(app)
                 done[app] = await work()
         except Unmeasured as error:
-            if app is self._head or isinstance(error, OverBudget | NotCached):
+            if isinstance(error, OverBudget | NotCached):
                 raise
-            self._failures[app.name] = error
+            if app.metering.refusals > refusals:  # the client that refused the proxy now goes past it
+                await app.down()
+                await self._attempt(app, work, done)
+            elif app is self._head:
+                raise
+            else:
+                self._failures[app.name] = error
+
+    async def _start(self, app: App) -> None:
+        """A `start` that reads an edited file may load it into a model server of this machine, unseen by the proxy."""
+        if app.gateway.sharing and app.suite.spec.start and app not in self._started:
+            self._started.add(app)
+            edited = await self.observer.reads_edits(app.started)
+            if edited or (self._base and self._base.suite.spec.start != self._head.suite.spec.start):
+                app.gateway.proxy.local_servers_changed = True
+        if app is self._base:
+            await app.started()
+            self.observer.base_started()

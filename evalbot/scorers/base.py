@@ -56,6 +56,8 @@ class Item:
     """For a scorer with a `relative` metric: the base's output to the same call, if it gave one."""
     conversation: bool = False
     """`whole` is the output of a conversation, and `output` its last reply or its messages."""
+    replayed: bool = False
+    """A ruling of the judge's on it came from the cache."""
 
 
 class Inquiry(NamedTuple, Generic[T]):

@@ -219,11 +219,6 @@ class Spec(Options):
             )
         if not isinstance(self.target, ResultsTarget):
             return self
-        if self.budget and not self.proxy:
-            raise problem(
-                "evalbot sees a `results` target's calls only with `proxy: true`. Add that, or remove `budget`.",
-                "budget",
-            )
         for key in self.target.leaves_to_tool:
             if key in self.model_fields_set:
                 raise problem(f"with a `results` target, `{key}` is up to the tool that it runs. Remove it.", key)

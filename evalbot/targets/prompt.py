@@ -84,11 +84,11 @@ class PromptTarget(Target, ModelSpec):
         if named_in([system], files := files_of(call.case)):
             return Reply(error=f"{varied.system}: a system prompt cannot hold an image or a PDF. Move it to `prompt`.")
         prompt = Prompt(text, system if system.strip() else None, earlier=earlier)
-        question = Question(prompt.showing(files), read=str, draw=(call.repeat,), fresh=call.fresh)
+        question = Question(prompt.showing(files), read=str, draw=(call.repeat,), fresh=call.uncached)
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)
-        return Reply(answer.value, answer.error, answer.seconds, answer.fault, answer.usage)
+        return Reply(answer.value, answer.error, answer.seconds, answer.fault, answer.usage, run=answer.run)
 
     def _filled(self, templates: Templates, values: dict[str, Any]) -> Filled:
         return templates(self.prompt)(values), templates(self.system)(values) if self.system else "", ()

@@ -98,31 +98,6 @@ def test_a_form_names_its_model_and_is_measured_in_seconds():
 
 
 @pytest.mark.parametrize(
-    "fields",
-    [
-        {"messages": [{"role": "user", "content": "Old"}, {"role": "user", "content": "Why?"}]},
-        {"messages": [{"role": "user", "content": "Why?"}, {"role": "tool", "content": "Sunny"}]},
-        {
-            "messages": [
-                {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Why?"}]},
-                {"role": "assistant", "content": "Let me see."},
-                {"role": "user", "content": [{"type": "tool_result", "content": "Sunny"}]},
-            ]
-        },
-        {"contents": [{"parts": [{"text": "Why?"}]}, {"role": "model", "parts": [{"text": "So."}]}]},
-        {"input": [{"type": "user_input", "content": [{"text": "Why?"}]}, {"type": "model_output", "content": "So."}]},
-        {"input": [{"role": "user", "content": [{"type": "input_text", "text": "Why?"}]}]},
-        {"input": [{"type": "text", "text": "Why?"}]},
-        {"input": "Why?", "prompt": {"id": "pmpt_1"}},
-        {"input": ["Why?"]},
-        {"prompt": "Why?"},
-    ],
-)
-def test_the_question_is_the_same_in_every_format(fields):
-    assert request("/v1/any", fields).question == "Why?"
-
-
-@pytest.mark.parametrize(
     ("path", "fields", "output"),
     [
         ("/v1/chat/completions", {"max_completion_tokens": 10, "n": 3}, 30),
@@ -176,7 +151,7 @@ def test_no_body_raises():
 
     for _ in range(1500):
         asked = request(rng.choice(paths), junk(4))
-        assert isinstance(asked.model + asked.question + traits(asked), str)
+        assert isinstance(asked.model + traits(asked), str)
         assert asked.at_worst.output >= 0
         asked.asking_for_usage()
         asked.with_echo(asked.body, JSON)

@@ -182,12 +182,82 @@ def test_only_the_secret_path_is_served_and_only_its_own_address_is_called(proje
             connection.request("POST", path, '{"model": "gpt-4o"}', {"x-api-key": os.environ["OPENAI_API_KEY"]})
             return connection.getresponse().status
         def answer(text):
-            _, secret, route, _ = url.path.split("/")
-            paths = ["", f"/{'0' * 32}/{route}/-", f"/{secret}/99/-", url.path + "/..", url.path + "/%2e%2e", url.path]
+            _, secret, _, _, server, _ = url.path.split("/")
+            paths = ["", url.path.replace(secret, "0" * 32), url.path.replace(server, "localhost:1"), url.path]
             return [url.hostname, *(status(path + "/chat/completions") for path in paths)]
     """
     project.commit(agent(code=code, each=1))
     [row, *_] = project.evalbot("run", **provider.env).suite["head"]["rows"]
-    assert row["output"] == ["127.0.0.1", 404, 404, 404, 404, 404, 200]
+    assert row["output"] == ["127.0.0.1", 404, 404, 404, 200]
     assert [asked.path for asked in provider.served] == ["/v1/chat/completions"] * len(provider.served)
     assert "x-evalbot-call" not in json.dumps(provider.served[0].headers)
+
+
+RECOVERING = """
+    import json
+    from client import ask, post
+    def backup(text):
+        messages = [{"role": "system", "content": ""}, {"role": "user", "content": text}]
+        return json.load(post("/chat/completions", model="backup", messages=messages))["choices"][0]["message"]["content"]
+    def answer(text):
+        try:
+            return ask(text)
+        except OSError:
+            return %s
+"""
+
+
+@pytest.mark.parametrize(
+    ("instead", "code"),
+    [
+        pytest.param("backup(text)[:5] + ', parsed'", 0, id="the same prompt"),
+        pytest.param("backup('Briefly: ' + text)", 0, id="another model's text"),
+        pytest.param("backup('Log it') and 'Sorry, not right now.'", 3, id="a stock reply"),
+    ],
+)
+def test_a_model_that_is_down_is_an_error_unless_a_fallback_answers(project, provider, instead, code):
+    provider.say = lambda asked: "right answer" if asked.model == "backup" else Fault(529)
+    project.commit(agent(code=RECOVERING % instead, each=1))
+    outcome = project.evalbot("run", **provider.env)
+    assert (outcome.code, "answered 529" in outcome.comment, len(provider.served)) == (code, True, 4)
+
+
+def test_an_answer_that_a_passing_fault_shaped_is_asked_for_again(project, provider):
+    faults = [Fault(529)]
+    provider.say = lambda asked: "weak" if asked.model == "backup" else faults.pop() if faults else "right"
+    project.commit(agent(code=RECOVERING % "backup(text)", each=1))
+    outcome = project.evalbot("run", **provider.env)
+    assert (outcome.code, outputs(outcome), "529" in outcome.comment) == (0, {"right"}, False)
+
+
+def test_a_bad_request_that_both_sides_handle_is_left_to_the_app(project, provider):
+    provider.say = lambda asked: Fault(400) if "orders" in asked.text else "right"
+    project.commit(agent(code=HIDING, each=1))
+    assert project.evalbot("compare", **provider.env).code == 0
+
+
+def test_a_minted_token_is_tried_once_before_the_cache_answers_for_it(project, provider):
+    minting = CLIENT.replace('"Bearer " + os.environ["OPENAI_API_KEY"]', 'f"Bearer ya29.{os.getpid()}", "x-key": KEY')
+    provider.say = lambda asked: "right"
+    project.commit(agent(each=1) | {"client.py": minting.replace("KEY", repr(KEY))})
+    assert [project.evalbot("run", **provider.env).suite["spent"]["calls"] for _ in range(2)] == [8, 1]
+    provider.say = lambda asked: Fault(403)
+    assert project.evalbot("run", **provider.env).code == 3
+
+
+@pytest.mark.parametrize("address", ["os.environ['OPENAI_BASE_URL']", "os.environ['DIRECT']"], ids=["seen", "unseen"])
+def test_a_model_that_start_loads_into_a_running_server_is_not_replayed(project, provider, address):
+    loaded = []
+    provider.say = lambda asked: loaded.append(asked.body["system"]) or "" if "system" in asked.body else loaded[-1]
+    create = f"""
+        import json, os, urllib.request
+        body = json.dumps({{"model": "bot", "system": open("Modelfile").read()}}).encode()
+        urllib.request.urlopen(urllib.request.Request({address} + "/create", body, {{"x-api-key": {KEY!r}}}))
+    """
+    project.commit(
+        agent("start: python create.py\nconfirm: false", each=1) | {"create.py": create, "Modelfile": "right"}
+    )
+    env = provider.env | {"DIRECT": provider.url}
+    project.evalbot("run", **env)
+    project.branch({"Modelfile": "wrong"})
+    assert project.evalbot("compare", **env).code == 1

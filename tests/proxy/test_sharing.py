@@ -1,13 +1,11 @@
 """What is paid for, and what is said about it."""
 
-import json
 import shutil
 import socket
 import time
 
 import pytest
 
-from evalbot.llm.proxy.differences import short_diff
 from tests.support.agents import APP, agent, model
 from tests.support.suites import SUITE
 
@@ -294,12 +292,6 @@ def test_a_dry_run_gives_a_range_that_includes_reruns(project, compare):
     outcome, paid = compare("--dry-run")
     assert "from none, if the cache has every reply, to 64 model calls" in outcome.stdout
     assert ("That is no ceiling" in outcome.stdout, paid) == (True, [])
-
-
-def test_each_line_of_a_request_that_differs_is_under_its_own_place():
-    first, last = {"role": "user", "content": "Refund 101"}, {"role": "user", "content": "Yes"}
-    base, head = (json.dumps({"messages": said}).encode() for said in ([first, {"role": "assistant"}, last], [last]))
-    assert short_diff(base, head, []).startswith("@ messages.0.content\n- Refund 101\n@ messages.1.role\n- assistant")
 
 
 def test_the_run_with_the_bases_copies_of_the_tests_pays_for_nothing_more(project, compare):

@@ -2,33 +2,21 @@
 
 import re
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from tests.support import project as projects
+from tests.support import releases
 from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
 from tests.support.suites import SUITE, app, qa
-from tests.support.tools import ROOT
 
-RELEASE = "d9a7e807b09d16ddf09451107fc5ae6878155d4d"
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    """Its command. It has today's libraries."""
-    archive = subprocess.run(["git", "archive", RELEASE, "evalbot", "templates"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the released commit, which this clone lacks")
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    start = (
-        f"import sys; sys.path.insert(0, {str(folder)!r}); import evalbot.pipeline.stage, evalbot.cli as c; c.main()"
-    )
-    return [sys.executable, "-I", "-c", start]
+    return releases.command(releases.FIRST, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

@@ -20,7 +20,6 @@ _BEDROCK_ACTIONS = ("converse", "converse-stream", "invoke", "invoke-with-respon
 _MODEL_IN_FORM = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n([^\r\n]{1,200})\r\n')
 _STATEFUL = ("conversation", "conversation_id", "background", "thread", "environment", "continuation_token")
 """With one of these, a request starts or continues something that the provider keeps."""
-_QUESTIONS = ("messages", "contents", "input", "inputs", "prompt", "message", "query", "inputText", "texts", "content")
 _SETTINGS = ("generationConfig", "generation_config", "inferenceConfig", "textGenerationConfig", "options")
 _LIMITS = (
     *("max_tokens", "max_completion_tokens", "max_output_tokens", "max_gen_len", "num_predict"),
@@ -103,14 +102,6 @@ class ModelRequest:
         """It may change what the server answers to other requests."""
         return self.operation in (Operation.MANAGE, Operation.UNKNOWN)
 
-    @cached_property
-    def question(self) -> str:
-        """The text of the last user turn that has any, so it is the same all through a tool loop."""
-        for key in _QUESTIONS:
-            if text := _last_question(self.fields.get(key)):
-                return text
-        return ""
-
     @property
     def at_worst(self) -> Tokens:
         """No tokenizer makes more than one token of a byte."""
@@ -180,7 +171,10 @@ class ModelRequest:
         return len(text), files
 
     def _spoken(self, prompt: int, output: int) -> Tokens:
-        details = (("input_characters", len(self.question)), ("output_audio_tokens", output))
+        details = (
+            ("input_characters", len(str(self.fields.get("input") or self.fields.get("text") or ""))),
+            ("output_audio_tokens", output),
+        )
         return Tokens(prompt, output, details=details)
 
 
@@ -212,23 +206,6 @@ def _reuses_container(fields: Mapping[str, Any]) -> bool:
         if container and container != "auto":
             return True
     return False
-
-
-def _last_question(value: object) -> str:
-    """In a text, a list of turns, or the parts of one turn."""
-    items = _objects(value if isinstance(value, list) else [value])
-    turns = [item for item in items if "content" in item or "parts" in item]
-    for turn in reversed(turns):
-        from_user = turn.get("role", "user") == "user" and turn.get("type") in (None, "message", "user_input")
-        if from_user and (text := _text_of(turn.get("content") or turn.get("parts"))):
-            return text
-    return _text_of(value)
-
-
-def _text_of(content: object) -> str:
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return "\n".join(text for text in texts if isinstance(text, str) and text)
 
 
 def _objects(value: object) -> list[dict[str, Any]]:

@@ -1,13 +1,19 @@
-"""Where two sides' requests to a model differ."""
+"""Where two sides' requests to a model differ.
+
+A request may hold a secret that evalbot knows nothing of, such as a token that the app has just minted. So only the
+prompt, the tools' descriptions and the model's settings are shown. Of any other field, only the name is.
+"""
 
 import difflib
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from evalbot.files.values import as_text
 from evalbot.llm.proxy.apis import object_in
-from evalbot.llm.proxy.recordings import masked
+from evalbot.llm.proxy.keys import masked
+from evalbot.redaction import redacted
 
 _LINES, _WIDTH, _LEAD = 8, 160, 40
 _COMPARED_LINES = 2000
@@ -19,6 +25,32 @@ _CLOCKS = {
 }
 """What differs between two runs of the same code, each with a pattern that `ignore` can take."""
 
+_TEXT = (
+    r"(system|instructions|prompt|input|query|documents|messages|contents|system_?[iI]nstruction)"
+    r"(\.(\d+|content|parts|text|output))*"
+)
+_TOOL = r"(tools|functions|toolConfig\.tools)\.\d+(\.(function|toolSpec|function_?[dD]eclarations\.\d+))?"
+_PARAMETERS = r"(parameters(JsonSchema)?|input_schema|inputSchema\.json)(\.(items|(properties|\$defs)\.\w+))*"
+_SETTING = (
+    r"model|temperature|top_?[pkPK]|seed|n|stream|stop(_?[sS]equences)?(\.\d+)?|(presence|frequency)_?[pP]enalty"
+    r"|max_?([cC]ompletion_?|[oO]utput_?)?[tT]okens|candidateCount|verbosity|parallel_tool_calls|tool_choice(\.type)?"
+    r"|reasoning_effort|(reasoning|output_config)\.effort|thinking\.(type|budget_tokens)|response_format\.type"
+    r"|thinkingConfig\.thinking(Budget|Level)|responseMimeType"
+)
+_PROMPT = re.compile(_TEXT)
+_SHOWN = re.compile(
+    rf"{_TEXT}(\.(role|type))?|{_TOOL}\.(type|name|({_PARAMETERS}\.)?description)"
+    rf"|((generationConfig|generation_config|inferenceConfig|options)\.)?({_SETTING})"
+)
+_FIELD_NAME = re.compile(r"\d{1,6}|\$?[A-Za-z_-]{1,30}\d?")
+"""A mapping's keys may be data too. A key of another form is not shown."""
+
+
+class _Line(NamedTuple):
+    place: str
+    text: str
+    shown: bool
+
 
 def first_unshared(base: Sequence[bytes], head: Sequence[bytes]) -> tuple[bytes | None, bytes | None]:
     """Of each side's digests, the first that the other side lacks."""
@@ -26,32 +58,87 @@ def first_unshared(base: Sequence[bytes], head: Sequence[bytes]) -> tuple[bytes 
     return next((d for d in base if d not in new), None), next((d for d in head if d not in old), None)
 
 
-def short_diff(base: bytes, head: bytes, ignore: Sequence[str]) -> str:
+def short_diff(base: bytes, head: bytes) -> str:
     """The lines in which two requests differ, under the place of each, such as `messages.0.content`."""
-    old, new = (list(_lines(masked(object_in(body), ignore), "")) for body in (base, head))
-    same = _agreeing(old, new)
-    old, new = old[same : same + _COMPARED_LINES], new[same : same + _COMPARED_LINES]
-    matcher = difflib.SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=False)
-    shown: list[str] = []
-    for kind, start, end, first, last in matcher.get_opcodes():
-        if kind != "equal":
-            gone, added = old[start:end][: _LINES // 2], new[first:last][: _LINES // 2]
-            skip = _agreeing(gone[0][1], added[0][1]) - _LEAD if gone and added else 0
-            heading = None
-            for sign, lines in (("-", gone), ("+", added)):
-                for at, (place, text) in enumerate(lines):
-                    shown += [f"@ {place}"] * (place != heading) + [f"{sign} {_cut(text, 0 if at else skip)}"]
-                    heading = place
-    return "\n".join(shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1)).encode(errors="replace").decode()
+    old, new = (list(_lines(object_in(request))) for request in (base, head))
+    if old != new and sorted(old) == sorted(new):
+        at = _agreeing(old, new)
+        steps = old[at].place.split(".")
+        place = ".".join(steps[: _agreeing(steps, new[at].place.split("."))])
+        if old[at].place != new[at].place:
+            return f"@ {_named(place) or 'the request'}\n~ Its fields come in another order."
+    shown = _changed_lines(*([line for line in lines if line.shown] for lines in (old, new)))
+    hidden = sorted({line.place for line in set(old) ^ set(new) if not line.shown})
+    named = [f"~ {name} differs" for name in dict.fromkeys(map(_named, hidden))][: _LINES // 2]
+    shown = shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1)
+    return "\n".join([*shown, *named]).encode(errors="replace").decode()
 
 
-def clock_in(base: bytes, head: bytes, ignore: Sequence[str]) -> tuple[str, str] | None:
+def prompt_of(fields: Mapping[str, Any]) -> bytes:
+    """A hash of the texts that a request puts to a model, whichever provider's format they are in."""
+    texts = sorted(as_text(value) for place, value in _leaves(fields, "") if _PROMPT.fullmatch(place) and value)
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).digest()
+
+
+def clock_in(base: bytes, head: bytes) -> tuple[str, str] | None:
     """What alone makes two requests differ, if it is the time or chance, and a pattern for it."""
     for what, pattern in _CLOCKS.items():
-        old, new = (masked(object_in(body), [*ignore, pattern]) for body in (base, head))
-        if old == new and re.search(pattern.encode(), head):
+        (old, _), (new, matches) = (masked(object_in(request), [pattern]) for request in (base, head))
+        if matches and as_text(old) == as_text(new):
             return what, pattern
     return None
+
+
+def _changed_lines(old: Sequence[_Line], new: Sequence[_Line]) -> list[str]:
+    same = _agreeing(old, new)
+    old, new = old[same : same + _COMPARED_LINES], new[same : same + _COMPARED_LINES]
+    matcher = difflib.SequenceMatcher(None, _compared(old), _compared(new), autojunk=False)
+    shown: list[str] = []
+    for kind, start, end, first, last in matcher.get_opcodes():
+        if kind == "equal":
+            continue
+        gone, added = old[start:end][: _LINES // 2], new[first:last][: _LINES // 2]
+        skip = _agreeing(gone[0].text, added[0].text) - _LEAD if gone and added else 0
+        heading = None
+        for sign, lines in (("-", gone), ("+", added)):
+            for at, line in enumerate(lines):
+                if line.place != heading:
+                    shown.append(f"@ {_named(heading := line.place)}")
+                shown.append(f"{sign} {_cut(line.text, 0 if at else skip)}")
+    return shown
+
+
+def _compared(lines: Sequence[_Line]) -> list[tuple[str, str]]:
+    """A message that only moves down a list is no change."""
+    return [(re.sub(r"\.\d+", "", line.place), line.text) for line in lines]
+
+
+def _lines(request: Mapping[str, Any]) -> Iterator[_Line]:
+    """Of a request in the form that `Sameness.neutral` has."""
+    yield _Line("the address", request["address"], False)
+    yield _Line("the credential", request["key"], False)
+    yield from (_Line(f"headers.{name}", value, False) for name, value in request["headers"].items())
+    for place, value in _leaves(request["body"], ""):
+        if _SHOWN.fullmatch(place):
+            yield from (_Line(place, line, True) for line in redacted(as_text(value)).splitlines() or [""])
+        else:
+            yield _Line(place, repr(value), False)
+
+
+def _leaves(value: Any, place: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list) and value:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(part, f"{place}.{key}" if place else str(key))
+    else:
+        yield place, value
+
+
+def _named(place: str) -> str:
+    if place in ("", "the address", "the credential"):
+        return place
+    steps = place.split(".")
+    plain = next((n for n, step in enumerate(steps) if not _FIELD_NAME.fullmatch(step)), len(steps))
+    return ".".join([*steps[:plain], *["…"] * (plain < len(steps))])
 
 
 def _agreeing(first: Sequence[object], second: Sequence[object]) -> int:
@@ -59,14 +146,6 @@ def _agreeing(first: Sequence[object], second: Sequence[object]) -> int:
     return next(
         (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )
-
-
-def _lines(value: Any, place: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict | list):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _lines(part, f"{place}.{key}" if place else str(key))
-    else:
-        yield from ((place, line) for line in as_text(value).splitlines() or [""])
 
 
 def _cut(text: str, skip: int) -> str:

@@ -91,7 +91,8 @@ class Entrance:
         """The model servers that the user named."""
         self._checks: dict[URL, asyncio.Task[bool]] = {}
         self._unread: set[URL] = set()
-        self._accepted: set[URL] = set()
+        self._accepted: set[tuple[str, URL]] = set()
+        """Each label, with an origin whose certificate it has accepted."""
         self._uploads: dict[str, Destination] = {}
 
         given = {**dotenv, **environment}
@@ -157,13 +158,15 @@ class Entrance:
             self._stop_reading(origin)
         return origin not in self._unread
 
-    def handshake_done(self, origin: URL) -> None:
-        self._accepted.add(origin)
+    def handshake_done(self, label: str, origin: URL) -> None:
+        self._accepted.add((label, origin))
 
     def handshake_failed(self, label: str, origin: URL, error: OSError) -> None:
-        """Most clients refuse a certificate with an alert. Node only hangs up, as does a client that was cancelled."""
-        if origin in self._accepted and not isinstance(error, ssl.SSLError):
-            self._accepted.remove(origin)  # a second time in a row is no accident
+        """Most clients refuse a certificate with an alert, but Node only hangs up.
+
+        It also hangs up on the spare connections that it opens after a stream, by when it has accepted one.
+        """
+        if (label, origin) in self._accepted and not isinstance(error, ssl.SSLError):
             return
         self._stop_reading(origin)
         self.receiver.refused(label, origin.raw_host or "")

@@ -152,7 +152,7 @@ class Listener:
         except OSError as error:
             entrance.handshake_failed(label, origin, error)
         else:
-            entrance.handshake_done(origin)
+            entrance.handshake_done(label, origin)
 
     async def _received(self, request: web.BaseRequest) -> web.StreamResponse:
         whole_address = not request.raw_path.startswith("/")

@@ -171,7 +171,7 @@ class CallLoop:
                     self.send({"handed_back": True})
                     break
                 try:
-                    with self.labelled(call.get("label")):
+                    with self.labelled(call.get("label", "-")):
                         output = self.settled(self.invoke(function, call))
                         self.answered(call, began, output)  # a generator makes its calls as it is written
                 except (Exception, SystemExit) as error:
@@ -192,7 +192,7 @@ class CallLoop:
         async def answer(call: dict[str, Any]) -> None:
             began = time.perf_counter()
             try:
-                with self.labelled(call.get("label")):
+                with self.labelled(call.get("label", "-")):
                     output = self.invoke(function, call)
                     self.answered(call, began, await output if isinstance(output, Awaitable) else output)
             except (Exception, SystemExit, asyncio.CancelledError) as error:

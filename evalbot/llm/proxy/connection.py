@@ -1,0 +1,239 @@
+"""One side's way through the proxy. It decides whether a request is answered by the model or by a recording."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from aiohttp import web
+from pydantic_core import to_json
+
+from evalbot.errors import NotCached, Unmeasured
+from evalbot.files.values import as_text
+from evalbot.llm.proxy import storage
+from evalbot.llm.proxy.apis import ModelRequest
+from evalbot.llm.proxy.credentials import Credential, Credentials
+from evalbot.llm.proxy.differences import prompt_of
+from evalbot.llm.proxy.faults import fault_in, may_be_forgotten
+from evalbot.llm.proxy.keys import Sameness
+from evalbot.llm.proxy.listener import Incoming, Listener
+from evalbot.llm.proxy.meter import CallLog, Meter
+from evalbot.llm.proxy.migration import first_digest
+from evalbot.llm.proxy.proxy import Proxy
+from evalbot.llm.proxy.recording import Recording, play, refusal
+from evalbot.llm.proxy.rewriting import swaps
+from evalbot.llm.proxy.variables import stand_ins
+from evalbot.redaction import redacted
+
+_DIRECT = (
+    "A client of `{host}` {why}, so its calls went directly, and were neither shared nor counted toward a `budget`. "
+    "Setting its base-URL variable, even to the provider's own address, usually brings them through the proxy."
+)
+
+
+class Origin(NamedTuple):
+    """The code that a connection serves."""
+
+    environment: Mapping[str, str]
+    dotenv: Mapping[str, str]
+    folders: str
+    """A pattern for its own paths."""
+    shares: bool
+    """False if its calls are only counted."""
+    required: Collection[str] | None
+    """The suite's `requires`, where the cache may answer in place of a missing key."""
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """One request of the app's."""
+
+    incoming: Incoming
+    request: ModelRequest
+    credential: Credential
+    same: Sameness
+    log: CallLog
+    number: int
+    """Among the log's requests with this digest."""
+
+    def key(self, digest: bytes) -> bytes:
+        """An embedding is no draw, so a re-run need not pay for a whole index again."""
+        draw = (self.log.draw, self.number) if self.request.sampled else None
+        return hashlib.sha256(digest + to_json(draw)).digest()
+
+    @property
+    def fresh(self) -> bool:
+        return self.request.sampled and (self.log.rerun or self.log.renewed)
+
+    @property
+    def lasting(self) -> bool:
+        """Later runs can use its reply."""
+        return not (self.request.sampled and self.log.rerun)
+
+    @property
+    def text(self) -> str:
+        return self.request.path + self.request.body.decode(errors="replace")
+
+
+class Connection:
+    def __init__(self, proxy: Proxy, listener: Listener, origin: Origin, warn: Callable[[str], None]) -> None:
+        self.meter = Meter()
+        self._proxy, self._replies, self._origin, self._warn = proxy, proxy.replies, origin, warn
+        variables = {**origin.dotenv, **origin.environment}
+        self._credentials = Credentials(variables, proxy.replies.cache)
+        self._masked = {name: value for name, value in variables.items() if name.isidentifier() and _is_masked(value)}
+        self._stand_ins = {} if origin.required is None else stand_ins(variables, origin.required, proxy.spec.urls)
+        self._entrance = listener.entrance(self, origin.environment, origin.dotenv, proxy.spec.urls, proxy.spec.hosts)
+        for given in (origin.environment, origin.dotenv):
+            proxy.find_running(given)
+
+    async def check_addresses(self) -> None:
+        await self._entrance.check_addresses()
+
+    def variables(self, label: str) -> dict[str, str]:
+        """For a process whose calls all have one label, or with `-` none: the variables that lead to the proxy."""
+        return self._entrance.variables(label) | self._stand_ins
+
+    def refused(self, label: str, host: str) -> None:
+        self.meter.refusals += 1
+        self.meter.unseen = True
+        self._warn(_DIRECT.format(host=host, why="refused the proxy's certificate"))
+
+    def tunnelled(self, host: str, model: bool) -> None:
+        if not model:
+            self.meter.tunnelled.add(host)
+        elif not self.meter.unseen:
+            self.meter.unseen = True
+            self._warn(_DIRECT.format(host=host, why="made a connection that the proxy cannot read"))
+
+    async def handle(self, incoming: Incoming) -> web.StreamResponse:
+        done = asyncio.get_running_loop().create_future()
+        self.meter.in_flight.add(done)
+        try:
+            return await self._answer(incoming)
+        except Unmeasured as error:
+            self.meter.stopped = self.meter.stopped or error
+            return refusal(error.message)
+        finally:
+            self.meter.in_flight.remove(done)
+            done.set_result(None)
+
+    async def _answer(self, incoming: Incoming) -> web.StreamResponse:
+        began, url, headers = time.perf_counter(), incoming.url, incoming.headers
+        if self.meter.stopped:
+            return refusal(self.meter.stopped.message)
+        request = ModelRequest.of(incoming.request.method, url, headers.get("content-type", ""), incoming.body)
+        credential = self._credentials.of(url, headers)
+        if not request.paid:
+            recording = await self._call(incoming, request, credential, ())
+            return (await play(recording, incoming.request, began, {}, hide_usage=False)).response
+
+        log = self.meter.log(incoming.label)
+        same = self._proxy.keys.of(url, headers, credential.identity, request, self._origin.folders, self._kept(log))
+        self._proxy.remember(same)
+        asked = _Asked(incoming, request, credential, same, log, log.take(same.digest))
+        recording, live = await self._reply(asked)
+        hide_usage = not incoming.signed and request.asking_for_usage() is not None
+        played = await play(recording, incoming.request, began, swaps(recording.own, same.own), hide_usage)
+        self._note(asked, recording)
+        # A reply that came too late for the app would do so in every later run.
+        if live and played.delivered and self._is_shared(request):
+            self._save(asked, recording)
+        return played.response
+
+    async def _reply(self, asked: _Asked) -> tuple[Recording, bool]:
+        """The reply, and whether it was paid for just now."""
+        if not self._is_shared(asked.request):
+            return await self._live(asked), True
+        key = asked.key(asked.same.digest)
+        async with self._replies.turn(key):
+            recording = self._replies.find(key, self._loader(asked), asked.fresh)
+            if recording is None or (recording.ended and not recording.summary):
+                migrated = self._migrated(asked)
+                if migrated is None:
+                    recording = await self._live(asked)
+                    if recording.accepted:
+                        self._replies.put(key, recording)
+                    return recording, True
+                if refused := await self._try_credential(asked):
+                    return refused, False
+                self._replies.put(key, recording := migrated)
+                self._save(asked, recording)
+        refused = await self._try_credential(asked) if asked.credential.short_lived else None
+        return refused or recording, False
+
+    async def _live(self, asked: _Asked) -> Recording:
+        recording = await self._call(asked.incoming, asked.request, asked.credential, asked.same.own)
+        if recording.accepted and self._origin.shares:
+            self._credentials.accept(asked.credential)
+        return recording
+
+    async def _call(
+        self, incoming: Incoming, request: ModelRequest, credential: Credential, own: tuple[str, ...]
+    ) -> Recording:
+        if credential.missing:
+            raise NotCached(
+                f"The app made a model call that the cache cannot answer, and `{credential.missing}` is not set. "
+                "Set it in the environment."
+            )
+        return await self._proxy.call(self._entrance, incoming, request, own)
+
+    async def _try_credential(self, asked: _Asked) -> Recording | None:
+        """Where a reply's key does not show that the credential works, one real call must. Returns its failure."""
+        async with self._replies.turn(asked.credential.identity.encode()):
+            if self._credentials.is_accepted(asked.credential):
+                return None
+            trial = await self._live(asked)
+            return None if trial.accepted else trial
+
+    def _migrated(self, asked: _Asked) -> Recording | None:
+        if asked.same.own or not self._credentials.is_in_a_variable(asked.credential):
+            return None
+        headers, spec = asked.incoming.headers, self._proxy.spec
+        deciding = self._proxy.keys.deciding(headers)
+        digest = first_digest(asked.incoming.url, headers, deciding, asked.request, spec.ignore, self._kept(asked.log))
+        return self._replies.find(asked.key(digest), self._loader(asked), asked.fresh) if digest else None
+
+    def _note(self, asked: _Asked, recording: Recording) -> None:
+        log, request, keys = asked.log, asked.request, self._proxy.keys
+        if summary := recording.summary:
+            usage = self._proxy.usage(request, summary)
+            log.succeed(asked.same.digest, usage, summary.text, partial(prompt_of, request.fields))
+            if request.sampled:
+                log.runs.add(self._replies.origin(recording))
+            return
+        log.fail(asked.same.digest, asked.number, fault_in(request, recording))
+        if may_be_forgotten(recording) and keys.runs_named(request) - {self._replies.run}:
+            log.forgotten = True
+
+    def _loader(self, asked: _Asked) -> Callable[[bytes], Recording | None]:
+        def load(data: bytes) -> Recording | None:
+            if recording := storage.load(asked.request, asked.same.own, self._held(asked), data):
+                self._proxy.keys.learn(recording)
+            return recording
+
+        return load
+
+    def _save(self, asked: _Asked, recording: Recording) -> None:
+        if not (recording.summary and asked.lasting):
+            return
+        if data := storage.dump(recording, asked.request, self._held(asked), asked.credential.long_secrets):
+            self._replies.cache.put(asked.key(asked.same.digest), data)
+
+    def _is_shared(self, request: ModelRequest) -> bool:
+        return self._origin.shares and request.shareable and self._proxy.is_steady(request.url)
+
+    def _held(self, asked: _Asked) -> dict[str, str]:
+        """The masked variables whose values are in the request."""
+        text = asked.text if self._masked else ""
+        return {name: value for name, value in self._masked.items() if value in text}
+
+    def _kept(self, log: CallLog) -> str:
+        return as_text(log.input) if self._proxy.spec.ignore else ""
+
+
+def _is_masked(value: str) -> bool:
+    return redacted(value) != value

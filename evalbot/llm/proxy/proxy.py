@@ -1,0 +1,167 @@
+"""The proxy between one suite's apps and their models: what the sides have in common."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+from yarl import URL
+
+from evalbot.errors import Unmeasured
+from evalbot.llm.budget import Ledger
+from evalbot.llm.providers.access import is_loopback
+from evalbot.llm.proxy.apis import ModelRequest
+from evalbot.llm.proxy.keys import Keys, Sameness
+from evalbot.llm.proxy.listener import Entrance, Incoming, Listener
+from evalbot.llm.proxy.meter import CallLog
+from evalbot.llm.proxy.recording import Recording
+from evalbot.llm.proxy.summary import Summary, estimated, summary_of
+from evalbot.llm.proxy.variables import addresses
+from evalbot.llm.sharing import SharedReplies
+from evalbot.llm.spec import ProxySpec
+from evalbot.llm.tokens import Tokens
+from evalbot.llm.usage import read_tokens
+from evalbot.process.listeners import taken
+from evalbot.records import Usage
+
+_KEPT_BYTES = 128 * 2**20
+"""Of requests, in memory only, to show where the sides differ."""
+
+
+class Proxy:
+    def __init__(self, spec: ProxySpec, replies: SharedReplies, ledger: Ledger) -> None:
+        self.spec, self.replies = spec, replies
+        self.keys = Keys(spec.ignore)
+        self.requests: dict[bytes, bytes] = {}
+        """Each in its neutral form, by its digest."""
+        self.sequences: dict[str, list[bytes]] = {}
+        """By the name of an answer's calls, their digests in order."""
+        self._room = _KEPT_BYTES
+        self._ledger = ledger
+        self._listener: Listener | None = None
+        self._starting = asyncio.Lock()
+        self._calls: set[asyncio.Task[None]] = set()
+        self._changed: set[URL] = set()
+        """The servers whose state a side has changed."""
+        self._local: dict[int | None, bool] = {}
+        """By port: whether a server of this machine was up before any side ran."""
+        self.local_servers_changed = False
+        """A side may have changed them without a call through the proxy."""
+
+    async def listener(self, folder: Path) -> Listener:
+        """It starts at the first call, and keeps its files in that call's `folder`."""
+        async with self._starting:
+            if self._listener is None:
+                folder.mkdir()
+                self._listener = Listener(folder)
+                await self._listener.start()
+                # The first use of the price list loads it, which would otherwise count as the first answers' time.
+                self._ledger.prices.usage("gpt-4o", read_tokens({"input_tokens": 1}) or Tokens())
+        return self._listener
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        if self._listener:
+            await self._listener.close()
+
+    def find_running(self, variables: Mapping[str, str]) -> None:
+        """Call it before a side runs any code. A server of this machine that comes up later is part of a checkout."""
+        servers = [(address.host, address.port) for address in addresses(variables, self.spec.urls).values()]
+        servers += [(host, int(port or 443)) for host, _, port in (each.partition(":") for each in self.spec.hosts)]
+        for host, port in servers:
+            if is_loopback(host) and port not in self._local:
+                self._local[port] = taken(port)
+
+    def is_steady(self, url: URL) -> bool:
+        """Whether the server is the same for both sides, and the same as in other runs, as far as can be seen."""
+        if is_loopback(url.host):
+            return self._local.get(url.port, False) and not self.local_servers_changed and not self._was_changed(url)
+        return not self._was_changed(url)
+
+    def remember(self, request: Sameness) -> None:
+        if request.digest not in self.requests and len(request.neutral) <= self._room:
+            self.requests[request.digest] = request.neutral
+            self._room -= len(request.neutral)
+
+    def name(self, log: CallLog) -> str:
+        self.sequences.setdefault(log.name, log.requests)
+        return log.name
+
+    def usage(self, request: ModelRequest, summary: Summary) -> Usage:
+        """Azure's requests name a deployment, and only its replies the model."""
+        prices, url = self._ledger.prices, _address(request)
+        model = request.model if prices.knows(request.model, url) else summary.model
+        return prices.usage(model, summary.tokens or estimated(request, summary), url)
+
+    async def call(
+        self, entrance: Entrance, incoming: Incoming, request: ModelRequest, own: tuple[str, ...]
+    ) -> Recording:
+        """Send a request on, and return once its reply has begun. Raises `Unmeasured` if the budget forbids it."""
+        if request.writes:
+            self._changed.add(_server(request.url))
+        recording = Recording(self.replies.run, own)
+        task = asyncio.create_task(self._record(entrance, incoming, request, recording))
+        self._calls.add(task)
+        task.add_done_callback(self._calls.discard)
+        await recording.begun()
+        if task.done():
+            task.result()
+        return recording
+
+    async def _record(self, entrance: Entrance, incoming: Incoming, request: ModelRequest, into: Recording) -> None:
+        self.keys.arriving.add(into)
+        try:
+            if request.paid:
+                await self._pay_for(entrance, incoming, request, into)
+            else:
+                await _fetch(entrance, incoming, None, into)
+        finally:
+            self.keys.arriving.remove(into)
+            self.keys.learn(into)
+            into.end()
+
+    async def _pay_for(self, entrance: Entrance, incoming: Incoming, request: ModelRequest, into: Recording) -> None:
+        if not request.model and self._ledger.most_usd is not None:
+            raise Unmeasured(
+                f"`budget.usd` cannot be kept, since a call to `{request.url.host}` names no model, and so has no "
+                "known price. Use `budget.calls`."
+            )
+        worst = self._ledger.worst_case(request.model, request.at_worst, _address(request))
+        async with self._ledger.reserve(worst):
+            await _fetch(entrance, incoming, None if incoming.signed else request.asking_for_usage(), into)
+            if not into.accepted:
+                return
+            summary = summary_of(into.body, into.content_type, dict(into.headers))
+            # A job that has only begun, or an endpoint that evalbot does not know, need not say that it is done.
+            if not into.broken and (summary.whole or not (request.shareable or into.streamed)):
+                into.summary = summary
+                self._ledger.pay(self.usage(request, summary))
+            else:
+                self._ledger.write_off(worst)  # it began, so it may have been charged
+
+    def _was_changed(self, url: URL) -> bool:
+        return _server(url) in self._changed
+
+
+async def _fetch(entrance: Entrance, incoming: Incoming, amended: bytes | None, into: Recording) -> None:
+    """`amended` is the request's body, asking for the usage too."""
+    with suppress(aiohttp.ClientError, TimeoutError):
+        for body in [amended, None] if amended else [None]:
+            sent_at = time.perf_counter()
+            async with entrance.send(incoming, body) as reply:
+                if not (body and reply.status in (400, 422)):  # an older server knows no such option
+                    await into.take(reply, sent_at)
+                    return
+    into.broken = True
+
+
+def _server(url: URL) -> URL:
+    return url.origin().with_host("localhost") if is_loopback(url.host) else url.origin()
+
+
+def _address(request: ModelRequest) -> str:
+    return str(request.url.with_query(None))

@@ -1,0 +1,83 @@
+"""Which cases to ask again because they rest on replies from earlier runs. The model may have changed since.
+
+Cases are never picked one by one for their score and then averaged. On a noisy model, that would swap failures for
+passes until the cache held nothing else.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from evalbot.calls import BASE, HEAD, Answered
+from evalbot.gate.rows import paired, passes
+from evalbot.gate.verdict import Judgement
+from evalbot.records import EPSILON, Metric, Row
+
+Rows = Mapping[str, Sequence[Row]]
+"""By side."""
+
+
+@dataclass(frozen=True)
+class Replays:
+    """The cases of a planned run, by their ids, that rest on such replies."""
+
+    cases: set[str]
+    uneven: set[str]
+    """Those in which the sides differ, and whose replies were not all given in one run."""
+
+    @classmethod
+    def among(cls, answered: Mapping[str, Answered]) -> "Replays":
+        cases = {call.case.id for some in answered.values() for call, answer in some if answer.provenance.replayed}
+        bases = {call.key: answer for call, answer in answered.get(BASE, ()) if call.case.id in cases}
+        uneven = {
+            call.case.id
+            for call, new in answered[HEAD]
+            if (old := bases.get(call.key))
+            and (old.provenance, old.output) != (new.provenance, new.output)
+            and len(old.provenance.runs | new.provenance.runs) > 1
+        }
+        return cls(cases, uneven)
+
+    def crashed(self, rows: Rows) -> set[str]:
+        """A reply that the app cannot take would else fail its case on every push."""
+        return {row.case for some in rows.values() for row in some if row.error and not row.fault} & self.cases
+
+    def could_hide_drop(self, rows: Rows, metrics: Sequence[Metric]) -> set[str]:
+        """The uneven cases in which today's base might beat the head. The gate's own re-runs see to all others."""
+        return {
+            new.case
+            for old, new in paired(rows.get(BASE, ()), rows[HEAD])
+            if new.case in self.uneven and any(_short_of_best(old, m) and _short_of_best(new, m) for m in metrics)
+        }
+
+    def behind(self, judgement: Judgement, judged: Collection[str], confirmed: bool) -> set[str]:
+        """The cases that a verdict other than `pass` may owe to replays. `judged` have a replayed ruling."""
+        evidence, replayed, cases = judgement.evidence, self.cases.union(judged), set[str]()
+        if not (evidence and replayed):
+            return cases
+        for finding in (finding for finding in judgement.findings if finding.counts):
+            if finding.kind == "invariant":
+                cases |= replayed.intersection(finding.cases or replayed)
+            elif finding.kind == "regression" and confirmed:
+                cases |= self.uneven  # re-runs proved the drop, but an old reply may hide the gains of a trade
+            elif finding.kind in ("regression", "bound"):
+                cases |= replayed
+            elif not any(passes(row, evidence.metrics) for row in evidence.head.rows):
+                cases |= self.cases
+        return cases
+
+
+def any_worse(rows: Rows, metrics: Sequence[Metric]) -> bool:
+    """Whether the head does worse than the base in some answer."""
+    for old, new in paired(rows.get(BASE, ()), rows[HEAD]):
+        both = (metric for metric in metrics if metric.name in old.scores and metric.name in new.scores)
+        if (new.error and not old.error) or any(
+            m.sign * (old.scores[m.name] - new.scores[m.name]) > EPSILON for m in both
+        ):
+            return True
+    return False
+
+
+def _short_of_best(row: Row, metric: Metric) -> bool:
+    if metric.name not in row.scores:
+        return metric.name in row.lost
+    return metric.best is None or abs(row.scores[metric.name] - metric.best) > EPSILON
