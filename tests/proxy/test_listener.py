@@ -232,6 +232,16 @@ def test_a_client_that_refuses_the_certificate_then_goes_direct(within):
         assert (side.refusals, side.tunnels) == ([("process", "api.openai.com")], [("api.openai.com", True)])
 
 
+def test_a_client_that_drops_a_spare_connection_has_not_refused(within):
+    @within()
+    async def _(side):
+        await side.ask(MODEL)
+        for _ in range(3):
+            side.entrance.handshake_failed("process", URL(MODEL), ConnectionResetError())
+        await side.ask(MODEL)
+        assert (len(side.incoming), side.refusals) == (2, [])
+
+
 def test_the_app_decides_on_a_server_that_the_user_does_not_trust(within):
     @within(environment=lambda side: {"SSL_CERT_FILE": None, "OPENAI_BASE_URL": f"{MODEL}/v1"})
     async def _(side):

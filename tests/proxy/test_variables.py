@@ -62,6 +62,8 @@ def test_no_proxy_is_read_as_clients_read_it(host, no_proxy, listed):
         ({"OPENAI_BASE_URL": ""}, {"OPENAI_BASE_URL": "http://gateway.example/v1"}, []),
         ({"ANTHROPIC_BEDROCK_BASE_URL": "https://bedrock.example"}, {}, []),
         ({"OPENAI_BASE_URL": "https://bedrock-runtime.us-east-1.amazonaws.com/openai/v1"}, {}, []),
+        ({"AZURE_OPENAI_ENDPOINT": "https://<your-resource>.openai.azure.com"}, {}, []),
+        ({"OPENAI_BASE_URL": "http://[::1]:8000/v1"}, {}, ["OPENAI_BASE_URL"]),
         ({"OLLAMA_HOST": "0.0.0.0:11434"}, {}, []),
     ],
 )

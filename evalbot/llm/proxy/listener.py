@@ -112,7 +112,7 @@ class Listener:
 
     async def _serve(self, client: socket.socket) -> None:
         """A transport is given a copy of the socket, so this one can be closed whatever happens."""
-        with client, suppress(OSError):
+        with client, suppress(OSError, UnicodeError):  # the latter is for a name that DNS cannot hold
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if head := await sockets.connect_head(client):
                 await self._connect(client, head.decode("latin-1"))

@@ -28,6 +28,7 @@ _FIXED_ADDRESSES = (
     *("AZURE_AI_API_BASE", "AZURE_INFERENCE_ENDPOINT", "ANTHROPIC_FOUNDRY_BASE_URL"),
 )
 """Never rewritten. AWS's clients sign the address, and Azure's own send no token over plain HTTP."""
+_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*", re.ASCII)
 _SIGNED_HOSTS = (".amazonaws.com", ".api.aws")
 
 _KEYS = (
@@ -141,6 +142,8 @@ def _parsed(value: str) -> Address | None:
     except ValueError:
         return None
     if url.scheme not in ("http", "https") or not url.hostname or port == 0:
+        return None
+    if not _HOST.fullmatch(url.hostname):  # a template's `<your-resource>`, say
         return None
     login, at, authority = url.netloc.rpartition("@")
     rest = value[len(f"{url.scheme}://{url.netloc}") :]
