@@ -60,6 +60,9 @@ EDITS = [
 NEEDS = {"header": "header picks the model", "tool result": "tool loop", "time-out": "time-outs"}
 IN_NO_REQUEST = ("README", "time-out", "parsing")
 TIMEOUTS = {"usual": 40, "harmless": 30, "too short": SLOW_SECONDS / 10}
+SESSION_PLACES = ["prompt alone", "header", "ignore", "field"]
+"""Where a made-up id shows beside the prompt, which is how the proxy can know it for one."""
+SESSION_PATTERN = "[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 KEY_VARIABLES = {"first": "OPENAI_API_KEY", "second": "SECOND_API_KEY", "revoked": "ANTHROPIC_API_KEY"}
 
 PARSING = """
@@ -182,9 +185,14 @@ class Pair:
         }
         return [event for event, did in happened.items() if did]
 
+    @property
+    def session_place(self):
+        return SESSION_PLACES[self.seed % len(SESSION_PLACES)] if "made-up ids" in self.features else None
+
     def __str__(self):
+        features = [f"{each} ({self.session_place})" if each == "made-up ids" else each for each in self.features]
         return (
-            f"seed {self.seed}: {self.target} target with {', '.join(sorted(self.features)) or 'no features'}; "
+            f"seed {self.seed}: {self.target} target with {', '.join(sorted(features)) or 'no features'}; "
             f"edit: {self.head}; earlier push: {self.earlier_push}; provider: {', '.join(self.events) or 'as ever'}"
         )
 
@@ -201,7 +209,8 @@ class Pair:
             "fallback": FALLBACK,
             "headers": headers,
             "key_variable": KEY_VARIABLES[commit.key],
-            "ids_in_hex": self.seed % 2 == 0,
+            "session_place": self.session_place,
+            "ids_in_hex": self.seed // len(SESSION_PLACES) % 2 == 1,
             "prompts": by_question("prompt", "Be brief."),
             "tool_results": by_question("tool result", "In stock."),
             # Only a slow question has the short limit, so a busy machine cannot make another one time out.
@@ -228,6 +237,8 @@ class Pair:
 
     def suite(self):
         suite = SUITES[self.target] | {"proxy": True}
+        if self.session_place == "ignore":
+            suite["proxy"] = {"ignore": [SESSION_PATTERN]}
         if self.target != "results":
             suite |= {"scorers": ["equals"], "concurrency": self.concurrency}
         if self.least_right is not None:

@@ -90,11 +90,15 @@ class Messages:
 API = Messages() if "anthropic" in FEATURES else Chat()
 
 
-def post(body, timeout):
+def post(body, session, timeout):
     key = (HERE / "key.txt").read_text() if "key from a file" in FEATURES else os.environ[SETTINGS["key_variable"]]
     headers = {"content-type": "application/json", **API.credentials(key), **SETTINGS["headers"]}
     if "made-up ids" in FEATURES:
         headers["x-correlation-id"] = new_id()
+    if SETTINGS["session_place"] == "header":
+        headers["x-session-id"] = session
+    if SETTINGS["session_place"] == "field":
+        body = body | {"metadata": {"user_id": session}}
     request = urllib.request.Request(os.environ[API.variable] + API.path, json.dumps(body).encode(), headers)
     with urllib.request.urlopen(request, timeout=timeout) as reply:
         if "rate-limit header" in FEATURES and int(reply.headers["x-ratelimit-remaining-requests"]) < 1:
@@ -104,31 +108,31 @@ def post(body, timeout):
         return API.read(json.load(reply))
 
 
-def post_with_retries(body, timeout):
+def post_with_retries(body, session, timeout):
     retries = 2 if "retries" in FEATURES else 0
     for _ in range(retries):
         try:
-            return post(body, timeout)
+            return post(body, session, timeout)
         except urllib.error.HTTPError as error:
             if error.code in (401, 404):
                 raise
         except TimeoutError:
             pass
-    return post(body, timeout)
+    return post(body, session, timeout)
 
 
-def ask(question, system, messages):
+def ask(question, session, system, messages):
     body = {"model": SETTINGS["model"], "max_tokens": 200, **API.body(system, messages)}
     if "stream" in FEATURES:
         body["stream"] = True
     if "tool loop" in FEATURES:
         body["tools"] = API.tools
     try:
-        return post_with_retries(body, SETTINGS["timeouts"].get(question, PATIENT_SECONDS))
+        return post_with_retries(body, session, SETTINGS["timeouts"].get(question, PATIENT_SECONDS))
     except OSError:
         if "fallback" not in FEATURES:
             raise
-    return post_with_retries(body | {"model": SETTINGS["fallback"]}, PATIENT_SECONDS)
+    return post_with_retries(body | {"model": SETTINGS["fallback"]}, session, PATIENT_SECONDS)
 
 
 def converse(question):
@@ -140,14 +144,14 @@ def converse(question):
         own["source"] = str(HERE / "manual.txt")
     system = SETTINGS["prompts"][question] + "".join(f" {name}={value};" for name, value in own.items())
     messages = [{"role": "user", "content": f"Question: {question}"}]
-    text, call_id, arguments = ask(question, system, messages)
+    text, call_id, arguments = ask(question, own.get("session"), system, messages)
     while call_id:
         if arguments["session"] != own.get("session"):
             return "no such session"
         if "made-up ids" in FEATURES:
             call_id = "call_" + os.urandom(12).hex()
         messages += API.tool_turn(call_id, arguments, SETTINGS["tool_results"][arguments["question"]])
-        text, call_id, arguments = ask(question, system, messages)
+        text, call_id, arguments = ask(question, own.get("session"), system, messages)
     said = parse(text, question)
     return said["answer"] if all(said[name] == value for name, value in own.items()) else "no such session or source"
 
