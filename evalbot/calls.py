@@ -73,7 +73,7 @@ class Provenance(NamedTuple):
     """The models' replies that an answer may rest on."""
 
     requests: str = ""
-    """A hash of the requests, where the proxy saw them."""
+    """A hash of the requests."""
     runs: frozenset[str] = frozenset()
     """Those in which the replies were given."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
-from evalbot.calls import THIS_RUN
+from evalbot.calls import Provenance
 from evalbot.errors import Unmeasured
 from evalbot.files.attachments import Attachment, named_in
 from evalbot.records import Usage
@@ -83,8 +83,7 @@ class Response(NamedTuple, Generic[T]):
     """How long the model took when the reply was made, less any wait for a turn or a retry."""
     rejected: bool = False
     """The model does not take this prompt, though it takes the question's `control`."""
-    run: str = THIS_RUN
-    """The one in which the model gave the reply."""
+    provenance: Provenance = Provenance()
 
 
 class OverBudget(Unmeasured):

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from evalbot.calls import Provenance
 from evalbot.errors import MissingSecret, Unmeasured
 from evalbot.files.validation import adapter
 from evalbot.files.values import utf8
@@ -173,7 +174,8 @@ class Gateway:
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
                 outcome = replace(await self._asked(route, key, question, timeout), run=self._replies.run)
                 self._replies.put(key, outcome)
-        return self._response(spec, question, outcome)
+        provenance = Provenance(key[:8].hex(), frozenset([self._replies.origin(outcome)]))
+        return self._response(spec, question, outcome)._replace(provenance=provenance)
 
     async def embed(
         self, spec: ModelSpec, texts: Sequence[str], host: Host, timeout: float, concurrency: int
@@ -280,8 +282,7 @@ class Gateway:
     def _response(self, spec: ModelSpec, question: Question[T], outcome: Exchange) -> Response[T]:
         usage = sum((self._prices.usage(spec, tokens) for tokens in outcome.calls), Usage())
         value, error = (None, outcome.error) if outcome.error else self._read(question, outcome.text)
-        run = self._replies.origin(outcome)
-        return Response(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected, run)
+        return Response(value, error, outcome.fault, usage, outcome.seconds, outcome.rejected)
 
     def _loaded(self, question: Question[Any], stored: bytes) -> Exchange | None:
         """A stored reply that can no longer be read is asked for again."""

@@ -36,7 +36,7 @@ class PlannedRun:
         self._answers.check_scorers(self._yardstick.name)
         self._replays = replays = Replays.among(answered)
         if replays.cases:
-            await self._renew(replays.crashed(self.rows) | (replays.uneven if await self._may_hide_drop() else set()))
+            await self._renew(replays.crashed(self.rows) | (replays.touched if await self._may_hide_drop() else set()))
 
     async def renew_for(self, judgement: Judgement) -> bool:
         """Replace the replays that it may fail by. Returns whether that changed a score."""
@@ -44,12 +44,13 @@ class PlannedRun:
         return await self._renew(self._replays.behind(judgement, grader.replayed if grader else (), self._confirmed))
 
     async def _may_hide_drop(self) -> bool:
-        """Where few cases could, one new pair of answers to each is cheaper than a new base."""
-        uneven, metrics = self._replays.uneven, self._yardstick.metrics
-        if not self._confirmed:
-            return bool(uneven)
-        suspects = self._replays.could_hide_drop(self.rows, metrics)
-        if not suspects or 2 * len(suspects) >= len(uneven):
+        """Where few cases could, one new pair of answers to each costs less than renewing all the touched."""
+        replays, metrics = self._replays, self._yardstick.metrics
+        if replays.uneven and not self._confirmed:
+            return True
+        suspects = replays.could_hide_drop(self.rows, metrics)
+        to_renew = 2 * len(replays.touched) - len(replays.uneven)  # of an uneven case, one side is mostly new already
+        if not suspects or 2 * len(suspects) >= to_renew:
             return bool(suspects)
         pairs = {
             side: [

@@ -21,33 +21,38 @@ class Replays:
     """The cases of a planned run, by their ids, that rest on such replies."""
 
     cases: set[str]
+    touched: set[str]
+    """Those in which the sides' requests differ."""
     uneven: set[str]
-    """Those in which the sides differ, and whose replies were not all given in one run."""
+    """Those of the `touched` whose replies were not all given in one run."""
 
     @classmethod
     def among(cls, answered: Mapping[str, Answered]) -> "Replays":
         cases = {call.case.id for some in answered.values() for call, answer in some if answer.provenance.replayed}
-        bases = {call.key: answer for call, answer in answered.get(BASE, ()) if call.case.id in cases}
-        uneven = {
-            call.case.id
-            for call, new in answered[HEAD]
-            if (old := bases.get(call.key))
-            and (old.provenance, old.output) != (new.provenance, new.output)
-            and len(old.provenance.runs | new.provenance.runs) > 1
-        }
-        return cls(cases, uneven)
+        bases = {call.key: answer.provenance for call, answer in answered.get(BASE, ()) if call.case.id in cases}
+        touched, uneven = set(), set()
+        for call, answer in answered[HEAD]:
+            if (base := bases.get(call.key)) and base != answer.provenance:
+                touched.add(call.case.id)
+                if len(base.runs | answer.provenance.runs) > 1:
+                    uneven.add(call.case.id)
+        return cls(cases, touched, uneven)
 
     def crashed(self, rows: Rows) -> set[str]:
         """A reply that the app cannot take would else fail its case on every push."""
         return {row.case for some in rows.values() for row in some if row.error and not row.fault} & self.cases
 
     def could_hide_drop(self, rows: Rows, metrics: Sequence[Metric]) -> set[str]:
-        """The uneven cases in which today's base might beat the head. The gate's own re-runs see to all others."""
-        return {
-            new.case
-            for old, new in paired(rows.get(BASE, ()), rows[HEAD])
-            if new.case in self.uneven and any(_short_of_best(old, m) and _short_of_best(new, m) for m in metrics)
-        }
+        """The cases in which today's base might beat the head, though the rows do not show it.
+
+        Replies from one run are a fair comparison, unless the model of that day failed the case on both sides.
+        """
+        suspects = set()
+        for old, new in paired(rows.get(BASE, ()), rows[HEAD]):
+            is_low = _short_of_best if new.case in self.uneven else _at_worst
+            if new.case in self.touched and any(is_low(old, metric) and is_low(new, metric) for metric in metrics):
+                suspects.add(new.case)
+        return suspects
 
     def behind(self, judgement: Judgement, judged: Collection[str], confirmed: bool) -> set[str]:
         """The cases that a verdict other than `pass` may owe to replays. `judged` have a replayed ruling."""
@@ -58,7 +63,7 @@ class Replays:
             if finding.kind == "invariant":
                 cases |= replayed.intersection(finding.cases or replayed)
             elif finding.kind == "regression" and confirmed:
-                cases |= self.uneven  # re-runs proved the drop, but an old reply may hide the gains of a trade
+                cases |= self.touched  # re-runs proved the drop, but an old reply may hide the gains of a trade
             elif finding.kind in ("regression", "bound"):
                 cases |= replayed
             elif not any(passes(row, evidence.metrics) for row in evidence.head.rows):
@@ -81,3 +86,7 @@ def _short_of_best(row: Row, metric: Metric) -> bool:
     if metric.name not in row.scores:
         return metric.name in row.lost
     return metric.best is None or abs(row.scores[metric.name] - metric.best) > EPSILON
+
+
+def _at_worst(row: Row, metric: Metric) -> bool:
+    return metric.name in row.lost or (metric.worst is not None and row.scores.get(metric.name) == metric.worst)

@@ -13,6 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import IO, Any, Self, cast
 
+from evalbot.calls import Provenance
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.process.marks import Mark
@@ -62,8 +63,8 @@ class Reply:
     """Where the output was cut from a larger reply, that reply's `context`, `usage` and `model`."""
     turns: "Sequence[Reply]" = ()
     """For a conversation, the reply to each turn."""
-    run: str | None = None
-    """Where it is a model's reply that evalbot got itself, the run in which the model gave it."""
+    provenance: Provenance | None = None
+    """Where it is a model's reply that evalbot got itself."""
 
 
 def shell(line: str) -> list[str]:

@@ -243,7 +243,8 @@ def _answer(reply: Reply, usage: Usage | None) -> Answer:
         return Answer(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=usage)
     context = reply.beside.get("context") if reply.beside else None
     answer = Answer(reply.output, reply.error, reply.seconds, reply.fault, usage, context)
-    if reply.run is None and not reply.turns:
+    if not (reply.provenance or reply.turns):
         return answer
-    runs = frozenset(turn.run for turn in reply.turns or [reply] if turn.run is not None)
-    return answer._replace(provenance=Provenance(runs=runs))
+    each = [turn.provenance for turn in reply.turns or [reply] if turn.provenance]
+    runs = frozenset(run for turn in each for run in turn.runs)
+    return answer._replace(provenance=Provenance("".join(turn.requests for turn in each), runs))

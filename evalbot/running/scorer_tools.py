@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
-from evalbot.calls import FIRST_RERUN, THIS_RUN
+from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Unjudged, Unscorable, foremost
 from evalbot.files.attachments import files_of
 from evalbot.llm.base import LEAST_SECONDS, Question, Response
@@ -67,7 +67,7 @@ class ScorerTools:
         question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control, item.fresh)
         reply = await app.gateway.ask(judge, question, app, max(app.timeout, LEAST_SECONDS))
         item.judging = (item.judging or Usage()) + reply.usage
-        item.replayed |= reply.run != THIS_RUN
+        item.replayed |= reply.provenance.replayed
         if reply.error is None:
             return Vote(judge.name, cast(T, reply.value))
         error = f"`{judge.name}`: {reply.error}" if self.panel else reply.error

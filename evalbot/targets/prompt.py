@@ -88,7 +88,9 @@ class PromptTarget(Target, ModelSpec):
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)
-        return Reply(answer.value, answer.error, answer.seconds, answer.fault, answer.usage, run=answer.run)
+        return Reply(
+            answer.value, answer.error, answer.seconds, answer.fault, answer.usage, provenance=answer.provenance
+        )
 
     def _filled(self, templates: Templates, values: dict[str, Any]) -> Filled:
         return templates(self.prompt)(values), templates(self.system)(values) if self.system else "", ()

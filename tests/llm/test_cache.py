@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from evalbot.calls import THIS_RUN
 from evalbot.errors import Unmeasured
 from evalbot.llm import cache
 from evalbot.llm.spec import Judge, ModelSpec
@@ -34,7 +33,8 @@ def test_a_question_is_paid_once_in_a_run_and_never_in_the_next(model, tmp_path)
     assert [answer.value for answer in first] == list("AAAABAB")
     assert all(answer.usage.calls == 1 for answer in first)
     again = ask_all(warm, tmp_path, "aaaabab")
-    assert [answer._replace(run=THIS_RUN) for answer in again] == first and THIS_RUN not in {a.run for a in again}
+    assert [new._replace(provenance=old.provenance) for old, new in zip(first, again, strict=True)] == first
+    assert [{answer.provenance.replayed for answer in some} for some in (first, again)] == [{False}, {True}]
     assert (len(model.calls), cold.spent.calls, cold.reused, warm.spent.calls, warm.reused) == (2, 2, 0, 0, 2)
 
 

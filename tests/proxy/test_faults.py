@@ -198,7 +198,8 @@ RECOVERING = """
     from client import ask, post
     def backup(text):
         messages = [{"role": "system", "content": ""}, {"role": "user", "content": text}]
-        return json.load(post("/chat/completions", model="backup", messages=messages))["choices"][0]["message"]["content"]
+        reply = json.load(post("/chat/completions", model="backup", messages=messages))
+        return reply["choices"][0]["message"]["content"]
     def answer(text):
         try:
             return ask(text)
@@ -212,7 +213,7 @@ RECOVERING = """
     [
         pytest.param("backup(text)[:5] + ', parsed'", 0, id="the same prompt"),
         pytest.param("backup('Briefly: ' + text)", 0, id="another model's text"),
-        pytest.param("backup('Log it') and 'Sorry, not right now.'", 3, id="a stock reply"),
+        pytest.param("backup('Log ' + text) and 'Sorry, not right now.'", 3, id="a stock reply"),
     ],
 )
 def test_a_model_that_is_down_is_an_error_unless_a_fallback_answers(project, provider, instead, code):

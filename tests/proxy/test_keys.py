@@ -157,7 +157,7 @@ def test_each_line_of_a_request_that_differs_is_under_its_own_place(same):
 def test_no_value_outside_the_prompt_and_the_settings_is_ever_shown(same):
     rng = random.Random(23)
     holders = ["tools", "messages", "content", "function", "parameters", "metadata", "input", "parts", "mcp_servers"]
-    hidden = ["authorization", "url", "data", "headers", "default", "token", "arguments", "server_url", "signature"]
+    hidden = ["authorization", "url", "data", "env", "default", "token", "arguments", "server_url", "signature"]
 
     def body(places):
         secret = f"hush{rng.getrandbits(80):x}7x"

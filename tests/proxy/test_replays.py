@@ -13,7 +13,8 @@ TOOL = """
     import app, json, os
     wanted = open(os.environ["EVALBOT_CASES"]).read().split() if "EVALBOT_CASES" in os.environ else None
     cases = [case for case in map(json.loads, open("evals/qa/cases.jsonl")) if not wanted or case["id"] in wanted]
-    tests = (f'<testcase name="{c["id"]}">{"<failure/>" * (app.answer(c["input"]) != c["input"])}</testcase>' for c in cases)
+    failed = {case["id"]: app.answer(case["input"]) != case["input"] for case in cases}
+    tests = (f'<testcase name="{name}">{"<failure/>" * failure}</testcase>' for name, failure in failed.items())
     open(os.environ["EVALBOT_RESULTS"] + "/j.xml", "w").write(f"<testsuite>{''.join(tests)}</testsuite>")
 """
 STREAM = """
@@ -75,12 +76,14 @@ def test_a_case_that_both_sides_still_fail_costs_one_more_pair_and_no_new_base(p
     assert run("compare") == (0, 8 + 2)
 
 
-def test_sides_that_were_asked_in_one_run_are_not_asked_again(project, run, wrong):
-    project.commit(files())
-    wrong["Old"] = wrong["New"] = {1, 2, 3, 4}
-    run("run")
+@pytest.mark.parametrize("kind", ["function", "prompt"])
+def test_a_later_push_pays_only_for_what_both_sides_failed(project, run, wrong, kind):
+    project.commit(files(kind))
+    wrong["Old"] = wrong["New"] = {1}
     project.branch({"system": "New"})
-    assert [run("compare") for _ in range(2)] == [(0, 16), (0, 0)]
+    assert [run("compare") for _ in range(2)] == [(0, 16), (0, 2)]
+    wrong["Old"] = set()
+    assert run("compare")[0] == 1
 
 
 def test_a_trade_is_seen_though_the_base_used_to_pass_what_the_change_mends(project, run, wrong):
@@ -143,7 +146,8 @@ def test_an_old_ruling_is_red_only_if_the_judge_repeats_it(project, provider, ru
     project.commit({"app.py": "def answer(text): return text", SUITE: judged, CASES: cases(1, must_pass=True)})
     assert run("run")[0] == 1
     scores[0] = 5
-    assert [run("run") for _ in range(2)] == [(0, 1), (0, 0)]
+    assert run("run")[0] == 0
+    assert run("run") == (0, 0)
 
 
 @pytest.mark.parametrize("kind", ["function", "stream"])

@@ -87,8 +87,7 @@ class Connection:
         self._masked = {name: value for name, value in variables.items() if name.isidentifier() and _is_masked(value)}
         self._stand_ins = {} if origin.required is None else stand_ins(variables, origin.required, proxy.spec.urls)
         self._entrance = listener.entrance(self, origin.environment, origin.dotenv, proxy.spec.urls, proxy.spec.hosts)
-        for given in (origin.environment, origin.dotenv):
-            proxy.find_running(given)
+        proxy.find_running(self._entrance.servers)
 
     async def check_addresses(self) -> None:
         await self._entrance.check_addresses()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from evalbot.llm.proxy.listener import Entrance, Incoming, Listener
 from evalbot.llm.proxy.meter import CallLog
 from evalbot.llm.proxy.recording import Recording
 from evalbot.llm.proxy.summary import Summary, estimated, summary_of
-from evalbot.llm.proxy.variables import addresses
 from evalbot.llm.sharing import SharedReplies
 from evalbot.llm.spec import ProxySpec
 from evalbot.llm.tokens import Tokens
@@ -68,13 +67,11 @@ class Proxy:
         if self._listener:
             await self._listener.close()
 
-    def find_running(self, variables: Mapping[str, str]) -> None:
+    def find_running(self, servers: Iterable[URL]) -> None:
         """Call it before a side runs any code. A server of this machine that comes up later is part of a checkout."""
-        servers = [(address.host, address.port) for address in addresses(variables, self.spec.urls).values()]
-        servers += [(host, int(port or 443)) for host, _, port in (each.partition(":") for each in self.spec.hosts)]
-        for host, port in servers:
-            if is_loopback(host) and port not in self._local:
-                self._local[port] = taken(port)
+        for url in servers:
+            if is_loopback(url.host) and url.port and url.port not in self._local:
+                self._local[url.port] = taken(url.port)
 
     def is_steady(self, url: URL) -> bool:
         """Whether the server is the same for both sides, and the same as in other runs, as far as can be seen."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from evalbot.redaction import secrets_in, withheld
 from evalbot.tasks.init.shell import EXPRESSION, Line
 
-PROXIED = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_API)\w*")
+PROXIED = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_API|OPENROUTER|GROQ|MISTRAL|DEEPSEEK)\w*")
 _ADDRESS = re.compile(rf"{PROXIED.pattern}_(URL|BASE|ENDPOINT)")
 """The proxy replaces these, so a command must not set them again."""
 UNWANTED = re.compile(
