@@ -1,4 +1,4 @@
-"""What the proxy saves, and what it adds to a call: python -m benchmarks.proxy {pushes RELEASED_EVALBOT | delay}"""
+"""What the proxy saves, and what it adds to a call: python -m benchmarks.proxy {pushes [--runs N] | delay}"""
 
 import argparse
 import random
@@ -42,10 +42,10 @@ def changes() -> list[tuple[str, dict[str, str]]]:
     return pushes
 
 
-def play(folder: Path, command: list[str], proxy: str) -> tuple[int, list[int]]:
+def play(folder: Path) -> tuple[int, list[int]]:
     """The calls that were paid for, and the pushes that did not pass. The cache starts cold, and is kept."""
-    projects.EVALBOT, project, stopped = command, projects.Project(folder), []
-    project.commit(agent(code=APP, each=EACH, proxy=proxy) | {"prompts/all": ""})
+    project, stopped = projects.Project(folder), []
+    project.commit(agent(code=APP, each=EACH) | {"prompts/all": ""})
     with fake_provider(model) as provider:
         for number, (kind, files) in enumerate(changes()):
             project.git("checkout", "-q", "main")
@@ -56,11 +56,13 @@ def play(folder: Path, command: list[str], proxy: str) -> tuple[int, list[int]]:
         return len(provider.served), stopped
 
 
-def pushes(folder: Path, released: str) -> None:
-    today = projects.EVALBOT
-    for name, command, proxy in (("with the proxy", today, "true"), ("the release", [released], "")):
-        calls, red = play(folder / name.replace(" ", "-"), command, proxy)
-        print(f"{name}: {calls:,} calls, red on {red}")
+def pushes(folder: Path, runs: int) -> None:
+    paid = []
+    for run in range(runs):
+        calls, red = play(folder / f"run-{run}" / "project")
+        paid.append(calls)
+        print(f"run {run}: {calls:,} calls, red on {red}", flush=True)
+    print(f"with the proxy: a mean of {statistics.mean(paid):,.0f} calls, from {min(paid):,} to {max(paid):,}")
     print(f"one uncached run a push: {len(changes()) * len(CATEGORIES) * EACH * 2:,} calls")
 
 
@@ -76,9 +78,7 @@ def delay(folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["pushes", "delay"])
-    parser.add_argument("released", nargs="?", help="the evalbot command of the first release")
+    parser.add_argument("--runs", type=int, default=18, help="how often to play the pushes")
     options = parser.parse_args()
-    if options.what == "pushes" and not options.released:
-        parser.error("give the released command too")
     with tempfile.TemporaryDirectory() as scratch:
-        pushes(Path(scratch), options.released) if options.what == "pushes" else delay(Path(scratch))
+        pushes(Path(scratch), options.runs) if options.what == "pushes" else delay(Path(scratch))
