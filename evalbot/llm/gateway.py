@@ -101,7 +101,7 @@ class Gateway:
 
     @property
     def fresh(self) -> bool:
-        return self._replies.fresh
+        return self._replies.no_cache
 
     @property
     def dry(self) -> bool:
@@ -168,7 +168,7 @@ class Gateway:
         key = key_of(spec, route.where, question)
         load = None if route.private else partial(self._loaded, question)
         earlier: Exchange | None = self._replies.find(key, None)
-        async with self._replies.turn(key):
+        async with self._replies.lock(key):
             outcome = self._replies.find(key, load, question.fresh)
             # A provider's fault is shared with those who waited for it. Whoever comes later tries again.
             if outcome is None or (outcome is earlier and outcome.fault and not self._dry):
@@ -185,7 +185,7 @@ class Gateway:
         sent = {text: utf8(redacted(text)).decode() for text in texts}
         keys = {text: vectors.key_of(spec, route.where, text) for text in sent.values()}
         load = None if route.private else Exchange.load
-        async with self._replies.turn(vectors.key_of(spec, route.where, "")):
+        async with self._replies.lock(vectors.key_of(spec, route.where, "")):
             known = {text: self._replies.find(key, load) for text, key in keys.items()}
             lacking = [text for text, outcome in known.items() if not outcome or (outcome.fault and not self._dry)]
             batches = [lacking[at : at + _BATCH] for at in range(0, len(lacking), _BATCH)]

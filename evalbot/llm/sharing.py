@@ -23,9 +23,9 @@ T = TypeVar("T", bound=Shared)
 
 
 class SharedReplies:
-    def __init__(self, cache: Cache, fresh: bool) -> None:
+    def __init__(self, cache: Cache, no_cache: bool) -> None:
         self.cache = cache
-        self.fresh = fresh
+        self.no_cache = no_cache
         """Nothing is read from the cache. A request that this run has made is still not made twice."""
         self.run = secrets.token_hex(4)
         self.reused = 0
@@ -33,16 +33,19 @@ class SharedReplies:
         self._known: dict[bytes, Any] = {}
         self._locks: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def turn(self, key: bytes) -> asyncio.Lock:
+    def lock(self, key: bytes) -> asyncio.Lock:
         """Hold it from `find` until `put`, so that whoever wants the same reply meanwhile waits for it."""
         return self._locks[key]
 
-    def find(self, key: bytes, load: Callable[[bytes], T | None] | None, fresh: bool = False) -> T | None:
-        """A reply that this run has had, or else one that `load` makes of the cache's. A `fresh` one is this run's."""
+    def find(self, key: bytes, load: Callable[[bytes], T | None] | None, uncached: bool = False) -> T | None:
+        """A reply that this run has had, or else one that `load` makes of the cache's.
+
+        With `uncached`, only a reply that the model gave in this run will do.
+        """
         known: T | None = self._known.get(key)
         if known is not None:
-            return None if fresh and known.run != self.run else known
-        stored = self.cache.get(key) if load and not (fresh or self.fresh) else None
+            return None if uncached and known.run != self.run else known
+        stored = self.cache.get(key) if load and not (uncached or self.no_cache) else None
         reply = load(stored) if load and stored else None
         if reply is not None:
             self.reused += 1

@@ -18,7 +18,7 @@ from evalbot.files.attachments import with_paths
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.proxy.meter import label_of
 from evalbot.llm.proxy.variables import excused
-from evalbot.process.child import Environment, shell
+from evalbot.process.child import Environment, Reply, shell
 from evalbot.process.command import run_step
 from evalbot.process.pool import Pool
 from evalbot.process.reads import ReadLog
@@ -31,7 +31,7 @@ from evalbot.running.metering import Metering
 from evalbot.running.progress import Progress, Silent, task
 from evalbot.running.shims import with_shims
 from evalbot.suite.model import Suite
-from evalbot.targets.base import DEFAULT_CONCURRENCY, Answerer, Labels, Setting
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Labels, Setting
 
 if TYPE_CHECKING:
     from evalbot.conversation.talk import Rules
@@ -142,6 +142,7 @@ class App:
                 await self.metering.connect()
                 with task(self.progress, f"{self._name} setup"), self.metering.checked():
                     self._installed = await self.checkout.environment(setup, self.metering.variables())
+                self.metering.check_setup()
             else:
                 self._installed = await self.checkout.environment(None)
         return self._installed
@@ -154,15 +155,20 @@ class App:
 
     async def ask(self, calls: Sequence[Call]) -> list[Answer]:
         """It stays up for the next calls."""
-        answer = self._answerer or await self._up()
+        if self._answerer is None:
+            await self._up()
         live = [self._as_given(call) for call in calls if not _is_fixed(call)]
         began = time.perf_counter()
         # Many small batches are one task to a reader.
         rerun = any(call.repeat >= FIRST_RERUN or call.renewed for call in calls[:1])
         with task(Silent() if rerun or not calls else self.progress, self._name, len(live)) as advance:
-            answers = iter(await self.metering.answers(answer, live, advance) if live else ())
+            answers = iter(await self.metering.answers(self, live, advance) if live else ())
         self.seconds += time.perf_counter() - began
         return [Answer(call.case.extra["output"]) if _is_fixed(call) else next(answers) for call in calls]
+
+    async def answer(self, calls: Sequence[Call], advance: Advance) -> list[Reply]:
+        """The target's own replies, which `ask` makes answers of."""
+        return await (self._answerer or await self._up())(calls, advance)
 
     async def function(self, reference: str, metered: bool = False) -> Pool:
         """Workers that call a function of this checkout, until the app goes down.

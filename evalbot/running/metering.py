@@ -3,29 +3,27 @@
 import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from evalbot.calls import Answer, Call, Provenance, Turn
 from evalbot.errors import Unmeasured, counted, listing
 from evalbot.files import limits
-from evalbot.files.values import as_text
+from evalbot.llm.base import OverBudget
 from evalbot.llm.gateway import Gateway
-from evalbot.llm.proxy.meter import Batch, CallLog, Meter
+from evalbot.llm.proxy.meter import QUEUED, Batch, CallLog, Meter
 from evalbot.process.child import Reply
 from evalbot.records import LATENCY, Usage
 from evalbot.running import dotenv
 from evalbot.running.checkout import Checkout
+from evalbot.running.retries import TRIES, RunningTarget, until_unspoilt
 from evalbot.suite.model import Suite
-from evalbot.targets.base import Advance, Answerer
+from evalbot.targets.base import Advance
 
 if TYPE_CHECKING:
     from evalbot.llm.proxy.connection import Connection
 
 T = TypeVar("T")
 
-_TRIES = 3
-"""Of an answer that a provider's fault may have shaped. The calls that succeeded are replayed."""
 _UNATTRIBUTED = (
     "The model calls could not be tied to their cases, as happens with a server, a queue or a thread of the app's "
     "own. So no answer has a `cost`, `tokens` or `model_calls`."
@@ -97,39 +95,51 @@ class Metering:
         """Do a run of another tool, whose calls belong to no case in particular."""
         if not self.meter:
             return await work()
-        renewed = False
-        for _ in range(_TRIES):
+        renewed, earlier = False, CallLog()
+        for _ in range(TRIES):
             result, batch = await self.meter.watch(work, (), renewed)
-            renewed |= batch.total.forgotten
+            batch.total.follow(earlier)
+            renewed, earlier = renewed or batch.total.forgotten, batch.total
             if not (batch.spoils(batch.total) if self._gateway.sharing else batch.refused):
                 break
         self._warn_if_bypassed(self.meter)
+        self._queued(batch.total, attributed=False)
         if self._gateway.sharing:
+            self._check_recovered(batch.loading, [])
             self._check_recovered(batch.total, [])
-            self.latest = self.meter.provenance(batch.total)
+            self.latest = batch.provenance(batch.total)
         return result
 
-    async def answers(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
-        if self._gateway.sharing and self.meter:
-            return await self._shared(self.meter, answer, calls, advance)
-        if self._suite.target.runs_code:
-            return await self._counted(answer, calls, advance)
-        return [_answer(reply, reply.usage) for reply in await answer(calls, advance)]
+    def check_setup(self) -> None:
+        """Raise `Unmeasured` if a call of `setup`'s failed for good. It is not run again."""
+        if self.meter and self._gateway.sharing:
+            self._check_recovered(self.meter.restart(), [])
 
-    async def _shared(self, meter: Meter, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
-        tried = await _until_unspoilt(meter, answer, calls, advance, shares=True)
+    async def answers(self, target: RunningTarget, calls: Sequence[Call], advance: Advance) -> list[Answer]:
+        if self._gateway.sharing and self.meter:
+            return await self._shared(self.meter, target, calls, advance)
+        if self._suite.target.runs_code:
+            return await self._counted(target, calls, advance)
+        return [_answer(reply, reply.usage) for reply in await target.answer(calls, advance)]
+
+    async def _shared(
+        self, meter: Meter, target: RunningTarget, calls: Sequence[Call], advance: Advance
+    ) -> list[Answer]:
+        tried = await until_unspoilt(meter, target, calls, advance, shares=True)
         self._warn_if_bypassed(meter)
-        for batch in {id(batch): batch for _, batch in tried if not batch.attributed}.values():
-            self._check_recovered(batch.total, [reply for reply, own in tried if own is batch])
+        for batch in {id(batch): batch for _, batch in tried}.values():
+            self._check_recovered(batch.loading, [])
+            if not batch.attributed:
+                self._check_recovered(batch.total, [reply for reply, own in tried if own is batch])
         answers = [self._with_calls(meter, call, *each) for call, each in zip(calls, tried, strict=True)]
         if meter.saw_calls and not calls[0].uncached:
-            logs = {id(log): log for log in (b.log_of(call) for call, (_, b) in zip(calls, tried, strict=True))}
-            self._gateway.remember(self._suite.name, CallLog.joined(logs.values()).usage.times(1000 / len(calls)))
+            logs = {batch.log_of(call) for call, (_, batch) in zip(calls, tried, strict=True)}
+            self._gateway.remember(self._suite.name, CallLog.joined(logs).usage.times(1000 / len(calls)))
         return answers
 
     def _with_calls(self, meter: Meter, call: Call, reply: Reply, batch: Batch) -> Answer:
         log = batch.log_of(call)
-        answer = _answer(reply, self._usage(call, reply, batch))._replace(provenance=meter.provenance(log))
+        answer = self._metered(call, reply, batch)._replace(provenance=batch.provenance(log))
         if not (batch.attributed and meter.saw_calls):
             return answer
         # An outage is an error even where the app hides it behind a stock reply.
@@ -139,7 +149,7 @@ class Metering:
             self._warn_if_fallen_back(log)
         return answer._replace(requests=None if meter.unseen else self._gateway.proxy.name(log))
 
-    async def _counted(self, answer: Answerer, calls: Sequence[Call], advance: Advance) -> list[Answer]:
+    async def _counted(self, target: RunningTarget, calls: Sequence[Call], advance: Advance) -> list[Answer]:
         """While a budget depends on what the app says that it spent, ask only as much at once as surely fits."""
         answers: list[Answer] = []
         dearest = Usage()
@@ -151,14 +161,25 @@ class Metering:
             some = calls[len(answers) : len(answers) + size]
             tried: Sequence[tuple[Reply, Batch | None]]
             if self.meter:
-                tried = await _until_unspoilt(self.meter, answer, some, advance, shares=False)
+                tried = await until_unspoilt(self.meter, target, some, advance, shares=False)
             else:
-                tried = [(reply, None) for reply in await answer(some, advance)]
+                tried = [(reply, None) for reply in await target.answer(some, advance)]
             for call, (reply, batch) in zip(some, tried, strict=True):
-                answers.append(_answer(reply, usage := self._usage(call, reply, batch)))
-                if usage and usage.calls and not (batch and batch.log_of(call).usage.calls):
+                answers.append(self._metered(call, reply, batch))
+                if (usage := answers[-1].usage) and usage.calls and not (batch and batch.log_of(call).usage.calls):
                     dearest = max(usage, dearest, key=lambda each: each.usd or 0)
         return answers
+
+    def _metered(self, call: Call, reply: Reply, batch: Batch | None) -> Answer:
+        answer = _answer(reply, self._usage(call, reply, batch))
+        queued = self._queued(batch.log_of(call), batch.attributed) if batch else 0.0
+        return answer._replace(seconds=max(0.0, answer.seconds - queued)) if queued else answer
+
+    def _queued(self, log: CallLog, attributed: bool) -> float:
+        """The seconds that an answer lost to the budget, which are not the app's."""
+        if log.queued and not attributed and any(metric.name == LATENCY for metric in self._suite.row_metrics()):
+            raise OverBudget(f"`{LATENCY}` cannot be measured. {QUEUED}")
+        return log.queued if attributed else 0.0
 
     def _usage(self, call: Call, reply: Reply, batch: Batch | None) -> Usage | None:
         """What the proxy saw of an answer, or else what the answer says, which is paid for if the proxy saw nothing."""
@@ -209,33 +230,16 @@ class Metering:
         return connection
 
 
-async def _until_unspoilt(
-    meter: Meter, answer: Answerer, calls: Sequence[Call], advance: Advance, shares: bool
-) -> list[tuple[Reply, Batch]]:
-    """Each call's reply, with the batch that it was last asked in. Calls that are only counted are left to the app."""
-    tried: dict[int, tuple[Reply, Batch]] = {}
-    pending, renewed = list(range(len(calls))), False
-    for _ in range(_TRIES):
-        some = [calls[index] for index in pending]
-        replies, batch = await meter.watch(partial(answer, some, advance), some, renewed)
-        tried |= {index: (reply, batch) for index, reply in zip(pending, replies, strict=True)}
-        pending = [
-            index for index in pending if (batch.spoils(batch.log_of(calls[index])) if shares else batch.refused)
-        ]
-        renewed, advance = renewed or batch.total.forgotten, _no_progress
-        if not pending:
-            break
-    return [tried[index] for index in range(len(calls))]
-
-
-def _no_progress(_: int) -> None:
-    """A call that is asked again was counted the first time."""
-
-
 def _outputs(replies: Sequence[Reply]) -> list[str]:
-    """One that is missing is empty."""
+    """The longest text in each. One that is missing is empty."""
     turns = (turn for reply in replies for turn in reply.turns or [reply])
-    return ["" if turn.error or turn.output is None else as_text(turn.output).strip() for turn in turns]
+    return ["" if turn.error or limits.too_deep(turn.output) else _longest_text(turn.output) for turn in turns]
+
+
+def _longest_text(output: object) -> str:
+    if isinstance(output, dict | list):
+        return max(map(_longest_text, output.values() if isinstance(output, dict) else output), key=len, default="")
+    return output.strip() if isinstance(output, str) else ""
 
 
 def _answer(reply: Reply, usage: Usage | None) -> Answer:

@@ -155,3 +155,8 @@ def test_no_body_raises():
         assert asked.at_worst.output >= 0
         asked.asking_for_usage()
         asked.with_echo(asked.body, JSON)
+
+
+def test_an_image_that_is_only_linked_counts_in_the_worst_case():
+    parts = [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}]
+    assert 10_000 < request("/v1/chat/completions", {"messages": [{"content": parts}]}).at_worst.input < 11_000

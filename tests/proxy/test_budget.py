@@ -1,6 +1,7 @@
 """Every paid call counts toward a budget, with `proxy` or without it."""
 
 import shutil
+import time
 
 import pytest
 
@@ -55,3 +56,32 @@ def test_shards_split_one_budget(project, provider, tmp_path, calls, code):
         shutil.copytree(out, tmp_path / "shards", dirs_exist_ok=True)
     assert project.evalbot("run", "--merge", tmp_path / "shards", **provider.env).code == code
     assert len(provider.served) <= calls
+
+
+def test_a_call_whose_connection_drops_may_have_been_charged(project, provider):
+    received = []
+
+    def drop(asked):
+        received.append(asked)
+        raise ConnectionError
+
+    provider.say = drop
+    project.commit(agent("budget: {calls: 3}", ASKING.format("ask(text)")))
+    assert (project.evalbot("run", **provider.env).code, len(received)) == (3, 3)
+
+
+def test_the_wait_for_room_in_the_budget_is_not_blamed_on_the_app(project, provider):
+    """The worst case of one call is a dollar, so they go one at a time. The fourth is sent after the app's time-out."""
+    provider.say = lambda asked: time.sleep(1) or "right"
+    code = """
+        import asyncio, client
+        async def answer(text):
+            try:
+                return await asyncio.to_thread(client.ask, text)
+            except OSError:
+                return "Sorry."
+    """
+    client = CLIENT.replace("max_tokens=100", "max_tokens=100_000").replace("(request)", "(request, timeout=3.5)")
+    project.commit(agent("budget: {usd: 1.5}", code, each=1, proxy="") | {"client.py": client})
+    outcome = project.evalbot("run", **provider.env)
+    assert (outcome.code, "had to wait for each other" in outcome.comment) == (3, True)

@@ -5,12 +5,15 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
+import threading
 import time
 import zlib
 from contextlib import closing
 
 import pytest
 
+from tests.support import project as projects
 from tests.support.agents import CLIENT, agent
 from tests.support.fake_provider import KEY, Fault
 from tests.support.project import EVALBOT, clean_environment
@@ -213,6 +216,7 @@ RECOVERING = """
     [
         pytest.param("backup(text)[:5] + ', parsed'", 0, id="the same prompt"),
         pytest.param("backup('Briefly: ' + text)", 0, id="another model's text"),
+        pytest.param("f'Sorry, I have no {backup(text[::-1])} for you, nor will I have one soon.'", 3, id="a quote"),
         pytest.param("backup('Log ' + text) and 'Sorry, not right now.'", 3, id="a stock reply"),
     ],
 )
@@ -231,8 +235,56 @@ def test_an_answer_that_a_passing_fault_shaped_is_asked_for_again(project, provi
     assert (outcome.code, outputs(outcome), "529" in outcome.comment) == (0, {"right"}, False)
 
 
-def test_a_bad_request_that_both_sides_handle_is_left_to_the_app(project, provider):
-    provider.say = lambda asked: Fault(400) if "orders" in asked.text else "right"
+REMEMBERING = {
+    "a circuit breaker": """
+        import client, os
+        def answer(text):
+            try:
+                return "Sorry." if os.path.exists("open") else client.ask(text)
+            except OSError:
+                return open("open", "w") and "Sorry."
+    """,
+    "a call at import": """
+        import client
+        try:
+            INDEX = client.ask("Build the index.")
+        except OSError:
+            INDEX = ""
+        def answer(text): return "right" if "orders" in text else INDEX
+    """,
+}
+
+
+@pytest.mark.parametrize("app", REMEMBERING)
+def test_an_outage_is_seen_though_no_later_answer_makes_a_call(project, provider, app):
+    provider.say = lambda asked: Fault(503)
+    project.commit(agent(code=REMEMBERING[app], each=1))
+    outcome = project.evalbot("run", **provider.env)
+    assert (outcome.code, "answered 503" in outcome.comment) == (3, True)
+
+
+def test_an_answer_is_asked_for_again_in_a_new_process(project, provider):
+    faults = [Fault(529)]
+    provider.say = lambda asked: faults.pop() if faults else "right"
+    project.commit(agent(code=f"{HIDING}    import functools\n    answer = functools.cache(answer)", each=1))
+    assert outputs(project.evalbot("run", **provider.env)) == {"right"}
+
+
+def test_a_model_that_never_answers_is_an_outage(project, provider, monkeypatch):
+    over = threading.Event()
+    provider.say = lambda asked: over.wait(60) and "late"
+    impatient = CLIENT.replace("urlopen(request)", "urlopen(request, timeout=0.2)")
+    project.commit(agent(code=HIDING, each=1) | {"client.py": impatient})
+    quick = "import evalbot.llm.proxy.meter as meter, evalbot.cli as cli; meter._SETTLE_SECONDS = 0.2; cli.main()"
+    monkeypatch.setattr(projects, "EVALBOT", [sys.executable, "-I", "-c", quick])
+    outcome = project.evalbot("run", **provider.env)
+    over.set()
+    assert (outcome.code, "gave no answer" in outcome.comment) == (3, True)
+
+
+@pytest.mark.parametrize("refusal", [Fault(400), Fault(403, "Your input was flagged.")], ids=["bad", "flagged"])
+def test_a_bad_request_that_both_sides_handle_is_left_to_the_app(project, provider, refusal):
+    provider.say = lambda asked: refusal if "orders" in asked.text else "right"
     project.commit(agent(code=HIDING, each=1))
     assert project.evalbot("compare", **provider.env).code == 0
 

@@ -25,10 +25,10 @@ FOLDERS = own_folders(["/home/zoë/app", "/tmp/run/base"], "/tmp/run")
 def same(tmp_path):
     credentials = Credentials({}, Cache(tmp_path, print))
 
-    def of(headers=(), address=ADDRESS, keys=None, **body):
+    def of(headers=(), address=ADDRESS, keys=None, given="", **body):
         url, headers = URL(address), CIMultiDict(headers)
         request = ModelRequest.of("POST", url, "application/json", json.dumps({"model": "m", **body}).encode())
-        return (keys or Keys([])).of(url, headers, credentials.of(url, headers).identity, request, FOLDERS, "")
+        return (keys or Keys([])).of(url, headers, credentials.of(url, headers).identity, request, FOLDERS, given)
 
     return of
 
@@ -140,6 +140,22 @@ def test_what_a_server_gave_out_is_told_from_what_the_app_made(same):
     keys = Keys([], issued={"call_0123456789": "run", "call_abcdefghij": "run"}, cookies={"__cf_bm"})
     assert same(keys=keys, **looped("call_0123456789")).digest != same(keys=keys, **looped("call_abcdefghij")).digest
     assert same({"cookie": "__cf_bm=1"}, keys=keys).digest == same(keys=keys).digest
+
+
+@pytest.mark.parametrize("given", [f"Where is {A} or {B}?", None], ids=["in the case", "the case is unknown"])
+def test_an_id_that_may_tell_cases_apart_is_not_made_up(same, given):
+    first, second = (same(given=given, metadata={"order": each}, **said(each)) for each in (A, B))
+    assert first.digest != second.digest
+
+
+def test_a_call_that_goes_by_its_tools_name_is_not_made_up(same):
+    calls = ([{"id": name, "function": {"name": name}}] for name in ("refund_order", "cancel_order"))
+    assert len({same(messages=[{"tool_calls": each}]).digest for each in calls}) == 2
+
+
+def test_a_file_for_the_server_to_read_is_told_from_a_path_in_the_prompt(same):
+    bodies = [{"model": "/tmp/run/base/bot.gguf"}, {"image": "file:///tmp/run/base/a.png"}, said("/tmp/run/base/a.md")]
+    assert [same(**body).names_file for body in bodies] == [True, True, False]
 
 
 def test_a_pattern_that_backtracks_is_refused(same, monkeypatch):

@@ -64,10 +64,10 @@ def test_a_stored_stream_keeps_its_pauses_and_its_headers_but_no_id_or_cookie():
 
 def test_a_masked_value_is_stored_by_its_name_only_if_the_request_holds_it():
     hide(known := {"MODEL": "private-model-7"}, ["MODEL"])
-    recording = recorded([Chunk(0.1, event("I am private-model-7."))])
+    recording = recorded([Chunk(0.1, event("I am private-")), Chunk(0.1, event("model-7."))])
     assert storage.dump(recording, REQUEST, {}, []) is None
     data = storage.dump(recording, REQUEST, known, [])
-    assert b"private-model" not in zlib.decompress(data)
+    assert b"private-" not in zlib.decompress(data)
     assert storage.load(REQUEST, OLD, known, data).summary.text == "I am private-model-7."
     assert storage.load(REQUEST, OLD, {}, data) is None
 
@@ -75,3 +75,7 @@ def test_a_masked_value_is_stored_by_its_name_only_if_the_request_holds_it():
 def test_a_key_that_a_stream_splits_is_not_stored():
     recording = recorded([Chunk(0.1, event("minted-to")), Chunk(0.1, event("ken-123"))])
     assert storage.dump(recording, REQUEST, {}, ["minted-token-123"]) is None
+
+
+def test_a_reply_that_spells_a_mark_is_not_stored():
+    assert storage.dump(recorded([Chunk(0.1, event("<evalbot value 0>"))]), REQUEST, {}, []) is None

@@ -39,7 +39,7 @@ TOO_LONG = _any_of(
     "exceeds the maximum number of tokens",
     "string_above_max_length",
 )
-FILTERED = _any_of("content[ _](filter|policy|management policy)")
+FILTERED = _any_of("content[ _](filter|policy|management policy)", "(was|been) flagged")
 SETTINGS = {
     "temperature": _any_of("temperature"),
     "effort": _any_of("effort", "output_config:"),

@@ -28,6 +28,7 @@ _LIMITS = (
 _USUAL_LIMIT = 4096
 """For a request that sets none."""
 _MEDIA = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{4000,}")
+_LINKED_MEDIA = re.compile(rb'"(?:url|uri|image_url|file_id|file_url|file_uri|fileUri)": ?"(?!data:)')
 _MEDIA_TOKENS = 10_000
 """What an image or a document is expected to take at most."""
 _OCR_PAGES = 100
@@ -168,7 +169,7 @@ class ModelRequest:
         if self._is_form:
             return min(len(self.body), _MEDIA_TOKENS), self.body.count(b"; filename=")
         text, files = _MEDIA.subn(b"", self.body)
-        return len(text), files
+        return len(text), files + len(_LINKED_MEDIA.findall(text))
 
     def _spoken(self, prompt: int, output: int) -> Tokens:
         details = (

@@ -5,14 +5,13 @@ import hashlib
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
 from pydantic_core import to_json
 
 from evalbot.errors import NotCached, Unmeasured
-from evalbot.files.values import as_text
+from evalbot.llm.base import OverBudget
 from evalbot.llm.proxy import storage
 from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.credentials import Credential, Credentials
@@ -20,7 +19,7 @@ from evalbot.llm.proxy.differences import prompt_of
 from evalbot.llm.proxy.faults import fault_in, may_be_forgotten
 from evalbot.llm.proxy.keys import Sameness
 from evalbot.llm.proxy.listener import Incoming, Listener
-from evalbot.llm.proxy.meter import CallLog, Meter
+from evalbot.llm.proxy.meter import QUEUED, CallLog, Meter
 from evalbot.llm.proxy.migration import first_digest
 from evalbot.llm.proxy.proxy import Proxy
 from evalbot.llm.proxy.recording import Recording, play, refusal
@@ -65,7 +64,7 @@ class _Asked:
         return hashlib.sha256(digest + to_json(draw)).digest()
 
     @property
-    def fresh(self) -> bool:
+    def uncached(self) -> bool:
         return self.request.sampled and (self.log.rerun or self.log.renewed)
 
     @property
@@ -109,16 +108,11 @@ class Connection:
             self._warn(_DIRECT.format(host=host, why="made a connection that the proxy cannot read"))
 
     async def handle(self, incoming: Incoming) -> web.StreamResponse:
-        done = asyncio.get_running_loop().create_future()
-        self.meter.in_flight.add(done)
         try:
             return await self._answer(incoming)
         except Unmeasured as error:
             self.meter.stopped = self.meter.stopped or error
             return refusal(error.message)
-        finally:
-            self.meter.in_flight.remove(done)
-            done.set_result(None)
 
     async def _answer(self, incoming: Incoming) -> web.StreamResponse:
         began, url, headers = time.perf_counter(), incoming.url, incoming.headers
@@ -131,25 +125,40 @@ class Connection:
             return (await play(recording, incoming.request, began, {}, hide_usage=False)).response
 
         log = self.meter.log(incoming.label)
-        same = self._proxy.keys.of(url, headers, credential.identity, request, self._origin.folders, self._kept(log))
+        same = self._proxy.keys.of(url, headers, credential.identity, request, self._origin.folders, log.given)
         self._proxy.remember(same)
         asked = _Asked(incoming, request, credential, same, log, log.take(same.digest))
-        recording, live = await self._reply(asked)
-        hide_usage = not incoming.signed and request.asking_for_usage() is not None
-        played = await play(recording, incoming.request, began, swaps(recording.own, same.own), hide_usage)
+        with self.meter.answering():
+            return await self._play(asked, began)
+
+    async def _play(self, asked: _Asked, began: float) -> web.StreamResponse:
+        incoming, recording, live = asked.incoming, None, False
+        hide_usage = not incoming.signed and asked.request.asking_for_usage() is not None
+        try:
+            recording, live = await self._reply(asked)
+            played = await play(recording, incoming.request, began, swaps(recording.own, asked.same.own), hide_usage)
+        except asyncio.CancelledError:  # the app gave up on it long ago
+            if live and recording and recording.task:
+                recording.task.cancel()
+            self._note(asked, recording if recording and recording.ended else None)
+            raise
         self._note(asked, recording)
+        if recording.queued_until and recording.queued_until > began:
+            asked.log.queued += recording.queued_until - began
+            if not played.delivered:
+                raise OverBudget(f"The app gave up on a model call. {QUEUED}")
         # A reply that came too late for the app would do so in every later run.
-        if live and played.delivered and self._is_shared(request):
+        if live and played.delivered and self._is_shared(asked):
             self._save(asked, recording)
         return played.response
 
     async def _reply(self, asked: _Asked) -> tuple[Recording, bool]:
         """The reply, and whether it was paid for just now."""
-        if not self._is_shared(asked.request):
+        if not self._is_shared(asked):
             return await self._live(asked), True
         key = asked.key(asked.same.digest)
-        async with self._replies.turn(key):
-            recording = self._replies.find(key, self._loader(asked), asked.fresh)
+        async with self._replies.lock(key):
+            recording = self._replies.find(key, self._loader(asked), asked.uncached)
             if recording is None or (recording.ended and not recording.summary):
                 migrated = self._migrated(asked)
                 if migrated is None:
@@ -157,11 +166,11 @@ class Connection:
                     if recording.accepted:
                         self._replies.put(key, recording)
                     return recording, True
-                if refused := await self._try_credential(asked):
+                if refused := await self._refusal_of_credential(asked):
                     return refused, False
                 self._replies.put(key, recording := migrated)
                 self._save(asked, recording)
-        refused = await self._try_credential(asked) if asked.credential.short_lived else None
+        refused = await self._refusal_of_credential(asked) if asked.credential.short_lived else None
         return refused or recording, False
 
     async def _live(self, asked: _Asked) -> Recording:
@@ -180,9 +189,9 @@ class Connection:
             )
         return await self._proxy.call(self._entrance, incoming, request, own)
 
-    async def _try_credential(self, asked: _Asked) -> Recording | None:
-        """Where a reply's key does not show that the credential works, one real call must. Returns its failure."""
-        async with self._replies.turn(asked.credential.identity.encode()):
+    async def _refusal_of_credential(self, asked: _Asked) -> Recording | None:
+        """Where a reply's key does not show that the credential works, one real call tries it. None if it does."""
+        async with self._replies.lock(asked.credential.identity.encode()):
             if self._credentials.is_accepted(asked.credential):
                 return None
             trial = await self._live(asked)
@@ -193,24 +202,23 @@ class Connection:
             return None
         headers, spec = asked.incoming.headers, self._proxy.spec
         deciding = self._proxy.keys.deciding(headers)
-        digest = first_digest(asked.incoming.url, headers, deciding, asked.request, spec.ignore, self._kept(asked.log))
-        return self._replies.find(asked.key(digest), self._loader(asked), asked.fresh) if digest else None
+        digest = first_digest(asked.incoming.url, headers, deciding, asked.request, spec.ignore, asked.log.given or "")
+        return self._replies.find(asked.key(digest), self._loader(asked), asked.uncached) if digest else None
 
-    def _note(self, asked: _Asked, recording: Recording) -> None:
-        log, request, keys = asked.log, asked.request, self._proxy.keys
-        if summary := recording.summary:
-            usage = self._proxy.usage(request, summary)
-            log.succeed(asked.same.digest, usage, summary.text, partial(prompt_of, request.fields))
+    def _note(self, asked: _Asked, recording: Recording | None) -> None:
+        log, request = asked.log, asked.request
+        if recording and (summary := recording.summary):
+            log.succeed(asked.same.digest, prompt_of(request.fields), self._proxy.usage(request, summary), summary.text)
             if request.sampled:
                 log.runs.add(self._replies.origin(recording))
             return
         log.fail(asked.same.digest, asked.number, fault_in(request, recording))
-        if may_be_forgotten(recording) and keys.runs_named(request) - {self._replies.run}:
+        if recording and may_be_forgotten(recording) and self._proxy.keys.runs_named(request) - {self._replies.run}:
             log.forgotten = True
 
     def _loader(self, asked: _Asked) -> Callable[[bytes], Recording | None]:
         def load(data: bytes) -> Recording | None:
-            if recording := storage.load(asked.request, asked.same.own, self._held(asked), data):
+            if recording := storage.load(asked.request, asked.same.own, self._masked_in(asked), data):
                 self._proxy.keys.learn(recording)
             return recording
 
@@ -219,19 +227,17 @@ class Connection:
     def _save(self, asked: _Asked, recording: Recording) -> None:
         if not (recording.summary and asked.lasting):
             return
-        if data := storage.dump(recording, asked.request, self._held(asked), asked.credential.long_secrets):
+        if data := storage.dump(recording, asked.request, self._masked_in(asked), asked.credential.long_secrets):
             self._replies.cache.put(asked.key(asked.same.digest), data)
 
-    def _is_shared(self, request: ModelRequest) -> bool:
-        return self._origin.shares and request.shareable and self._proxy.is_steady(request.url)
+    def _is_shared(self, asked: _Asked) -> bool:
+        shareable = asked.request.shareable and not asked.same.names_file
+        return self._origin.shares and shareable and self._proxy.is_steady(asked.request.url)
 
-    def _held(self, asked: _Asked) -> dict[str, str]:
+    def _masked_in(self, asked: _Asked) -> dict[str, str]:
         """The masked variables whose values are in the request."""
         text = asked.text if self._masked else ""
         return {name: value for name, value in self._masked.items() if value in text}
-
-    def _kept(self, log: CallLog) -> str:
-        return as_text(log.input) if self._proxy.spec.ignore else ""
 
 
 def _is_masked(value: str) -> bool:

@@ -26,7 +26,7 @@ _NOISE = re.compile(
 _SESSION_HEADER = re.compile(r"(.*[-_])?(session|conversation|thread|run)[-_]id")
 _SESSION_FIELDS = ("user", "safety_identifier", "prompt_cache_key", "session_id", "metadata", "requestMetadata")
 """They name a user or a session for the provider's books, and the model does not see them."""
-_RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}")
+_RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d{0,64}[a-f])[0-9a-f]{16,}")
 _CALL_ID_FIELDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _CALLS = ("tool_calls", "functionCall", "functionResponse", "function_call", "function_response")
 _CALL_ID = re.compile(r"[\w.:-]{8,}", re.ASCII)
@@ -41,6 +41,8 @@ class Sameness(NamedTuple):
     """What the digest leaves out, in order. Another request with that digest has its own values in these places."""
     neutral: bytes
     """The request as JSON, with a mark for each of those values."""
+    names_file: bool
+    """It has the server read a file of the checkout, whose content the digest does not cover."""
 
 
 @dataclass
@@ -63,20 +65,30 @@ class Keys:
         return {self.issued[text] for text in texts if text in self.issued}
 
     def of(
-        self, url: URL, headers: Mapping[str, str], credential: str, request: ModelRequest, paths: str, kept: str
+        self,
+        url: URL,
+        headers: Mapping[str, str],
+        credential: str,
+        request: ModelRequest,
+        paths: str,
+        given: str | None,
     ) -> Sameness:
-        """`paths` is a pattern for the side's own folders. Text that is in `kept`, a case's input, is never ignored."""
+        """`paths` is a pattern for the side's own folders.
+
+        `given` is the input of the request's case, if that is known. Nothing in it is ignored, or taken to be made up.
+        """
         deciding = self.deciding(headers)
         boundary = _BOUNDARY.findall(deciding.get("content-type", ""))[:1]
         raw = request.body.replace(boundary[0].encode(), b"") if boundary else request.body
         body = request.fields or {"bytes": hashlib.sha256(raw).hexdigest()}
-        whole, ignored = self._without_ignored({"headers": deciding, "body": body}, kept)
-        made_up = {*boundary, *_session_ids(deciding, request.fields), *_call_ids(request.fields, "")}
+        whole, ignored = self._without_ignored({"headers": deciding, "body": body}, given or "")
         text = json.dumps({"address": str(url.without_query_params(credentials.QUERY)), **whole, "key": credential})
-        text, own = _marked(text, {each for each in made_up if not self._was_issued(each)}, paths)
+        names_file = bool(re.search(f'("model": "|"file://){paths}', text))
+        made_up = {*boundary, *self._made_up(deciding, request.fields, text, given)}
+        text, own = _marked(text, made_up, paths)
         neutral = text.encode()
         digest = hashlib.sha256(b"%d %d %s" % (len(ignored), len(own), neutral)).digest()
-        return Sameness(digest, (*ignored, *own), neutral)
+        return Sameness(digest, (*ignored, *own), neutral, names_file)
 
     def deciding(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The headers that may decide the reply, less the credential."""
@@ -88,6 +100,16 @@ class Keys:
             if value and name not in credentials.HEADERS and not _NOISE.fullmatch(name):
                 kept[name] = f"{kept[name]}, {value}" if name in kept else value
         return kept
+
+    def _made_up(self, headers: Mapping[str, str], fields: Mapping[str, Any], text: str, given: str | None) -> set[str]:
+        """The ids in a request that are the client's own. `text` is all of it, as JSON."""
+        sessions = set(_session_ids(headers, fields))
+        if sessions and given is None:  # one that the prompt holds too may be what tells the cases apart
+            prompt = json.dumps([value for name, value in fields.items() if name not in _SESSION_FIELDS])
+            sessions = {each for each in sessions if each not in prompt}
+        # Some clients give a call its tool's name for an id.
+        calls = {each for each in _call_ids(fields, "") if f'"name": "{each}"' not in text}
+        return {each for each in sessions | calls if each not in (given or "") and not self._was_issued(each)}
 
     def _was_issued(self, name: str) -> bool:
         return name in self.issued or any(name.encode() in reply.body for reply in self.arriving)

@@ -4,20 +4,27 @@ import asyncio
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from evalbot.calls import Call, Provenance, Turn
 from evalbot.errors import Unmeasured
-from evalbot.records import Usage
+from evalbot.files.values import as_text
+from evalbot.records import Case, Usage
 
 T = TypeVar("T")
 
 LOADING, STALE = "loading", "stale"
 """Labels that `guest/labels.py` sends: the app is being imported, or the answer that began this work is over."""
+QUEUED = (
+    "Calls had to wait for each other, since `budget.usd` has no room for the worst case of all at once. "
+    "Raise it, or lower `concurrency` or the model's `max_tokens`."
+)
 _SETTLE_SECONDS = 10.0
+"""How long after the app's last answer its calls may go on."""
 
 
 class Fault(NamedTuple):
@@ -26,8 +33,6 @@ class Fault(NamedTuple):
     message: str
     prompt: bytes
     """A hash of what it asked, whichever model it asked."""
-    replaced: bool = False
-    """Another call with that prompt succeeded later, as a fallback model's does."""
 
 
 @dataclass(eq=False)
@@ -39,13 +44,16 @@ class CallLog:
     """Its replies are for this run alone."""
     renewed: bool = False
     """It takes no reply from an earlier run."""
-    input: object = None
-    """That of its case."""
+    case: Case | None = None
     requests: list[bytes] = field(default_factory=list)
     """The digests of its requests, in the order in which they came. A fault's is in `faults` instead."""
     usage: Usage = field(default_factory=Usage)
     faults: dict[bytes, Fault] = field(default_factory=dict)
     """By digest, the requests that never succeeded."""
+    answered: set[bytes] = field(default_factory=set)
+    """The prompts that got a reply, as a `Fault` names them."""
+    queued: float = 0.0
+    """The seconds that its calls waited for room in the budget."""
     texts: list[str] = field(default_factory=list)
     """What the models wrote."""
     runs: set[str] = field(default_factory=set)
@@ -61,6 +69,8 @@ class CallLog:
             total.requests += log.requests
             total.usage += log.usage
             total.faults |= log.faults
+            total.answered |= log.answered
+            total.queued += log.queued
             total.texts += log.texts
             total.runs |= log.runs
             total.forgotten |= log.forgotten
@@ -69,6 +79,11 @@ class CallLog:
     @property
     def empty(self) -> bool:
         return not (self.requests or self.faults)
+
+    @cached_property
+    def given(self) -> str | None:
+        """The input of its case."""
+        return as_text(self.case.input) if self.case else None
 
     @cached_property
     def name(self) -> str:
@@ -83,29 +98,40 @@ class CallLog:
         self._taken.add((digest, number))
         return number
 
-    def succeed(self, digest: bytes, usage: Usage, text: str, prompt: Callable[[], bytes]) -> None:
+    def succeed(self, digest: bytes, prompt: bytes, usage: Usage, text: str) -> None:
         self.usage += usage
         self.texts.append(text)
-        self.faults.pop(digest, None)
-        if self.faults:
-            asked = prompt()
-            self.faults |= {key: old._replace(replaced=True) for key, old in self.faults.items() if old.prompt == asked}
+        self.answered.add(prompt)
+        if digest in self.faults:
+            del self.faults[digest]
 
     def fail(self, digest: bytes, number: int, fault: Fault | None) -> None:
         """The client's next try is the same sample. With no `fault`, the request itself was to blame."""
         self._taken.discard((digest, number))
         if fault:
             self.requests.remove(digest)
+        if fault and not (digest in self.requests and fault.prompt in self.answered):  # a retry may have ended first
             self.faults[digest] = fault
 
+    def follow(self, earlier: "CallLog") -> None:
+        """Keep the faults of an earlier try if this one got no further, as when a circuit breaker has opened."""
+        if len(self.requests) <= len(earlier.requests):
+            kept = {
+                key: old for key, old in earlier.faults.items() if old.prompt not in self.answered | earlier.answered
+            }
+            self.faults = kept | self.faults
+
     def outage(self, outputs: Sequence[str]) -> Fault | None:
-        """A fault that the app did not recover from: no fallback took its place, and an output is no model's text."""
-        fault = next((fault for fault in self.faults.values() if not fault.replaced), None)
-        if fault is None or not outputs:
-            return fault
-        written = [text.strip() for text in self.texts if text.strip()]
-        said = (any(output in text or text in output for text in written) for output in outputs)
-        return None if all(outputs) and all(said) else fault
+        """A fault that the app did not recover from: no model answered that prompt, and an output is no model's."""
+        fault = next((fault for fault in self.faults.values() if fault.prompt not in self.answered), None)
+        if fault and outputs and all(self._wrote(output) for output in outputs):
+            return None
+        return fault
+
+    def _wrote(self, output: str) -> bool:
+        """Whether an output is, for the most part, what a model wrote."""
+        pairs = (sorted((output, text.strip()), key=len) for text in self.texts)
+        return any(short and short in long and 2 * len(short) >= len(long) for short, long in pairs)
 
 
 @dataclass
@@ -119,6 +145,8 @@ class Batch:
     """Some work outlived the answer that began it, as a shared queue does, so no label can be trusted."""
     refused: bool = False
     """A client refused the proxy's certificate, and may have lost a call by that."""
+    loading: CallLog = field(default_factory=CallLog)
+    """What the app asked as it started, which may have shaped any answer."""
 
     @property
     def attributed(self) -> bool:
@@ -134,7 +162,10 @@ class Batch:
 
     def spoils(self, log: CallLog) -> bool:
         """Whether the answers that rest on this log might be others, had nothing gone wrong."""
-        return self.refused or log.forgotten or bool(log.faults)
+        return self.refused or any(each.forgotten or each.faults for each in (log, self.loading))
+
+    def provenance(self, log: CallLog) -> Provenance:
+        return Provenance(log.name, frozenset(log.runs | self.loading.runs))
 
 
 def label_of(call: Call) -> str:
@@ -146,13 +177,13 @@ class Meter:
         self.batch: Batch | None = None
         self.stopped: Unmeasured | None = None
         """Why a call was not let through. It ends the run, even if the app hides it."""
-        self.in_flight: set[asyncio.Future[None]] = set()
         self.saw_calls = False
         self.refusals = 0
         self.unseen = False
         """Some calls to a model passed unread."""
         self.tunnelled: set[str] = set()
         """The other hosts that the app reached."""
+        self._in_flight: dict[asyncio.Task[object], asyncio.Future[None]] = {}
         self._turn = Turn()
         self._loading: defaultdict[str, CallLog] = defaultdict(self._unattributed)
         self._planned: dict[object, list[CallLog]] = {}
@@ -162,13 +193,27 @@ class Meter:
         """The calls of the planned run, with those of the first start."""
         return CallLog.joined(log for logs in self._planned.values() for log in logs)
 
-    def provenance(self, log: CallLog) -> Provenance:
-        """What the app asked as it started may have shaped any answer."""
-        return Provenance(log.name, frozenset(log.runs.union(*(each.runs for each in self._loading.values()))))
-
     def next_turn(self, turn: Turn) -> None:
         if turn != self._turn:
-            self._turn, self._loading = turn, defaultdict(self._unattributed)
+            self._turn = turn
+            self.restart()
+
+    def restart(self) -> CallLog:
+        """Call it before the app starts anew. Returns what it asked during its last start."""
+        loading, self._loading = self._loading, defaultdict(self._unattributed)
+        return CallLog.joined(loading.values())
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        """Wrap the answering of a request in it. That is cancelled if it long outlasts the app's own answers."""
+        task = asyncio.current_task()
+        assert task
+        self._in_flight[task] = done = asyncio.get_running_loop().create_future()
+        try:
+            yield
+        finally:
+            del self._in_flight[task]
+            done.set_result(None)
 
     def log(self, label: str) -> CallLog:
         batch, self.saw_calls = self.batch, True
@@ -179,21 +224,20 @@ class Meter:
 
     async def watch(self, work: Callable[[], Awaitable[T]], calls: Sequence[Call], renewed: bool) -> tuple[T, Batch]:
         """Do the work that answers these calls. With `renewed`, it gets no reply from an earlier run."""
-        logs = [CallLog(call.draw, call.fresh, call.renewed or renewed, call.case.input) for call in calls]
+        logs = [CallLog(call.draw, call.fresh, call.renewed or renewed, call.case) for call in calls]
         self.batch = batch = Batch(self._unattributed(), dict(zip(map(label_of, calls), logs, strict=True)))
         batch.unattributed.renewed |= renewed
         refusals = self.refusals
         try:
             result = await work()
-            if self.in_flight:  # a client may have all of a stream before the proxy has seen its end
-                await asyncio.wait(self.in_flight, timeout=_SETTLE_SECONDS)
+            await self._settle()
         except Unmeasured:
             self.raise_if_stopped()
             raise
         finally:
             self.batch = None
         self.raise_if_stopped()
-        batch.refused = self.refusals > refusals
+        batch.refused, batch.loading = self.refusals > refusals, CallLog.joined(self._loading.values())
         if self._turn == Turn():
             self._planned.setdefault(LOADING, list(self._loading.values()))
             self._planned[tuple(call.key for call in calls)] = [batch.unattributed]
@@ -204,6 +248,14 @@ class Meter:
         stopped, self.stopped = self.stopped, None
         if stopped:
             raise stopped from None
+
+    async def _settle(self) -> None:
+        """A client may have all of a stream before the proxy has seen its end. Or it may have given up on a call."""
+        if flying := dict(self._in_flight):
+            await asyncio.wait(flying.values(), timeout=_SETTLE_SECONDS)
+            for task in (task for task, done in flying.items() if not done.done()):
+                task.cancel()
+            await asyncio.wait(flying.values())
 
     def _unattributed(self) -> CallLog:
         number, renewed = self._turn

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import aiohttp
@@ -16,7 +15,7 @@ from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.keys import Keys, Sameness
 from evalbot.llm.proxy.listener import Entrance, Incoming, Listener
 from evalbot.llm.proxy.meter import CallLog
-from evalbot.llm.proxy.recording import Recording
+from evalbot.llm.proxy.recording import UNANSWERED, UNREACHED, Recording
 from evalbot.llm.proxy.summary import Summary, estimated, summary_of
 from evalbot.llm.sharing import SharedReplies
 from evalbot.llm.spec import ProxySpec
@@ -25,6 +24,7 @@ from evalbot.llm.usage import read_tokens
 from evalbot.process.listeners import taken
 from evalbot.records import Usage
 
+_NO_WAIT = 0.02
 _KEPT_BYTES = 128 * 2**20
 """Of requests, in memory only, to show where the sides differ."""
 
@@ -101,10 +101,14 @@ class Proxy:
         if request.writes:
             self._changed.add(_server(request.url))
         recording = Recording(self.replies.run, own)
-        task = asyncio.create_task(self._record(entrance, incoming, request, recording))
+        task = recording.task = asyncio.create_task(self._record(entrance, incoming, request, recording))
         self._calls.add(task)
         task.add_done_callback(self._calls.discard)
-        await recording.begun()
+        try:
+            await recording.begun()
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
         if task.done():
             task.result()
         return recording
@@ -128,17 +132,25 @@ class Proxy:
                 "known price. Use `budget.calls`."
             )
         worst = self._ledger.worst_case(request.model, request.at_worst, _address(request))
+        asked_at = time.perf_counter()
         async with self._ledger.reserve(worst):
-            await _fetch(entrance, incoming, None if incoming.signed else request.asking_for_usage(), into)
-            if not into.accepted:
-                return
-            summary = summary_of(into.body, into.content_type, dict(into.headers))
+            if (now := time.perf_counter()) - asked_at > _NO_WAIT:
+                into.queued_until = now
+            try:
+                await _fetch(entrance, incoming, None if incoming.signed else request.asking_for_usage(), into)
+            finally:
+                self._charge(request, into, worst)
+
+    def _charge(self, request: ModelRequest, reply: Recording, worst: Usage) -> None:
+        if reply.accepted and not reply.broken:
+            summary = summary_of(reply.body, reply.content_type, dict(reply.headers))
             # A job that has only begun, or an endpoint that evalbot does not know, need not say that it is done.
-            if not into.broken and (summary.whole or not (request.shareable or into.streamed)):
-                into.summary = summary
+            if summary.whole or not (request.shareable or reply.streamed):
+                reply.summary = summary
                 self._ledger.pay(self.usage(request, summary))
-            else:
-                self._ledger.write_off(worst)  # it began, so it may have been charged
+                return
+        if reply.accepted or reply.status == UNANSWERED:  # it may have been charged
+            self._ledger.write_off(worst)
 
     def _was_changed(self, url: URL) -> bool:
         return _server(url) in self._changed
@@ -146,14 +158,19 @@ class Proxy:
 
 async def _fetch(entrance: Entrance, incoming: Incoming, amended: bytes | None, into: Recording) -> None:
     """`amended` is the request's body, asking for the usage too."""
-    with suppress(aiohttp.ClientError, TimeoutError):
+    into.broken = True
+    try:
         for body in [amended, None] if amended else [None]:
             sent_at = time.perf_counter()
             async with entrance.send(incoming, body) as reply:
                 if not (body and reply.status in (400, 422)):  # an older server knows no such option
                     await into.take(reply, sent_at)
+                    into.broken = False
                     return
-    into.broken = True
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError):
+        into.status = UNREACHED
+    except (aiohttp.ClientError, TimeoutError):
+        pass  # it stays `broken`
 
 
 def _server(url: URL) -> URL:

@@ -15,8 +15,8 @@ from evalbot.llm.proxy.rewriting import Rewriter
 from evalbot.llm.proxy.summary import Summary
 from evalbot.llm.waiting import Changes
 
-UNREACHED = 0
-"""The status of a call that got no reply."""
+UNANSWERED, UNREACHED = 0, 1
+"""The status of a call that got no reply, and of one that could not even be sent."""
 _OF_THE_CONNECTION = ("connection", "keep-alive", "transfer-encoding", "content-length", "content-encoding")
 
 
@@ -31,7 +31,7 @@ class Recording:
     run: str
     own: Sequence[str]
     """The ids and paths of the request that it answers."""
-    status: int = UNREACHED
+    status: int = UNANSWERED
     headers: Sequence[tuple[str, str]] = ()
     """Their names are in lower case."""
     first: float | None = None
@@ -40,9 +40,13 @@ class Recording:
     chunks: list[Chunk] = field(default_factory=list)
     ended: bool = False
     broken: bool = False
-    """The connection was lost on the way."""
+    """At its end: the connection was lost on the way."""
     summary: Summary | None = None
     """Set at its end, if it is a whole success."""
+    queued_until: float | None = None
+    """If it had to wait for room in the budget, the moment at which it was sent."""
+    task: asyncio.Task[None] | None = None
+    """The call, while it is arriving."""
     _changes: Changes = field(default_factory=Changes)
 
     @property
@@ -117,7 +121,9 @@ async def play(
         await _send(request, response, rewriter.finish())
     else:
         body = b"".join([rewriter.feed(data) async for data in recording.paced(began)]) + rewriter.finish()
-        response = web.Response(body=body, status=recording.status or 502, headers=recording.headers)
+        response = web.Response(
+            body=body, status=502 if recording.broken else recording.status, headers=recording.headers
+        )
         delivered = not recording.broken and await _send(request, response, b"", last=True)
     if recording.broken and request.transport:
         request.transport.close()  # so the app meets what it would have met without the proxy

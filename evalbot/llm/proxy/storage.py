@@ -1,7 +1,6 @@
 """A recording as the cache keeps it. Any pull request can read the cache, so it holds no prompt and no secret."""
 
 import base64
-import json
 import re
 import zlib
 from collections.abc import Collection, Mapping, Sequence
@@ -18,7 +17,8 @@ from evalbot.llm.proxy.summary import summary_of
 from evalbot.redaction import redacted
 
 _NOT_KEPT = re.compile(r"date|set-cookie|.*authori[sz]ation|.*[-_](key|secret|token)")
-_VARIABLE = re.compile(r"<evalbot variable (\w+)>")
+_MARK = b"<evalbot "
+"""It begins what is stored in place of an id, a path or a masked value."""
 _PACE_STEP = 0.02
 """Parts that came within so many seconds are kept as one."""
 
@@ -40,14 +40,17 @@ class _Stored:
     run: str = EARLIER_RUN
 
 
-def dump(recording: Recording, request: ModelRequest, known: Mapping[str, str], keys: Collection[str]) -> bytes | None:
+def dump(recording: Recording, request: ModelRequest, masked: Mapping[str, str], keys: Collection[str]) -> bytes | None:
     """None if it holds a secret, since a masked reply would score differently.
 
-    `known` are the masked variables that the request itself holds, such as a model's name. They are kept by name.
+    `masked` are the masked variables that the request itself holds, such as a model's name. They are kept by name.
     """
-    assert recording.summary and recording.first is not None
-    kind, marks = recording.content_type, _marks(recording.own)
-    body = rewritten(request.without_echo(recording.body, kind), kind, swaps(recording.own, marks))
+    assert recording.first is not None
+    kind, body = recording.content_type, recording.body
+    names = {value: f"<evalbot variable {name}>" for name, value in masked.items()}
+    if _MARK in body:
+        return None
+    body = rewritten(request.without_echo(body, kind), kind, swaps(recording.own, _marks(recording.own)) | names)
     readable = body.decode(errors="replace")
     binary = readable.encode() != body
     stored = _Stored(
@@ -56,28 +59,29 @@ def dump(recording: Recording, request: ModelRequest, known: Mapping[str, str], 
         recording.first,
         recording.chunks[-1].seconds if recording.chunks else recording.first,
         binary,
-        [(name, value) for name, value in recording.headers if not _NOT_KEPT.fullmatch(name) and value.isascii()],
+        [(name, names.get(value, value)) for name, value in recording.headers if _is_kept(name, value)],
         _pace(recording) if recording.streamed else [],
         recording.run,
     )
     text = adapter(_Stored).dump_json(stored, exclude_defaults=True).decode()
     # What the model wrote is checked too, since a stream may split a secret between events, or encode it.
-    said = " ".join([text, recording.summary.text, readable if binary else ""])
-    for name, value in known.items():
-        text, said = (each.replace(value, f"<evalbot variable {name}>") for each in (text, said))
+    said = " ".join([text, summary_of(body, kind, {}).text, readable if binary else ""])
     if redacted(said) != said or any(key in said for key in keys):
         return None
     return zlib.compress(text.encode(), 1)
 
 
-def load(request: ModelRequest, own: Sequence[str], known: Mapping[str, str], data: bytes) -> Recording | None:
+def load(request: ModelRequest, own: Sequence[str], masked: Mapping[str, str], data: bytes) -> Recording | None:
     """The recording, as if it had been given to this request."""
-    with suppress(ValueError, KeyError, zlib.error):
-        text = _VARIABLE.sub(lambda found: json.dumps(known[found[1]])[1:-1], zlib.decompress(data).decode())
-        stored = adapter(_Stored).validate_json(text)
-        kind, headers = stored.content_type, stored.headers or [("content-type", stored.content_type)]
+    with suppress(ValueError, zlib.error):
+        stored = adapter(_Stored).validate_json(zlib.decompress(data))
+        kind, values = stored.content_type, {f"<evalbot variable {name}>": value for name, value in masked.items()}
+        headers = [(name, values.get(value, value)) for name, value in stored.headers] or [("content-type", kind)]
         body = base64.b64decode(stored.body) if stored.binary else stored.body.encode()
-        body = request.with_echo(rewritten(body, kind, swaps(_marks(own), own)), kind)
+        body = rewritten(body, kind, swaps(_marks(own), own) | values)
+        if _MARK in body:  # a variable is no longer set
+            return None
+        body = request.with_echo(body, kind)
         return Recording(
             stored.run,
             own,
@@ -90,6 +94,10 @@ def load(request: ModelRequest, own: Sequence[str], known: Mapping[str, str], da
             summary=summary_of(body, kind, dict(headers)),
         )
     return None
+
+
+def _is_kept(header: str, value: str) -> bool:
+    return not _NOT_KEPT.fullmatch(header) and value.isascii()
 
 
 def _marks(own: Sequence[str]) -> list[str]:
