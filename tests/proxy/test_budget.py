@@ -71,7 +71,7 @@ def test_a_call_whose_connection_drops_may_have_been_charged(project, provider):
 
 
 def test_the_wait_for_room_in_the_budget_is_not_blamed_on_the_app(project, provider):
-    """The worst case of one call is a dollar, so they go one at a time. The fourth is sent after the app's time-out."""
+    """The worst case of one call is a dollar, so they go one at a time. The last ends after the time-out."""
     provider.say = lambda asked: time.sleep(1) or "right"
     code = """
         import asyncio, client
@@ -81,7 +81,7 @@ def test_the_wait_for_room_in_the_budget_is_not_blamed_on_the_app(project, provi
             except OSError:
                 return "Sorry."
     """
-    client = CLIENT.replace("max_tokens=100", "max_tokens=100_000").replace("(request)", "(request, timeout=3.5)")
+    client = CLIENT.replace("max_tokens=100", "max_tokens=100_000").replace("(request)", "(request, timeout=2.5)")
     project.commit(agent("budget: {usd: 1.5}", code, each=1, proxy="") | {"client.py": client})
     outcome = project.evalbot("run", **provider.env)
     assert (outcome.code, "had to wait for each other" in outcome.comment) == (3, True)

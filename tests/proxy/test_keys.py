@@ -176,7 +176,7 @@ def test_no_value_outside_the_prompt_and_the_settings_is_ever_shown(same):
     hidden = ["authorization", "url", "data", "env", "default", "token", "arguments", "server_url", "signature"]
 
     def body(places):
-        secret = f"hush{rng.getrandbits(80):x}7x"
+        secret = f"hush{rng.getrandbits(32)}z{rng.getrandbits(32)}"
         value = {places[0]: rng.choice([secret, {"text": secret}, [secret], {secret: "x"}, {"description": secret}])}
         for holder in places[1:]:
             value = {holder: [value]} if holder.endswith("s") else {holder: value}
