@@ -36,7 +36,8 @@ class PlannedRun:
         self._answers.check_scorers(self._yardstick.name)
         self._replays = replays = Replays.among(answered)
         if replays.cases:
-            await self._renew(replays.crashed(self.rows) | (replays.touched if await self._may_hide_drop() else set()))
+            touched = replays.touched if await self._may_hide_drop() else replays.must_pass
+            await self._renew(touched | replays.crashed(self.rows))
 
     async def renew_for(self, judgement: Judgement) -> bool:
         """Replace the replays that it may fail by. Returns whether that changed a score."""

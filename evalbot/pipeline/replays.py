@@ -25,18 +25,22 @@ class Replays:
     """Those in which the sides' requests differ."""
     uneven: set[str]
     """Those of the `touched` whose replies were not all given in one run."""
+    must_pass: set[str]
+    """Those of the `touched` that must pass, and that the head has not answered today."""
 
     @classmethod
     def among(cls, answered: Mapping[str, Answered]) -> "Replays":
         cases = {call.case.id for some in answered.values() for call, answer in some if answer.provenance.replayed}
         bases = {call.key: answer.provenance for call, answer in answered.get(BASE, ()) if call.case.id in cases}
-        touched, uneven = set(), set()
+        touched, uneven, must_pass = set(), set(), set()
         for call, answer in answered[HEAD]:
             if (base := bases.get(call.key)) and base != answer.provenance:
                 touched.add(call.case.id)
                 if len(base.runs | answer.provenance.runs) > 1:
                     uneven.add(call.case.id)
-        return cls(cases, touched, uneven)
+                if call.case.must_pass and answer.provenance.replayed:
+                    must_pass.add(call.case.id)
+        return cls(cases, touched, uneven, must_pass)
 
     def crashed(self, rows: Rows) -> set[str]:
         """A reply that the app cannot take would else fail its case on every push."""

@@ -86,6 +86,14 @@ def test_a_later_push_pays_only_for_what_both_sides_failed(project, run, wrong, 
     assert run("compare")[0] == 1
 
 
+def test_a_touched_case_that_must_pass_is_asked_on_each_push(project, run, wrong):
+    project.commit(files(count=2, must_pass=True))
+    project.branch({"system": "New"})
+    assert run("compare")[0] == 0
+    wrong["New"] = {1}
+    assert run("compare")[0] == 1
+
+
 def test_a_trade_is_seen_though_the_base_used_to_pass_what_the_change_mends(project, run, wrong):
     project.commit(files(count=12))
     run("run")
