@@ -27,14 +27,14 @@ CHANGES = {
     "terminal-80": "none broken drop5 min-2 min+2",
     "judge-50": "none broken drop2",
     "crux-200": "none broken shuffle5 trade stale5+drop5",
-    "gpt4o-1000": "none drop2",
+    "gpt4o-1000": "none drop2 none/whole broken/whole",
     "flaky-50": "none broken shuffle20",
     "steady-50": "shuffle20",
     "tie-164": "none",
     "swap-200": "none",
     "downgrade-80": "none",
 }
-"""`min+2` changes nothing, and sets a `min` 2 points over the true mean."""
+"""`min+2` changes nothing, and sets a `min` 2 points over the true mean. With `/whole`, there are no categories."""
 
 
 class Outcome(NamedTuple):
@@ -50,9 +50,10 @@ def worlds(path: Path) -> dict[str, Any]:
 
 def judge(path: Path, suite: str, change: str, history: int, seed: int) -> tuple[Judgement, float]:
     """What the gate makes of one pull request, and how many runs it took."""
+    change, _, whole = change.partition("/")
     bounded = change.startswith("min")
     pull = worlds(path)["Pull"](suite, "none" if bounded else change, np.random.default_rng(seed))
-    cases = [Case(str(n), category=str(category)) for n, category in enumerate(pull.categories)]
+    cases = [Case(str(n), category=None if whole else str(category)) for n, category in enumerate(pull.categories)]
     ids = [case.id for case in cases]
 
     def rows(side: Any, wanted: Sequence[str]) -> list[Row]:

@@ -10,6 +10,7 @@ from evalbot.gate.checks import Check, Scope
 from evalbot.gate.columns import Column
 from evalbot.gate.drops import Decision, Drops
 from evalbot.gate.rates import upper_bound
+from evalbot.gate.rules import Guard
 from evalbot.gate.spread import interval
 from evalbot.records import ROW_METRICS, Cell, Change, Finding, Row, Status, Variant
 
@@ -24,9 +25,13 @@ class Outcomes(NamedTuple):
 
 
 def cells(scopes: Iterable[Scope], checks: Iterable[Check], found: Outcomes, removed: set[str | None]) -> list[Cell]:
-    by_scope = defaultdict(list)
+    scopes, by_scope = list(scopes), defaultdict(list)
+    overall = {scope.column: scope for scope in scopes if scope.category is None}
     for check in checks:
         by_scope[check.scope].append(check)
+        regressed = check in found.decisions and found.decisions[check].status == "regressed"
+        if regressed and isinstance(check.rule, Guard):  # it has no cell of its own
+            by_scope[overall[check.scope.column]].append(check)
     return [
         _cell(scope, by_scope[scope], found, scope.column.variant.label in removed)
         for scope in scopes

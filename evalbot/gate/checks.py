@@ -15,17 +15,20 @@ Bound = tuple[Literal["min", "max"], float]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scope:
-    """One metric and variant over all cases, a category or a single case."""
+    """One metric and variant over all cases, a category, a label or a single case."""
 
     column: Column
     category: str | None
     case: str | None
     cases: Sequence[str]
     measure: Measure
+    label: str | None = None
+    """What all of its cases expect."""
 
     @property
     def name(self) -> tuple[str | None, ...]:
-        return self.column.variant.label, self.column.metric.name, self.category, self.case
+        name = self.column.variant.label, self.column.metric.name, self.category, self.case
+        return name if self.label is None else (*name, self.label)
 
     @property
     def drop(self) -> float:

@@ -12,7 +12,9 @@ from evalbot.gate.columns import Column
 from evalbot.gate.draws import Draws, variance
 from evalbot.gate.drops import MARGIN, Decision, Drops
 from evalbot.gate.required import SHOWN_CASES, Required, counted_on
+from evalbot.gate.rules import BrokenCaseRule
 from evalbot.gate.sequential import STRIKING, Setting, Want
+from evalbot.gate.trades import is_trade
 from evalbot.records import EPSILON, Row, Scoresheet, Trade
 
 Key = tuple[str, str | None]
@@ -220,4 +222,17 @@ class Confirmation:
 
 
 def plain(checks: Iterable[Check]) -> dict[Check, Decision]:
-    return {check: Decision("regressed", check.scope.drop) for check in checks if check.broken}
+    """The decisions where the planned run is taken as it stands."""
+    broken = [check for check in checks if check.broken]
+    singles = {check.scope.column for check in broken if isinstance(check.rule, BrokenCaseRule)}
+    traded = set(filter(_is_traded, singles))
+    return {
+        check: Decision("regressed", check.scope.drop)
+        for check in broken
+        if not (isinstance(check.rule, BrokenCaseRule) and check.scope.column in traded)
+    }
+
+
+def _is_traded(column: Column) -> bool:
+    moves = [column.drop(case) for case in column.head.values]
+    return is_trade([move for move in moves if move > 0], [move for move in moves if move < 0])

@@ -10,9 +10,9 @@ from evalbot.gate.checks import Check, Scope
 from evalbot.gate.claims import STALE_HIGH, BaselineCellClaim, CellClaim
 from evalbot.gate.draws import CaseDraws, Draws, mean, sign, variance
 from evalbot.gate.movers import Movers, lasting
-from evalbot.gate.rules import DefaultRule
+from evalbot.gate.rules import BrokenCaseRule, DefaultRule, LabelRule
 from evalbot.gate.sequential import STRIKING, Claim, Estimate, Proof, Setting, Want, bar
-from evalbot.gate.trades import is_trade, shuffle_explains
+from evalbot.gate.trades import is_trade, loses_half, shuffle_explains
 
 SUITE_CHANCE, CATEGORY_CHANCE, STEADY_CHANCE = 0.004, 0.001, 0.005
 """The chances of a false proof. All metrics and variants of a suite share each of them."""
@@ -43,8 +43,8 @@ class Decision(NamedTuple):
     """In how many of how many re-runs those cases were worse."""
     rounds: int | None = None
     """For a drop that is spread over the cell: the rounds of re-runs that proved it."""
-    in_trade: bool = False
-    """Other cases got better, but a shuffle does not explain this."""
+    no_trade: Literal["halved", "lopsided"] | None = None
+    """Other cases got better, but it lost half of its score, or more than a shuffle explains."""
 
 
 class Drops:
@@ -219,7 +219,7 @@ class Drops:
             return
         moves = None
         if _may_trade(check):
-            whole = self._cell(next(each for each in self.checks if each.rule is check.rule))
+            whole = self._cell(next(each for each in self.checks if each.scope is self.whole))
             whole.advance(known)
             if whole.pairs < TRADE_ROUNDS and not (whole.proven or self._setting.baseline or last):
                 self.wanted += whole.draws_for(TRADE_ROUNDS if self._setting.batched else whole.pairs + 1)
@@ -232,18 +232,37 @@ class Drops:
         self.decisions[check] = self._judged(check, Decision("regressed", drop, blamed, rounds=claim.rounds), moves)
 
     def _judged(self, check: Check, decision: Decision, moves: dict[str, float] | None) -> Decision:
-        """Under the default rule, a category of a trade must fall further than a shuffle of the `moves` explains."""
+        """Under the default rule, a part of a trade must lose half, or more than a shuffle of the `moves` explains."""
         if moves is None or not _may_trade(check):
             return decision
-        count, cells = len(self.whole.cases), sum(map(_may_trade, self.checks)) + 1
-        explained = (shuffle_explains(moves, count, scope.cases, cells) for scope in (check.scope, self.whole))
-        return Decision("traded", decision.drop) if all(explained) else decision._replace(in_trade=bool(self.trade()))
+        traded = bool(self.trade())
+        if self._lost_half(check.scope, moves):
+            return decision._replace(no_trade="halved" if traded else None)
+        count, cells = len(self.whole.cases), self._parts_like(check.scope) + 1
+        scopes = [self.whole] if check.scope.case is not None else [check.scope, self.whole]
+        if all(shuffle_explains(moves, count, scope.cases, cells) for scope in scopes):
+            return Decision("traded", decision.drop)
+        return decision._replace(no_trade="lopsided" if traded else None)
+
+    def _lost_half(self, scope: Scope, moves: dict[str, float]) -> bool:
+        metric, planned = scope.column.metric, scope.measure.base
+        if planned is None or metric.worst is None:
+            return False
+        # The base's planned scores may have been lucky ones.
+        luck = sum(case.base.scores[0] - mean(case.base.scores) for case in self.draws.paired(scope.cases))
+        score = metric.sign * (planned - metric.worst) * scope.measure.weight - luck
+        return loses_half([moves[case] for case in scope.cases if case in moves], score)
+
+    def _parts_like(self, scope: Scope) -> int:
+        """How many labels are checked, if it is one, and else how many categories."""
+        parts = (check.scope for check in self.checks if check.scope.case is None and check.scope is not self.whole)
+        return sum((part.label is None) == (scope.label is None) for part in parts)
 
     def _cell(self, check: Check) -> Claim:
         scope, default = check.scope, isinstance(check.rule, DefaultRule) and check.accepted is None
         if (key := (scope, check.limit, default)) not in self._cells:
             whole, setting = scope is self.whole, self._setting
-            alike = sum(each.scope.case is None and (each.scope is self.whole) == whole for each in self.checks)
+            alike = sum(each.scope is self.whole for each in self.checks) if whole else self._parts_like(scope)
             chance, errors = (SUITE_CHANCE, SUITE_DROP) if whole else (CATEGORY_CHANCE, CATEGORY_DROP)
             limit, cases = (check.limit or 0.0) * scope.measure.weight, self.draws.paired(scope.cases)
             proof = Proof(bar(chance / setting.columns / alike), limit, -inf if default else MARGIN)
@@ -275,6 +294,8 @@ def _gain(case: CaseDraws) -> float:
 
 
 def _may_trade(check: Check) -> bool:
+    if isinstance(check.rule, LabelRule | BrokenCaseRule):
+        return True
     return isinstance(check.rule, DefaultRule) and check.scope.category is not None
 
 

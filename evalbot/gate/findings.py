@@ -8,8 +8,15 @@ from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.bounds import Level
 from evalbot.gate.checks import Bound, Check, Scope
 from evalbot.gate.drops import Decision
-from evalbot.gate.rules import DEFAULT_TOLERANCE
+from evalbot.gate.rules import DEFAULT_TOLERANCE, BrokenCaseRule, OneReplyRule
 from evalbot.records import EPSILON, Breach, Drop, Finding
+
+_LONGEST_LABEL = 60
+_ONE_REPLY = "The head gives one reply to every case, so this is no trade."
+_NO_TRADE = {
+    "halved": " Other cases got better, but that does not make up for half of the score here.",
+    "lopsided": " Other cases got better, but a fair shuffle does not explain a fall like this.",
+}
 
 
 def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachKeys) -> Iterator[Finding]:
@@ -74,11 +81,11 @@ def _proof(decision: Decision, check: Check) -> str:
         subject = f"{len(decision.cases):,} cases were" if decision.cases[1:] else f"`{decision.cases[0]}` was"
         part = f", which explains {decision.drop:.3g} of the drop" if decision.drop < 0.9 * check.scope.drop else ""
         said = f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
-    return said + " Other cases got better, but a fair shuffle does not explain a fall like this." * decision.in_trade
+    return said + (_NO_TRADE[decision.no_trade] if decision.no_trade else "")
 
 
-def _narrowness(check: Check) -> tuple[bool, bool]:
-    return check.scope.case is not None, check.scope.category is not None
+def _narrowness(check: Check) -> tuple[bool, ...]:
+    return check.scope.case is not None, check.scope.label is not None, check.scope.category is not None
 
 
 def _share(scope: Scope, drop: float) -> float:
@@ -96,6 +103,12 @@ def _fall(lead: Check, against: str, decision: Decision) -> str:
 
 def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     """What follows the `_fall`: the categories where it shows, and the rule."""
+    if isinstance(lead.rule, BrokenCaseRule | OneReplyRule):
+        count = len({check.scope.case for check in group if check.scope.case is not None})
+        return (
+            f", and {counted(count - 1, 'other case')} broke too" * (count > 1)
+            + f". {_why_single(group, decision)}".rstrip()
+        )
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
     message = "" if lead.broken else ", which luck in other cases hid from the table"
     parts = [
@@ -110,7 +123,16 @@ def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     message += "."
     if parts and scope.category is not None:
         message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
+    if any(isinstance(check.rule, OneReplyRule) for check in group):
+        message += f" {_ONE_REPLY}"
     return message
+
+
+def _why_single(group: Sequence[Check], decision: Decision) -> str:
+    """Why a case counts, though its cells are within the tolerance."""
+    if any(isinstance(check.rule, OneReplyRule) for check in group):
+        return _ONE_REPLY
+    return "" if decision.no_trade else "A case that passed now fails, and nothing was mended."
 
 
 def _others(lead: Check, group: Sequence[Check]) -> str:
@@ -209,6 +231,9 @@ def _subject(scope: Scope) -> str:
 def _within(scope: Scope) -> str:
     if scope.case is not None:
         return f" on case `{scope.case}`"
+    if scope.label is not None:
+        label = scope.label if len(scope.label) <= _LONGEST_LABEL else f"{scope.label[:_LONGEST_LABEL]}…"
+        return f" in the cases that expect {listing([label])}"
     return "" if scope.category is None else f" in `{scope.category}`"
 
 

@@ -10,7 +10,8 @@ from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column
 from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 
-_FEWEST_ALIKE = 3
+FEWEST_ALIKE = 3
+"""So many cases with one output are no coincidence."""
 
 
 def few(cases: int) -> int:
@@ -133,7 +134,7 @@ def at_the_floor(table: Sequence[Column]) -> Iterator[Metric]:
 def stock_reply(table: Sequence[Column], both: Iterable[Row]) -> str | None:
     """The one output that every case got on both sides, if most of them fail by it. So an app hides an outage."""
     answered = [row for row in both if row.error is None]
-    if len({row.case for row in answered}) < _FEWEST_ALIKE or any(row.output != answered[0].output for row in answered):
+    if len({row.case for row in answered}) < FEWEST_ALIKE or any(row.output != answered[0].output for row in answered):
         return None
     scores = ((c.metric, c.head.values.values()) for c in table if c.metric.span)
     failing = any(2 * sum(map(metric.passes, values)) < len(values) for metric, values in scores)

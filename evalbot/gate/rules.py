@@ -69,6 +69,22 @@ class DefaultRule(Rule):
     """The tolerance of a metric that no rule gives one. Unlike a written one, it lets a trade pass."""
 
 
+class Guard(Rule):
+    """A further part of the default rule. It has no cell in the table, and speaks only where no cell has regressed."""
+
+
+class LabelRule(Guard, DefaultRule):
+    """The cases that expect one label are held as a category is."""
+
+
+class BrokenCaseRule(Guard):
+    """A case that passed must not fail, unless others are mended."""
+
+
+class OneReplyRule(Guard):
+    """The same, whatever is mended, for a head that gives one reply to every case."""
+
+
 def selects(selector: Any, variant: Variant) -> bool:
     """Whether a label, or some settings such as `{mode: hybrid}`, name this variant."""
     if not isinstance(selector, dict):
@@ -80,17 +96,21 @@ def selects(selector: Any, variant: Variant) -> bool:
     )
 
 
+def has_tolerance(rules: Sequence[Rule], metric: Metric) -> bool:
+    """Whether the suite writes one, even null, in place of the default rule."""
+    return any("tolerance" in rule.model_fields_set and rule.covers_metric(metric) for rule in rules)
+
+
 def with_defaults(rules: Sequence[Rule], metrics: Sequence[Metric]) -> Iterator[Rule]:
-    """The rules, the metrics' own limits, and the default rule for each that has no tolerance, not even null."""
+    """The rules, the metrics' own limits, and the default rule for each that has no tolerance."""
     yield from rules
-    tolerances = [rule for rule in rules if "tolerance" in rule.model_fields_set]
     for metric in metrics:
         if metric.max is not None and metric.max == metric.low:  # it leaves a tolerance nothing to decide
             yield Limit(metric=[metric.name], per=["overall", "category"], max=metric.max)
             continue
         if metric.max is not None:
             yield Limit(metric=[metric.name], max=metric.max)
-        if metric.span and not any(rule.covers_metric(metric) for rule in tolerances):
+        if metric.span and not has_tolerance(rules, metric):
             yield DefaultRule(
                 metric=[metric.name], per=["overall", "category"], tolerance=DEFAULT_TOLERANCE * metric.span
             )

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from math import cosh, fsum, log
 
+from evalbot.records import EPSILON
+
 SHUFFLE_CHANCE = 0.05
 """Of a fair shuffle being called a regression, by a bound that is several times too high. All cells share it."""
 _SLOPES = tuple(1.3**power / 20 for power in range(24))
@@ -14,6 +16,11 @@ def is_trade(drops: Sequence[float], rises: Sequence[float]) -> bool:
     A rise is a negative drop.
     """
     return bool(drops and rises) and -2 * fsum(rises) >= fsum(drops) / len(drops)
+
+
+def loses_half(moves: Sequence[float], score: float) -> bool:
+    """Whether a cell loses half of its summed `score` by these drops and rises, in two cases or more."""
+    return sum(move > EPSILON for move in moves) > 1 and 2 * fsum(moves) >= score - EPSILON
 
 
 def shuffle_explains(moves: Mapping[str, float], count: int, cell: Collection[str], cells: int) -> bool:

@@ -15,9 +15,10 @@ from evalbot.gate.columns import columns
 from evalbot.gate.confirmation import Questions, plain
 from evalbot.gate.drops import Decision
 from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply, stopped_tests
+from evalbot.gate.guards import guards, labels_of, with_one_reply
 from evalbot.gate.required import how_often, invariants, must_pass, required, unsettled
 from evalbot.gate.reruns import Drawing, Reruns
-from evalbot.gate.rules import Allowance, Limit, Rule, with_defaults
+from evalbot.gate.rules import Allowance, Guard, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky, passing_every_time
 from evalbot.records import (
     Alarm,
@@ -87,7 +88,6 @@ class Judgement:
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
     trade: Trade | None = None
-    skipped: str | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -127,6 +127,7 @@ class Comparison:
             for check in checks(rule, column_scopes)
             if check.scope.measured or (check.scope.column.metric.name, check.scope.category) not in skipped
         ]
+        self.checks += self._guards(ordinary)
         self._failed = rows.errors(head, base)
         self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
         self._standing = {check: self._eased(check) for check in self.checks}
@@ -150,14 +151,26 @@ class Comparison:
             check_base=self._confirming and bool(self._gaps.hiding(self.checks)),
         )
 
+    def _guards(self, cases: Sequence[Case]) -> list[Check]:
+        evidence, found = self.evidence, list[Check]()
+        if not evidence.base:
+            return found
+        labels, stock = labels_of(cases), with_one_reply(evidence.head, evidence.base)
+        for whole, *_ in self._scopes:
+            own = [check for check in self.checks if check.scope.column is whole.column]
+            found += guards(whole, own, self._gate.rules, labels, whole.column.variant.label in stock)
+        return found
+
     def judgement(self, remarks: Iterable[Remark] = ()) -> Judgement:
         evidence, errors, said = self.evidence, self._errors, list(remarks)
-        head, base, decisions = evidence.head, evidence.base, self._decisions()
+        head, base, decided = evidence.head, evidence.base, self._decisions()
+        spoken_for = _spoken_for(decided)
+        decisions = {check: decision for check, decision in decided.items() if check not in spoken_for}
         alarms = [each for each in said if isinstance(each, Alarm)]
         confirmation = self.reruns.confirmation
         broken = self._out_of_bounds()
         if not self._scored:
-            found = [errors] if errors else [] if self._baseless else [Finding("unmeasured", NO_SCORE)]
+            found = with_accepted([errors or self._no_score()], self._keys.waivers)
         else:
             found = with_accepted(self._findings(decisions, broken, alarms), self._keys.waivers)
             if errors:  # what only the errors explain is the same cause
@@ -186,8 +199,10 @@ class Comparison:
             base_reruns=again[1],
             flaky=[case for case in varied if case not in named],
             trade=trade,
-            skipped=None if self._scored or errors else self._why_baseless(),
-            unsettled=[findings.drop_breach(*each, self._keys) for each in confirmation.implicated().items()],
+            unsettled=[
+                findings.drop_breach(check, drop, self._keys)
+                for check, drop in (spoken_for | confirmation.implicated()).items()
+            ],
         )
 
     def better_base_could_fail(self) -> bool:
@@ -217,6 +232,17 @@ class Comparison:
         if self.evidence.picked:
             fix = "The filters left only these cases. Work on them with `evalbot run`, or compare more."
         yield Finding("unmeasured", f"{what} {fix}", breaches=[self._keys.breach("all worst")])
+
+    def _no_score(self) -> Finding:
+        """A new suite of relative scorers has no base yet, which can be accepted."""
+        if not self._baseless:
+            return Finding("unmeasured", NO_SCORE)
+        names = listing(dict.fromkeys(column.metric.name for column in self._baseless))
+        message = (
+            f"Nothing was scored, since {names} needs the base's answers and there are none. "
+            "Use `evalbot compare` once the base has this suite, or add a scorer that needs no base."
+        )
+        return Finding("unmeasured", message, breaches=[self._keys.breach("no score")])
 
     def _why_baseless(self) -> str | None:
         names = listing(dict.fromkeys(column.metric.name for column in self._baseless))
@@ -296,6 +322,13 @@ class Comparison:
                     yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
             if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
                 yield findings.unchecked("a metric with a closed range", rule.blocking)
+
+
+def _spoken_for(decisions: Mapping[Check, Decision]) -> dict[Check, float]:
+    """The guards' drops in each column where a cell has regressed, which already tells of them."""
+    regressed = {check: decision.drop for check, decision in decisions.items() if decision.status == "regressed"}
+    told = {check.scope.column for check in regressed if not isinstance(check.rule, Guard)}
+    return {c: drop for c, drop in regressed.items() if isinstance(c.rule, Guard) and c.scope.column in told}
 
 
 def _scorable(evidence: Evidence) -> Run:

@@ -45,7 +45,7 @@ def conclude(
         verdict=verdict_of(findings),
         title=suite.spec.title,
         blocking=plan.blocking,
-        skipped=plan.skipped or (None if findings else own.skipped),
+        skipped=plan.skipped,
         cells=own.cells,
         findings=findings,
         notes=[*notes, *told, *plan.warnings],

@@ -130,13 +130,14 @@ def _proxy_of(head: Suite, base: Suite) -> ProxySpec | None:
 
 def _against_baseline(request: Request, suite: Suite, head: Checkout) -> Plan:
     plan = _narrowed(request, suite, head, WHOLE_TIER)
+    relative = bool(suite.spec.scorers) and all(scorer.relative for scorer in suite.spec.scorers)
+    if relative and (request.blessing or request.record):  # it has no score to keep
+        return replace(plan, skipped=plan.skipped or _NEEDS_BASE)
     if request.blessing:
         return replace(_with_baseline(plan, suite), blessing=True)
     plan = replace(plan, baseline=read_baseline(suite))
-    if plan.skipped:
+    if plan.skipped or relative:
         return plan
-    if suite.spec.scorers and all(scorer.relative for scorer in suite.spec.scorers):
-        return _noted(plan, _NEEDS_BASE)
     return plan if plan.baseline or is_archon(suite.folder) else _noted(plan, _NO_BASELINE)
 
 

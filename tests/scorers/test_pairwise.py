@@ -93,19 +93,22 @@ def test_gpt4s_rulings_on_llmbar(project, shared):
     assert (outcome.code, outcome.cell("pairwise")["head"]) == (0, pytest.approx(36.5 / 47))
 
 
-@pytest.mark.parametrize("scorers", [PAIRWISE, "[{pairwise: Is more helpful}, {contains: q}]"])
-def test_with_no_base_it_is_skipped(project, judge, scorers):
-    rule = "gate: [{metric: pairwise, min: 0.6}]"
+def test_with_no_base_it_is_skipped(project, judge):
+    rule, scorers = "gate: [{metric: pairwise, min: 0.6}]", "[{pairwise: Is more helpful}, {contains: q}]"
     project.commit({"app.py": saying("fine"), SUITE: suite(rule, scorers=scorers), CASES: cases(must_pass=True)})
     assert project.evalbot("baseline", **judge.env).code == 0
     outcome = project.evalbot("run", **judge.env)
     assert (outcome.code, outcome.cell("pairwise")["status"], judge.calls) == (0, "skipped", [])
     assert "`pairwise` is skipped, not passed" in outcome.comment
-    assert bool(outcome.suite["skipped"]) == (scorers == PAIRWISE)
-    (project.root / SUITE).with_name("baseline.json").unlink(missing_ok=True)
-    advice = project.evalbot("run", **judge.env).stdout
-    assert ("evalbot baseline" in advice, "evalbot compare" in advice) == (scorers != PAIRWISE, True)
-    assert project.evalbot("diff", outcome.out, outcome.out).code == (3 if scorers == PAIRWISE else 0)
+    assert project.evalbot("diff", outcome.out, outcome.out).code == 0
+
+
+def test_alone_and_with_no_base_it_measures_nothing(project, judge):
+    project.commit({"app.py": saying("fine"), SUITE: suite(scorers=PAIRWISE), CASES: cases()})
+    outcome = project.evalbot("run", **judge.env)
+    assert (outcome.code, judge.calls, bool(outcome.findings[0]["breaches"])) == (3, [], True)
+    assert ("evalbot baseline" in outcome.stdout, "evalbot compare" in outcome.stdout) == (False, True)
+    assert project.evalbot("baseline", **judge.env).code == 0
 
 
 def test_a_new_variant_has_no_base(project, judge):

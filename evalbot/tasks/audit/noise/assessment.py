@@ -12,6 +12,7 @@ from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
 from evalbot.gate.confirmation import Key
 from evalbot.gate.required import required
+from evalbot.gate.rules import DefaultRule
 from evalbot.gate.spread import FLAKY
 from evalbot.gate.verdict import NO_SCORE, Comparison, Evidence, Gate
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
@@ -131,7 +132,7 @@ def _varied(table: Sequence[Column], draws: Mapping[Key, Sequence[Row]]) -> Iter
 def _decisive(
     cases: Sequence[Case], checks: Sequence[Check], floors: Mapping[str, float]
 ) -> tuple[float | None, list[Case]]:
-    """The cases whose worst score would alone exceed a tolerance, and their share of those that can get worse."""
+    """The cases whose worst score would alone break a rule, and their share of those that can get worse."""
     can_fall, past = set(), set()
     for check in checks:
         metric, scores = check.scope.column.metric, check.scope.column.head
@@ -141,7 +142,8 @@ def _decisive(
             fall = metric.sign * (scores.values[case] - floors[metric.name]) * scores.weights.get(case, 1.0)
             if fall > EPSILON:
                 can_fall.add(case)
-                if check.exceeded_by(fall / weight):
+                passes = metric.passes(scores.values[case]) and not metric.passes(floors[metric.name])
+                if check.exceeded_by(fall / weight) or (passes and isinstance(check.rule, DefaultRule)):
                     past.add(case)
     decisive, candidates = [case for case in cases if case.id in past], sum(case.id in can_fall for case in cases)
     return len(decisive) / candidates if candidates else None, decisive
