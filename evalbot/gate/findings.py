@@ -12,7 +12,6 @@ from evalbot.gate.rules import DEFAULT_TOLERANCE, BrokenCaseRule, OneReplyRule
 from evalbot.records import EPSILON, Breach, Drop, Finding
 
 _LONGEST_LABEL = 60
-_ONE_REPLY = "The head gives one reply to every case, so this is no trade."
 _NO_TRADE = {
     "halved": " Other cases got better, but that does not make up for half of the score here.",
     "lopsided": " Other cases got better, but a fair shuffle does not explain a fall like this.",
@@ -46,9 +45,11 @@ def regressions(confirmed: Mapping[Check, Decision], against: str, keys: BreachK
         alike = [check for check in group if check.scope.column is lead.scope.column]
         drop = Drop(lead.scope.column.metric.name, _fall(lead, against, confirmed[lead]), size(lead))
         named = dict.fromkeys(case for check in [lead, *alike, *group] for case in blamed(check))
+        decision = confirmed[lead]
+        said = _extent(lead, group, decision) + _proof(decision, lead) + _why_no_trade(lead, group, decision)
         yield Finding(
             "regression",
-            drop.words + _extent(lead, group, confirmed[lead]) + _proof(confirmed[lead], lead) + _others(lead, group),
+            drop.words + said + _others(lead, group),
             list(named),
             lead.rule.blocking,
             breaches=[drop_breach(check, confirmed[check].drop, keys) for check in group],
@@ -81,7 +82,7 @@ def _proof(decision: Decision, check: Check) -> str:
         subject = f"{len(decision.cases):,} cases were" if decision.cases[1:] else f"`{decision.cases[0]}` was"
         part = f", which explains {decision.drop:.3g} of the drop" if decision.drop < 0.9 * check.scope.drop else ""
         said = f" {subject} worse in {worse:,} of {runs:,} re-runs{part}."
-    return said + (_NO_TRADE[decision.no_trade] if decision.no_trade else "")
+    return said
 
 
 def _narrowness(check: Check) -> tuple[bool, ...]:
@@ -104,11 +105,8 @@ def _fall(lead: Check, against: str, decision: Decision) -> str:
 def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     """What follows the `_fall`: the categories where it shows, and the rule."""
     if isinstance(lead.rule, BrokenCaseRule | OneReplyRule):
-        count = len({check.scope.case for check in group if check.scope.case is not None})
-        return (
-            f", and {counted(count - 1, 'other case')} broke too" * (count > 1)
-            + f". {_why_single(group, decision)}".rstrip()
-        )
+        others = len({check.scope.case for check in group} - {None, lead.scope.case})
+        return f", and {counted(others, 'other case')} broke too." if others else "."
     scope, tolerance = lead.scope, lead.rule.tolerance or 0.0
     message = "" if lead.broken else ", which luck in other cases hid from the table"
     parts = [
@@ -123,16 +121,15 @@ def _extent(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     message += "."
     if parts and scope.category is not None:
         message += f" It got worse in {listing(dict.fromkeys(str(part.category) for part in parts), 3)} too."
-    if any(isinstance(check.rule, OneReplyRule) for check in group):
-        message += f" {_ONE_REPLY}"
     return message
 
 
-def _why_single(group: Sequence[Check], decision: Decision) -> str:
-    """Why a case counts, though its cells are within the tolerance."""
+def _why_no_trade(lead: Check, group: Sequence[Check], decision: Decision) -> str:
     if any(isinstance(check.rule, OneReplyRule) for check in group):
-        return _ONE_REPLY
-    return "" if decision.no_trade else "A case that passed now fails, and nothing was mended."
+        return " The head gives one reply to every case, so this is no trade."
+    if decision.no_trade:
+        return _NO_TRADE[decision.no_trade]
+    return " A case that passed now fails, and nothing was mended." if isinstance(lead.rule, BrokenCaseRule) else ""
 
 
 def _others(lead: Check, group: Sequence[Check]) -> str:

@@ -201,7 +201,7 @@ def test_the_merge_asks_the_judge_only_to_confirm_a_drop(project, tmp_path, judg
     assert (cached.verdict, cached.spent.calls, cached.reused) == (verdict, again, planned)
 
 
-def test_each_shard_has_the_whole_budget_and_the_reruns_get_what_all_left(project, tmp_path, judge):
+def test_the_shards_split_the_budget_and_the_reruns_get_what_all_left(project, tmp_path, judge):
     base = project.commit(qa(count=6, scorers="[relevance]"))
     project.branch({"app.py": app(1)})
 
@@ -210,11 +210,10 @@ def test_each_shard_has_the_whole_budget_and_the_reruns_get_what_all_left(projec
         [result] = flow.compare(split(request, base, tmp_path / "shards"), base).suites
         return result.verdict, result.spent.calls, any("`budget`" in each.message for each in result.findings)
 
-    assert merged(6) == ("error", 7, True)
-    assert merged(9) == ("error", 9, True)
+    assert merged(12) == ("error", 12, True)
     assert merged(15) == ("fail", 15, False)
-    with pytest.raises(Unmeasured, match="The `budget` of 1 call"):
-        merged(1)
+    with pytest.raises(Unmeasured, match="This shard's `budget` of"):
+        merged(6)
 
 
 def served(folder, *wrong):
