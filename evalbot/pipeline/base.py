@@ -1,13 +1,15 @@
 """The base commit's checkout, and which of its suites stands for each of the head's."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
+from evalbot.gate.acceptance import BreachKeys
 from evalbot.pipeline.moves import Moves
+from evalbot.records import Finding
 from evalbot.running.checkout import Checkout
 from evalbot.running.layout.tree import Layout
 from evalbot.suite.folders import SUITE_FILES, suite_file
@@ -64,11 +66,16 @@ class Base:
         """What a reader should know of a comparison of the suite at `folder` with the base's at `former`."""
         if former != self.in_place(folder):
             yield f"This change moves the suite, so it is compared with {self._named([former])}."
-        if unseen := self.layout.unseen:
-            yield (
-                f"This change edits {listing(unseen)}, which neither side ran with. "
-                "If that matters to the suite, check out the submodules and the files in Git LFS."
-            )
+
+    def unseen(self, keys: BreachKeys, counts: Callable[[str], bool]) -> list[Finding]:
+        """The finding for what the change edits though neither side has its content."""
+        if not (unseen := list(filter(counts, self.layout.unseen))):
+            return []
+        message = (
+            f"This change edits {listing(unseen)}, which neither side ran with. Check out the submodules and the files "
+            "in Git LFS, as `submodules: recursive` and `lfs: true` on `actions/checkout` do."
+        )
+        return [Finding("unmeasured", message, breaches=[keys.breach(f"not checked out: {path}") for path in unseen])]
 
     def is_deleted(self, folder: Path) -> bool:
         """Of a suite that is under the base's root, and not under the head's."""

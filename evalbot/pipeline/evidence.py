@@ -124,6 +124,13 @@ def _unshared(seen: Observed, comparison: Comparison, keys: BreachKeys) -> Itera
             "the base made its own. If that is a cache, the head's answers may be old ones. Remove it in `start`."
         )
         yield Finding("unmeasured", message, breaches=[keys.breach("leftover files")])
+    if seen.outside and seen.edits_used:
+        message = (
+            f"One side read {listing(seen.outside, _NAMED)}, outside the repository, as the other side or an earlier "
+            "run left it. That could hide this change. Remove it in `start`, or if it never depends on the code, "
+            "delete it and make it in `setup`."
+        )
+        yield Finding("unmeasured", message, breaches=[keys.breach("outside files")])
     if seen.shared:
         yield f"Both sides used the working tree's {listing(seen.shared, _NAMED)}, so no delta shows a change in it."
     if seen.dependencies:

@@ -6,12 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evalbot.errors import listing
+from evalbot.files.imports import with_imports
 from evalbot.files.source import Place, Source
+from evalbot.pipeline.mentions import mentioned
 from evalbot.process.git import fetching, fields, git, top_of
 from evalbot.running.layout.repository import GITLINK, SYMLINK, Head
-from evalbot.running.revisions import ALL_CHANGES
+from evalbot.running.revisions import ALL_CHANGES, NOT_STATE
 from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, suite_file
 from evalbot.suite.model import Suite
+
+_GITHUB_TOKEN = re.compile(r"(\*\*/|\*+)[?+]?|(\\.|\[\w[\w-]*\]|.)([?+]?)", re.DOTALL)
+_STARS = {"*": "[^/]*", "**/": "(.*/)?"}
 
 
 def check_paths(suite: Suite) -> None:
@@ -30,23 +35,33 @@ def skip_reason(suite: Suite, base: str, head: Head) -> str | None:
         return None
     included = [p for p in patterns if not p.startswith("!")]
     # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.
-    if any(not git(suite.root, "ls-files", "--", pathspec(p)) for p in included):
+    if not all(_matches_a_file(suite, pattern, head) for pattern in included):
         return None
-    named = (*suite.case_files, *suite.scorer_files(), *suite.target.all_files(suite.root, suite.variants))
-    own = [str(suite.folder), *(os.path.normpath(suite.root / file) for file in named)]
-    globs = [glob for glob in (*patterns, *suite.spec.yardstick) if not glob.startswith("!")]
-    starts = [*own, *(re.split(r"[*?[]", os.path.normpath(suite.root / glob))[0] for glob in globs)]
-    whole = [path for path in (*map(Path, own), *_linked(starts, head)) if path.is_relative_to(head.top)]
-    watched = [
-        [*map(pathspec, patterns), *([] if included else [":(top)"])],
-        [f":(literal){os.path.relpath(path, suite.root)}" for path in whole],
-        [*map(pathspec, suite.spec.yardstick)],
-    ]
-    if any(_touched(suite, base, pathspecs) for pathspecs in watched if pathspecs):
+    as_git = ([*map(pathspec, patterns), *([] if included else [":(top)"])], [*map(pathspec, suite.spec.yardstick)])
+    if any(_changed(suite, base, pathspecs) for pathspecs in as_git if pathspecs):
+        return None
+    changed = [head.top / name for name in _changed(suite, base, [":(top)"])]
+    if any(_passes(suite, changed, folders=folders) for folders in (False, True)):
+        return None
+    own = _own_files(suite, head)
+    if any(file in own or not own.isdisjoint(file.parents) for file in changed):
         return None
     excluded = listing(p[1:] for p in patterns if p.startswith("!"))
     less = f", less {excluded}" if excluded else ""
     return f"The change touches neither the suite nor its `paths`: {listing(included) or 'everything'}{less}."
+
+
+def may_read(suite: Suite, base: Suite, name: str, head: Head) -> bool:
+    """False for a file or submodule that the suite's `paths` leave out, both now and in the base."""
+    patterns, file = suite.spec.paths, head.top / name
+    if not patterns or patterns != base.spec.paths:
+        return True
+    as_git = [*map(pathspec, patterns), *([":(top)"] if all(p.startswith("!") for p in patterns) else [])]
+    return (
+        name in fields(git(suite.root, "ls-files", "-z", "--full-name", "--", *as_git))
+        or any(_passes(suite, [file], folders=folders) for folders in (False, True))
+        or not _own_files(suite, head).isdisjoint((file, *file.parents))
+    )
 
 
 def removed_files(base: Suite, head: Suite) -> list[str]:
@@ -62,6 +77,59 @@ def pathspec(pattern: str) -> str:
     return f":(glob,exclude){pattern[1:]}" if pattern.startswith("!") else f":(glob){pattern}"
 
 
+def _matches_a_file(suite: Suite, pattern: str, head: Head) -> bool:
+    if git(suite.root, "ls-files", "--", pathspec(pattern)):
+        return True
+    regex = _as_github(suite.root, pattern, folders=False)
+    return any(regex.fullmatch(f"{head.top}/{name}") for name in head.entries)
+
+
+def _passes(suite: Suite, files: Sequence[Path], *, folders: bool) -> bool:
+    """Whether a file passes `paths` in GitHub's order, where the last pattern that matches it decides."""
+    passing: set[Path] = set()
+    for pattern in suite.spec.paths:
+        regex = _as_github(suite.root, pattern.removeprefix("!"), folders=folders)
+        matched = {file for file in files if regex.fullmatch(str(file))}
+        passing = passing - matched if pattern.startswith("!") else passing | matched
+    return bool(passing)
+
+
+def _as_github(root: Path, pattern: str, *, folders: bool) -> re.Pattern[str]:
+    """A pattern as a workflow's `paths` reads it. With `folders`, it matches all within a folder too, as for git."""
+    pattern = os.path.normpath(pattern)
+    while pattern.startswith("../"):
+        root, pattern = root.parent, pattern.removeprefix("../")
+    regex = re.escape(f"{root}/")
+    for stars, single, repeat in _GITHUB_TOKEN.findall(pattern):
+        if stars:
+            regex += _STARS.get(stars, ".*")
+        else:
+            regex += _one_character(single) + repeat
+    return re.compile(regex + ("(/.*)?" if folders else ""), re.DOTALL)
+
+
+def _one_character(token: str) -> str:
+    """A letter, one that is escaped, or a class such as `[0-9a]`."""
+    if not token.startswith("[") or len(token) == 1:
+        return re.escape(token[-1])
+    ranges = re.findall(r"(\w)(?:-(\w))?", token)
+    return "[" + "".join("-".join(sorted((first, last or first))) for first, last in ranges) + "]"
+
+
+def _own_files(suite: Suite, head: Head) -> set[Path]:
+    """The files and folders that count whatever `paths` says."""
+    spec = suite.spec
+    lines = (spec.setup, spec.start, spec.stop, getattr(suite.target, "command", None))
+    named = {*mentioned(suite.root, filter(None, lines))}
+    named |= {suite.root / file for file in suite.target.all_files(suite.root, suite.variants)}
+    modules = [os.path.relpath(file, suite.root) for file in named if file.suffix == ".py"]
+    files = (suite.folder, *suite.case_files, *suite.scorer_files(), *named, *with_imports(suite.root, modules))
+    own = [os.path.normpath(suite.root / file) for file in files]
+    globs = [glob for glob in (*spec.paths, *spec.yardstick) if not glob.startswith("!")]
+    starts = [re.split(r"[*[]|.[?+]", os.path.normpath(suite.root / glob))[0] for glob in globs]
+    return {*map(Path, own), *_linked([*starts, *(f"{path}/" for path in own)], head)}
+
+
 def _linked(starts: Sequence[str], head: Head) -> Iterator[Path]:
     """No pattern sees into a submodule or through a symbolic link, so each within its reach counts whole."""
     for name, entry in head.entries.items():
@@ -71,7 +139,9 @@ def _linked(starts: Sequence[str], head: Head) -> Iterator[Path]:
                 yield from (Path(link), Path(os.path.realpath(link)))
 
 
-def _touched(suite: Suite, base: str, pathspecs: Sequence[str]) -> bool:
-    diff = ("diff-tree", "-r", "--name-only", "--ignore-submodules=none", base, "HEAD")
-    status = ("status", "--porcelain", "--no-renames", *ALL_CHANGES, "--untracked-files=all")
-    return any(fetching(suite.root, *command, "--", *pathspecs) for command in (diff, status))
+def _changed(suite: Suite, base: str, pathspecs: Sequence[str]) -> list[str]:
+    """The files that the change touches, from the top of the repository."""
+    diff = ("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", base, "HEAD")
+    status = ("status", "--porcelain", "-z", "--no-renames", *ALL_CHANGES, "--untracked-files=all")
+    committed = fields(fetching(suite.root, *diff, "--", *pathspecs))
+    return committed + [line[3:] for line in fields(fetching(suite.root, *status, "--", *pathspecs, NOT_STATE))]

@@ -17,7 +17,7 @@ from evalbot.llm.spec import ProxySpec
 from evalbot.pipeline import base_yardstick
 from evalbot.pipeline.base import Base
 from evalbot.pipeline.edits import edits, guarded, unmatched
-from evalbot.pipeline.paths import removed_files, skip_reason
+from evalbot.pipeline.paths import may_read, removed_files, skip_reason
 from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.request import Request
 from evalbot.process.git import GitError, top_of
@@ -164,6 +164,8 @@ def against_base(request: Request, suite: Suite, base: Base) -> Plan:
         plan = replace(alone, base_failure=error)
     else:
         plan = _compared(request, suite, old, base, root)
+        unseen = base.unseen(plan.yardstick.keys, lambda path: may_read(suite, old, path, base.layout.head))
+        plan = replace(plan, findings=[*plan.findings, *unseen])
     return _noted(_with_baseline(plan, replace(suite, root=root, folder=folder)), *base.notes(suite.folder, folder))
 
 

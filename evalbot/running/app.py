@@ -26,7 +26,7 @@ from evalbot.process.scratch import SITE
 from evalbot.process.start import Start
 from evalbot.records import Row, Run
 from evalbot.running import dotenv
-from evalbot.running.checkout import STEP_SECONDS, Checkout
+from evalbot.running.checkout import STEP_SECONDS, Checkout, hash_seed
 from evalbot.running.metering import Metering
 from evalbot.running.progress import Progress, Silent, task
 from evalbot.running.shims import with_shims
@@ -64,6 +64,11 @@ class App:
         self.progress = progress
         self.gateway = gateway
         self.target_reads = ReadLog(checkout.temporary("reads"))
+        self.setup_reads = ReadLog(checkout.temporary("reads"))
+        self.outside_uses = ReadLog(Path(f"{self.target_reads.path}.outside"))
+        self.outside_uses_in_setup = ReadLog(Path(f"{self.setup_reads.path}.outside"))
+        self.hash_seed = hash_seed()
+        """For the processes that it starts next."""
         self.function_reads = ReadLog(checkout.temporary("reads"))
         self._name = f"{suite.name}: {checkout.side}"
         self._installed: Environment | None = None
@@ -141,7 +146,8 @@ class App:
                 self._check_variables()
                 await self.metering.connect()
                 with task(self.progress, f"{self._name} setup"), self.metering.checked():
-                    self._installed = await self.checkout.environment(setup, self.metering.variables())
+                    variables = {**self.metering.variables(), "EVALBOT_READS": str(self.setup_reads.path)}
+                    self._installed = await self.checkout.environment(setup, variables)
                 self.metering.check_setup()
             else:
                 self._installed = await self.checkout.environment(None)
@@ -281,7 +287,8 @@ class App:
         return {name: value for name, value in to_proxy.items() if not (self._running and name in self.services)}
 
     def _proxied(self, where: Environment) -> Environment:
-        return replace(where, variables={**where.variables, **self._unless_started(self.metering.variables())})
+        variables = {**self.metering.variables(), "PYTHONHASHSEED": self.hash_seed}
+        return replace(where, variables={**where.variables, **self._unless_started(variables)})
 
     async def _stop(self, line: str, where: Environment, added: Path) -> None:
         log = self.checkout.temporary("stop.log")

@@ -28,6 +28,11 @@ _NEVER_MOVED = ("HOME", "TMPDIR")
 _numbers = itertools.count()
 
 
+def hash_seed(round_of_reruns: int = 0) -> str:
+    """The order of Python's sets is chance that both sides can share. The planned run's is the same in every run."""
+    return os.environ.get("PYTHONHASHSEED") or str(round_of_reruns + 1)
+
+
 def users_python(head: "Checkout") -> str:
     """The active environment's Python, else that of the nearest `.venv`, else the one that evalbot shares."""
     on_path = shutil.which("python3") or shutil.which("python")
@@ -85,8 +90,8 @@ class Checkout:
         paths = {path for entry in entries if (path := self._in_working_tree(entry))}
         return [path for path in paths if not self._has_own(path)]
 
-    async def environment(self, setup: str | None, to_proxy: Mapping[str, str] | None = None) -> Environment:
-        """Suites with the same `setup` share the environment that it made. Only `setup` itself gets `to_proxy`."""
+    async def environment(self, setup: str | None, extra: Mapping[str, str] | None = None) -> Environment:
+        """Suites with the same `setup` share the environment that it made. Only `setup` itself gets `extra`."""
         if setup in self._prepared:
             return self._prepared[setup]
         where = plain = self._with_python(users_python(self.head or self))
@@ -95,7 +100,7 @@ class Checkout:
 
             venv, python = self.temporary("venv"), await self._which(plain)
             self.own_venvs.append(venv)
-            install = partial(self._install, setup, to_proxy or {}, plain, python)
+            install = partial(self._install, setup, extra or {}, plain, python)
             if packages := published_only(setup, self.root):
                 await self.venvs.copy((python, packages), install, venv)
             else:
@@ -110,7 +115,7 @@ class Checkout:
         return log.read_bytes()
 
     async def _install(
-        self, setup: str, to_proxy: Mapping[str, str], plain: Environment, python: bytes, venv: Path
+        self, setup: str, extra: Mapping[str, str], plain: Environment, python: bytes, venv: Path
     ) -> None:
         log = self.temporary("setup.log")
 
@@ -120,7 +125,7 @@ class Checkout:
 
         await self.venvs.copy(python, make_empty, venv)
         # The sides write no bytecode as they run, so uv must compile it now, as pip does.
-        where = self._in(venv).marked(**to_proxy, UV_COMPILE_BYTECODE="1")
+        where = self._in(venv).marked(**extra, UV_COMPILE_BYTECODE="1")
         await run_step("`setup`", shell(setup), where, log, STEP_SECONDS)
 
     def _in(self, venv: Path) -> Environment:
@@ -144,6 +149,7 @@ class Checkout:
         variables |= {
             "PWD": str(self.root),
             "PYTHONDONTWRITEBYTECODE": "1",  # the head runs in the user's working tree
+            "PYTHONHASHSEED": hash_seed(),
             "PYTHONUNBUFFERED": "1",
             "EVALBOT_SIDE": self.side,
             "EVALBOT_RUN": str(self.scratch),

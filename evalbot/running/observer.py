@@ -9,13 +9,16 @@ from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
 from evalbot.files.imports import with_imports
-from evalbot.process.reads import FileWatch
+from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.process.scratch import GUEST
 from evalbot.running import dotenv, files
 from evalbot.running.app import App
 from evalbot.running.copies import Copy, copies
+from evalbot.running.outside import OutsideFiles
 
 _BUILT_CODE = (".js", ".mjs", ".cjs", ".node", ".wasm", ".py", ".so", ".dylib", ".jar", ".class", ".dll")
+_EMPTIES_TABLES = re.compile(rb"\b(drop|delete)(\s+(table|from)|_all|_collection|\()", re.IGNORECASE)
+_SQLITE = b"SQLite format 3"
 _DEPENDENCIES = re.compile(r"(.*requirements|constraints).*\.(txt|in)|.*[.-]lock(\.json|\.yaml)?")
 
 
@@ -35,6 +38,8 @@ class Observed:
     """The files that the change edits, and the scorers read."""
     dependencies: list[str] = field(default_factory=list)
     """The lock files and requirements that the change edits, and that neither side installed from."""
+    outside: list[str] = field(default_factory=list)
+    """The app's files outside the repository that a side read as the other side, or an earlier run, left them."""
 
     def __or__(self, other: "Observed") -> "Observed":
         return Observed(
@@ -44,6 +49,7 @@ class Observed:
             self.edits_used or other.edits_used,
             sorted({*self.scoring, *other.scoring}),
             sorted({*self.dependencies, *other.dependencies}),
+            sorted({*self.outside, *other.outside}),
         )
 
 
@@ -60,6 +66,12 @@ class Observer:
         self._found = {file: files.stamp(file) for file in self._ignored}
         self._rebuilt: set[Path] | None = None
         """The ignored files that the head's `setup` wrote anew. An installer may have read them before."""
+        self._changed_by_start: set[Path] | None = None
+        self._read_by_start: set[Path] = set()
+        """These two are of the head's first `start`."""
+        self._filled: set[Path] = set()
+        """The ignored files whose counterparts the base wrote to as it answered."""
+        self.outside = OutsideFiles(head)
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
@@ -77,9 +89,22 @@ class Observer:
         if self._rebuilt is None:
             self._rebuilt = {file for file, stamp in self._found.items() if files.stamp(file) != stamp}
 
-    def base_started(self) -> None:
-        if self._at_start is None and self._base:
-            self._at_start = {file: files.stamp(self._base.checkout.own(file)) for file in self._ignored}
+    def before_start(self, app: App) -> None:
+        self.outside.collect(app)
+        if app is self._base and app.suite.spec.start:
+            self._note_filled()
+
+    def after_start(self, app: App) -> None:
+        self.outside.collect(app, just_started=True)
+        if app is self._base and (self._at_start is None or app.suite.spec.start):
+            self._at_start = {file: files.stamp(app.checkout.own(file)) for file in self._ignored}
+        if app is self._head and self._changed_by_start is None:
+            self._changed_by_start = {file for file, stamp in self._found.items() if files.stamp(file) != stamp}
+            self._read_by_start = _all_reads(app)
+
+    def remember(self) -> None:
+        """Keep for later runs which files outside the repository the app wrote."""
+        self.outside.remember(self._collect_outside())
 
     async def reads_edits(self, work: Callable[[], Awaitable[object]]) -> bool:
         """Whether a file that the change edits is read, on either side, during some work."""
@@ -135,7 +160,10 @@ class Observer:
         built = {file for file in absent if file.suffix in _BUILT_CODE or _is_program(file)}
         shared = {file for file in absent - built if file in self._by_base or self._named_by_variable(file)}
         shared |= ignored & self._lent
+        self._note_filled()
         leftover = {file for file in ignored - absent - shared if self._is_leftover(file)}
+        outside = self.outside.crossed(self._collect_outside())
+        self._watch.take()  # evalbot's own reading
         # A deleted file is missed by whoever lists its folder, as Python does to find a module.
         scoring = [
             file
@@ -149,7 +177,21 @@ class Observer:
             self._edits_used() or bool(built and self._edited),
             self._names(scoring),
             self._names(self._uninstalled()),
+            sorted(map(_from_home, outside)),
         )
+
+    def _collect_outside(self) -> Iterator[Path]:
+        """Returns what the sides' Python has read, which is only looked up if it is needed."""
+        for side in self._sides():
+            self.outside.collect(side)
+            if not {*self._edited, *self._edited.values()}.isdisjoint(map(Path, side.setup_reads.take())):
+                self.outside.collect_setup(side)
+        return (file for side in self._sides() for file in _all_reads(side))
+
+    def _note_filled(self) -> None:
+        if self._base and self._at_start:
+            own = self._base.checkout.own
+            self._filled |= {file for file, stamp in self._at_start.items() if files.stamp(own(file)) != stamp}
 
     def _edits_used(self) -> bool:
         told = [(side.suite.spec.target, side.suite.variants) for side in self._sides()]
@@ -159,15 +201,27 @@ class Observer:
         """Whether an ignored file that the head found in place may be out of date. The base has made its own."""
         assert self._base
         own = self._base.checkout.own(file)
-        if files.stamp(own) != (self._at_start or {})[file] and not _is_program(own):
+        if file in self._filled and not _is_program(own):
             return True  # the app fills it as it answers
         if file in (self._rebuilt or ()):
             return False
         # A build that only the base had to run is up to date in the head if it is newer than the edits.
         if sources := [new for new, old in self._edited.items() if old in self._read and new not in self._read]:
-            made = files.stamp(file) or (0, 0)
+            made = self._found[file] or (0, 0)
             return any(not (edit := files.stamp(source)) or edit[0] > made[0] for source in sources)
-        return not _is_program(own) and files.differ(file, own)
+        return not (_is_program(own) or self._is_built_by_start(file)) and files.differ(file, own)
+
+    def _is_built_by_start(self, file: Path) -> bool:
+        """Whether the head's `start` made it anew. One that only adds to what it finds keeps the old entries."""
+        if file not in (self._changed_by_start or ()) or not file.is_file():
+            return False
+        with file.open("rb") as opened:
+            if opened.read(len(_SQLITE)) != _SQLITE:
+                return file not in self._read_by_start
+        line = self._head.suite.spec.start or ""
+        used = {*self._read_by_start, *(self._head.root / word for word in line.split())} - self._ignored
+        own = (each for each in used if each.is_relative_to(self._head.checkout.top) and "-packages/" not in str(each))
+        return any(_EMPTIES_TABLES.search(text or b"") for text in (os.fsencode(line), *map(files.content, own)))
 
     def _uninstalled(self) -> list[Path]:
         if self._head.suite.spec.setup or not (self._head.suite.target.runs_code or self._head.suite.spec.start):
@@ -203,6 +257,14 @@ class Observer:
 
     def _names(self, paths: Iterable[Path]) -> list[str]:
         return sorted(os.path.relpath(path, self._head.root) for path in paths)
+
+
+def _all_reads(app: App) -> set[Path]:
+    return set(map(Path, ReadLog(app.target_reads.path).take()))
+
+
+def _from_home(file: Path) -> str:
+    return f"~/{file.relative_to(Path.home())}" if file.is_relative_to(Path.home()) else str(file)
 
 
 def _is_program(file: Path) -> bool:

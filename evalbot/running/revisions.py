@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from evalbot.errors import Invalid, Unmeasured
+from evalbot.files.state import STATE_FOLDER
 from evalbot.process.git import GitError, ask, commit_of, git
 
 ALL_CHANGES = ("--untracked-files=normal", "--ignore-submodules=none")
 """Makes `git status` show what the user's settings, or a pull request's `.gitmodules`, would have it leave out."""
+NOT_STATE = f":(top,glob,exclude)**/{STATE_FOLDER}/**"
+"""Leaves out evalbot's own folder, which a CI cache may restore without the `.gitignore` in it."""
 
 
 def merge_base(root: Path, ref: str | None) -> str:
@@ -42,7 +45,9 @@ def default_branch(root: Path) -> str | None:
 
 def head_of(root: Path) -> tuple[str | None, bool]:
     """The commit that is checked out, if there is one, and whether anything in the repository differs from it."""
-    status = ask(root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", *ALL_CHANGES)
+    status = ask(
+        root, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", *ALL_CHANGES, "--", ":(top)", NOT_STATE
+    )
     if status is None:  # as when a filter's program is missing
         commit = commit_of(root, "HEAD")
         return commit, commit is not None

@@ -8,6 +8,7 @@ from evalbot.errors import NotCached, Unmeasured
 from evalbot.llm.base import OverBudget
 from evalbot.process.tasks import together
 from evalbot.running.app import App
+from evalbot.running.checkout import hash_seed
 from evalbot.running.observer import Observer
 
 T = TypeVar("T")
@@ -20,9 +21,10 @@ class Turns:
     def __init__(self, head: App, others: Sequence[App], failures: dict[str, Unmeasured]) -> None:
         self._head, self._others, self._failures = head, others, failures
         self._base = others[0] if others else None
-        self._base_seen_alone = False
+        self._base_seen_alone = self._at_once = False
         self._started: set[App] = set()
         self._rounds, self._turn = 0, Turn()
+        self._hash_seed = hash_seed()
         self.observer = Observer(head, self._base)
 
     @property
@@ -37,11 +39,15 @@ class Turns:
         self._rounds += fresh
         self._turn = Turn(self._rounds if fresh else 0, renewed)
         if fresh or renewed:
-            await together(app.renew() for app in work)
+            self._hash_seed = hash_seed(self._turn.round)
+        await together(app.renew() for app in work if fresh or renewed or app.hash_seed != self._hash_seed)
+        for app in work:
+            app.hash_seed = self._hash_seed
         done: dict[App, T] = {}
         if self.serial and work.keys() - {self._head}:
             await self._in_turn(work, done)
         else:
+            self._at_once = len(work) > 1
             await together(self._attempt(app, each, done) for app, each in work.items())
         await self._check(work, done)
         return {app: result for app, result in done.items() if app.name not in self._failures}
@@ -53,8 +59,10 @@ class Turns:
     async def close(self) -> None:
         self.observer.close()
         await together(app.down() for app in (self._head, *self._others))
+        self.observer.remember()
 
     async def _in_turn(self, work: Mapping[App, Work[T]], done: dict[App, T]) -> None:
+        self._at_once = False
         # Each side's `setup` has an environment of its own, so only the services need turns.
         await together(self._attempt(app, None, done) for app in work)
         # The head goes last and stays up, for scorers that need its services.
@@ -71,6 +79,7 @@ class Turns:
     async def _alone(self, app: App, work: Work[T], done: dict[App, T]) -> None:
         """While the head does nothing, whoever reads the head's files is this app."""
         self.observer.after_answers()
+        self._at_once = False
         await self._attempt(app, work, done)
         if (taken := self.observer.after_answers()) and app is self._base:
             self._failures.setdefault(app.name, self.observer.taken_from_head(taken))
@@ -119,11 +128,13 @@ class Turns:
 
     async def _start(self, app: App) -> None:
         """A `start` that reads an edited file may load it into a model server of this machine, unseen by the proxy."""
+        self.observer.outside.begin_turn(None if self._at_once else app.name)
+        self.observer.before_start(app)
         if app.gateway.sharing and app.suite.spec.start and app not in self._started:
             self._started.add(app)
             edited = await self.observer.reads_edits(app.started)
             if edited or (self._base and self._base.suite.spec.start != self._head.suite.spec.start):
                 app.gateway.proxy.local_servers_changed = True
-        if app is self._base:
+        if app is self._base or app.suite.spec.start:
             await app.started()
-            self.observer.base_started()
+            self.observer.after_start(app)

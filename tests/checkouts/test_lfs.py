@@ -47,13 +47,14 @@ def test_so_it_does_for_a_file_that_is_not_in_the_heads_lfs(project, change):
     assert delta(compare(checkout(project, content=True))) == -0.25
 
 
-def test_pointers_on_both_sides_need_no_content_and_an_edit_is_named(project):
+def test_pointers_on_both_sides_need_no_content_and_an_edit_is_not_measured(project):
     project.commit(PROJECT | {"app.py": app(), "gone.bin": "x"})
     project.branch(FEWER | {"gone.bin": None})
     cloned = checkout(project, content=False)
     shutil.rmtree(project.root / ".git/lfs")
     outcome = compare(cloned)
-    assert (outcome.code, "`words.bin`, which neither side ran with" in outcome.comment) == (0, True)
+    assert (outcome.code, "`words.bin`, which neither side ran with" in outcome.comment) == (3, True)
+    assert len(outcome.suite["findings"][0]["breaches"]) == 2  # the deleted file too
 
 
 def test_a_pointer_on_the_head_against_content_on_the_base_is_no_regression(project):

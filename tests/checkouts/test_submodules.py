@@ -108,7 +108,7 @@ def test_a_base_that_cannot_have_its_submodule_is_not_measured(using, library):
     assert finding["breaches"]  # it can be accepted, or a dead submodule could never be removed
 
 
-def test_one_that_is_not_initialised_is_on_neither_side_and_its_bump_is_named(using, library):
+def test_one_that_is_not_initialised_is_on_neither_side_and_its_bump_is_not_measured(using, library):
     using.git("checkout", "-q", "main")
     using.commit({"app.py": app()})
     using.git("checkout", "-qB", "change")
@@ -117,7 +117,13 @@ def test_one_that_is_not_initialised_is_on_neither_side_and_its_bump_is_named(us
     checkout = clone(using)
     shutil.rmtree(library.root)
     outcome = compare(checkout)
-    assert (outcome.code, "`lib`, which neither side ran with" in outcome.comment) == (0, True)
+    assert (outcome.code, "`lib`, which neither side ran with" in outcome.comment) == (3, True)
+    assert outcome.suite["findings"][0]["breaches"]
+    checkout.write({"app.py": app(9)})
+    codes = [
+        checkout.evalbot("compare", "--base", "main", "--set", f"paths={paths}").code for paths in ("[app.py]", "[lib]")
+    ]
+    assert codes == [0, 3]
 
 
 def test_a_change_cannot_hide_a_suite_by_keeping_its_submodule_from_the_checkout(project, library):

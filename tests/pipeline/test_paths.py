@@ -1,5 +1,9 @@
 import pytest
 
+from evalbot.pipeline.paths import skip_reason
+from evalbot.pipeline.request import Request
+from evalbot.running.layout.repository import Head
+from evalbot.running.revisions import head_of
 from tests.support.clones import delta, under
 from tests.support.suites import CASES, app, cases, qa
 
@@ -65,3 +69,60 @@ def test_a_pattern_cannot_leave_the_repository(project):
     project.commit(under("bot", qa(more="paths: [app.py, ../../libs/**]")))
     outcome = project.at("bot").evalbot("validate")
     assert (outcome.code, "suite.yaml:3: `../../libs/**` in `paths` leads out" in outcome.text) == (2, True)
+
+
+def is_skipped(project, files, change):
+    base = project.commit(files)
+    [suite] = Request(project.write(change).root).load()
+    return bool(skip_reason(suite, base, Head.read(project.root)))
+
+
+@pytest.mark.parametrize(
+    ("paths", "read", "unread"),
+    [
+        ("['**', '!**.md', 'prompts/**']", "prompts/a.md", "notes.md"),
+        ("['**', '!**/*.md', prompts]", "prompts/a.md", "docs/a.md"),
+        ("['lib/**.py']", "lib/deep/a.py", "lib/deep/a.txt"),
+        ("['lib/*.jsx?']", "lib/a.js", "lib/a.json"),
+        ("['v[0-9]+/*']", "v12/a", "vx/a"),
+        ("['lib/?.txt']", "lib/a.txt", "lib/ab.txt"),
+    ],
+)
+@pytest.mark.parametrize("skipped", [True, False])
+def test_a_suite_is_skipped_only_if_git_and_github_agree(project, paths, read, unread, skipped):
+    files = qa(more=f"paths: {paths}") | {read: "", unread: ""}
+    assert is_skipped(project, files, {unread if skipped else read: "x"}) == skipped
+
+
+@pytest.mark.parametrize(
+    ("line", "used"),
+    [
+        ("python bot/main.py", "bot/main.py"),
+        ("python bot/main.py", "bot/helper.py"),
+        ("python -m bot.main", "bot/main.py"),
+        ("cd bot && uvicorn main:app", "bot/main.py"),
+        ('sh "$PWD/run.sh"', "bot/main.py"),
+        ("npm run build", "build.js"),
+        ("make index", "build.js"),
+    ],
+)
+@pytest.mark.parametrize("skipped", [True, False])
+def test_what_a_shell_line_names_always_counts(project, line, used, skipped):
+    files = qa(more=f"paths: [lib]\nsetup: pip install .\nstart: '{line}'") | {
+        "lib/a": "",
+        "bot/main.py": "import helper",
+        "run.sh": "python bot/main.py",
+        "package.json": '{"scripts": {"build": "node build.js", "docs": "cat README"}}',
+        "Makefile": "index: code\ncode:\n\tnode build.js\ndocs:\n\tcat README\n",
+    }
+    assert is_skipped(project, files, {"README" if skipped else used: "x"}) == skipped
+
+
+def test_the_script_of_a_command_always_counts(project):
+    files = qa(more="paths: [lib]", target="{command: node bot.js}") | {"lib/a": "", "bot.js": ""}
+    assert not is_skipped(project, files, {"bot.js": "x"})
+
+
+def test_a_restored_cache_is_no_change(project):
+    assert is_skipped(project, qa(more="paths: ['**', '!README']"), {".evalbot/cache.sqlite": "x"})
+    assert not head_of(project.root)[1]

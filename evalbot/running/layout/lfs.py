@@ -18,7 +18,7 @@ _POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def match(head: Head, base: Clone, commit: str, entries: Mapping[str, TreeEntry]) -> list[str]:
-    """`base` holds only pointers so far. Returns the files that differ, though both sides have just a pointer."""
+    """`base` holds only pointers so far. Returns the changed files whose content neither side has."""
     tracked = _tracked(partial(fetching, head.top), head.entries.keys() - head.absent)
     unfetched = {path for path in tracked if _is_pointer(head.top / path)}
     pointers = {path for path in _tracked(base.git, entries) if _is_pointer(base.top / path)}
@@ -42,7 +42,10 @@ def match(head: Head, base: Clone, commit: str, entries: Mapping[str, TreeEntry]
         )
     uses_content = not unfetched or unfetched != tracked
     _fetch(base, commit, sorted(path for path in pointers - alike if path in head.entries or uses_content))
-    return sorted(path for path in unfetched if entries.get(path) != head.entries[path] and path in entries)
+    moved_as_is = {entries[path] for path in alike - head.entries.keys()}
+    edited = {path for path in unfetched if head.entries[path] not in (entries.get(path), *moved_as_is)}
+    deleted = set() if uses_content else pointers - alike - head.entries.keys()
+    return sorted(edited | deleted)
 
 
 def _fetch(base: Clone, commit: str, paths: list[str]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from evalbot.errors import Unmeasured
 from evalbot.process.git import GitError
 from evalbot.running.layout import lfs, submodules
-from evalbot.running.layout.repository import Clone, Head, git_dir_of
+from evalbot.running.layout.repository import GITLINK, Clone, Head, git_dir_of
 
 
 @dataclass
@@ -47,10 +47,14 @@ def _lay_out(head: Head, base: Clone, commit: str, layout: Layout) -> None:
         layout.failure = error
     if pairs := list(submodules.pairs(head, base, entries)):
         submodules.set_origin(base, head)
+    paired = {pair.head.path for pair in pairs if pair.head}
+    added = (path for path, entry in head.entries.items() if entry.mode == GITLINK and path not in paired)
+    layout.unseen += [str(within / path) for path in added if not (head.top / path / ".git").exists()]
     for pair in pairs:
         path, wanted = pair.base.path, pair.base.commit
         if not pair.wanted:
-            layout.unseen += [str(within / path)] if pair.head and pair.head.commit != wanted else []
+            if not pair.head or pair.head.commit != wanted:
+                layout.unseen.append(str(within / (pair.head or pair.base).path))
             continue
         try:
             inner = Head.read(pair.checked_out) if pair.checked_out else Head(head.top / path, {}, frozenset())

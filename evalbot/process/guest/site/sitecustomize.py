@@ -136,6 +136,55 @@ class ReadHook:
             return
 
 
+class OutsideHook:
+    """An audit hook. It logs each file outside the checkouts that is read or written, for `running/outside.py`."""
+
+    def __init__(self, log: str) -> None:
+        self.log = log
+        self.standard = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
+        self.checkouts = tuple(top + os.sep for top in MOVES)
+        self.skipped = (*self.checkouts, self.standard[0], os.path.dirname(log) + os.sep, "/dev/", "/proc/", "/sys/")
+        self.seen: set[str] = set()
+
+    def __call__(self, event: str, args: tuple[object, ...]) -> None:
+        if event == "open" and isinstance(flags := args[2], int):
+            reads = not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
+            self.report(args[0], reads, writes=bool(flags & (os.O_WRONLY | os.O_RDWR)))
+        elif event == "sqlite3.connect":
+            self.report(args[0], reads=True, writes=True)
+        elif event in ("os.rename", "os.link", "os.symlink"):
+            self.report(args[1], reads=False, writes=True)
+
+    def report(self, file: object, reads: bool, writes: bool) -> None:
+        try:
+            path = os.path.abspath(os.fsdecode(file))  # type: ignore[arg-type]
+            if path.startswith(self.skipped) or "-packages/" in path or len(self.seen) > MOST_REPORTED:
+                return
+            opener = "project" if self.is_by_project() else "library"
+            entries = {f"write {opener} 0 {path}"} if writes else set()
+            if reads and os.path.isfile(path):
+                entries.add(f"read {opener} {os.stat(path).st_mtime_ns} {path}")
+            for entry in entries - self.seen:
+                self.seen.add(entry)
+                log = os.open(self.log, os.O_WRONLY | os.O_APPEND)
+                os.write(log, os.fsencode(entry) + b"\0")
+                os.close(log)
+        except (OSError, TypeError, ValueError):  # it has no path, or the run is over; the user's code must go on
+            return
+
+    def is_by_project(self) -> bool:
+        """Whether the nearest caller outside the standard library is the repository's code."""
+        frame = sys._getframe(2).f_back
+        while frame:
+            name = frame.f_code.co_filename
+            if "-packages/" in name:
+                return False
+            if not name.startswith(self.standard):
+                return os.path.abspath(name).startswith(self.checkouts)
+            frame = frame.f_back
+        return False
+
+
 class ProxyTrust:
     """Has certifi give the bundle that holds the proxy's authority too, for clients that read no variable."""
 
@@ -174,6 +223,8 @@ def install() -> None:
     log = os.environ.get("EVALBOT_READS", "")
     if os.access(log, os.W_OK) and hasattr(sys, "addaudithook"):
         sys.addaudithook(ReadHook(log).__call__)
+        if os.access(log + ".outside", os.W_OK):
+            sys.addaudithook(OutsideHook(log + ".outside").__call__)
     hidden = PathFinder.find_spec("sitecustomize")
     if hidden and hidden.loader:
         from importlib.util import module_from_spec

@@ -1,0 +1,162 @@
+"""Files outside the repository, such as an app's cache under HOME, through which one side can answer for the other."""
+
+import json
+import os
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from evalbot.errors import EvalbotError
+from evalbot.files.state import STATE_FOLDER, state_folder
+from evalbot.files.stored import write_text
+from evalbot.process.reads import ReadLog
+from evalbot.running import files
+from evalbot.running.app import App
+
+_RECORD = "outside.json"
+_NO_STATE = (".lock", ".lck", ".pid", ".log")
+_COMMON_FOLDERS = {".cache", ".config", ".local", "share", "state", "Library", "Caches", "Application Support"}
+_STRING = re.compile(rb"""["']([^"'\s]{2,200})["']""")
+
+
+class Use(NamedTuple):
+    """One opening of a file, as `guest/site` reports it."""
+
+    side: str
+    writes: bool
+    by_project: bool
+    """The project's own code opened it, and not a library."""
+    modified: int
+    """The file's time of modification before that."""
+
+
+class OutsideFiles:
+    """What the sides' Python processes wrote and read there. A file's time tells in whose turn it was written."""
+
+    def __init__(self, head: App) -> None:
+        self._root, self._clock = head.root, head.checkout.temporary("clock")
+        self._uses: defaultdict[Path, set[Use]] = defaultdict(set)
+        self._began = self._now()
+        self._turns: list[tuple[int, str | None]] = []
+        self._earlier = self._recall()
+        """The files that the app wrote in earlier runs, each with the time that it was left with."""
+
+    def begin_turn(self, side: str | None) -> None:
+        """With no side, they work at the same time."""
+        self._turns.append((self._now(), side))
+
+    def collect(self, app: App, *, just_started: bool = False) -> None:
+        """A file that `start` opened and then changed, with no other side at work, is this side's own."""
+        alone = just_started and self._turns[-1][1] is not None
+        for file, use in _uses_in(app.outside_uses, app.name):
+            if use.writes or not alone or use.modified == _modified(file):
+                self._uses[file].add(use)
+
+    def collect_setup(self, app: App) -> None:
+        """For a `setup` that read an edited file. What any other one writes is the same for both sides."""
+        for file, use in _uses_in(app.outside_uses_in_setup, app.name):
+            if use.writes:
+                self._uses[file].add(use)
+
+    def crossed(self, code: Iterable[Path]) -> list[Path]:
+        """The app's files that a side read as the other side or an earlier run left them. `code` is what was run."""
+        return self._of_app([file for file, uses in self._uses.items() if self._is_crossed(file, uses)], code)
+
+    def remember(self, code: Iterable[Path]) -> None:
+        """A later run may only read such a file, and could not tell it from one of the user's."""
+        written = self._of_app([file for file in self._uses if self._writers(file) and file.is_file()], code)
+        if not written:
+            return
+        kept = {name: time for name, time in self._recall().items() if time == _modified(Path(name))}
+        kept |= {str(file): _modified(file) for file in written}
+        with suppress(OSError, EvalbotError):  # the checkout may be read-only
+            write_text(state_folder(self._root) / _RECORD, json.dumps(kept))
+
+    def _is_crossed(self, file: Path, uses: set[Use]) -> bool:
+        writers = self._writers(file)
+        for read in (use for use in uses if not use.writes):
+            if read.modified < self._began:
+                if writers or self._earlier.get(str(file)) == read.modified:
+                    return True
+            elif side := self._whose_turn(read.modified):
+                if side != read.side:
+                    return True
+            elif writers - {read.side}:
+                return True
+        return False
+
+    def _writers(self, file: Path) -> set[str]:
+        """The sides that changed it in this run. To open a database is not yet to change it."""
+        modified = _modified(file)
+        if 0 < modified < self._began:
+            return set()
+        alone = self._whose_turn(modified)
+        return {use.side for use in self._uses[file] if use.writes} or ({alone} if alone else set())
+
+    def _whose_turn(self, time: int) -> str | None:
+        return next((side for began, side in reversed(self._turns) if began <= time), None)
+
+    def _of_app(self, candidates: list[Path], code: Iterable[Path]) -> list[Path]:
+        """Less logs, locks, and what a library keeps in a place of its own choice, such as a downloaded model."""
+        candidates = [file for file in candidates if not _holds_no_state(file)]
+        by_library = [file for file in candidates if not self._is_by_project(file)]
+        named = _named_paths(code) if by_library else set()
+        return [file for file in candidates if file not in by_library or _is_named(file, named)]
+
+    def _is_by_project(self, file: Path) -> bool:
+        writes = [use for use in self._uses[file] if use.writes]
+        return str(file) in self._earlier or any(use.by_project for use in writes or self._uses[file])
+
+    def _now(self) -> int:
+        """By the clock that stamps files, which lags behind the system's."""
+        self._clock.touch()
+        return _modified(self._clock)
+
+    def _recall(self) -> dict[str, int]:
+        try:
+            return dict(json.loads((self._root / STATE_FOLDER / _RECORD).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+
+def _uses_in(log: ReadLog, side: str) -> Iterator[tuple[Path, Use]]:
+    for entry in log.take():
+        access, opener, modified, name = entry.split(" ", 3)
+        yield Path(name), Use(side, access == "write", opener == "project", int(modified))
+
+
+def _modified(file: Path) -> int:
+    return (files.stamp(file) or (0, 0))[0]
+
+
+def _holds_no_state(file: Path) -> bool:
+    stamp = files.stamp(file)
+    return file.name.endswith(_NO_STATE) or (stamp is not None and stamp[1] == 0)
+
+
+def _named_paths(code: Iterable[Path]) -> set[str]:
+    """The strings in the project's Python files, and the values of the variables that those name."""
+    code = list(code)
+    own = (file for file in code if file.suffix == ".py" and "-packages/" not in str(file))
+    strings = {os.fsdecode(text) for file in own for text in _STRING.findall(files.content(file) or b"")}
+    libraries = {str(file).partition("-packages/")[2].partition("/")[0].removesuffix(".py") for file in code}
+    strings -= libraries | {name.partition("_")[0] for name in libraries}  # a library's folder has its name
+    return {os.path.expanduser(os.environ.get(text, text)).rstrip("/") for text in strings}  # noqa: PTH111
+
+
+def _is_named(file: Path, named: set[str]) -> bool:
+    """Whether the project names the file, or a folder of it that not all programs share."""
+    shared = {Path.home(), Path(tempfile.gettempdir()), Path("/tmp"), Path("/var/tmp")}
+    for path in (file, *file.parents):
+        if path in shared or path.name in _COMMON_FOLDERS:
+            return False
+        outermost = path.parent in shared or path.parent.name in _COMMON_FOLDERS
+        if str(path) in named or (
+            outermost and any(path.name in Path(name).parts[:2] for name in named if name[:1] != "/")
+        ):
+            return True
+    return False
