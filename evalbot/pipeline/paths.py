@@ -123,8 +123,9 @@ def _own_files(suite: Suite, head: Head) -> set[Path]:
     named = {*mentioned(suite.root, filter(None, lines))}
     named |= {suite.root / file for file in suite.target.all_files(suite.root, suite.variants)}
     modules = [os.path.relpath(file, suite.root) for file in named if file.suffix == ".py"]
-    files = (suite.folder, *suite.case_files, *suite.scorer_files(), *named, *with_imports(suite.root, modules))
-    own = [os.path.normpath(suite.root / file) for file in files]
+    named |= {suite.root / file for file in (*suite.scorer_files(), *with_imports(suite.root, modules))}
+    named |= {suite.folder, *(suite.root / file for file in suite.case_files)}
+    own = [os.path.normpath(file) for file in named]
     globs = [glob for glob in (*spec.paths, *spec.yardstick) if not glob.startswith("!")]
     starts = [re.split(r"[*[]|.[?+]", os.path.normpath(suite.root / glob))[0] for glob in globs]
     return {*map(Path, own), *_linked([*starts, *(f"{path}/" for path in own)], head)}

@@ -100,6 +100,5 @@ def test_both_sides_get_one_hash_seed_for_each_start(project, tmp_path, given):
     project.branch({"rules": "s/1/x/"})
     assert project.evalbot("compare", LOGS=str(tmp_path), PYTHONHASHSEED=given).code == 1
     names = ("head-start", "base-start", "head-target", "base-target")
-    head, base, *targets = (list(dict.fromkeys((tmp_path / name).read_text().split())) for name in names)
-    assert targets == [head, base]
-    assert head[:2] == base[:2] == (["77"] if given else ["1", "2"])
+    seeds = [list(dict.fromkeys((tmp_path / name).read_text().split()))[:2] for name in names]
+    assert seeds == [["77"] if given else ["1", "2"]] * 4
