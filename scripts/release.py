@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Publish the commit that is checked out, as the tag in GITHUB_REF_NAME. See docs/development.md.
 
-It needs git and buildah, a runner's GITHUB_* variables, GITHUB_TOKEN, and the container registry's host in REGISTRY.
+It needs git, buildah and qemu-user-static, a runner's GITHUB_* variables, GITHUB_TOKEN, and the container registry's
+host in REGISTRY.
 """
 
 import base64
@@ -15,12 +16,14 @@ import tempfile
 import tomllib
 import urllib.error
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 VERSION = re.compile(r"(\d+)\.(\d+)\.(\d+)((?:a|b|rc)\d+)?")
+ARCHITECTURES = ("amd64", "arm64")
 PYTHON = "/opt/evalbot/bin/python"
 BOT = {"NAME": "github-actions[bot]", "EMAIL": "41898282+github-actions[bot]@users.noreply.github.com"}
 
@@ -94,38 +97,54 @@ def notes_for(version: re.Match[str]) -> str:
 
 
 def build_and_test(image: str, source_url: str, folder: Path) -> Path:
-    """Build the image and the wheel from the committed files, run the demo on each, and give the wheel."""
+    """Build the images and the wheel from the committed files, run the demo on each, and give the wheel.
+
+    `image` becomes a list of one image for each architecture, from which a runner pulls its own.
+    """
     source = folder / "source"
     run("git", "checkout-index", "--all", f"--prefix={source}/")
     label = f"--label=org.opencontainers.image.source={source_url}"  # by which GitHub ties it to the repository
-    run("buildah", "build", "--build-arg=BYTECODE=1", label, f"--tag={image}", source)
-    container = run("buildah", "from", "--pull-never", image)
-    inside = ["buildah", "run", f"--volume={source}:/source", container, "--"]
-    # The image has the locked build backend, so building the wheel there downloads nothing.
-    pip = [*inside, "python", "-m", "pip", "--python", PYTHON]
-    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    run("buildah", "manifest", "create", image)
+    for architecture in ARCHITECTURES:
+        platform, name = f"--platform=linux/{architecture}", f"{image}-{architecture}"
+        run("buildah", "build", platform, "--build-arg=BYTECODE=1", label, f"--tag={name}", source)
+        with container_of(image, architecture, source) as inside:
+            check_demo(inside, f"image for {architecture}")
+        run("buildah", "manifest", "add", image, f"containers-storage:{name}")
 
-    def check_demo(name: str) -> None:
-        shown = run(*inside, PYTHON, "-I", "-m", "evalbot", "demo", f"--out=/tmp/{name}")
-        if json.loads(run(*inside, "cat", f"/tmp/{name}/result.json"))["verdict"] != "fail":
-            raise Stop(f"{shown}\nThe {name} did not catch the demo's harmful change.")
-
-    try:
-        check_demo("image")
+    with container_of(image, ARCHITECTURES[0], source) as inside:
+        # The image has the locked build backend, so building the wheel there downloads nothing.
+        pip = [*inside, "python", "-m", "pip", "--python", PYTHON]
+        offline = ["--no-deps", "--no-index", "--no-build-isolation"]
         run(*pip, "wheel", *offline, "--wheel-dir=/source", "/source")
         [wheel] = source.glob("*.whl")
         run(*pip, "install", *offline, "--force-reinstall", f"/source/{wheel.name}")
-        check_demo("wheel")
-    finally:
-        run("buildah", "rm", container)
+        check_demo(inside, "wheel")
     return wheel
 
 
+@contextmanager
+def container_of(image: str, architecture: str, source: Path) -> Iterator[list[str]]:
+    """Give the start of a command that runs in a new container."""
+    container = run("buildah", "from", "--pull-never", f"--platform=linux/{architecture}", f"{image}-{architecture}")
+    try:
+        yield ["buildah", "run", f"--volume={source}:/source", container, "--"]
+    finally:
+        run("buildah", "rm", container)
+
+
+def check_demo(inside: list[str], name: str) -> None:
+    shown = run(*inside, PYTHON, "-I", "-m", "evalbot", "demo", "--out=/tmp/demo")
+    if json.loads(run(*inside, "cat", "/tmp/demo/result.json"))["verdict"] != "fail":
+        raise Stop(f"{shown}\nThe {name} did not catch the demo's harmful change.")
+
+
 def push_image(image: str, user: str, token: str, folder: Path) -> str:
-    """Give its name by digest."""
+    """Push the list with its images, and give its name by digest."""
     login, digest = folder / "login.json", folder / "digest"
     login.write_text(json.dumps({"auths": {image.partition("/")[0]: {"auth": basic(user, token)}}}))
-    run("buildah", "push", f"--authfile={login}", f"--digestfile={digest}", image)
+    options = ["--all", f"--authfile={login}", f"--digestfile={digest}"]
+    run("buildah", "manifest", "push", *options, image, f"docker://{image}")
     return f"{image.rpartition(':')[0]}@{digest.read_text().strip()}"
 
 

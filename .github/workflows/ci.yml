@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 concurrency:
-  group: ci-${{ github.ref }}
+  group: ${{ github.workflow }}-ci-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
@@ -31,4 +31,6 @@ jobs:
         with:
           path: ~/.cache/evalbot-dev
           key: tools-${{ runner.arch }}-${{ steps.python.outputs.python-version }}-${{ hashFiles('.ci/tools') }}
+      - name: Allow user namespaces, which Ubuntu 24.04 forbids
+        run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -15,7 +15,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 15
     concurrency: # on the job, so that a comment cannot cancel it
-      group: evalbot-eval-${{ github.ref }}
+      group: ${{ github.workflow }}-eval-${{ github.ref }}
       cancel-in-progress: ${{ github.run_attempt == 1 }}
     permissions:
       contents: read

@@ -16,7 +16,7 @@ jobs:
   publish:
     needs: check
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90 # the image for arm64 is built and tried under emulation
     permissions:
       contents: write # the release and the tags
       packages: write # the image
@@ -24,7 +24,9 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: sudo apt-get update -qq && sudo apt-get install -qq buildah
+      - name: Allow user namespaces, which Ubuntu 24.04 forbids
+        run: sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get update -qq && sudo apt-get install -qq buildah qemu-user-static
       - run: scripts/release.py
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -41,6 +41,10 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    if os.getpid() == 1:
+        from evalbot.process.reaper import fork_and_reap
+
+        fork_and_reap()
     try:
         code = group.main(prog_name="evalbot", standalone_mode=False)
     except click.ClickException as error:

@@ -14,12 +14,12 @@ on:
 permissions: {}
 
 jobs:
-  eval:
+  eval: # the check to require
     if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
     runs-on: ubuntu-latest
     timeout-minutes: 30
     concurrency: # on the job, so that a comment cannot cancel it
-      group: evalbot-eval-${{ github.ref }}
+      group: ${{ github.workflow }}-eval-${{ github.ref }}
       cancel-in-progress: ${{ github.run_attempt == 1 }} # a push cancels; a re-run waits
     permissions:
       contents: read # the checkout and the base commit
@@ -30,20 +30,23 @@ jobs:
         with:
           persist-credentials: false
       - uses: actions/cache/restore@v6 # the models' replies, so that only what changed is paid for
+        id: cache
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: evalbot-
+          key: evalbot-pr-${{ github.event.pull_request.base.sha }}- # a newer base starts again from the next key
+          restore-keys: evalbot-main-
       - uses: OWNER/evalbot@v1
         id: evalbot
         with:
           history: true # reads which cases are flaky on the default branch
           blame: true # names the lines that cause a regression
-      - uses: actions/cache/save@v6
-        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+      - uses: actions/cache/save@v6 # only if it changed, since each save is a whole copy
+        if: >-
+          always() && github.event_name == 'pull_request' && hashFiles('.evalbot/cache.sqlite*')
+          && !endsWith(steps.cache.outputs.cache-matched-key, hashFiles('.evalbot/cache.sqlite*'))
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          key: evalbot-pr-${{ github.event.pull_request.base.sha }}-${{ hashFiles('.evalbot/cache.sqlite*') }}
       - uses: actions/upload-artifact@v7 # every case's output and score; a fork's comment is made from it
         if: ${{ !cancelled() && steps.evalbot.outputs.result }}
         with:
@@ -80,44 +83,48 @@ jobs:
         with:
           persist-credentials: false
       - uses: actions/cache/restore@v6
+        id: cache
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: evalbot-
+          key: evalbot-main-
       - uses: OWNER/evalbot@v1
         with:
           history: true # records this run, for which it asks the models anew
       - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
-        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+        if: >-
+          always() && hashFiles('.evalbot/cache.sqlite*')
+          && !endsWith(steps.cache.outputs.cache-matched-key, hashFiles('.evalbot/cache.sqlite*'))
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          key: evalbot-main-${{ hashFiles('.evalbot/cache.sqlite*') }}
 
   scheduled:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     timeout-minutes: 120
     concurrency:
-      group: evalbot-scheduled
+      group: ${{ github.workflow }}-scheduled
       cancel-in-progress: false
     permissions:
       contents: write # the checkout and the history's branch
       issues: write # the tracking issue
-      pull-requests: read # the number of the pull request that caused a drop
+      pull-requests: read # the pull request that caused a drop, and what was accepted
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/cache/restore@v6
+        id: cache
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: evalbot-
+          key: evalbot-main-
       - uses: OWNER/evalbot@v1
         with:
           history: true # records this run, for which it asks the models anew
       - uses: actions/cache/save@v6 # keeps the cache warm for pull requests
-        if: ${{ always() && hashFiles('.evalbot/cache.sqlite') }}
+        if: >-
+          always() && hashFiles('.evalbot/cache.sqlite*')
+          && !endsWith(steps.cache.outputs.cache-matched-key, hashFiles('.evalbot/cache.sqlite*'))
         with:
           path: .evalbot/cache.sqlite*
-          key: evalbot-${{ github.run_id }}-${{ github.run_attempt }}
+          key: evalbot-main-${{ hashFiles('.evalbot/cache.sqlite*') }}

@@ -36,6 +36,12 @@ class Image:
         self.buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "base")
         self.buildah("commit", "--rm", "base", "localhost/base")
 
+    def add_base_for(self, architecture):
+        """It has only the name of that architecture, so that it runs with no emulator."""
+        self.buildah("from", "--pull-never", "--name=base", "localhost/base")
+        self.buildah("config", f"--arch={architecture}", "base")
+        self.buildah("commit", "--rm", "base", f"localhost/base:{architecture}")
+
     def use(self, name):
         self.name = name
         config = json.loads(self.buildah("inspect", "--type=image", name).stdout)["OCIv1"]["config"]

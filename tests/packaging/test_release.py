@@ -1,6 +1,7 @@
 """The release script, against a real registry, a real git remote and a fake of GitHub's API, all on loopback."""
 
 import io
+import json
 import shlex
 import shutil
 import socket
@@ -74,8 +75,11 @@ def path_with_buildah(image, folder, host):
     image.command.append(f"--registries-conf={folder}/registries.conf")
     wrapper = folder / "bin/buildah"
     wrapper.parent.mkdir()
+    for architecture in release.ARCHITECTURES:
+        image.add_base_for(architecture)
+    build = shlex.join(BUILD) + ':"${1#--platform=linux/}"'
     wrapper.write_text(
-        f'#!/bin/sh\nif [ "$1" = build ]; then shift; set -- {shlex.join(BUILD)} "$@"; fi\n'
+        f'#!/bin/sh\nif [ "$1" = build ]; then shift; set -- {build} "$@"; fi\n'
         f'exec {shlex.join(image.command)} "$@"\n'
     )
     wrapper.chmod(0o755)
@@ -109,6 +113,9 @@ def test_one_tag_gives_an_action_that_pulls_its_image_and_judges_a_pull_request(
                 assert project.git("rev-parse", major, f"{major}^", "main").split() == [pinned, tagged, tagged]
             named = yaml.safe_load(project.git("show", f"{major}:action.yml"))["runs"]["image"]
             assert named.startswith(f"docker://{host}/big-owner/evalbot@sha256:")
+            image.buildah("rmi", "--all")
+            for_arm = image.buildah("pull", "--quiet", "--platform=linux/arm64", named).stdout.split()[-1]
+            assert json.loads(image.buildah("inspect", for_arm).stdout)["OCIv1"]["architecture"] == "arm64"
             image.buildah("rmi", "--all")
             image.use(image.buildah("pull", "--quiet", named).stdout.split()[-1])
 

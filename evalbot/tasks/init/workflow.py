@@ -13,6 +13,7 @@ WORKFLOW = ".github/workflows/evalbot.yml"
 UNKNOWN_ACTION = "OWNER/evalbot@v1"
 _CHECKOUT = "persist-credentials: false\n"
 _ACTION = re.compile(r"([\w.-]+/[\w.-]+)(?:@([\w./-]+))?")
+_PACKAGES = re.compile(r"\bghcr\.io\b|\.pkg\.github\.com\b")
 _ON_GITHUB = re.compile(r"(?:https|ssh)://(?:[^@/]+@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
@@ -41,6 +42,12 @@ def workflow(action: str, branch: str, runner: Runner) -> str:
     return "\n\n".join(parts).replace(UNKNOWN_ACTION, action)
 
 
+def _needs_packages(runner: Runner) -> bool:
+    """A scope that a job does not list is denied, and the runner pulls from GitHub's registry with the job's token."""
+    images = json.dumps([runner.keys.get("container"), runner.keys.get("services")])
+    return '"credentials"' in images or "${{" in images or bool(_PACKAGES.search(images + json.dumps(runner.steps)))
+
+
 def _fitted(job: str, action: str, runner: Runner) -> str:
     def block(value: object, spaces: int) -> str:
         return indent(dump(value), " " * spaces) if value else ""
@@ -48,6 +55,8 @@ def _fitted(job: str, action: str, runner: Runner) -> str:
     job = re.sub(r"(?<=timeout-minutes: )\d+", lambda found: str(max(int(found[0]), runner.minutes)), job)
     if runner.signs_in:
         job = job.replace("    steps:\n", "      id-token: write # a step signs in to a cloud\n    steps:\n")
+    if _needs_packages(runner):
+        job = job.replace("    steps:\n", "      packages: read # an image or a package may be private\n    steps:\n")
     uses = f"uses: {action.replace('@', '/host@') if runner.host else action}\n"
     job = job.replace(f"uses: {UNKNOWN_ACTION}\n", uses + block(runner.env and {"env": runner.env}, 8))
     job = job.replace("    runs-on: ubuntu-latest\n", block({"runs-on": "ubuntu-latest"} | runner.keys, 4))
