@@ -6,7 +6,7 @@ is a sequential probability ratio test (Wald 1945) on differences between fresh 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from math import fsum, log
@@ -54,8 +54,18 @@ def first_run(change: ChangePoint) -> int:
 class Bisection:
     """Run each commit that `wanted` gives, and `add` its scores or `skip` it. Then take the `conclusion`."""
 
-    def __init__(self, change: ChangePoint, line: Sequence[str], recorded: Sequence[str]) -> None:
-        """`line` has the commits to search, oldest first, and `recorded` the commit of each run in the history."""
+    def __init__(
+        self,
+        change: ChangePoint,
+        line: Sequence[str],
+        recorded: Sequence[str],
+        accepted: Mapping[str, float] | None = None,
+    ) -> None:
+        """`line` has the commits to search, oldest first, and `recorded` the commit of each run in the history.
+
+        `accepted` gives, for a commit, how far the mean was allowed to fall after it.
+        """
+        self._accepted = accepted or {}
         self.levels: defaultdict[str, list[float]] = defaultdict(list)
         """Of the fresh runs, by commit."""
         self.runs = 0
@@ -73,7 +83,7 @@ class Bisection:
     def add(self, commit: str, scores: Scores) -> None:
         level = level_of(scores, self._change.usual, self._change.series.metric)
         assert level is not None
-        self.levels[commit].append(level)
+        self.levels[commit].append(level - self._accepted.get(commit, 0.0))
         self.runs += 1
 
     def skip(self, commit: str) -> None:

@@ -47,6 +47,8 @@ class Series:
     category: str | None
     cases: frozenset[str]
     tolerance: float
+    accepted: tuple[float, ...] = ()
+    """For each run in the history, how far the mean was allowed to fall after it. The run counts as so much worse."""
 
     def scores(self, sheet: Scoresheet) -> Scores:
         scores = sheet.get((self.variant, self.metric.name), {})
@@ -122,6 +124,10 @@ def level_of(scores: Scores, usual: Scores, metric: Metric) -> float | None:
     return metric.sign * (fmean(usual.values()) + fmean(moves)) if moves else None
 
 
+def worsened(scores: Scores, by: float, metric: Metric) -> Scores:
+    return {case: score - metric.sign * by for case, score in scores.items()}
+
+
 def normalised(logs: Sequence[float]) -> list[float]:
     """Chances that add up to 1, from their logarithms."""
     top = max(logs)
@@ -131,7 +137,10 @@ def normalised(logs: Sequence[float]) -> list[float]:
 
 def _runs(history: Sequence[Scoresheet], series: Series, start: int) -> dict[int, Scores]:
     indices = range(max(start, len(history) - WINDOW), len(history))
-    return {index: scores for index in indices if (scores := series.scores(history[index]))}
+    runs = {index: scores for index in indices if (scores := series.scores(history[index]))}
+    if not series.accepted:
+        return runs
+    return {index: worsened(run, series.accepted[index], series.metric) for index, run in runs.items()}
 
 
 def _bar(series: int) -> float:

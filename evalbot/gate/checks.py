@@ -46,6 +46,8 @@ class Check:
     scope: Scope
     accepted: float | None = None
     """A drop that someone has agreed to."""
+    accepted_drift: float = 0.0
+    """How much of the base's drift was agreed to before it was merged."""
 
     @property
     def bound(self) -> Bound | None:
@@ -71,7 +73,8 @@ class Check:
         tolerance = self.rule.tolerance
         if tolerance is None:
             return None
-        return max(0.0, tolerance - self.scope.measure.drift) if self.accepted is None else self.accepted + tolerance
+        drift = max(0.0, self.scope.measure.drift - self.accepted_drift)
+        return max(0.0, tolerance - drift) if self.accepted is None else self.accepted + tolerance
 
     @property
     def broken(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import chain
 
 from evalbot.errors import gist, listing, suggest
 from evalbot.gate import findings, rows
-from evalbot.gate.acceptance import BreachKeys, with_accepted
+from evalbot.gate.acceptance import BreachKeys, Waivers, with_accepted
 from evalbot.gate.alarms import explained, raised
 from evalbot.gate.bounds import Level, out_of_bounds
 from evalbot.gate.cells import Outcomes, cells, changes, skipped_cell, with_skipped
@@ -16,6 +16,7 @@ from evalbot.gate.confirmation import Questions, plain
 from evalbot.gate.drops import Decision
 from evalbot.gate.gaps import Gaps, at_the_floor, could_break, stock_reply, stopped_tests
 from evalbot.gate.guards import guards, labels_of, with_one_reply
+from evalbot.gate.merged import allowing_for
 from evalbot.gate.required import how_often, invariants, must_pass, required, unsettled
 from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Guard, Limit, Rule, with_defaults
@@ -60,6 +61,8 @@ class Evidence:
     """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
     picked: bool = False
     """A filter chose the cases, so it is no sign of a fault if all of them fail."""
+    merged: Waivers = field(default_factory=dict)
+    """What was accepted on the pull requests that have been merged since the baseline."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +131,7 @@ class Comparison:
             if check.scope.measured or (check.scope.column.metric.name, check.scope.category) not in skipped
         ]
         self.checks += self._guards(ordinary)
+        self.checks, self._keys = allowing_for(evidence.merged, self.checks, self._keys, bool(base and base.blessed))
         self._failed = rows.errors(head, base)
         self._errors = rows.too_many_errors(self._failed, head, base, gate.max_errors)
         self._standing = {check: self._eased(check) for check in self.checks}

@@ -1,13 +1,13 @@
 """The `push` job: run the suites on the default branch, and keep one pull request that updates their baselines."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, listing
-from evalbot.github import baseline_branch, baseline_words, history, outcome, tracking, workspace
+from evalbot.github import baseline_branch, baseline_words, history, merged, outcome, tracking, workspace
 from evalbot.github.baseline_branch import Branch, NextCommit
-from evalbot.github.client import Client
+from evalbot.github.client import ACTIONS_BOT, Client
 from evalbot.github.events import Push
 from evalbot.github.outcome import Outcome
 from evalbot.github.repository import Moved, Repository
@@ -19,7 +19,6 @@ from evalbot.records import Result, SuiteResult
 from evalbot.report import escape
 from evalbot.report.progress import reporter
 
-ACTIONS_BOT = "github-actions[bot]"
 _ROUNDS = 5
 _SKIPS_CI = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true", re.I | re.M)
 _NOT_PERMITTED = "not permitted to create"
@@ -120,7 +119,8 @@ class _Run:
     def _measure(self) -> None:
         def measure() -> Result:
             with reporter() as progress:
-                request = self.settings.request(progress, self.job.after)
+                accepted_since = merged.accepted_since(self.job.after, self.settings, self.repository)
+                request = replace(self.settings.request(progress, self.job.after), accepted_since=accepted_since)
                 result, self.proposals = propose(history.recording(request, self.settings))
                 return result
 

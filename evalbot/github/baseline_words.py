@@ -29,9 +29,14 @@ class Origin:
 
 
 def got_worse(suite: SuiteResult) -> bool:
-    """Whether any stored score fell, other than by noise. One that the gate tolerates still lowers the bar."""
+    """Whether any stored score fell, other than by noise or as was accepted. A tolerated fall still lowers the bar."""
     signs = {metric.name: metric.sign for metric in suite.metrics if metric.fingerprint}
-    return any(signs.get(c.metric, 0) * (c.delta or 0) < -EPSILON for c in suite.cells if c.status != "noise")
+    cells = [cell for cell in suite.cells if cell.status != "noise"]
+    drops = [finding for finding in suite.findings if finding.kind == "regression"]
+    if drops and all(finding.accepted for finding in drops):
+        accepted = {(cell.variant, cell.metric) for cell in cells if cell.status == "regressed"}
+        cells = [cell for cell in cells if (cell.variant, cell.metric) not in accepted]
+    return any(signs.get(cell.metric, 0) * (cell.delta or 0) < -EPSILON for cell in cells)
 
 
 def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, branch: str) -> Origin:

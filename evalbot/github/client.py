@@ -14,6 +14,7 @@ from evalbot.github.retrying import ATTEMPTS, GitHubError, persist, write_once
 from evalbot.report.summary import as_status
 
 State = Literal["pending", "success", "failure", "error"]
+ACTIONS_BOT = "github-actions[bot]"
 _PAGE = 100
 
 
@@ -92,7 +93,10 @@ class Client:
     def own_comments(self, number: int) -> Iterator[Comment]:
         """This account's comments; anyone can write a marker. For use inside `persist`."""
         login = self.login
-        return (c for c in map(Comment.model_validate, self.each(f"issues/{number}/comments")) if c.author == login)
+        return (comment for comment in self.comments(number) if comment.author == login)
+
+    def comments(self, number: int) -> Iterator[Comment]:
+        return map(Comment.model_validate, self.each(f"issues/{number}/comments"))
 
     def put_comment(self, number: int, marker: str, text: str) -> str:
         """Make this account's one comment that starts with `marker` say `text`, and give its address."""

@@ -2,7 +2,7 @@
 
 import re
 
-from evalbot.github.client import Client
+from evalbot.github.client import ACTIONS_BOT, Client
 from evalbot.github.memory import Acceptance, Attempt, Memory, recall
 from evalbot.github.resources import Comment
 from evalbot.github.retrying import persist
@@ -38,7 +38,7 @@ def post(
         memory = recalled or Memory()
         if memory.has_later(run):
             raise Outdated("it already shows a later run on this commit")
-        top = _head(memory.showing(run, shown(result))) + markdown.render(
+        top = _head(memory.showing(run, shown(result)).noting_lapsed(result)) + markdown.render(
             "comment_top.md.j2",
             damaged=recalled is None,
             reporter=reporter,
@@ -82,6 +82,13 @@ def memories(number: int, client: Client) -> dict[str, Memory]:
 def memory_of(number: int, settings: Settings, client: Client) -> Memory:
     """The memory in this job's own comment."""
     return memories(number, client).get(_marker(settings), Memory())
+
+
+def merged_memory(number: int, settings: Settings, client: Client) -> Memory:
+    """The job for pushes may have a token of its own, so the comment may also be by the workflow's account."""
+    authors, marker = (client.login, ACTIONS_BOT), _marker(settings)
+    comments = persist(lambda: list(client.comments(number)))
+    return _recall(next((c for c in comments if c.author in authors and c.body.startswith(marker)), None)) or Memory()
 
 
 def _marker(settings: Settings) -> str:

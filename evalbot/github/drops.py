@@ -1,14 +1,16 @@
 """Looks for a drop in the default branch's recorded runs, and has it narrowed to a merge."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
+from evalbot.gate.acceptance import BreachKeys, Waivers
 from evalbot.gate.bisection import Bisection, first_run
-from evalbot.gate.changepoint import ChangePoint, find_drop, is_mended
-from evalbot.github import workspace
+from evalbot.gate.changepoint import WINDOW, ChangePoint, Series, find_drop, is_mended
+from evalbot.github import merged, workspace
 from evalbot.github.repository import Repository
 from evalbot.github.resources import Commit
 from evalbot.github.retrying import GitHubError
@@ -48,12 +50,19 @@ def search(
     began = time.monotonic()
     for of in suites:
         since = memory.since.get(of.suite.name)
-        if not (change := find_drop(of.sheets, of.series, _index(of, since) if since else 0)):
+        start = max(_index(of, since) if since else 0, len(of.runs) - WINDOW)
+        if not find_drop(of.sheets, of.series, start):
             continue
-        commits = [run.commit for run in of.runs]
-        oldest, newest = commits[first_run(change)], workspace.checked_out(settings.workspace)[0]
+        commits, newest = [run.commit for run in of.runs], workspace.checked_out(settings.workspace)[0]
+        line = [commits[start], *_first_parents(repository, commits[start], newest)]
+        waivers = {pull.merge_commit: each for pull, each in merged.accepted_in(line[1:], settings, repository)}
+        watched = [_allowing_for(waivers, of, series, line) for series in of.series]
+        if not (change := find_drop(of.sheets, watched, start)):
+            continue
+        oldest = commits[first_run(change)]
         merges = _first_parents(repository, oldest, newest)
-        bisection = Bisection(change, [*dict.fromkeys([oldest, *merges, newest])], commits)
+        accepted = _accepted_after(waivers, of.suite.name, change.series, line)
+        bisection = Bisection(change, [*dict.fromkeys([oldest, *merges, newest])], commits, accepted)
         tell(_drop(of, change, bisection))
         with reporter() as progress:
             fetch = partial(workspace.fetch, settings)
@@ -67,6 +76,26 @@ def search(
         elif hindrance and found.cause in ("commit", "unknown"):
             news["hindrance"] = clip(redacted(hindrance), _HINDRANCE)
         tell(_drop(of, change, bisection).model_copy(update=news))
+
+
+def _allowing_for(waivers: Mapping[str | None, Waivers], of: Recorded, series: Series, line: Sequence[str]) -> Series:
+    """The series in which an accepted drop is no step, so that only a further one is found."""
+    after = _accepted_after(waivers, of.suite.name, series, line)
+    return replace(series, accepted=tuple(after.get(run.commit, after[line[0]]) for run in of.runs))
+
+
+def _accepted_after(
+    waivers: Mapping[str | None, Waivers], suite: str, series: Series, line: Sequence[str]
+) -> dict[str, float]:
+    """For each commit of the `line`, the drops that were accepted on later merges. `waivers` is by merge commit."""
+    cell = (series.variant, series.metric.name, series.category, None)
+    key = BreachKeys((suite,)).breach("tolerance", series.tolerance, *cell).key
+    total, after = 0.0, {}
+    for commit in reversed(line):
+        after[commit] = total
+        if waiver := waivers.get(commit, {}).get(key):
+            total += waiver.size
+    return after
 
 
 def _drop(of: Recorded, change: ChangePoint, bisection: Bisection) -> Drop:

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from evalbot.gate.acceptance import Waiver, Waivers
 from evalbot.github.events import Sha
 from evalbot.github.shown import Shown, Sizes, hidden
-from evalbot.records import Accepted, Verdict
+from evalbot.records import Accepted, Result, Verdict
 
 KEPT = 100
 """More than the 51 attempts that GitHub allows one run, in a sixth of a comment."""
@@ -47,6 +47,8 @@ class Memory(BaseModel, frozen=True):
     shown: Shown = Shown()
     accepted: tuple[Acceptance, ...] = ()
     """Oldest first. Each key is in one only: the one that allows it most."""
+    lapsed: tuple[int, ...] = ()
+    """The commands of those that the latest verdict had no use for, as when a later push mended the drop."""
 
     @property
     def waivers(self) -> Waivers:
@@ -55,6 +57,17 @@ class Memory(BaseModel, frozen=True):
             for each in self.accepted
             for key, size in each.sizes.items()
         }
+
+    @property
+    def standing(self) -> Waivers:
+        """The waivers that a merge takes to the default branch."""
+        kept = tuple(each for each in self.accepted if each.command not in self.lapsed)
+        return self.model_copy(update={"accepted": kept}).waivers
+
+    def noting_lapsed(self, result: Result) -> "Memory":
+        used = {breach.key for suite in result.suites for finding in suite.findings for breach in finding.breaches}
+        lapsed = tuple(each.command for each in self.accepted if used.isdisjoint(each.sizes))
+        return self.model_copy(update={"lapsed": lapsed})
 
     def acceptance(self, command: int) -> Acceptance | None:
         return next((each for each in self.accepted if each.command == command), None)

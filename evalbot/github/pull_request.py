@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from evalbot.errors import Unmeasured
 from evalbot.files.state import ignored_folder
-from evalbot.github import comment, outcome, workspace
+from evalbot.github import comment, merged, outcome, workspace
 from evalbot.github.check import CommitCheck
 from evalbot.github.client import Client
 from evalbot.github.events import MergeGroup, PullRequest
 from evalbot.github.memory import Memory
+from evalbot.github.repository import Repository
 from evalbot.github.retrying import GitHubError, Unrelated
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import compare
@@ -57,8 +58,9 @@ def _compare(change: Change, settings: Settings, client: Client) -> Result:
     merge = settings.workspace / settings.merge if settings.merge else None
     if merge and merge.is_dir() and not (merge / ".git").exists():
         ignored_folder(merge)  # or `paths` would take the shards' files for a part of the change
+    accepted_since = merged.accepted_since(base, settings, Repository(client))
     with reporter() as progress:
-        result = compare(replace(request, progress=progress, merge=merge), base)
+        result = compare(replace(request, progress=progress, merge=merge, accepted_since=accepted_since), base)
     return _without_secrets(result, change.outsider) if change.outsider else result
 
 

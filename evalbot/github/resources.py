@@ -51,6 +51,7 @@ class Pull(Issue):
     base_sha: str = Field(validation_alias=AliasPath("base", "sha"))
     author: str | None = Field(None, validation_alias=AliasPath("user", "login"))
     merged_at: str | None = None
+    merge_commit: str | None = Field(None, validation_alias="merge_commit_sha")
 
 
 class Comment(BaseModel):

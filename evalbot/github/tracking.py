@@ -6,7 +6,7 @@ With `history`, that issue also tells of a drop that only many runs show. The `p
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from evalbot.github import drops, history, outcome, tracked, workspace
+from evalbot.github import drops, history, merged, outcome, tracked, workspace
 from evalbot.github.client import Client
 from evalbot.github.events import Scheduled
 from evalbot.github.outcome import Outcome
@@ -27,7 +27,7 @@ _ROOM, _ROOM_FOR_DROPS = 1_000, 25_000
 
 
 def run(job: Scheduled, settings: Settings, client: Client) -> int:
-    done = outcome.attempt(lambda: _measure(job, settings))
+    done = outcome.attempt(lambda: _measure(job, settings, Repository(client)))
     outcome.report(done, settings)
     if job.default_branch and settings.ref != f"refs/heads/{job.default_branch}":
         outcome.say(settings, f"The tracking issue follows `{job.default_branch}`, so this run leaves it alone.")
@@ -37,11 +37,12 @@ def run(job: Scheduled, settings: Settings, client: Client) -> int:
     return done.exit_code
 
 
-def _measure(job: Scheduled, settings: Settings) -> Result:
-    workspace.checked_out(settings.workspace)
+def _measure(job: Scheduled, settings: Settings, repository: Repository) -> Result:
+    accepted_since = merged.accepted_since(workspace.checked_out(settings.workspace)[0], settings, repository)
     with reporter() as progress:
         request = history.recording(settings.request(progress), settings, job.default_branch)
-        return flow.run(replace(request, fresh=True))  # a cached reply would hide a changed model
+        # A cached reply would hide a changed model.
+        return flow.run(replace(request, fresh=True, accepted_since=accepted_since))
 
 
 def after_push(result: Result, settings: Settings, repository: Repository) -> None:

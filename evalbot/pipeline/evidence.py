@@ -7,6 +7,7 @@ from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.verdict import Comparison, Evidence, Remark
+from evalbot.pipeline.merged import accepted_since
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding, Row, Scoresheet
 from evalbot.running.answers import Answers
@@ -40,6 +41,7 @@ def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]])
         _due(plan, yardstick),
         history=_history(plan, yardstick),
         picked=yardstick.suite.picked,
+        merged=accepted_since(plan, yardstick, baseline, base or plan.head.as_run(rows[HEAD])),
     )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalbot.calls import Call
 from evalbot.errors import EvalbotError
+from evalbot.gate.acceptance import Waivers
 from evalbot.llm.gateway import Gateway
 from evalbot.records import Finding
 from evalbot.running.answers import Answers
@@ -36,6 +37,8 @@ class Plan:
     base_yardstick: Yardstick | None = None
     """It applies too, if the head's could hide what it would find."""
     baseline: Baseline | None = None
+    accepted_since: Callable[[str, str], Waivers] | None = None
+    """As in the request."""
     history: "History | None" = None
     """The default branch's recorded runs, up to the base or else the head."""
     base_failure: EvalbotError | None = None

@@ -104,6 +104,7 @@ def plan_of(request: Request, suite: Suite, head: Checkout, base: tuple[Suite, C
     failure = None if suite.cases or suite.tool else Unmeasured(suite.why_empty)
     yardstick = replace(Yardstick.of(suite, app), keys=BreachKeys((suite.name,), request.waivers), failure=failure)
     plan = Plan(LiveSide(app, suite.variants), yardstick, notes=suite.notes, secretless=request.secretless)
+    plan = replace(plan, accepted_since=request.accepted_since)
     if base is None:
         return plan
     old, checkout = base

@@ -41,6 +41,8 @@ class Request:
     """Ask the models anew, whatever the cache holds."""
     waivers: Waivers = field(default_factory=dict)
     """What has been accepted on the pull request."""
+    accepted_since: Callable[[str, str], Waivers] | None = None
+    """Given a baseline's commit and path, looks up what was accepted on the pull requests that were merged since."""
     secretless: bool = False
     """The run gets no secrets, as a fork's does not, so a missing one may be accepted."""
     tier: str | None = None

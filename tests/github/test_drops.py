@@ -1,5 +1,7 @@
 """A drop that no single run shows, from the recorded runs to the tracking issue, through real git."""
 
+from functools import partial
+
 import pytest
 
 from evalbot.pipeline import old_commits
@@ -8,6 +10,7 @@ from evalbot.pipeline.request import Request
 from evalbot.store.runs import record
 from tests.github.default_branch import DefaultBranch, stay_in_process
 from tests.github.shouting import SUITE, suite
+from tests.github.test_after_accepting import accept_and_merge
 
 APP = """
 import os, pathlib
@@ -105,6 +108,19 @@ def test_a_second_drop_is_named_too_and_a_mend_closes_the_issue(main, project, g
     project.commit(app())
     main.record(10)
     assert (main.job()[1], states(github), main.issue["body"].count("has been mended")) == (0, ["closed"], 2)
+
+
+def test_an_accepted_drop_is_passed_over_and_a_further_one_is_named(main, workflow, project, github, monkeypatch):
+    monkeypatch.setattr(workflow, "run", partial(workflow.run, OUTSIDE=str(main.outside)))
+    accept_and_merge(workflow, app("apple"))
+    main.record(7)
+    assert (main.job()[1], main.job("push")[1], github.issues) == (0, 0, [])
+
+    further = project.commit(app("apple", "banana"))
+    main.record(7)
+    main.job()
+    body = main.issue["body"]
+    assert "went from 0.750 to 0.500" in body and f"/commit/{further}):**" in body
 
 
 @pytest.mark.parametrize("commits", [0, 2])

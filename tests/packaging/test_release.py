@@ -79,8 +79,7 @@ def path_with_buildah(image, folder, host):
         image.add_base_for(architecture)
     build = shlex.join(BUILD) + ':"${1#--platform=linux/}"'
     wrapper.write_text(
-        f'#!/bin/sh\nif [ "$1" = build ]; then shift; set -- {build} "$@"; fi\n'
-        f'exec {shlex.join(image.command)} "$@"\n'
+        f'#!/bin/sh\nif [ "$1" = build ]; then shift; set -- {build} "$@"; fi\nexec {shlex.join(image.command)} "$@"\n'
     )
     wrapper.chmod(0o755)
     return f"{wrapper.parent}:{clean_environment()['PATH']}"

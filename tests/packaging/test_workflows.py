@@ -58,6 +58,26 @@ def test_a_workflow_passes(linter, workflow, project):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.parametrize("workflow", [pytest.param(text, id=name) for name, text in workflows().items()])
+def test_no_concurrency_group_is_shared_with_another_workflow(workflow):
+    assert all("github.workflow" in group for group in re.findall(r"^ *group: (.*)", workflow, re.MULTILINE))
+
+
+@pytest.mark.parametrize(("base", "restored"), [("old", "own"), ("new", "main's")])
+def test_a_pull_requests_cache_hides_the_default_branchs_only_while_its_base_is_the_same(base, restored):
+    jobs = yaml.safe_load((ROOT / "templates/init/workflow.yml").read_text())["jobs"]
+
+    def keys(job, verb, base=""):
+        [given] = (step["with"] for step in jobs[job]["steps"] if f"cache/{verb}" in step["uses"])
+        listed = f"{given['key']}\n{given.get('restore-keys', '')}"
+        return listed.replace("${{ github.event.pull_request.base.sha }}", base).strip().splitlines()
+
+    # GitHub tries every key on the run's own ref before it looks at the default branch.
+    saved = {"own": keys("eval", "save", "old")[0], "main's": keys("baseline", "save")[0]}
+    prefixes = tuple(keys("eval", "restore", base))
+    assert next(whose for whose, key in saved.items() if key.startswith(prefixes)) == restored
+
+
 @pytest.mark.parametrize("linter", LINTERS)
 def test_an_unsafe_and_misspelt_workflow_fails(linter, project):
     done = lint(linter, UNSAFE, project)

@@ -127,6 +127,19 @@ def test_the_machine_is_the_workflows_and_the_checkout_is_the_suites(project):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.parametrize(
+    ("keys", "scope"),
+    [
+        ({"container": "ghcr.io/acme/evals:1"}, "read"),
+        ({"services": {"db": {"image": "acme.example/db", "credentials": {"username": "u"}}}}, "read"),
+        ({"services": {"db": {"image": "postgres:16"}}}, None),
+    ],
+)
+def test_a_job_may_pull_its_private_image(project, keys, scope):
+    _, new_job = written(project, job({"run": "pytest evals", "env": KEY}, **keys))
+    assert new_job["permissions"].get("packages") == scope
+
+
 def test_the_sides_share_no_packages_and_no_cache(project):
     suite, new_job = written(
         project,
