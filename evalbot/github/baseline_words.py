@@ -62,6 +62,12 @@ def title(planned: NextCommit, name: str) -> str:
     return escape.clip(escape.line(words), _TITLE_CHARS)
 
 
+def matched_at(pull: Pull) -> str | None:
+    """The commit at which the scores were back at the baseline, if that is why this pull request was closed."""
+    found = re.match(r"\s*At ([0-9a-f]{40,64}) the scores match", pull.body or "")
+    return found[1] if found else None
+
+
 def body(
     planned: NextCommit,
     changed: Sequence[SuiteResult],

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
+from itertools import takewhile
 
 from evalbot.gate.acceptance import Waiver, Waivers
 from evalbot.github import comment, outcome
+from evalbot.github.baseline_branch import branch_name
+from evalbot.github.baseline_words import matched_at
 from evalbot.github.repository import Repository
 from evalbot.github.resources import Pull
 from evalbot.github.settings import Settings
@@ -16,9 +19,7 @@ MOST_PULLS = 50
 def accepted_in(commits: Collection[str], settings: Settings, repository: Repository) -> list[tuple[Pull, Waivers]]:
     """The pull requests that these commits merged with something accepted."""
     with outcome.or_warn(settings, "read what was accepted before a merge", needs="pull-requests: read"):
-        pulls = [pull for pull in repository.latest_merged() if pull.merge_commit in commits][:MOST_PULLS]
-        found = ((pull, comment.merged_memory(pull.number, settings, repository.client)) for pull in pulls)
-        return [(pull, memory.standing) for pull, memory in found if memory.standing]
+        return _accepted(repository.latest_closed(), commits, settings, repository)
     return []
 
 
@@ -28,8 +29,13 @@ def accepted_since(tip: str, settings: Settings, repository: Repository) -> Call
     @cache
     def after(commit: str) -> list[tuple[Pull, Waivers]]:
         since = repository.compare_if_known(commit, tip)
-        commits = {each.sha for each in since.commits} if since else set()
-        return accepted_in(commits, settings, repository) if commits else []
+        if not (since and since.commits):
+            return []
+        commits, closed = [each.sha for each in since.commits], repository.latest_closed()
+        # A drop that was mended since then excuses no later one.
+        mended = {matched_at(pull) for pull in closed if pull.head_ref == branch_name(settings.name)}
+        unmended = set(takewhile(lambda sha: sha not in mended, reversed(commits)))
+        return _accepted(closed, unmended, settings, repository)
 
     def renews(pull: Pull, path: str) -> bool:
         """Its drop is then part of the baseline, and must not be allowed for twice."""
@@ -38,11 +44,19 @@ def accepted_since(tip: str, settings: Settings, repository: Repository) -> Call
 
     @cache
     def for_baseline(commit: str, path: str) -> Waivers:
-        with outcome.or_warn(settings, "find the merges since the baseline", needs="contents: read"):
+        with outcome.or_warn(settings, "read what was accepted before a merge", needs="pull-requests: read"):
             return _added_up(waivers for pull, waivers in after(commit) if not renews(pull, path))
         return {}
 
     return for_baseline
+
+
+def _accepted(
+    closed: Iterable[Pull], commits: Collection[str], settings: Settings, repository: Repository
+) -> list[tuple[Pull, Waivers]]:
+    pulls = [pull for pull in closed if pull.merged_at and pull.merge_commit in commits][:MOST_PULLS]
+    found = ((pull, comment.merged_memory(pull.number, settings, repository.client)) for pull in pulls)
+    return [(pull, memory.standing) for pull, memory in found if memory.standing]
 
 
 def _added_up(each: Iterable[Waivers]) -> Waivers:

@@ -65,10 +65,10 @@ class Repository:
         found = persist(lambda: self.client.find(f"commits/{sha}/pulls")) or []
         return [pull for pull in map(Pull.model_validate, found) if pull.merged_at]
 
-    def latest_merged(self) -> list[Pull]:
-        """Those among the hundred closed pull requests that were updated last."""
+    def latest_closed(self) -> list[Pull]:
+        """The hundred closed or merged pull requests that were updated last."""
         found = self.client.send("GET", "pulls", state="closed", sort="updated", direction="desc", per_page=100)
-        return [pull for pull in map(Pull.model_validate, found) if pull.merged_at]
+        return [Pull.model_validate(pull) for pull in found]
 
     def put_pull(self, branch: str, tip: str, base: str, title: str, body: str) -> Pull:
         """Make the one open pull request from `branch` say this, unless the branch has left `tip`."""

@@ -66,6 +66,15 @@ def test_a_drop_that_was_mended_before_the_merge_excuses_no_other(main, workflow
     assert main.schedule().code == 1
 
 
+def test_a_drop_that_was_mended_after_the_merge_excuses_no_other(main, workflow, project):
+    accept_and_merge(workflow, app(WORDS[:3]))
+    main.push()
+    project.commit(app())
+    main.push()
+    project.commit(app(WORDS[-3:]))
+    assert (main.pulls[0]["state"], main.schedule().code) == ("closed", 1)
+
+
 def test_a_drop_that_came_with_its_baseline_is_not_allowed_for_twice(main, workflow, project):
     renewed = baseline(project.write(app(WORDS[:3])))
     project.git("checkout", "-q", ".")
