@@ -34,8 +34,9 @@ def got_worse(suite: SuiteResult) -> bool:
     cells = [cell for cell in suite.cells if cell.status != "noise"]
     drops = [finding for finding in suite.findings if finding.kind == "regression"]
     if drops and all(finding.accepted for finding in drops):
-        accepted = {(cell.variant, cell.metric) for cell in cells if cell.status == "regressed"}
-        cells = [cell for cell in cells if (cell.variant, cell.metric) not in accepted]
+        accepted = {cell.metric for cell in cells if cell.status == "regressed"}
+        accepted |= {finding.drop.metric for finding in drops if finding.drop}
+        cells = [cell for cell in cells if cell.metric not in accepted]
     return any(signs.get(cell.metric, 0) * (cell.delta or 0) < -EPSILON for cell in cells)
 
 

@@ -49,6 +49,15 @@ def test_the_default_branch_reports_only_a_further_drop(main, workflow, project,
     assert (main.push().outputs["verdict"], "scores got worse" in main.pulls[0]["title"]) == ("fail", True)
 
 
+def test_one_broken_case_among_many_stays_accepted(main, workflow, project):
+    project.commit(suite([f"word{number}" for number in range(300)]))
+    project.commit(baseline(project))
+    accept_and_merge(workflow, app(WORDS[:1]))
+    assert (main.push().outputs["verdict"], main.pulls[0]["title"]) == ("pass", "Update the eval baseline")
+    project.commit(app(WORDS[:2]))
+    assert main.schedule().code == 1
+
+
 @pytest.mark.parametrize(("login", "broken", "code"), [("maintainer", 4, 0), ("maintainer", 5, 1), ("stranger", 4, 1)])
 def test_it_uses_up_none_of_a_later_pull_requests_tolerance(main, workflow, project, github, login, broken, code):
     accept_and_merge(workflow, app(WORDS[:3]), login=login)
