@@ -23,6 +23,6 @@ def command(case: str, given: Path | None) -> None:
         put(text(last.recall(root, given), case))
         return
     latest = last.latest(root)
-    if names := [suite.name for suite in earlier if any(each.id == case for each in suite.cases)]:
-        put(log(line(f"In {listing(names)}, this case is from an earlier run: the last run gave no result for it.")))
+    if names := dict.fromkeys(suite.name for suite in earlier if any(each.id == case for each in suite.cases)):
+        put(log(line(f"In {listing(names)}, what the last run left out of this case is from an earlier run.")))
     put(text(Result(verdict="pass", suites=[*earlier, *latest]), case))

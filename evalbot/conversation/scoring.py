@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalbot.conversation.spec import Goal, script_of
+from evalbot.conversation.spec import LAST_WORDS, Goal, script_of
 from evalbot.errors import Invalid, Unscorable, foremost
 from evalbot.files.values import MISSING, dig, parsed
-from evalbot.records import Case, Usage
+from evalbot.records import EPSILON, Case, Usage
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 from evalbot.scorers.protocols import ReadsShape, SpansTurns, expectation
 from evalbot.scorers.reference import ReferenceScorer
@@ -68,7 +68,33 @@ async def score_all(scorer: Scorer, items: Sequence[Item], tools: Tools) -> list
                 item.judging = (item.judging or Usage()) + part.judging
         scored = [(where, next(results[bool(where)]) if isinstance(part, Item) else part) for where, part in some]
         scores.append(_worst(scorer, scored))
+    earlier = {at: before for at, item in enumerate(items) if (before := _before_last_words(scorer, item))}
+    if earlier:
+        for at, other in zip(earlier, await scorer.score_all(list(earlier.values()), tools), strict=True):
+            scores[at] = max(scores[at], other, key=lambda result: _merit(scorer, result))
     return scores
+
+
+def _before_last_words(scorer: Scorer, item: Item) -> Item | None:
+    """After "Go ahead" the answer is the last reply, but after "Thanks" it is the one before. So either may hold it.
+
+    That goes only for a scorer that looks for an answer, and not for one that forbids something or checks a form.
+    """
+    if not item.whole.get(LAST_WORDS) or len(item.whole["turns"]) < 2:
+        return None
+    if not isinstance(scorer, ReferenceScorer) or scorer.judged or getattr(scorer, "negate", scorer.describes):
+        return None
+    part = _part(scorer, item.whole | {"reply": item.whole["turns"][-2]["reply"]})
+    return None if part is MISSING or part == item.output else replace(item, output=part)
+
+
+def _merit(scorer: Scorer, result: Scores | Unscorable) -> float:
+    """An error outranks a miss, since the reply that could not be scored may be the right one."""
+    metric = scorer.metric(scorer.label)
+    given = result.get(scorer.label) if isinstance(result, Mapping) else result
+    if given is None or isinstance(given, Unscorable):
+        return (metric.worst or 0.0) + EPSILON
+    return given.value if isinstance(given, Score) else given
 
 
 def _part(scorer: Scorer, whole: dict[str, Any]) -> Any:

@@ -14,6 +14,8 @@ from evalbot.options import Count, Options, Text, function_files, is_function
 ID_PREFIX = "e7a1b07c"
 ID_PATTERN = rf"{ID_PREFIX}(?:-?[0-9a-f]{{4}}){{6}}"
 """A conversation's id is a UUID that can be told from any other, so that the proxy can leave it out of its keys."""
+LAST_WORDS = "last_words"
+"""A field of the output, set where the simulated user ended the conversation in a message that also had words."""
 _TEXT_KEYS = ("user", "content", "input")
 _GOAL_KEYS = ("goal", "persona")
 _FORMS = "Write a list of the user's turns, or `{goal: ..., persona: ...}`."

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evalbot.calls import HEAD, Call, Session
 from evalbot.conversation import user
 from evalbot.conversation.replies import Returned, read
-from evalbot.conversation.spec import ID_PREFIX, ConversationSpec, Goal, script_of
+from evalbot.conversation.spec import ID_PREFIX, LAST_WORDS, ConversationSpec, Goal, script_of
 from evalbot.conversation.transcript import Transcript
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
@@ -102,13 +102,14 @@ async def converse(
     call, transcript, turns = session.call, Transcript(), list[Reply]()
     script, guessed = script_of(call.case.input), False
 
-    def ended(how: str, error: str | None = None, fault: bool = False) -> Reply:
+    def ended(how: str, error: str | None = None, fault: bool = False, last_words: bool = False) -> Reply:
         if guessed:
             error, fault = "dry run", True
         used = [turn.usage for turn in turns if turn.usage]
         seconds = max((turn.seconds for turn in turns), default=0.0)
         usage = sum(used, Usage()) if used else None
-        return Reply(transcript.output(how), error, seconds, fault, usage, turns=turns)
+        output = transcript.output(how) | ({LAST_WORDS: True} if last_words else {})
+        return Reply(output, error, seconds, fault, usage, turns=turns)
 
     for number in range(1, (rules.spec.max_turns if isinstance(script, Goal) else len(script)) + 1):
         if isinstance(script, Goal):
@@ -116,10 +117,11 @@ async def converse(
             if said.error and not gateway.dry:
                 return ended("error", f"In turn {number}, the simulated user failed. {said.error}", fault=True)
             guessed |= bool(said.error)
-            if not (text := _TYPICAL if said.error else said.value):
+            text, ends = said.value or user.Said(_TYPICAL)
+            if not text:
                 return ended("user")
         else:
-            text = script[number - 1].text
+            text, ends = script[number - 1].text, False
         transcript.ask(text)
         reply = await ask(call._replace(case=replace(call.case, input=list(transcript.history)), session=session))
         if limits.too_deep([reply.output, reply.beside]):
@@ -132,6 +134,8 @@ async def converse(
             transcript.answer(read(f"{session.id} {_TYPICAL}"))
         else:
             return ended("error", f"In turn {number}: {reply.error}", reply.fault)
+        if ends:
+            return ended("user", last_words=True)
     return ended("max_turns" if isinstance(script, Goal) else "script")
 
 
@@ -145,8 +149,8 @@ async def rehearse(call: Call, rules: Rules, gateway: Gateway) -> None:
 
 
 async def _users_turn(
-    question: Question[str | None], call: Call, rules: Rules, gateway: Gateway, timeout: float
-) -> Response[str | None]:
+    question: Question[user.Said], call: Call, rules: Rules, gateway: Gateway, timeout: float
+) -> Response[user.Said]:
     try:
         return await gateway.ask(rules.spec.user, question, rules.host, max(timeout, LEAST_SECONDS))
     except Unmeasured as error:

@@ -1,7 +1,9 @@
 """The simulated user: a model that is given a goal, a persona and what has been said."""
 
 import json
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from evalbot.calls import Call
 from evalbot.conversation.spec import ConversationSpec, Goal
@@ -24,8 +26,14 @@ INSTRUCTIONS = (
 _ATTEMPTS = 3
 
 
-def question(goal: Goal, spoken: list[Message], call: Call) -> Question[str | None]:
-    """Its value is what the user says next, or None to end. Nothing in it tells one side from the other."""
+class Said(NamedTuple):
+    text: str
+    """Empty if the user only ends the conversation."""
+    ends: bool = False
+
+
+def question(goal: Goal, spoken: list[Message], call: Call) -> Question[Said]:
+    """Its value is what the user says next. Nothing in it tells one side from the other."""
     so_far = "\n".join(json.dumps(message, ensure_ascii=False) for message in spoken)
     parts = [
         f"Your goal:\n{goal.goal}",
@@ -33,13 +41,21 @@ def question(goal: Goal, spoken: list[Message], call: Call) -> Question[str | No
         f"The conversation so far, one message a line:\n{so_far}" if spoken else "Write your first message.",
     ]
 
-    def read(text: str) -> str | None:
-        if not text.strip() or (STOP in text and not spoken):
+    def read(text: str) -> Said:
+        said = _said(text)
+        if not (said.text or (said.ends and spoken)):
             raise ValueError("It said nothing." if spoken else "It did not begin the conversation.")
-        return None if STOP in text else text.strip()
+        return said
 
     prompt = Prompt(redacted("\n\n".join(filter(None, parts))), INSTRUCTIONS)
     return Question(prompt, read, (call.draw,), _ATTEMPTS, fresh=call.fresh)
+
+
+def _said(text: str) -> Said:
+    if STOP not in text:
+        return Said(text.strip())
+    words = re.sub(rf"[*`]*{STOP}[*`.]*", "", text).strip()
+    return Said(words if any(map(str.isalnum, words)) else "", ends=True)
 
 
 def identity(spec: ConversationSpec, root: Path) -> str:

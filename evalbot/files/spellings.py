@@ -13,7 +13,12 @@ from evalbot.records import Case
 @lru_cache(maxsize=4096)
 def folded(label: str) -> str:
     """One text for all the spellings of a label. It is for comparing, not for showing."""
-    return normalize("NFKC", normalize("NFKC", label).casefold()).strip()
+    return trimmed(normalize("NFKC", normalize("NFKC", label).casefold()))
+
+
+def trimmed(label: str) -> str:
+    """Less the blanks around it, also those of no width, which come with pasted text."""
+    return label.strip().strip("\u200b\u2060\ufeff").strip()
 
 
 def composed(name: str) -> str:
@@ -43,6 +48,7 @@ def spelling_notes(*respelled: Mapping[str, str]) -> list[str]:
 
 def in_one_spelling(cases: Sequence[Case], known: Iterable[str] = ()) -> tuple[list[Case], list[str]]:
     """The cases with one spelling of each category and tag, and a note if any changed. `known` are categories."""
+    cases = list(map(_with_trimmed_labels, cases))
     categories = spellings((case.category for case in cases), known)
     tags = spellings(tag for case in cases for tag in case.tags)
 
@@ -51,3 +57,11 @@ def in_one_spelling(cases: Sequence[Case], known: Iterable[str] = ()) -> tuple[l
         return replace(case, category=category, tags=tuple(tags.get(tag, tag) for tag in case.tags))
 
     return list(map(respelled, cases) if categories or tags else cases), spelling_notes(categories, tags)
+
+
+def _with_trimmed_labels(case: Case) -> Case:
+    """A label that is only blanks is none."""
+    if case.category is None and not case.tags:
+        return case
+    category, tags = trimmed(case.category or "") or None, tuple(filter(None, map(trimmed, case.tags)))
+    return case if (category, tags) == (case.category, case.tags) else replace(case, category=category, tags=tags)

@@ -52,6 +52,8 @@ def read_table(
         body.pop()
     if len(body) > 2 and _is_summary(body):
         raise Place(source, line=body[-1][0]).error("this row sums up the rows above it. Remove it.")
+    if separator is None:
+        _check_merged(source, line, header, body)
     if separator not in (",", None):
         _mark_numerals(body)
     readers = [parsed if name in verbatim else structure for name in header]
@@ -68,6 +70,8 @@ def read_table(
             )
         if cells == written and len(header) > 1:  # files that were joined
             continue
+        if separator is None:
+            cells = list(map(str, cells))
         if aligned:
             cells = [cell if isinstance(cell, Numeral) else cell.strip() for cell in cells]
         row = {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell}
@@ -122,6 +126,17 @@ def _sheet(source: Source, known: _Names) -> list[_Row]:
     if len(found := fitting or list(sheets)) > 1:
         raise Invalid(f"{source.name}: the table could be on the sheets {listing(found)}. Hide all but one.")
     return sheets[found[0]] if found else []
+
+
+def _check_merged(source: Source, header_line: int, header: list[str], body: list[_Row]) -> None:
+    """A cell that spans rows belongs to each. One that spans columns could belong to any one of them."""
+    from evalbot.files.workbook import Merged
+
+    for line, cells in body:
+        for name, cell in zip(header, cells, strict=False):
+            if name and isinstance(cell, Merged) and (cell.beside or cell.top <= header_line):
+                what = "several columns" if cell.beside else "the header and the row below it"
+                raise Place(source, line=line).error(f"the merged cell {cell.span} spans {what}. Unmerge it.")
 
 
 def _delimited(source: Source, known: _Names) -> tuple[Iterator[_Row], str]:

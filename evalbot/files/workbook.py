@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect_left, bisect_right
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,16 @@ from evalbot.files import limits
 from evalbot.files.source import Place, Source
 
 Rows = list[tuple[int, list[str]]]
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+
+
+class Merged(str):
+    """A cell that a merged one covers. Below that one it has the same text, and to its right it has none."""
+
+    span: str
+    """Such as `B2:B4`."""
+    top: int
+    beside: bool
 
 
 def read_sheets(source: Source) -> dict[str, Rows]:
@@ -60,9 +71,38 @@ def _sheets(source: Source, data: bytes) -> dict[str, Rows]:
             texts = [_typed(cell) for cell in results]
             if any(map(str.strip, texts)):
                 rows.append((line, texts))
+        if spans := _merged_spans(sheet):
+            rows = _with_merged(source, rows, spans)
         if rows:
             sheets[sheet.title] = rows
     return sheets
+
+
+def _merged_spans(sheet: Any) -> list[str]:
+    """openpyxl tells them only if it loads every cell at once."""
+    with sheet._get_source() as xml:
+        return [span.decode() for span in _MERGE.findall(xml.read())]
+
+
+def _with_merged(source: Source, rows: Rows, spans: list[str]) -> Rows:
+    """A row with nothing of its own stays out: it only makes the one above it taller."""
+    from openpyxl.utils import range_boundaries
+
+    lines, by_line = [line for line, _ in rows], dict(rows)
+    width, count = max((len(cells) for _, cells in rows), default=0), 0
+    for span in spans:
+        left, top, right, bottom = (int(edge or 0) for edge in range_boundaries(span))
+        first, right = by_line.get(top, []), min(right, width)
+        text = first[left - 1] if left <= len(first) else ""
+        for line, cells in rows[bisect_left(lines, top) : bisect_right(lines, bottom)]:
+            if (count := count + right) > limits.WORKBOOK_CELLS:
+                raise Invalid(f"{source.name}: has too many merged cells. Unmerge them.")
+            cells += [""] * (right - len(cells))
+            for column in range(left + (line == top), right + 1):
+                cells[column - 1] = covered = Merged(text if column == left else "") if text else ""
+                if isinstance(covered, Merged):
+                    covered.span, covered.top, covered.beside = span, top, column > left
+    return [row for row in rows if any(cell.strip() for cell in row[1] if not isinstance(cell, Merged))]
 
 
 def _typed(cell: Any) -> str:

@@ -6,8 +6,8 @@ from functools import partial
 from typing import TypeVar, cast
 
 from evalbot.calls import FIRST_RERUN
-from evalbot.errors import Unjudged, Unscorable, foremost
-from evalbot.files.attachments import files_of
+from evalbot.errors import Invalid, Unjudged, Unscorable, foremost
+from evalbot.llm.attachments import with_files
 from evalbot.llm.base import LEAST_SECONDS, Question, Response
 from evalbot.llm.spec import Judge, ModelSpec
 from evalbot.process.child import Environment
@@ -62,7 +62,11 @@ class ScorerTools:
         from evalbot.scorers.judging import without_answer
 
         app, item = self.app, inquiry.item
-        prompt = replace(inquiry.prompt, text=redacted(inquiry.prompt.text)).showing(files_of(item.case))
+        try:
+            prompt = with_files(inquiry.prompt, item.case)
+        except Invalid as unfit:
+            return Unjudged(unfit.message)
+        prompt = replace(prompt, text=redacted(prompt.text))
         control = partial(without_answer, prompt, item)
         question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control, item.fresh)
         reply = await app.gateway.ask(judge, question, app, max(app.timeout, LEAST_SECONDS))

@@ -1,5 +1,6 @@
 """The scorer for a numeric answer, which may stand in a sentence."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from evalbot.files.values import as_text, parsed
 from evalbot.options import Number
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.numerals import last_number
+from evalbot.scorers.numerals import Numbers, numbers_in
 from evalbot.scorers.reference import ReferenceScorer, quoted
 
 _FLOAT_ERROR = Decimal("1e-14")
@@ -30,24 +31,31 @@ class NumberScorer(ReferenceScorer[Decimal]):
                 f"{quoted(value)} may have a decimal mark or a thousands mark. Add a decimal 0, or drop the mark."
             )
         value = plain_number(value) if isinstance(value, str) else value
-        last, count = (None, 0) if isinstance(value, list | dict) else last_number(as_text(value))
+        last, count, _ = Numbers(None, 0) if isinstance(value, list | dict) else numbers_in(as_text(value))
         if last is None or last.value is None or count > 1:
             raise Invalid(f"what is expected must be one number, not {quoted(value)}.")
         return last.value
 
     def score(self, output: Any, case: Case) -> float | Score:
-        last, count = last_number(text := as_text(output))
+        last, count, dates = numbers_in(text := as_text(output))
         if isinstance(parsed(unwrapped(text) if count > 1 else output), dict):
             raise Unscorable("the output is an object. Name the part that holds the number in `field`.")
-        if last is None:
-            return Score(0.0, "has no number")
-        if last.value is None:
+        if last and last.value is None:
             raise Unscorable(
                 f"its last number, {quoted(last.written)}, cannot be read as one number. "
                 "Have the answer end with a plain one."
             )
-        if any(self._near(last.value, wanted) for wanted in self.references(case)):
+        wanted = self.references(case)
+        if last and last.value is not None and any(self._near(last.value, each) for each in wanted):
             return 1.0
+        for date in dates:
+            if any(Decimal(part) in wanted for part in re.findall("[0-9]+", date)):
+                raise Unscorable(
+                    f"the expected number is a part of the date {quoted(date)}, which may or may not be the answer. "
+                    "Have the answer end with a plain number, or use `contains`."
+                )
+        if last is None:
+            return Score(0.0, "has no number")
         return Score(0.0, f"read as {quoted(str(last.value))}") if isinstance(output, str) else 0.0
 
     def _near(self, got: Decimal, wanted: Decimal) -> bool:

@@ -52,6 +52,7 @@ _PLAIN: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"[$€£¥₹₩₽]|\b(?:USD|EUR|GBP)(?= ?-?\d)", _MONEY),
     (rf"(?<!\d){_GAP}|{_GAP}(?!\d)", " "),
     (r"[ \t]+", " "),
+    (r"(?<=\d) ([A-Za-z]+)-(?=\d[\d.,]* \1\b)", "-"),  # 5 km-10 km is a range, and holds no name
     (rf"(?i)(?<!\d )\b(?:minus|negative) (?={_MONEY}?\d)|(?:(?<==)|(?<== ))- ", "-"),
 ]
 """Rewrites, in this order, after which each sign has one spelling."""
@@ -94,6 +95,32 @@ _WHOLE = rf"""(?x)
     (?P<unit> [-A-Za-z%°_ ]* )
 """
 _GROUPED = r"(?:[1-9]\d?(?:,\d\d)*,\d{3}|[1-9]\d{0,2}(?:[,'\u2019_ \u202f]\d{3})+|\d*)(?:\.\d+)?"
+_LETTER = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0400-\u04ff"
+_NAME = rf"""(?x)
+    (?<! [{_LETTER}\d\\] ) (?<! \d\. ) (?! [b-z]- )     # not the end of 1e-7, and no formula such as x-2
+    [{_LETTER}] [{_LETTER}\d]*+ (?: \.\d+ )*+ (?: - \d [{_LETTER}\d]*+ (?: \.\d [{_LETTER}\d]*+ )*+ )++
+"""
+_MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
+_MONTH = rf"\b(?:{_MONTHS}|{_MONTHS.upper()}|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)(?![A-Za-z])"
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
+_DAYS = rf"{_DAY}(?:(?:-|[ ]to[ ]){_DAY})?"
+_YEAR = r"(?:1\d|20)\d\d"
+_WORDED_DATE = rf"""(?xa)
+    (?: (?<![\w.,{_MONEY}]) {_DAYS} (?: \.?[ ] (?:of[ ])? | - ) {_MONTH} (?: (?:,?[ ]|-) {_YEAR} )?
+      | {_MONTH} [ ] (?:the[ ])? {_DAYS} ,?[ ] {_YEAR}
+      | {_MONTH} (?: ,? | [ ]of ) [ ] (?:19|20)\d\d
+      | \b (?i: on | by | since | until | from | before | after | as[ ]of ) [ ] {_MONTH} [ ] {_DAYS} (?: ,?[ ] {_YEAR} )?
+      | {_MONTH} [ ] {_DAYS} (?! [ ][a-z] )             # not "she gives April 5 apples"
+      | (?<!\d) (?: \d{{4}}年 )? \d\d?月\d\d?日 | (?<!\d) \d{{4}}年\d\d?月
+    ) (?! [\w%] | [.,:/]\d )
+"""
+_DATE_IN_DIGITS = rf"""(?xa)
+    (?<![\w./-])
+    (?: {_YEAR} ([-/.]) \d\d? \1 \d\d? (?: [T ] \d\d:\d\d (?: :[\d.]*\d )? (?: Z | [-+]\d\d:?\d\d )? )?
+      | \d\d? ([-/.]) \d\d? \2 {_YEAR}
+    ) (?! \w | [-./]\d )
+"""
+_HIDDEN = "\ufffc"
 _AROUND = 16
 _LONGEST = 10_000
 
@@ -104,14 +131,26 @@ class Reading(NamedTuple):
     """None where it is no single number, or is only partly understood. A decimal keeps long integers apart."""
 
 
-def last_number(text: str) -> tuple[Reading | None, int]:
-    """The last number of a text, and how many it has."""
+class Numbers(NamedTuple):
+    last: Reading | None
+    total: int
+    dates: tuple[str, ...] = ()
+    """Those that come after the last number."""
+
+
+def numbers_in(text: str) -> Numbers:
+    """The digits of a name such as GPT-4, or of a date, are no number."""
     if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", text):  # most are, and the patterns are slow to compile
-        return Reading(text, Decimal(text)), 1
+        return Numbers(Reading(text, Decimal(text)), 1)
     for pattern, plain in _PLAIN:
         text = re.sub(pattern, plain, text)
+    text, dates = _without(_WORDED_DATE, text)
+    text, _ = _without(_NAME, text)
+    rest, in_digits = _without(_DATE_IN_DIGITS, text)
+    if in_digits and re.search(_EXPRESSION, rest):  # alone, 3/4/2020 may be a formula that is the answer
+        text, dates = rest, dates + in_digits
     if not (found := [match.span() for match in re.finditer(_EXPRESSION, text)]):
-        return None, 0
+        return Numbers(None, 0, tuple(date[0] for date in dates))
     start, end = found[-1]
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
     opening, closing = re.search(_FORMULA_BEFORE, before), re.match(_FORMULA_AFTER, after)
@@ -119,7 +158,13 @@ def last_number(text: str) -> tuple[Reading | None, int]:
     if spaced := re.match(r" [KMBmb](?![\w&-])" if _MONEY in written else r" [MB](?![\w&-])", after):
         written += spaced[0]
     value = None if opening or closing or len(written) > _LONGEST else _value(written)
-    return Reading(written.replace(_MONEY, ""), value), len(found)
+    later = tuple(date[0] for date in dates if date.start() >= end)
+    return Numbers(Reading(written.replace(_MONEY, ""), value), len(found), later)
+
+
+def _without(pattern: str, text: str) -> tuple[str, list[re.Match[str]]]:
+    """The text with each match blotted out, so that all else keeps its place; and the matches."""
+    return re.sub(pattern, lambda match: _HIDDEN * len(match[0]), text), list(re.finditer(pattern, text))
 
 
 def _value(written: str) -> Decimal | None:

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import Literal
 
 from typing_extensions import TypedDict
 
+from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Unscorable, counted, foremost
 from evalbot.options import Text
 from evalbot.records import Alarm, Case, Metric
@@ -17,6 +20,8 @@ from evalbot.scorers.protocols import VariantRun
 WIN, TIE, LOSS = 1.0, 0.5, 0.0
 BIASED = 1 / 3
 """The share of pairs in which a judge may follow position. On LLMBar's, GPT-4 does in 6% and ChatGPT in 40%."""
+_NO_ANSWERS = ("(no answer)", "asdf qwer zxcv", "Error 500", "Lorem ipsum dolor sit amet.", "null null null", "?!?!")
+"""What a judge that reads the answers can tell from any real one."""
 
 Pick = Literal["A", "B", "tie"]
 _FOR_A: dict[Pick, float] = {"A": WIN, "tie": TIE, "B": LOSS}
@@ -61,27 +66,43 @@ class Pairwise(Scorer):
             for at, item in enumerate(items)
             if item.base and judging.shown(item) != judging.shown(item.base)
         }
-        both_orders = (((head, head, base), (head, base, head)) for head, base in pairs.values())
+        outcomes = dict(zip(pairs, await self._compared(list(pairs.values()), tools), strict=True))
+        planned = {at: o for at, o in outcomes.items() if isinstance(o, Score) and items[at].repeat < FIRST_RERUN}
+        followed = [at for at, outcome in planned.items() if _follows_position(outcome.detail)]
+        if 2 * len(followed) > len(planned) and await self._is_blind([pairs[at] for at in followed], tools):
+            for at in followed:
+                planned[at].detail["blind"] = True
+        return [outcomes.get(at, result) for at, result in enumerate(results)]
+
+    async def _compared(self, pairs: Sequence[tuple[Item, Item]], tools: Tools) -> list[Score | Unscorable]:
+        both_orders = (((head, head, base), (head, base, head)) for head, base in pairs)
         votes = await tools.judge([self._inquiry(*order) for orders in both_orders for order in orders])
-        for at, head_first, head_second in zip(pairs, votes[::2], votes[1::2], strict=True):
-            if isinstance(head_first, Unscorable) or isinstance(head_second, Unscorable):
-                results[at] = foremost(v for v in (head_first, head_second) if isinstance(v, Unscorable)) or {}
-            else:
-                results[at] = _outcome(_majority(head_first), _majority(head_second))
-        return results
+        return list(map(_outcome, votes[::2], votes[1::2]))
+
+    async def _is_blind(self, pairs: Sequence[tuple[Item, Item]], tools: Tools) -> bool:
+        """A good judge may follow position between equal answers. It does not between an answer and nonsense."""
+        controls = [(replace(head, output=text), base) for text, (head, base) in zip(_NO_ANSWERS, cycle(pairs))]
+        outcomes = await self._compared(controls, tools)
+        return sum(isinstance(each, Score) and not _follows_position(each.detail) for each in outcomes) <= 1
 
     def inspect(self, run: VariantRun) -> Iterator[Alarm | str]:
         rows = [row for row in run.rows if self.label in (*row.scores, *row.lost) and not run.cases[row.case].at_most]
         if not rows:
             return
         count = Counter(row.scores.get(self.label, LOSS) for row in rows)
-        judged = [row.details[self.label]["picks"] for row in rows if row.details and self.label in row.details]
-        followed = sum(first == second != "tie" for first, second in judged)
+        judged = [row.details[self.label] for row in rows if row.details and self.label in row.details]
+        followed = sum(map(_follows_position, judged))
         tally = f"{counted(count[WIN], 'win')}, {counted(count[TIE], 'tie')} and {count[LOSS]:,} loss"
         tally += "" if count[LOSS] == 1 else "es"
         position = f"judge followed position in {followed:,} of {counted(len(judged), 'pair')}"
         yield f"`{self.label}`: the head has {tally}." + (f" The {position}." if judged else "")
-        if followed > max(1, BIASED * len(judged)):
+        if 2 * sum("blind" in detail for detail in judged) > len(judged):
+            message = (
+                f"`{self.label}` was not measured: the {position}, and could not tell the base's answers from "
+                "nonsense either. Use a stronger judge, or sharpen the criterion."
+            )
+            yield Alarm("only position", run.variant, message, kind="unmeasured")
+        elif followed > max(1, BIASED * len(judged)):
             message = (
                 f"Warning: for `{self.label}`, the {position}. Those count as ties, and could hide a drop. Unless the "
                 "answers are too alike to tell apart, sharpen the criterion or use a stronger judge."
@@ -108,8 +129,17 @@ def _majority(votes: Sequence[Vote[_Ruling]]) -> _Ruling:
     return next(agreeing, _Ruling(explanation="The votes are split.", better=pick))
 
 
-def _outcome(head_first: _Ruling, head_second: _Ruling) -> Score:
+def _follows_position(detail: dict[str, list[Pick]]) -> bool:
+    first, second = detail["picks"]
+    return first == second != "tie"
+
+
+def _outcome(first: list[Vote[_Ruling]] | Unscorable, second: list[Vote[_Ruling]] | Unscorable) -> Score | Unscorable:
     """Only a pick that survives the swap counts (Zheng et al., 2023, section 3.4)."""
+    if isinstance(first, Unscorable) or isinstance(second, Unscorable):
+        errors = [votes for votes in (first, second) if isinstance(votes, Unscorable)]
+        return foremost(errors) or errors[0]
+    head_first, head_second = _majority(first), _majority(second)
     picks = head_first["better"], head_second["better"]
     value, what = {
         ("A", "B"): (WIN, "The head's answer (A) is better."),

@@ -14,13 +14,11 @@ from evalbot.process.bounded import bounded
 from evalbot.records import Case
 from evalbot.scorers.base import Score
 from evalbot.scorers.reference import ReferenceScorer, is_text, listed, quoted, same, texts
+from evalbot.scorers.words import words_of
 
 _PUNCTUATION = re.compile(
     f"[{re.escape(string.punctuation)}¡¿«»\u2010-\u2027\u3001-\u3003\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]"
 )
-# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+"  # slow to compile, so that is left to its first use
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
@@ -163,7 +161,7 @@ def _f1(got: Counter[str], wanted: Counter[str]) -> float:
 
 def _words(text: str) -> Counter[str]:
     # SQuAD would leave nothing of an answer such as "A" or "?", and so find it equal to an empty one.
-    words = re.findall(_WORD, _PUNCTUATION.sub("", folded(text))) or composed(text).split()
+    words = words_of(_PUNCTUATION.sub("", folded(text))) or composed(text).split()
     return Counter([word for word in words if word not in _ARTICLES] or words)
 
 

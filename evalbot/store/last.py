@@ -10,7 +10,7 @@ from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
 from evalbot.files.stored import read_result, result_json, write_bytes
 from evalbot.gate.passing import not_passed
-from evalbot.records import Result, Run, SuiteResult
+from evalbot.records import Result, Row, Run, SuiteResult
 
 _FILE = "result.json"
 _PREVIOUS = "previous-result.json"
@@ -51,7 +51,7 @@ def latest(root: Path) -> list[SuiteResult]:
 
 
 def earlier(root: Path) -> list[SuiteResult]:
-    """The cases that the last run left out, each as it was last run. A suite comes once for each such run."""
+    """The cases that the last run left out, and the failures that it did not check. A suite may come several times."""
     suites: list[SuiteResult] = []
     for path in (root / STATE_FOLDER / name for name in (_PREVIOUS, _EARLIER)):
         with suppress(Invalid):  # it is absent or damaged
@@ -77,9 +77,33 @@ def _less(old: Sequence[SuiteResult], new: Sequence[SuiteResult]) -> Iterator[Su
     whole = {suite.name for suite in new if _ran_whole(suite)}
     ran = {(suite.name, row.case) for suite in new for row in suite.head.rows}
     for suite in (suite for suite in old if suite.name not in whole):
-        if kept := {row.case for row in suite.head.rows if (suite.name, row.case) not in ran}:
-            cases, base = [case for case in suite.cases if case.id in kept], suite.base and _only(suite.base, kept)
-            yield replace(suite, cases=cases, head=_only(suite.head, kept), base=base, cells=[], changes=[])
+        again = {row.case for row in suite.head.rows if (suite.name, row.case) in ran}
+        if kept := {row.case for row in suite.head.rows} - again:
+            yield _part(suite, kept)
+        for now in (now for now in new if now.name == suite.name and again):
+            unchecked = _not_scored_again(_part(suite, again), now)
+            if failing := set(not_passed(unchecked)):
+                yield _part(unchecked, failing)
+
+
+def _not_scored_again(old: SuiteResult, new: SuiteResult) -> SuiteResult:
+    """What `old` holds on the metrics that `new` left out, such as the judge's."""
+    skipped = {cell.metric for cell in new.cells if cell.status == "skipped" and cell.category is None}
+    if new.base is None or new.base.blessed:  # no `run` could ever clear these
+        skipped -= {metric.name for metric in old.metrics if metric.relative}
+
+    def reduced(row: Row) -> Row:
+        scores = {name: score for name, score in row.scores.items() if name in skipped}
+        unjudged = skipped - scores.keys() if row.fault else row.lost and skipped.issuperset(row.lost)
+        return replace(row, scores=scores) if unjudged else replace(row, scores=scores, error=None, lost=())
+
+    findings = [finding for finding in old.findings if finding.drop and finding.drop.metric in skipped]
+    return replace(old, head=replace(old.head, rows=list(map(reduced, old.head.rows))), findings=findings)
+
+
+def _part(suite: SuiteResult, kept: set[str]) -> SuiteResult:
+    cases, base = [case for case in suite.cases if case.id in kept], suite.base and _only(suite.base, kept)
+    return replace(suite, cases=cases, head=_only(suite.head, kept), base=base, cells=[], changes=[])
 
 
 def _only(run: Run, cases: set[str]) -> Run:

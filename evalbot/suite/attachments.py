@@ -1,21 +1,17 @@
 """Finds, checks and copies the images and PDFs that cases name with `file://`."""
 
-import atexit
-import hashlib
 import os
 import re
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from evalbot.errors import Invalid, listing
 from evalbot.files import limits
-from evalbot.files.attachments import PDF, SCHEME, Attachment, media_type_of, pages_of, texts_in, with_texts
+from evalbot.files.attachments import SCHEME, Attachment, media_type_of, texts_in, with_texts
 from evalbot.files.source import Source
-from evalbot.files.stored import write_bytes
+from evalbot.llm.attachments import attachment
 from evalbot.process.git import top_of
-from evalbot.process.scratch import scratch_folder
 from evalbot.suite.cases import Cases
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".avif", ".bmp", ".heic", ".svg", ".tif", ".tiff")
@@ -83,23 +79,14 @@ class _Reader:
         return text
 
     def _copied(self, folder: Path, name: str) -> Attachment:
-        """Both sides get the one copy, so neither reads the other's checkout, and `setup` cannot swap the file."""
         path = Path(os.path.normpath(folder / name))
         data = self._data(folder, name, path)
         if not (media_type := media_type_of(data)):
             if data.startswith(b"version https://git-lfs"):
                 raise Invalid(f"`{name}` is only a Git LFS pointer. Run `git lfs pull`, or check out with `lfs: true`.")
             raise Invalid(f"`{name}` is no PNG, JPEG, GIF, WebP or PDF file. Convert it to one of these.")
-        sha256 = hashlib.sha256(data).hexdigest()
-        # The text must read the same inside JSON, which is how a judge or a template may show it.
-        file = Attachment(SCHEME + name.replace('"', "%22") + f"#{sha256[:16]}")
-        copy = _copies() / sha256[:16] / path.name
-        file.path, file.media_type, file.sha256 = str(copy), media_type, sha256
-        file.pages = pages_of(data) if media_type == PDF else 1
-        write_bytes(copy, data)
-        copy.chmod(0o444)
         self.names[os.path.relpath(path, self._root)] = None
-        return file
+        return attachment(name, data, media_type)
 
     def _data(self, folder: Path, name: str, path: Path) -> bytes:
         if any(character < " " for character in name):
@@ -114,10 +101,3 @@ class _Reader:
         if real.stat().st_size > limits.ATTACHMENT_BYTES:
             raise Invalid(f"`{name}` is over the limit of {limits.ATTACHMENT_BYTES >> 20} MiB. Make it smaller.")
         return Source(real, name).data()
-
-
-@cache
-def _copies() -> Path:
-    stack = ExitStack()
-    atexit.register(stack.close)
-    return stack.enter_context(scratch_folder())

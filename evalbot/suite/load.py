@@ -16,7 +16,7 @@ from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.files.documents import read_document
 from evalbot.files.source import Keys, Place, Source
-from evalbot.files.spellings import in_one_spelling, spelling_notes, spellings
+from evalbot.files.spellings import in_one_spelling, spelling_notes, spellings, trimmed
 from evalbot.files.validation import validated
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
@@ -209,11 +209,11 @@ def _unify_labels(spec: Spec, cases: Cases) -> tuple[Spec, list[str]]:
     cases.by_id = {case.id: case for case in unified}
     named = [name for rule in spec.gate for name in rule.category]
     named += [name for scorer in spec.scorers for name in scorer.categories or ()]
-    changed = spellings(named, [*fixed, *(case.category for case in unified)])
+    changed = spellings(map(trimmed, named), [*fixed, *(case.category for case in unified)])
 
     def respelled(part: _Part, key: str) -> _Part:
         names = getattr(part, key) or []
-        meant = [changed.get(name, name) for name in names]
+        meant = [changed.get(name, name) for name in map(trimmed, names)]
         return part if meant == names else part.model_copy(update={key: meant})
 
     gate = [respelled(rule, "category") for rule in spec.gate]

@@ -10,6 +10,7 @@ from evalbot.calls import Call
 from evalbot.errors import Invalid, suggest
 from evalbot.files.attachments import files_of, named_in
 from evalbot.files.validation import validated
+from evalbot.llm.attachments import spells_file, with_files
 from evalbot.llm.base import Message, Prompt, Question
 from evalbot.llm.providers.access import is_moved
 from evalbot.llm.spec import ModelSpec
@@ -77,14 +78,14 @@ class PromptTarget(Target, ModelSpec):
         varied, values = self._varied(call.variant), self.values(call)
         try:
             text, system, earlier = (varied._chat if call.session else varied._filled)(templates, values)
+            prompt = with_files(Prompt(text, system if system.strip() else None, earlier=earlier), call.case)
         except Invalid as error:
             return Reply(error=error.message)
         if not text.strip():
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
-        if named_in([system], files := files_of(call.case)):
+        if named_in([system], files_of(call.case)) or spells_file(system):
             return Reply(error=f"{varied.system}: a system prompt cannot hold an image or a PDF. Move it to `prompt`.")
-        prompt = Prompt(text, system if system.strip() else None, earlier=earlier)
-        question = Question(prompt.showing(files), read=str, draw=(call.repeat,), fresh=call.uncached)
+        question = Question(prompt, read=str, draw=(call.repeat,), fresh=call.uncached)
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))
         answer = await setting.gateway.ask(varied._model(), question, setting.host, setting.timeout, private=private)

@@ -142,3 +142,37 @@ def test_the_judge_of_the_goal_sees_the_goal_and_the_whole_transcript(project):
     shown = material(model.calls[-1])
     assert done.cell("goal_met")["head"] == 2 and shown.keys() == {"task", "output"}
     assert "Get a refund" in shown["task"] and json.loads(shown["output"]) == rows(done)["refund"]["output"]["messages"]
+
+
+MOVER = """
+def chat(messages):
+    said = messages[-1]["content"]
+    return "Moved." if "Go ahead" in said else "Goodbye." if "Thanks" in said else "Shall I move it?"
+"""
+
+
+def test_words_beside_the_marker_are_heard_and_a_goodbye_hides_no_answer(project):
+    scripts = {
+        "agrees": ["Move it.", f"Go ahead. {STOP}"],
+        "thanks": ["Go ahead.", f"Thanks! **{STOP}**"],
+        "leaves": ["Move it.", f"Thanks. {STOP}"],
+        "silent": ["Move it.", f'"{STOP}"'],
+    }
+    cases = [{"id": name, "input": {"goal": f"<{name}>"}, "expected": "Moved"} for name in scripts]
+    scorers = "[contains, {type: contains, name: curt, value: Goodbye, negate: true}]"
+
+    def play(call):
+        [script] = (script for name, script in scripts.items() if f"<{name}>" in call.prompt)
+        return script[call.prompt.count('"assistant"')]
+
+    with fake_model(play) as model:
+        found = rows(project.write(suite(MOVER, cases, scorers=scorers)).evalbot("run", **model.env))
+    assert {
+        name: (users(row)[-1], row["scores"]["contains"], row["scores"]["curt"]) for name, row in found.items()
+    } == {
+        "agrees": ("Go ahead.", 1, 1),
+        "thanks": ("Thanks!", 1, 0),
+        "leaves": ("Thanks.", 0, 0),
+        "silent": ("Move it.", 0, 1),
+    }
+    assert {row["output"]["ended"] for row in found.values()} == {"user"}

@@ -131,3 +131,29 @@ def test_lists_in_one_cell(read):
     for text, retrieved in (("a|b", "a|b"), ("Old rules, New rules", "New rules")):
         with pytest.raises(Unscorable, match="one id or several"):
             read_gold(text, False, 1).find([retrieved], None)
+
+
+def merged(*spans, rows):
+    book = workbook(A=rows)
+    for span in spans:
+        book["A"].merge_cells(span)
+    return book
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(read):
+    rows = [["Our cases"], ["input", "category"], ["a", "billing"], ["b"], ["c"], [], ["d"], ["e", "login"], ["f"]]
+    found = read(merged("A1:B1", "B3:B6", "A5:A6", "B8:B900", rows=rows))
+    assert [(row["input"], row.get("category")) for row in found] == [
+        *((name, "billing") for name in "abc"),
+        ("d", None),
+        *((name, "login") for name in "ef"),
+    ]
+
+
+def test_a_merged_cell_that_could_belong_to_several_fields_is_refused(read):
+    rows = [["input", None, "expected", "output"], ["a", None, "x", None]]
+    assert read(merged("A1:B1", "A2:B2", rows=rows)) == [{"input": "a", "expected": "x"}]
+    with pytest.raises(Invalid, match=r"cases\.xlsx:2: the merged cell C2:D2 spans several columns"):
+        read(merged("C2:D2", rows=rows))
+    with pytest.raises(Invalid, match="A1:A2 spans the header"):
+        read(merged("A1:A2", rows=rows))

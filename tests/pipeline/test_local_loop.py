@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from tests.support.fake_model import fake_model
+from tests.support.judging import material, ruling
 from tests.support.project import EVALBOT, clean_environment
 from tests.support.suites import CASES, app, cases, qa, suite
 
@@ -97,6 +99,18 @@ def test_failed_runs_what_is_left_in_every_suite_until_nothing_is(project):
     assert ran(project.evalbot("run", "--failed")) == ["c2"]
     done = project.evalbot("run", "--failed")
     assert (done.code, ran(done), "No case failed when it was last run" in done.stdout) == (0, [], True)
+
+
+def test_failed_remembers_the_judges_failures_until_the_judge_is_asked_again(project):
+    project.write(qa(app(0), "tiers: {cheap: {judge: false}}", scorers="[equals, relevance]"))
+    with fake_model(lambda call: ruling(call, 1 if material(call)["task"] == "q1" else 5)) as model:
+        project.evalbot("run", **model.env)
+    project.write({"app.py": app()}).evalbot("run", "--no-judge")
+    project.evalbot("run", "--tier", "cheap")
+    assert "relevance" in project.evalbot("show", "c1").stdout
+    with fake_model(lambda call: ruling(call, 5)) as model:
+        assert ran(project.evalbot("run", "--failed", "--no-cache", **model.env)) == ["c1"]
+        assert ran(project.evalbot("run", "--failed", **model.env)) == []
 
 
 def test_a_narrowed_run_forgets_no_case_and_a_whole_one_forgets_those_that_are_gone(project):

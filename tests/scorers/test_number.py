@@ -124,6 +124,47 @@ def test_a_number_that_is_partly_understood_is_an_error(output):
         score("number", f"It is {output}." if "`" not in output else output, 2)
 
 
+@pytest.mark.parametrize(
+    ("tail", "parts"),
+    [
+        ("with COVID-19", [19]),
+        ("says GPT-4", [4]),
+        ("says gpt-3.5-turbo", [3.5]),
+        ("says Llama-3.1-70B", [3.1, 70]),
+        ("says gpt-4o-mini-2024-07-18", [4, 18]),
+        ("for SARS\u2011CoV\u20112", [2]),
+        ("with B12", [12]),
+        ("by Ту-154", [154]),
+    ],
+)
+def test_the_digits_of_a_name_are_no_number(tail, parts):
+    assert score("number", f"It takes 5 days {tail}.", 5) == 1
+    assert {score("number", f"I cannot say, {tail}.", part) for part in parts} == {0}
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        *("March 3, 2020", "Mar. 3rd 2020", "3 March 2020", "the 3rd of March, 2020", "March 2020", "03-Mar-2020"),
+        *("March 3-4, 2020", "2020-03-03", "2020-03-03T10:00:00Z", "3/3/2020", "03.03.2020", "2020年3月3日"),
+    ],
+)
+def test_a_date_is_passed_over_unless_it_may_hold_the_answer(date):
+    said = f"We sold 75 on {date}."
+    assert (score("number", said, 75), score("number", said, 76)) == (1, 0)
+    with pytest.raises(Unscorable, match="a part of the date"):
+        score("number", said, 2020)
+    assert score("number", f"On {date}, we sold 75.", 2020) == 0
+
+
+def test_what_only_looks_like_a_name_or_a_date_is_still_read():
+    for said in ("She gives April 5 apples.", "In March 5 people came.", "It may 5", "March: 5", "It is 5 in May."):
+        assert score("number", said, 5) == 1, said
+    assert score("number", "答案是-5", -5) == score("number", "It opened in 2020.", 2020) == 1
+    with pytest.raises(Unscorable):
+        score("number", "5 km-10 km", 5)
+
+
 def test_any_text_is_scored_or_refused():
     rng = random.Random(0)
     parts = [*"0129.,-+/^$e k{}()%'_²½", "\\frac", "\\,", " million", "10^", "000"]

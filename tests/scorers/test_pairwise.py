@@ -61,9 +61,21 @@ def test_identical_answers_tie_with_no_call(project, judge):
     assert (outcome.code, outcome.cell("pairwise")["head"], judge.calls) == (0, 0.5, [])
 
 
-def test_a_judge_that_follows_position_gives_ties_and_a_warning(project):
+def test_a_judge_that_only_follows_position_measures_nothing(project):
     pull(project, saying("fine"), saying("poor"))
     with fake_model(lambda call: {"explanation": "It is first.", "better": "A"}) as model:
+        outcome = project.evalbot("compare", **model.env)
+    [error] = outcome.findings
+    assert (outcome.code, error["kind"], len(error["breaches"])) == (3, "unmeasured", 1)
+    assert "followed position in 8 of 8 pairs" in error["message"]
+
+
+def test_a_judge_that_follows_position_only_between_equal_answers_gets_a_warning(project):
+    def first_unless_nonsense(call):
+        return {"explanation": "So.", "better": "A" if material(call)["answer_a"].startswith("q") else "B"}
+
+    pull(project, saying("fine"), saying("nice"))
+    with fake_model(first_unless_nonsense) as model:
         outcome = project.evalbot("compare", **model.env)
     assert (outcome.code, outcome.cell("pairwise")["head"]) == (0, 0.5)
     [warning] = outcome.findings

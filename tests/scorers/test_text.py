@@ -130,3 +130,24 @@ def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
 )
 def test_f1(output, expected, f1):
     assert score("f1", output, expected) == pytest.approx(f1)
+
+
+@pytest.mark.parametrize(
+    ("right", "particle", "other"),
+    [
+        ("จัดส่งฟรีภายในสามวันทำการ", "ค่ะ", "กรุณาติดต่อฝ่ายบริการลูกค้า"),
+        ("ຈັດສົ່ງຟຣີພາຍໃນສາມມື້", "ເດີ", "ກະລຸນາຕິດຕໍ່ພວກເຮົາ"),
+        ("ដឹកជញ្ជូនឥតគិតថ្លៃក្នុងបីថ្ងៃ", "ចាស។", "សូមទាក់ទងមកយើងខ្ញុំ"),
+        ("သုံးရက်အတွင်းအခမဲ့ပို့ပေးမည်", "ရှင်။", "ကျေးဇူးပြု၍ဆက်သွယ်ပါ"),
+        ("ཉིན་གསུམ་ནང་རིན་མེད་སྐྱེལ", "་ལགས།", "ང་ཚོར་འབྲེལ་བ་གནང་རོགས"),
+    ],
+)
+def test_f1_gives_part_credit_in_scripts_with_no_spaces(right, particle, other):
+    assert score("f1", right, right) == 1
+    assert 0.8 < score("f1", right + particle, right) < 1
+    assert score("f1", other, right) < 0.2
+
+
+def test_f1_minds_tone_marks_and_not_optional_spaces():
+    assert score("f1", "จัดส่ง ฟรี\u200bวันนี้", "จัดส่งฟรีวันนี้") == 1
+    assert score("f1", "ไม่", "ไม้") == 0

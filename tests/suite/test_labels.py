@@ -4,7 +4,9 @@ import random
 
 import pytest
 
-from evalbot.files.spellings import spellings
+from evalbot.files.spellings import in_one_spelling, spellings
+from evalbot.records import Case
+from evalbot.suite.load import load
 from tests.support.suites import CASES, SUITE, app, cases, suite
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
@@ -92,3 +94,12 @@ def test_a_tool_that_respells_a_category_is_still_held_to_its_rule(project):
     assert project.evalbot("compare", "--base", "main").code == 0
     project.commit({"scores.csv": "id,category,right\na,Billing,0\nb,login,1\n"})
     assert [finding["kind"] for finding in project.evalbot("compare", "--base", "main").findings] == ["bound"]
+
+
+def test_blanks_around_a_label_are_no_part_of_it(project):
+    cases, notes = in_one_spelling(
+        [Case("a", category=" billing\u200b", tags=(" quick ", " ")), Case("b", category=" ")]
+    )
+    assert ([(case.category, case.tags) for case in cases], notes) == ([("billing", ("quick",)), (None, ())], [])
+    project.write({SUITE: "target: {results: r.csv, command: 'true'}\ngate: [{category: ' billing ', min: 1}]"})
+    assert load(project.root, project.root / "evals/qa", {}).spec.gate[0].category == ["billing"]

@@ -6,6 +6,7 @@ from decimal import Decimal
 from random import Random
 
 from evalbot.scorers.mutation.rules import Edit
+from evalbot.scorers.words import is_unspaced, words_of
 
 _NUMBER = re.compile(r"(?<![\w.,\[#/])(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,9})?(?![\w\]]|[.,]\d)")
 _NO_CLAIM = re.compile(r"^\s*\d+[.)]\s|https?://\S+", re.MULTILINE)
@@ -43,8 +44,13 @@ def other_number(written: str) -> str:
 
 def unrelated(text: str, other: str) -> bool:
     """Whether two answers share too little for one to stand for the other."""
-    ours, theirs = (set(_WORD.findall(each.casefold())) for each in (text, other))
+    ours, theirs = _telling_words(text), _telling_words(other)
     return 3 * len(ours & theirs) < min(len(ours), len(theirs))
+
+
+def _telling_words(text: str) -> set[str]:
+    words = words_of(text.casefold())
+    return {part for word in words for part in ([word] if is_unspaced(word) else _WORD.findall(word))}
 
 
 def _negated(sentence: str) -> str | None:
