@@ -6,7 +6,7 @@ import re
 import pytest
 
 from evalbot.suite.load import load
-from evalbot.tasks.audit.contradictions.claims import claim_of, conflict
+from evalbot.tasks.audit.contradictions.claims import claim_of, conflict, words_of
 from evalbot.tasks.audit.contradictions.pairs import Candidate, classify, health
 from evalbot.tasks.audit.contradictions.search import Search
 from evalbot.tasks.audit.words import jaccard, mentions, tokens
@@ -164,3 +164,7 @@ def test_the_judge_rules_within_the_budget_and_hints_are_flagged(project):
         assert statuses("--no-judge") == ["candidate", "candidate"] and not judge.calls
         assert statuses(more="budget: {calls: 1}").count("candidate") == len(judge.calls) == 1
         assert statuses() == ["confirmed", "dismissed"]
+
+
+def test_a_word_keeps_its_vowel_and_tone_marks():
+    assert words_of("ไม่ ไม้, दिन दान?") == ["ไม่", "ไม้", "दिन", "दान"]

@@ -13,7 +13,9 @@ _BREAK = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?;](?: |$)|,? (?:but|whereas|whil
 _PARAGRAPH = re.compile(r"\n[ \t]*(?:\n|[-*•] |\d+[.)] )")
 _ASIDE = re.compile(r" — [^—.;]{1,80} —| \([^()]{1,120}\)")
 _TRAILER = re.compile(r", (?:\w{3,}(?:ing|ed)|which|plus) .*")
-_WORD = re.compile(r"[^\W\d]\w*(?:-\d\w*)?|(?:(?<![\w-])-)?\d+(?:,\d{3})*(?:[.:]\d+)?|[$€£%]")
+_MARKS = "\u0300-\u036f\u0900-\u0963\u0981-\u0ece\u0f71-\u0fbc\u102b-\u103e\u17b6-\u17d3"
+"""Accents, and the vowels and tones of South and Southeast Asian scripts, which `re` takes for no letters."""
+_WORD = re.compile(rf"[^\W\d][\w{_MARKS}]*(?:-\d\w*)?|(?:(?<![\w-])-)?\d+(?:,\d{{3}})*(?:[.:]\d+)?|[$€£%]")
 _CONTRACTION = re.compile(r"\b(?:ca|wo)n't\b|n't\b|'(?:s|re|ll|d|ve)\b", re.IGNORECASE)
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
 
