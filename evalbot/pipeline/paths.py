@@ -8,9 +8,9 @@ from pathlib import Path
 from evalbot.errors import listing
 from evalbot.files.imports import with_imports
 from evalbot.files.source import Place, Source
-from evalbot.pipeline.mentions import mentioned
 from evalbot.process.git import fetching, fields, git, top_of
 from evalbot.running.layout.repository import GITLINK, SYMLINK, Head
+from evalbot.running.mentions import mentioned, shell_lines
 from evalbot.running.revisions import ALL_CHANGES, NOT_STATE
 from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, suite_file
 from evalbot.suite.model import Suite
@@ -119,8 +119,7 @@ def _one_character(token: str) -> str:
 def _own_files(suite: Suite, head: Head) -> set[Path]:
     """The files and folders that count whatever `paths` says."""
     spec = suite.spec
-    lines = (spec.setup, spec.start, spec.stop, getattr(suite.target, "command", None))
-    named = {*mentioned(suite.root, filter(None, lines))}
+    named = mentioned(suite.root, shell_lines(suite))
     named |= {suite.root / file for file in suite.target.all_files(suite.root, suite.variants)}
     modules = [os.path.relpath(file, suite.root) for file in named if file.suffix == ".py"]
     named |= {suite.root / file for file in (*suite.scorer_files(), *with_imports(suite.root, modules))}

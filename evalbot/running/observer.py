@@ -71,7 +71,7 @@ class Observer:
         """These two are of the head's first `start`."""
         self._filled: set[Path] = set()
         """The ignored files whose counterparts the base wrote to as it answered."""
-        self.outside = OutsideFiles(head)
+        self.outside = OutsideFiles(head, self._edited)
         self._read: set[Path] = set()
         self._by_base: set[Path] = set()
         self._by_scorers: set[Path] = set()
@@ -84,6 +84,7 @@ class Observer:
 
     def close(self) -> None:
         self._watch.close()
+        self.outside.end_turn()
 
     def head_set_up(self) -> None:
         if self._rebuilt is None:

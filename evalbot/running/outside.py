@@ -7,17 +7,22 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from evalbot.calls import BASE, HEAD
 from evalbot.errors import EvalbotError
 from evalbot.files.state import STATE_FOLDER, state_folder
 from evalbot.files.stored import write_text
-from evalbot.process.reads import ReadLog
+from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.running import files
 from evalbot.running.app import App
+from evalbot.running.mentions import mentioned_outside
 
 _RECORD = "outside.json"
+_MOST_WATCHED = 1000
+"""Files in one folder."""
 _NO_STATE = (".lock", ".lck", ".pid", ".log")
 _COMMON_FOLDERS = {".cache", ".config", ".local", "share", "state", "Library", "Caches", "Application Support"}
 _STRING = re.compile(rb"""["']([^"'\s]{2,200})["']""")
@@ -35,23 +40,60 @@ class Use(NamedTuple):
 
 
 class OutsideFiles:
-    """What the sides' Python processes wrote and read there. A file's time tells in whose turn it was written."""
+    """What the sides wrote and read there. A file's time tells in whose turn it was written.
 
-    def __init__(self, head: App) -> None:
+    Python reports each file that it opens. For other programs, the paths that the project spells out are watched.
+    """
+
+    def __init__(self, head: App, edited: Iterable[Path]) -> None:
         self._root, self._clock = head.root, head.checkout.temporary("clock")
         self._uses: defaultdict[Path, set[Use]] = defaultdict(set)
         self._began = self._now()
         self._turns: list[tuple[int, str | None]] = []
+        named = mentioned_outside(head.suite, edited)
+        checkout = head.checkout
+        self._named = {
+            path
+            for path in named
+            if not any(path.is_relative_to(top) or top.is_relative_to(path) for top in (checkout.top, checkout.scratch))
+            and path.name not in _COMMON_FOLDERS
+        }
+        self._watched: dict[Path, int] = {}
+        """With their times at the start of this turn."""
+        self._watch = FileWatch(())
         self._earlier = self._recall()
         """The files that the app wrote in earlier runs, each with the time that it was left with."""
 
     def begin_turn(self, side: str | None) -> None:
         """With no side, they work at the same time."""
+        self.end_turn()
         self._turns.append((self._now(), side))
+        within = (file for path in self._named for file in islice(path.rglob("*"), _MOST_WATCHED)) if side else ()
+        self._watched = {file: _modified(file) for file in (*self._named, *within)}
+        self._watch = FileWatch(map(str, self._watched))
+
+    def end_turn(self) -> None:
+        self._collect_watched()
+        self._watch.close()
+
+    def _collect_watched(self, *, just_started: bool = False) -> None:
+        """inotify does not say who it was. Where the sides work at once, a path that is spelled out is both sides'."""
+        for file in map(Path, self._watch.take()):
+            side, before, now = self._turns[-1][1], self._watched[file], _modified(file)
+            if file.is_dir():
+                continue
+            if side is None and now != before:
+                self._uses[file] |= {Use(BASE, True, True, 0), Use(HEAD, False, True, now)}
+            elif before and str(file) not in self._watch.rewritten and not (just_started and now != before):
+                self._uses[file].add(Use(side or HEAD, False, True, before))
+            elif now != before and side:
+                self._uses[file].add(Use(side, True, True, 0))
+                self._watch.rewritten.add(str(file))
 
     def collect(self, app: App, *, just_started: bool = False) -> None:
         """A file that `start` opened and then changed, with no other side at work, is this side's own."""
         alone = just_started and self._turns[-1][1] is not None
+        self._collect_watched(just_started=alone)
         for file, use in _uses_in(app.outside_uses, app.name):
             if use.writes or not alone or use.modified == _modified(file):
                 self._uses[file].add(use)

@@ -31,6 +31,18 @@ def test_a_file_under_home_does_not_answer_for_the_other_side_or_the_next_run(pr
     assert project.evalbot("compare", "--set", "start=rm -f ~/.tone", "--set", "sides=serial", HOME=home).code == 1
 
 
+@pytest.mark.parametrize(
+    ("when", "more", "code"),
+    [("test -e ~/.tone ||", SERIAL, 3), ("test -e ~/.tone ||", "", 3), ("", SERIAL, 1)],
+    ids=["serial", "parallel", "written anew"],
+)
+def test_nor_does_one_that_a_shell_script_keeps(project, home, when, more, code):
+    script = f'{when} cp rules "$HOME/.tone"\nsed -f "$HOME/.tone"'
+    project.commit(qa(more=more, target="{command: sh ask.sh}") | {"ask.sh": script, "rules": "#"})
+    project.branch({"rules": "s/q/x/", "ask.sh": f"{script} # edited"})
+    assert [project.evalbot("compare", HOME=home).code for _ in range(2)] == [code, code]
+
+
 def test_a_file_that_each_side_writes_before_it_reads_is_its_own(project, home):
     project.commit(qa(KEEPS.format(when="", tone="kind"), SERIAL))
     project.branch({"app.py": KEEPS.format(when="", tone="warm")})

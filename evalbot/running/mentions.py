@@ -1,11 +1,15 @@
-"""The files that a suite's shell lines name. It only ever makes a suite run, so it may find too many."""
+"""The files that a suite's shell lines name. It is better to find too many than too few."""
 
 import glob
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from evalbot.suite.model import Suite
 
 _WORD = re.compile(r"""[^\s"'`;&|<>(){}=,:]+""")
 _QUOTED = re.compile(r""""([^"]+)"|'([^']+)'""")
@@ -14,8 +18,35 @@ _MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]")
 _CHANGE_OF_FOLDER = re.compile(
     r"""(?<![\w-])(?:cd|pushd|-C|--prefix|--cwd|--dir|--directory|--app-dir)[ =]+["']?([^\s"';&|)]+)"""
 )
+_OUTSIDE = re.compile(
+    r"""(?: (?P<home> ~ | \bHOME\b | \bhomedir\(\) ) | (?P<temporary> \bTMPDIR\b | \btmpdir\(\) ) | (?P<tmp> /tmp ) )
+    (?P<rest> (?: [}\]"'`]* (?: / | \s*[,+]\s*["'`]/? ) [\w.-]+ )+ )""",
+    re.VERBOSE,
+)
+"""As in `$HOME/.bot/cache` or `join(homedir(), ".bot", "cache")`."""
+_LARGEST_SCRIPT = 1_000_000
 _PACKAGE_FILE = "package.json"
 _RUNNERS = dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _PACKAGE_FILE) | {"make": "Makefile", "just": "justfile"}
+
+
+def shell_lines(suite: Suite) -> list[str]:
+    lines = (suite.spec.setup, suite.spec.start, suite.spec.stop, getattr(suite.target, "command", None))
+    return [line for line in lines if line]
+
+
+def mentioned_outside(suite: Suite, more: Iterable[Path]) -> set[Path]:
+    """The paths under HOME and in the temporary folder that its lines, their scripts or `more` files spell out."""
+    texts = shell_lines(suite)
+    for file in {*mentioned(suite.root, texts), *more}:
+        with suppress(OSError, ValueError):
+            if file.suffix != ".py" and file.is_file() and file.stat().st_size < _LARGEST_SCRIPT:
+                texts.append(file.read_text())
+    folders = {"home": Path.home(), "temporary": Path(tempfile.gettempdir()), "tmp": Path("/tmp")}
+    found = set()
+    for match in (match for text in texts for match in _OUTSIDE.finditer(text)):
+        folder = next(folder for name, folder in folders.items() if match[name])
+        found.add(folder.joinpath(*re.findall(r"[\w.-]+", match["rest"])))
+    return found
 
 
 def mentioned(root: Path, lines: Iterable[str]) -> set[Path]:
