@@ -76,7 +76,7 @@ def _paths(project: Project, patterns: list[str]) -> list[str]:
             if tails and all("/" in tail for tail in tails):
                 continue
         globs.append(glob)
-    return list(dict.fromkeys(globs))
+    return list(dict.fromkeys(reversed(globs)))[::-1]  # the last pattern that matches decides
 
 
 def _runner(found: Found, steps: list[Step], env: dict[str, str], todo: list[str]) -> Runner:
