@@ -21,6 +21,8 @@ class Step:
     """What it runs, also inside a local action."""
     actions: list[str]
     """The published actions that it uses, also inside a local one, without their versions."""
+    is_parsed: bool = True
+    """Whether those are all that it does. A script for another shell is not read, nor is an action's own code."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ def step(project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder:
         action = project.document(inside(uses, "action.yml")) or project.document(inside(uses, "action.yaml"))
         inner = _filled(items(mapping(action.get("runs")).get("steps")), _inputs(action, given))
         steps = [step(project, mapping(each), variables, depth=depth + 1) for each in inner]
-        return Step(keys, [line for s in steps for line in s.lines], [name for s in steps for name in s.actions])
+        actions, parsed = [name for s in steps for name in s.actions], bool(steps) and all(s.is_parsed for s in steps)
+        return Step(keys, [line for s in steps for line in s.lines], actions, parsed)
     if uses.startswith("promptfoo/promptfoo-action@"):
         secrets = {name.upper().replace("-", "_"): value for name, value in given.items() if name.endswith("-api-key")}
         run = f"npx --yes promptfoo@{given.get('promptfoo-version', 'latest')} eval -c {given.get('config', '.')}"
@@ -64,7 +67,8 @@ def step(project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder:
         return Step(keys, [], [uses.partition("@")[0]])
     folder = inside(".", _WORKSPACE.sub(".", str(keys.get("working-directory") or folder)))
     script = str(keys.get("run", "")) if re.match(r"bash|sh|$", str(keys.get("shell", ""))) else ""
-    return Step(keys | ({"working-directory": folder} if folder != "." else {}), lines(script, folder, variables), [])
+    keys |= {"working-directory": folder} if folder != "." else {}
+    return Step(keys, lines(script, folder, variables), [], is_parsed=bool(script) or "run" not in keys)
 
 
 def _jobs_in(project: Project, file: str, events: dict[str, Any], caller: dict[str, Any], depth: int) -> Iterator[Job]:
@@ -179,4 +183,5 @@ def _filtered_by_step(workflow: dict[str, Any], job: dict[str, Any]) -> list[str
             filters = str(mapping(keys.get("with")).get("filters")) if "paths-filter" in str(keys.get("uses")) else ""
             for name, block in re.findall(r"^([\w-]+):.*((?:\n(?:[ #-].*)?$)*)", filters, re.MULTILINE):
                 paths += re.findall(r"""^ *- +["']?([^"'\s]+)""", block, re.MULTILINE) if name in wanted else []
-    return paths
+    # There, a `!` pattern selects every file that it does not match, and takes none out.
+    return [] if any(path.startswith("!") for path in paths) else paths

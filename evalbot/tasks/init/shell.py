@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 """One that GitHub fills in before the shell sees it."""
-_CAPTURE = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+CAPTURE = r"\$\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _TOKEN = re.compile(
     rf"""(?P<blank>[ \t\r]+|\\\r?\n|\#[^\n]*)
     |(?P<redirect><<-?\ *["']?(?P<mark>\w+)["']?.*?\n\s*(?P=mark)(?=\s|$)|[\d&]?[<>]+(?:&[\d-])?)
     |(?P<operator>&&|\|\||[\n;|&()])
-    |(?P<word>(?:\$\{{\{{.*?\}}\}}|{_CAPTURE}|'[^']*'|"(?:{_CAPTURE}|\\.|[^"\\])*+"|\\[^\r\n]|[^\s;|&()<>\\])++)""",
+    |(?P<word>(?:\$\{{\{{.*?\}}\}}|{CAPTURE}|'[^']*'|"(?:{CAPTURE}|\\.|[^"\\])*+"|\\[^\r\n]|[^\s;|&()<>\\])++)""",
     re.VERBOSE | re.DOTALL,
 )
 _OPENS, _CLOSES = {"if", "for", "while", "until", "case", "{"}, {"fi", "done", "esac", "}"}

@@ -26,7 +26,7 @@ _CLUSTER = re.compile(r"\b(kind|k3d|minikube|kubectl|helm)\b")
 
 
 def wrap(project: Project, found: Found) -> NewSuite:
-    job, use, done, variables = found.job, found.use, prepared(found), Variables()
+    job, use, done, variables = found.job, found.use, prepared(project, found), Variables()
     name, files = _name(project, found), use.files(project)
     line, results = use.wrapped()
     if not done.setup and use.call[:2] == ("uv", "run") and "uv.lock" in project.files:
@@ -132,8 +132,8 @@ def _differences(found: Found, done: Preparation) -> list[str]:
         )
     if done.left_out:
         todo.append(
-            f"Left out {listing(done.left_out)}, which a pull request should not run. "
-            "Check that the evals work without it."
+            f"Left out {listing(done.left_out, len(done.left_out))}. `init` copies only what it knows to install, "
+            "build or start a service on a pull request. Add what the evals need to `setup`, `start` or the workflow."
         )
     if done.conditions:
         todo.append(

@@ -49,7 +49,7 @@ def passed(new_job):
         (
             "make evals N=2",
             {"Makefile": "PY ?= poetry run\nevals: index ## all\n\t@$(PY) pytest qa -n $(N)\n\nindex:\n\ttouch x\n"},
-            f"make index && poetry run pytest qa -n 2 {JUNIT}",
+            f"poetry run pytest qa -n 2 {JUNIT}",
         ),
         ("just evals -q", {"justfile": "evals *args:\n    pytest qa {{args}}\n"}, f"pytest qa -q {JUNIT}"),
         ("./ci.sh -q", {"ci.sh": '#!/bin/sh\nset -e\npytest evals "$@"\n'}, f"pytest evals -q {JUNIT}"),
@@ -111,8 +111,7 @@ def test_the_machine_is_the_workflows_and_the_checkout_is_the_suites(project):
     )
     suite, new_job = written(project, files | {"src/tools/a.py": ""})
     assert suite["setup"] == "pip install -r 3.9.txt && cd web && npm ci"
-    assert suite["start"].splitlines()[:2] == ["docker compose up -d", 'echo "URL=$(cat url)" >> $EVALBOT_ENV']
-    assert suite["start"].endswith("python seed.py")
+    assert suite["start"] == 'docker compose up -d && echo "URL=$(cat url)" >> $EVALBOT_ENV'
     assert suite["stop"] == "docker compose down --volumes"
     assert suite["target"]["command"] == f'export SERVER="${{URL}}"\npytest evals {JUNIT}'
     assert (suite["paths"], suite["sides"]) == (["src/tools*/**", "**/*.j2"], "serial")
@@ -248,19 +247,40 @@ def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
         {"run": "./ship.py", "if": "github.event_name != 'pull_request'"},
         {"run": "bash scripts/deploy.sh ship"},
         {"run": "npm run deploy:ship"},
-        {"run": "docker build -t ship .\ndocker push ship"},
+        {"run": "docker build -t image .\ndocker push ship"},
+        {"run": "npx ship --prod &"},
+        {"run": "make build ship"},
+        {"run": "npm run build:ship"},
+        {"run": "npm install || ./ship"},
+        {"run": 'echo "URL=$(npx ship)" >> $GITHUB_ENV'},
+        {"run": "echo ship > .env"},
+        {"run": "sudo apt-get install jq\naws s3 sync . s3://ship"},
+        {"run": "ship()", "shell": "python"},
+        {"uses": "someone/ship@v1"},
     ],
 )
-def test_a_step_that_ships_is_left_out_and_named(project, step):
-    said = started(project.write(job(step, {"run": "npx prisma migrate deploy"}, {"run": "pytest evals"})))
+def test_a_step_that_is_not_known_is_left_out_and_named(project, step):
+    package = {"package.json": json.dumps({"scripts": {"build": "tsc", "build:ship": "tsc && vercel"}})}
+    said = started(project.write(package | job(step, {"run": "npm ci && npm run build"}, {"run": "pytest evals"})))
     suite = read(project, "evals/pytest/suite.yaml")
     assert "ship" not in suite + read(project, WORKFLOW)
-    assert "migrate deploy" in suite
+    assert "npm ci && npm run build" in suite
     assert "ship" in said.partition("Left out")[2]
 
 
+def test_only_known_commands_run_before_the_evals_and_after_them(project):
+    run = "export A=1\n./ship\nuvicorn app:app &\npytest evals\ndocker stop db | ./ship"
+    suite, _ = written(project, job({"run": run}))
+    assert "ship" not in str(suite) and "export A=1" in suite["target"]["command"] and "uvicorn" in suite["start"]
+
+
+def test_paths_keep_their_order(project):
+    files = job({"run": "pytest evals"}, on={"pull_request": {"paths": ["docs/**", "src/**", "!**/*.md", "docs/**"]}})
+    assert written(project, files)[0]["paths"] == ["src/**", "!**/*.md", "docs/**"]
+
+
 def test_a_condition_that_the_suite_cannot_keep_is_named(project):
-    said = started(project.write(job({"run": "python seed.py", "if": "vars.SEED"}, {"run": "pytest evals"})))
+    said = started(project.write(job({"run": "docker compose up -d", "if": "vars.SEED"}, {"run": "pytest evals"})))
     assert "only if `vars.SEED`" in said
 
 
