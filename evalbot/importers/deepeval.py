@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalbot.files.values import as_text, digest
+from evalbot.importers.base import Direction
 from evalbot.importers.samples import Sample, Samples, category, grader_failed, inferred, number, usage
 from evalbot.records import PASS, Case, Metric, Row
 
@@ -24,7 +25,8 @@ def read(data: dict[str, Any]) -> Samples:
         for use in test.get("metricsData") or ():
             uses[use["name"]].append(use)
     metrics = {name: _metric(name, each) for name, each in uses.items()}
-    return Samples("DeepEval", [_sample(test) for test in tests], metrics)
+    directions = {name: direction for name, each in uses.items() if (direction := _direction(each))}
+    return Samples("DeepEval", [_sample(test) for test in tests], metrics, directions)
 
 
 def _sample(test: dict[str, Any]) -> Sample:
@@ -55,13 +57,20 @@ def _sample(test: dict[str, Any]) -> Sample:
     return Sample(case, row)
 
 
+def _scored(uses: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [use for use in uses if number(use.get("score")) is not None and not use.get("error")]
+
+
+def _direction(uses: list[dict[str, Any]]) -> Direction | None:
+    """By which side of its threshold passes."""
+    for use in _scored(uses):
+        if use.get("threshold") not in (None, use["score"]):
+            return "higher" if (use["score"] > use["threshold"]) == use["success"] else "lower"
+    return None
+
+
 def _metric(name: str, uses: list[dict[str, Any]]) -> Metric:
-    scored = [use for use in uses if number(use.get("score")) is not None and not use.get("error")]
-    metric = inferred(name, [use["score"] for use in scored])
-    # Which side of its threshold passes is better evidence than a metric's name.
-    if telling := next((use for use in scored if use.get("threshold") not in (None, use["score"])), None):
-        higher = (telling["score"] > telling["threshold"]) == telling["success"]
-        metric = replace(metric, direction="higher" if higher else "lower")
+    metric = inferred(name, [use["score"] for use in _scored(uses)])
     thresholds = {use.get("threshold") for use in uses}
     judges = sorted({use.get("evaluationModel") or "" for use in uses} - {""})
     pass_at = number(next(iter(thresholds))) if len(thresholds) == 1 else None

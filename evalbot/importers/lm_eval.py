@@ -33,7 +33,7 @@ def results_beside(path: Path) -> Path | None:
 def read(source: Source, data: dict[str, Any]) -> Samples:
     model, time = data.get("model_name"), source.path.stem.rpartition("results_")[2]
     reading = Samples("lm-evaluation-harness", subject=digest([model, sorted(data["results"])]), created=time)
-    directions: dict[str, bool | None] = {}
+    names: dict[str, None] = {}
     for task, published in data["results"].items():
         if (data.get("group_subtasks") or {}).get(task):
             continue
@@ -48,11 +48,12 @@ def read(source: Source, data: dict[str, Any]) -> Samples:
             reading.samples.append(sample)
         if rest := {name: figure for name, figure in figures.items() if name not in whole}:
             add_totals(reading, task, model, rest, count)
+        names |= dict.fromkeys(figures)
         for name in figures:
-            directions[name] = (data.get("higher_is_better") or {}).get(task, {}).get(name.partition(",")[0])
-    reading.metrics = {
-        name: _metric(name, scores_of(reading.samples, name), higher) for name, higher in directions.items()
-    }
+            higher = (data.get("higher_is_better") or {}).get(task, {}).get(name.partition(",")[0])
+            if higher is not None:
+                reading.directions[name] = "higher" if higher else "lower"
+    reading.metrics = {name: _metric(name, scores_of(reading.samples, name)) for name in names}
     return reading
 
 
@@ -79,10 +80,10 @@ def _is_mean(figure: Any, name: str, samples: list[Sample]) -> bool:
     return math.isclose(math.fsum(scores) / len(scores), figure, rel_tol=1e-6, abs_tol=1e-9)
 
 
-def _metric(name: str, values: list[float], higher: bool | None) -> Metric:
+def _metric(name: str, values: list[float]) -> Metric:
     metric, kind = inferred(name, values), name.partition(",")[0]
     if kind in _HIGHEST:
         metric = replace(metric, low=0.0, high=_HIGHEST[kind])
     elif kind == "mcc":
         metric = replace(metric, low=-1.0, high=1.0)
-    return metric if higher is None else replace(metric, direction="higher" if higher else "lower")
+    return metric

@@ -28,12 +28,19 @@ def read(data: dict[str, Any]) -> Samples:
     results = sorted(body["results"], key=lambda result: (result.get("testIdx", 0), result.get("promptIdx", 0)))
     labels = _variants(results, body.get("prompts") or [])
     reading = Samples("promptfoo", [_sample(result, labels[_column(result)]) for result in results])
+    reading.directions = dict.fromkeys(["score", *(name for each in results for name in _deciding(each))], "higher")
     prompts = [[prompt.get("raw"), prompt.get("provider")] for prompt in body.get("prompts") or ()]
     reading.tested = as_text([prompts, (data.get("config") or {}).get("providers")])
     stats = body.get("stats") or {}
     if (total := sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))) > len(results):
         reading.incomplete = f"promptfoo counted {total:,} results, but the file has {len(results):,}."
     return reading
+
+
+def _deciding(result: dict[str, Any]) -> list[str]:
+    """The metrics of the assertions that count toward a test's score, in which more is always better."""
+    assertions = map(_assertion, (result.get("gradingResult") or {}).get("componentResults") or ())
+    return [_metric(each, result.get("vars") or {}) for each in assertions if each.get("weight") != 0]
 
 
 def _body(data: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from evalbot.files.values import as_text
 from evalbot.importers.samples import Sample, Samples, category, grader_failed, number, usage
-from evalbot.records import Case, Metric, Row
+from evalbot.records import Case, Row
 
 _POSITION = re.compile(r"Case \d+")
 
@@ -20,7 +20,7 @@ def read(data: dict[str, Any]) -> Samples:
         counts = entry.get("metrics") or {}
         row = Row("", output=entry.get("output"), seconds=entry.get("task_duration") or 0.0)
         row.usage = usage(counts.get("input_tokens"), counts.get("output_tokens"), counts.get("cost"))
-        reading.metrics |= {name: Metric(name) for name in entry["assertions"]}
+        reading.directions |= dict.fromkeys(entry["assertions"], "higher")
         for name, result in (entry["assertions"] | (entry.get("scores") or {})).items():
             if (score := number(result["value"])) is None:
                 grader_failed(row, name, f"its value is {result['value']}")

@@ -1,6 +1,6 @@
 """Reads another tool's results, telling the format from the content."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from evalbot.files.source import Place, Source
 from evalbot.files.values import as_text
 from evalbot.importers import deepeval, inspect_ai, junit, lm_eval, promptfoo, pydantic_evals, table, vitest
 from evalbot.importers.base import Imported
+from evalbot.importers.places import make_relative
 from evalbot.importers.samples import Sample, Samples, assemble
 
 FORMATS = (
@@ -24,16 +25,22 @@ FORMATS = (
 _SUFFIXES = (".json", ".jsonl", ".eval", ".xml", ".csv", ".tsv", ".xlsx")
 
 
-def read_results(source: Source, key: str | None = None, fields: Mapping[str, str] | None = None) -> Imported:
+def read_results(
+    source: Source, key: str | None = None, fields: Mapping[str, str] | None = None, checkouts: Sequence[Path] = ()
+) -> Imported:
     """From one file, or from every result file under a folder. `key` and `fields` are those of a `results` target."""
-    fields = fields or {}
-    if source.path.is_dir():
-        return assemble(_folder(source, key, fields))
+    readings = _folder(source, key, fields or {}) if source.path.is_dir() else [_only_file(source, key, fields or {})]
+    for reading in readings:
+        make_relative(reading, checkouts)
+    return assemble(readings)
+
+
+def _only_file(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples:
     if (results := lm_eval.results_beside(source.path)) and results.is_file():
         source = Source(results, str(Path(source.name).with_name(results.name)))
     if not (reading := _file(source, key, fields)):
         raise Invalid(f"{source.name}: is in no known format. {FORMATS}")
-    return assemble([reading])
+    return reading
 
 
 def _folder(source: Source, key: str | None, fields: Mapping[str, str]) -> list[Samples]:

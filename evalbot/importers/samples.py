@@ -10,8 +10,8 @@ from typing import Any
 from evalbot.errors import counted, listing
 from evalbot.files.spellings import in_one_spelling
 from evalbot.files.values import as_text, digest
-from evalbot.importers.base import WEIGHTED, Imported
-from evalbot.records import COST, LATENCY, Case, Metric, Row, Usage
+from evalbot.importers.base import WEIGHTED, Direction, Imported
+from evalbot.records import COST, LATENCY, PASS, Case, Metric, Row, Usage
 
 _LOWER = re.compile(
     r"(^|[^a-z])(hallucinations?|toxicity|bias|harmfulness|maliciousness|noise[ _]sensitivity"
@@ -42,6 +42,8 @@ class Samples:
     samples: list[Sample] = field(default_factory=list)
     metrics: dict[str, Metric] = field(default_factory=dict)
     """Those that the file describes. The others are inferred."""
+    directions: dict[str, Direction] = field(default_factory=dict)
+    """Those that the file shows. The others are taken from the metrics' names."""
     skipped: list[str] = field(default_factory=list)
     incomplete: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -111,7 +113,10 @@ def assemble(readings: Sequence[Samples]) -> Imported:
     selectors = {sample.case.id: sample.selector for sample in samples if sample.selector}
     models = {model for reading in readings for model in reading.models}
     tested = [reading.tested for reading in readings]
-    return Imported(tool, unified, metrics, rows, skipped, incomplete, notes + respelled, selectors, models, tested)
+    assumed = [metric.name for metric in metrics if metric.name != PASS]
+    notes += respelled
+    imported = Imported(tool, unified, metrics, rows, skipped, incomplete, notes, selectors, models, tested, assumed)
+    return imported.directed({name: way for reading in readings for name, way in reading.directions.items()})
 
 
 def _spare_own_metrics(row: Row) -> None:

@@ -47,6 +47,8 @@ def read(data: dict[str, Any], fields: Mapping[str, str]) -> Samples:
         if file["status"] == "failed" and not any(test["status"] == "failed" for test in tests):
             reason = failures.plain(file.get("message") or "") or "The file failed outside its tests, as in a hook."
             recorder.add(Sample(Case(name, category=name), Row(""), identity=identity), {}, reason, crashed=True)
+    if data.get("wasInterrupted"):
+        reading.incomplete = "The run was interrupted."
     if unscored:
         reading.notes.append(f"These scorers gave some tests no score: {listing(unscored)}.")
     return recorder.finish()

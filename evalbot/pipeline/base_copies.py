@@ -12,6 +12,7 @@ from evalbot.importers.base import Imported
 from evalbot.pipeline.blame import hunks
 from evalbot.pipeline.edits import differing
 from evalbot.pipeline.paths import pathspec
+from evalbot.pipeline.undone import outputs
 from evalbot.process.git import fields, git
 from evalbot.records import Case, Row, Run, Variant
 from evalbot.running import files
@@ -24,6 +25,8 @@ from evalbot.running.turns import Turns, Work
 from evalbot.store.model_swap import find_swap
 
 T = TypeVar("T")
+_CHECKS = 3
+"""Runs with each set of files. An answer that varies by chance passes them at most once in 64 times."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,20 @@ class BaseCopies:
         if not any(row.scores for row in run.rows):
             raise Unmeasured(f"No case got a score. {next((row.error for row in run.rows if row.error), '')}")
         swapped = run.models != head.models or find_swap(run.cases, head.cases, run.models, head.models).ids
-        if swapped or _tested(run, self.app) != _tested(head, self._head):
+        if swapped or set(run.tested) != set(head.tested):
             raise Unmeasured("They also set the prompts, models or solvers, which this change edits.")
         return run
+
+    async def steady(self, cases: Sequence[str], held: Imported, own: Imported) -> list[str]:
+        """Those that answer again as they did, both with the base's copies and with the head's own files."""
+        for _ in range(_CHECKS):
+            if not cases:
+                break
+            held_again = await self.alone(partial(run_tool, self.app, cases))
+            own_again = (await self._turns.run({self._head: partial(run_tool, self._head, cases)}))[self._head]
+            for first, again in ((outputs(held), outputs(held_again)), (outputs(own), outputs(own_again))):
+                cases = [case for case in cases if again.get(case) == first[case]]
+        return list(cases)
 
     async def alone(self, work: Work[T], *, fresh: bool = False, renewed: bool = False) -> T:
         """It works while the other sides do not, and is checked for running its own code as a base is."""
@@ -118,7 +132,3 @@ def _checkout(head: App, base: App, edited: Sequence[str]) -> Checkout:
     for name in fields(git(checkout.root, "ls-files", "-z", "--others", "--", *map(pathspec, globs))):
         Path(checkout.root, name).unlink()
     return checkout
-
-
-def _tested(run: Imported, app: App) -> list[str]:
-    return sorted({text.replace(str(app.checkout.top), "") for text in run.tested})

@@ -13,7 +13,7 @@ from evalbot.files.spellings import composed, folded, in_one_spelling, spelling_
 from evalbot.files.stored import read_result
 from evalbot.files.values import parsed
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.importers.base import Imported, scorer_of, ungated, with_ranges
+from evalbot.importers.base import Imported, assumptions, nothing_gated, scorer_of, ungated, with_ranges
 from evalbot.importers.read import read_results
 from evalbot.pipeline.conclusion import unmeasured
 from evalbot.pipeline.flow import result_of
@@ -41,6 +41,7 @@ class _Read:
     """With `found`, what reading the file brought up."""
     models: set[str] = field(default_factory=set)
     imported: bool = False
+    assumed: list[str] = field(default_factory=list)
 
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
@@ -61,7 +62,8 @@ def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Read]:
     source = Source(path, str(path))
     if path.is_dir() or not _is_ours(source):
         tool = suite.tool if suite else None
-        other = _imported(read_results(source, tool.key, tool.fields) if tool else read_results(source), suite, side)
+        read = read_results(source, tool.key, tool.fields).directed(tool.direction) if tool else read_results(source)
+        other = _imported(read, suite, side)
         return {other.result.name: other}
     suites = {result.name: _Read(result, notes=source.encoding_notes()) for result in read_result(source).suites}
     if suite and len(suites) > 1:
@@ -84,7 +86,9 @@ def _imported(read: Imported, suite: Suite | None, side: str) -> _Read:
     result = SuiteResult(name, "pass", metrics=read.metrics, cases=read.cases, head=Run(rows=read.rows))
     found = [Finding("unmeasured", f"The {side} was not fully measured. {read.incomplete}")] if read.incomplete else []
     skips = f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}."
-    return _Read(result, found, read.notes + [skips] * bool(read.skipped), read.models, imported=True)
+    return _Read(
+        result, found, read.notes + [skips] * bool(read.skipped), read.models, imported=True, assumed=read.assumed
+    )
 
 
 def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
@@ -103,7 +107,9 @@ def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
     found = [finding for each in files for finding in each.found]
     notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired, *swap.notes])]
     if head.imported:
-        notes += ungated(metrics, {name for rule in suite.spec.gate for name in rule.metric})
+        named = {name for rule in suite.spec.gate for name in rule.metric}
+        notes += ungated(metrics, named) + assumptions(metrics, head.assumed)
+        found += nothing_gated(metrics, named)
     before, after = old and _measured(old), _measured(new)
     rows = alike(before, after) if before else []
     if not (before and as_written):

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from evalbot.calls import HEAD
 from evalbot.errors import Unmeasured, counted, gist, listing, suggest
 from evalbot.files.spellings import folded, in_one_spelling
 from evalbot.files.values import as_text, canonical
 from evalbot.gate.rules import Rule, selects
-from evalbot.importers.base import Imported, scorer_of, ungated, with_ranges
+from evalbot.importers.base import Imported, assumptions, nothing_gated, scorer_of, ungated, with_ranges
+from evalbot.pipeline import undone
 from evalbot.pipeline.base_copies import BaseCopies, CopiesSide
 from evalbot.pipeline.plan import Plan
 from evalbot.records import ROW_METRICS, Case, Finding, Metric, Row, Variant
 from evalbot.running.answers import Answers
+from evalbot.running.app import App
 from evalbot.running.sides import LiveSide, ToolSide
 from evalbot.running.tool import run_tool
 from evalbot.running.yardstick import Yardstick
@@ -35,7 +38,9 @@ async def with_first_runs(plan: Plan, answers: Answers) -> Plan:
     new, old = first[head], next((first[app] for app in others if app in first), None)
     if copies and old:
         try:
-            return _with_copies(plan, answers, new, old, copies, await copies.first_run(new))
+            run = await copies.first_run(new)
+            doubt = await _undone(plan, copies, old, run, new)
+            return _with_doubt(_with_copies(plan, answers, new, old, copies, run), doubt)
         except Unmeasured as error:
             plan = _asking_consent(plan, error)
     return _planned(plan, answers, new, old)
@@ -62,6 +67,35 @@ def _with_copies(plan: Plan, answers: Answers, new: Imported, old: Imported, cop
     )
 
 
+async def _undone(plan: Plan, copies: BaseCopies, base: Imported, held: Imported, own: Imported) -> str | None:
+    """Why the base's copies may have undone a change to the app, and not only to its tests."""
+    before, after = _measured(held, _swapped(own, held)), _measured(own, {})
+    if undone.nothing_compared(before, after):
+        return "None of its own cases has a score that can be compared with the base's."
+    compared = {case for case, asked in before.cases.items() if after.cases.get(case) == asked}
+    named = {name for rule in plan.yardsticks[-1].suite.spec.gate for name in rule.metric}
+    gated = [metric for metric in held.metrics if metric.span or metric.name in named]
+    if worse := undone.worse_replacements(held, own, compared, gated):
+        return worse
+    if cases := await copies.steady(undone.other_answers(base, held, own), held, own):
+        return f"Its own files change the answers to {counted(len(cases), 'case')}: {listing(cases)}."
+    return None
+
+
+def _with_doubt(plan: Plan, doubt: str | None) -> Plan:
+    if not doubt:
+        return plan
+    assert plan.edited_files
+    own, consent = plan.yardstick, plan.edited_files.finding
+    message = (
+        f"The base's copies of {listing(plan.edited_files.names)} may undo a change to the app, which is then not "
+        f"measured. {doubt} Move prompts and code out of the `yardstick` files, or accept this if only tests changed."
+    )
+    breach = own.keys.breach("undone", consent.breaches[0].key)  # which holds a hash of those files
+    finding = Finding("unmeasured", message, blocking=consent.blocking, breaches=[breach])
+    return replace(plan, yardstick=replace(own, findings=[*own.findings, finding]))
+
+
 def _asking_consent(plan: Plan, error: Unmeasured) -> Plan:
     assert plan.edited_files
     consent = plan.edited_files.finding
@@ -78,7 +112,7 @@ def _planned(plan: Plan, answers: Answers, new: Imported, old: Imported | None, 
     # A baseline keeps only the metrics that have a fingerprint.
     metrics = [replace(m, fingerprint=m.fingerprint or new.tool) for m in ranged if m not in ROW_METRICS]
     head, labels = ToolSide(head_app, new.rows, cases, {}), _swapped(new, old) if old else {}
-    swap = find_swap(old.cases, new.cases, old.models, new.models) if old else Swap()
+    swap = find_swap(old.cases, new.cases, _models(old, others[0]), _models(new, head_app)) if old else Swap()
     paired = replace(old, cases=swap.cases(old.cases), rows=swap.rows(old.rows)) if old and swap.certain else old
     before, after = _measured(paired, labels) if paired else _blessed(plan), _measured(new, {})
     rows = alike(before, after) if before and only_alike else old.rows if old else []
@@ -99,17 +133,29 @@ def _planned(plan: Plan, answers: Answers, new: Imported, old: Imported | None, 
     return replace(plan, notes=(*plan.notes, *notes))
 
 
+def _models(run: Imported, app: App) -> set[str]:
+    """Those that the tests recorded, and those that the proxy saw."""
+    return run.models | (app.metering.meter.models if app.metering.meter else set())
+
+
 def _over(yardstick: Yardstick, cases: list[Case], metrics: Sequence[Metric], variants: Sequence[Variant]) -> Yardstick:
     """The yardstick's rules, over the tool's cases and metrics."""
     rules = yardstick.suite.spec.gate
     cases, _ = in_one_spelling(cases, (name for rule in rules for name in rule.category))
     found = list(_idle_rules(rules, cases, variants))
+    if yardstick.name == HEAD:  # a pull request may bring the first rule
+        found += nothing_gated(metrics, {name for rule in rules for name in rule.metric})
+    tool, names = yardstick.suite.tool, [metric.name for metric in metrics]
+    for name in sorted((tool.direction if tool else {}).keys() - set(names)):
+        message = f"The target's `direction` names `{name}`, which the results do not have. {suggest(name, names)}"
+        found.append(Finding("unmeasured", message))
     return replace(yardstick, cases=cases, grader=None, stored_metrics=metrics, findings=found)
 
 
 def _notes(rules: Sequence[Rule], run: Imported, cases: list[Case], metrics: Sequence[Metric]) -> Iterator[str]:
     yield from in_one_spelling(cases, (name for rule in rules for name in rule.category))[1]
     yield from ungated(metrics, {name for rule in rules for name in rule.metric})
+    yield from assumptions(metrics, run.assumed)
     if run.skipped:
         yield f"The tool skipped {counted(len(run.skipped), 'case')}: {listing(run.skipped)}."
 

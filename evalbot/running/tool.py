@@ -16,6 +16,7 @@ from evalbot.process.child import ending, shell
 from evalbot.process.command import Step
 from evalbot.process.git import ask
 from evalbot.running.app import App
+from evalbot.running.checkout import Checkout
 from evalbot.running.filters import EVERYTHING
 from evalbot.running.progress import Silent, task
 from evalbot.targets.results import PRIVATE, ResultsTarget
@@ -60,7 +61,7 @@ async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> I
             stale = ". What was there before it ran is not a result" if before else ""
             raise step.failed(f"{ending(code) if code else 'ended'} and did not write `{target.results}`{stale}")
         try:
-            return _read(root, written, app.checkout.temporary("written"), target)
+            return _read(root, written, app.checkout, private, target)
         except Invalid as error:
             raise step.failed(f"wrote no whole result: {gist(error).rstrip('.')}") from None
 
@@ -88,18 +89,21 @@ def _restoring(root: Path, files: Sequence[Path]) -> Iterator[None]:
                 path.write_bytes(content)
 
 
-def _read(root: Path, written: Sequence[Path], scratch: Path, target: ResultsTarget) -> Imported:
+def _read(root: Path, written: Sequence[Path], checkout: Checkout, private: Path, target: ResultsTarget) -> Imported:
     """Several files are read from a folder of copies, which holds no older one."""
     from evalbot.importers.read import read_results
 
     source = Source(written[0], str(written[0].relative_to(root)))
     if len(written) > 1:
+        scratch = checkout.temporary("written")
         source = Source(scratch, str(Path(os.path.commonpath(written)).relative_to(root)))
         for path in written:
             copy = scratch / path.relative_to(root / source.name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-    imported = read_results(source, target.key, target.fields)
+    # The base may name the working tree too, as where the tool was installed from.
+    folders = [checkout.top, (checkout.head or checkout).top, private]
+    imported = read_results(source, target.key, target.fields, folders).directed(target.direction)
     if imported.incomplete or not imported.rows:
         raise Invalid(imported.incomplete or "No case was run.")
     return imported

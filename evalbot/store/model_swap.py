@@ -11,11 +11,6 @@ from evalbot.records import Case, Row
 _WORD = re.compile(r"[^-\s\[\]()]+")
 _MOST_WORDS = 8
 """In a model's name."""
-_MODEL = re.compile(
-    r"(?i)(\S*[/:.])?(gpt|o\d|claude|sonnet|opus|haiku|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|phi|kimi|glm)"
-    r"[\d.:]*b?(-([vrk]?\d[\w.:@]*|sonnet|opus|haiku|mini|nano|pro|flash|lite|turbo|small|medium|large|oss|chat|coder"
-    r"|codex|instruct|reasoner|preview|latest))*"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +31,10 @@ class Swap:
 def find_swap(
     base: Sequence[Case], head: Sequence[Case], base_models: Collection[str], head_models: Collection[str]
 ) -> Swap:
-    """The one replacement that turns most of the ids that went into ids that came. The models are those recorded."""
+    """The one replacement that turns most of the ids that went into ids that came.
+
+    The models are those that were recorded or observed. No name counts as a model's by its looks.
+    """
     old, new = ({case.id: case for case in cases if case.from_test} for cases in (base, head))
     options = _replacements(old.keys() - new.keys(), new.keys() - old.keys())
     most = max(map(len, options.values()), default=0)
@@ -52,9 +50,8 @@ def find_swap(
         tests = Counter(map(_test, ids))
         if len(ids) < 2 or any(_test(kept) in tests for kept in old.keys() & new.keys()):
             return Swap()
-        models = [names for names in best if all(map(_MODEL.fullmatch, names))]
         in_parameters = all(was.partition("[")[0] == now.partition("[")[0] for was, now in ids.items())
-        if not models and not (in_parameters and max(tests.values()) > 1):
+        if not (in_parameters and max(tests.values()) > 1):
             return Swap()
     was, now = (models or best)[-1]
     note = f"The ids of {counted(len(ids), 'test')} have {listing([now])} in place of {listing([was])}, and are paired."

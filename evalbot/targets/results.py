@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -45,13 +45,16 @@ class ResultsTarget(Target):
     """A dotted path to the list of rows in a project's own JSON."""
     fields: dict[str, Label] = {}
     """By field or score, the column, property or dotted path that holds it."""
+    direction: dict[str, Literal["higher", "lower"]] = {}
+    """By metric, which way is better."""
     timeout: Annotated[Number, Field(gt=0, le=86_400)] = 3600
     """The seconds that one run of the command may take."""
 
     @property
     def scoring(self) -> tuple[object, ...]:
         """All that decides the scores. It is part of the key of an accepted finding."""
-        return self.command, self.results, *((self.key, self.fields) if self.key or self.fields else ())
+        shape = (self.key, self.fields) if self.key or self.fields else ()
+        return self.command, self.results, *shape, *([self.direction] if self.direction else [])
 
     @asynccontextmanager
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:

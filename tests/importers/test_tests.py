@@ -162,10 +162,10 @@ def test_vitest_crashes_are_errors(read):
 @pytest.mark.parametrize(
     ("base", "head", "paired", "lost"),
     [
-        ("q[a-gpt-4o] q[b-gpt-4o]", "q[a-gpt-4o-mini] q[b-gpt-4o-mini]", 2, 0),
-        ("q[gpt-4.1-a] q[gpt-4.1-b] r", "q[anthropic/claude-sonnet-4-5-a] q[anthropic/claude-sonnet-4-5-b] r", 3, 0),
-        ("q[gpt-4o] r[gpt-4o]", "q[o3] r[o3]", 2, 0),
-        ("q[a-gpt-4o] q[b-gpt-4o] q[c-gpt-4o]", "q[a-gpt-5] q[b-gpt-5] q[easy-gpt-5]", 2, 1),
+        ("q[a-sonnet] q[b-sonnet]", "q[a-haiku] q[b-haiku]", 2, 2),
+        ("q[a-gpt-4o] q[b-gpt-4o]", "q[a-gpt-4o-mini] q[b-gpt-4o-mini]", 2, 2),
+        ("q[gpt-4.1-a] q[gpt-4.1-b] r", "q[anthropic/claude-sonnet-4-5-a] q[anthropic/claude-sonnet-4-5-b] r", 3, 2),
+        ("q[a-gpt-4o] q[b-gpt-4o] q[c-gpt-4o]", "q[a-gpt-5] q[b-gpt-5] q[easy-gpt-5]", 2, 3),
         ("q[1-hard-gpt-4o] q[2-hard-gpt-4o]", "q[1-easy-gpt-4o] q[2-easy-gpt-4o]", 2, 2),
         ("q[gpt-4o-1] q[gpt-4o-2]", "q[gpt-4o-1] q[gpt-4o-7]", 1, 1),
         ("q[a-o1] q[b-o1] r", "q[a-o3] q[b-o3] q[a-o4] q[b-o4] r", 1, 2),
@@ -186,3 +186,38 @@ def test_a_recorded_model_makes_any_name_certain_unless_the_question_changed(com
     assert [finding.cases for finding in compared(run("big", "Why?"), run("small", "Hi")).findings] == [
         ["evals::q[a-big]"]
     ]
+
+
+PASSED, FAILED = case("a"), case("a", "assert 0")
+
+
+@pytest.mark.parametrize(
+    ("header", "tests", "scores"),
+    [
+        ("name='pytest' tests='1' failures='1'", [PASSED, PASSED, FAILED], [0]),
+        ("name='pytest' tests='1' failures='0'", [PASSED, PASSED], [1]),
+        ("name='pytest' tests='1' skipped='1'", [PASSED, PASSED.replace("</t", "<skipped/></t")], []),
+        ("name='pytest' tests='2' failures='1'", [PASSED, FAILED], [1, 0]),
+        ("name='other' tests='1' failures='1'", [PASSED, FAILED], [0]),
+        ("name='other' tests='1' failures='0'", [FAILED, PASSED], [1]),
+        ("name='other' tests='2' failures='1'", [FAILED, PASSED], [0, 1]),
+        ("", ["<testcase name='a'><flakyFailure/><flakyError/></testcase>"], [1]),
+        ("", ["<testcase name='a'><failure/><rerunFailure/></testcase>"], [0]),
+        ("", ["<testcase name='a'><rerunFailure/></testcase>"], [0]),
+        ("", ["<testcase name='a' status='failed'/>"], [0]),
+        ("", ["<testcase name='a' status='untested'/>"], []),
+        ("", ["<testcase name='a' status='run' result='completed'/>"], [1]),
+    ],
+)
+def test_retries_are_one_result_and_no_outcome_is_no_pass(read, header, tests, scores):
+    assert [row.scores["pass"] for row in read(f"<testsuite {header}>{''.join(tests)}</testsuite>").rows] == scores
+
+
+def test_a_test_that_pytest_did_not_count_has_no_outcome(read):
+    assert "no outcome" in read(f"<testsuite name='pytest' tests='0'>{PASSED}</testsuite>").incomplete
+    assert not read(f"<testsuite name='pytest' tests='1'>{PASSED}</testsuite>").incomplete
+
+
+def test_results_in_which_nothing_is_gated_do_not_pass(compared):
+    result = compared("id,stars\na,5\n", "id,stars\na,2\n")
+    assert result.verdict == "error" and "nothing is gated" in result.findings[0].message

@@ -47,7 +47,7 @@ def change(project, tmp_path, monkeypatch):
         (cases("abc", d="not yet"), "It adds 1 case: `d`."),
         (cases("ac"), "It removes 1 case: `b`."),
         (cases("ac", b="more"), "It edits 1 case: `b`."),
-        (cases("xyz"), "It adds 3 cases"),
+        (cases("axyz"), "It adds 3 cases"),
         ({"tests/grader.py": f"# A typo.\n{GRADER}"}, "`tests/grader.py`"),
     ],
 )
@@ -126,3 +126,32 @@ def test_copies_that_would_undo_a_swap_of_the_model_need_consent(change):
     suite = TARGET.replace("python3 -S tool.py", "cp tests/j.xml $EVALBOT_RESULTS")
     result = change(results("gpt-4o-mini"), **results("gpt-4o"), **{SUITE: suite})
     assert result.verdict == "fail" and "also set the prompts, models" in result.findings[0].message
+
+
+SCRIPT = """
+import json, os
+from app import reply
+rows = [{"id": q, "input": q, "output": reply(q), "ok": 1} for q in "abc"]
+for row in rows[:%d]:
+    row.update(%s)
+json.dump(rows, open(os.environ["EVALBOT_RESULTS"] + "/r.json", "w"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("count", "edit", "said"),
+    [
+        (3, "input='Be terse.'", "None of its own cases"),
+        (1, "input='Be terse.', ok=0", "`ok` is worse in 1 case"),
+        (1, "id='renamed', ok=0", "`ok` is worse in 1 case"),
+        (1, "output='wrong'", "change the answers to 1 case"),
+        (1, "input='Be terse.'", None),
+        (1, "output=os.urandom(8).hex()", None),
+    ],
+)
+def test_a_change_to_the_app_that_the_copies_undo_is_not_measured(change, project, count, edit, said):
+    base = {"tests/run.py": SCRIPT % (0, ""), SUITE: TARGET.replace("tool.py", "-m tests.run")}
+    result = change({"tests/run.py": SCRIPT % (count, edit)}, **base)
+    assert result.verdict == ("error" if said else "pass")
+    if said:
+        assert said in result.findings[0].message and compare(project, result).verdict == "pass"

@@ -125,6 +125,7 @@ class Connection:
             return (await play(recording, incoming.request, began, {}, hide_usage=False)).response
 
         log = self.meter.log(incoming.label)
+        self.meter.models.add(request.model)
         same = self._proxy.keys.of(url, headers, credential.identity, request, self._origin.folders, log.given)
         self._proxy.remember(same)
         asked = _Asked(incoming, request, credential, same, log, log.take(same.digest))

@@ -181,6 +181,8 @@ class Meter:
         self.refusals = 0
         self.unseen = False
         """Some calls to a model passed unread."""
+        self.models: set[str] = set()
+        """Those that the app asked for."""
         self.tunnelled: set[str] = set()
         """The other hosts that the app reached."""
         self._in_flight: dict[asyncio.Task[object], asyncio.Future[None]] = {}

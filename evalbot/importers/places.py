@@ -1,0 +1,37 @@
+"""Takes the checkouts' paths out of what a tool recorded, so that a case is the same on every side."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from evalbot.importers.samples import Samples
+
+
+def make_relative(reading: Samples, folders: Sequence[Path]) -> None:
+    """A path into one of the `folders` becomes relative to it. Selectors keep the tool's own spelling."""
+    paths = {str(path) for folder in folders for path in (folder, folder.resolve()) if path != path.parent}
+    if not paths:
+        return
+    spellings = sorted({*paths, *map(quote, paths)}, key=len, reverse=True)
+    pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, spellings))})(?:(/)|(?!\w))")
+
+    def relative(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {relative(key): relative(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [relative(each) for each in value]
+        return pattern.sub(lambda found: "" if found[1] else ".", value) if isinstance(value, str) else value
+
+    for sample in reading.samples:
+        case, row = sample.case, sample.row
+        name = relative(case.id)
+        if name != case.id:
+            sample.selector = sample.selector or case.id
+        case.id, case.category, case.extra = name, relative(case.category), relative(case.extra)
+        case.input, case.expected = relative(case.input), relative(case.expected)
+        sample.scope, sample.identity = relative(sample.scope), relative(sample.identity)
+        row.variant, row.output = relative(row.variant), relative(row.output)
+    reading.skipped, reading.tested = relative(reading.skipped), relative(reading.tested)
+    reading.models = set(map(relative, reading.models))
