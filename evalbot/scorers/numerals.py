@@ -107,9 +107,10 @@ _DAYS = rf"{_DAY}(?:(?:-|[ ]to[ ]){_DAY})?"
 _YEAR = r"(?:1\d|20)\d\d"
 _WORDED_DATE = rf"""(?xa)
     (?: (?<![\w.,{_MONEY}]) {_DAYS} (?: \.?[ ] (?:of[ ])? | - ) {_MONTH} (?: (?:,?[ ]|-) {_YEAR} )?
-      | {_MONTH} [ ] (?:the[ ])? {_DAYS} ,?[ ] {_YEAR}
-      | {_MONTH} (?: ,? | [ ]of ) [ ] (?:19|20)\d\d
-      | \b (?i: on | by | since | until | from | before | after | as[ ]of ) [ ] {_MONTH} [ ] {_DAYS} (?: ,?[ ] {_YEAR} )?
+      | (?i: {_MONTH} ) [ ] (?:the[ ])? {_DAYS} ,?[ ] {_YEAR}
+      | (?: {_MONTH} | \bQ[1-4] ) (?: ,? | [ ]of ) [ ] (?:19|20)\d\d
+      | \b (?i: on | by | since | until | from | before | after | as[ ]of )
+        [ ] {_MONTH} [ ] {_DAYS} (?: ,?[ ] {_YEAR} )?
       | {_MONTH} [ ] {_DAYS} (?! [ ][a-z] )             # not "she gives April 5 apples"
       | (?<!\d) (?: \d{{4}}年 )? \d\d?月\d\d?日 | (?<!\d) \d{{4}}年\d\d?月
     ) (?! [\w%] | [.,:/]\d )

@@ -146,6 +146,7 @@ def test_the_digits_of_a_name_are_no_number(tail, parts):
     "date",
     [
         *("March 3, 2020", "Mar. 3rd 2020", "3 March 2020", "the 3rd of March, 2020", "March 2020", "03-Mar-2020"),
+        *("march 3, 2020", "Q3 2020"),
         *("March 3-4, 2020", "2020-03-03", "2020-03-03T10:00:00Z", "3/3/2020", "03.03.2020", "2020年3月3日"),
     ],
 )
