@@ -31,8 +31,9 @@ def coins(flaky):
 @pytest.mark.parametrize(
     ("count", "rules", "past", "words"),
     [
-        (99, [], 1, "caught every time"),
-        (100, [], 0, "within the tolerance"),
+        (100, [], 1, "caught every time"),
+        (99, [Rule(tolerance=0.01)], 1, "caught every time"),
+        (100, [Rule(tolerance=0.01)], 0, "within the tolerance"),
         (100, [Rule(per=["case"], tolerance=0.5)], 1, "caught every time"),
         (10, [Rule(tolerance=0, blocking=False)], None, "no drop fails this suite"),
     ],
@@ -72,6 +73,6 @@ def test_a_crash_is_flaky_but_a_fault_of_the_model_is_not_and_a_bound_is_counted
 
 
 def test_a_large_suite_is_simulated_on_a_sample_but_one_case_is_weighed_against_all():
-    noise = audited(3000, coins(30))
+    noise = audited(3000, coins(30), Gate([Rule(tolerance=0.01)]))
     assert (noise.simulated_cases, noise.broken_past_tolerance) == (1000, 0)
     assert "1,000 of the 3,000 cases" in text(noise)
