@@ -22,6 +22,7 @@ from evalbot.gate.reruns import Drawing, Reruns
 from evalbot.gate.rules import Allowance, Guard, Limit, Rule, with_defaults
 from evalbot.gate.spread import flaky, passing_every_time
 from evalbot.records import (
+    EPSILON,
     Alarm,
     Breach,
     Case,
@@ -168,7 +169,7 @@ class Comparison:
     def judgement(self, remarks: Iterable[Remark] = ()) -> Judgement:
         evidence, errors, said = self.evidence, self._errors, list(remarks)
         head, base, decided = evidence.head, evidence.base, self._decisions()
-        spoken_for = _spoken_for(decided)
+        spoken_for = self._spoken_for(decided)
         decisions = {check: decision for check, decision in decided.items() if check not in spoken_for}
         alarms = [each for each in said if isinstance(each, Alarm)]
         confirmation = self.reruns.confirmation
@@ -297,6 +298,19 @@ class Comparison:
                 decisions[check] = decision
         return decisions
 
+    def _spoken_for(self, decisions: Mapping[Check, Decision]) -> dict[Check, float]:
+        """The guards' drops in each column where a cell has regressed, which already tells of them.
+
+        An accepted drop tells of none once it has grown, if only within its tolerance.
+        """
+        regressed = {check: decision.drop for check, decision in decisions.items() if decision.status == "regressed"}
+        told = set()
+        for check, drop in regressed.items():
+            grew = drop == self._standing[check].accepted and check.scope.drop > drop + EPSILON
+            if not (grew or isinstance(check.rule, Guard)):
+                told.add(check.scope.column)
+        return {c: drop for c, drop in regressed.items() if isinstance(c.rule, Guard) and c.scope.column in told}
+
     def _findings(
         self, decisions: Mapping[Check, Decision], levels: Mapping[Check, Level], alarms: Sequence[Alarm]
     ) -> Iterator[Finding]:
@@ -326,13 +340,6 @@ class Comparison:
                     yield findings.unchecked(f"`{name}`", rule.blocking, suggest(name, known))
             if not any(map(rule.covers_metric, evidence.metrics)) and not rule.metric:
                 yield findings.unchecked("a metric with a closed range", rule.blocking)
-
-
-def _spoken_for(decisions: Mapping[Check, Decision]) -> dict[Check, float]:
-    """The guards' drops in each column where a cell has regressed, which already tells of them."""
-    regressed = {check: decision.drop for check, decision in decisions.items() if decision.status == "regressed"}
-    told = {check.scope.column for check in regressed if not isinstance(check.rule, Guard)}
-    return {c: drop for c, drop in regressed.items() if isinstance(c.rule, Guard) and c.scope.column in told}
 
 
 def _scorable(evidence: Evidence) -> Run:

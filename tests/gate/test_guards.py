@@ -120,4 +120,5 @@ def test_accepting_broken_cases_covers_them_and_no_other():
         return BreachKeys(waivers={each.key: Waiver(each.size, Accepted("ann", "Known")) for each in breaches})
 
     keys = accepting(verdict({}, failing(1, 2, 3), plain(200)))
-    assert [verdict({}, failing(n), plain(200), keys=keys).verdict for n in (1, 4)] == ["pass", "fail"]
+    later = [failing(1), failing(1, 2, 3), failing(4), failing(1, 2, 3, 4)]
+    assert [verdict({}, head, plain(200), keys=keys).verdict for head in later] == ["pass", "pass", "fail", "fail"]
