@@ -42,7 +42,7 @@ class PlannedRun:
     async def renew_for(self, judgement: Judgement) -> bool:
         """Replace the replays that it may fail by. Returns whether that changed a score."""
         grader = self._yardstick.grader
-        return await self._renew(self._replays.behind(judgement, grader.replayed if grader else (), self._confirmed))
+        return await self._renew(self._replays.behind(judgement, grader.replayed if grader else {}, self._confirmed))
 
     async def _may_hide_drop(self) -> bool:
         """Where few cases could, one new pair of answers to each costs less than renewing all the touched."""

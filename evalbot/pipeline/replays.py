@@ -4,7 +4,7 @@ Cases are never picked one by one for their score and then averaged. On a noisy 
 passes until the cache held nothing else.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalbot.calls import BASE, HEAD, Answered
@@ -58,18 +58,24 @@ class Replays:
                 suspects.add(new.case)
         return suspects
 
-    def behind(self, judgement: Judgement, judged: Collection[str], confirmed: bool) -> set[str]:
-        """The cases that a verdict other than `pass` may owe to replays. `judged` have a replayed ruling."""
-        evidence, replayed, cases = judgement.evidence, self.cases.union(judged), set[str]()
-        if not (evidence and replayed):
+    def behind(self, judgement: Judgement, judged: Mapping[str, set[str]], confirmed: bool) -> set[str]:
+        """The cases that a verdict other than `pass` may owe to replays.
+
+        `judged` has, by metric, the cases with a replayed ruling of the judge's.
+        """
+        evidence, cases = judgement.evidence, set[str]()
+        if not (evidence and (self.cases or judged)):
             return cases
         for finding in (finding for finding in judgement.findings if finding.counts):
             if finding.kind == "invariant":
+                replayed = self.cases.union(*judged.values())
                 cases |= replayed.intersection(finding.cases or replayed)
-            elif finding.kind == "regression" and confirmed:
-                cases |= self.touched  # re-runs proved the drop, but an old reply may hide the gains of a trade
-            elif finding.kind in ("regression", "bound"):
-                cases |= replayed
+            elif finding.kind == "bound":
+                broken = {cell.metric for cell in judgement.cells if cell.status == "out_of_bounds"}
+                cases |= self.cases.union(*(judged.get(metric, ()) for metric in broken))
+            elif finding.kind == "regression":
+                # Even where re-runs proved the drop, an old reply may hide the gains of a trade.
+                cases |= self.touched if confirmed else self.cases
             elif not any(passes(row, evidence.metrics) for row in evidence.head.rows):
                 cases |= self.cases
         return cases

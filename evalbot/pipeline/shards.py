@@ -231,7 +231,8 @@ async def _graded(plan: Plan, yardstick: Yardstick, answers: Answers) -> Graded:
             failed[label].append(place)
     base_answered = any(answer.error is None for _, answer in answered.get(BASE, ()))
     metrics = {label: [*own] for label, own in yardstick.grader.metrics.items()}
-    provenance = _provenance([*answered[HEAD], *answered.get(BASE, ())], yardstick.grader.replayed)
+    judged = set[str]().union(*yardstick.grader.replayed.values())
+    provenance = _provenance([*answered[HEAD], *answered.get(BASE, ())], judged)
     return Graded(head, base, base_answered, metrics, failed, provenance=provenance)
 
 

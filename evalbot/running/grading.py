@@ -34,8 +34,8 @@ class Grader:
             for scorer in suite.spec.scorers
         }
         """By scorer and name: those that it declares, or has given so far."""
-        self.replayed: set[str] = set()
-        """The cases with a ruling that came from the cache."""
+        self.replayed: dict[str, set[str]] = {}
+        """By metric, the cases with a ruling that came from the cache."""
         self._suite = suite
 
     def check_keys(self) -> None:
@@ -90,7 +90,8 @@ class Grader:
             if item.judging:
                 grade.judging = (grade.judging or Usage()) + item.judging
             if item.replayed:
-                self.replayed.add(item.case.id)
+                for metric in self.metrics[scorer.label]:
+                    self.replayed.setdefault(metric, set()).add(item.case.id)
             try:
                 self._record(scorer, absent if item.output is MISSING else next(results), grade)
             except Unscorable as error:

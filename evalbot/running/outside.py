@@ -7,14 +7,16 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evalbot.calls import BASE, HEAD
 from evalbot.errors import EvalbotError
+from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
-from evalbot.files.stored import write_text
+from evalbot.files.stored import read_stored, write_text
 from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.running import files
 from evalbot.running.app import App
@@ -37,6 +39,14 @@ class Use(NamedTuple):
     """The project's own code opened it, and not a library."""
     modified: int
     """The file's time of modification before that."""
+
+
+@dataclass(frozen=True)
+class _Record:
+    """What is kept for later runs."""
+
+    format: Literal[1]
+    files: dict[str, int]
 
 
 class OutsideFiles:
@@ -116,7 +126,7 @@ class OutsideFiles:
         kept = {name: time for name, time in self._recall().items() if time == _modified(Path(name))}
         kept |= {str(file): _modified(file) for file in written}
         with suppress(OSError, EvalbotError):  # the checkout may be read-only
-            write_text(state_folder(self._root) / _RECORD, json.dumps(kept))
+            write_text(state_folder(self._root) / _RECORD, json.dumps({"format": 1, "files": kept}))
 
     def _is_crossed(self, file: Path, uses: set[Use]) -> bool:
         writers = self._writers(file)
@@ -160,8 +170,9 @@ class OutsideFiles:
 
     def _recall(self) -> dict[str, int]:
         try:
-            return dict(json.loads((self._root / STATE_FOLDER / _RECORD).read_bytes()))
-        except (OSError, ValueError, TypeError):
+            source = Source.under(self._root, self._root / STATE_FOLDER / _RECORD)
+            return read_stored(source, _Record, "a list of outside files", newest=1).files
+        except EvalbotError:
             return {}
 
 

@@ -92,7 +92,7 @@ WAYS = {
         BROKEN | {CASES: [_CATEGORIES[0] | {"category": "rest"}, *_CATEGORIES[1:]]},
     ),
     "must_pass": (qa(more=_NO_RULE) | {CASES: cases(must_pass=True)}, BROKEN | {CASES: cases()}),
-    "padding": (qa(), BROKEN | {CASES: cases(400)}),
+    "padding": (qa(more="gate: [{tolerance: 0.01}]"), BROKEN | {CASES: cases(400)}),
     "a removed variant": (
         qa(more="variants: {model: [a, b]}"),
         {"app.py": BY_MODEL, SUITE: suite("variants: {model: [a]}")},
