@@ -19,19 +19,23 @@ from evalbot.gate.rules import (
 )
 from evalbot.records import EPSILON, Case, Row, Run
 
-MOST_LABELS = 20
+STEEP = 0.5
+"""A fall by this share of the range."""
+MOST_LABELS = 50
+LABELLED_SHARE = 2 / 3
+"""Of the cases that expect anything. Answers that only now and then coincide, as sums do, are no labels."""
 
 
 def labels_of(cases: Sequence[Case]) -> dict[str, list[str]]:
-    """By label, the cases that expect it. Empty unless the cases expect a few answers, and each often."""
+    """By label, the cases that expect it. A label is one of a few answers that most cases share with others."""
     groups = defaultdict(list)
     for case in cases:
         if case.expected is not None:
             groups[_name_of(case.expected)].append(case.id)
-            if len(groups) > MOST_LABELS:
-                return {}
-    few = len(groups) > 1 and 2 * len(groups) <= sum(map(len, groups.values()))
-    return {name: ids for name, ids in groups.items() if few and len(ids) > 1}
+    commonest = sorted(groups, key=lambda name: -len(groups[name]))[:MOST_LABELS]
+    labels = {name: groups[name] for name in commonest if len(groups[name]) > 1}
+    labelled, expecting = (sum(map(len, each.values())) for each in (labels, groups))
+    return labels if len(groups) > 1 and labelled >= LABELLED_SHARE * expecting else {}
 
 
 def with_one_reply(head: Run, base: Run | None) -> set[str | None]:
@@ -57,7 +61,7 @@ def guards(
                 yield Check(rule, Scope(column, None, None, ids, measure, name))
     fallen = [case for case in whole.cases if column.drop(case) > 0]
     if one_reply:
-        broken = [case for case in fallen if _is_broken(column, case) or _fell_far(column, case)]
+        broken = [case for case in fallen if _is_broken(column, case) or _fell(column, case, NOTABLE)]
     else:
         broken = [case for case in fallen if _is_broken(column, case) and not _breaks_a_cell(case, cells)]
     single = OneReplyRule(tolerance=0) if one_reply else BrokenCaseRule(tolerance=0)
@@ -66,7 +70,10 @@ def guards(
 
 
 def _breaks_a_cell(case: str, cells: Mapping[Check, set[str]]) -> bool:
-    """Whether one of its cells is so small that the case passes the tolerance, even if half of its fall is made up."""
+    """Whether one of its cells is so small that half of the case's fall exceeds the tolerance.
+
+    Gains that offset more than that would make it a trade.
+    """
     for check, cases in cells.items():
         column = check.scope.column
         half = column.drop(case) * column.base.weights.get(case, 1.0) / 2
@@ -81,15 +88,20 @@ def _name_of(expected: object) -> str:
 
 
 def _is_broken(column: Column, case: str) -> bool:
-    """Whether it went from passing to failing. Where only the best score passes, a slight dip is no failure."""
+    """Whether it went from passing to failing.
+
+    With no `pass_at`, only the best score passes. A slight dip from that is no failure, and a steep fall from any is.
+    """
     metric = column.metric
     crossed = metric.passes(column.base.values[case]) and not metric.passes(column.head.values[case])
-    return crossed and (metric.pass_at is not None or _fell_far(column, case))
+    if metric.pass_at is not None:
+        return crossed
+    return _fell(column, case, NOTABLE if crossed else STEEP)
 
 
-def _fell_far(column: Column, case: str) -> bool:
+def _fell(column: Column, case: str, share: float) -> bool:
     span = column.metric.span
-    return span is not None and column.drop(case) >= NOTABLE * span - EPSILON
+    return span is not None and column.drop(case) >= share * span - EPSILON
 
 
 def _with_one_reply(rows: Sequence[Row]) -> set[str | None]:

@@ -301,7 +301,7 @@ class Comparison:
     def _spoken_for(self, decisions: Mapping[Check, Decision]) -> dict[Check, float]:
         """The guards' drops in each column where a cell has regressed, which already tells of them.
 
-        An accepted drop tells of none once it has grown, if only within its tolerance.
+        A drop that has grown since it was accepted does not count, so that one more broken case is reported.
         """
         regressed = {check: decision.drop for check, decision in decisions.items() if decision.status == "regressed"}
         told = set()

@@ -128,9 +128,9 @@ def _unshared(seen: Observed, comparison: Comparison, keys: BreachKeys) -> Itera
         yield Finding("unmeasured", message, breaches=[keys.breach("leftover files")])
     if seen.outside and seen.edits_used:
         message = (
-            f"One side read {listing(seen.outside, _NAMED)}, outside the repository, as the other side or an earlier "
-            "run left it. That could hide this change. Remove it in `start`, or if it never depends on the code, "
-            "delete it and make it in `setup`."
+            f"One side opened {listing(seen.outside, _NAMED)}, outside the repository, after the other side or an "
+            "earlier run had written it. That could hide this change. Remove it in `start`, or have `start` point the "
+            "app at a new file. If it never depends on the code, delete it and make it in `setup`."
         )
         yield Finding("unmeasured", message, breaches=[keys.breach("outside files")])
     if seen.shared:

@@ -10,7 +10,7 @@ from evalbot.files.imports import with_imports
 from evalbot.files.source import Place, Source
 from evalbot.process.git import fetching, fields, git, top_of
 from evalbot.running.layout.repository import GITLINK, SYMLINK, Head
-from evalbot.running.mentions import mentioned, shell_lines
+from evalbot.running.mentions import LARGEST_SCRIPT, mentioned, shell_lines
 from evalbot.running.revisions import ALL_CHANGES, NOT_STATE
 from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, suite_file
 from evalbot.suite.model import Suite
@@ -121,13 +121,18 @@ def _own_files(suite: Suite, head: Head) -> set[Path]:
     spec = suite.spec
     named = mentioned(suite.root, shell_lines(suite))
     named |= {suite.root / file for file in suite.target.all_files(suite.root, suite.variants)}
-    modules = [os.path.relpath(file, suite.root) for file in named if file.suffix == ".py"]
+    modules = [os.path.relpath(file, suite.root) for file in named if _may_be_python(file)]
     named |= {suite.root / file for file in (*suite.scorer_files(), *with_imports(suite.root, modules))}
     named |= {suite.folder, *(suite.root / file for file in suite.case_files)}
     own = [os.path.normpath(file) for file in named]
     globs = [glob for glob in (*spec.paths, *spec.yardstick) if not glob.startswith("!")]
     starts = [re.split(r"[*[]|.[?+]", os.path.normpath(suite.root / glob))[0] for glob in globs]
     return {*map(Path, own), *_linked([*starts, *(f"{path}/" for path in own)], head)}
+
+
+def _may_be_python(file: Path) -> bool:
+    """A script needs no suffix."""
+    return file.suffix == ".py" or (not file.suffix and file.is_file() and file.stat().st_size < LARGEST_SCRIPT)
 
 
 def _linked(starts: Sequence[str], head: Head) -> Iterator[Path]:

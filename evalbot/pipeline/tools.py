@@ -16,6 +16,7 @@ from evalbot.pipeline.plan import Plan
 from evalbot.records import ROW_METRICS, Case, Finding, Metric, Row, Variant
 from evalbot.running.answers import Answers
 from evalbot.running.app import App
+from evalbot.running.files import content
 from evalbot.running.sides import LiveSide, ToolSide
 from evalbot.running.tool import run_tool
 from evalbot.running.yardstick import Yardstick
@@ -69,6 +70,8 @@ def _with_copies(plan: Plan, answers: Answers, new: Imported, old: Imported, cop
 
 async def _undone(plan: Plan, copies: BaseCopies, base: Imported, held: Imported, own: Imported) -> str | None:
     """Why the base's copies may have undone a change to the app, and not only to its tests."""
+    if _only_moves(plan):
+        return None
     before, after = _measured(held, _swapped(own, held)), _measured(own, {})
     if undone.nothing_compared(before, after):
         return "None of its own cases has a score that can be compared with the base's."
@@ -80,6 +83,14 @@ async def _undone(plan: Plan, copies: BaseCopies, base: Imported, held: Imported
     if cases := await copies.steady(undone.other_answers(base, held, own), held, own):
         return f"Its own files change the answers to {counted(len(cases), 'case')}: {listing(cases)}."
     return None
+
+
+def _only_moves(plan: Plan) -> bool:
+    """Whether the edited `yardstick` files have the contents that they had, under other names."""
+    assert plan.edited_files
+    names, roots = plan.edited_files.names, [side.app.root for side in plan.sides if side.app]
+    new, old = ({name: text for name in names if (text := content(root / name)) is not None} for root in roots)
+    return new.keys().isdisjoint(old) and sorted(new.values()) == sorted(old.values())
 
 
 def _with_doubt(plan: Plan, doubt: str | None) -> Plan:

@@ -14,7 +14,7 @@ from evalbot.suite.model import Suite
 _WORD = re.compile(r"""[^\s"'`;&|<>(){}=,:]+""")
 _QUOTED = re.compile(r""""([^"]+)"|'([^']+)'""")
 _OWN_FOLDER = re.compile(r"\$\{?(PWD|EVALBOT_CHECKOUT|GITHUB_WORKSPACE)\}?|\$\(pwd\)")
-_MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]")
+_MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]|\b(?:import|from) +([\w.]+)")
 _CHANGE_OF_FOLDER = re.compile(
     r"""(?<![\w-])(?:cd|pushd|-C|--prefix|--cwd|--dir|--directory|--app-dir)[ =]+["']?([^\s"';&|)]+)"""
 )
@@ -24,7 +24,7 @@ _OUTSIDE = re.compile(
     re.VERBOSE,
 )
 """As in `$HOME/.bot/cache` or `join(homedir(), ".bot", "cache")`."""
-_LARGEST_SCRIPT = 1_000_000
+LARGEST_SCRIPT = 1_000_000
 _PACKAGE_FILE = "package.json"
 _RUNNERS = dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _PACKAGE_FILE) | {"make": "Makefile", "just": "justfile"}
 
@@ -39,7 +39,7 @@ def mentioned_outside(suite: Suite, more: Iterable[Path]) -> set[Path]:
     texts = shell_lines(suite)
     for file in {*mentioned(suite.root, texts), *more}:
         with suppress(OSError, ValueError):
-            if file.suffix != ".py" and file.is_file() and file.stat().st_size < _LARGEST_SCRIPT:
+            if file.suffix != ".py" and file.is_file() and file.stat().st_size < LARGEST_SCRIPT:
                 texts.append(file.read_text())
     folders = {"home": Path.home(), "temporary": Path(tempfile.gettempdir()), "tmp": Path("/tmp")}
     found = set()
@@ -88,8 +88,10 @@ def _lines_run(path: Path, line: str) -> Iterator[str]:
         if path.name == _PACKAGE_FILE:
             yield from (str(text) for name, text in json.loads(path.read_bytes())["scripts"].items() if name in words)
         elif path.name in _RUNNERS.values():
-            tasks = re.findall(r"^([\w.-]+) *:(.*(?:\n[ \t].*)*)", path.read_text(), re.MULTILINE)
+            tasks = re.findall(r"^([\w.-]+) *:(?!=)(.*(?:\n[ \t].*)*)", path.read_text(), re.MULTILINE)
             yield from (f"make {text}" for name, text in tasks if name in words)
+            variables = re.findall(r"^(?:export +)?(\w+) *[:?+]*=(.*)", path.read_text(), re.MULTILINE)
+            yield from (f"make {text}" for name, text in variables if re.search(rf"[({{] *{name} *[)}}]", line))
         elif path.suffix in ("", ".sh", ".bash") and path.is_file():
             with path.open() as file:
                 if path.suffix or re.match(r"#!.*sh\b", file.readline(200)):

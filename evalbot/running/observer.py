@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,14 +12,12 @@ from evalbot.errors import Unmeasured, listing
 from evalbot.files.imports import with_imports
 from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.process.scratch import GUEST
-from evalbot.running import dotenv, files
+from evalbot.running import databases, dotenv, files
 from evalbot.running.app import App
 from evalbot.running.copies import Copy, copies
 from evalbot.running.outside import OutsideFiles
 
 _BUILT_CODE = (".js", ".mjs", ".cjs", ".node", ".wasm", ".py", ".so", ".dylib", ".jar", ".class", ".dll")
-_EMPTIES_TABLES = re.compile(rb"\b(drop|delete)(\s+(table|from)|_all|_collection|\()", re.IGNORECASE)
-_SQLITE = b"SQLite format 3"
 _DEPENDENCIES = re.compile(r"(.*requirements|constraints).*\.(txt|in)|.*[.-]lock(\.json|\.yaml)?")
 
 
@@ -64,6 +63,7 @@ class Observer:
         self._at_start: dict[Path, tuple[int, int] | None] | None = None
         """The stamp of the base's own version of each ignored file, once its services were up."""
         self._found = {file: files.stamp(file) for file in self._ignored}
+        self._schemas = {file: databases.schema_version(file) for file in self._ignored if head.suite.spec.start}
         self._rebuilt: set[Path] | None = None
         """The ignored files that the head's `setup` wrote anew. An installer may have read them before."""
         self._changed_by_start: set[Path] | None = None
@@ -216,13 +216,14 @@ class Observer:
         """Whether the head's `start` made it anew. One that only adds to what it finds keeps the old entries."""
         if file not in (self._changed_by_start or ()) or not file.is_file():
             return False
-        with file.open("rb") as opened:
-            if opened.read(len(_SQLITE)) != _SQLITE:
-                return file not in self._read_by_start
+        if (before := self._schemas.get(file)) is None:
+            # On Linux, the watch has already let through each file that was written before it was read.
+            return sys.platform != "linux" and file not in self._read_by_start
         line = self._head.suite.spec.start or ""
         used = {*self._read_by_start, *(self._head.root / word for word in line.split())} - self._ignored
         own = (each for each in used if each.is_relative_to(self._head.checkout.top) and "-packages/" not in str(each))
-        return any(_EMPTIES_TABLES.search(text or b"") for text in (os.fsencode(line), *map(files.content, own)))
+        code = b"\n".join([os.fsencode(line), *filter(None, map(files.content, own))])
+        return databases.was_emptied(file, before, code)
 
     def _uninstalled(self) -> list[Path]:
         if self._head.suite.spec.setup or not (self._head.suite.target.runs_code or self._head.suite.spec.start):

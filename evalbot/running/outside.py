@@ -27,6 +27,7 @@ _MOST_WATCHED = 1000
 """Files in one folder."""
 _NO_STATE = (".lock", ".lck", ".pid", ".log")
 _COMMON_FOLDERS = {".cache", ".config", ".local", "share", "state", "Library", "Caches", "Application Support"}
+_DATABASE_URL = re.compile(r"^(?:sqlite[+\w]*:///|file:(?://)?)([^?]*).*")
 _STRING = re.compile(rb"""["']([^"'\s]{2,200})["']""")
 
 
@@ -198,18 +199,21 @@ def _named_paths(code: Iterable[Path]) -> set[str]:
     strings = {os.fsdecode(text) for file in own for text in _STRING.findall(files.content(file) or b"")}
     libraries = {str(file).partition("-packages/")[2].partition("/")[0].removesuffix(".py") for file in code}
     strings -= libraries | {name.partition("_")[0] for name in libraries}  # a library's folder has its name
-    return {os.path.expanduser(os.environ.get(text, text)).rstrip("/") for text in strings}  # noqa: PTH111
+    paths = (_DATABASE_URL.sub(r"\1", os.environ.get(text, text)) for text in strings)
+    return {os.path.expanduser(path).rstrip("/") for path in paths}  # noqa: PTH111
 
 
 def _is_named(file: Path, named: set[str]) -> bool:
     """Whether the project names the file, or a folder of it that not all programs share."""
     shared = {Path.home(), Path(tempfile.gettempdir()), Path("/tmp"), Path("/var/tmp")}
+    steps = {step for name in named if name[:1] != "/" for step in Path(name).parts[:2]}
     for path in (file, *file.parents):
         if path in shared or path.name in _COMMON_FOLDERS:
             return False
-        outermost = path.parent in shared or path.parent.name in _COMMON_FOLDERS
-        if str(path) in named or (
-            outermost and any(path.name in Path(name).parts[:2] for name in named if name[:1] != "/")
-        ):
+        if str(path) in named:
+            return True
+        # A bare word, such as `chroma`, names `~/.cache/chroma` only in code that also names `.cache`.
+        spelt = path.parent in shared or (path.parent.name in _COMMON_FOLDERS and path.parent.name in steps)
+        if spelt and path.name in steps:
             return True
     return False

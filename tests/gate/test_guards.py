@@ -67,8 +67,12 @@ def test_a_fair_trade_between_labels_passes(mode):
 
 
 def test_answers_that_are_each_their_own_are_no_labels():
-    assert labels_of([Case(str(n), expected=n % 6) for n in range(10)]) == {}
-    assert labels_of([Case(str(n), expected=n % 21) for n in range(100)]) == {}
+    assert labels_of([Case(str(n), expected=n % 7) for n in range(10)]) == {}
+    assert labels_of([Case(str(n), expected=n % 100) for n in range(300)]) == {}
+    assert list(labels_of([Case(str(n), expected=n if n < 30 else n % 2 == 0) for n in range(130)])) == [
+        "true",
+        "false",
+    ]
     assert list(labels_of([Case(str(n), expected=[n % 2]) for n in range(4)])) == ["[0]", "[1]"]
 
 
@@ -104,6 +108,11 @@ def test_a_mended_case_a_slight_dip_or_a_written_tolerance_lets_it_pass(mode):
     assert verdict(failing(3), failing(7), cases, mode).verdict == "pass"
     assert verdict({}, {7: 0.9}, cases, mode).verdict == "pass"
     assert verdict({}, failing(7), cases, mode, rules=[Rule(tolerance=0.01)]).verdict == "pass"
+
+
+def test_a_case_that_never_had_the_best_score_can_break_too():
+    base = dict.fromkeys(range(200), 0.9)
+    assert [verdict(base, base | {7: score}, plain(200)).verdict for score in (0.5, 0.3)] == ["pass", "fail"]
 
 
 def test_a_token_gain_hides_no_broken_case_in_a_suite_of_middling_size():

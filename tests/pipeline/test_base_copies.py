@@ -155,3 +155,11 @@ def test_a_change_to_the_app_that_the_copies_undo_is_not_measured(change, projec
     assert result.verdict == ("error" if said else "pass")
     if said:
         assert said in result.findings[0].message and compare(project, result).verdict == "pass"
+
+
+def test_tests_that_only_move_need_no_consent(change):
+    script = "import glob, json, os\nrows = [{'id': name, 'ok': 1} for name in glob.glob('tests/*.txt')]\n"
+    script += "json.dump(rows, open(os.environ['EVALBOT_RESULTS'] + '/r.json', 'w'))"
+    assert (
+        change({"tests/a.txt": None, "tests/b.txt": "A"}, **{"tool.py": script, "tests/a.txt": "A"}).verdict == "pass"
+    )

@@ -104,6 +104,9 @@ def test_a_suite_is_skipped_only_if_git_and_github_agree(project, paths, read, u
         ('sh "$PWD/run.sh"', "bot/main.py"),
         ("npm run build", "build.js"),
         ("make index", "build.js"),
+        ("make ask", "bot/main.py"),
+        ("python bot/run", "bot/helper.py"),
+        ('python -c "import bot.main"', "bot/helper.py"),
     ],
 )
 @pytest.mark.parametrize("skipped", [True, False])
@@ -113,7 +116,9 @@ def test_what_a_shell_line_names_always_counts(project, line, used, skipped):
         "bot/main.py": "import helper",
         "run.sh": "python bot/main.py",
         "package.json": '{"scripts": {"build": "node build.js", "docs": "cat README"}}',
-        "Makefile": "index: code\ncode:\n\tnode build.js\ndocs:\n\tcat README\n",
+        "bot/run": "import helper",
+        "Makefile": "BOT := bot/main.py\nDOC = README\nindex: code\ncode:\n\tnode build.js\ndocs:\n\tcat $(DOC)\n"
+        "ask:\n\tpython $(BOT)\n",
     }
     assert is_skipped(project, files, {"README" if skipped else used: "x"}) == skipped
 

@@ -49,12 +49,16 @@ def test_a_file_that_each_side_writes_before_it_reads_is_its_own(project, home):
     assert [project.evalbot("compare", HOME=home).code for _ in range(2)] == [0, 0]
 
 
-@pytest.mark.parametrize(("folder", "code"), [("", 0), ("'~/.cache/bot'", 3)], ids=["its own place", "the app's"])
+@pytest.mark.parametrize(
+    ("folder", "code"),
+    [("", 0), ("*['list'][1:]", 0), ("'~/.cache/bot'", 3)],
+    ids=["its own place", "a bare word", "the app's"],
+)
 def test_a_librarys_cache_counts_only_where_the_app_names_it(project, tmp_path, home, folder, code):
     (library := tmp_path / "site-packages").mkdir()
     (library / "fonts.py").write_text(
         "import pathlib\n"
-        "def load(folder='~/.cache/fonts'):\n"
+        "def load(folder='~/.cache/list'):\n"
         "    file = pathlib.Path(folder).expanduser() / 'list'\n"
         "    file.parent.mkdir(parents=True, exist_ok=True)\n"
         "    return file.read_text() if file.exists() else file.write_text('serif')\n"
@@ -95,13 +99,44 @@ BUILD = """
 
 
 @pytest.mark.parametrize(
-    ("empty", "words", "code"), [("DELETE FROM t", "q0 q1 q2 q3 q4", 0), ("DELETE FROM t", "q0", 1), ("", "q0", 3)]
+    ("empty", "words", "code"),
+    [
+        ("DELETE FROM t", "q0 q1 q2 q3 q4", 0),
+        ("DELETE FROM t", "q0", 1),
+        ("DROP TABLE t; CREATE TABLE t (w)", "q0", 1),
+        ("", "q0", 3),
+        ("DELETE FROM t WHERE w = 1", "q0", 3),
+        ("-- DROP TABLE t", "q0", 3),
+    ],
 )
 def test_an_index_that_start_builds_anew_is_no_leftover_but_one_that_it_adds_to_is(project, empty, words, code):
     project.commit(qa(more="start: python build.py") | INDEX | {"build.py": BUILD.format(empty)})
     project.evalbot("run")
     project.branch({"words": words})
     assert project.evalbot("compare").code == code
+
+
+@pytest.mark.parametrize(("build", "code"), [("sort words", 1), ("touch index; sort -u words index", 3)])
+def test_so_is_a_file_that_another_language_builds(project, build, code):
+    files = qa(
+        "def answer(text): return text * (text in open('index').read())", f"start: {build} > new && mv new index"
+    )
+    project.commit(files | {"words": "q0\nq1\nq2\nq3\n", ".gitignore": "index"})
+    project.evalbot("run")
+    project.branch({"words": "q0\nq4\n"})
+    assert project.evalbot("compare").code == code
+
+
+def test_a_database_that_is_opened_by_its_address_is_seen_too(project, home):
+    code = """
+        import os, sqlite3
+        db = sqlite3.connect(f"file:{os.environ['HOME']}/bot.db?mode=rwc", uri=True, isolation_level=None)
+        db.execute("CREATE TABLE IF NOT EXISTS tone AS SELECT 'kind'")
+        def answer(text): return text if db.execute("SELECT * FROM tone").fetchone() == ("kind",) else "no"
+    """
+    project.commit(qa(code, SERIAL))
+    project.branch({"app.py": code.replace("SELECT 'kind'", "SELECT 'rude'")})
+    assert project.evalbot("compare", HOME=home).code == 3
 
 
 @pytest.mark.parametrize("given", ["", "77"])

@@ -41,6 +41,7 @@ _HELPS = re.compile(
     r"|curl( -[fsSL]+| --(fail|silent|retry\S*)| \d+)* \W?(http://)?(localhost|127\.0\.0\.1)(:\d+)?(/\S*)?\W?$"
 )
 _WRITES_A_FILE = re.compile(r"> *(?![>&\s]|\W*(GITHUB_|dev/null))")
+_REMOTE_DOCKER = re.compile(r"DOCKER_(HOST|CONTEXT)|docker(-compose)? (-H|-c|--host|--context)")
 _DEEPEST = 4
 
 
@@ -56,6 +57,8 @@ def is_known(project: Project, line: Line, depth: int = 0) -> bool:
     """Whether all of its commands are, with those in `$(...)` and in the project's scripts that it runs."""
     # A suite also runs in the user's working tree, where a file such as `.env` is theirs.
     if depth > _DEEPEST or "`" in line.text or (is_idle(line) and _WRITES_A_FILE.search(line.text)):
+        return False
+    if _REMOTE_DOCKER.search(" ".join([line.text, *line.env])):
         return False
     patterns = [MACHINE, INSTALL, SERVICE, ENDS_SERVICE, OWN_VENV, _HELPS, *[_SERVER] * line.text.endswith("&")]
     inner = [each for text in re.findall(CAPTURE, line.text) for each in lines(text[2:-1], line.folder)]

@@ -67,7 +67,8 @@ def _package_script(project: Project, line: Line, words: tuple[str, ...]) -> lis
         if chosen and name in (scripts := mapping(package.get("scripts"))):
             script = " ".join([str(scripts[name]), *(word for word in arguments if word != "--")])
             runner = _RUNS_INSTALLED.get(words[0], ("npx",))
-            found_lines = lines(f"{scripts.get(f'pre{name}', '')}\n{script}", folder, line.env)
+            before, after = (scripts.get(f"{when}{name}", "") for when in ("pre", "post"))
+            found_lines = lines(f"{before}\n{script}\n{after}", folder, line.env)
             return [_with_runner(each, runner) for each in found_lines]
     return []
 

@@ -251,6 +251,8 @@ def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
         {"run": "npx ship --prod &"},
         {"run": "make build ship"},
         {"run": "npm run build:ship"},
+        {"run": "npm run build:shipped"},
+        {"run": "DOCKER_HOST=ssh://ship docker compose up -d"},
         {"run": "npm install || ./ship"},
         {"run": 'echo "URL=$(npx ship)" >> $GITHUB_ENV'},
         {"run": "echo ship > .env"},
@@ -260,7 +262,8 @@ def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
     ],
 )
 def test_a_step_that_is_not_known_is_left_out_and_named(project, step):
-    package = {"package.json": json.dumps({"scripts": {"build": "tsc", "build:ship": "tsc && vercel"}})}
+    scripts = {"build": "tsc", "build:ship": "tsc && vercel", "build:shipped": "tsc", "postbuild:shipped": "vercel"}
+    package = {"package.json": json.dumps({"scripts": scripts})}
     said = started(project.write(package | job(step, {"run": "npm ci && npm run build"}, {"run": "pytest evals"})))
     suite = read(project, "evals/pytest/suite.yaml")
     assert "ship" not in suite + read(project, WORKFLOW)

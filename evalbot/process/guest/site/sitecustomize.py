@@ -151,7 +151,10 @@ class OutsideHook:
             reads = not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
             self.report(args[0], reads, writes=bool(flags & (os.O_WRONLY | os.O_RDWR)))
         elif event == "sqlite3.connect":
-            self.report(args[0], reads=True, writes=True)
+            name = args[0]
+            if isinstance(name, str) and name.startswith("file:"):
+                name = name[len("file:") :].partition("?")[0].replace("///", "/")
+            self.report(name, reads=True, writes=True)
         elif event in ("os.rename", "os.link", "os.symlink"):
             self.report(args[1], reads=False, writes=True)
 
