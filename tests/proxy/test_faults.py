@@ -289,6 +289,12 @@ def test_a_bad_request_that_both_sides_handle_is_left_to_the_app(project, provid
     assert project.evalbot("compare", **provider.env).code == 0
 
 
+def test_a_provider_that_calls_every_request_bad_is_down(project, provider):
+    provider.say = lambda asked: "right" if len(provider.served) < 2 else Fault(400)
+    project.commit(agent("concurrency: 1", HIDING, each=1))
+    assert project.evalbot("run", **provider.env).code == 3
+
+
 def test_a_minted_token_is_tried_once_before_the_cache_answers_for_it(project, provider):
     minting = CLIENT.replace('"Bearer " + os.environ["OPENAI_API_KEY"]', 'f"Bearer ya29.{os.getpid()}", "x-key": KEY')
     provider.say = lambda asked: "right"

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
@@ -16,7 +17,7 @@ from evalbot.llm.proxy import storage
 from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.credentials import Credential, Credentials
 from evalbot.llm.proxy.differences import prompt_of
-from evalbot.llm.proxy.faults import fault_in, may_be_forgotten
+from evalbot.llm.proxy.faults import blames_request, fault_in, is_left_to_app
 from evalbot.llm.proxy.keys import Sameness
 from evalbot.llm.proxy.listener import Incoming, Listener
 from evalbot.llm.proxy.meter import QUEUED, CallLog, Meter
@@ -144,6 +145,9 @@ class Connection:
             self._note(asked, recording if recording and recording.ended else None)
             raise
         self._note(asked, recording)
+        disputed = self._origin.shares and not recording.accepted and blames_request(recording)
+        if disputed and await self._proxy.controls.is_to_blame(asked.request, recording):
+            asked.log.excuse(asked.same.digest)
         if recording.queued_until and recording.queued_until > began:
             asked.log.queued += recording.queued_until - began
             if not played.delivered:
@@ -210,12 +214,17 @@ class Connection:
         log, request = asked.log, asked.request
         if recording and (summary := recording.summary):
             log.succeed(asked.same.digest, prompt_of(request.fields), self._proxy.usage(request, summary), summary.text)
+            self._proxy.controls.add(request, partial(self._live, asked))
             if request.sampled:
                 log.runs.add(self._replies.origin(recording))
             return
-        log.fail(asked.same.digest, asked.number, fault_in(request, recording))
-        if recording and may_be_forgotten(recording) and self._proxy.keys.runs_named(request) - {self._replies.run}:
-            log.forgotten = True
+        log.fail(
+            asked.same.digest,
+            asked.number,
+            None if recording and is_left_to_app(recording) else fault_in(request, recording),
+        )
+        if recording and recording.status in (400, 404) and not is_left_to_app(recording):
+            log.forgotten |= bool(self._proxy.keys.runs_named(request) - {self._replies.run})
 
     def _loader(self, asked: _Asked) -> Callable[[bytes], Recording | None]:
         def load(data: bytes) -> Recording | None:

@@ -9,11 +9,8 @@ from evalbot.llm.proxy.recording import UNANSWERED, UNREACHED, Recording
 _BAD_REQUEST = (400, 413, 422)
 
 
-def fault_in(request: ModelRequest, reply: Recording | None) -> Fault | None:
-    """`reply` is None if it had not come long after the app gave up on it.
-
-    There is no fault where the request was to blame, or was redirected. What the app makes of that is its answer.
-    """
+def fault_in(request: ModelRequest, reply: Recording | None) -> Fault:
+    """`reply` is None if it had not come long after the app gave up on it."""
     model = f"`{request.model}` at `{request.url.host}`" if request.model else f"`{request.url.host}`"
     if reply is None or reply.status == UNANSWERED:
         message = f"{model} gave no answer"
@@ -21,23 +18,22 @@ def fault_in(request: ModelRequest, reply: Recording | None) -> Fault | None:
         message = f"{model} was not reached"
     elif reply.accepted:
         message = f"The reply of {model} broke off"
-    elif reply.status < 400 or _blames_request(reply):
-        return None
     else:
         message = f"{model} answered {reply.status}"
     return Fault(message, prompt_of(request.fields))
 
 
-def may_be_forgotten(reply: Recording) -> bool:
-    """Whether this could be the reply to a request that builds on an id which the provider no longer knows."""
-    return reply.status in (400, 404) and not (TOO_LONG.search(_said(reply)) or FILTERED.search(_said(reply)))
+def is_left_to_app(reply: Recording) -> bool:
+    """A redirect, or a prompt that is filtered or too long. What the app makes of that is its answer."""
+    if reply.status in (*_BAD_REQUEST, 403):
+        return reply.status == 413 or bool(TOO_LONG.search(_said(reply)) or FILTERED.search(_said(reply)))
+    return 300 <= reply.status < 400
 
 
-def _blames_request(reply: Recording) -> bool:
-    said = _said(reply)
-    if reply.status == 403:
-        return bool(FILTERED.search(said))
-    return reply.status in _BAD_REQUEST and not any(cause.search(said) for cause in (SPEND_LIMIT, ACCOUNT, MODEL))
+def blames_request(reply: Recording) -> bool:
+    """Whether it calls the request bad, for a cause that evalbot does not know."""
+    known = any(cause.search(_said(reply)) for cause in (SPEND_LIMIT, ACCOUNT, MODEL))
+    return reply.status in _BAD_REQUEST and not (known or is_left_to_app(reply))
 
 
 def _said(reply: Recording) -> str:

@@ -113,6 +113,11 @@ class CallLog:
         if fault and not (digest in self.requests and fault.prompt in self.answered):  # a retry may have ended first
             self.faults[digest] = fault
 
+    def excuse(self, digest: bytes) -> None:
+        """Take back a fault, since the request was to blame."""
+        if self.faults.pop(digest, None):
+            self.requests.append(digest)
+
     def follow(self, earlier: "CallLog") -> None:
         """Keep the faults of an earlier try if this one got no further, as when a circuit breaker has opened."""
         if len(self.requests) <= len(earlier.requests):

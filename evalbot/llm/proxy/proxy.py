@@ -12,6 +12,7 @@ from evalbot.errors import Unmeasured
 from evalbot.llm.budget import Ledger
 from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.proxy.apis import ModelRequest
+from evalbot.llm.proxy.controls import Controls
 from evalbot.llm.proxy.keys import Keys, Sameness
 from evalbot.llm.proxy.listener import Entrance, Incoming, Listener
 from evalbot.llm.proxy.meter import CallLog
@@ -33,6 +34,7 @@ class Proxy:
     def __init__(self, spec: ProxySpec, replies: SharedReplies, ledger: Ledger) -> None:
         self.spec, self.replies = spec, replies
         self.keys = Keys(spec.ignore)
+        self.controls = Controls()
         self.requests: dict[bytes, bytes] = {}
         """Each in its neutral form, by its digest."""
         self.sequences: dict[str, list[bytes]] = {}

@@ -1,0 +1,34 @@
+"""Whether a request that was called bad is to blame. A provider that is down may say that of every request."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from evalbot.llm.proxy.apis import ModelRequest, object_in
+from evalbot.llm.proxy.recording import Recording
+
+Send = Callable[[], Awaitable[Recording]]
+
+
+class Controls:
+    def __init__(self) -> None:
+        self._good: dict[tuple[object, ...], Send] = {}
+        """By model, a way to send a request again that it has answered."""
+        self._blamed: set[tuple[object, ...]] = set()
+        self._lock = asyncio.Lock()
+
+    def add(self, request: ModelRequest, send: Send) -> None:
+        if request.shareable:  # so that sending it again does no harm
+            self._good.setdefault(_model_of(request), send)
+
+    async def is_to_blame(self, request: ModelRequest, refusal: Recording) -> bool:
+        """It is if the model still takes a request that it took before. That costs one call for each kind of error."""
+        model = _model_of(request)
+        error = (*model, str(object_in(refusal.body).get("error", refusal.body)))
+        async with self._lock:
+            if error not in self._blamed and model in self._good and (await self._good[model]()).accepted:
+                self._blamed.add(error)
+            return error in self._blamed
+
+
+def _model_of(request: ModelRequest) -> tuple[object, ...]:
+    return request.url.origin(), request.model
