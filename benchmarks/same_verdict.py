@@ -2,37 +2,27 @@
 
 import argparse
 import os
-import queue
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.made_up_apps import Comparison, compare_three_ways, make_up
-from tests.support.preloaded import preloaded_evalbot
 
 
 def compare_all(seeds: range, jobs: int, keep: Path | None) -> Iterator[Comparison]:
-    idle = queue.SimpleQueue()
-
     def compare(seed: int) -> Comparison:
-        evalbot = idle.get()
-        try:
-            with tempfile.TemporaryDirectory() as scratch:
-                return compare_three_ways(make_up(seed), (keep or Path(scratch)) / str(seed), evalbot)
-        finally:
-            idle.put(evalbot)
+        with tempfile.TemporaryDirectory() as scratch:
+            return compare_three_ways(make_up(seed), (keep or Path(scratch)) / str(seed))
 
-    with ExitStack() as stack:
-        for _ in range(jobs):
-            idle.put(stack.enter_context(preloaded_evalbot()))
-        pool = ThreadPoolExecutor(jobs)
-        stack.callback(pool.shutdown, cancel_futures=True)
+    pool = ThreadPoolExecutor(jobs)
+    try:
         yield from pool.map(compare, seeds)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def kind_of(comparison: Comparison) -> str:

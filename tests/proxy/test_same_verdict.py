@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from tests.support.made_up_apps import EDITS, FEATURES, TARGETS, Comparison, Run, compare_three_ways, make_up
-from tests.support.preloaded import preloaded_evalbot
 
 STORIES = {
     "a stream splits the session's id and the path": 251,
@@ -24,16 +23,10 @@ STORIES = {
 """The seed of each. A change to the generator deals the seeds anew, so pick them again after one."""
 
 
-@pytest.fixture(scope="module")
-def evalbot():
-    with preloaded_evalbot() as run:
-        yield run
-
-
 @pytest.mark.parametrize("story", STORIES)
-def test_the_verdict_is_the_same_with_the_proxy_off_cold_and_warm(story, tmp_path, evalbot):
+def test_the_verdict_is_the_same_with_the_proxy_off_cold_and_warm(story, tmp_path):
     pair = make_up(STORIES[story])
-    comparison = compare_three_ways(pair, tmp_path, evalbot)
+    comparison = compare_three_ways(pair, tmp_path)
     logs = "\n".join(f"--- {name}\n{getattr(comparison, name).log}" for name in ("off", "cold", "warm"))
     assert comparison.problem is None, f"{pair}\n{comparison}\n{logs}"
     if pair.head.part == "README":  # a proxy that shared nothing would also give the same verdicts

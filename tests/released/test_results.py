@@ -1,4 +1,4 @@
-"""Today's code gives the results that the first release gave, but for those that are listed as corrected."""
+"""Today's code gives the results that each release gave, but for those that are listed as corrected."""
 
 import re
 import shutil
@@ -12,11 +12,12 @@ from tests.support.judging import ruling
 from tests.support.suites import SUITE, app, qa
 
 pytestmark = pytest.mark.slow
+FIRST_ONLY = pytest.mark.parametrize("release", [releases.FIRST], ids=["first"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return releases.command(releases.FIRST, tmp_path_factory.mktemp("release"))
+@pytest.fixture(scope="module", params=[releases.FIRST, releases.SECOND], ids=["first", "second"])
+def release(request, tmp_path_factory):
+    return releases.command(request.param, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture
@@ -36,8 +37,8 @@ def both(project, release, monkeypatch):
 def alike(old, new):
     """Holds them equal, and gives the exit code. Today's intervals may be narrower: they stay in a metric's range.
 
-    The release did not state the smallest drop that a run would catch. A regression's message is corrected: it
-    leads with the largest drop, where the release took the first metric. So its cases may come in another order.
+    The first release did not state the smallest drop that a run would catch. A regression's message is corrected: it
+    leads with the largest drop, where that release took the first metric. So its cases may come in another order.
     """
 
     def gist(outcome):
@@ -80,6 +81,7 @@ def test_compare(project, both, example):
     assert alike(*both("compare")) == 1
 
 
+@FIRST_ONLY
 def test_a_corrected_message(project, both):
     harmed(project, "retrieval")
     then, now = (outcome.findings[0]["message"] for outcome in both("compare"))
@@ -119,6 +121,7 @@ def test_a_wrapped_tool(project, both):
     assert alike(old, new) == 1 and [finding["kind"] for finding in new.findings] == ["yardstick", "regression"]
 
 
+@FIRST_ONLY
 def test_corrected_a_new_test_of_a_wrapped_tool_needs_no_consent(project, both):
     target = "target: {results: $EVALBOT_RESULTS, command: cat tests/* > $EVALBOT_RESULTS/r.csv}\nyardstick: [tests/*]"
     project.commit({SUITE: target, "tests/a": "id,ok\na,1\n"})
@@ -149,6 +152,7 @@ def test_diff(project, both):
         pytest.param(app(0, 1, 2, 3), app(0, 1, 2, 3), 0, 3, id="every case has the worst score on both sides"),
     ],
 )
+@FIRST_ONLY
 def test_a_corrected_result(project, both, base, head, then, now):
     project.commit(qa(base))
     project.branch({"app.py": head, "README": "words"})

@@ -6,7 +6,8 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.support.project import Project
+from tests.support.preloaded import run_forked
+from tests.support.project import Project, clean_environment
 from tests.support.steady_model import (
     FALLBACK,
     KEYS,
@@ -404,8 +405,8 @@ class Comparison:
         return None
 
 
-def compare_three_ways(pair, folder, evalbot):
-    """`evalbot` is what `preloaded_evalbot` gives. The project, and each run's log and result, stay in `folder`."""
+def compare_three_ways(pair, folder):
+    """The project, and each run's log and result, stay in `folder`."""
     project = Project(folder / "project")
     project.commit(pair.files(BASE))
     with steady_model() as model:
@@ -415,7 +416,7 @@ def compare_three_ways(pair, folder, evalbot):
             out, log = folder / name, folder / f"{name}.log"
             cache = folder / f"cache-{'warm' if name == 'earlier' else name}"
             variables = pair.environment(model.url) | {"EVALBOT_CACHE_DIR": cache}
-            code = evalbot([*args, "--out", out], project.root, variables, log)
+            code = run_forked([*args, "--out", out], project.root, clean_environment(**variables), log, log)
             return Run(_verdict(code, out), model.calls, log.read_text())
 
         def run_afresh(name, *flags):

@@ -1,82 +1,42 @@
-"""Runs evalbot's command in forks of a process that has already imported it, which saves most of a short run."""
+"""Runs evalbot's command in forks of a process that has already imported it, which saves most of a short run.
 
-import gc
-import importlib
+A test of how evalbot starts, or of what it imports, must start the command itself.
+"""
+
+import atexit
 import json
 import os
-import pkgutil
-import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.project import clean_environment
-
-LONGEST_SECONDS = 300
-NOT_PRELOADED = (
-    "evalbot.__main__",
-    "evalbot.github",
-    "evalbot.tasks",
-    "evalbot.process.guest",
-    "evalbot.llm.providers",
-)
+_idle = []
+"""The servers. There is one for each command that has run at the same time."""
 
 
-@contextmanager
-def preloaded_evalbot():
-    """Gives `run(args, cwd, env, log)`, which returns the exit code. It runs one command at a time."""
-    with subprocess.Popen(
-        [sys.executable, "-m", __name__],
-        cwd=Path(__file__).parents[2],
-        env=clean_environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as parent:
-
-        def run(args, cwd, env, log):
-            order = {"args": args, "cwd": cwd, "env": clean_environment(**env), "log": log}
-            print(json.dumps(order, default=str), file=parent.stdin, flush=True)
-            return int(parent.stdout.readline())
-
-        yield run
+def can_fork(env):
+    """Python reads the locale as it starts, so a fork cannot have another."""
+    return all(env.get(name) == os.environ.get(name) for name in ("LANG", "LC_ALL", "LC_CTYPE"))
 
 
-def _preload():
-    import evalbot
-
-    for module in pkgutil.walk_packages(evalbot.__path__, "evalbot."):
-        if not module.name.startswith(NOT_PRELOADED):
-            importlib.import_module(module.name)
-    importlib.import_module("genai_prices.data")
-    gc.freeze()  # a collection in a fork would copy every page that it visits
-
-
-def _become_evalbot(args, cwd, env, log):
-    from evalbot.cli import main
-
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    with Path(os.devnull).open() as nothing, Path(log).open("w") as output:
-        os.dup2(nothing.fileno(), 0)
-        os.dup2(output.fileno(), 1)
-        os.dup2(output.fileno(), 2)
-    sys.argv = ["evalbot", *args]
-    signal.alarm(LONGEST_SECONDS)
-    main()
+def run_forked(args, cwd, env, stdout, stderr):
+    """Returns the exit code. The output is added to the two files, which may be one."""
+    try:
+        server = _idle.pop()
+    except IndexError:
+        server = _new_server()
+    order = {"args": args, "cwd": cwd, "env": env, "stdout": stdout, "stderr": stderr}
+    print(json.dumps(order, default=str), file=server.stdin, flush=True)
+    code = int(server.stdout.readline())
+    _idle.append(server)
+    return code
 
 
-def _serve():
-    _preload()
-    while line := sys.stdin.readline():
-        child = os.fork()
-        if child == 0:
-            _become_evalbot(**json.loads(line))
-        _, status = os.waitpid(child, 0)
-        print(os.waitstatus_to_exitcode(status), flush=True)
-
-
-if __name__ == "__main__":
-    _serve()
+def _new_server():
+    script = Path(__file__).with_name("fork_server.py")
+    plain = {name: value for name, value in os.environ.items() if name == "PATH" or name.startswith(("LANG", "LC_"))}
+    server = subprocess.Popen(
+        [sys.executable, "-I", script], cwd="/", env=plain, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
+    atexit.register(server.communicate)
+    return server

@@ -10,9 +10,12 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from tests.support.preloaded import can_fork, run_forked
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-EVALBOT = [sys.executable, "-I", "-m", "evalbot"]
+EVALBOT = _PLAIN = [sys.executable, "-I", "-m", "evalbot"]
 
 
 def clean_environment(**extra):
@@ -120,14 +123,17 @@ class Project:
         """Run a command. One that writes a result is given a fresh `--out` folder."""
         out = self._outs / f"out-{self.root.name}-{next(self._calls)}"
         flags = ["--out", str(out)] if args[0] in ("run", "compare", "diff", "demo") else []
+        code, stdout, stderr = _run([*map(str, args), *flags], self.root, clean_environment(**env))
+        assert 'evalbot/cli/__init__.py", line' not in stderr, stderr
+        return Outcome(code, stdout, stderr, out)
+
+
+def _run(args, cwd, env):
+    """The exit code and the output. A test may have put another command in `EVALBOT`."""
+    if EVALBOT is not _PLAIN or not can_fork(env):
         done = subprocess.run(
-            [*EVALBOT, *map(str, args), *flags],
-            cwd=self.root,
-            env=clean_environment(**env),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=300,
+            [*EVALBOT, *args], cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
         )
-        assert 'evalbot/cli/__init__.py", line' not in done.stderr, done.stderr
-        return Outcome(done.returncode, done.stdout, done.stderr, out)
+        return done.returncode, done.stdout, done.stderr
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        return run_forked(args, cwd, env, stdout.name, stderr.name), stdout.read(), stderr.read()

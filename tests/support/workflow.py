@@ -7,26 +7,27 @@ from pathlib import Path
 
 from tests.support.events import checkout, comment_event, merge_checkout, pull_request_event, workflow_run_event
 from tests.support.fake_actions import WORKFLOW
+from tests.support.preloaded import run_forked
 from tests.support.project import EVALBOT, Project, clean_environment
 
 
 @dataclass
 class Step:
-    process: subprocess.Popen
     workspace: Path
     files: Path
     run: dict | None = None
     """For a `pull_request` event, its entry in `FakeGitHub.runs`."""
+    process: subprocess.Popen | None = None
+    code: int | None = None
 
     def wait(self):
-        self.process.wait(timeout=300)
-        if self.run:
-            self.run.update(status="completed", conclusion="failure" if self.code else "success")
-        return self
+        return self.end(self.process.wait(timeout=300))
 
-    @property
-    def code(self):
-        return self.process.returncode
+    def end(self, code):
+        self.code = code
+        if self.run:
+            self.run.update(status="completed", conclusion="failure" if code else "success")
+        return self
 
     @property
     def log(self):
@@ -70,7 +71,27 @@ class Workflow:
         return pull_request_event(self.github.repository, 1, **shas | changes)
 
     def start(self, workspace=None, event=None, program=EVALBOT, run=None, **env):
-        """Start the step. `env` adds to, or replaces, what the runner would set.
+        """Start the step in a process of its own."""
+        step, variables = self._step(workspace, event, run, env)
+        with (step.files / "log").open("w") as log:
+            step.process = subprocess.Popen(
+                [*program, "action"],
+                cwd=step.workspace,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        return step
+
+    def run(self, workspace=None, event=None, run=None, **env):
+        step, variables = self._step(workspace, event, run, env)
+        step.end(run_forked(["action"], step.workspace, variables, step.files / "log", step.files / "log"))
+        assert "Traceback" not in step.log, step.log
+        return step
+
+    def _step(self, workspace, event, run, env):
+        """A step and its variables. `env` adds to, or replaces, what the runner would set.
 
         A `pull_request` event gets a new entry in `FakeGitHub.runs`, unless `run` gives the one that it is part of.
         """
@@ -97,21 +118,7 @@ class Workflow:
             "GITHUB_STEP_SUMMARY": str(files / "summary"),
             "INPUT_GITHUB-TOKEN": self.github.token,
         }
-        with (files / "log").open("w") as log:
-            process = subprocess.Popen(
-                [*program, "action"],
-                cwd=workspace,
-                env=clean_environment(**runner | env),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-        return Step(process, workspace, files, run)
-
-    def run(self, workspace=None, event=None, **env):
-        step = self.start(workspace, event, **env).wait()
-        assert "Traceback" not in step.log, step.log
-        return step
+        return Step(workspace, files, run), clean_environment(**runner | env)
 
     def comment(self, body, login="maintainer", number=1, **env):
         """Someone comments on the pull request, and the job for comments runs."""
