@@ -1,7 +1,6 @@
 """Plays the runner for the default branch's jobs, and can run any step without the cost of a new process."""
 
 import os
-import subprocess
 import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from types import SimpleNamespace
@@ -19,11 +18,17 @@ HISTORY = "evals/shout/history.jsonl"
 def stay_in_process(monkeypatch):
     """From now on a `Workflow` calls the action's entry function itself, and GitHub's waits take no time."""
 
-    def call(_, *, cwd, env, stdout, stderr, **__):
-        with patch.dict(os.environ, env, clear=True), chdir(cwd), redirect_stdout(stdout), redirect_stderr(stderr):
-            return SimpleNamespace(returncode=action.run(), wait=lambda timeout: None)
+    def call(_, cwd, env, stdout, stderr):
+        with (
+            stdout.open("w") as log,
+            patch.dict(os.environ, env, clear=True),
+            chdir(cwd),
+            redirect_stdout(log),
+            redirect_stderr(log),
+        ):
+            return action.run()
 
-    monkeypatch.setattr(runner, "subprocess", SimpleNamespace(Popen=call, DEVNULL=subprocess.DEVNULL))
+    monkeypatch.setattr(runner, "run_forked", call)
     monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=lambda _: time.sleep(0)))
 
 
