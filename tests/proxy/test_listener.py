@@ -20,7 +20,8 @@ from evalbot.errors import Unmeasured
 from evalbot.llm.proxy.listener import Listener
 from evalbot.process.scratch import GUEST, SITE
 from evalbot.redaction import redacted
-from tests.support.fake_network import Company, any_host, serving
+from tests.support.fake_network import Company, any_host
+from tests.support.servers import in_background
 from tests.support.tools import program
 
 MODEL, OTHER = "https://api.openai.com", "https://packages.example"
@@ -103,7 +104,7 @@ async def network(folder, environment=lambda side: {}, dotenv=lambda side: {}, h
     (_, side.port), (_, side.plain_port) = runner.addresses
     await listener.start()
     try:
-        with serving(Company(side.port)) as side.company:
+        with in_background(Company(side.port)) as side.company:
             given = {"HTTPS_PROXY": side.company.url, "SSL_CERT_FILE": side.authority} | environment(side)
             given = {name: value for name, value in given.items() if value is not None}
             side.entrance = listener.entrance(side, given, dotenv(side), [], hosts)

@@ -1,13 +1,13 @@
 """A model on loopback that speaks Anthropic's Messages API and OpenAI's chat completions."""
 
 import json
-import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from tests.support.fake_http import Reply
+from tests.support.servers import in_background
 
 KEY = "sk-ant-made-up-for-the-fake-model"
 
@@ -144,12 +144,6 @@ def fake_model(answer=lambda call: "Hello."):
         def log_message(self, *args):
             pass
 
-    with _Server(("127.0.0.1", 0), Handler) as server:
+    with in_background(_Server(("127.0.0.1", 0), Handler)) as server:
         model.url = f"http://127.0.0.1:{server.server_port}"
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
-        thread.start()
-        try:
-            yield model
-        finally:
-            server.shutdown()
-            thread.join()
+        yield model

@@ -3,9 +3,8 @@
 import select
 import socket
 import socketserver
-import threading
 from base64 import b64encode
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
 from evalbot.llm.proxy.certificates import Authority
@@ -41,18 +40,6 @@ class _Tunnel(BaseHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
-
-
-@contextmanager
-def serving(server):
-    with server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()
 
 
 def any_host(folder):

@@ -23,6 +23,7 @@ from urllib.parse import unquote
 
 from tests.support.fake_aws import AWS_ENV, aws_event, is_signed
 from tests.support.fake_replies import ARGUMENTS, reply_to
+from tests.support.servers import in_background
 
 __all__ = ["ARGUMENTS", "AWS_ENV", "KEY", "Asked", "FakeProvider", "Fault", "fake_provider"]
 
@@ -246,19 +247,14 @@ class _Server(ThreadingHTTPServer):
 @contextmanager
 def fake_provider(say=lambda asked: f"Sunny {random.random()}", port=0, tls=None):
     """With `tls`, a server's `ssl.SSLContext`, it speaks HTTPS."""
-    with _Server(("127.0.0.1", port), _Handler) as server:
-        if tls:
-            # Each connection's own thread then does the handshake, so a slow client holds up no other.
-            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-        provider = server.provider = FakeProvider(say)
-        provider.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
-        thread.start()
-        try:
-            yield provider
-        finally:
-            server.shutdown()
-            thread.join()
+    server = _Server(("127.0.0.1", port), _Handler)
+    if tls:
+        # Each connection's own thread then does the handshake, so a slow client holds up no other.
+        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    provider = server.provider = FakeProvider(say)
+    provider.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+    with in_background(server):
+        yield provider
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.support.preloaded import run_forked
 from tests.support.project import Project, clean_environment
+from tests.support.servers import in_background
 from tests.support.steady_model import (
     FALLBACK,
     KEYS,
@@ -18,7 +19,7 @@ from tests.support.steady_model import (
     SLOW_SECONDS,
     WORDINGS,
     Behaviour,
-    steady_model,
+    SteadyModel,
 )
 from tests.support.suites import CASES, SUITE
 
@@ -409,7 +410,7 @@ def compare_three_ways(pair, folder):
     """The project, and each run's log and result, stay in `folder`."""
     project = Project(folder / "project")
     project.commit(pair.files(BASE))
-    with steady_model() as model:
+    with in_background(SteadyModel()) as model:
 
         def run(name, behaviour, *args):
             model.begin_push(behaviour)

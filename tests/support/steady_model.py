@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -82,18 +82,6 @@ class SteadyModel(ThreadingHTTPServer):
         with self._lock:
             self.calls += 1
             return self.calls
-
-
-@contextmanager
-def steady_model():
-    with SteadyModel() as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()
 
 
 class _Handler(BaseHTTPRequestHandler):
