@@ -13,8 +13,6 @@ from evalbot.llm.proxy.framing import framing_in, object_in
 from evalbot.llm.proxy.operations import Operation, operation_of
 from evalbot.llm.tokens import Tokens, service_tier_in
 
-__all__ = ["ModelRequest", "object_in"]
-
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 _BEDROCK_ACTIONS = ("converse", "converse-stream", "invoke", "invoke-with-response-stream", "count-tokens")
 _MODEL_IN_FORM = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n([^\r\n]{1,200})\r\n')

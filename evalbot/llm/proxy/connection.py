@@ -17,9 +17,10 @@ from evalbot.llm.proxy import storage
 from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.credentials import Credential, Credentials
 from evalbot.llm.proxy.differences import prompt_of
+from evalbot.llm.proxy.entrance import Incoming
 from evalbot.llm.proxy.faults import blames_request, fault_in, is_left_to_app
 from evalbot.llm.proxy.keys import Sameness
-from evalbot.llm.proxy.listener import Incoming, Listener
+from evalbot.llm.proxy.listener import Listener
 from evalbot.llm.proxy.meter import QUEUED, CallLog, Meter
 from evalbot.llm.proxy.migration import first_digest
 from evalbot.llm.proxy.proxy import Proxy

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from evalbot.llm.proxy.apis import ModelRequest, object_in
+from evalbot.llm.proxy.apis import ModelRequest
+from evalbot.llm.proxy.framing import object_in
 from evalbot.llm.proxy.recording import Recording
 
 Send = Callable[[], Awaitable[Recording]]

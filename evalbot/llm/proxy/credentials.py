@@ -11,7 +11,7 @@ from typing import NamedTuple
 from yarl import URL
 
 from evalbot.llm.cache import Cache
-from evalbot.llm.proxy.apis import object_in
+from evalbot.llm.proxy.framing import object_in
 from evalbot.llm.proxy.variables import stands_in_for
 
 HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")

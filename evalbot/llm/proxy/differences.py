@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalbot.files.values import as_text
-from evalbot.llm.proxy.apis import object_in
+from evalbot.llm.proxy.framing import object_in
 from evalbot.llm.proxy.keys import masked
 from evalbot.redaction import redacted
 

@@ -20,8 +20,6 @@ from evalbot.llm.proxy import sockets, trust, tunnel
 from evalbot.llm.proxy.entrance import Destination, Entrance, Incoming, Receiver, origin_of
 from evalbot.llm.proxy.upstream import LONGEST_HEADER, Upstream, new_session
 
-__all__ = ["MOST_BYTES", "Entrance", "Incoming", "Listener", "Receiver"]
-
 MOST_BYTES = 256 * 2**20
 _CHALLENGE = 'Basic realm="evalbot"'
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"

@@ -13,8 +13,9 @@ from evalbot.llm.budget import Ledger
 from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.controls import Controls
+from evalbot.llm.proxy.entrance import Entrance, Incoming
 from evalbot.llm.proxy.keys import Keys, Sameness
-from evalbot.llm.proxy.listener import Entrance, Incoming, Listener
+from evalbot.llm.proxy.listener import Listener
 from evalbot.llm.proxy.meter import CallLog
 from evalbot.llm.proxy.recording import UNANSWERED, UNREACHED, Recording
 from evalbot.llm.proxy.summary import Summary, estimated, summary_of
@@ -77,9 +78,9 @@ class Proxy:
 
     def is_steady(self, url: URL) -> bool:
         """Whether the server is the same for both sides, and the same as in other runs, as far as can be seen."""
-        if is_loopback(url.host):
-            return self._local.get(url.port, False) and not self.local_servers_changed and not self._was_changed(url)
-        return not self._was_changed(url)
+        if _server(url) in self._changed:
+            return False
+        return not is_loopback(url.host) or (self._local.get(url.port, False) and not self.local_servers_changed)
 
     def remember(self, request: Sameness) -> None:
         if request.digest not in self.requests and len(request.neutral) <= self._room:
@@ -153,9 +154,6 @@ class Proxy:
                 return
         if reply.accepted or reply.status == UNANSWERED:  # it may have been charged
             self._ledger.write_off(worst)
-
-    def _was_changed(self, url: URL) -> bool:
-        return _server(url) in self._changed
 
 
 async def _fetch(entrance: Entrance, incoming: Incoming, amended: bytes | None, into: Recording) -> None:
