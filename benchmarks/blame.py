@@ -16,8 +16,10 @@ from pathlib import Path
 from random import Random
 
 from evalbot.errors import Unmeasured
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Hunks, Trials
 from evalbot.pipeline.blame.witnesses import Witness, probes_of
@@ -60,7 +62,9 @@ def simulated(rng: Random, world: World) -> Outcome:
     ids, whole = [str(case) for case in range(CASES)], frozenset(range(HUNKS))
     cases = [Case(case, category=str(int(case) % 4)) for case in ids]
     head, base = (Run(rows=world.rows(rng, side, ids)) for side in (whole, frozenset()))
-    comparison = Comparison(Evidence(cases, [Metric("equals")], [Variant()], head, base), Gate(), None, Drawing(True))
+    comparison = Comparison(
+        Evidence(cases, [Metric("equals")], [Variant()], head, base), Gate(), None, RerunLimits(True)
+    )
     while wanted := comparison.reruns.round:
         new, old = ([case for case, _ in side] for side in wanted.listed())
         comparison.reruns.add(world.rows(rng, whole, new), world.rows(rng, frozenset(), old))

@@ -18,8 +18,10 @@ from math import sqrt
 from pathlib import Path
 from statistics import fmean
 
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 Draw = Callable[[int], float]
@@ -120,7 +122,7 @@ def simulate(noise: Noise, pull: Pull, rng: random.Random, others: bool = False)
     blessed = Run(rows=rows(base, keys), blessed=True) if pull.baseline else None
     runs = (Run(rows=rows(base, keys)), blessed) if pull.base else (blessed, None)
     evidence = Evidence(cases, metrics, variants, Run(rows=rows(head, keys)), *runs)
-    comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True))
+    comparison = Comparison(evidence, Gate(), limits=RerunLimits(stateful=True))
     while asked := comparison.reruns.round:
         new, old = asked.listed()
         comparison.reruns.add(rows(head, new), rows(base, old))

@@ -6,8 +6,10 @@ python benchmarks/pairwise.py [TRIALS]
 import sys
 from random import Random
 
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 METRIC = Metric("pairwise", pass_at=0, relative=True)
@@ -35,7 +37,7 @@ def trial(rng: Random, count: int, noisy: int, win: float, loss: float) -> tuple
     cases = [Case(str(n), category=str(n % 4)) for n in range(count)]
     ids = [case.id for case in cases]
     evidence = Evidence(cases, [METRIC], [Variant()], Run(rows=head(ids)), Run(rows=base(ids)))
-    comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True))
+    comparison = Comparison(evidence, Gate(), limits=RerunLimits(stateful=True))
     while wanted := comparison.reruns.round:
         new, old = ([case for case, _ in side] for side in wanted.listed())
         comparison.reruns.add(head(new), base(old))

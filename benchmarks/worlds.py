@@ -17,9 +17,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.rules import Rule
-from evalbot.gate.verdict import Comparison, Evidence, Gate, Judgement
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate, Rule
+from evalbot.gate.verdict import Judgement
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 HISTORY = 20
@@ -64,7 +66,7 @@ def judge(path: Path, suite: str, change: str, history: int, seed: int) -> tuple
     runs = Run(rows=rows(pull.head, ids)), Run(rows=rows(pull.base, ids))
     rules = [Rule(min=float(worlds(path)["mean"](pull.head).mean()) + int(change[3:]) / 100)] if bounded else []
     evidence = Evidence(cases, [Metric("m")], [Variant()], *runs, history=past)
-    comparison = Comparison(evidence, Gate(rules), drawing=Drawing(stateful=True))
+    comparison = Comparison(evidence, Gate(rules), limits=RerunLimits(stateful=True))
     while asked := comparison.reruns.round:
         head, base = ([case for case, _ in side] for side in asked.listed())
         comparison.reruns.add(rows(pull.head, head), rows(pull.base, base))

@@ -14,9 +14,11 @@ from statistics import fmean
 
 from gate import Noise, reranker, tau_bench
 
+from evalbot.gate.comparison import Comparison
 from evalbot.gate.confirmation import Key
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 from evalbot.running.sides import MOST_RERUNS
 
@@ -37,7 +39,7 @@ def simulate(noise: Noise, rng: random.Random) -> tuple[float, float]:
 
     head, base = (Run(rows=rows([(case.id, None) for case in cases])) for _ in range(2))
     evidence = Evidence(cases, [Metric("x")], [Variant()], head, base)
-    reruns = Comparison(evidence, Gate(), drawing=Drawing(True, most=MOST_RERUNS - 2, filtered=True)).reruns
+    reruns = Comparison(evidence, Gate(), limits=RerunLimits(True, max_draws=MOST_RERUNS - 2, filtered=True)).reruns
     drawn = Counter[tuple[int, int, Key]]()
     while asked := reruns.round:
         drawn.update((side, asked.series, key) for side, keys in enumerate(asked.listed()) for key in keys)

@@ -7,21 +7,23 @@ from dataclasses import replace
 from evalbot.errors import counted
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
+from evalbot.gate.comparison import Comparison
 from evalbot.gate.confirmation import plain
 from evalbot.gate.drops import Decision
-from evalbot.gate.reruns import Drawing
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
 from evalbot.gate.rows import paired
+from evalbot.gate.rules import Gate
 from evalbot.gate.sequential import STRIKING, Estimate
-from evalbot.gate.verdict import Comparison, Evidence, Gate
 from evalbot.records import Finding, Row, Run
 
 _ENOUGH = 8
 """With fewer repeats, hardly any drop could be proven, so failing to prove one says nothing."""
 
 
-def comparison_of(evidence: Evidence, gate: Gate, keys: BreachKeys, drawing: Drawing | None) -> Comparison:
-    """With no `drawing`, there are no fresh answers to be had."""
-    return Comparison(evidence, gate, keys, drawing) if drawing else _Stored(evidence, gate, keys)
+def comparison_of(evidence: Evidence, gate: Gate, keys: BreachKeys, limits: RerunLimits | None) -> Comparison:
+    """With no `limits`, there are no fresh answers to be had."""
+    return Comparison(evidence, gate, keys, limits) if limits else _Stored(evidence, gate, keys)
 
 
 class _Stored(Comparison):

@@ -33,14 +33,14 @@ _FALL = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Drawing:
+class RerunLimits:
     """How fresh answers are had."""
 
     stateful: bool = False
     """They come from the user's processes, which may differ by chance and may remember earlier cases."""
     slow_start: bool = False
     """Starting those processes anew takes long."""
-    most: int | None = None
+    max_draws: int | None = None
     """How many draws of a case can be had."""
     filtered: bool = False
     """They come from another tool, whose tests may need each other."""
@@ -77,7 +77,7 @@ class Reruns:
     """Answer `round` with `add`, until it is None. Or `stop` sooner: what is open then stays `unconfirmed`."""
 
     def __init__(
-        self, questions: Questions, head: Run, base: Run | None, drawing: Drawing, check_base: bool = False
+        self, questions: Questions, head: Run, base: Run | None, limits: RerunLimits, check_base: bool = False
     ) -> None:
         """`check_base` asks whether the base still works, whatever the re-runs show."""
         self.rows: tuple[list[Row], list[Row]] = [], []
@@ -86,7 +86,7 @@ class Reruns:
         """Why they settled less than they should have."""
         self.together_only = False
         """The drop shows only where all the cases are run."""
-        self._questions, self._head, self._base, self._drawing = questions, head, base or Run(), drawing
+        self._questions, self._head, self._base, self._limits = questions, head, base or Run(), limits
         self._live = bool(base and not base.blessed)
         self._repeats = len({row.repeat for row in head.rows}) or 1
         self._untouched = _untouched(head, self._base)
@@ -100,7 +100,7 @@ class Reruns:
         """The base's latest re-runs."""
         self._apart: list[Row] = []
         """The base's re-runs in the rounds that left some cases out."""
-        self.confirmation = self._anew(batched=drawing.slow_start and self._live)
+        self.confirmation = self._anew(batched=limits.slow_start and self._live)
         self._rounds = self._plan(check_base and self._live)
         self.round = (first := next(self._rounds, None)) and first.in_pairs(self._paired)
 
@@ -124,22 +124,22 @@ class Reruns:
         return decisions
 
     def _plan(self, check_base: bool) -> Rounds:
-        batched = self._drawing.slow_start and self._live
+        batched = self._limits.slow_start and self._live
         yield from self._settle()
-        if batched and self._drawing.stateful and self.confirmation.lingering() and not self.stopped:
+        if batched and self._limits.stateful and self.confirmation.lingering() and not self.stopped:
             # Several draws from one start are enough to clear a drop, but not to prove one.
             self.confirmation = self._anew()
             yield from self._settle()
-        if self._drawing.stateful and not self.stopped:
+        if self._limits.stateful and not self.stopped:
             yield from self._try_whole_run()
         if self._live and not self.stopped:
             yield from self._check_base(check_base)
 
     def _anew(self, batched: bool = False) -> Confirmation:
         self._series += 1
-        drawing, blessed = self._drawing, self._base.blessed
-        starts = 0 if batched or not drawing.stateful else BASELINE_STARTS if blessed else STARTS
-        setting = Setting(len(self._questions.wholes), starts, drawing.most or BASELINE_DRAWS, blessed, batched)
+        limits, blessed = self._limits, self._base.blessed
+        starts = 0 if batched or not limits.stateful else BASELINE_STARTS if blessed else STARTS
+        setting = Setting(len(self._questions.wholes), starts, limits.max_draws or BASELINE_DRAWS, blessed, batched)
         crashed = {(row.case, row.variant) for row in self._head.rows if row.error and not row.fault}
         return Confirmation(self._questions, setting, self._repeats, crashed, self._untouched)
 
@@ -176,7 +176,7 @@ class Reruns:
 
     def _fails_alone(self) -> bool:
         """Whether the cases that dropped always fall on the base too without the others, as tests that need them do."""
-        if not self._drawing.filtered:
+        if not self._limits.filtered:
             return False
         metrics = {whole.column.metric for whole in self._questions.wholes}
         planned = {(row.case, row.variant): row for row in self._base.rows}

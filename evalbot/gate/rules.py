@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
@@ -138,3 +138,10 @@ def _allowance(value: Any) -> Allowance:
 
 
 MaxErrors = Annotated[Allowance, PlainValidator(_allowance, json_schema_input_type=int | str)]
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    rules: Sequence[Rule] = ()
+    max_errors: Allowance = field(default_factory=Allowance)
+    confirm: bool = True

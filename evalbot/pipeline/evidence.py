@@ -6,7 +6,9 @@ from evalbot.calls import BASE, HEAD
 from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.gate.verdict import Comparison, Evidence, Remark
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.verdict import Remark
 from evalbot.pipeline.merged import accepted_since
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding, Row, Scoresheet

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from evalbot.calls import BASE, HEAD, Call
 from evalbot.errors import Unmeasured, gist
+from evalbot.gate.comparison import Comparison
 from evalbot.gate.repeats import comparison_of
-from evalbot.gate.reruns import Drawing, Reruns, Round
-from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Comparison, Gate, Judgement, Remark
+from evalbot.gate.reruns import RerunLimits, Reruns, Round
+from evalbot.gate.rules import Allowance, Gate, Rule
+from evalbot.gate.verdict import Judgement, Remark
 from evalbot.pipeline.base_yardstick import differences_of, is_needed
 from evalbot.pipeline.conclusion import conclude, not_measured
 from evalbot.pipeline.evidence import evidence_of, remarks_on
@@ -120,13 +121,13 @@ def _calls_of(wanted: Round, plan: Plan, yardstick: Yardstick, drawn: Counter[ob
     return calls
 
 
-def _drawing(plan: Plan) -> Drawing | None:
+def _drawing(plan: Plan) -> RerunLimits | None:
     """None where the sides cannot answer again."""
     suites = [side.app.suite for side in plan.sides if side.app]
     services = any(suite.spec.start for suite in suites)
     stateful = services or any(suite.target.runs_code for suite in suites)
     most = MOST_RERUNS - 2 if plan.suite.tool else None  # with room for a whole run
-    return Drawing(stateful, services and not most, most, bool(plan.suite.tool)) if suites else None
+    return RerunLimits(stateful, services and not most, most, bool(plan.suite.tool)) if suites else None
 
 
 async def _advice_on_fixtures(plan: Plan) -> list[Remark]:
@@ -149,7 +150,7 @@ async def _moved(plan: Plan, answers: Answers, judgement: Judgement) -> bool | N
     strict = Gate([Rule(metric=[metric.name for metric in scored], per=["overall", "case"], tolerance=0)], Allowance())
     answered = replace(evidence.head, rows=[row for row in evidence.head.rows if row.error is None])
     for metrics in (scored, mirrored):
-        reruns = Comparison(replace(evidence, metrics=metrics, head=answered), strict, drawing=_drawing(plan)).reruns
+        reruns = Comparison(replace(evidence, metrics=metrics, head=answered), strict, limits=_drawing(plan)).reruns
         await _rerun(reruns, plan, plan.yardstick, answers)
         if reruns.stopped or reruns.confirmation.regressed():
             return True

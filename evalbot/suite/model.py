@@ -7,7 +7,7 @@ from typing import Any
 from evalbot.conversation.spec import is_simulated
 from evalbot.errors import Invalid, listing
 from evalbot.files.source import Place
-from evalbot.gate.verdict import Gate
+from evalbot.gate.rules import Gate
 from evalbot.llm.spec import Judge, ModelSpec
 from evalbot.records import ROW_METRICS, Case, Metric, Variant
 from evalbot.scorers.base import Scorer

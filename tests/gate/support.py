@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
 from evalbot.gate.repeats import comparison_of
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 FLAKY = [0.5] * 12 + [1.0] * 28

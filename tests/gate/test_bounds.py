@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from evalbot.gate.rules import Rule
-from evalbot.gate.verdict import Gate
+from evalbot.gate.rules import Gate, Rule
 from evalbot.records import Metric
 from tests.gate.support import FLAKY, chances, confirmed, evidence, with_history
 

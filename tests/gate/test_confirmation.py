@@ -8,9 +8,8 @@ import pytest
 
 from benchmarks import gate as benchmark
 from evalbot.gate.acceptance import BreachKeys, Waiver
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.rules import Rule
-from evalbot.gate.verdict import Gate
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate, Rule
 from evalbot.records import Accepted
 from tests.gate.support import FLAKY, chances, confirmed, evidence, judge, judge_stored
 
@@ -40,8 +39,8 @@ def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
 def test_noise_passes_and_a_broken_case_is_named(few_batches):
     rng = random.Random(1)
     base, broken = chances(FLAKY, rng), chances([*FLAKY[:-1], 0], rng)
-    quiet = [confirmed(base, base, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
-    caught = [confirmed(base, broken, 40, drawing=Drawing(slow_start=few_batches)) for _ in range(60)]
+    quiet = [confirmed(base, base, 40, limits=RerunLimits(slow_start=few_batches)) for _ in range(60)]
+    caught = [confirmed(base, broken, 40, limits=RerunLimits(slow_start=few_batches)) for _ in range(60)]
     assert [result.verdict for result, _ in quiet].count("fail") <= 1
     statuses = [cell.status for result, _ in quiet for cell in result.cells]
     assert statuses.count("noise") > 100 and statuses.count("improved") <= 2

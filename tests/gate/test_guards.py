@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from evalbot.gate.acceptance import BreachKeys, Waiver
+from evalbot.gate.evidence import Evidence
 from evalbot.gate.guards import labels_of
-from evalbot.gate.rules import Rule
-from evalbot.gate.verdict import Evidence, Gate
+from evalbot.gate.rules import Gate, Rule
 from evalbot.records import Accepted, Case, Metric, Run, Variant
 from tests.gate.support import confirmed, rows
 

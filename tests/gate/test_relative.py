@@ -5,7 +5,8 @@ from random import Random
 
 import pytest
 
-from evalbot.gate.verdict import Comparison, Gate
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.rules import Gate
 from evalbot.records import Metric
 from tests.gate.support import confirmed, evidence
 

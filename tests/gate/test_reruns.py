@@ -4,8 +4,10 @@ import random
 
 import pytest
 
-from evalbot.gate.reruns import Drawing
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.comparison import Comparison
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.reruns import RerunLimits
+from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
 from tests.gate.support import chances, confirmed
 
@@ -38,7 +40,7 @@ def judgement(start, rng, slow, broken=(), baseline=False):
 
     runs = Run(rows=run(IDS, broken)), Run(rows=run(IDS), blessed=baseline)
     evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs)
-    comparison = Comparison(evidence, Gate(), drawing=Drawing(stateful=True, slow_start=slow))
+    comparison = Comparison(evidence, Gate(), limits=RerunLimits(stateful=True, slow_start=slow))
     while wanted := comparison.reruns.round:
         new, old = ([case for case, _ in side] for side in wanted.listed())
         comparison.reruns.add(run(new, broken), run(old))

@@ -5,9 +5,8 @@ import random
 import pytest
 
 from evalbot.gate.acceptance import BreachKeys, Waiver
-from evalbot.gate.rules import Rule
+from evalbot.gate.rules import Gate, Rule
 from evalbot.gate.trades import shuffle_explains
-from evalbot.gate.verdict import Gate
 from evalbot.records import Accepted, Trade
 from tests.gate.support import chances, confirmed, evidence, with_history
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Evidence, Gate
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.rules import Allowance, Gate, Rule
 from evalbot.records import Case, Metric, Row, Run, Variant
 from tests.gate.support import judge
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from evalbot.calls import Answer, Call
 from evalbot.errors import EvalbotError, Invalid, NotCached, Unmeasured
-from evalbot.gate.verdict import Evidence
+from evalbot.gate.evidence import Evidence
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.base import Base
 from evalbot.pipeline.blame import hunks

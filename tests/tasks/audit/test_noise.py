@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from evalbot.gate.rules import Allowance, Rule
-from evalbot.gate.verdict import Evidence, Gate
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.rules import Allowance, Gate, Rule
 from evalbot.records import Case, Metric, Row, Run, Variant
 from evalbot.tasks.audit.noise.assessment import assess
 from evalbot.tasks.audit.noise.report import text

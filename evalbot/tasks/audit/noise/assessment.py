@@ -10,11 +10,12 @@ from evalbot.gate import rows
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
+from evalbot.gate.comparison import NO_SCORE, Comparison
 from evalbot.gate.confirmation import Key
+from evalbot.gate.evidence import Evidence
 from evalbot.gate.required import required
-from evalbot.gate.rules import DefaultRule
+from evalbot.gate.rules import DefaultRule, Gate
 from evalbot.gate.spread import FLAKY
-from evalbot.gate.verdict import NO_SCORE, Comparison, Evidence, Gate
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
 from evalbot.tasks.audit.noise.simulation import Rates, Simulation
 

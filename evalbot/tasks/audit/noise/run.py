@@ -6,7 +6,7 @@ from evalbot.calls import HEAD
 from evalbot.errors import Unmeasured, counted
 from evalbot.files.values import canonical
 from evalbot.gate import rows
-from evalbot.gate.verdict import Evidence
+from evalbot.gate.evidence import Evidence
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.loop import ready
 from evalbot.pipeline.plan import Plan

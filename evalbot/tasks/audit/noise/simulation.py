@@ -7,8 +7,10 @@ from random import Random
 from statistics import fmean
 
 from evalbot.gate.columns import worst_score
+from evalbot.gate.comparison import Comparison
 from evalbot.gate.confirmation import Key
-from evalbot.gate.verdict import Comparison, Evidence, Gate
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.rules import Gate
 from evalbot.records import ROW_METRICS, Case, Row, Run
 
 POWER = 0.8
