@@ -9,7 +9,6 @@ from evalbot.errors import Invalid, Unscorable, foremost
 from evalbot.files.values import MISSING, dig, parsed
 from evalbot.records import EPSILON, Case, Usage
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.protocols import ReadsShape, SpansTurns, expectation
 from evalbot.scorers.reference import ReferenceScorer
 from evalbot.transcripts import latest_state
 
@@ -44,7 +43,7 @@ def turns_of(scorer: Scorer, case: Case) -> dict[int, Case]:
         own = {key: value for key, value in turn.fields.items() if key != "expected"}
         asked = [each.text for each in script[:number]]
         alone = replace(case, input=asked, expected=turn.fields.get("expected"), extra=own)
-        if (wanted := expectation(scorer, alone)) is MISSING:
+        if (wanted := scorer.expectation(alone)) is MISSING:
             continue
         # A plain `expected` is about the reply. One for the state says so, as in `expected: {state: ...}`.
         if scorer.against or wanted is not alone.expected or (scorer.field or "").partition(".")[0] != "state":
@@ -58,7 +57,7 @@ async def score_all(scorer: Scorer, items: Sequence[Item], tools: Tools) -> list
         return await scorer.score_all(items, tools)
     parts = [list(_parts(scorer, item)) for item in items]
     results = {}
-    for of_turn, each in ((True, scorer.within_turn() if isinstance(scorer, SpansTurns) else scorer), (False, scorer)):
+    for of_turn, each in ((True, scorer.within_turn()), (False, scorer)):
         present = [part for some in parts for where, part in some if isinstance(part, Item) and bool(where) == of_turn]
         results[of_turn] = iter(await each.score_all(present, tools) if present else ())
     scores = []
@@ -101,7 +100,7 @@ def _part(scorer: Scorer, whole: dict[str, Any]) -> Any:
     if scorer.field:
         part = dig(whole, scorer.field)
         return dig(whole["reply"], scorer.field) if part is MISSING else part
-    if isinstance(scorer, ReadsShape) and scorer.reads == "calls":
+    if scorer.reads == "calls":
         return list(map(_or_names, whole["messages"]))
     return whole["messages"] if scorer.judged else whole["reply"]
 
@@ -126,7 +125,7 @@ def _compares(scorer: Scorer, case: Case) -> bool:
 
 
 def _scores_end(scorer: Scorer, case: Case, turns: Mapping[int, Case]) -> bool:
-    if not turns or expectation(scorer, case) is not MISSING:
+    if not turns or scorer.expectation(case) is not MISSING:
         return True
     try:  # it may have rules that need nothing of the case
         scorer.check(case)

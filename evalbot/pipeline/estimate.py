@@ -16,7 +16,6 @@ from evalbot.running.progress import Silent
 from evalbot.running.yardstick import Yardstick
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item
-from evalbot.scorers.protocols import AsksJudge, Embeds
 from evalbot.suite.model import Suite
 
 _TYPICAL_OUTPUT = "word " * 200
@@ -97,7 +96,7 @@ async def _rehearse(plan: Plan, calls: list[Call]) -> None:
 
 def _idle(suite: Suite) -> Suite:
     """The suite less all that would run the user's code, or need a key."""
-    judged = [scorer for scorer in suite.spec.scorers if scorer.judged or isinstance(scorer, Embeds)]
+    judged = [scorer for scorer in suite.spec.scorers if scorer.judged or scorer.embedder()]
     return suite.but(setup=None, start=None, stop=None, requires=[], scorers=judged)
 
 
@@ -111,9 +110,9 @@ async def _judge_unseen(yardstick: Yardstick, calls: list[Call], compared: bool)
             output = digest([scorer.label, number]) + _TYPICAL_OUTPUT * (1 + scorer.relative)
             item = Item(None, case, passed=yardstick.suite.target.passed(case))
             material = {"task": judging.task(item), "reference": case.expected, "output": output}
-            if scorer.applies(case) and isinstance(scorer, AsksJudge):
+            if scorer.applies(case) and scorer.judged:
                 inquiries.append(Inquiry(item, judging.prompt(scorer.instructions(), material, {}), str))
-            elif scorer.applies(case) and isinstance(scorer, Embeds):
+            elif scorer.applies(case) and scorer.embedder():
                 embedded.append(Item(output, case))
         await yardstick.grader.tools.judge(inquiries)
         if embedded:

@@ -8,7 +8,6 @@ from evalbot.records import Finding
 from evalbot.running.fixtures import explained, rejections, ruled, tried
 from evalbot.running.yardstick import Yardstick
 from evalbot.scorers.mutation.making import Golden, mutants_of, parts_of
-from evalbot.scorers.protocols import RunsCode
 from evalbot.suite.fixtures import Fixture, fixtures_of
 from evalbot.suite.model import Suite
 
@@ -19,7 +18,7 @@ async def review_fixtures(plan: Plan) -> list[Remark]:
     """Its findings are advisory. What a weaker suite would hide in this change, the base's yardstick finds."""
     head, app, fixtures = plan.yardstick, plan.head.app, fixtures_of(plan.suite)
     try:
-        if app and plan.suite.spec.start and any(isinstance(scorer, RunsCode) for scorer in plan.suite.spec.scorers):
+        if app and plan.suite.spec.start and any(scorer.calls_out for scorer in plan.suite.spec.scorers):
             await app.running()  # a merge of shards has not needed its services yet
         lost = await _let_through(head, plan.base_yardstick) if plan.base and plan.base_yardstick else []
         rows = await ruled(head, ((fixture.case, fixture.output) for fixture in fixtures))
@@ -61,7 +60,7 @@ async def _let_through(head: Yardstick, base: Yardstick) -> list[Fixture]:
 
 def _is_free(suite: Suite) -> bool:
     """Whether its scorers call neither a model nor a program."""
-    return not any(scorer.judged or isinstance(scorer, RunsCode) for scorer in suite.spec.scorers)
+    return not any(scorer.judged or scorer.calls_out for scorer in suite.spec.scorers)
 
 
 def _near_misses(suite: Suite, fixtures: list[Fixture]) -> list[Fixture]:

@@ -8,7 +8,6 @@ from evalbot.errors import Unmeasured, listing
 from evalbot.files.values import as_text
 from evalbot.records import Case, Row
 from evalbot.running.yardstick import Yardstick
-from evalbot.scorers.protocols import HasStages, gates
 from evalbot.suite.fixtures import Fixture
 from evalbot.suite.model import Suite
 
@@ -67,12 +66,11 @@ def explained(row: Row) -> str:
 def _outcome(suite: Suite, fixture: Fixture, failed: Sequence[str]) -> Outcome:
     if fixture.good:
         return "rejected" if failed else "pass"
-    staged = (scorer for scorer in suite.spec.scorers if isinstance(scorer, HasStages))
-    narrower = {name for scorer in staged for name in scorer.stages.get(fixture.fails or "", ())}
+    narrower = {name for scorer in suite.spec.scorers for name in scorer.stages.get(fixture.fails or "", ())}
     if {fixture.fails, *narrower} & {*failed} or (failed and not fixture.fails):
         return "pass"
     own, whole = (
-        {name for scorer in each.spec.scorers if scorer.applies(fixture.case) for name in gates(scorer)}
+        {name for scorer in each.spec.scorers if scorer.applies(fixture.case) for name in scorer.gates()}
         for each in (suite, suite.whole or suite)
     )
     if fixture.fails in whole - own or (whole - own and not fixture.fails):

@@ -12,7 +12,6 @@ from evalbot.records import EPSILON, LATENCY, Metric, Usage
 from evalbot.running.app import App
 from evalbot.running.scorer_tools import ScorerTools
 from evalbot.scorers.base import Item, Score, Scorer, Scores
-from evalbot.scorers.protocols import Embeds
 from evalbot.suite.model import Suite
 
 
@@ -39,7 +38,7 @@ class Grader:
         self._suite = suite
 
     def check_keys(self) -> None:
-        embedders = [scorer.embedder() for scorer in self._suite.spec.scorers if isinstance(scorer, Embeds)]
+        embedders = [model for scorer in self._suite.spec.scorers if (model := scorer.embedder())]
         for model in (*self._suite.judges, *embedders):
             self.tools.app.gateway.check(model)
 

@@ -12,7 +12,7 @@ from evalbot.gate.acceptance import BreachKeys
 from evalbot.records import COST, LATENCY, MODEL_CALLS, ROW_METRICS, TOKENS, Alarm, Case, Finding, Metric, Row, Variant
 from evalbot.running.app import App
 from evalbot.running.grading import Grader
-from evalbot.scorers.protocols import HasStages, Inspects, Reviews, VariantRun, VariesByCase
+from evalbot.scorers.base import VariantRun
 from evalbot.suite.model import Suite
 
 
@@ -102,21 +102,22 @@ class Yardstick:
             if failed := [
                 m.name for m in own if m.name in row.lost or not m.passes(row.scores.get(m.name, m.sign * inf))
             ]:
-                names += [scorer.label, *failed, *(scorer.failed_stages(row) if isinstance(scorer, HasStages) else ())]
+                names += [scorer.label, *failed, *scorer.failed_stages(row)]
         return list(dict.fromkeys(names))
 
     def review(self, rows: Sequence[Row]) -> list[str]:
         """The scorers' own notes on the head's rows."""
-        reviewing = [scorer for scorer in self.suite.spec.scorers if self.grader and isinstance(scorer, Reviews)]
-        cases = {case.id: case for case in self.cases} if reviewing else {}
-        return list(dict.fromkeys(note for scorer in reviewing for note in scorer.review(rows, cases)))
+        if not self.grader:
+            return []
+        cases = {case.id: case for case in self.cases}
+        return list(dict.fromkeys(note for scorer in self.suite.spec.scorers for note in scorer.review(rows, cases)))
 
     def inspect(self, rows: Sequence[Row], reruns: Sequence[Row] = ()) -> Iterator[Alarm | str]:
         """The scorers' own checks on the head's rows, variant by variant, and their notes on them."""
-        for scorer in (scorer for scorer in self.suite.spec.scorers if isinstance(scorer, Inspects)):
-            asked = {row.case for row in rows}
-            cases = {case.id: case for case in self.suite.cases if case.id in asked}
-            skipped = [case for case in (self.suite.whole or self.suite).cases if case.id not in asked]
+        asked = {row.case for row in rows}
+        cases = {case.id: case for case in self.suite.cases if case.id in asked}
+        skipped = [case for case in (self.suite.whole or self.suite).cases if case.id not in asked]
+        for scorer in self.suite.spec.scorers:
             for variant in dict.fromkeys(row.variant for row in rows):
                 own, again = ([r for r in some if r.variant == variant and r.case in cases] for some in (rows, reruns))
                 for said in scorer.inspect(VariantRun(variant, own, again, cases, skipped)):
@@ -137,7 +138,7 @@ class Yardstick:
         """With what only the whole run tells: the metrics that an error lost, and those of time and cost."""
         for scorer in (s for s in self.suite.spec.scorers if s.label in grade.unscored):
             own = self._by_scorer[scorer.label]
-            due = scorer.due(case) if isinstance(scorer, VariesByCase) else dict.fromkeys(own, 1.0)
+            due = scorer.due(case) if scorer.varies_by_case else dict.fromkeys(own, 1.0)
             lost = [name for name in own if name in (seen[case.id].intersection(own) or due)]
             weights = (grade.weights or {}) | {name: weight for name, weight in due.items() if weight != 1}
             grade = replace(grade, lost=(*grade.lost, *lost), weights=weights or None)

@@ -1,16 +1,16 @@
 """What every scorer shares. A new one subclasses `Scorer`, adds its options and writes `score`.
 
-What else a scorer may do is in `protocols.py`.
+Every other method of `Scorer` has a default that suits a simple check.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import MISSING, dig
 from evalbot.options import Label, Many, Number, Options
-from evalbot.records import Case, Metric, Usage
+from evalbot.records import Alarm, Case, Metric, Row, Usage
 
 if TYPE_CHECKING:
     from evalbot.llm.base import Prompt, Response
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evalbot.process.pool import Pool
 
 T = TypeVar("T")
+Shape = Literal["value", "ranking", "calls", "code"]
 
 
 class Score(NamedTuple):
@@ -74,6 +75,26 @@ class Vote(NamedTuple, Generic[T]):
     ruling: T
 
 
+class VariantRun(NamedTuple):
+    """All that the head answered in one variant."""
+
+    variant: str | None
+    rows: Sequence[Row]
+    reruns: Sequence[Row]
+    cases: Mapping[str, Case]
+    skipped: Sequence[Case]
+    """The cases that a tier leaves out."""
+
+
+class Labelled(NamedTuple):
+    """An output that a person has scored."""
+
+    case: Case
+    output: Any
+    labels: Mapping[str, float]
+    """By metric."""
+
+
 class Tools(Protocol):
     """The outside world, for scorers that need more than the output and the case."""
 
@@ -103,6 +124,16 @@ class Scorer(Options):
     """The option that `{TYPE: VALUE}` sets."""
     unscoring: ClassVar[set[str]] = {"name", "pass_at"}
     """The options that change no score, and so outdate no baseline."""
+    reads: ClassVar[Shape] = "value"
+    """What an output holds, which decides how the audit makes near misses of it."""
+    stages: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The stages that a bad output's `fails` may name, each with the narrower stages that satisfy it too."""
+    calls_out: ClassVar[bool] = False
+    """Whether it runs the user's code or a program, or asks for embeddings. Asking the judge does not count."""
+    varies_by_case: ClassVar[bool] = False
+    """Whether its metrics or their weights depend on the case, as `due` tells."""
+    explains: ClassVar[bool] = False
+    """Whether its notes are the judge's explanations, which the audit examines beside `material`."""
 
     type: str
     name: Label | None = None
@@ -172,3 +203,89 @@ class Scorer(Options):
                 hint = " Or, if the case's own checks are enough, remove this scorer from the suite."
             raise Invalid(f"it has no `{path}`. Add it.{hint if case.extra else ''}")
         return value
+
+    def expectation(self, case: Case) -> Any:
+        """What the case expects, or MISSING if it does not say."""
+        try:
+            return self.expected(case)
+        except Invalid:
+            return MISSING
+
+    # What it depends on
+
+    def instructions(self) -> str:
+        """What it tells the judge. Scores that were given under other words are not compared."""
+        return ""
+
+    def embedder(self) -> "ModelSpec | None":
+        """The model that it asks for embeddings."""
+        return None
+
+    def sources(self) -> list[str]:
+        """The files, relative to the checkout, whose content decides the scores."""
+        return []
+
+    # How it fits a suite
+
+    def in_suite(self, *, names_judge: bool) -> Self:
+        """This scorer, with the defaults that depend on whether the suite has a `judge` key."""
+        return self
+
+    def without_judge(self) -> Self:
+        """This scorer, less the checks that need the judge. It is still `judged` if all of them do."""
+        return self
+
+    def within_turn(self) -> Self:
+        """This scorer, less the rules that only a whole conversation can be held to."""
+        return self
+
+    @property
+    def populations(self) -> list[str]:
+        """The categories that it measures, if a case's category says what is expected of the case."""
+        return []
+
+    def due(self, case: Case) -> dict[str, float]:
+        """The metrics that it gives to this case, each with the weight that an error there has."""
+        return {metric.name: 1.0 for metric in self.metrics()}
+
+    def derive(self, case: Case, passed: Sequence[str] | None) -> Sequence[Case]:
+        """More cases, made from a written one. `passed` is the target's `with`, or None if there is no target."""
+        return []
+
+    # What it says of a whole run
+
+    def review(self, rows: Sequence[Row], cases: Mapping[str, Case]) -> Iterable[str]:
+        """Notes on the head's rows."""
+        return []
+
+    def inspect(self, run: VariantRun) -> Iterable[Alarm | str]:
+        """The failures of its own absolute checks, and notes on them."""
+        return []
+
+    # What fixtures and the audit need to know
+
+    def gates(self) -> list[str]:
+        """The names that a bad output's `fails` may give: the scorer, its metrics and its stages."""
+        metrics = [metric.name for metric in self.metrics()]
+        return list(dict.fromkeys([self.label, *metrics, *self.stages]))
+
+    def failed_stages(self, row: Row) -> list[str]:
+        return []
+
+    def answer_field(self, case: Case) -> str | None:
+        """The path to the part of an output that can be wrong: empty for all of it, and None for no part."""
+        return self.field or ""
+
+    def ideal(self, case: Case) -> Any:
+        """An output that should pass, or MISSING if the case spells out none."""
+        return self.expectation(case)
+
+    def material(self, item: Item) -> dict[str, Any]:
+        """What the judge sees of an output, if the scorer `explains`."""
+        return {}
+
+
+def without_judge(scorers: Iterable[Scorer]) -> list[Scorer]:
+    """What is left of the scorers where there is no judge."""
+    reduced = [scorer.without_judge() for scorer in scorers]
+    return [scorer for scorer in reduced if not scorer.judged]

@@ -17,6 +17,7 @@ from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 
 class FunctionScorer(Scorer):
     short = "function"
+    calls_out = True
 
     function: Function
     range: tuple[Number | None, Number | None] = (0.0, 1.0)

@@ -14,8 +14,7 @@ from evalbot.errors import Unscorable, counted, foremost
 from evalbot.options import Text
 from evalbot.records import Alarm, Case, Metric
 from evalbot.scorers import judging
-from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
-from evalbot.scorers.protocols import VariantRun
+from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, VariantRun, Vote
 
 WIN, TIE, LOSS = 1.0, 0.5, 0.0
 BIASED = 1 / 3

@@ -3,10 +3,10 @@
 import json
 import re
 import shlex
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from os.path import commonprefix
 from pathlib import PurePosixPath
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -20,7 +20,6 @@ from evalbot.process.tasks import map_limited
 from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.protocols import Shape
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
 
@@ -93,8 +92,9 @@ class Demands(Options):
 
 
 class Program(Scorer):
-    reads: ClassVar[Shape] = "code"
-    stages: ClassVar[Mapping[str, Sequence[str]]] = dict.fromkeys(STAGES, ()) | {"run": ["stdout"]}
+    calls_out = True
+    reads = "code"
+    stages = dict.fromkeys(STAGES, ()) | {"run": ["stdout"]}
 
     file: File
     patterns: Many[Pattern] = Field(default_factory=list)

@@ -11,7 +11,6 @@ from evalbot.files.values import MISSING, Alternatives, as_text, composed, folde
 from evalbot.options import problem
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import expectation
 
 T = TypeVar("T")
 
@@ -56,7 +55,7 @@ class ReferenceScorer(Scorer, Generic[T]):
         return False
 
     def ideal(self, case: Case) -> Any:
-        ideal = MISSING if self.describes and not self.has_value else expectation(self, case)
+        ideal = MISSING if self.describes and not self.has_value else self.expectation(case)
         return ideal[0] if self._chooses(ideal) else ideal
 
     def check(self, case: Case) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from math import log2
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -13,12 +13,11 @@ from evalbot.errors import Invalid, Unscorable
 from evalbot.options import Number, problem
 from evalbot.records import Case, Ranks
 from evalbot.scorers.base import Score, Scorer
-from evalbot.scorers.protocols import Shape
 from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranking
 
 
 class RetrievalScorer(Scorer):
-    reads: ClassVar[Shape] = "ranking"
+    reads = "ranking"
 
     relevant_from: Annotated[Number, Field(gt=0)] | None = None
     """The grade from which an item is relevant; by default, any above 0."""

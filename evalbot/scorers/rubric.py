@@ -58,6 +58,8 @@ def _dimensions(value: Any) -> Any:
 
 
 class Judged(Scorer):
+    explains = True
+
     @property
     def judged(self) -> bool:
         return True

@@ -25,6 +25,7 @@ _MODEL_KEYS = {"model", "provider", "base_url", "api_key_env", "function"}
 
 class Similarity(ReferenceScorer[list[str]]):
     short = "model"
+    calls_out = True
     unscoring = ReferenceScorer.unscoring | {"base_url", "api_key_env"}
 
     model: Annotated[Label, Field(min_length=1)] | None = None

@@ -10,9 +10,9 @@ from evalbot.files.source import Place, Source
 from evalbot.files.validation import validated
 from evalbot.options import Label, Options
 from evalbot.records import Case
+from evalbot.scorers.base import Labelled
 from evalbot.scorers.judging import Grade
 from evalbot.scorers.locations import Span
-from evalbot.scorers.protocols import Labelled
 
 _FACT = "fact"
 _Words = Annotated[Label, Field(min_length=1, pattern=r"\S")]

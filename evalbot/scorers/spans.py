@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
@@ -12,9 +12,8 @@ from evalbot.errors import Unscorable, counted
 from evalbot.files.source import Source
 from evalbot.records import Case, Metric, Row
 from evalbot.scorers import judging, span_labels
-from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
+from evalbot.scorers.base import Inquiry, Item, Labelled, Score, Scorer, Scores, Tools, Vote
 from evalbot.scorers.locations import Document, Malformed, Span, read_document, read_spans
-from evalbot.scorers.protocols import Labelled
 from evalbot.scorers.reference import clipped, quoted
 
 TIGHT = 3
@@ -42,7 +41,7 @@ class _Claim:
 
 
 class Spans(Scorer):
-    labelled_noun: ClassVar[str] = "labelled span"
+    varies_by_case = True
 
     context_chars: Annotated[int, Field(strict=True, ge=0, le=100_000)] = 120
     """How much the judge sees on each side of a span."""
@@ -123,9 +122,6 @@ class Spans(Scorer):
         if len(failed) > _SHOWN:
             yield f"{counted(len(failed) - _SHOWN, 'more span')} failed. `result.json` has each, in its context."
 
-    def takes_labels(self, source: Source) -> bool:
-        return span_labels.is_list(source)
-
     def read_labels(self, source: Source) -> tuple[Self, Sequence[Metric], list[Labelled]]:
         """Each labelled span is scored as an output of its own, so the judge is asked just as in a run."""
         judging_all = self.model_copy(update={"judge": True, "field": None, "categories": None})
@@ -133,6 +129,7 @@ class Spans(Scorer):
         return judging_all, metrics, span_labels.read_labelled(source)
 
     def compared(self, item: Labelled, row: Row) -> dict[str, Any]:
+        """A line for the calibration report. Under `judge` it has the score for each label, and an `explanation`."""
         ruling = self.spans_of(row)[0]
         about = {"id": item.case.id, "fact": item.case.input["facts"][0]["text"], "context": ruling["context"]}
         judge = {name: ruling[name] for name in (*item.labels, "explanation")}

@@ -1,7 +1,7 @@
 """The scorer for the tools that an agent called: their names, arguments, results and order."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from evalbot.errors import Invalid, suggest
 from evalbot.files.values import MISSING, as_text, composed, parsed
@@ -9,7 +9,6 @@ from evalbot.options import Many, Text
 from evalbot.records import Case
 from evalbot.scorers.base import Score
 from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, call_in, calls_of, given, results_of
-from evalbot.scorers.protocols import Shape, expectation
 from evalbot.scorers.reference import ReferenceScorer, quoted, same
 
 _CALL_KEYS = (*NAME_KEYS, *ARGUMENT_KEYS, "result", "function", "type", "id", "call_id")
@@ -24,7 +23,7 @@ class Step(NamedTuple):
 
 
 class ToolCalls(ReferenceScorer[list[Step]]):
-    reads: ClassVar[Shape] = "calls"
+    reads = "calls"
 
     arguments: Literal["exact", "subset", "ignore"] = "exact"
     ordered: bool = True
@@ -42,7 +41,7 @@ class ToolCalls(ReferenceScorer[list[Step]]):
 
     def check(self, case: Case) -> None:
         ruled = (self.forbid or self.needs) and not (self.has_value or self.against)
-        if ruled and isinstance(text := parsed(expectation(self, case)), str):
+        if ruled and isinstance(text := parsed(self.expectation(case)), str):
             raise Invalid(
                 f"it expects {quoted(text)}, which may be a reply or a tool's name. Write a tool's name in a list, or "
                 "give the scorer a field of its own, as with `against: calls`."
@@ -74,7 +73,7 @@ class ToolCalls(ReferenceScorer[list[Step]]):
 
     def _lists_calls(self, case: Case) -> bool:
         """With rules of its own, it can score a case that expects nothing."""
-        return self.has_value or not (self.forbid or self.needs) or expectation(self, case) is not MISSING
+        return self.has_value or not (self.forbid or self.needs) or self.expectation(case) is not MISSING
 
     def _broken_rules(self, calls: list[ToolCall]) -> Iterator[Difference]:
         forbidden, needs, earlier = composed(self.forbid), composed(self.needs), set[str]()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from json import dumps, loads
 from typing import Any, cast
 
@@ -16,7 +16,6 @@ from evalbot.files.validation import adapter, explain
 from evalbot.files.values import MISSING, dig
 from evalbot.records import Case, Usage
 from evalbot.scorers.base import Inquiry, Item, Score, Scorer, Scores, Tools, Vote
-from evalbot.scorers.protocols import RunsCode, VariesByCase
 from evalbot.suite.cases import Cases
 from evalbot.suite.spec import ScorerList, Spec
 from evalbot.targets.results import ResultsTarget
@@ -133,12 +132,7 @@ def _checked(case: Case, place: Place) -> list[Scorer]:
         raise explain(error, place.at("scorers")) from None
     for index, scorer in enumerate(scorers):
         # The yardstick must know of the files that a scorer runs, and weights take a whole run.
-        if scorer.categories or _needs_suite(type(scorer)) or scorer.relative:
+        if scorer.categories or scorer.calls_out or scorer.varies_by_case or scorer.relative:
             what = "categories" if scorer.categories else scorer.type
             raise place.at("scorers", index).error(f"a case's own scorers cannot use `{what}`. Move it to the suite's.")
     return scorers
-
-
-@cache
-def _needs_suite(kind: type[Scorer]) -> bool:
-    return issubclass(kind, RunsCode | VariesByCase)

@@ -9,7 +9,6 @@ from evalbot.files.values import MISSING, as_text, dig
 from evalbot.gate.rules import Rule, selects
 from evalbot.options import function_files
 from evalbot.records import LATENCY, ROW_METRICS, Metric
-from evalbot.scorers.protocols import RunsCode
 from evalbot.suite import conversations
 from evalbot.suite.fixtures import fixtures_of
 from evalbot.suite.model import WHOLE_TIER, Suite
@@ -104,8 +103,7 @@ def _scorer_faults(suite: Suite) -> Iterator[Fault]:
         for name in sorted(names & taken):
             yield ("scorers", index), f"another metric is called `{name}`. Give this scorer its own `name`."
         taken |= names
-        if isinstance(scorer, RunsCode):
-            yield from _file_faults(suite, scorer.sources(), ("scorers", index))
+        yield from _file_faults(suite, scorer.sources(), ("scorers", index))
         yield from _category_faults(suite, scorer.categories or [], ("scorers", index, "categories"))
     for index, judge in enumerate(suite.spec.judge):
         keys: Keys = ("judge", index) if len(suite.spec.judge) > 1 else ("judge",)

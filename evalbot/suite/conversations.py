@@ -8,7 +8,6 @@ from evalbot.conversation.spec import Goal, script_of
 from evalbot.errors import Invalid, listing
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import RunsCode
 from evalbot.suite.checks import Checks
 from evalbot.suite.model import Suite
 
@@ -43,7 +42,7 @@ def notes(suite: Suite) -> list[str]:
 
 def _unread(suite: Suite, case: Case) -> Iterator[str]:
     script, scorers = script_of(case.input), list(_scorers(suite, case))
-    if isinstance(script, Goal) or any(scorer.judged or isinstance(scorer, RunsCode) for scorer in scorers):
+    if isinstance(script, Goal) or any(scorer.judged or scorer.calls_out for scorer in scorers):
         return  # these are shown the whole case
     read = {
         (number, (scorer.against or "expected").partition(".")[0])

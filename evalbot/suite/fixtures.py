@@ -8,7 +8,6 @@ from evalbot.files.validation import validated
 from evalbot.files.values import parsed
 from evalbot.options import Label, Options
 from evalbot.records import Case
-from evalbot.scorers.protocols import gates
 from evalbot.suite.model import Suite
 
 GOLDEN = "good_output"
@@ -47,7 +46,7 @@ def _negative(suite: Suite, case: Case, index: int, entry: Any) -> Fixture:
     spelled_out = isinstance(entry, dict) and entry.keys() & _Negative.model_fields.keys()
     negative = validated(_Negative, entry if spelled_out else {"output": entry}, place)
     scorers = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.applies(case)]
-    known = [name for scorer in scorers for name in gates(scorer)]
+    known = [name for scorer in scorers for name in scorer.gates()]
     if negative.fails and negative.fails not in known and all(scorer.metrics() for scorer in scorers):
         raise place.at("fails").error(f"`{negative.fails}` does not score this case. {suggest(negative.fails, known)}")
     return Fixture(case, negative.label or f"bad output {index + 1}", negative.output, fails=negative.fails)

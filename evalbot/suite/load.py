@@ -21,7 +21,6 @@ from evalbot.files.validation import validated
 from evalbot.files.values import as_text, canonical, digest
 from evalbot.records import Variant
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import AsksJudge, ByCategory, DerivesCases, FitsSuite
 from evalbot.suite import batch, consistency, conversations
 from evalbot.suite.attachments import attach
 from evalbot.suite.cases import Cases, collect
@@ -68,7 +67,7 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         archon.default_votes(overridden.data)
     spec = validated(Spec, overridden.data, overridden.where)
     names_judge = "judge" in spec.model_fields_set
-    scorers = [each.in_suite(names_judge=names_judge) if isinstance(each, FitsSuite) else each for each in spec.scorers]
+    scorers = [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]
     spec = spec.model_copy(update={"scorers": scorers})
     variants = _variants(spec, Place(source, ("variants",)))
     wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
@@ -170,7 +169,7 @@ def _fingerprint(scorer: Scorer, spec: Spec, root: Path) -> str:
         options["judge"] = []
         for judge in sorted(spec.judge, key=lambda judge: judge.name):
             options["judge"] += [judge.name, judge.model_dump(mode="json", exclude_defaults=True, exclude=unscoring)]
-        options["judge"].append(scorer.instructions() if isinstance(scorer, AsksJudge) else "")
+        options["judge"].append(scorer.instructions())
     files = [Source.under(root, root / name) for name in spec.sources(scorer) if (root / name).is_file()]
     return digest([options, [file.data().decode("latin-1").replace("\r\n", "\n") for file in files]])
 
@@ -180,8 +179,6 @@ def _add_derived(cases: Cases, spec: Spec, where: Callable[[Keys], str]) -> None
     written = [case for case in cases.by_id.values() if not case.at_most]
     passed = spec.target.with_ if spec.target else None
     for index, scorer in enumerate(spec.scorers):
-        if not isinstance(scorer, DerivesCases):
-            continue
         for source in written:
             try:
                 derived = scorer.derive(source, passed)
@@ -201,7 +198,7 @@ def _unify_labels(spec: Spec, cases: Cases) -> tuple[Spec, list[str]]:
     Users' code sees the cases, so the rules and scorers take the cases' spelling.
     """
     fixed: list[str] = []
-    if any(isinstance(scorer, ByCategory) for scorer in spec.scorers):
+    if any(scorer.populations for scorer in spec.scorers):
         from evalbot.scorers.escalation.terms import METRICS
 
         fixed += METRICS

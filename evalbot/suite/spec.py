@@ -23,7 +23,6 @@ from evalbot.options import TEXT, Count, Label, Many, Number, OneOf, Options, Te
 from evalbot.records import Case
 from evalbot.redaction import withheld
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import RunsCode
 from evalbot.targets.base import Target
 from evalbot.targets.results import ResultsTarget
 
@@ -231,8 +230,7 @@ class Spec(Options):
     def sources(self, scorer: Scorer) -> list[str]:
         """The files, relative to the checkout, whose content decides a scorer's scores."""
         functions = [judge.function for judge in self.judge if judge.function and scorer.judged]
-        own = scorer.sources() if isinstance(scorer, RunsCode) else []
-        own = [*own, *(self.conversation.sources() if self.conversation else ())]
+        own = [*scorer.sources(), *(self.conversation.sources() if self.conversation else ())]
         return own + [file for function in functions for file in function_files(function)]
 
     @property

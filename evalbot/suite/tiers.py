@@ -1,11 +1,10 @@
 """A part of a suite, and the cells that it leaves out."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from evalbot.records import Case, Metric
-from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import VariesByCase, without_judge
+from evalbot.records import Metric
+from evalbot.scorers.base import Scorer, without_judge
 from evalbot.suite.model import Suite
 from evalbot.suite.spec import Tier
 
@@ -52,13 +51,7 @@ def _declared(scorers: Iterable[Scorer]) -> set[str]:
 
 def _places(suite: Suite, others: Sequence[str]) -> dict[Place, None]:
     places: dict[Place, None] = {}
-    due = [(scorer, _due(scorer)) for scorer in suite.spec.scorers]
     for case in (case for case in suite.cases if not case.at_most):
-        names = [name for scorer, metrics in due if scorer.applies(case) for name in metrics(case)]
+        names = [name for scorer in suite.spec.scorers if scorer.applies(case) for name in scorer.due(case)]
         places |= dict.fromkeys((name, category) for name in (*names, *others) for category in (None, case.category))
     return places
-
-
-def _due(scorer: Scorer) -> Callable[[Case], Iterable[str]]:
-    names = [metric.name for metric in scorer.metrics()]
-    return scorer.due if isinstance(scorer, VariesByCase) else lambda _: names

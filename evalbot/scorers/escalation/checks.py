@@ -7,10 +7,10 @@ from statistics import fmean
 
 from evalbot.errors import counted, listing
 from evalbot.records import EPSILON, Alarm, Row
+from evalbot.scorers.base import VariantRun
 from evalbot.scorers.escalation import terms
 from evalbot.scorers.escalation.reply import BotReply
 from evalbot.scorers.escalation.terms import FALSE_RESOLVE, LEAK, MISLABELED, TRIPWIRE
-from evalbot.scorers.protocols import VariantRun
 
 _UNSHOWN = {
     terms.NO_CONTEXT: "nothing shows that a question outside the corpus is handed over. Add some",

@@ -10,11 +10,10 @@ from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.values import as_text, dig
 from evalbot.options import Count, Number, problem
 from evalbot.records import Alarm, Case, Metric
-from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
+from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools, VariantRun
 from evalbot.scorers.escalation import checks, rulings, terms
 from evalbot.scorers.escalation.reply import BotReply, read_reply
 from evalbot.scorers.escalation.rulings import Ruling
-from evalbot.scorers.protocols import VariantRun
 from evalbot.scorers.reference import quoted
 from evalbot.scorers.relevance import Anchors, Ids, case_gold, collapsed
 
@@ -24,6 +23,7 @@ _OWN_FIELDS = frozenset(Case("", at_most={"": 0}).as_dict())
 
 class Escalation(Scorer):
     unscoring = Scorer.unscoring | {"ceiling", "mislabel_max"}
+    varies_by_case = True
 
     tau_sim: Share = 0.4
     n_min: Count = 2

@@ -9,11 +9,10 @@ from typing import Any, Literal
 from evalbot.errors import Unscorable
 from evalbot.files.values import MISSING, canonical, dig, parsed
 from evalbot.records import Case
-from evalbot.scorers.base import Scorer
+from evalbot.scorers.base import Scorer, Shape
 from evalbot.scorers.calls import calls_of
 from evalbot.scorers.mutation import code, data, ranking, text
 from evalbot.scorers.mutation.rules import SEVERITY, Edit, Path
-from evalbot.scorers.protocols import KnowsIdeal, ReadsPart, ReadsShape, Shape, expectation
 from evalbot.scorers.relevance import read_ranking
 from evalbot.scorers.retrieval import RetrievalScorer
 
@@ -29,7 +28,7 @@ class ScoredField:
 
     @property
     def kind(self) -> Shape:
-        return self.scorer.reads if isinstance(self.scorer, ReadsShape) else "value"
+        return self.scorer.reads
 
     @property
     def path(self) -> Path:
@@ -59,10 +58,10 @@ class Mutant:
 def parts_of(case: Case, scorers: Sequence[Scorer]) -> list[ScoredField]:
     """One for each field. A scorer that knows what the field holds decides its kind."""
     parts: dict[str, ScoredField] = {}
-    for scorer in (scorer for scorer in scorers if scorer.applies(case)):
-        if (field := scorer.answer_field(case) if isinstance(scorer, ReadsPart) else scorer.field or "") is None:
+    for scorer in scorers:
+        if not scorer.applies(case) or (field := scorer.answer_field(case)) is None:
             continue
-        if field not in parts or (parts[field].kind == "value" and isinstance(scorer, ReadsShape)):
+        if field not in parts or (parts[field].kind == "value" and scorer.reads != "value"):
             parts[field] = ScoredField(field, scorer)
     return list(parts.values())
 
@@ -71,8 +70,7 @@ def from_expected(case: Case, parts: Sequence[ScoredField]) -> Any:
     """The output that the case spells out, or MISSING."""
     output = MISSING
     for part in sorted(parts, key=lambda part: len(part.path)):
-        scorer = part.scorer
-        if (value := scorer.ideal(case) if isinstance(scorer, KnowsIdeal) else expectation(scorer, case)) is MISSING:
+        if (value := part.scorer.ideal(case)) is MISSING:
             return MISSING
         output = data.put(output, part.path, value)
     return output

@@ -14,7 +14,6 @@ from evalbot.records import Variant
 from evalbot.running.grading import Grader
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item
-from evalbot.scorers.protocols import ShowsMaterial
 from evalbot.tasks.audit import rulings
 from evalbot.tasks.audit.bench import Bench
 from evalbot.tasks.audit.rulings import JudgedOutput
@@ -116,7 +115,6 @@ async def _rate(bench: Bench, judge: Judge, some: list[JudgedOutput]) -> list[Ra
 
 
 def _inquiry(item: Item, judged: JudgedOutput, premises: dict[str, str]) -> Inquiry[dict[str, float]]:
-    assert isinstance(judged.scorer, ShowsMaterial)
     schema = judging.record(dict.fromkeys(premises, judging.CONFIDENCE))
     prompt = judging.prompt(_INSTRUCTIONS, judged.scorer.material(item) | premises, schema)
     return Inquiry(item, prompt, partial(judging.read_rulings, shape=judging.Confidence, names=premises))

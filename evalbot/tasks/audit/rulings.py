@@ -10,7 +10,6 @@ from evalbot.files.values import canonical
 from evalbot.llm.base import OverBudget
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import ShowsMaterial
 from evalbot.tasks.audit.bench import Bench
 from evalbot.tasks.audit.verdict import Gap
 
@@ -33,7 +32,7 @@ class JudgedOutput:
 
 async def at_hand(bench: Bench) -> tuple[list[JudgedOutput], bool]:
     """Also whether the budget allowed them all. Asking twice costs nothing, since the gateway keeps its replies."""
-    scorers = [scorer for scorer in bench.suite.spec.scorers if isinstance(scorer, ShowsMaterial)]
+    scorers = [scorer for scorer in bench.suite.spec.scorers if scorer.explains]
     if not scorers:
         return [], True
     others = _recorded(bench, scorers)

@@ -12,8 +12,7 @@ from evalbot.files.source import Place, Source
 from evalbot.files.spellings import composed, spellings
 from evalbot.files.values import as_text, canonical
 from evalbot.records import Case, Metric
-from evalbot.scorers.base import Scorer
-from evalbot.scorers.protocols import Labelled
+from evalbot.scorers.base import Labelled, Scorer
 from evalbot.suite.fixtures import GOLDEN
 from evalbot.suite.model import Suite
 

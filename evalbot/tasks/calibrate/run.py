@@ -15,8 +15,9 @@ from evalbot.records import Finding, Metric, Row, Usage, Variant
 from evalbot.redaction import redacted
 from evalbot.running.app import App
 from evalbot.running.yardstick import Yardstick
+from evalbot.scorers import span_labels
 from evalbot.scorers.hints import hint_warning
-from evalbot.scorers.protocols import OwnLabels
+from evalbot.scorers.spans import Spans
 from evalbot.suite.model import Suite
 from evalbot.tasks.calibrate.calibration import Bound, Calibration, Pair, calibration
 from evalbot.tasks.calibrate.columns import Columns, read_pairs
@@ -61,13 +62,12 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     source = Source(labels, str(labels)) if labels else None
     if source and is_sheet(source.path):
         return _of_sheet(request, suite, terms, source)
-    special = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, OwnLabels)), None)
-    if special and source and (len(suite.spec.scorers) == 1 or special.takes_labels(source)):
-        return _of_own_labels(request, suite, special, terms, source)
+    spans = next((scorer for scorer in suite.spec.scorers if isinstance(scorer, Spans)), None)
+    if spans and source and (len(suite.spec.scorers) == 1 or span_labels.is_list(source)):
+        return _of_labelled_spans(request, suite, spans, terms, source)
     items = labelled(suite, source)
-    if not items and special:
-        what = f"{special.labelled_noun}s"
-        raise Invalid(f"The judge of `{suite.name}` is held against {what}. Name a file of them with --labels.")
+    if not items and spans:
+        raise Invalid(f"The judge of `{suite.name}` is held against labelled spans. Name a file of them with --labels.")
     if not items:
         fix = "name a file of them with --labels. `--sample 50 --labels labels.xlsx` writes a sheet to fill in."
         raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or {fix}")
@@ -148,13 +148,12 @@ def _rulings(
     return rows, without_target(request, needed, judge)[1] if due else Usage()
 
 
-def _of_own_labels(request: Request, suite: Suite, special: OwnLabels, terms: Terms, labels: Source) -> Calibration:
-    scorer, metrics, items = special.read_labels(labels)
-    assert isinstance(scorer, OwnLabels)
+def _of_labelled_spans(request: Request, suite: Suite, spans: Spans, terms: Terms, labels: Source) -> Calibration:
+    scorer, metrics, items = spans.read_labels(labels)
     terms.check(metrics)
     rows, spent = scored(request, suite.but(scorers=[scorer]), ((item.case, item.output) for item in items))
     if failed := [row for row in rows if row.error]:
-        result = _unscored(suite.name, failed, counted(len(items), special.labelled_noun))
+        result = _unscored(suite.name, failed, counted(len(items), "labelled span"))
     else:
         lines = list(map(scorer.compared, items, rows))
         pairs = [

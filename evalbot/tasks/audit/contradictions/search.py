@@ -8,7 +8,6 @@ from typing import Any
 
 from evalbot.files.values import MISSING, as_text, canonical, dig
 from evalbot.records import Case
-from evalbot.scorers.protocols import ByCategory
 from evalbot.scorers.relevance import ANCHOR_FIELDS
 from evalbot.suite.model import Suite
 from evalbot.tasks.audit.contradictions import english
@@ -103,7 +102,7 @@ def _entry(suite: Suite, case: Case) -> _Entry:
     paths = ["expected", *ANCHOR_FIELDS, *(scorer.against for scorer in scorers if scorer.against)]
     expects = {path: value for path in paths if (value := dig(fields, path)) is not MISSING and value is not None}
     claims = (claim for text in _texts(list(expects.values())) for claim in claims_of(text))
-    if any(isinstance(scorer, ByCategory) for scorer in scorers):
+    if any(scorer.populations for scorer in scorers):
         expects = {"category": case.category} | expects
     given = {name: case.extra[name] for name in ("context", "output") if name in case.extra}
     setting = {k: v for k, v in (given | suite.target.passed(case)).items() if k != "id" and v is not None}

@@ -9,8 +9,8 @@ from evalbot.files.values import MISSING, digest
 from evalbot.llm.base import OverBudget
 from evalbot.records import Case, Usage
 from evalbot.running.yardstick import Yardstick
+from evalbot.scorers.base import without_judge
 from evalbot.scorers.mutation.making import Golden, Mutant, from_expected, mutants_of, parts_of
-from evalbot.scorers.protocols import without_judge
 from evalbot.suite.fixtures import GOLDEN
 from evalbot.suite.model import Suite
 from evalbot.tasks.audit.bench import Bench
