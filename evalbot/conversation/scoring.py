@@ -7,10 +7,10 @@ from typing import Any
 from evalbot.conversation.spec import LAST_WORDS, Goal, script_of
 from evalbot.errors import Invalid, Unscorable, foremost
 from evalbot.files.values import MISSING, dig, parsed
+from evalbot.messages.transcript import latest_state
 from evalbot.records import EPSILON, Case, Usage
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
 from evalbot.scorers.reference import ReferenceScorer
-from evalbot.transcripts import latest_state
 
 
 def seen_by(scorer: Scorer, item: Item) -> Item:

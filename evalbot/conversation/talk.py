@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evalbot.calls import HEAD, Call, Session
 from evalbot.conversation import user
-from evalbot.conversation.replies import Returned, read
+from evalbot.conversation.replies import read
 from evalbot.conversation.spec import ID_PREFIX, LAST_WORDS, ConversationSpec, Goal, script_of
 from evalbot.conversation.transcript import Transcript
 from evalbot.errors import Unmeasured
@@ -16,6 +16,7 @@ from evalbot.files import limits
 from evalbot.files.attachments import with_paths
 from evalbot.llm.base import LEAST_SECONDS, OverBudget, Question, Response
 from evalbot.llm.gateway import Gateway, Host
+from evalbot.messages.outputs import SplitOutput
 from evalbot.process.child import Reply
 from evalbot.process.command import run_command
 from evalbot.process.pool import Ask
@@ -160,8 +161,8 @@ async def _users_turn(
         return Response(error=str(error), fault=True)
 
 
-def _returned(reply: Reply, session: Session) -> Returned:
+def _returned(reply: Reply, session: Session) -> SplitOutput:
     """An app that gives the id back would otherwise never have two equal outputs."""
     messages, fields = read(reply.output)
     beside = {key: value for key, value in (reply.beside or {}).items() if key in ("state", "context")}
-    return Returned(messages, {key: value for key, value in (beside | fields).items() if value != session.id})
+    return SplitOutput(messages, {key: value for key, value in (beside | fields).items() if value != session.id})

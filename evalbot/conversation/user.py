@@ -10,8 +10,8 @@ from evalbot.conversation.spec import ConversationSpec, Goal
 from evalbot.files.values import canonical
 from evalbot.llm.base import Prompt, Question
 from evalbot.llm.replies import code_of
+from evalbot.messages.base import RawMessage
 from evalbot.redaction import redacted
-from evalbot.transcripts import Message
 
 STOP = "###STOP###"
 INSTRUCTIONS = (
@@ -32,7 +32,7 @@ class Said(NamedTuple):
     ends: bool = False
 
 
-def question(goal: Goal, spoken: list[Message], call: Call) -> Question[Said]:
+def question(goal: Goal, spoken: list[RawMessage], call: Call) -> Question[Said]:
     """Its value is what the user says next. Nothing in it tells one side from the other."""
     so_far = "\n".join(json.dumps(message, ensure_ascii=False) for message in spoken)
     parts = [

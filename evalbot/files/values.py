@@ -85,3 +85,26 @@ def utf8(text: str) -> bytes:
 
 def digest(value: Any, length: int = 12) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:length]
+
+
+def same(left: Any, right: Any, ignore_case: bool = False) -> bool:
+    """Equality of JSON values. Unlike Python's, it holds `true` apart from 1, and ignores Unicode forms."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        left, right = ({composed(key): part for key, part in each.items()} for each in (left, right))
+        return left.keys() == right.keys() and all(same(left[k], right[k], ignore_case) for k in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(same(a, b, ignore_case) for a, b in zip(left, right, strict=True))
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right or (folded(left) == folded(right) if ignore_case else composed(left) == composed(right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def clipped(text: str, most: int = 60) -> str:
+    """Foreign text as one short line, for a note or an error."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def quoted(value: Any) -> str:
+    """A value as a name between backticks, which none of its own may close."""
+    return "`{}`".format(clipped(as_text(value)).replace("`", "'") or '""')

@@ -12,6 +12,7 @@ from evalbot.files.values import as_text
 from evalbot.importers import failures
 from evalbot.importers.properties import Recorder
 from evalbot.importers.samples import Sample, Samples, number, usage
+from evalbot.messages.message import user_messages
 from evalbot.records import Case, Row
 
 _MATCHER = re.compile(r"\bexpect\b|\bchai\b|^Error: Snapshot ")
@@ -82,8 +83,8 @@ def _add_scores(row: Row, scored: dict[str, Any]) -> list[str]:
 def _add_run(sample: Sample, run: dict[str, Any], models: set[str]) -> None:
     """Later versions of vitest-evals also record the app's run."""
     session, used = run.get("session") or {}, run.get("usage") or {}
-    said = session.get("events") or session.get("messages") or ()
-    sample.case.input = next((each.get("content") for each in said if each.get("role") == "user"), None)
+    users = user_messages(session.get("events") or session.get("messages"))
+    sample.case.input = users[0].get("content") if users else None
     sample.row.output = run.get("output")
     read = used.get("inputTokens") or (used.get("totalTokens") or 0) - (used.get("outputTokens") or 0)
     sample.row.usage = usage(max(read, 0), used.get("outputTokens"), used.get("estimatedCost"))

@@ -9,6 +9,7 @@ from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.comparison import Comparison
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.verdict import Remark
+from evalbot.messages.transcript import is_whole
 from evalbot.pipeline.merged import accepted_since
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Finding, Row, Scoresheet
@@ -17,7 +18,6 @@ from evalbot.running.observer import Observed
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.baseline import Baseline
 from evalbot.suite.tiers import skipped
-from evalbot.transcripts import is_whole
 
 _NAMED = 5
 _RECENT_RUNS = 20

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from evalbot.errors import Unscorable, counted, joined
 from evalbot.files.values import MISSING, as_text, composed, dig, parsed
+from evalbot.messages.transcript import listed_calls, messages_of
 from evalbot.records import Ranks
 from evalbot.report.alignment import Piece, aligned, edits, spelt
 from evalbot.scorers.relevance import id_of, read_ranking, text_of
-from evalbot.transcripts import messages_of
 
 Side = Literal["base", "head"]
 SIDES: tuple[Side, Side] = ("base", "head")
@@ -245,12 +245,12 @@ def _conversation(value: Any) -> dict[str, Any] | None:
 
 def _said(messages: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
     for message in messages:
-        calls = message.get("tool_calls")
+        calls = listed_calls(message)
         if message.get("content") or not calls:
             yield as_text(message["role"]), as_text(message.get("content") or "(empty)")
-        for call in calls if isinstance(calls, list) else [calls] if calls else ():
-            name, arguments = dig(call, "function.name"), dig(call, "function.arguments")
-            yield "calls", as_text(call) if MISSING in (name, arguments) else f"{name}({as_text(arguments)})"
+        for call in calls:
+            is_readable = call.name and call.arguments is not MISSING
+            yield "calls", f"{call.name}({as_text(call.arguments)})" if is_readable else as_text(call.raw)
 
 
 def _turns(*sides: list[tuple[str, str]]) -> Iterator[Line]:

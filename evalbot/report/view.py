@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from evalbot.conversation.spec import Goal, Turn, script_of
 from evalbot.errors import Invalid
 from evalbot.files.values import MISSING, as_text
+from evalbot.messages.transcript import messages_of
 from evalbot.records import Case, Ranks, Row
 from evalbot.report.difference import SIDES, Difference, Side, compared
-from evalbot.transcripts import messages_of
 
 _ABSENT = Row("")
 _FIXTURES = ("output", "good_output", "bad_outputs", "labels")

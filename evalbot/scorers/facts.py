@@ -8,9 +8,10 @@ from pydantic import StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable
+from evalbot.files.values import quoted
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item, Score, Scores, Tools, Vote
-from evalbot.scorers.reference import ReferenceScorer, quoted, texts
+from evalbot.scorers.reference import ReferenceScorer, texts
 
 
 class _Ruling(TypedDict):

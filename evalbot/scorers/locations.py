@@ -6,9 +6,8 @@ from typing import Any
 from unicodedata import normalize
 
 from evalbot.errors import Invalid, Unscorable
-from evalbot.files.values import canonical, composed, parsed
+from evalbot.files.values import canonical, composed, parsed, quoted
 from evalbot.options import label
-from evalbot.scorers.reference import quoted
 
 SHAPE = "`{facts: [{id, locations: [{start, end, located_text}]}]}`"
 _AROUND, _INSIDE = 30, 60

@@ -9,12 +9,12 @@ from pydantic import Field
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files.cells import Numeral, plain_number
 from evalbot.files.fences import unwrapped
-from evalbot.files.values import as_text, parsed
+from evalbot.files.values import as_text, parsed, quoted
 from evalbot.options import Number
 from evalbot.records import Case
 from evalbot.scorers.base import Score
 from evalbot.scorers.numerals import Numbers, numbers_in
-from evalbot.scorers.reference import ReferenceScorer, quoted
+from evalbot.scorers.reference import ReferenceScorer
 
 _FLOAT_ERROR = Decimal("1e-14")
 

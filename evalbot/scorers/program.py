@@ -13,14 +13,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import fences, limits
 from evalbot.files.validation import validated
-from evalbot.files.values import MISSING, parsed, utf8
+from evalbot.files.values import MISSING, parsed, quoted, utf8
 from evalbot.options import TEXT, Label, Many, Number, Options, ShortForms, Text
 from evalbot.process.child import TAIL_BYTES, Environment, tail
 from evalbot.process.tasks import map_limited
 from evalbot.process.trial import CHECKOUT, Ended, Trial, not_installed, trial
 from evalbot.records import Case, Row
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools
-from evalbot.scorers.reference import quoted
 from evalbot.scorers.text import Regex
 
 STAGES = ("pattern", "check", "build", "run", "stdout")

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 from evalbot.errors import Invalid, Unscorable, suggest
 from evalbot.files.cells import pieces, structure
 from evalbot.files.fences import unwrapped
-from evalbot.files.values import composed, parsed
+from evalbot.files.values import composed, parsed, quoted
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer
-from evalbot.scorers.reference import quoted
 
 ANCHOR_FIELDS = ("gold_anchors", "anchors")
 _DOC_KEYS = ("doc", "doc_id", "document_id", "source", "path", "file", "filename", "url")

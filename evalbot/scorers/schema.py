@@ -9,11 +9,11 @@ from pydantic_core import from_json
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.values import canonical, composed, parsed
+from evalbot.files.values import canonical, clipped, composed, parsed, quoted
 from evalbot.process.bounded import bounded
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.reference import ReferenceScorer, clipped, quoted
+from evalbot.scorers.reference import ReferenceScorer
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator

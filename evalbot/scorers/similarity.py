@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from evalbot.errors import Unjudged, Unscorable, foremost
-from evalbot.files.values import as_text, composed
+from evalbot.files.values import as_text, composed, quoted
 from evalbot.llm.base import Response
 from evalbot.llm.spec import Address, ModelSpec
 from evalbot.llm.vectors import Vector
@@ -16,7 +16,7 @@ from evalbot.options import Function, Label, Text, function_files, problem
 from evalbot.records import Case, Metric, Usage
 from evalbot.scorers import judging
 from evalbot.scorers.base import Item, Score, Scores, Tools
-from evalbot.scorers.reference import ReferenceScorer, quoted, texts
+from evalbot.scorers.reference import ReferenceScorer, texts
 
 DEFAULT_MODEL = "text-embedding-3-small"
 PASS_AT = 0.75

@@ -10,11 +10,11 @@ from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable, counted
 from evalbot.files.source import Source
+from evalbot.files.values import clipped, quoted
 from evalbot.records import Case, Metric, Row
 from evalbot.scorers import judging, span_labels
 from evalbot.scorers.base import Inquiry, Item, Labelled, Score, Scorer, Scores, Tools, Vote
 from evalbot.scorers.locations import Document, Malformed, Span, read_document, read_spans
-from evalbot.scorers.reference import clipped, quoted
 
 TIGHT = 3
 """The least tightness with which a span passes."""

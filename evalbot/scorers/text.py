@@ -9,11 +9,11 @@ from pydantic_core import from_json
 
 from evalbot.errors import Invalid, Unscorable
 from evalbot.files import limits
-from evalbot.files.values import Alternatives, as_text, composed, folded, parsed, utf8
+from evalbot.files.values import Alternatives, as_text, composed, folded, parsed, quoted, same, utf8
 from evalbot.process.bounded import bounded
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.reference import ReferenceScorer, is_text, listed, quoted, same, texts
+from evalbot.scorers.reference import ReferenceScorer, is_text, listed, texts
 from evalbot.scorers.words import words_of
 
 _PUNCTUATION = re.compile(

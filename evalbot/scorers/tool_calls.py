@@ -1,28 +1,26 @@
 """The scorer for the tools that an agent called: their names, arguments, results and order."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from evalbot.errors import Invalid, suggest
-from evalbot.files.values import MISSING, as_text, composed, parsed
+from evalbot.files.values import MISSING, as_text, composed, parsed, quoted, same
+from evalbot.messages.base import ToolCall
+from evalbot.messages.calls import call_in, calls_of
+from evalbot.messages.results import calls_with_results
+from evalbot.messages.spelling import ARGUMENT_KEYS, NAME_KEYS
 from evalbot.options import Many, Text
 from evalbot.records import Case
 from evalbot.scorers.base import Score
-from evalbot.scorers.calls import ARGUMENT_KEYS, NAME_KEYS, ToolCall, call_in, calls_of, given, results_of
-from evalbot.scorers.reference import ReferenceScorer, quoted, same
+from evalbot.scorers.reference import ReferenceScorer
 
 _CALL_KEYS = (*NAME_KEYS, *ARGUMENT_KEYS, "result", "function", "type", "id", "call_id")
-Difference = tuple[int, str]
+_Mismatch = tuple[int, str]
 """A place among the calls that were made, and what is wrong there."""
 
 
-class Step(NamedTuple):
-    call: ToolCall
-    result: Any
-    """MISSING where none is stated."""
-
-
-class ToolCalls(ReferenceScorer[list[Step]]):
+class ToolCalls(ReferenceScorer[list[ToolCall]]):
     reads = "calls"
 
     arguments: Literal["exact", "subset", "ignore"] = "exact"
@@ -33,7 +31,7 @@ class ToolCalls(ReferenceScorer[list[Step]]):
     needs: dict[Text, Many[Text]] = {}
     """By tool, those that must have been called before it is."""
 
-    def read(self, value: Any) -> list[Step]:
+    def read(self, value: Any) -> list[ToolCall]:
         value = parsed(value)
         if isinstance(value, dict) and "tool_calls" in value:
             value = value["tool_calls"]
@@ -52,17 +50,16 @@ class ToolCalls(ReferenceScorer[list[Step]]):
     def ideal(self, case: Case) -> Any:
         if not self._lists_calls(case):
             return MISSING
-        steps = self.reference(case)
-        results = ({} if step.result is MISSING else {"result": step.result} for step in steps)
-        return [call | result for call, result in zip(spelled([step.call for step in steps]), results, strict=True)]
+        return spelled(self.reference(case))
 
     def score(self, output: Any, case: Case) -> float | Score:
         calls = calls_of(output)
         found = list(self._broken_rules(calls))
         if self._lists_calls(case):
             wanted = self.reference(case)
-            results = results_of(output) if any(w.result is not MISSING for w in wanted) else [MISSING] * len(calls)
-            found += self._differences(list(map(Step, calls, results)), wanted)
+            if any(want.result is not MISSING for want in wanted):
+                calls = calls_with_results(output)
+            found += self._differences(calls, wanted)
         if not found:
             return 1.0
         at, what = min(found, key=lambda difference: difference[0])
@@ -75,9 +72,11 @@ class ToolCalls(ReferenceScorer[list[Step]]):
         """With rules of its own, it can score a case that expects nothing."""
         return self.has_value or not (self.forbid or self.needs) or self.expectation(case) is not MISSING
 
-    def _broken_rules(self, calls: list[ToolCall]) -> Iterator[Difference]:
-        forbidden, needs, earlier = composed(self.forbid), composed(self.needs), set[str]()
-        for at, (name, _) in enumerate(calls):
+    def _broken_rules(self, calls: list[ToolCall]) -> Iterator[_Mismatch]:
+        forbidden = composed(self.forbid)
+        needs = composed(self.needs)
+        earlier: set[str] = set()
+        for at, name in enumerate(call.name for call in calls):
             if name in forbidden:
                 yield at, f"called {quoted(name)}, which is forbidden"
             for needed in needs.get(name, ()):
@@ -85,10 +84,10 @@ class ToolCalls(ReferenceScorer[list[Step]]):
                     yield at, f"called {quoted(name)} with no earlier call to {quoted(needed)}"
             earlier.add(name)
 
-    def _differences(self, made: list[Step], wanted: list[Step]) -> Iterator[Difference]:
-        fits = [[at for at, step in enumerate(made) if self._fits(step, want)] for want in wanted]
+    def _differences(self, made: list[ToolCall], wanted: list[ToolCall]) -> Iterator[_Mismatch]:
+        fits = [[at for at, call in enumerate(made) if self._fits(call, want)] for want in wanted]
         pairs = _pair(fits)
-        spare = {at: step for at, step in enumerate(made) if at not in pairs}
+        spare = {at: call for at, call in enumerate(made) if at not in pairs}
         places = {index: at for at, index in pairs.items()}
         for index, want in enumerate(wanted):
             if index not in places:
@@ -96,34 +95,36 @@ class ToolCalls(ReferenceScorer[list[Step]]):
                 yield self._missing(want, spare, due if self.ordered else len(made))
                 break
         if spare and not self.allow_extra:
-            yield min(spare), f"made an extra call to {quoted(spare[min(spare)].call.name)}"
+            yield min(spare), f"made an extra call to {quoted(spare[min(spare)].name)}"
         if self.ordered and len(places) == len(wanted) and not _in_order(fits):
             first = next(at for at, index in zip(sorted(pairs), range(len(wanted)), strict=True) if pairs[at] != index)
-            yield first, f"called in another order: {quoted(', '.join(step.call.name for step in made))}"
+            yield first, f"called in another order: {quoted(', '.join(call.name for call in made))}"
 
-    def _fits(self, step: Step, want: Step) -> bool:
-        return self._same_call(step.call, want.call) and (want.result is MISSING or _gave(step.result, want.result))
+    def _fits(self, call: ToolCall, want: ToolCall) -> bool:
+        return self._same_call(call, want) and (want.result is MISSING or _gave(call.result, want.result))
 
     def _same_call(self, call: ToolCall, want: ToolCall) -> bool:
         if call.name != want.name:
             return False
         if self.arguments == "ignore" or want.arguments is MISSING:
             return True
-        return (same if self.arguments == "exact" else _covers)(given(call), want.arguments)
+        return (same if self.arguments == "exact" else _covers)(call.arguments_or_empty, want.arguments)
 
-    def _missing(self, want: Step, spare: dict[int, Step], due: int) -> Difference:
-        name = quoted(want.call.name)
-        for at, (call, result) in spare.items():
-            if self._same_call(call, want.call):
-                got = "no result in the output" if result is MISSING else f"the result {quoted(result)}"
+    def _missing(self, want: ToolCall, spare: dict[int, ToolCall], due: int) -> _Mismatch:
+        name = quoted(want.name)
+        for at, call in spare.items():
+            if self._same_call(call, want):
+                got = "no result in the output" if call.result is MISSING else f"the result {quoted(call.result)}"
                 return at, f"{name} has {got}, not {quoted(want.result)}"
-            if call.name == want.call.name:
-                return at, f"called {name} with {quoted(given(call))}, not {quoted(want.call.arguments)}"
+            if call.name == want.name:
+                return at, f"called {name} with {quoted(call.arguments_or_empty)}, not {quoted(want.arguments)}"
         return due, f"lacks a call to {name}"
 
 
 def spelled(calls: list[ToolCall]) -> list[dict[str, Any]]:
-    return [{"name": name} | ({} if stated is MISSING else {"arguments": stated}) for name, stated in calls]
+    """The calls as a case would write them."""
+    written = [{"name": call.name, "arguments": call.arguments, "result": call.result} for call in calls]
+    return [{key: value for key, value in call.items() if value is not MISSING} for call in written]
 
 
 def _gave(got: Any, wanted: Any) -> bool:
@@ -167,12 +168,13 @@ def _in_order(fits: list[list[int]]) -> bool:
     return True
 
 
-def _expected(item: Any) -> Step:
-    named = ToolCall(composed(item), MISSING) if item and isinstance(item, str) else None
-    if (call := call_in(item) if isinstance(item, dict) else named) is None:
+def _expected(item: Any) -> ToolCall:
+    if isinstance(item, str) and item:
+        return ToolCall(composed(item))
+    if not isinstance(item, dict) or (call := call_in(item)) is None:
         raise Invalid(f"an expected call must be a tool's name or `{{name, arguments}}`, not {quoted(item)}.")
     # A mistyped `arguments` would otherwise accept any.
-    for key in item if isinstance(item, dict) else ():
+    for key in item:
         if key not in _CALL_KEYS:
             raise Invalid(f"an expected call has the unknown key {quoted(key)}. {suggest(key, _CALL_KEYS)}")
-    return Step(call, composed(parsed(item.get("result", MISSING))) if isinstance(item, dict) else MISSING)
+    return replace(call, result=composed(parsed(item.get("result", MISSING))))

@@ -5,8 +5,8 @@ import pytest
 from evalbot.conversation.replies import read
 from evalbot.conversation.transcript import Transcript, as_output
 from evalbot.errors import Unscorable
-from evalbot.scorers.calls import calls_of
-from evalbot.transcripts import messages_of
+from evalbot.messages.calls import calls_of
+from evalbot.messages.transcript import messages_of
 from tests.conversation.test_talk import rows, suite
 
 USER = {"role": "user", "content": "Where is 7?"}

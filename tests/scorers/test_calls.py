@@ -6,7 +6,8 @@ import random
 import pytest
 
 from evalbot.errors import Unscorable
-from evalbot.scorers.calls import ToolCall, calls_of
+from evalbot.messages.base import ToolCall
+from evalbot.messages.calls import calls_of
 
 ORDER = {"order": 7}
 SPELT = json.dumps(ORDER)
@@ -193,3 +194,7 @@ def test_no_wrapping_hides_a_call():
             assert calls_of(output) == [FIND], output
         except Unscorable:
             continue
+
+
+def test_a_field_named_as_langchains_mark_needs_no_wrapped_message():
+    assert calls_of({"lc": 1, "content": "Shipped."}) == []

@@ -1,10 +1,7 @@
 """What a reply with a good status says of itself, in any provider's API."""
 
-import json
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +9,7 @@ from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.framing import OneDocument, documents, framing_in, value_in
 from evalbot.llm.tokens import Tokens, service_tier_in
 from evalbot.llm.usage import read_tokens
+from evalbot.messages.stream import text_and_ids
 
 _Document = dict[str, Any]
 
@@ -34,21 +32,6 @@ _BEDROCK_COUNTS = {
 """By its name in a usage: a count's name in the last event of a stream, and in the headers."""
 _PAID_TOOLS = {"storage_searches": "file_search_call", "web_searches": "web_search_call"}
 """OpenAI charges for these items of a response, but leaves them out of its usage."""
-
-_IDS = {"id", "call_id", "item_id", "toolUseId", "responseId", "response_id", "generation_id", "interaction_id"}
-_TEXTS = {
-    *("text", "content", "delta", "refusal", "transcript", "response", "completion", "generation", "outputText"),
-    *("thinking", "reasoning", "reasoning_content", "tool_plan", "partial_json", "code"),
-}
-_ARGUMENTS = {"arguments", "args", "input"}
-_HOLDERS = {
-    *("response", "interaction", "message", "choices", "candidates", "generations", "results", "output", "outputs"),
-    *("steps", "step", "item", "content", "content_block", "contentBlockDelta", "parts", "delta", "start", "summary"),
-    *("tool_calls", "function", "function_call", "functionCall", "toolUse", "executableCode", "container", "audio"),
-    *("reasoningContent", "reasoningText"),
-}
-"""Only these are searched, which passes over vectors and the prompt's echo."""
-_DEEPEST = 10
 
 
 class Summary(NamedTuple):
@@ -74,7 +57,7 @@ def summary_of(reply: bytes, content_type: str, headers: Mapping[str, str]) -> S
         ended = "json" not in content_type.lower() or value_in(reply) is not None
     names = (part.get("model") or part.get("modelVersion") for part in reversed(parts))
     model = next((name for name in names if isinstance(name, str) and name), "")
-    text, ids = _written(events)
+    text, ids = text_and_ids(events)
     return Summary(ended and not any(map(_failed, parts)), model, _tokens(parts, headers), text, ids)
 
 
@@ -149,48 +132,3 @@ def _with_paid_tools(tokens: Tokens, parts: Sequence[_Document]) -> Tokens:
     kinds = [item.get("type") for item in items if isinstance(item, dict)]
     counts = {name: float(kinds.count(kind)) for name, kind in _PAID_TOOLS.items() if kind in kinds}
     return replace(tokens, details=tuple(sorted((counts | dict(tokens.details)).items())))
-
-
-def _written(events: Sequence[_Document]) -> tuple[str, frozenset[str]]:
-    """The text and the ids. Some streams send their text in pieces, and then again as a whole."""
-    pieces, repeats = _Output(), _Output()
-    for event in events:
-        kind = str(event.get("type") or event.get("event_type"))
-        is_repeat = kind.endswith((".done", ".completed", ".incomplete", "stream-end"))
-        (repeats if is_repeat else pieces).read(event, ())
-    return pieces.text or repeats.text, frozenset(pieces.ids | repeats.ids)
-
-
-class _Output:
-    def __init__(self) -> None:
-        self.ids: set[str] = set()
-        self._pieces: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
-        """By the indexes of their choice and tool call, since a stream may interleave those."""
-
-    @property
-    def text(self) -> str:
-        return "".join(piece for pieces in self._pieces.values() for piece in pieces)
-
-    def read(self, holder: object, place: tuple[int, ...]) -> None:
-        if not isinstance(holder, dict) or len(place) > _DEEPEST or holder.get("type") == "user_input":
-            return
-        index = holder.get("index", holder.get("output_index"))
-        place = (*place, index if isinstance(index, int) else 0)
-        for key, value in holder.items():
-            if not value:
-                continue
-            if key in _IDS and isinstance(value, str):
-                self.ids.add(value)
-            elif key in _TEXTS and isinstance(value, str):
-                self._pieces[place].append(value)
-            elif key in _ARGUMENTS and "model" not in holder:  # an interaction's own `input` is the prompt
-                self._pieces[place].append(_as_text(value))
-            elif key in _HOLDERS:
-                for part in value if isinstance(value, list) else [value]:
-                    self.read(part, place)
-
-
-def _as_text(arguments: object) -> str:
-    with suppress(RecursionError):
-        return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return ""

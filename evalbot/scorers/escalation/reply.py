@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalbot.errors import Unscorable
-from evalbot.files.values import parsed
-from evalbot.scorers.reference import quoted
+from evalbot.files.values import parsed, quoted
 
 _MOST_COSINE = 1.001
 """Rounding can carry a cosine just past 1."""

@@ -7,10 +7,10 @@ from pydantic import StrictBool
 from typing_extensions import TypedDict
 
 from evalbot.errors import Unscorable
+from evalbot.files.values import quoted
 from evalbot.scorers import judging
 from evalbot.scorers.base import Inquiry, Item, Tools, Vote
 from evalbot.scorers.escalation.reply import BotReply
-from evalbot.scorers.reference import quoted
 from evalbot.scorers.relevance import text_of
 
 INSTRUCTIONS = (

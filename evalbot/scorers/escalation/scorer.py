@@ -7,14 +7,13 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from evalbot.errors import Invalid, Unscorable, suggest
-from evalbot.files.values import as_text, dig
+from evalbot.files.values import as_text, dig, quoted
 from evalbot.options import Count, Number, problem
 from evalbot.records import Alarm, Case, Metric
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools, VariantRun
 from evalbot.scorers.escalation import checks, rulings, terms
 from evalbot.scorers.escalation.reply import BotReply, read_reply
 from evalbot.scorers.escalation.rulings import Ruling
-from evalbot.scorers.reference import quoted
 from evalbot.scorers.relevance import Anchors, Ids, case_gold, collapsed
 
 Share = Annotated[Number, Field(ge=0, le=1)]

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from evalbot.files.values import parsed
-from evalbot.scorers.calls import ToolCall
+from evalbot.messages.base import ToolCall
 from evalbot.scorers.mutation import text
 from evalbot.scorers.mutation.rules import Edit, Path
 from evalbot.scorers.tool_calls import spelled

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from evalbot.errors import Unscorable
 from evalbot.files.values import MISSING, canonical, dig, parsed
+from evalbot.messages.calls import calls_of
 from evalbot.records import Case
 from evalbot.scorers.base import Scorer, Shape
-from evalbot.scorers.calls import calls_of
 from evalbot.scorers.mutation import code, data, ranking, text
 from evalbot.scorers.mutation.rules import SEVERITY, Edit, Path
 from evalbot.scorers.relevance import read_ranking

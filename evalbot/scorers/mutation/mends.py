@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalbot.files.values import MISSING, dig
-from evalbot.scorers.calls import calls_of
+from evalbot.messages.calls import calls_of
 from evalbot.scorers.mutation.making import Golden, Mutant
 from evalbot.scorers.tool_calls import spelled
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from evalbot.files.values import MISSING, as_text, dig
-from evalbot.scorers.reference import clipped, is_text, quoted
+from evalbot.files.values import MISSING, as_text, clipped, dig, quoted
+from evalbot.scorers.reference import is_text
 from evalbot.scorers.rubric import PASS_AT
 
 _CONTAINS = re.compile(r"(i?)contains(?:-(any|all))?")

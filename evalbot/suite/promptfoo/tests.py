@@ -8,8 +8,7 @@ from typing import Any
 
 from evalbot.errors import Invalid, counted, listing
 from evalbot.files.source import Place
-from evalbot.files.values import as_text, digest
-from evalbot.scorers.reference import quoted
+from evalbot.files.values import as_text, digest, quoted
 from evalbot.suite.entries import CaseEntry
 from evalbot.suite.promptfoo import COLUMNS, TEST_KEYS, Placed
 from evalbot.suite.promptfoo.assertions import Unsupported, as_scorer, filled, from_cell

@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalbot.errors import Invalid
-from evalbot.files.values import as_text
+from evalbot.files.values import MISSING, as_text
+from evalbot.messages.base import RawMessage
+from evalbot.messages.transcript import listed_calls, messages_of
 from evalbot.records import Metric
 from evalbot.scorers import judging
 from evalbot.scorers.base import Item, Scorer
@@ -14,7 +16,6 @@ from evalbot.scorers.facts import Facts
 from evalbot.scorers.rubric import Judged
 from evalbot.suite.model import Suite
 from evalbot.tasks.calibrate.sample import JudgedAnswer
-from evalbot.transcripts import Message, messages_of
 
 
 class Question(NamedTuple):
@@ -65,12 +66,14 @@ def _answer(item: Item) -> str:
     return "\n\n".join([*(said for message in messages for said in _turn(message)), *state])
 
 
-def _turn(message: Message) -> Iterator[str]:
+def _turn(message: RawMessage) -> Iterator[str]:
     role = as_text(message["role"]).capitalize()
-    if message.get("content") or not message.get("tool_calls"):
+    calls = listed_calls(message)
+    if message.get("content") or not calls:
         yield f"{role}: {_readable(message.get('content'))}"
-    for call in message.get("tool_calls") or ():
-        yield f"{role} calls {call['function']['name']}({as_text(call['function'].get('arguments', ''))})"
+    for call in calls:
+        arguments = "" if call.arguments is MISSING else as_text(call.arguments)
+        yield f"{role} calls {call.name}({arguments})" if call.name else f"{role} calls {as_text(call.raw)}"
 
 
 def _readable(value: Any) -> str:

@@ -9,6 +9,7 @@ from evalbot.errors import Invalid, counted, listing
 from evalbot.files.cells import structure
 from evalbot.files.source import Source
 from evalbot.files.values import as_text
+from evalbot.messages.message import user_messages
 from evalbot.redaction import redacted
 from evalbot.suite.entries import read_entries
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
@@ -65,8 +66,7 @@ def read_export(file: str) -> Export:
 def _question(value: Any) -> Any:
     """A request to a chat model that has one user turn stands for that turn."""
     value = structure(value)
-    turns = mapping(value).get("messages", value)
-    users = [turn for turn in turns if mapping(turn).get("role") == "user"] if isinstance(turns, list) else []
+    users = user_messages(mapping(value).get("messages", value))
     value = users[0].get("content", value) if len(users) == 1 else value
     return value.strip() if isinstance(value, str) else value
 

@@ -8,6 +8,7 @@ from typing import Any
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, suggest
 from evalbot.files.values import canonical
 from evalbot.gate.verdict import verdict_of
+from evalbot.messages.transcript import is_whole
 from evalbot.pipeline.loop import decide, ready
 from evalbot.pipeline.planning import plan_of, working_tree
 from evalbot.pipeline.request import Request
@@ -22,7 +23,6 @@ from evalbot.suite.load import load
 from evalbot.suite.model import Suite
 from evalbot.tasks.sweep.grid import Axis, axes_of, picks
 from evalbot.tasks.sweep.points import Point, Sweep, concluded
-from evalbot.transcripts import is_whole
 
 
 @dataclass(frozen=True)

@@ -129,3 +129,5 @@ def test_a_conversation_is_shown_as_turns(project):
     messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": None, "tool_calls": [call]}]
     answer = JudgedAnswer(suite.cases[0], 0, {"reply": "", "turns": [], "ended": "", "messages": messages}, None, {})
     assert shown(suite, answer, questions(suite))["answer"] == 'User: Hi\n\nAssistant calls find({"n": 1})'
+    messages[1]["tool_calls"] = [{"verb": "find"}]  # a transcript keeps a call of an unknown shape as it is
+    assert shown(suite, answer, questions(suite))["answer"] == 'User: Hi\n\nAssistant calls {"verb": "find"}'

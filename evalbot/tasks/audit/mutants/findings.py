@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 
 from evalbot.errors import counted, joined
-from evalbot.files.values import as_text
+from evalbot.files.values import as_text, clipped
 from evalbot.scorers.mutation.making import Golden, Mutant
 from evalbot.scorers.mutation.mends import Mend, mends_for, snippet, unmendable
 from evalbot.scorers.mutation.rules import SEVERITY
-from evalbot.scorers.reference import clipped
 from evalbot.tasks.audit.verdict import Gap, Outcome, Section
 
 NAME = "Mutants"

@@ -8,16 +8,27 @@ that went alike have equal outputs. One that ended in an error has its transcrip
 
 from typing import Any
 
-Message = dict[str, Any]
+from evalbot.files.values import MISSING, as_text, dig
+from evalbot.messages.base import RawMessage, ToolCall
 
 
-def messages_of(output: Any) -> list[Message] | None:
+def messages_of(output: Any) -> list[RawMessage] | None:
     """The whole transcript, or None for an output that is not a conversation's."""
     if not (isinstance(output, dict) and {"reply", "turns", "ended"} <= output.keys()):
         return None
     messages = output.get("messages")
     sound = isinstance(messages, list) and all(isinstance(each, dict) and "role" in each for each in messages)
     return messages if sound else None
+
+
+def listed_calls(message: RawMessage) -> list[ToolCall]:
+    """The calls of a transcript's message, with their arguments as stored. One in an unknown shape has no name."""
+    listed = message.get("tool_calls") or []
+    calls = []
+    for raw in listed if isinstance(listed, list) else [listed]:
+        name = dig(raw, "function.name")
+        calls.append(ToolCall("" if name is MISSING else as_text(name), dig(raw, "function.arguments"), raw=raw))
+    return calls
 
 
 def is_whole(output: Any) -> bool:
