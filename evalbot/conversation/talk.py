@@ -15,7 +15,8 @@ from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.attachments import with_paths
 from evalbot.llm.base import LEAST_SECONDS, OverBudget, Question, Response
-from evalbot.llm.gateway import Gateway, Host
+from evalbot.llm.gateway import Gateway
+from evalbot.llm.routes import Host
 from evalbot.messages.outputs import SplitOutput
 from evalbot.process.child import Reply
 from evalbot.process.command import run_command

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any, Final, TypeVar, cast
 from unicodedata import normalize
 
@@ -43,6 +44,13 @@ def _fenced_json(text: str) -> Any:
     values = map(parsed, [on_one_line, *(fences.blocks(text) or ())])
     found = {canonical(value): value for value in values if not isinstance(value, str)}
     return found.popitem()[1] if len(found) == 1 else text
+
+
+def children(value: Any) -> Iterable[tuple[Any, Any]]:
+    """What an object or a list holds, each with its key or index. Any other value holds nothing."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
 
 
 def parsed(value: Any) -> Any:

@@ -42,7 +42,9 @@ def attachment(name: str, data: bytes, media_type: str) -> Attachment:
     # The text must read the same inside JSON, which is how a judge or a template may show it.
     file = Attachment(SCHEME + name.replace('"', "%22") + f"#{sha256[:16]}")
     copy = _copies() / sha256[:16] / PurePosixPath(name).name
-    file.path, file.media_type, file.sha256 = str(copy), media_type, sha256
+    file.path = str(copy)
+    file.media_type = media_type
+    file.sha256 = sha256
     file.pages = pages_of(data) if media_type == PDF else 1
     write_bytes(copy, data)
     copy.chmod(0o444)

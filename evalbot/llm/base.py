@@ -12,7 +12,9 @@ from evalbot.records import Usage
 T = TypeVar("T")
 
 LEAST_SECONDS = 60.0
-"""For a call of a yardstick's. A `timeout` that is tight for the target must not cut off the judge or the user."""
+"""The least time-out for the judge and the simulated user, since the suite's `timeout` may be tight for them."""
+CONTROL_TEXT = "Reply briefly."
+"""A harmless text. If a model rejects this too, the text that it rejected before was not to blame."""
 
 
 class Model(Protocol):
@@ -53,7 +55,7 @@ class Prompt:
         return [*(content for role, content in self.earlier if role == "user"), self.text]
 
     def showing(self, files: Iterable[Attachment]) -> Self:
-        """With those of the files that it names."""
+        """This prompt, with those of the files that it names."""
         return replace(self, files=named_in(self.asked, files))
 
 

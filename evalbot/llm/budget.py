@@ -10,24 +10,26 @@ from evalbot.llm.base import OverBudget
 from evalbot.llm.prices import Prices
 from evalbot.llm.spec import Budget, ModelSpec
 from evalbot.llm.tokens import Tokens
-from evalbot.llm.waiting import Changes
+from evalbot.llm.waiting import Notifier
 from evalbot.records import Usage
 
 _ROUNDING = 1e-12
 
 
 class Ledger:
+    """One suite's spending, held against its `budget`."""
+
     def __init__(self, budget: Budget | None, prices: Prices) -> None:
         self.spent = Usage()
         self.prices = prices
         self._name = "The `budget`"
-        self.most_usd = budget.usd if budget else None
-        self._most_calls = budget.calls if budget else None
+        self.max_usd = budget.usd if budget else None
+        self._max_calls = budget.calls if budget else None
         self._calls = 0
         self._usd = 0.0
         """What counts against the budget: all that has a price, and the worst case of calls left unanswered."""
         self._reserved: list[float] = []
-        self._changes = Changes()
+        self._notifier = Notifier()
 
     @property
     def charged(self) -> Usage:
@@ -36,11 +38,11 @@ class Ledger:
     def divide(self, share: Fraction) -> None:
         """Keep only a shard's share of the budget."""
         self._name = "This shard's `budget`"
-        self.most_usd = self.most_usd and float(self.most_usd * share)
-        self._most_calls = self._most_calls and floor(self._most_calls * share)
+        self.max_usd = self.max_usd and float(self.max_usd * share)
+        self._max_calls = self._max_calls and floor(self._max_calls * share)
 
     def check_price(self, model: ModelSpec | str, url: str | None = None) -> None:
-        if self.most_usd is not None and not self.prices.knows(model, url):
+        if self.max_usd is not None and not self.prices.knows(model, url):
             raise Unmeasured(
                 f"`budget.usd` cannot be kept, since `{model if isinstance(model, str) else model.name}` has no known "
                 "price. Add it to `prices`, or use `budget.calls`."
@@ -62,17 +64,17 @@ class Ledger:
 
     @asynccontextmanager
     async def reserve(self, worst: Usage) -> AsyncIterator[None]:
-        """Hold a call's worst case while it flies. Most cost far less, so one that does not fit waits for them."""
+        """Hold a call's worst case while it runs. Most calls cost far less, so one that does not fit waits."""
         while refusal := self._refusal(worst, "could cost"):
             if not self._reserved:
                 raise refusal
-            await self._changes.next()
+            await self._notifier.wait()
         self._reserved.append(worst.usd or 0.0)
         try:
             yield
         finally:
             self._reserved.remove(worst.usd or 0.0)
-            self._changes.announce()
+            self._notifier.notify_all()
 
     def room(self, each: Usage) -> int | None:
         if refusal := self._refusal(each, "would cost about"):
@@ -82,20 +84,20 @@ class Ledger:
 
     def _left(self, call: Usage) -> tuple[tuple[float | None, float], tuple[float | None, float]]:
         """For calls, then for dollars: how much is left, and how much `call` takes."""
-        calls = None if self._most_calls is None else self._most_calls - self._calls - len(self._reserved)
-        usd = None if self.most_usd is None else self.most_usd + _ROUNDING - self._usd - sum(self._reserved)
+        calls = None if self._max_calls is None else self._max_calls - self._calls - len(self._reserved)
+        usd = None if self.max_usd is None else self.max_usd + _ROUNDING - self._usd - sum(self._reserved)
         return (calls, call.calls), (usd, call.usd or 0.0)
 
     def _refusal(self, call: Usage, verb: str) -> OverBudget | None:
         no_calls, no_usd = (left is not None and cost > left for left, cost in self._left(call))
         if no_calls:
             return OverBudget(
-                f"{self._name} of {counted(self._most_calls or 0, 'call')} is used up: {self._calls:,} made, "
+                f"{self._name} of {counted(self._max_calls or 0, 'call')} is used up: {self._calls:,} made, "
                 "and more are needed. Raise `budget.calls`."
             )
         if no_usd:
             return OverBudget(
-                f"{self._name} of {_dollars(self.most_usd)} allows no more: {_dollars(self._usd)} is spent on "
+                f"{self._name} of {_dollars(self.max_usd)} allows no more: {_dollars(self._usd)} is spent on "
                 f"{counted(self._calls, 'call')}, and the next {verb} {_dollars(call.usd)}. "
                 "Raise `budget.usd`, or lower the model's `max_tokens`."
             )

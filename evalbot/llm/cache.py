@@ -24,26 +24,28 @@ _TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply BLOB N
 _PRICES = "CREATE TABLE IF NOT EXISTS prices (key TEXT PRIMARY KEY, price TEXT NOT NULL)"
 _MOST_PRICES = 100
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-"""The last is what a table of another shape gives."""
+"""The errors of a damaged file. A table of another shape gives `SQLITE_ERROR`."""
 
 
 class Cache:
     def __init__(self, root: Path, warn: Callable[[str], None], *, read_only: bool = False) -> None:
-        self._chosen = os.environ.get("EVALBOT_CACHE_DIR")
-        self._path = (Path(self._chosen).expanduser().absolute() if self._chosen else root / STATE_FOLDER) / FILE
-        self._name = f"The cache `{Path(self._chosen or STATE_FOLDER, FILE)}`"
+        self._custom_folder = os.environ.get("EVALBOT_CACHE_DIR")
+        self._path = (
+            Path(self._custom_folder).expanduser().absolute() if self._custom_folder else root / STATE_FOLDER
+        ) / FILE
+        self._name = f"The cache `{Path(self._custom_folder or STATE_FOLDER, FILE)}`"
         self._warn = warn
         self._writable = not read_only
         self._usable = True
         self._set_aside = False
-        self._logged = False
-        """With a write-ahead log, a reader holds up no writer."""
+        self._has_wal = False
+        """Whether the file has a write-ahead log. With one, a reader holds up no writer."""
         self._db: sqlite3.Connection | None = None
         self._used: list[bytes] = []
         self._prices: dict[str, str] = {}
 
     def get(self, key: bytes) -> bytes | None:
-        row = self._run(lambda db: _read(db, key, self._logged))
+        row = self._run(lambda db: _read(db, key, self._has_wal))
         if row and row[1]:
             self._used.append(key)
         return row[0] if row else None
@@ -58,17 +60,19 @@ class Cache:
         return row[0] if row else None
 
     def put_price(self, key: str, price: str) -> None:
-        """It is written at the end, and only beside replies."""
+        """Prices are written on `close`, and only if the cache's file is in use by then."""
         self._prices[key] = price
 
     def close(self) -> None:
         if self._db:
-            self._write(self._tidy)
+            self._write(self._evict)
         self._disconnect()
 
-    def _tidy(self, db: sqlite3.Connection) -> None:
+    def _evict(self, db: sqlite3.Connection) -> None:
         """Note which replies were used, and drop those unused for longest until the rest fit."""
-        now, used, self._used = time.time(), self._used, []
+        now = time.time()
+        used = self._used
+        self._used = []
         with db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany("UPDATE replies SET used = ? WHERE key = ?", [(now, key) for key in used])
@@ -93,7 +97,7 @@ class Cache:
             return work(self._db) if self._usable and self._db else None
         except (sqlite3.Error, OSError, EvalbotError) as error:
             damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
-            if damaged and self._start_anew():
+            if damaged and self._replace_damaged():
                 return self._run(work)
             reason = getattr(error, "strerror", None) or str(error).rstrip(".")
             self._warn(
@@ -101,7 +105,8 @@ class Cache:
                 "Set `EVALBOT_CACHE_DIR` to a folder that can be written."
             )
             # What is on a full disk can still be read.
-            self._usable, self._writable = self._writable and self._db is not None and not damaged, False
+            self._usable = self._writable and self._db is not None and not damaged
+            self._writable = False
             return None
 
     def _open(self) -> bool:
@@ -113,7 +118,7 @@ class Cache:
             return False
         if not self._writable and not self._path.exists():
             return False
-        if self._writable and not (self._chosen and self._path.parent.is_dir()):
+        if self._writable and not (self._custom_folder and self._path.parent.is_dir()):
             ignored_folder(self._path.parent)
         self._db = db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
         version = _pragma(db, "user_version")
@@ -121,7 +126,7 @@ class Cache:
             self._warn(f"{self._name} is from a newer evalbot, and is left alone. Upgrade to use it.")
             return False
         if self._writable:
-            self._logged = _use_log(db)
+            self._has_wal = _enable_wal(db)
             db.execute("PRAGMA synchronous = NORMAL")
             if version < FORMAT:
                 db.execute(_TABLE)
@@ -129,7 +134,7 @@ class Cache:
             db.execute(_PRICES)
         return self._writable or version == FORMAT
 
-    def _start_anew(self) -> bool:
+    def _replace_damaged(self) -> bool:
         if self._set_aside or not self._writable:
             return False
         self._set_aside = True
@@ -150,19 +155,19 @@ class Cache:
             self._db = None
 
 
-def _read(db: sqlite3.Connection, key: bytes, may_linger: bool) -> tuple[bytes, bool] | None:
+def _read(db: sqlite3.Connection, key: bytes, keep_transaction: bool) -> tuple[bytes, bool] | None:
     """The reply, and whether to mark it as used. Hits in a row share a transaction, which is half of their cost."""
     query = "SELECT CAST(reply AS BLOB), used < ? FROM replies WHERE key = ?"
     row: tuple[bytes, bool] | None = db.execute(query, (time.time() - _RECENT_SECONDS, key)).fetchone()
     if row is None and db.in_transaction:
         db.commit()  # another process may have stored it since
-        return _read(db, key, may_linger)
-    if row and may_linger and not db.in_transaction:
+        return _read(db, key, keep_transaction)
+    if row and keep_transaction and not db.in_transaction:
         db.execute("BEGIN")
     return row
 
 
-def _use_log(db: sqlite3.Connection) -> bool:
+def _enable_wal(db: sqlite3.Connection) -> bool:
     """SQLite does not wait for its turn when several processes switch a new file to write-ahead logging."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:

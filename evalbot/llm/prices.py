@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from functools import cache
@@ -18,12 +18,13 @@ from evalbot.llm.spec import ModelSpec, Price
 from evalbot.llm.tokens import SERVICE_TIERS, Tokens
 from evalbot.records import Usage
 
-_CACHE_WRITE = 1.25
-_REGIONAL = 1.1
+_CACHE_WRITE_FACTOR = 1.25
+"""What writing to a provider's prompt cache costs, as a multiple of the price of input."""
+_REGIONAL_FACTOR = 1.1
 """What Bedrock and Vertex charge outside their global endpoints, for Claude 4.5 and later."""
 _BEFORE_REGIONAL = re.compile(r"claude-[a-z]+-4(-[01])?")
 _CLAUDE = re.compile(r"(?:^|[./])(claude-[a-z]+-\d+(?:-\d{1,2})?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?$")
-_CLOSED = re.compile(r"claude|gpt-(?!oss)|o\d|gemini|grok", re.IGNORECASE)
+_CLOSED_WEIGHTS = re.compile(r"claude|gpt-(?!oss)|o\d|gemini|grok", re.IGNORECASE)
 """The models that nobody can run for themselves, so that any server of them pays their maker."""
 _PREFIXED = re.compile(r"([\w-]+)[:/](.+)")
 _BEDROCK_ID = re.compile(r"[a-z-]+\.[a-z]")
@@ -38,9 +39,9 @@ class Tariff(NamedTuple):
     A unit that is part of another, as `cache_read_tokens` are of `input_tokens`, has only the difference in price.
     """
     above: int = -1
-    """They apply to a prompt of more tokens than this."""
+    """The rates apply to a prompt of more tokens than this."""
     service_tier: str = ""
-    """They apply only in this one, if it is given."""
+    """If it is not empty, the rates apply only in this service tier."""
 
     def applies(self, tokens: Tokens) -> bool:
         return tokens.prompt > self.above and self.service_tier in ("", tokens.service_tier)
@@ -73,7 +74,7 @@ def plain_name(model: str) -> str:
 
 
 class Prices:
-    """A model is given as a suite names it, or by a bare name. With that, `url` is where the app asked for it."""
+    """Prices a call. Its model is a suite's `ModelSpec`, or a name that the app asked for at `url`."""
 
     def __init__(self, own: Mapping[str, Price], store: Cache, warn: Callable[[str], None]) -> None:
         self._own = own
@@ -90,14 +91,17 @@ class Prices:
             usd = next(tier for tier in reversed(tiers) if tier.applies(tokens)).cost(tokens)
         return Usage(1, tokens.prompt, tokens.output, usd)
 
+    def total(self, model: ModelSpec, calls: Iterable[Tokens]) -> Usage:
+        return sum((self.usage(model, tokens) for tokens in calls), Usage())
+
     def _find(self, model: ModelSpec | str, url: str | None) -> tuple[Tariff, ...]:
         name = model if isinstance(model, str) else model.name
         if own := self._own.get(name) or self._own.get(plain_name(name)):
             return (_own_tariff(own),)
         if isinstance(model, str):
-            return _served(name, url) if name else ()
+            return _tariffs_for_app(name, url) if name else ()
         region = os.environ.get("CLOUD_ML_REGION") if model.provider == "vertex" else None
-        listing = self._remembered(name, model.provider, access_to(model).url, region)
+        listing = self._cached_listing(name, model.provider, access_to(model).url, region)
         if listing.assumed:
             self._warn(
                 f"`{name}` is counted at its maker's price, since that of its server is unknown. "
@@ -105,7 +109,7 @@ class Prices:
             )
         return listing.tiers
 
-    def _remembered(self, *model: Any) -> Listing:
+    def _cached_listing(self, *model: Any) -> Listing:
         """The library takes as long to import as a whole cached run, so the cache keeps its answer for the day."""
         library = find_spec("genai_prices")
         installed = Path(library.origin).stat().st_mtime if library and library.origin else None
@@ -124,12 +128,12 @@ def _own_tariff(price: Price) -> Tariff:
         "input_tokens": price.input,
         "output_tokens": price.output,
         "cache_read_tokens": cache_read - price.input,
-        "cache_write_tokens": price.input * (_CACHE_WRITE - 1),
+        "cache_write_tokens": price.input * (_CACHE_WRITE_FACTOR - 1),
     }
     return Tariff(rates)
 
 
-def _served(name: str, url: str | None) -> tuple[Tariff, ...]:
+def _tariffs_for_app(name: str, url: str | None) -> tuple[Tariff, ...]:
     """The price of a model that the app calls: its host's, or else that of the seller that its name points to."""
     if url and not _CLAUDE.search(name) and (tiers := _tiers(name, url=url)):
         return tiers
@@ -143,8 +147,8 @@ def listed(name: str, provider: str | None = None, url: str | None = None, regio
     if _CLAUDE.search(name):
         on_bedrock = provider == "bedrock" or "anthropic.claude" in name
         regional = "global." not in name if on_bedrock else region not in (None, "", "global")
-        times = _REGIONAL if regional and not _BEFORE_REGIONAL.fullmatch(plain) else 1.0
-        return Listing(_tiers(plain, "anthropic", times=times))
+        factor = _REGIONAL_FACTOR if regional and not _BEFORE_REGIONAL.fullmatch(plain) else 1.0
+        return Listing(_tiers(plain, "anthropic", factor=factor))
     if provider in ("bedrock", "vertex"):
         return Listing(_tiers(name, "aws" if provider == "bedrock" else "google"))
     if url and (tiers := _tiers(name, url=url)):
@@ -155,11 +159,11 @@ def listed(name: str, provider: str | None = None, url: str | None = None, regio
     prefixed = _PREFIXED.fullmatch(name.removeprefix("models/"))
     seller, bare = prefixed.groups() if prefixed else (None, name.removeprefix("models/"))
     seller = seller or ("openai" if bare.startswith("text-embedding-") else None)  # which the library cannot place
-    tiers = _tiers(bare, seller) if _CLOSED.match(bare) or not (url or bare.startswith("gpt-oss")) else ()
+    tiers = _tiers(bare, seller) if _CLOSED_WEIGHTS.match(bare) or not (url or bare.startswith("gpt-oss")) else ()
     return Listing(tiers, assumed=bool(url and tiers))
 
 
-def _tiers(name: str, seller: str | None = None, url: str | None = None, times: float = 1.0) -> tuple[Tariff, ...]:
+def _tiers(name: str, seller: str | None = None, url: str | None = None, factor: float = 1.0) -> tuple[Tariff, ...]:
     """The library fetches newer prices only when it is asked to, which evalbot never does."""
     from genai_prices.data_snapshot import get_snapshot
 
@@ -177,7 +181,7 @@ def _tiers(name: str, seller: str | None = None, url: str | None = None, times: 
         if service_tier and prices == standard:
             continue
         starts = {-1, *(tier.start for price in prices.values() for tier in getattr(price, "tiers", ()))}
-        tariffs += [Tariff(_rates(prices, above + 1, times), above, service_tier) for above in sorted(starts)]
+        tariffs += [Tariff(_rates(prices, above + 1, factor), above, service_tier) for above in sorted(starts)]
     return tuple(tariffs) if standard else ()
 
 
@@ -189,14 +193,14 @@ def _peak_prices(model: Any, service_tier: str) -> dict[str, Any]:
     return {key: price for key, price in vars(peak).items() if price is not None}
 
 
-def _rates(prices: Mapping[str, Any], prompt_tokens: int, times: float) -> dict[str, float]:
+def _rates(prices: Mapping[str, Any], prompt_tokens: int, factor: float) -> dict[str, float]:
     """A unit is part of each unit whose dimensions it has too. The widest come first."""
     from genai_prices.data_units import unit_data
 
     units: dict[str, Any] = {name: unit for name, unit in unit_data.items() if unit.get("price_key", name) in prices}
     rates: dict[str, float] = {}
     for name, unit in sorted(units.items(), key=lambda pair: len(pair[1]["dimensions"])):
-        whole = times * _rate(prices[unit.get("price_key", name)], prompt_tokens) * (1e6 / unit["per"])
+        whole = factor * _rate(prices[unit.get("price_key", name)], prompt_tokens) * (1e6 / unit["per"])
         wider = [other for other in rates if units[other]["dimensions"].items() <= unit["dimensions"].items()]
         rates[name] = whole - sum(rates[other] for other in wider)
     return rates

@@ -18,8 +18,8 @@ from evalbot.options import function_files
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
-    """It holds tokens and not dollars, so that a reused reply has today's price."""
+class ModelReply:
+    """A model's text, or why there is none. It holds tokens and not dollars, so that a reuse has today's price."""
 
     text: str = ""
     calls: tuple[Tokens, ...] = ()
@@ -30,7 +30,7 @@ class Exchange:
     run: str = EARLIER_RUN
 
     def dump(self) -> bytes:
-        return adapter(Exchange).dump_json(self, exclude_defaults=True)
+        return adapter(ModelReply).dump_json(self, exclude_defaults=True)
 
     @classmethod
     def load(cls, stored: bytes | None) -> Self | None:

@@ -6,35 +6,35 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from evalbot.llm.waiting import Changes
+from evalbot.llm.waiting import Notifier
 
 
 class Throttle:
-    """Lets any number fly until a rate limit, then half as many, then one more for each round that goes well."""
+    """Limits the calls in flight: not at all until a rate limit, then to half, then one more for each good round."""
 
     def __init__(self) -> None:
-        self._width = math.inf
-        self._flying = 0
+        self._limit = math.inf
+        self._in_flight = 0
         self._resume_at = 0.0
-        self._narrowed_at = -math.inf
-        self._changes = Changes()
+        self._lowered_at = -math.inf
+        self._notifier = Notifier()
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        while (pause := self._resume_at - time.monotonic()) > 0 or self._flying + 1 > self._width:
-            await (asyncio.sleep(pause) if pause > 0 else self._changes.next())
-        self._flying += 1
+        while (pause := self._resume_at - time.monotonic()) > 0 or self._in_flight + 1 > self._limit:
+            await (asyncio.sleep(pause) if pause > 0 else self._notifier.wait())
+        self._in_flight += 1
         try:
             yield
-            self._width += 1 / self._width
+            self._limit += 1 / self._limit
         finally:
-            self._flying -= 1
-            self._changes.announce()
+            self._in_flight -= 1
+            self._notifier.notify_all()
 
     def slow_down(self, pause: float, sent_at: float) -> None:
         """Call it during the turn that was refused."""
         now = time.monotonic()
         self._resume_at = max(self._resume_at, now + pause)
-        if sent_at > self._narrowed_at:  # the refusals of one burst count once
-            self._width = max(1.0, min(self._width, self._flying) / 2)
-            self._narrowed_at = now
+        if sent_at > self._lowered_at:  # the refusals of one burst count once
+            self._limit = max(1.0, min(self._limit, self._in_flight) / 2)
+            self._lowered_at = now

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evalbot.llm.tokens import Tokens, service_tier_in
 
-Shape = list[tuple[str, list[str]]]
+UsageFormat = list[tuple[str, list[str]]]
 """The terms that add up to each of genai-prices' counts. A term has paths, of which the first that is given counts."""
 
 _PROVIDERS = (
@@ -55,7 +55,7 @@ _FRAMEWORKS = {
     "cache_write_tokens": "cache_write_tokens cache_creation_input_tokens input_token_details.cache_creation "
     "input_token_details.cache_write_tokens prompt_tokens_details.cache_creation_tokens input_tokens.cache_write",
 }
-"""What it lacks: Vercel's AI SDK, LangChain, pydantic-ai, LiteLLM, Ollama and the like."""
+"""The names that genai-prices lacks: those of Vercel's AI SDK, LangChain, pydantic-ai, LiteLLM, Ollama and the like."""
 _FRAMEWORK_DETAILS = {
     "input_audio_tokens": "input_audio_tokens input_token_details.audio",
     "output_audio_tokens": "output_audio_tokens output_token_details.audio",
@@ -78,8 +78,8 @@ _KEYS = ("totalusage", "modelusage", "usage", "usages", "usagemetadata", "tokenu
 _MODELS = ("model", "modelname", "modelid", "modelversion")
 _MODEL_HOLDERS = ("responsemetadata", "response")
 _COUNTS = re.compile("token|usd", re.IGNORECASE)
-_DEEPEST = 8
-_ABSURD = 1e12
+_MAX_DEPTH = 8
+_MAX_AMOUNT = 1e12
 
 
 class ReportedUsage(NamedTuple):
@@ -98,12 +98,12 @@ def reports_in(output: object) -> list[ReportedUsage]:
 
 def is_usage(key: str, value: object) -> bool:
     """Whether a field of an output is a usage that is understood."""
-    return _plain(key) in _KEYS and any(report.tokens for report in _read(key, value, "", 0))
+    return _normalized(key) in _KEYS and any(report.tokens for report in _read(key, value, "", 0))
 
 
 def is_about_usage(key: str, value: object) -> bool:
     """Whether a field of a reply holds a usage, or names the model for one."""
-    return _plain(key) in _MODELS or bool(reports_in({key: value}))
+    return _normalized(key) in _MODELS or bool(reports_in({key: value}))
 
 
 def read_tokens(usage: object) -> Tokens | None:
@@ -128,12 +128,13 @@ def read_tokens(usage: object) -> Tokens | None:
 
 
 def _search(value: object, model: str, depth: int) -> Iterator[ReportedUsage]:
-    if depth > _DEEPEST or not isinstance(value, dict | list):
+    if depth > _MAX_DEPTH or not isinstance(value, dict | list):
         return
     own: list[ReportedUsage] = []
     parts: Any = value
     if isinstance(value, dict):
-        model, keys = _model(value) or model, {_plain(key): key for key in value}
+        model = _model(value) or model
+        keys = {_normalized(key): key for key in value}
         for key in (keys[name] for name in _KEYS if name in keys):
             # Deep in an output, `usage` may as well be a field of a document or of a tool's result.
             found = list(_read(key, value[key], model, depth)) if not depth or _COUNTS.search(str(value[key])) else []
@@ -153,9 +154,9 @@ def _read(key: str, usage: object, model: str, depth: int) -> Iterator[ReportedU
     if usage in (None, "", [], {}):
         return
     found: list[ReportedUsage] = []
-    if isinstance(usage, list) and depth < _DEEPEST:
+    if isinstance(usage, list) and depth < _MAX_DEPTH:
         found = [report for part in usage for report in _read(key, part, model, depth + 1)]
-    elif isinstance(usage, dict) and depth < _DEEPEST:
+    elif isinstance(usage, dict) and depth < _MAX_DEPTH:
         model = _model(usage) or model
         if (tokens := read_tokens(usage)) is not None:
             unread = _unread(usage) if tokens.usd is None else []
@@ -168,23 +169,26 @@ def _read(key: str, usage: object, model: str, depth: int) -> Iterator[ReportedU
             for name, part in parts.items():
                 # A model's name has a version in it, and a step's has none.
                 named = name if not model or re.search(r"\d", name) else model
-                found += _read(key, part, named, depth + 1) if name != "total" or len(parts) == 1 else ()
+                if name != "total" or len(parts) == 1:
+                    found += _read(key, part, named, depth + 1)
     yield from found or [ReportedUsage(key, model, None)]
 
 
 def _unread(usage: Mapping[str, Any]) -> list[str]:
     """The fields that may hold what is missing: a known one with no number, or a number where a count is lacking."""
     given = _amounts(usage)
-    known = {*_TOTALS, *_COSTS, *(path for shape in _shapes() for _, paths in shape for path in paths)}
+    known = {*_TOTALS, *_COSTS, *(path for usage_format in _formats() for _, paths in usage_format for path in paths)}
     lacking = not _counts(given).keys() >= {"input_tokens", "output_tokens"} and given.keys().isdisjoint(_TOTALS)
-    plain = {key: _plain(key) for key, value in usage.items() if isinstance(value, str | int | float)}
+    plain = {key: _normalized(key) for key, value in usage.items() if isinstance(value, str | int | float)}
     return [key for key, name in plain.items() if (name not in given if name in known else lacking and name in given)]
 
 
 def _counts(given: Mapping[str, float]) -> dict[str, int]:
-    """The four counts that any call has, by the shape that accounts for most of what is given."""
-    shapes = _shapes() if given.keys().isdisjoint(_PERPLEXITY_FIELDS) else [_described(_PERPLEXITY), *_shapes()]
-    readings = ([(name, path) for name, path in _terms(shape, given) if name in _FRAMEWORKS] for shape in shapes)
+    """The four counts that any call has, by the format that accounts for most of what is given."""
+    formats = _formats() if given.keys().isdisjoint(_PERPLEXITY_FIELDS) else [_format_of(_PERPLEXITY), *_formats()]
+    readings = (
+        [(name, path) for name, path in _terms(usage_format, given) if name in _FRAMEWORKS] for usage_format in formats
+    )
     counts: dict[str, int] = {}
     for name, path in max(readings, key=lambda terms: len({path for _, path in terms})):
         counts[name] = counts.get(name, 0) + int(given[path])
@@ -192,22 +196,22 @@ def _counts(given: Mapping[str, float]) -> dict[str, int]:
 
 
 def _details(given: Mapping[str, float]) -> dict[str, float]:
-    """The other counts. Every shape is tried, since a framework passes on its provider's beside its own."""
+    """The other counts. Every format is tried, since a framework passes on its provider's beside its own."""
     details: dict[str, float] = {}
     if not given.keys() - _COSTS:
         return details
-    for shape in (*_shapes(), *map(_described, _DETAILED)):
+    for usage_format in (*_formats(), *map(_format_of, _DETAILED)):
         sums: dict[str, float] = {}
-        for name, path in _terms(shape, given):
+        for name, path in _terms(usage_format, given):
             if name not in _FRAMEWORKS and given[path]:
                 sums[name] = sums.get(name, 0) + given[path]
         details = sums | details
     return details
 
 
-def _terms(shape: Shape, given: Mapping[str, float]) -> Iterator[tuple[str, str]]:
+def _terms(usage_format: UsageFormat, given: Mapping[str, float]) -> Iterator[tuple[str, str]]:
     """The name and the path of each term that is given."""
-    for name, paths in shape:
+    for name, paths in usage_format:
         for path in paths:
             if path in given:
                 yield name, path
@@ -215,25 +219,25 @@ def _terms(shape: Shape, given: Mapping[str, float]) -> Iterator[tuple[str, str]
 
 
 @cache
-def _shapes() -> list[Shape]:
-    frameworks = [(name, _plain(paths).split()) for name, paths in (_FRAMEWORKS | _FRAMEWORK_DETAILS).items()]
-    interactions = [(name, [_plain(path)]) for name, path in _INTERACTIONS]
-    return [*map(_described, _PROVIDERS), interactions, frameworks]
+def _formats() -> list[UsageFormat]:
+    frameworks = [(name, _normalized(paths).split()) for name, paths in (_FRAMEWORKS | _FRAMEWORK_DETAILS).items()]
+    interactions = [(name, [_normalized(path)]) for name, path in _INTERACTIONS]
+    return [*map(_format_of, _PROVIDERS), interactions, frameworks]
 
 
 @cache
-def _described(api: tuple[str, str]) -> Shape:
+def _format_of(api: tuple[str, str]) -> UsageFormat:
     from genai_prices.data import providers
 
     extractors = {(each.id, one.api_flavor): one for each in providers for one in each.extractors or ()}
     terms = extractors[api].mappings if api in extractors else []
-    return [(term.dest, [_plain_path(term.path)]) for term in terms]
+    return [(term.dest, [_normalized_path(term.path)]) for term in terms]
 
 
-def _plain_path(path: Any) -> str:
+def _normalized_path(path: Any) -> str:
     """A step that picks an item of a list is written as that item's label."""
     steps = [path] if isinstance(path, str) else path
-    return _plain(".".join(step if isinstance(step, str) else getattr(step.match, "equals", "") for step in steps))
+    return _normalized(".".join(step if isinstance(step, str) else getattr(step.match, "equals", "") for step in steps))
 
 
 def _fields(path: str, value: object) -> list[tuple[str, object]]:
@@ -255,14 +259,14 @@ def _amounts(usage: Mapping[str, Any]) -> dict[str, float]:
         if isinstance(value, str):
             with suppress(ValueError):
                 value = float(value.strip().removeprefix("$"))
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _ABSURD:
-            amounts[_plain(path)] = float(value)
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _MAX_AMOUNT:
+            amounts[_normalized(path)] = float(value)
     return amounts
 
 
 def _model(holder: Mapping[str, Any]) -> str:
-    inner = (value for key, value in holder.items() if _plain(key) in _MODEL_HOLDERS and isinstance(value, dict))
-    names = (value for each in (holder, *inner) for key, value in each.items() if _plain(key) in _MODELS)
+    inner = (value for key, value in holder.items() if _normalized(key) in _MODEL_HOLDERS and isinstance(value, dict))
+    names = (value for each in (holder, *inner) for key, value in each.items() if _normalized(key) in _MODELS)
     return next((name for name in names if isinstance(name, str) and name), "")
 
 
@@ -274,6 +278,6 @@ def _parsed(value: object) -> object:
 
 
 @lru_cache(maxsize=4096)
-def _plain(key: object) -> str:
-    """The same for snake_case and camelCase."""
+def _normalized(key: object) -> str:
+    """One spelling for a key in snake_case and in camelCase."""
     return str(key).replace("_", "").lower()

@@ -3,17 +3,17 @@
 import asyncio
 
 
-class Changes:
-    """A condition that needs no lock, so that a cancelled task can announce a change as it leaves."""
+class Notifier:
+    """Like `asyncio.Condition` without its lock, so that a cancelled task can notify the others as it leaves."""
 
     def __init__(self) -> None:
         self._event: asyncio.Event | None = None
 
-    async def next(self) -> None:
+    async def wait(self) -> None:
         self._event = self._event or asyncio.Event()
         await self._event.wait()
 
-    def announce(self) -> None:
+    def notify_all(self) -> None:
         if self._event:
             self._event.set()
             self._event = None

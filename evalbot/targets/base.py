@@ -10,7 +10,8 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import Field
 
 from evalbot.calls import Call
-from evalbot.llm.gateway import Gateway, Host
+from evalbot.llm.gateway import Gateway
+from evalbot.llm.routes import Host
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Many, Options
 from evalbot.process.child import Environment, Reply

@@ -7,7 +7,7 @@ from evalbot.errors import Unmeasured
 from evalbot.llm.base import Message, Prompt, Question
 from evalbot.llm.replies import key_of
 from evalbot.llm.spec import ModelSpec
-from evalbot.llm.tokens import at_worst, likely
+from evalbot.llm.tokens import likely_tokens, worst_case_tokens
 from tests.llm.support import CLAUDE, OPENAI, ask
 
 CHAT = Prompt("And now?", "Be brief.", earlier=(Message("user", "I am Ann."), Message("assistant", "Hello, Ann.")))
@@ -25,8 +25,8 @@ def test_earlier_turns_are_sent_as_messages(model, tmp_path, spec):
 def test_earlier_turns_count_in_the_key_and_the_estimates():
     alone, other = replace(CHAT, earlier=()), replace(CHAT, earlier=CHAT.earlier[::-1])
     assert len({key_of(CLAUDE, None, Question(prompt, str)) for prompt in (CHAT, alone, other)}) == 3
-    assert likely(CHAT, 10).input > likely(alone, 10).input
-    assert at_worst(CHAT, 10).input > at_worst(alone, 10).input
+    assert likely_tokens(CHAT, 10).input > likely_tokens(alone, 10).input
+    assert worst_case_tokens(CHAT, 10).input > worst_case_tokens(alone, 10).input
 
 
 def test_a_function_gets_earlier_turns_only_where_there_are_some(tmp_path):

@@ -94,7 +94,7 @@ def test_a_model_in_the_path(path, model):
 
 def test_a_form_names_its_model_and_is_measured_in_seconds():
     asked = ModelRequest.of("POST", URL("https://a.example/v1/audio/transcriptions"), "multipart/form-data", FORM)
-    assert (asked.model, asked.fields, dict(asked.at_worst.details)["audio_seconds"]) == ("whisper-1", {}, 31)
+    assert (asked.model, asked.fields, dict(asked.worst_case_tokens.details)["audio_seconds"]) == ("whisper-1", {}, 31)
 
 
 @pytest.mark.parametrize(
@@ -111,11 +111,11 @@ def test_a_form_names_its_model_and_is_measured_in_seconds():
 )
 def test_the_worst_case(path, fields, output):
     asked = request(path, fields)
-    assert (asked.at_worst.input, asked.at_worst.output) == (len(asked.body), output)
+    assert (asked.worst_case_tokens.input, asked.worst_case_tokens.output) == (len(asked.body), output)
 
 
 def test_an_image_counts_by_the_piece():
-    assert request("/v1/embeddings", {"a": "A" * 10**6}).at_worst == Tokens(10_009)
+    assert request("/v1/embeddings", {"a": "A" * 10**6}).worst_case_tokens == Tokens(10_009)
 
 
 def test_usage_is_asked_for_only_where_it_is_needed():
@@ -152,11 +152,11 @@ def test_no_body_raises():
     for _ in range(1500):
         asked = request(rng.choice(paths), junk(4))
         assert isinstance(asked.model + traits(asked), str)
-        assert asked.at_worst.output >= 0
+        assert asked.worst_case_tokens.output >= 0
         asked.asking_for_usage()
         asked.with_echo(asked.body, JSON)
 
 
 def test_an_image_that_is_only_linked_counts_in_the_worst_case():
     parts = [{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}]
-    assert 10_000 < request("/v1/chat/completions", {"messages": [{"content": parts}]}).at_worst.input < 11_000
+    assert 10_000 < request("/v1/chat/completions", {"messages": [{"content": parts}]}).worst_case_tokens.input < 11_000

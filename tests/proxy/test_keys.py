@@ -15,7 +15,7 @@ from evalbot.llm.cache import Cache
 from evalbot.llm.proxy.apis import ModelRequest
 from evalbot.llm.proxy.credentials import Credentials
 from evalbot.llm.proxy.differences import clock_in, prompt_of, short_diff
-from evalbot.llm.proxy.keys import Keys, own_folders
+from evalbot.llm.proxy.keys import Normalizer, own_folders
 
 ADDRESS = "https://api.example.com/v1/chat/completions"
 FOLDERS = own_folders(["/home/zoë/app", "/tmp/run/base"], "/tmp/run")
@@ -28,7 +28,9 @@ def same(tmp_path):
     def of(headers=(), address=ADDRESS, keys=None, given="", **body):
         url, headers = URL(address), CIMultiDict(headers)
         request = ModelRequest.of("POST", url, "application/json", json.dumps({"model": "m", **body}).encode())
-        return (keys or Keys([])).of(url, headers, credentials.of(url, headers).identity, request, FOLDERS, given)
+        return (keys or Normalizer([])).normalize(
+            url, headers, credentials.of(url, headers).identity, request, FOLDERS, given
+        )
 
     return of
 
@@ -137,7 +139,7 @@ def test_all_else_counts_and_is_named(same, what):
 
 
 def test_what_a_server_gave_out_is_told_from_what_the_app_made(same):
-    keys = Keys([], issued={"call_0123456789": "run", "call_abcdefghij": "run"}, cookies={"__cf_bm"})
+    keys = Normalizer([], issued={"call_0123456789": "run", "call_abcdefghij": "run"}, cookies={"__cf_bm"})
     assert same(keys=keys, **looped("call_0123456789")).digest != same(keys=keys, **looped("call_abcdefghij")).digest
     assert same({"cookie": "__cf_bm=1"}, keys=keys).digest == same(keys=keys).digest
 
@@ -161,7 +163,7 @@ def test_a_file_for_the_server_to_read_is_told_from_a_path_in_the_prompt(same):
 def test_a_pattern_that_backtracks_is_refused(same, monkeypatch):
     monkeypatch.setattr(limits, "PATTERN_SECONDS", 0.05)
     with pytest.raises(Unmeasured, match="A pattern in `ignore`"):
-        same(keys=Keys([r"(\w+ ?)+ at \d"]), **said("word " * 40))
+        same(keys=Normalizer([r"(\w+ ?)+ at \d"]), **said("word " * 40))
 
 
 def test_each_line_of_a_request_that_differs_is_under_its_own_place(same):

@@ -7,7 +7,7 @@ from evalbot.errors import Invalid, Unmeasured
 from evalbot.files import limits
 from evalbot.files.attachments import content_of, files_of, pages_of
 from evalbot.llm.base import Prompt
-from evalbot.llm.tokens import at_worst, likely
+from evalbot.llm.tokens import likely_tokens, worst_case_tokens
 from evalbot.store.baseline import case_hash
 from evalbot.suite.load import load
 from tests.support.fake_model import fake_model
@@ -190,8 +190,8 @@ def test_the_estimates_count_pictures_and_pages(project):
     assert (pages_of(pdf(3)), pages_of(pdf(7, packed=True)), pages_of(b"%PDF-")) == (3, 7, 1)
     files = files_of(loaded(project, ["file://photos/red.png", "file://a.pdf"], {"evals/qa/a.pdf": TERMS}).cases[0])
     plain = Prompt(" ".join(files))
-    assert likely(plain.showing(files), 1).input - likely(plain, 1).input == 1_600 + 2 * 3_000
-    assert at_worst(plain.showing(files), 1).input - at_worst(plain, 1).input == 3 * 10_000
+    assert likely_tokens(plain.showing(files), 1).input - likely_tokens(plain, 1).input == 1_600 + 2 * 3_000
+    assert worst_case_tokens(plain.showing(files), 1).input - worst_case_tokens(plain, 1).input == 3 * 10_000
 
 
 def test_a_picture_stays_in_its_turn_of_a_conversation(project, model):

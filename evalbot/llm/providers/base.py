@@ -8,9 +8,17 @@ from evalbot.llm.base import Prompt
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import Tokens
 
-Kind = Literal["limited", "down", "late", "crashed", "untried", "rejected", "invalid"]
-"""A rate limit; a server's error or no connection; a time-out; a function's error; given up; a bad prompt; a bad
-request, which may or may not be the prompt's doing."""
+FailureKind = Literal["limited", "down", "late", "crashed", "untried", "rejected", "invalid"]
+"""Why a call failed.
+
+- limited: a rate limit
+- down: a server's error, or no connection
+- late: a time-out
+- crashed: a function's error, or a reply that is no model's
+- untried: too many calls before it had failed
+- rejected: a bad prompt
+- invalid: a bad request, which may or may not be the prompt's doing
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +39,14 @@ class Embeddings:
     """A reply with a vector for each text, which has to be paid for."""
 
     vectors: list[str]
-    """Packed."""
+    """Each is packed as text, as `vectors.checked` gives them."""
     tokens: Tokens
 
 
 class Failure(Exception):
     """A call that gave no reply."""
 
-    def __init__(self, kind: Kind, message: str, wait: float | None = None) -> None:
+    def __init__(self, kind: FailureKind, message: str, wait: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.wait = wait
@@ -50,6 +58,6 @@ class Provider(Protocol):
         """Try once. Raises `Failure`, or `Unmeasured` where no other prompt would do better."""
 
     async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
-        """Likewise."""
+        """Try once. It raises what `complete` does."""
 
     async def close(self) -> None: ...

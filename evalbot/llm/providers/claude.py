@@ -12,7 +12,14 @@ from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 from evalbot.llm.prices import plain_name
 from evalbot.llm.providers.access import Access, is_loopback, workspace
-from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, messages_of, text_of
+from evalbot.llm.providers.server import (
+    HostedProvider,
+    ParsedReply,
+    StatusError,
+    Unreachable,
+    reply_text,
+    request_messages,
+)
 from evalbot.llm.spec import ModelSpec
 
 _WITHOUT = {"temperature": re.compile(r"claude-[a-z]+-[5-9]"), "effort": re.compile(r"claude-haiku-4")}
@@ -39,13 +46,13 @@ class Claude(HostedProvider):
         if "temperature" in settings:  # the SDK has no such argument
             request["extra_body"] = {"temperature": settings["temperature"]}
         # The API refuses a message without text, and joins those of one role that then follow each other.
-        *earlier, last = messages_of(prompt, _block)
+        *earlier, last = request_messages(prompt, _block)
         messages = [*(message for message in earlier if str(message["content"]).strip()), last]
         try:
             raw = await self._create(model=spec.name, max_tokens=spec.max_tokens, messages=messages, **request)
             await raw.http_response.aread()
         except anthropic.APIStatusError as error:
-            raise Refusal(error.status_code, error.response.headers, error.response.text) from None
+            raise StatusError(error.status_code, error.response.headers, error.response.text) from None
         except (anthropic.APIConnectionError, anthropic.RetryableError, httpx2.RequestError) as error:
             raise Unreachable(type(error.__cause__ or error).__name__) from None
         except Exception as error:  # each cloud's library has errors of its own
@@ -55,8 +62,8 @@ class Claude(HostedProvider):
             ) from None
         return raw.http_response.json()
 
-    def read(self, reply: Any) -> Said:
-        return Said(text_of(reply["content"]), reply["stop_reason"], reply.get("usage"))
+    def read(self, reply: Any) -> ParsedReply:
+        return ParsedReply(reply_text(reply["content"]), reply["stop_reason"], reply.get("usage"))
 
     async def close(self) -> None:
         await self._client.close()

@@ -8,10 +8,10 @@ from typing import Any
 
 from evalbot.errors import Unmeasured
 from evalbot.llm.base import Prompt
-from evalbot.llm.providers.base import Completion, Embeddings, Failure, Kind
+from evalbot.llm.providers.base import Completion, Embeddings, Failure, FailureKind
 from evalbot.llm.providers.causes import TOO_LONG
 from evalbot.llm.spec import ModelSpec
-from evalbot.llm.tokens import likely, to_embed
+from evalbot.llm.tokens import embedding_tokens, likely_tokens
 from evalbot.llm.usage import read_tokens
 from evalbot.llm.vectors import checked
 from evalbot.process.child import Reply
@@ -36,11 +36,12 @@ class FunctionProvider:
             named["files"] = [{"path": file.path, "media_type": file.media_type} for file in prompt.files]
         reply = await self._call(spec, _numbered(prompt.text, prompt), named)
         whole: dict[str, Any] = reply.output if isinstance(reply.output, dict) else {"text": reply.output}
-        text, flaw = whole.get("text"), None
+        text = whole.get("text")
+        flaw = None
         if not isinstance(text, str):
             text = json.dumps(reply.output, ensure_ascii=False)
             flaw = f"`{spec.function}` must return text, or an object with `text` and `usage`."
-        tokens = read_tokens(whole.get("usage")) or likely(prompt, spec.max_tokens, text)
+        tokens = read_tokens(whole.get("usage")) or likely_tokens(prompt, spec.max_tokens, text)
         return Completion(text, tokens, reply.seconds, flaw)
 
     async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
@@ -50,7 +51,7 @@ class FunctionProvider:
             vectors = checked(whole.get("embeddings"), len(texts))
         except ValueError as error:
             raise Failure("crashed", f"`{spec.function}` must return a vector for each text, but {error}.") from None
-        return Embeddings(vectors, read_tokens(whole.get("usage")) or to_embed(texts))
+        return Embeddings(vectors, read_tokens(whole.get("usage")) or embedding_tokens(texts))
 
     async def _call(self, spec: ModelSpec, argument: object, named: dict[str, Any]) -> Reply:
         """The pool keeps the time itself, and leaves out that of importing the function."""
@@ -65,7 +66,7 @@ class FunctionProvider:
                 f"`{spec.function}` does not take `{lacks[1]}`, which this suite's prompts have. "
                 f"Add the parameter `{lacks[1]}=()`, and send what it holds to the model."
             )
-        kind: Kind = "invalid" if TOO_LONG.search(reply.error.partition("\n")[0]) else "crashed"
+        kind: FailureKind = "invalid" if TOO_LONG.search(reply.error.partition("\n")[0]) else "crashed"
         raise Failure(kind, f"`{spec.function}` failed: {reply.error}")
 
     async def close(self) -> None:

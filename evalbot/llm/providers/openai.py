@@ -10,9 +10,16 @@ from evalbot.files.attachments import PDF
 from evalbot.llm.base import Prompt
 from evalbot.llm.providers.access import OPENAI, Access, is_loopback
 from evalbot.llm.providers.base import Embeddings
-from evalbot.llm.providers.server import HostedProvider, Refusal, Said, Unreachable, messages_of, text_of
+from evalbot.llm.providers.server import (
+    HostedProvider,
+    ParsedReply,
+    StatusError,
+    Unreachable,
+    reply_text,
+    request_messages,
+)
 from evalbot.llm.spec import ModelSpec
-from evalbot.llm.tokens import to_embed
+from evalbot.llm.tokens import embedding_tokens
 from evalbot.llm.usage import read_tokens
 from evalbot.llm.vectors import checked
 
@@ -36,7 +43,7 @@ class OpenAI(HostedProvider):
 
     async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
         messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
-        messages += messages_of(prompt, _block)
+        messages += request_messages(prompt, _block)
         body: dict[str, Any] = {"model": spec.name, "messages": messages, self._limit_name: spec.max_tokens}
         body |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}
         if "schema" in settings:
@@ -44,8 +51,8 @@ class OpenAI(HostedProvider):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         try:
             return await self._send("chat/completions", body)
-        except Refusal as refusal:
-            if not (refusal.status == 400 and "max_tokens" in body and _WANTS_NEW_NAME.search(refusal.said[:1000])):
+        except StatusError as error:
+            if not (error.status == 400 and "max_tokens" in body and _WANTS_NEW_NAME.search(error.message[:1000])):
                 raise
         self._limit_name = "max_completion_tokens"
         return await self.post(spec, prompt, settings)
@@ -56,9 +63,9 @@ class OpenAI(HostedProvider):
                 reply = await self._send("embeddings", {"model": spec.name, "input": list(texts)})
                 ordered = sorted(reply["data"], key=lambda each: each.get("index", 0))
                 vectors = checked([each["embedding"] for each in ordered], len(texts))
-        except Refusal as refusal:
-            raise self._explained(spec, refusal) from None
-        return Embeddings(vectors, read_tokens(reply.get("usage")) or to_embed(texts))
+        except StatusError as error:
+            raise self._error_for(spec, error) from None
+        return Embeddings(vectors, read_tokens(reply.get("usage")) or embedding_tokens(texts))
 
     async def _send(self, path: str, body: dict[str, Any]) -> Any:
         url = self._base.copy_with(path=f"{self._base.path.rstrip('/')}/{path}")
@@ -67,14 +74,16 @@ class OpenAI(HostedProvider):
         except httpx2.RequestError as error:
             raise Unreachable(type(error).__name__) from None
         if response.status_code != 200:
-            raise Refusal(response.status_code, response.headers, response.text)
+            raise StatusError(response.status_code, response.headers, response.text)
         return response.json()
 
-    def read(self, reply: Any) -> Said:
+    def read(self, reply: Any) -> ParsedReply:
         choice = reply["choices"][0]
         if refusal := choice["message"].get("refusal"):
-            return Said(str(refusal), "refusal", reply.get("usage"))
-        return Said(text_of(choice["message"].get("content")), choice.get("finish_reason"), reply.get("usage"))
+            return ParsedReply(str(refusal), "refusal", reply.get("usage"))
+        return ParsedReply(
+            reply_text(choice["message"].get("content")), choice.get("finish_reason"), reply.get("usage")
+        )
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -17,9 +17,9 @@ from evalbot.files.attachments import Attachment, content_of, parts_of
 from evalbot.llm.base import Message, Prompt
 from evalbot.llm.providers import causes
 from evalbot.llm.providers.access import WORKSPACE_VARIABLE, Access
-from evalbot.llm.providers.base import Completion, Embeddings, Failure, Kind
+from evalbot.llm.providers.base import Completion, Embeddings, Failure, FailureKind
 from evalbot.llm.spec import ModelSpec
-from evalbot.llm.tokens import likely
+from evalbot.llm.tokens import likely_tokens
 from evalbot.llm.usage import read_tokens
 from evalbot.process.child import late
 from evalbot.redaction import redacted
@@ -40,15 +40,18 @@ _STOPS = dict.fromkeys(("end_turn", "stop_sequence", "stop", "eos", "eos_token",
 _LONGEST_QUOTE = 300
 
 
-class Refusal(Exception):
+class StatusError(Exception):
     """An answer with a status other than 200."""
 
     def __init__(self, status: int, headers: Mapping[str, str], body: str) -> None:
         super().__init__(status)
-        self.status, self.headers, self.body = status, headers, body
+        self.status = status
+        self.headers = headers
+        self.body = body
 
     @property
-    def said(self) -> str:
+    def message(self) -> str:
+        """The server's own words on the error, on one line."""
         found: Any = self.body
         with suppress(ValueError, RecursionError):
             found = json.loads(self.body)
@@ -59,11 +62,11 @@ class Refusal(Exception):
 
 
 class Unreachable(Exception):
-    """The message is the reason."""
+    """No connection could be made. The message says why."""
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class ParsedReply:
     text: str
     stop: object
     usage: object
@@ -78,10 +81,10 @@ class HostedProvider(ABC):
 
     @abstractmethod
     async def post(self, spec: ModelSpec, prompt: Prompt, settings: dict[str, Any]) -> Any:
-        """The JSON of the reply. Raises `Refusal` or `Unreachable`, or `ValueError` if it is no JSON."""
+        """The JSON of the reply. Raises `StatusError` or `Unreachable`, or `ValueError` if it is no JSON."""
 
     @abstractmethod
-    def read(self, reply: Any) -> Said: ...
+    def read(self, reply: Any) -> ParsedReply: ...
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -90,28 +93,29 @@ class HostedProvider(ABC):
         return (model, setting) not in self._refused
 
     async def complete(self, spec: ModelSpec, prompt: Prompt, timeout: float) -> Completion:
-        settings, began = self._settings(spec, prompt), time.monotonic()
+        settings = self._settings(spec, prompt)
+        began = time.monotonic()
         try:
             async with self._answering(spec, timeout):
-                said = self.read(await self.post(spec, prompt, settings))
-        except Refusal as refusal:
-            said_why = refusal.said if refusal.status in (400, 422) else ""
-            named = [name for name in settings if causes.SETTINGS[name].search(said_why)]
+                reply = self.read(await self.post(spec, prompt, settings))
+        except StatusError as error:
+            complaint = error.message if error.status in (400, 422) else ""
+            named = [name for name in settings if causes.SETTINGS[name].search(complaint)]
             if not named:
-                raise self._explained(spec, refusal) from None
+                raise self._error_for(spec, error) from None
             self._refused.add((spec.name, named[0]))
             return await self.complete(spec, prompt, timeout)
-        tokens = read_tokens(said.usage) or likely(prompt, spec.max_tokens, said.text)
-        flaw = _STOPS.get(str(said.stop), f"The model stopped early, with the reason {said.stop!r:.60}.")
+        tokens = read_tokens(reply.usage) or likely_tokens(prompt, spec.max_tokens, reply.text)
+        flaw = _STOPS.get(str(reply.stop), f"The model stopped early, with the reason {reply.stop!r:.60}.")
         flaw = _CUT_OFF.format(spec=spec) if flaw == _CUT_OFF else flaw
-        return Completion(said.text, tokens, time.monotonic() - began, flaw, flaw in (_REFUSED, _TOO_LONG))
+        return Completion(reply.text, tokens, time.monotonic() - began, flaw, flaw in (_REFUSED, _TOO_LONG))
 
     async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
         raise Unmeasured(f"`provider: {spec.provider}` has no embeddings. Use `provider: openai`, or a `function`.")
 
     @asynccontextmanager
     async def _answering(self, spec: ModelSpec, timeout: float) -> AsyncIterator[None]:
-        """Around a request and the reading of its reply. A `Refusal` is left to the caller."""
+        """Turns the errors of a request and its reply into a `Failure`. A `StatusError` is left to the caller."""
         try:
             async with asyncio.timeout(timeout):
                 yield
@@ -135,32 +139,34 @@ class HostedProvider(ABC):
             settings["schema"] = prompt.schema
         return settings
 
-    def _explained(self, spec: ModelSpec, refusal: Refusal) -> Exception:
-        status, variable = refusal.status, self._access.key_variable
-        said = redacted(refusal.said)[:_LONGEST_QUOTE]
+    def _error_for(self, spec: ModelSpec, error: StatusError) -> Exception:
+        status = error.status
+        variable = self._access.key_variable
+        quote = redacted(error.message)[:_LONGEST_QUOTE]
         what = f"The server of `{spec.name}` answered {status}"
-        words = refusal.body if status < 500 else ""
+        words = error.body if status < 500 else ""
         if status == 402 or causes.SPEND_LIMIT.search(words):
-            return Unmeasured(f"{what}: the account has reached its spend limit. Raise that, or add credit.", said)
+            return Unmeasured(f"{what}: the account has reached its spend limit. Raise that, or add credit.", quote)
         if status != 429 and causes.WORKSPACE.search(words):
-            return Unmeasured(f"{what}. Set `{WORKSPACE_VARIABLE}` to the id of a workspace of the key.", said)
+            return Unmeasured(f"{what}. Set `{WORKSPACE_VARIABLE}` to the id of a workspace of the key.", quote)
         if status in (401, 403) or (status == 400 and causes.ACCOUNT.search(words)):
             fix = "Name the variable with its key in `api_key_env`."
             if self._access.key or spec.provider in ("bedrock", "vertex"):
                 whose = f"the key in `{variable}`" if self._access.key else "the cloud's credentials"
                 fix = f"Check {whose}, and that the account may use this model."
-            return Unmeasured(f"{what}. {fix}", said)
+            return Unmeasured(f"{what}. {fix}", quote)
         if status < 400 or status in (404, 405) or (status == 400 and causes.MODEL.search(words)):
-            return Unmeasured(f"{what}. Check `model`, and `base_url` if it is set.", said)
-        wait = asked_wait(refusal.headers, time.time())
-        message = f"{what}{f' and asked for a wait of {wait:,.0f} s' if wait and wait >= 1 else ''}: {said}"
-        return Failure(_kind(refusal), message, wait)
+            return Unmeasured(f"{what}. Check `model`, and `base_url` if it is set.", quote)
+        wait = asked_wait(error.headers, time.time())
+        message = f"{what}{f' and asked for a wait of {wait:,.0f} s' if wait and wait >= 1 else ''}: {quote}"
+        return Failure(_kind(error), message, wait)
 
 
-def _kind(refusal: Refusal) -> Kind:
-    status, too_long = refusal.status, causes.TOO_LONG.search(refusal.body)
+def _kind(error: StatusError) -> FailureKind:
+    status = error.status
+    too_long = causes.TOO_LONG.search(error.body)
     if status < 500 and status not in (408, 409, 429):
-        return "rejected" if status == 413 or too_long or causes.FILTERED.search(refusal.body) else "invalid"
+        return "rejected" if status == 413 or too_long or causes.FILTERED.search(error.body) else "invalid"
     if too_long:  # for the account's tokens a minute, or for a local server's memory
         return "invalid"
     return "limited" if status in (429, 529) else "down"
@@ -177,10 +183,10 @@ def asked_wait(headers: Mapping[str, str], now: float) -> float | None:
     return None
 
 
-def messages_of(prompt: Prompt, block: Callable[[str, str], dict[str, Any]]) -> list[dict[str, Any]]:
+def request_messages(prompt: Prompt, block: Callable[[str, str], dict[str, Any]]) -> list[dict[str, Any]]:
     """The turns of the chat. `block` spells a file as the API takes it, from its media type and its base64."""
 
-    def spelt(part: str) -> dict[str, Any]:
+    def content_block(part: str) -> dict[str, Any]:
         if isinstance(part, Attachment):
             return block(part.media_type, base64.b64encode(content_of(part)).decode())
         return {"type": "text", "text": part}
@@ -188,12 +194,13 @@ def messages_of(prompt: Prompt, block: Callable[[str, str], dict[str, Any]]) -> 
     messages = []
     for role, text in (*prompt.earlier, Message("user", prompt.text)):
         parts = parts_of(text, prompt.files if role == "user" else ())
-        messages.append({"role": role, "content": [spelt(p) for p in parts if p.strip()] if len(parts) > 1 else text})
+        content = [content_block(part) for part in parts if part.strip()] if len(parts) > 1 else text
+        messages.append({"role": role, "content": content})
     return messages
 
 
-def text_of(content: Any) -> str:
-    """A message's content, less any thinking."""
+def reply_text(content: Any) -> str:
+    """The text of a reply's content, less any thinking. It raises for any other shape, which is then no model's."""
     if content is None or isinstance(content, str):
         return content or ""
     return "".join(block["text"] for block in content if block["type"] == "text")

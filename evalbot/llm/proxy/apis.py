@@ -24,7 +24,7 @@ _LIMITS = (
     *("maxTokens", "maxOutputTokens", "maxTokenCount"),
 )
 _USUAL_LIMIT = 4096
-"""For a request that sets none."""
+"""The most output tokens that are assumed for a request that sets no limit."""
 _MEDIA = re.compile(rb"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{4000,}")
 _LINKED_MEDIA = re.compile(rb'"(?:url|uri|image_url|file_id|file_url|file_uri|fileUri)": ?"(?!data:)')
 _MEDIA_TOKENS = 10_000
@@ -32,11 +32,11 @@ _MEDIA_TOKENS = 10_000
 _OCR_PAGES = 100
 """A request does not say how many pages its document has."""
 _LEAST_AUDIO_BYTES, _USUAL_AUDIO_BYTES = 2_000, 16_000
-"""In a second of sound, at 16 and 128 kbit/s."""
+"""The bytes in a second of sound, at 16 and 128 kbit/s."""
 _AUDIO_TOKENS = 32
-"""In a second of sound."""
+"""The tokens in a second of sound."""
 _NO_STREAM_OPTIONS = (".mistral.ai", ".groq.com", ".openrouter.ai", ".perplexity.ai", ".amazonaws.com", ".api.aws")
-"""These report a stream's usage unasked, refuse the option, or check a signature of the body."""
+"""The hosts that report a stream's usage unasked, refuse the option, or check a signature of the body."""
 _ECHOED: dict[str, dict[str, object]] = {
     "responses": {"instructions": None, "tools": [], "prompt": None, "metadata": {}},
     "interactions": {"input": "", "system_instruction": "", "tools": [], "labels": {}},
@@ -81,29 +81,29 @@ class ModelRequest:
 
     @property
     def paid(self) -> bool:
-        """It counts as a model call, and toward a budget."""
+        """Whether it counts as a model call, and toward a budget."""
         return self.operation not in (Operation.FREE, Operation.MANAGE)
 
     @property
     def shareable(self) -> bool:
-        """A recording may stand in for its reply."""
+        """Whether a recording may stand in for its reply."""
         if self.operation not in (Operation.GENERATE, Operation.EMBED) or not self.fields:
             return False
         return not any(self.fields.get(key) for key in _STATEFUL) and not _reuses_container(self.fields)
 
     @property
     def sampled(self) -> bool:
-        """Its reply is a random draw."""
+        """Whether its reply is a random draw."""
         return self.operation is not Operation.EMBED
 
     @property
     def writes(self) -> bool:
-        """It may change what the server answers to other requests."""
+        """Whether it may change what the server answers to other requests."""
         return self.operation in (Operation.MANAGE, Operation.UNKNOWN)
 
     @property
-    def at_worst(self) -> Tokens:
-        """No tokenizer makes more than one token of a byte."""
+    def worst_case_tokens(self) -> Tokens:
+        """The most that the call can take. No tokenizer makes more than one token of a byte."""
         if not self.paid:
             return Tokens()
         if self.operation is Operation.TRANSCRIBE:
@@ -121,8 +121,8 @@ class ModelRequest:
             return Tokens(prompt, output, details=(("output_image_tokens", output),))
         return Tokens(prompt, sum(map(_most_output, self._batch)), service_tier=service_tier_in(self.fields))
 
-    def likely(self, output: int) -> Tokens:
-        """Given the tokens of its reply. A token is about 4 characters."""
+    def likely_tokens(self, output: int) -> Tokens:
+        """An estimate of the call's tokens, given those of its reply. A token is about 4 characters."""
         if self.operation is Operation.TRANSCRIBE:
             return _transcribed(len(self.body) // _USUAL_AUDIO_BYTES + 1, output)
         prompt = self._size[0] // 4

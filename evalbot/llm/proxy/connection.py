@@ -19,7 +19,7 @@ from evalbot.llm.proxy.credentials import Credential, Credentials
 from evalbot.llm.proxy.differences import prompt_of
 from evalbot.llm.proxy.entrance import Incoming
 from evalbot.llm.proxy.faults import blames_request, fault_in, is_left_to_app
-from evalbot.llm.proxy.keys import Sameness
+from evalbot.llm.proxy.keys import NormalizedRequest
 from evalbot.llm.proxy.listener import Listener
 from evalbot.llm.proxy.meter import QUEUED, CallLog, Meter
 from evalbot.llm.proxy.migration import first_digest
@@ -49,19 +49,19 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _AppRequest:
     """One request of the app's."""
 
     incoming: Incoming
     request: ModelRequest
     credential: Credential
-    same: Sameness
+    normalized: NormalizedRequest
     log: CallLog
     number: int
-    """Among the log's requests with this digest."""
+    """Its place among the log's requests that have the same digest."""
 
     def key(self, digest: bytes) -> bytes:
-        """An embedding is no draw, so a re-run need not pay for a whole index again."""
+        """The cache key. An embedding is no random draw, so a re-run need not pay for a whole index again."""
         draw = (self.log.draw, self.number) if self.request.sampled else None
         return hashlib.sha256(digest + to_json(draw)).digest()
 
@@ -70,7 +70,7 @@ class _Asked:
         return self.request.sampled and (self.log.rerun or self.log.renewed)
 
     @property
-    def lasting(self) -> bool:
+    def storable(self) -> bool:
         """Later runs can use its reply."""
         return not (self.request.sampled and self.log.rerun)
 
@@ -82,7 +82,10 @@ class _Asked:
 class Connection:
     def __init__(self, proxy: Proxy, listener: Listener, origin: Origin, warn: Callable[[str], None]) -> None:
         self.meter = Meter()
-        self._proxy, self._replies, self._origin, self._warn = proxy, proxy.replies, origin, warn
+        self._proxy = proxy
+        self._replies = proxy.replies
+        self._origin = origin
+        self._warn = warn
         variables = {**origin.dotenv, **origin.environment}
         self._credentials = Credentials(variables, proxy.replies.cache)
         self._masked = {name: value for name, value in variables.items() if name.isidentifier() and _is_masked(value)}
@@ -117,7 +120,9 @@ class Connection:
             return refusal(error.message)
 
     async def _answer(self, incoming: Incoming) -> web.StreamResponse:
-        began, url, headers = time.perf_counter(), incoming.url, incoming.headers
+        began = time.perf_counter()
+        url = incoming.url
+        headers = incoming.headers
         if self.meter.stopped:
             return refusal(self.meter.stopped.message)
         request = ModelRequest.of(incoming.request.method, url, headers.get("content-type", ""), incoming.body)
@@ -128,27 +133,33 @@ class Connection:
 
         log = self.meter.log(incoming.label)
         self.meter.models.add(request.model)
-        same = self._proxy.keys.of(url, headers, credential.identity, request, self._origin.folders, log.given)
-        self._proxy.remember(same)
-        asked = _Asked(incoming, request, credential, same, log, log.take(same.digest))
+        normalized = self._proxy.normalizer.normalize(
+            url, headers, credential.identity, request, self._origin.folders, log.given
+        )
+        self._proxy.remember(normalized)
+        asked = _AppRequest(incoming, request, credential, normalized, log, log.take(normalized.digest))
         with self.meter.answering():
             return await self._play(asked, began)
 
-    async def _play(self, asked: _Asked, began: float) -> web.StreamResponse:
-        incoming, recording, live = asked.incoming, None, False
+    async def _play(self, asked: _AppRequest, began: float) -> web.StreamResponse:
+        incoming = asked.incoming
+        recording = None
+        live = False
         hide_usage = not incoming.signed and asked.request.asking_for_usage() is not None
         try:
             recording, live = await self._reply(asked)
-            played = await play(recording, incoming.request, began, swaps(recording.own, asked.same.own), hide_usage)
+            played = await play(
+                recording, incoming.request, began, swaps(recording.own, asked.normalized.own), hide_usage
+            )
         except asyncio.CancelledError:  # the app gave up on it long ago
             if live and recording and recording.task:
                 recording.task.cancel()
-            self._note(asked, recording if recording and recording.ended else None)
+            self._log_outcome(asked, recording if recording and recording.ended else None)
             raise
-        self._note(asked, recording)
+        self._log_outcome(asked, recording)
         disputed = self._origin.shares and not recording.accepted and blames_request(recording)
         if disputed and await self._proxy.controls.is_to_blame(asked.request, recording):
-            asked.log.excuse(asked.same.digest)
+            asked.log.excuse(asked.normalized.digest)
         if recording.queued_until and recording.queued_until > began:
             asked.log.queued += recording.queued_until - began
             if not played.delivered:
@@ -158,11 +169,11 @@ class Connection:
             self._save(asked, recording)
         return played.response
 
-    async def _reply(self, asked: _Asked) -> tuple[Recording, bool]:
+    async def _reply(self, asked: _AppRequest) -> tuple[Recording, bool]:
         """The reply, and whether it was paid for just now."""
         if not self._is_shared(asked):
             return await self._live(asked), True
-        key = asked.key(asked.same.digest)
+        key = asked.key(asked.normalized.digest)
         async with self._replies.lock(key):
             recording = self._replies.find(key, self._loader(asked), asked.uncached)
             if recording is None or (recording.ended and not recording.summary):
@@ -174,13 +185,14 @@ class Connection:
                     return recording, True
                 if refused := await self._refusal_of_credential(asked):
                     return refused, False
-                self._replies.put(key, recording := migrated)
+                recording = migrated
+                self._replies.put(key, recording)
                 self._save(asked, recording)
         refused = await self._refusal_of_credential(asked) if asked.credential.short_lived else None
         return refused or recording, False
 
-    async def _live(self, asked: _Asked) -> Recording:
-        recording = await self._call(asked.incoming, asked.request, asked.credential, asked.same.own)
+    async def _live(self, asked: _AppRequest) -> Recording:
+        recording = await self._call(asked.incoming, asked.request, asked.credential, asked.normalized.own)
         if recording.accepted and self._origin.shares:
             self._credentials.accept(asked.credential)
         return recording
@@ -195,7 +207,7 @@ class Connection:
             )
         return await self._proxy.call(self._entrance, incoming, request, own)
 
-    async def _refusal_of_credential(self, asked: _Asked) -> Recording | None:
+    async def _refusal_of_credential(self, asked: _AppRequest) -> Recording | None:
         """Where a reply's key does not show that the credential works, one real call tries it. None if it does."""
         async with self._replies.lock(asked.credential.identity.encode()):
             if self._credentials.is_accepted(asked.credential):
@@ -203,49 +215,50 @@ class Connection:
             trial = await self._live(asked)
             return None if trial.accepted else trial
 
-    def _migrated(self, asked: _Asked) -> Recording | None:
-        if asked.same.own or not self._credentials.is_in_a_variable(asked.credential):
+    def _migrated(self, asked: _AppRequest) -> Recording | None:
+        if asked.normalized.own or not self._credentials.is_in_a_variable(asked.credential):
             return None
-        headers, spec = asked.incoming.headers, self._proxy.spec
-        deciding = self._proxy.keys.deciding(headers)
+        headers = asked.incoming.headers
+        spec = self._proxy.spec
+        deciding = self._proxy.normalizer.deciding(headers)
         digest = first_digest(asked.incoming.url, headers, deciding, asked.request, spec.ignore, asked.log.given or "")
         return self._replies.find(asked.key(digest), self._loader(asked), asked.uncached) if digest else None
 
-    def _note(self, asked: _Asked, recording: Recording | None) -> None:
-        log, request = asked.log, asked.request
+    def _log_outcome(self, asked: _AppRequest, recording: Recording | None) -> None:
+        log = asked.log
+        request = asked.request
         if recording and (summary := recording.summary):
-            log.succeed(asked.same.digest, prompt_of(request.fields), self._proxy.usage(request, summary), summary.text)
+            log.succeed(
+                asked.normalized.digest, prompt_of(request.fields), self._proxy.usage(request, summary), summary.text
+            )
             self._proxy.controls.add(request, partial(self._live, asked))
             if request.sampled:
                 log.runs.add(self._replies.origin(recording))
             return
-        log.fail(
-            asked.same.digest,
-            asked.number,
-            None if recording and is_left_to_app(recording) else fault_in(request, recording),
-        )
+        fault = None if recording and is_left_to_app(recording) else fault_in(request, recording)
+        log.fail(asked.normalized.digest, asked.number, fault)
         if recording and recording.status in (400, 404) and not is_left_to_app(recording):
-            log.forgotten |= bool(self._proxy.keys.runs_named(request) - {self._replies.run})
+            log.forgotten |= bool(self._proxy.normalizer.runs_named(request) - {self._replies.run})
 
-    def _loader(self, asked: _Asked) -> Callable[[bytes], Recording | None]:
+    def _loader(self, asked: _AppRequest) -> Callable[[bytes], Recording | None]:
         def load(data: bytes) -> Recording | None:
-            if recording := storage.load(asked.request, asked.same.own, self._masked_in(asked), data):
-                self._proxy.keys.learn(recording)
+            if recording := storage.load(asked.request, asked.normalized.own, self._masked_in(asked), data):
+                self._proxy.normalizer.learn(recording)
             return recording
 
         return load
 
-    def _save(self, asked: _Asked, recording: Recording) -> None:
-        if not (recording.summary and asked.lasting):
+    def _save(self, asked: _AppRequest, recording: Recording) -> None:
+        if not (recording.summary and asked.storable):
             return
         if data := storage.dump(recording, asked.request, self._masked_in(asked), asked.credential.long_secrets):
-            self._replies.cache.put(asked.key(asked.same.digest), data)
+            self._replies.cache.put(asked.key(asked.normalized.digest), data)
 
-    def _is_shared(self, asked: _Asked) -> bool:
-        shareable = asked.request.shareable and not asked.same.names_file
+    def _is_shared(self, asked: _AppRequest) -> bool:
+        shareable = asked.request.shareable and not asked.normalized.names_file
         return self._origin.shares and shareable and self._proxy.is_steady(asked.request.url)
 
-    def _masked_in(self, asked: _Asked) -> dict[str, str]:
+    def _masked_in(self, asked: _AppRequest) -> dict[str, str]:
         """The masked variables whose values are in the request."""
         text = asked.text if self._masked else ""
         return {name: value for name, value in self._masked.items() if value in text}

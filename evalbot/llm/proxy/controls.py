@@ -10,7 +10,9 @@ from evalbot.llm.proxy.recording import Recording
 Send = Callable[[], Awaitable[Recording]]
 
 
-class Controls:
+class ControlRequests:
+    """Requests that have succeeded, kept to be sent again as a test of their model."""
+
     def __init__(self) -> None:
         self._good: dict[tuple[object, ...], Send] = {}
         """By model, a way to send a request again that it has answered."""
@@ -22,7 +24,7 @@ class Controls:
             self._good.setdefault(_model_of(request), send)
 
     async def is_to_blame(self, request: ModelRequest, refusal: Recording) -> bool:
-        """It is if the model still takes a request that it took before. That costs one call for each kind of error."""
+        """A request is to blame if the model still takes an earlier one. That costs a call for each kind of error."""
         model = _model_of(request)
         error = (*model, str(object_in(refusal.body).get("error", refusal.body)))
         async with self._lock:

@@ -32,7 +32,7 @@ class Credential(NamedTuple):
     identity: str
     """The same for two requests that may share a reply."""
     fingerprint: str
-    """Of these very secrets, at this host."""
+    """A hash of these very secrets, with the host that they go to."""
     secrets: tuple[str, ...]
     short_lived: bool
     """It is minted anew for each process, so `identity` does not tell whether it works."""
@@ -41,15 +41,16 @@ class Credential(NamedTuple):
 
     @property
     def long_secrets(self) -> list[str]:
-        """A local server takes any word for a key, which a reply may hold by chance."""
+        """The secrets to look for in a reply. A local server takes any word for a key, which may occur by chance."""
         return [secret for secret in self.secrets if len(secret) >= _SHORTEST]
 
 
 class Credentials:
-    """Those of one side."""
+    """The credentials of one side, and which of them are known to work."""
 
     def __init__(self, variables: Mapping[str, str], cache: Cache) -> None:
-        self._variables, self._cache = variables, cache
+        self._variables = variables
+        self._cache = cache
         self._values = {value.strip() for value in variables.values()}
         self._accepted: set[str] = set()
 

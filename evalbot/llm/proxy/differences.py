@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evalbot.files.values import as_text
+from evalbot.files.values import as_text, children
 from evalbot.llm.proxy.framing import object_in
 from evalbot.llm.proxy.keys import masked
 from evalbot.redaction import redacted
@@ -54,7 +54,8 @@ class _Line(NamedTuple):
 
 def first_unshared(base: Sequence[bytes], head: Sequence[bytes]) -> tuple[bytes | None, bytes | None]:
     """Of each side's digests, the first that the other side lacks."""
-    old, new = set(base), set(head)
+    old = set(base)
+    new = set(head)
     return next((d for d in base if d not in new), None), next((d for d in head if d not in old), None)
 
 
@@ -62,15 +63,16 @@ def short_diff(base: bytes, head: bytes) -> str:
     """The lines in which two requests differ, under the place of each, such as `messages.0.content`."""
     old, new = (list(_lines(object_in(request))) for request in (base, head))
     if old != new and sorted(old) == sorted(new):
-        at = _agreeing(old, new)
+        at = _common_prefix_length(old, new)
         steps = old[at].place.split(".")
-        place = ".".join(steps[: _agreeing(steps, new[at].place.split("."))])
+        place = ".".join(steps[: _common_prefix_length(steps, new[at].place.split("."))])
         if old[at].place != new[at].place:
             return f"@ {_named(place) or 'the request'}\n~ Its fields come in another order."
     shown = _changed_lines(*([line for line in lines if line.shown] for lines in (old, new)))
     hidden = sorted({line.place for line in set(old) ^ set(new) if not line.shown})
     named = [f"~ {name} differs" for name in dict.fromkeys(map(_named, hidden))][: _LINES // 2]
-    shown = shown[: _LINES + 1] + ["…"] * (len(shown) > _LINES + 1)
+    if len(shown) > _LINES + 1:
+        shown = [*shown[: _LINES + 1], "…"]
     return "\n".join([*shown, *named]).encode(errors="replace").decode()
 
 
@@ -90,7 +92,7 @@ def clock_in(base: bytes, head: bytes) -> tuple[str, str] | None:
 
 
 def _changed_lines(old: Sequence[_Line], new: Sequence[_Line]) -> list[str]:
-    same = _agreeing(old, new)
+    same = _common_prefix_length(old, new)
     old, new = old[same : same + _COMPARED_LINES], new[same : same + _COMPARED_LINES]
     matcher = difflib.SequenceMatcher(None, _compared(old), _compared(new), autojunk=False)
     shown: list[str] = []
@@ -98,12 +100,13 @@ def _changed_lines(old: Sequence[_Line], new: Sequence[_Line]) -> list[str]:
         if kind == "equal":
             continue
         gone, added = old[start:end][: _LINES // 2], new[first:last][: _LINES // 2]
-        skip = _agreeing(gone[0].text, added[0].text) - _LEAD if gone and added else 0
+        skip = _common_prefix_length(gone[0].text, added[0].text) - _LEAD if gone and added else 0
         heading = None
         for sign, lines in (("-", gone), ("+", added)):
             for at, line in enumerate(lines):
                 if line.place != heading:
-                    shown.append(f"@ {_named(heading := line.place)}")
+                    heading = line.place
+                    shown.append(f"@ {_named(heading)}")
                 shown.append(f"{sign} {_cut(line.text, 0 if at else skip)}")
     return shown
 
@@ -114,7 +117,7 @@ def _compared(lines: Sequence[_Line]) -> list[tuple[str, str]]:
 
 
 def _lines(request: Mapping[str, Any]) -> Iterator[_Line]:
-    """Of a request in the form that `Sameness.neutral` has."""
+    """The lines of a request in the form that `NormalizedRequest.neutral` has."""
     yield _Line("the address", request["address"], False)
     yield _Line("the credential", request["key"], False)
     yield from (_Line(f"headers.{name}", value, False) for name, value in request["headers"].items())
@@ -127,7 +130,7 @@ def _lines(request: Mapping[str, Any]) -> Iterator[_Line]:
 
 def _leaves(value: Any, place: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict | list) and value:
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        for key, part in children(value):
             yield from _leaves(part, f"{place}.{key}" if place else str(key))
     else:
         yield place, value
@@ -138,11 +141,11 @@ def _named(place: str) -> str:
         return place
     steps = place.split(".")
     plain = next((n for n, step in enumerate(steps) if not _FIELD_NAME.fullmatch(step)), len(steps))
-    return ".".join([*steps[:plain], *["…"] * (plain < len(steps))])
+    return ".".join([*steps[:plain], "…"]) if plain < len(steps) else place
 
 
-def _agreeing(first: Sequence[object], second: Sequence[object]) -> int:
-    """How many items they have in common at their start."""
+def _common_prefix_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many items two sequences have in common at their start."""
     return next(
         (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
     )

@@ -26,15 +26,15 @@ def fault_in(request: ModelRequest, reply: Recording | None) -> Fault:
 def is_left_to_app(reply: Recording) -> bool:
     """A redirect, or a prompt that is filtered or too long. What the app makes of that is its answer."""
     if reply.status in (*_BAD_REQUEST, 403):
-        return reply.status == 413 or bool(TOO_LONG.search(_said(reply)) or FILTERED.search(_said(reply)))
+        return reply.status == 413 or bool(TOO_LONG.search(_body_text(reply)) or FILTERED.search(_body_text(reply)))
     return 300 <= reply.status < 400
 
 
 def blames_request(reply: Recording) -> bool:
     """Whether it calls the request bad, for a cause that evalbot does not know."""
-    known = any(cause.search(_said(reply)) for cause in (SPEND_LIMIT, ACCOUNT, MODEL))
+    known = any(cause.search(_body_text(reply)) for cause in (SPEND_LIMIT, ACCOUNT, MODEL))
     return reply.status in _BAD_REQUEST and not (known or is_left_to_app(reply))
 
 
-def _said(reply: Recording) -> str:
+def _body_text(reply: Recording) -> str:
     return reply.body.decode(errors="replace")

@@ -15,7 +15,7 @@ _DATA_LINE = re.compile(rb"^data: ?([^\r\n]*)(\r?\n|)", re.MULTILINE)
 _STARTS_AS_EVENTS = re.compile(rb"\s*(data|event):")
 _STARTS_AS_JSON = re.compile(rb"\s*[{\[]")
 _PRELUDE = struct.Struct(">III")
-"""Of an AWS message: its whole length, that of its headers, and a checksum of the two."""
+"""The start of an AWS message: its whole length, that of its headers, and a checksum of the two."""
 _CHECKSUM = struct.Struct(">I")
 _AWS_FAILURE = re.compile(rb":message-type\x07\x00(\x09exception|\x05error)")
 _AWS_CHUNK = b":event-type\x07\x00\x05chunk"
@@ -76,7 +76,8 @@ class AwsEventStream:
     """See https://smithy.io/2.0/aws/amazon-eventstream.html. An exception is given as `{"error": payload}`."""
 
     def split(self, data: bytes) -> tuple[list[bytes], bytes]:
-        events, start = [], 0
+        events = []
+        start = 0
         while (length := _aws_length(data, start)) and start + length <= len(data):
             events.append(data[start : start + length])
             start += length
@@ -114,7 +115,7 @@ def framing_of(content_type: str) -> Framing:
 
 
 def framing_in(reply: bytes, content_type: str) -> Framing:
-    """For a reply that has arrived. Some servers mislabel theirs, which most clients do not mind."""
+    """The framing of a reply that has arrived. Some servers mislabel theirs, which most clients do not mind."""
     framing = framing_of(content_type)
     if _STARTS_AS_EVENTS.match(reply):
         return ServerSentEvents()
@@ -150,7 +151,8 @@ def _dumped(document: Any) -> bytes:
 
 
 def _split_after(ending: re.Pattern[bytes], data: bytes) -> tuple[list[bytes], bytes]:
-    events, start = [], 0
+    events = []
+    start = 0
     for found in ending.finditer(data):
         events.append(data[start : found.end()])
         start = found.end()
@@ -158,7 +160,7 @@ def _split_after(ending: re.Pattern[bytes], data: bytes) -> tuple[list[bytes], b
 
 
 def _aws_length(data: bytes, start: int) -> int:
-    """Of the message that starts there. 0 if its prelude is cut short or damaged."""
+    """The length of the message that starts there. 0 if its prelude is cut short or damaged."""
     if len(data) - start < _PRELUDE.size:
         return 0
     length, headers_length, checksum = _PRELUDE.unpack_from(data, start)

@@ -25,7 +25,7 @@ _NOISE = re.compile(
 """The headers that are known not to decide a reply. Any other may, as a gateway's does that picks the model."""
 _SESSION_HEADER = re.compile(r"(.*[-_])?(session|conversation|thread|run)[-_]id")
 _SESSION_FIELDS = ("user", "safety_identifier", "prompt_cache_key", "session_id", "metadata", "requestMetadata")
-"""They name a user or a session for the provider's books, and the model does not see them."""
+"""These fields name a user or a session for the provider's books, and the model does not see them."""
 _RANDOM = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d{0,64}[a-f])[0-9a-f]{16,}")
 _CALL_ID_FIELDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId")
 _CALLS = ("tool_calls", "functionCall", "functionResponse", "function_call", "function_response")
@@ -34,7 +34,9 @@ _QUOTED = re.compile(r'(?<=")[\w.:-]{4,200}(?=")', re.ASCII)
 _BOUNDARY = re.compile(r'(?<=boundary=)"?([\w-]+)', re.ASCII)
 
 
-class Sameness(NamedTuple):
+class NormalizedRequest(NamedTuple):
+    """A request without what differs between sides and decides no reply."""
+
     digest: bytes
     """Equal for two requests that may get the same reply."""
     own: tuple[str, ...]
@@ -42,29 +44,31 @@ class Sameness(NamedTuple):
     neutral: bytes
     """The request as JSON, with a mark for each of those values."""
     names_file: bool
-    """It has the server read a file of the checkout, whose content the digest does not cover."""
+    """The request has the server read a file of the checkout, whose content the digest does not cover."""
 
 
 @dataclass
-class Keys:
+class Normalizer:
+    """Normalizes requests. It learns from the replies which ids and cookies are the providers'."""
+
     ignore: Sequence[str]
     issued: dict[str, str] = field(default_factory=dict)
     """The ids that providers gave out, each with the run that it came from. A request must repeat them exactly."""
     cookies: set[str] = field(default_factory=set)
-    """The names of those that servers set, as a CDN does to tell its clients apart."""
+    """The names of the cookies that servers set, as a CDN does to tell its clients apart."""
     arriving: set[Recording] = field(default_factory=set)
-    """An app may use an id or a cookie before the reply that brought it has ended."""
+    """The replies that have not ended. An app may already use an id or a cookie of theirs."""
 
     def learn(self, reply: Recording) -> None:
         self.issued |= dict.fromkeys(reply.summary.ids if reply.summary else (), reply.run)
         self.cookies |= reply.cookies
 
     def runs_named(self, request: ModelRequest) -> set[str]:
-        """Those whose replies a request builds on, by their ids."""
+        """The runs whose replies a request builds on, by their ids."""
         texts = _QUOTED.findall(request.body.decode(errors="replace"))
         return {self.issued[text] for text in texts if text in self.issued}
 
-    def of(
+    def normalize(
         self,
         url: URL,
         headers: Mapping[str, str],
@@ -72,7 +76,7 @@ class Keys:
         request: ModelRequest,
         paths: str,
         given: str | None,
-    ) -> Sameness:
+    ) -> NormalizedRequest:
         """`paths` is a pattern for the side's own folders.
 
         `given` is the input of the request's case, if that is known. Nothing in it is ignored, or taken to be made up.
@@ -88,7 +92,7 @@ class Keys:
         text, own = _marked(text, made_up, paths)
         neutral = text.encode()
         digest = hashlib.sha256(b"%d %d %s" % (len(ignored), len(own), neutral)).digest()
-        return Sameness(digest, (*ignored, *own), neutral, names_file)
+        return NormalizedRequest(digest, (*ignored, *own), neutral, names_file)
 
     def deciding(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The headers that may decide the reply, less the credential."""

@@ -81,7 +81,8 @@ class Listener:
         hosts: Collection[str],
     ) -> Entrance:
         """For one side. `urls` names more variables that hold a model's address, and `hosts` more hosts to open."""
-        given, roots = {**dotenv, **environment}, trust.trusted(environment, dotenv)
+        given = {**dotenv, **environment}
+        roots = trust.trusted(environment, dotenv)
         folder = Path(tempfile.mkdtemp(prefix="proxy-", dir=self._folder))
         entrance = Entrance(
             receiver,

@@ -57,7 +57,7 @@ class CallLog:
     texts: list[str] = field(default_factory=list)
     """What the models wrote."""
     runs: set[str] = field(default_factory=set)
-    """Those that the replies came from."""
+    """The ids of the runs that the replies came from."""
     forgotten: bool = False
     """The provider no longer knew an earlier run's reply that the app built on."""
     _taken: set[tuple[bytes, int]] = field(default_factory=set)
@@ -92,7 +92,7 @@ class CallLog:
         return hashlib.sha256(b"".join(digests)).hexdigest()[:16] if digests else ""
 
     def take(self, digest: bytes) -> int:
-        """Each identical request is a sample of its own. This gives its number."""
+        """Log a request, and return its number among the identical ones. Each of those is a sample of its own."""
         self.requests.append(digest)
         number = next(n for n in itertools.count() if (digest, n) not in self._taken)
         self._taken.add((digest, number))
@@ -106,7 +106,7 @@ class CallLog:
             del self.faults[digest]
 
     def fail(self, digest: bytes, number: int, fault: Fault | None) -> None:
-        """The client's next try is the same sample. With no `fault`, the request itself was to blame."""
+        """Log a failure, so that the client's retry is the same sample. With no `fault`, the request was to blame."""
         self._taken.discard((digest, number))
         if fault:
             self.requests.remove(digest)
@@ -187,7 +187,7 @@ class Meter:
         self.unseen = False
         """Some calls to a model passed unread."""
         self.models: set[str] = set()
-        """Those that the app asked for."""
+        """The models that the app asked for."""
         self.tunnelled: set[str] = set()
         """The other hosts that the app reached."""
         self._in_flight: dict[asyncio.Task[object], asyncio.Future[None]] = {}
@@ -207,12 +207,13 @@ class Meter:
 
     def restart(self) -> CallLog:
         """Call it before the app starts anew. Returns what it asked during its last start."""
-        loading, self._loading = self._loading, defaultdict(self._unattributed)
+        loading = self._loading
+        self._loading = defaultdict(self._unattributed)
         return CallLog.joined(loading.values())
 
     @contextmanager
     def answering(self) -> Iterator[None]:
-        """Wrap the answering of a request in it. That is cancelled if it long outlasts the app's own answers."""
+        """Marks a request as in flight. Its task is cancelled if it long outlasts the app's own answers."""
         task = asyncio.current_task()
         assert task
         self._in_flight[task] = done = asyncio.get_running_loop().create_future()
@@ -223,7 +224,8 @@ class Meter:
             done.set_result(None)
 
     def log(self, label: str) -> CallLog:
-        batch, self.saw_calls = self.batch, True
+        batch = self.batch
+        self.saw_calls = True
         if batch is None or label.startswith(LOADING):
             return self._loading[label]
         batch.mislabelled |= label == STALE
@@ -244,7 +246,8 @@ class Meter:
         finally:
             self.batch = None
         self.raise_if_stopped()
-        batch.refused, batch.loading = self.refusals > refusals, CallLog.joined(self._loading.values())
+        batch.refused = self.refusals > refusals
+        batch.loading = CallLog.joined(self._loading.values())
         if self._turn == Turn():
             self._planned.setdefault(LOADING, list(self._loading.values()))
             self._planned[tuple(call.key for call in calls)] = [batch.unattributed]
@@ -252,12 +255,13 @@ class Meter:
         return result, batch
 
     def raise_if_stopped(self) -> None:
-        stopped, self.stopped = self.stopped, None
+        stopped = self.stopped
+        self.stopped = None
         if stopped:
             raise stopped from None
 
     async def _settle(self) -> None:
-        """A client may have all of a stream before the proxy has seen its end. Or it may have given up on a call."""
+        """Wait for the calls in flight. A client may have all of a stream before its end, or have given up on it."""
         if flying := dict(self._in_flight):
             await asyncio.wait(flying.values(), timeout=_SETTLE_SECONDS)
             for task in (task for task, done in flying.items() if not done.done()):

@@ -12,9 +12,9 @@ from evalbot.errors import Unmeasured
 from evalbot.llm.budget import Ledger
 from evalbot.llm.providers.access import is_loopback
 from evalbot.llm.proxy.apis import ModelRequest
-from evalbot.llm.proxy.controls import Controls
+from evalbot.llm.proxy.controls import ControlRequests
 from evalbot.llm.proxy.entrance import Entrance, Incoming
-from evalbot.llm.proxy.keys import Keys, Sameness
+from evalbot.llm.proxy.keys import NormalizedRequest, Normalizer
 from evalbot.llm.proxy.listener import Listener
 from evalbot.llm.proxy.meter import CallLog
 from evalbot.llm.proxy.recording import UNANSWERED, UNREACHED, Recording
@@ -27,20 +27,22 @@ from evalbot.process.listeners import taken
 from evalbot.records import Usage
 
 _NO_WAIT = 0.02
+"""A wait for room in the budget that is shorter than this, in seconds, does not count as one."""
 _KEPT_BYTES = 128 * 2**20
-"""Of requests, in memory only, to show where the sides differ."""
+"""How much of the requests is kept, in memory only, to show where the sides differ."""
 
 
 class Proxy:
     def __init__(self, spec: ProxySpec, replies: SharedReplies, ledger: Ledger) -> None:
-        self.spec, self.replies = spec, replies
-        self.keys = Keys(spec.ignore)
-        self.controls = Controls()
+        self.spec = spec
+        self.replies = replies
+        self.normalizer = Normalizer(spec.ignore)
+        self.controls = ControlRequests()
         self.requests: dict[bytes, bytes] = {}
-        """Each in its neutral form, by its digest."""
+        """The requests in their neutral form, by digest."""
         self.sequences: dict[str, list[bytes]] = {}
         """By the name of an answer's calls, their digests in order."""
-        self._room = _KEPT_BYTES
+        self._bytes_left = _KEPT_BYTES
         self._ledger = ledger
         self._listener: Listener | None = None
         self._starting = asyncio.Lock()
@@ -50,10 +52,10 @@ class Proxy:
         self._local: dict[int | None, bool] = {}
         """By port: whether a server of this machine was up before any side ran."""
         self.local_servers_changed = False
-        """A side may have changed them without a call through the proxy."""
+        """A side may have changed this machine's servers without a call through the proxy."""
 
     async def listener(self, folder: Path) -> Listener:
-        """It starts at the first call, and keeps its files in that call's `folder`."""
+        """The listener starts at the first call, and keeps its files in that call's `folder`."""
         async with self._starting:
             if self._listener is None:
                 folder.mkdir()
@@ -82,18 +84,19 @@ class Proxy:
             return False
         return not is_loopback(url.host) or (self._local.get(url.port, False) and not self.local_servers_changed)
 
-    def remember(self, request: Sameness) -> None:
-        if request.digest not in self.requests and len(request.neutral) <= self._room:
+    def remember(self, request: NormalizedRequest) -> None:
+        if request.digest not in self.requests and len(request.neutral) <= self._bytes_left:
             self.requests[request.digest] = request.neutral
-            self._room -= len(request.neutral)
+            self._bytes_left -= len(request.neutral)
 
     def name(self, log: CallLog) -> str:
         self.sequences.setdefault(log.name, log.requests)
         return log.name
 
     def usage(self, request: ModelRequest, summary: Summary) -> Usage:
-        """Azure's requests name a deployment, and only its replies the model."""
-        prices, url = self._ledger.prices, _address(request)
+        """What a call cost. Azure's requests name a deployment, and only its replies the model."""
+        prices = self._ledger.prices
+        url = _address(request)
         model = request.model if prices.knows(request.model, url) else summary.model
         return prices.usage(model, summary.tokens or estimated(request, summary), url)
 
@@ -117,24 +120,24 @@ class Proxy:
         return recording
 
     async def _record(self, entrance: Entrance, incoming: Incoming, request: ModelRequest, into: Recording) -> None:
-        self.keys.arriving.add(into)
+        self.normalizer.arriving.add(into)
         try:
             if request.paid:
                 await self._pay_for(entrance, incoming, request, into)
             else:
                 await _fetch(entrance, incoming, None, into)
         finally:
-            self.keys.arriving.remove(into)
-            self.keys.learn(into)
+            self.normalizer.arriving.remove(into)
+            self.normalizer.learn(into)
             into.end()
 
     async def _pay_for(self, entrance: Entrance, incoming: Incoming, request: ModelRequest, into: Recording) -> None:
-        if not request.model and self._ledger.most_usd is not None:
+        if not request.model and self._ledger.max_usd is not None:
             raise Unmeasured(
                 f"`budget.usd` cannot be kept, since a call to `{request.url.host}` names no model, and so has no "
                 "known price. Use `budget.calls`."
             )
-        worst = self._ledger.worst_case(request.model, request.at_worst, _address(request))
+        worst = self._ledger.worst_case(request.model, request.worst_case_tokens, _address(request))
         asked_at = time.perf_counter()
         async with self._ledger.reserve(worst):
             if (now := time.perf_counter()) - asked_at > _NO_WAIT:

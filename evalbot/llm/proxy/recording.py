@@ -13,7 +13,7 @@ from aiohttp import web
 from evalbot.llm.proxy.listener import MOST_BYTES
 from evalbot.llm.proxy.rewriting import Rewriter
 from evalbot.llm.proxy.summary import Summary
-from evalbot.llm.waiting import Changes
+from evalbot.llm.waiting import Notifier
 
 UNANSWERED, UNREACHED = 0, 1
 """The status of a call that got no reply, and of one that could not even be sent."""
@@ -47,7 +47,7 @@ class Recording:
     """If it had to wait for room in the budget, the moment at which it was sent."""
     task: asyncio.Task[None] | None = None
     """The call, while it is arriving."""
-    _changes: Changes = field(default_factory=Changes)
+    _notifier: Notifier = field(default_factory=Notifier)
 
     @property
     def body(self) -> bytes:
@@ -59,7 +59,7 @@ class Recording:
 
     @property
     def cookies(self) -> set[str]:
-        """The names of those that it sets."""
+        """The names of the cookies that it sets."""
         return {value.partition("=")[0] for name, value in self.headers if name == "set-cookie"}
 
     @property
@@ -68,31 +68,32 @@ class Recording:
 
     async def take(self, reply: aiohttp.ClientResponse, sent_at: float) -> None:
         """Read a reply to its end, even if the app hangs up, since it is paid for in full."""
-        self.status, self.first = reply.status, time.perf_counter() - sent_at
+        self.status = reply.status
+        self.first = time.perf_counter() - sent_at
         self.headers = [(n.lower(), value) for n, value in reply.headers.items() if n.lower() not in _OF_THE_CONNECTION]
         self.streamed = reply.content_length is None or "stream" in self.content_type
-        self._changes.announce()
+        self._notifier.notify_all()
         size = 0
         async for data in reply.content.iter_any():
             if (size := size + len(data)) > MOST_BYTES:
                 raise aiohttp.ClientPayloadError
             self.chunks.append(Chunk(time.perf_counter() - sent_at, data))
-            self._changes.announce()
+            self._notifier.notify_all()
 
     def end(self) -> None:
         self.ended = True
-        self._changes.announce()
+        self._notifier.notify_all()
 
     async def begun(self) -> None:
         while self.first is None and not self.ended:
-            await self._changes.next()
+            await self._notifier.wait()
 
     async def paced(self, began: float) -> AsyncIterator[bytes]:
         """Each part, as long after `began` as it took to come. A shorter time-out in the app would else go unseen."""
         given = 0
         while given < len(self.chunks) or not self.ended:
             if given == len(self.chunks):
-                await self._changes.next()
+                await self._notifier.wait()
                 continue
             await _until(began + self.chunks[given].seconds)
             yield self.chunks[given].data

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from evalbot.files.values import children
 from evalbot.llm.proxy.framing import framing_of
 from evalbot.llm.proxy.summary import is_only_usage
 
@@ -40,7 +41,9 @@ def rewritten(reply: bytes, content_type: str, swaps: Mapping[str, str]) -> byte
 class Rewriter:
     def __init__(self, content_type: str, swaps: Mapping[str, str], hide_usage: bool = False) -> None:
         """`hide_usage` leaves out the event with the usage, which the proxy asked for and the app did not."""
-        self._framing, self._swaps, self._hide_usage = framing_of(content_type), swaps, hide_usage
+        self._framing = framing_of(content_type)
+        self._swaps = swaps
+        self._hide_usage = hide_usage
         self._pattern = re.compile("|".join(map(re.escape, sorted(swaps, key=len, reverse=True))))
         self._rest = b""
         self._held: list[tuple[bytes, Any]] = []
@@ -83,7 +86,8 @@ class Rewriter:
         return any(end.endswith(value[:length]) for value in self._swaps for length in range(1, len(value)))
 
     def _release(self) -> bytes:
-        held, self._held = self._held, []
+        held = self._held
+        self._held = []
         if not self._swaps:
             return b"".join(event for event, _ in held)
         texts = [[(text, text.value) for text in _texts(document, ())] for _, document in held]
@@ -101,9 +105,12 @@ class Rewriter:
         """A value that spans several pieces is replaced in the first of them."""
         joined = "".join(piece.value for piece in pieces)
         matches = list(self._pattern.finditer(joined))[::-1]
+        if not matches:
+            return
         end = done = 0
-        for piece in pieces if matches else ():
-            end, parts = end + len(piece.value), []
+        for piece in pieces:
+            end = end + len(piece.value)
+            parts = []
             while matches and matches[-1].start() < end:
                 found = matches.pop()
                 parts += [joined[done : found.start()], self._swaps[found[0]]]
@@ -113,8 +120,7 @@ class Rewriter:
 
 
 def _texts(value: Any, path: tuple[str, ...]) -> Iterator[_Text]:
-    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, part in parts:
+    for key, part in children(value):
         inner = (*path, key) if isinstance(key, str) else path
         if isinstance(part, str):
             yield _Text(value, key, inner)

@@ -35,7 +35,7 @@ async def offers_http1(client: socket.socket) -> bool:
 
 
 def _extensions(hello: bytes) -> dict[int, bytes]:
-    """Those of a ClientHello, by type (RFC 8446, section 4.1.2)."""
+    """The extensions of a ClientHello, by type (RFC 8446, section 4.1.2)."""
     rest = hello[43:]  # after two headers, the version and the random bytes
     for width in (1, 2, 1):  # the session's id, the cipher suites and the compression methods
         _, rest = _split(rest, width)
@@ -64,7 +64,8 @@ async def _peek(client: socket.socket, is_whole: Callable[[bytes], bool]) -> byt
 
 
 async def _readable(client: socket.socket) -> None:
-    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ready = asyncio.Event()
     loop.add_reader(client, ready.set)
     try:
         await ready.wait()

@@ -18,13 +18,13 @@ from evalbot.redaction import redacted
 
 _NOT_KEPT = re.compile(r"date|set-cookie|.*authori[sz]ation|.*[-_](key|secret|token)")
 _MARK = b"<evalbot "
-"""It begins what is stored in place of an id, a path or a masked value."""
+"""The start of each placeholder that is stored for an id, a path or a masked value."""
 _PACE_STEP = 0.02
-"""Parts that came within so many seconds are kept as one."""
+"""In seconds. The parts of a stream that came within one step are stored as one."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Stored:
+class _StoredRecording:
     """Format 1. A reader must do without the fields that have a default."""
 
     body: str
@@ -46,14 +46,15 @@ def dump(recording: Recording, request: ModelRequest, masked: Mapping[str, str],
     `masked` are the masked variables that the request itself holds, such as a model's name. They are kept by name.
     """
     assert recording.first is not None
-    kind, body = recording.content_type, recording.body
+    kind = recording.content_type
+    body = recording.body
     names = {value: f"<evalbot variable {name}>" for name, value in masked.items()}
     if _MARK in body:
         return None
     body = rewritten(request.without_echo(body, kind), kind, swaps(recording.own, _marks(recording.own)) | names)
     readable = body.decode(errors="replace")
     binary = readable.encode() != body
-    stored = _Stored(
+    stored = _StoredRecording(
         base64.b64encode(body).decode() if binary else readable,
         kind,
         recording.first,
@@ -63,7 +64,7 @@ def dump(recording: Recording, request: ModelRequest, masked: Mapping[str, str],
         _pace(recording) if recording.streamed else [],
         recording.run,
     )
-    text = adapter(_Stored).dump_json(stored, exclude_defaults=True).decode()
+    text = adapter(_StoredRecording).dump_json(stored, exclude_defaults=True).decode()
     # What the model wrote is checked too, since a stream may split a secret between events, or encode it.
     said = " ".join([text, summary_of(body, kind, {}).text, readable if binary else ""])
     if redacted(said) != said or any(key in said for key in keys):
@@ -74,8 +75,9 @@ def dump(recording: Recording, request: ModelRequest, masked: Mapping[str, str],
 def load(request: ModelRequest, own: Sequence[str], masked: Mapping[str, str], data: bytes) -> Recording | None:
     """The recording, as if it had been given to this request."""
     with suppress(ValueError, zlib.error):
-        stored = adapter(_Stored).validate_json(zlib.decompress(data))
-        kind, values = stored.content_type, {f"<evalbot variable {name}>": value for name, value in masked.items()}
+        stored = adapter(_StoredRecording).validate_json(zlib.decompress(data))
+        kind = stored.content_type
+        values = {f"<evalbot variable {name}>": value for name, value in masked.items()}
         headers = [(name, values.get(value, value)) for name, value in stored.headers] or [("content-type", kind)]
         body = base64.b64decode(stored.body) if stored.binary else stored.body.encode()
         body = rewritten(body, kind, swaps(_marks(own), own) | values)
@@ -105,9 +107,11 @@ def _marks(own: Sequence[str]) -> list[str]:
 
 
 def _pace(recording: Recording) -> list[tuple[float, int]]:
-    """It counts events and not bytes, which change with the ids in them."""
-    framing, pace = framing_of(recording.content_type), dict[int, int]()
-    rest, count = b"", 0
+    """When a stream's events came. It counts events and not bytes, which change with the ids in them."""
+    framing = framing_of(recording.content_type)
+    pace: dict[int, int] = {}
+    rest = b""
+    count = 0
     for chunk in recording.chunks:
         events, rest = framing.split(rest + chunk.data)
         count += len(events)
@@ -115,11 +119,12 @@ def _pace(recording: Recording) -> list[tuple[float, int]]:
     return [(round(step * _PACE_STEP, 2), count) for step, count in pace.items()]
 
 
-def _chunks(body: bytes, stored: _Stored) -> list[Chunk]:
+def _chunks(body: bytes, stored: _StoredRecording) -> list[Chunk]:
     events, rest = framing_of(stored.content_type).split(body)
     step = (stored.seconds - stored.first) / max(1, len(events))
     pace = stored.pace or [(stored.first + number * step, number + 1) for number in range(len(events))]
-    chunks, given = [], 0
+    chunks = []
+    given = 0
     for seconds, count in pace:
         chunks.append(Chunk(seconds, b"".join(events[given:count])))
         given = count

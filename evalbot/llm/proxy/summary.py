@@ -63,7 +63,7 @@ def summary_of(reply: bytes, content_type: str, headers: Mapping[str, str]) -> S
 
 def estimated(request: ModelRequest, summary: Summary) -> Tokens:
     """For a server that reports no usage: a token for every 4 characters."""
-    return request.likely(len(summary.text) // 4)
+    return request.likely_tokens(len(summary.text) // 4)
 
 
 def is_only_usage(document: Any) -> bool:

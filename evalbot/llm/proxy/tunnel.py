@@ -18,7 +18,7 @@ _CHUNK_BYTES = 2**16
 
 
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    """Without those that describe one connection."""
+    """The headers, less those that describe one connection."""
     return CIMultiDict([(name, value) for name, value in headers.items() if name.lower() not in _HOP_HEADERS])
 
 
@@ -37,7 +37,8 @@ async def relay_upgrade(request: web.BaseRequest, url: URL, upstream: Upstream) 
         server = await upstream.connect(url, tls=url.scheme == "https")
     except OSError:
         return web.Response(status=502)
-    transport, handler = request.transport, request.protocol
+    transport = request.transport
+    handler = request.protocol
     if transport is None:
         server[1].close()
         return web.Response()
@@ -52,7 +53,8 @@ async def relay_upgrade(request: web.BaseRequest, url: URL, upstream: Upstream) 
 
 async def relay_request(request: web.BaseRequest, url: URL, upstream: Upstream) -> web.StreamResponse:
     """For a client that names the whole address in its request, and asks for no tunnel, as npm does for plain HTTP."""
-    headers, body = end_to_end(request.headers).items(), await request.read()
+    headers = end_to_end(request.headers).items()
+    body = await request.read()
     response = web.StreamResponse(status=502)
     try:
         async with upstream.request(request.method, url, headers, body, decompress=False) as reply:

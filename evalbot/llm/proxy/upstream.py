@@ -24,7 +24,7 @@ _SILENT_SECONDS = 600.0
 
 
 def new_session() -> aiohttp.ClientSession:
-    """One that adds nothing of its own to a request."""
+    """An HTTP session that adds nothing of its own to a request."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=_SILENT_SECONDS),
@@ -94,7 +94,8 @@ class Upstream:
         return client_context(self._roots)
 
     def _proxy_for(self, url: URL) -> URL | None:
-        proxy, host = self._proxies[url.scheme], url.raw_host or ""
+        proxy = self._proxies[url.scheme]
+        host = url.raw_host or ""
         if proxy is None or is_loopback(host) or is_listed(host, url.port or 0, self.no_proxy):
             return None
         return proxy

@@ -6,7 +6,7 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from evalbot.files.values import parsed
+from evalbot.files.values import children, parsed
 from evalbot.messages.base import ToolCall
 from evalbot.scorers.mutation import text
 from evalbot.scorers.mutation.rules import Edit, Path
@@ -31,8 +31,9 @@ def of_calls(calls: list[ToolCall], random: Random) -> Iterator[Edit]:
         before, after = written[:at], written[at + 1 :]
         yield Edit("dropped call", before + after)
         yield Edit("wrong tool", [*before, written[at] | {"name": "another_tool"}, *after])
-        for change in changes(call.arguments, random) if isinstance(call.arguments, dict) else ():
-            yield Edit("changed argument", put(written, (at, "arguments", *change.path), change.value))
+        if isinstance(call.arguments, dict):
+            for change in changes(call.arguments, random):
+                yield Edit("changed argument", put(written, (at, "arguments", *change.path), change.value))
 
 
 def put(whole: Any, path: Path, value: Any) -> Any:
@@ -52,8 +53,7 @@ def put(whole: Any, path: Path, value: Any) -> Any:
 
 def _parts(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     yield path, value
-    inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for step, part in inner:
+    for step, part in children(value):
         if step not in _ASIDES:
             yield from _parts(part, (*path, step))
 
