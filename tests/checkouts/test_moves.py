@@ -5,6 +5,8 @@ import pytest
 from tests.support.clones import delta, under
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 REWRITTEN = {
     "app.py": "def answer(question):\n    return 'something else entirely'\n",
     SUITE: "scorers:\n- equals\ntarget:\n  python: app.py:answer\n",

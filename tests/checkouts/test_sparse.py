@@ -5,6 +5,8 @@ import pytest
 from tests.support.clones import clone, delta, missing_objects, packs, under
 from tests.support.suites import SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 OTHER = {"evals/other/suite.yaml": suite(), "evals/other/cases.jsonl": cases(3)}
 MODES = {
     "cone": ["--cone", "evals/qa"],

@@ -14,6 +14,8 @@ from tests.docs import projects
 from tests.docs.pages import BLOCKS, NOT_RUN, PAGES, WALKTHROUGHS, prose, spans
 from tests.support.spans import batch, located, span
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = [block for block in BLOCKS if block.page not in WALKTHROUGHS and not block.excused]
 OPTIONAL = re.compile(r" \[[^\]]*\]")
 PLACEHOLDER = re.compile(rf"\b(?:{'|'.join(projects.PLACEHOLDERS)})\b")

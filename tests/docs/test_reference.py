@@ -16,6 +16,8 @@ from evalbot.scorers.base import Scorer
 from evalbot.suite.spec import CASE_FIELDS, Spec
 from tests.docs.pages import BLOCKS, PAGES, ROOT, first_column, prose, spans
 
+pytestmark = pytest.mark.slow
+
 SPANS = [span for page in PAGES for span in spans(prose(page))]
 LINES = [line for block in BLOCKS if block.language == "sh" for line in block.text.splitlines()]
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")

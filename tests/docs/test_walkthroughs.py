@@ -6,6 +6,8 @@ import pytest
 
 from tests.docs.pages import BLOCKS, ROOT, WALKTHROUGHS
 
+pytestmark = pytest.mark.slow
+
 
 def edit(path, diff):
     lines = diff.splitlines(keepends=True)

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import project as projects
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def compare(project, monkeypatch):

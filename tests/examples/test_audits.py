@@ -9,6 +9,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.project import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 SUPPORT = yaml.safe_load((EXAMPLES / "prompt/evals/support/cases.yaml").read_text())
 RIGHT = {(case["expected"], case.get("good_output")) for case in SUPPORT}
 

@@ -6,6 +6,8 @@ import pytest
 from evalbot.files.source import Source
 from tests.support.suites import SUITE
 
+pytestmark = pytest.mark.in_process
+
 WESTERN = ["Où est l'été ?", "Größe ändern", "¿Dónde está Málaga?", "ação não", "blåbærsyltetøy", "It’s “fine” – €5…"]
 OTHER = ["Как вернуть товар?", "退款政策是什么？", "Zażółć gęślą jaźń", "α→β ≈ ∞", "Acme™ ©2024", "🎉🎉", "cafÃ©"]
 TABLE = "id,input,expected,output\n1,crème brûlée,x,x\n"

@@ -1,35 +1,10 @@
-"""Plays the runner for the default branch's jobs, and can run any step without the cost of a new process."""
+"""Plays the runner for the default branch's jobs."""
 
-import os
-import time
-from contextlib import chdir, redirect_stderr, redirect_stdout
-from types import SimpleNamespace
-from unittest.mock import patch
-
-from evalbot.github import action
-from tests.support import workflow as runner
 from tests.support.events import checkout, example, overlay
 
 BRANCH = "evalbot-baseline"
 BASELINE = "evals/shout/baseline.json"
 HISTORY = "evals/shout/history.jsonl"
-
-
-def stay_in_process(monkeypatch):
-    """From now on a `Workflow` calls the action's entry function itself, and GitHub's waits take no time."""
-
-    def call(_, cwd, env, stdout, stderr):
-        with (
-            stdout.open("w") as log,
-            patch.dict(os.environ, env, clear=True),
-            chdir(cwd),
-            redirect_stdout(log),
-            redirect_stderr(log),
-        ):
-            return action.run()
-
-    monkeypatch.setattr(runner, "run_forked", call)
-    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=lambda _: time.sleep(0)))
 
 
 class DefaultBranch:

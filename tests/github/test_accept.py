@@ -5,20 +5,16 @@ import re
 import pytest
 
 from evalbot.github import accept, comment, pull_request, shown
-from tests.github.default_branch import stay_in_process
 from tests.github.shouting import SUITE, app, suite
 from tests.github.test_commands import answers, attempts, reactions
 from tests.github.test_forks import run_fork, upload
 from tests.support.events import checkout, merge_commit, merge_group_event
 
+pytestmark = pytest.mark.in_process
+
 ACCEPT = "/eval accept Bananas are out of season"
 RECORD = "**Accepted by maintainer** on 2026-01-01"
 CRASH = {"app.py": "def answer(word):\n    raise RuntimeError('no luck')\n"}
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch):
-    stay_in_process(monkeypatch)
 
 
 @pytest.fixture

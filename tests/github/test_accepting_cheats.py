@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.github.default_branch import stay_in_process
 from tests.support.cheats import WAYS
 from tests.support.workflow import Workflow
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_hidden_break_is_red_until_it_is_accepted(project, github, tmp_path, monkeypatch, way):
-    stay_in_process(monkeypatch)
+def test_a_hidden_break_is_red_until_it_is_accepted(project, github, tmp_path, way):
     base, head = WAYS[way]
     project.commit(base)
     workflow = Workflow(github, tmp_path)

@@ -4,8 +4,10 @@ import pytest
 
 from evalbot.pipeline.proposal import propose
 from evalbot.pipeline.request import Request
-from tests.github.default_branch import BASELINE, DefaultBranch, stay_in_process
+from tests.github.default_branch import BASELINE, DefaultBranch
 from tests.github.shouting import SUITE, app, suite
+
+pytestmark = pytest.mark.in_process
 
 WORDS = [f"word{number}" for number in range(10)]
 
@@ -30,8 +32,7 @@ def accept_and_merge(workflow, files, then=None, login="maintainer"):
 
 
 @pytest.fixture
-def main(workflow, project, monkeypatch):
-    stay_in_process(monkeypatch)
+def main(workflow, project):
     project.commit(suite(WORDS, text=SUITE + "gate: [{metric: equals, tolerance: 0.15}]\n"))
     project.commit(baseline(project))
     return DefaultBranch(workflow)

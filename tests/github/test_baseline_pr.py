@@ -6,17 +6,18 @@ import pytest
 
 from evalbot.github import baseline_pr
 from evalbot.github.baseline_branch import branch_name
-from tests.github.default_branch import BASELINE, BRANCH, HISTORY, DefaultBranch, stay_in_process
+from tests.github.default_branch import BASELINE, BRANCH, HISTORY, DefaultBranch
 from tests.github.shouting import SUITE, app, suite
 from tests.support.fake_github import ACTIONS_BOT
+
+pytestmark = pytest.mark.in_process
 
 CRASH = {"app.py": "def answer(word):\n    raise RuntimeError('down')\n"}
 
 
 @pytest.fixture
-def fresh(workflow, monkeypatch):
+def fresh(workflow):
     """A default branch without a baseline."""
-    stay_in_process(monkeypatch)
     return DefaultBranch(workflow)
 
 

@@ -2,12 +2,14 @@
 
 import pytest
 
-from tests.github.default_branch import BRANCH, DefaultBranch, stay_in_process
+from tests.github.default_branch import BRANCH, DefaultBranch
 from tests.github.shouting import SUITE, app, suite
 from tests.support import lfs
 from tests.support.clones import ALLOW, missing_objects, under
 from tests.support.events import checkout, merge_commit
 from tests.support.project import Project
+
+pytestmark = pytest.mark.in_process
 
 
 def delta(step):
@@ -85,8 +87,7 @@ def test_a_pull_request_without_a_common_ancestor_is_told_so(workflow, project, 
 
 
 @pytest.fixture
-def main(workflow, monkeypatch):
-    stay_in_process(monkeypatch)
+def main(workflow):
     return DefaultBranch(workflow)
 
 

@@ -8,6 +8,8 @@ from tests.support.events import comment_event
 from tests.support.fake_github import ACTIONS_BOT
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture(autouse=True)
 def head(workflow, project):

@@ -8,9 +8,11 @@ from evalbot.pipeline import old_commits
 from evalbot.pipeline.flow import run
 from evalbot.pipeline.request import Request
 from evalbot.store.runs import record
-from tests.github.default_branch import DefaultBranch, stay_in_process
+from tests.github.default_branch import DefaultBranch
 from tests.github.shouting import SUITE, suite
 from tests.github.test_after_accepting import accept_and_merge
+
+pytestmark = pytest.mark.in_process
 
 APP = """
 import os, pathlib
@@ -63,7 +65,6 @@ class Main(DefaultBranch):
 
 @pytest.fixture
 def main(workflow, project, monkeypatch, tmp_path):
-    stay_in_process(monkeypatch)
     (outside := tmp_path / "outside").mkdir()
     (outside / "provider").write_text("")
     monkeypatch.setenv("OUTSIDE", str(outside))

@@ -10,6 +10,8 @@ from tests.github.shouting import SUITE, app, suite
 from tests.support.fake_actions import zipped
 from tests.support.fake_github import ACTIONS_BOT
 
+pytestmark = pytest.mark.in_process
+
 FORK = "stranger/name"
 
 

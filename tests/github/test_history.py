@@ -2,19 +2,20 @@
 
 import pytest
 
-from tests.github.default_branch import DefaultBranch, stay_in_process
+from tests.github.default_branch import DefaultBranch
 from tests.github.shouting import app
 from tests.support.clones import clone
 from tests.support.events import checkout, merge_commit, merge_group_event
 from tests.support.history import BRANCH, failing, given_to_the_gate, stored
+
+pytestmark = pytest.mark.in_process
 
 ON = {"INPUT_HISTORY": "true"}
 FILE = "evals+shout@evalbot.json"
 
 
 @pytest.fixture
-def main(workflow, monkeypatch):
-    stay_in_process(monkeypatch)
+def main(workflow):
     return DefaultBranch(workflow)
 
 

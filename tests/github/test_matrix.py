@@ -8,6 +8,8 @@ from tests.github.shouting import SUITE, app, suite
 from tests.github.test_forks import FORK, upload
 from tests.support.events import checkout, merge_commit, merge_group_event
 
+pytestmark = pytest.mark.in_process
+
 SHARDS = ["1/2", "2/2"]
 
 

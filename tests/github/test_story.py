@@ -7,9 +7,11 @@ import json
 import pytest
 
 from evalbot.github import baseline_pr, pull_request
-from tests.github.default_branch import BASELINE, BRANCH, HISTORY, DefaultBranch, stay_in_process
+from tests.github.default_branch import BASELINE, BRANCH, HISTORY, DefaultBranch
 from tests.github.shouting import app
 from tests.support.fake_github import ACTIONS_BOT
+
+pytestmark = pytest.mark.in_process
 
 
 def tell(workflow, job):
@@ -90,15 +92,16 @@ def snapshot(github):
     return restore
 
 
+@pytest.mark.own_process
 def test_the_whole_story(workflow):
     tell(workflow, lambda play: play())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("after", [False, True], ids=["before", "after the write took effect"])
 @pytest.mark.parametrize("status", [502, 429])
 def test_a_fault_at_any_request_changes_nothing(workflow, github, monkeypatch, status, after):
     """Each job is replayed with each fault, and must leave what it leaves without one. So the story ends the same."""
-    stay_in_process(monkeypatch)
     measured, hit = [], set()
 
     def once_a_job(measure):

@@ -2,17 +2,18 @@
 
 import pytest
 
-from tests.github.default_branch import DefaultBranch, stay_in_process
+from tests.github.default_branch import DefaultBranch
 from tests.github.shouting import SUITE, app, suite
 from tests.support.fake_github import ACTIONS_BOT
+
+pytestmark = pytest.mark.in_process
 
 MARKER = "<!-- evalbot tracking: evalbot -->"
 
 
 @pytest.fixture
-def main(workflow, project, monkeypatch):
+def main(workflow, project):
     """A default branch that is red."""
-    stay_in_process(monkeypatch)
     project.commit(app(["apple"]) | suite(text=SUITE + "gate: [{min: 1}]\n"))
     return DefaultBranch(workflow)
 

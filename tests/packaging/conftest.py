@@ -8,10 +8,6 @@ from tests.support.tools import ROOT, run
 pytest.register_assert_rewrite("tests.packaging.regression")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: builds or installs evalbot, and so needs a package registry")
-
-
 @pytest.fixture(scope="session")
 def source(tmp_path_factory):
     """This repository as a user would fetch it, were the working tree committed."""

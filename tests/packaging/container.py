@@ -23,9 +23,12 @@ OUTPUT = re.compile(r"^([\w-]+)(?:=([^\n]*)|<<([^\n]+)\n(.*?)\n\3)$", re.MULTILI
 
 class Image:
     def __init__(self, store):
-        # These settings need neither a daemon nor overlay mounts.
-        self.command = [*AS_ROOT, "env", "BUILDAH_ISOLATION=chroot", program("buildah")]
-        self.command += ["--storage-driver=vfs", f"--root={store}/images", f"--runroot={store}/state"]
+        buildah = [*AS_ROOT, "env", "BUILDAH_ISOLATION=chroot", program("buildah")]
+        overlay = ["--storage-driver=overlay", "--storage-opt=overlay.skip_mount_home=true"]
+        self.command = [*buildah, *overlay, f"--root={store}/overlay", f"--runroot={store}/overlay-state"]
+        if self.buildah("info", check=False).returncode:
+            # This driver works where overlay mounts do not, but copies every file for each layer and container.
+            self.command = [*buildah, "--storage-driver=vfs", f"--root={store}/vfs", f"--runroot={store}/vfs-state"]
 
     def buildah(self, *args, **options):
         return run(*self.command, *args, **options)

@@ -14,6 +14,8 @@ from tests.packaging.regression import Finished, check_regression_then_fix
 from tests.support.project import clean_environment
 from tests.support.tools import ROOT, program, run
 
+pytestmark = pytest.mark.slow
+
 WORKFLOW = """
 on: pull_request
 jobs:
@@ -62,7 +64,6 @@ def act(source, env, job):
     return Finished(done.returncode, "\n".join(event["msg"] for event in events), outputs, summary, result)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a network namespace")
 def test_a_regression_fails_and_a_second_push_edits_the_comment(shared, source, offline_pip, project, tmp_path):
     with loopback_only(), emulated_github(project, tmp_path) as github:
@@ -86,7 +87,6 @@ def install_beside_old_python(tmp_path):
     return install
 
 
-@pytest.mark.slow
 def test_an_older_project_gets_python_from_the_tool_cache(install_beside_old_python, source, offline_pip, tmp_path):
     cached = tmp_path / "cache/Python/3.12.4/x64/bin/python3"
     cached.parent.mkdir(parents=True)

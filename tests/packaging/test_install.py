@@ -11,6 +11,8 @@ from packaging.utils import canonicalize_name
 from tests.support.project import clean_environment
 from tests.support.tools import ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 def check_demo(folder, *command):
     elsewhere = folder / "elsewhere"
@@ -28,19 +30,16 @@ def pip_install(folder, requirement):
     return folder / "venv/bin/evalbot"
 
 
-@pytest.mark.slow
 def test_a_wheel_runs_the_demo(source, tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     [wheel] = tmp_path.glob("evalbot-*.whl")
     check_demo(tmp_path, pip_install(tmp_path, wheel), "demo")
 
 
-@pytest.mark.slow
 def test_an_install_from_git_runs_the_demo(source, tmp_path):
     check_demo(tmp_path, pip_install(tmp_path, f"git+{source.as_uri()}"), "demo")
 
 
-@pytest.mark.slow
 def test_a_fresh_clone_runs_the_demo_with_one_command_and_sets_up_once(source, tmp_path):
     run("git", "clone", source, tmp_path / "clone")
     check_demo(tmp_path, tmp_path / "clone/scripts/demo")

@@ -5,6 +5,8 @@ import pytest
 from tests.support.project import clean_environment
 from tests.support.tools import ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("body", "code"), [("assert True", 0), ("pytest.skip('no tool')", 1)])
 def test_a_skip_fails_the_run_as_ci_starts_it(body, code, tmp_path):

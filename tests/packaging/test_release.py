@@ -24,6 +24,8 @@ from tests.support.fake_github import FakeGitHub
 from tests.support.project import Project, clean_environment
 from tests.support.tools import ROOT, program, run
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = "Big-Owner/EvalBot"
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 TOKEN = "release-token"
@@ -85,7 +87,6 @@ def path_with_buildah(image, folder, host):
     return f"{wrapper.parent}:{clean_environment()['PATH']}"
 
 
-@pytest.mark.slow
 def test_one_tag_gives_an_action_that_pulls_its_image_and_judges_a_pull_request(source, project, github, tmp_path):
     program("docker-registry")
     shutil.copytree(source, project.root, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)

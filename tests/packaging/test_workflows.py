@@ -11,6 +11,8 @@ import yaml
 from tests.packaging.offline import loopback_only, run_act
 from tests.support.tools import ROOT, program, run
 
+pytestmark = pytest.mark.slow
+
 ACTIONS = ["action.yml", "host/action.yml"]
 CALLED = ".github/workflows/ci.yml"
 YAML_BLOCK = re.compile(r"^ *```ya?ml\n(.*?)^ *```", re.MULTILINE | re.DOTALL)

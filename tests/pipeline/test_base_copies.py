@@ -6,6 +6,8 @@ import pytest
 
 from tests.pipeline.test_results_target import SUITE, compare
 
+pytestmark = pytest.mark.in_process
+
 TOOL = """
 import glob, json, os, runpy
 from app import reply

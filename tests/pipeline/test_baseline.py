@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 BASELINE = "evals/qa/baseline.json"
 
 

@@ -15,6 +15,8 @@ from evalbot.records import Metric, Row
 from tests.support.fake_model import fake_model
 from tests.support.suites import CASES, SUITE, cases, suite
 
+pytestmark = pytest.mark.in_process
+
 APP = """
     from flags import *
 

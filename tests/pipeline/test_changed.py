@@ -3,9 +3,13 @@
 from random import Random
 from uuid import UUID
 
+import pytest
+
 from evalbot.pipeline.changed import changed_answers
 from evalbot.records import Change, Row
 from tests.support.suites import CASES, SUITE, cases, suite
+
+pytestmark = pytest.mark.in_process
 
 PITCH = " Upgrade to Premium today!"
 

@@ -6,6 +6,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
 from tests.support.suites import app, qa
 
+pytestmark = pytest.mark.in_process
+
 
 def spender(usd):
     return f"""

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def diffed(project):

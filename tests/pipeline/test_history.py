@@ -1,5 +1,9 @@
+import pytest
+
 from evalbot.store.history import joined
 from tests.support.suites import CASES, app, cases, qa
+
+pytestmark = pytest.mark.in_process
 
 
 def test_the_trend_names_the_commit_at_which_a_metric_moved(project):

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.in_process
+
 METRICS = ("recall@5", "mrr@10", "ndcg@5")
 VECTOR = {
     None: (0.860, 0.772, 0.779),

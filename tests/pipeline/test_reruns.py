@@ -6,6 +6,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, app, cases, qa
 
+pytestmark = pytest.mark.in_process
+
 
 def dice(*broken):
     """Cases 0 to 7 pass half of the time."""

@@ -9,6 +9,8 @@ from evalbot.pipeline.request import Request
 from evalbot.records import Accepted
 from evalbot.running.sides import MOST_RERUNS
 
+pytestmark = pytest.mark.in_process
+
 TOOL = """
 import json, os, sys
 wanted = open(os.environ["EVALBOT_CASES"]).read().split() if "EVALBOT_CASES" in os.environ else None

@@ -17,6 +17,8 @@ from tests.support.judging import material, ruling
 from tests.support.project import EVALBOT, clean_environment
 from tests.support.suites import CASES, SUITE, app, cases, qa
 
+pytestmark = pytest.mark.in_process
+
 MIXED = [case | {"category": f"kind{n % 3}"} for n, case in enumerate(cases(12))]
 VARIANTS = "variants: {mode: [plain, fancy]}\nrepeats: 2\n"
 

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 SORTED = [case | {"category": "ab"[n // 2], "tags": [f"t{n}"]} for n, case in enumerate(cases())]
 RULES = "gate: [{metric: relevance, min: 4}, {metric: equals, category: b, min: 1}]"
 

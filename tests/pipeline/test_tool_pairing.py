@@ -7,6 +7,8 @@ import pytest
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 
+pytestmark = pytest.mark.in_process
+
 RUNNER = """
 import os, sys
 model = open("model").read().strip()

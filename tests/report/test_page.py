@@ -19,6 +19,8 @@ from tests.support.hostile import hostile
 from tests.support.results import cell, errored, everywhere, failed, never_ran, passed, result
 from tests.support.suites import SUITE
 
+pytestmark = pytest.mark.in_process
+
 IDS = ".case > summary b"
 
 

@@ -21,6 +21,7 @@ HATCH = PYPROJECT.format("hatchling", "hatchling.build")
 SETUPTOOLS = PYPROJECT.format("setuptools>=64", "setuptools.build_meta")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "pyproject", "flags"),
     [

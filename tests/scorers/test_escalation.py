@@ -4,6 +4,8 @@ import evalbot
 from evalbot.errors import Invalid
 from tests.scorers.escalating import CASES, DECLINED, RESOLVED, STRONG, SUITE, WEAK, load, recording, run
 
+pytestmark = pytest.mark.in_process
+
 JUDGE = """
     import json
 

@@ -9,6 +9,8 @@ from evalbot.records import Accepted
 from evalbot.running.yardstick import Yardstick
 from tests.scorers.escalating import CASES, SUITE, load, run
 
+pytestmark = pytest.mark.in_process
+
 BOT = """
     from collections import Counter
 

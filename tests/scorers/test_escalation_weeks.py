@@ -5,6 +5,8 @@ import pytest
 from tests.scorers.escalating import run
 from tests.support.purvia_weeks import DATES, published, week
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.mark.parametrize(
     ("date", "counts", "code"), list(zip(DATES, ("3/3", "2/9", "0/9", "0/9"), (1, 1, 0, 0), strict=True))

@@ -8,6 +8,8 @@ from tests.support.fake_model import fake_model, fault
 from tests.support.judging import material
 from tests.support.suites import CASES, SUITE, cases, suite
 
+pytestmark = pytest.mark.in_process
+
 PAIRWISE = "[{pairwise: Is more helpful}]"
 
 

@@ -16,6 +16,8 @@ from evalbot.records import Case
 from evalbot.scorers.base import Item
 from evalbot.scorers.program import Program, unfenced
 
+pytestmark = pytest.mark.in_process
+
 PYTHON = [sys.executable, "-S"]
 OPTIONS = {"type": "program", "file": "main.py", "run": [*PYTHON, "main.py"]}
 PARSE = [*PYTHON, "-m", "ast", "main.py"]

@@ -16,6 +16,8 @@ from tests.support.fake_model import Said, fake_model, fault
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, app, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 RUBRIC = "[{type: rubric, dimensions: {tone: {weight: 3, description: Polite}, depth: {weight: 1, description: Full}}}]"
 
 

@@ -10,6 +10,8 @@ from tests.support.fake_model import fake_model, fault
 from tests.support.suites import CASES, SUITE, qa, suite
 from tests.support.tools import installed, run
 
+pytestmark = pytest.mark.in_process
+
 VECTORS = {"north": [0, 2], "south": [0, -1], "east": [1, 0], "near": [3, 4], "nothing": [0, 0]}
 OWN = f"def embed(texts): return [{VECTORS}.get(text, [1, 1]) for text in texts]"
 

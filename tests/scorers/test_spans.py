@@ -11,6 +11,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material
 from tests.support.spans import batch, judge, located, span
 
+pytestmark = pytest.mark.in_process
+
 DEED = "Buyer: Ana Ruiz. Price: 900 EUR."
 FACTS = {"F1": "Ana Ruiz buys.", "F2": "The price is 900.", "F3": "It is paid in euros.", "F4": "It closes in May."}
 SPANS = located(

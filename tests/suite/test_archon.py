@@ -10,6 +10,8 @@ from evalbot.pipeline.request import Request
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 
+pytestmark = pytest.mark.in_process
+
 WEIGHTS = {"correctness": 0.3, "completeness": 0.2, "maintainability": 0.15, "safety": 0.15, "verification": 0.2}
 DEMO = {"overall_min": 3.5, "dim_floor": 3.0, "case_min": 2, "regression_tolerance": 0.5}
 GOLDEN = {"overall_min": 4.0, "dim_floor": 3.5, "case_min": 3, "regression_tolerance": 0.5}

@@ -15,6 +15,8 @@ from tests.support.judging import ruling
 from tests.support.pictures import b64, pdf, png
 from tests.support.suites import CASES, SUITE, suite
 
+pytestmark = pytest.mark.in_process
+
 RED, BLUE, TERMS = png(255), png(0, 0, 255), pdf(2)
 PHOTO = "evals/qa/photos/red.png"
 ASKING = {

@@ -9,6 +9,8 @@ from evalbot.records import Case
 from evalbot.suite.load import load
 from tests.support.suites import CASES, SUITE, app, cases, suite
 
+pytestmark = pytest.mark.in_process
+
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 
 

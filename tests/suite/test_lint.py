@@ -7,6 +7,8 @@ from evalbot.suite.lint import check_shell_lines, unread_fields
 from evalbot.suite.load import load
 from tests.support.suites import CASES, cases, qa
 
+pytestmark = pytest.mark.in_process
+
 
 def loaded(project, files):
     return load(project.write(files).root, project.root / "evals/qa", {})

@@ -10,6 +10,8 @@ from evalbot.suite.load import load
 from evalbot.suite.spec import Tier
 from evalbot.suite.tiers import narrowed
 
+pytestmark = pytest.mark.in_process
+
 TARGET = "target: {command: cat}\n"
 
 

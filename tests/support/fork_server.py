@@ -20,7 +20,23 @@ def preload():
         if not module.name.startswith(NOT_PRELOADED):
             importlib.import_module(module.name)
     importlib.import_module("genai_prices.data")
+    do_first_uses()
     gc.freeze()  # a collection in a fork would copy every page that it visits
+
+
+def do_first_uses():
+    """evalbot compiles a template, and builds a model's validator, when it first needs it."""
+    from evalbot.options import Options
+    from evalbot.report.markdown import _environment
+
+    templates = _environment()
+    for name in templates.list_templates(filter_func=lambda name: name.endswith(".md.j2") and "/" not in name):
+        templates.get_template(name)
+    models = [Options]
+    while models:
+        model = models.pop()
+        model.model_rebuild()
+        models += model.__subclasses__()
 
 
 def become_evalbot(args, cwd, env, stdout, stderr):

@@ -16,6 +16,8 @@ from tests.support.preloaded import can_fork, run_forked
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EVALBOT = _PLAIN = [sys.executable, "-I", "-m", "evalbot"]
+run_main = run_forked
+"""Runs `evalbot.cli.main`. The marker `in_process` replaces it."""
 
 
 def clean_environment(**extra):
@@ -104,7 +106,8 @@ class Project:
         return self
 
     def git(self, *args):
-        done = subprocess.run(["git", *args], cwd=self.root, env=clean_environment(), capture_output=True, text=True)
+        command = ["git", "-c", "maintenance.auto=false", *args]
+        done = subprocess.run(command, cwd=self.root, env=clean_environment(), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -136,4 +139,4 @@ def _run(args, cwd, env):
         )
         return done.returncode, done.stdout, done.stderr
     with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
-        return run_forked(args, cwd, env, stdout.name, stderr.name), stdout.read(), stderr.read()
+        return run_main(args, cwd, env, stdout.name, stderr.name), stdout.read(), stderr.read()

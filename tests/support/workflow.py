@@ -5,9 +5,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support import project as projects
 from tests.support.events import checkout, comment_event, merge_checkout, pull_request_event, workflow_run_event
 from tests.support.fake_actions import WORKFLOW
-from tests.support.preloaded import run_forked
 from tests.support.project import EVALBOT, Project, clean_environment
 
 
@@ -86,7 +86,7 @@ class Workflow:
 
     def run(self, workspace=None, event=None, run=None, **env):
         step, variables = self._step(workspace, event, run, env)
-        step.end(run_forked(["action"], step.workspace, variables, step.files / "log", step.files / "log"))
+        step.end(projects.run_main(["action"], step.workspace, variables, step.files / "log", step.files / "log"))
         assert "Traceback" not in step.log, step.log
         return step
 

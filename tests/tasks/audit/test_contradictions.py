@@ -15,6 +15,8 @@ from tests.support.judging import material
 from tests.support.suites import CASES, qa
 from tests.tasks.audit.test_fixtures import audit
 
+pytestmark = pytest.mark.in_process
+
 LEDGER = "evals/qa/contradictions.json"
 REFUNDS = [
     {"id": "a", "input": "How long do refunds take?", "expected": "Refunds take 5 days."},

@@ -11,6 +11,8 @@ from tests.support.hostile import Rendered
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, cases, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 NEVER = "def answer(text): raise SystemExit('the target was called')"
 SCORERS = "[equals, {regex: '^q', name: prefix}]"
 

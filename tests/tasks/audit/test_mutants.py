@@ -15,6 +15,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE, qa, suite
 
+pytestmark = pytest.mark.in_process
+
 ANSWERS = {
     "How long does a refund take?": "We send the refund within 5 days.",
     "Who pays for a return?": "Postage is paid by the shop. Print a label from your account.",

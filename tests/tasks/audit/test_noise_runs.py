@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, app, cases, qa
+
+pytestmark = pytest.mark.in_process
 
 EVERY_OTHER = """
     import os

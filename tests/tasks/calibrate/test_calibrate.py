@@ -9,6 +9,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE
 
+pytestmark = pytest.mark.in_process
+
 RUBRIC = "scorers: [{type: rubric, dimensions: {tone: It is polite., depth: It goes deep.}}]\n"
 TARGET = "target: {command: touch called}\nstart: touch started\n"
 

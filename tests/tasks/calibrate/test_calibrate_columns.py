@@ -6,6 +6,8 @@ from click.testing import CliRunner
 from evalbot.cli import group
 from evalbot.errors import Invalid
 
+pytestmark = pytest.mark.in_process
+
 
 @pytest.fixture
 def calibrate(tmp_path):

@@ -9,6 +9,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material
 from tests.support.spans import batch, judge
 
+pytestmark = pytest.mark.in_process
+
 
 def item(text, entailed=True, tightness=5, **more):
     about = {"id": f"id-{text}", "fact": "A fact.", "document": "one two three four", "located_text": text}

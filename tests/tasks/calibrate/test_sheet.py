@@ -16,6 +16,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
 from tests.support.suites import CASES, SUITE
 
+pytestmark = pytest.mark.in_process
+
 RUBRIC = "scorers: [{type: rubric, dimensions: {tone: It is polite., depth: It goes deep.}}]\n"
 LONG = random.Random(0).randbytes(20_000).hex() + "3"
 OUTPUTS = ["=1+1", '{"a": "é;\\"", "b": 2}', LONG, "two\r\nlines \x1b 4", "005"]

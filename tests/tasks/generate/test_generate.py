@@ -15,6 +15,8 @@ from evalbot.tasks.generate.recipe import read_recipe
 from evalbot.tasks.generate.run import _yaml, generate
 from tests.support.fake_model import KEY, Said, fake_model, fault
 
+pytestmark = pytest.mark.in_process
+
 EXAMPLE = Path(__file__).parents[3] / "examples/spans/spec.yaml"
 FACTS = [{"id": "buyer", "text": "Zoë 🚲 buys"}, {"id": "007", "text": "It costs: 900"}]
 ORDER = {"name": "order", "description": "An order", "facts": FACTS}

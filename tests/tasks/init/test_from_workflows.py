@@ -13,6 +13,8 @@ from evalbot.tasks.init.init import WORKFLOW
 from tests.packaging.test_workflows import lint
 from tests.tasks.init.test_init import read, started
 
+pytestmark = pytest.mark.in_process
+
 OLD = ".github/workflows/old.yml"
 KEY = {"OPENAI_API_KEY": "${{ secrets.EVAL_KEY }}"}
 JUNIT = '--junitxml "$EVALBOT_RESULTS/junit.xml" -k "$EVALBOT_EXPRESSION"'

@@ -13,6 +13,8 @@ from evalbot.tasks.init.init import WORKFLOW, Choices, init
 from tests.packaging.test_workflows import LINTERS, lint
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.in_process
+
 APP = "def answer(question):\n    return question.upper()\n"
 
 

@@ -12,6 +12,8 @@ from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
 from tests.support.suites import CASES, SUITE, qa
 
+pytestmark = pytest.mark.in_process
+
 # It misses case N by N times `step`, and logs each call.
 APP = """
     def answer(text, step=1, **others):

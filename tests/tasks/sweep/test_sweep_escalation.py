@@ -8,6 +8,8 @@ from tests.support.fake_model import fake_model
 from tests.support.purvia_weeks import published, week
 from tests.support.suites import CASES, qa
 
+pytestmark = pytest.mark.in_process
+
 GRID = [("tau_sim", "0.3,0.4,0.5"), ("n_min", "1,2,3"), ("faithfulness_min", "4,5")]
 
 
