@@ -6,10 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from evalbot.gate.checks import Check
 from evalbot.records import EPSILON, Accepted, Breach, Finding
 
 
 class Waiver(NamedTuple):
+    """The acceptance of one breach, up to this size."""
+
     size: float
     accepted: Accepted
 
@@ -28,6 +31,11 @@ class BreachKeys:
     def breach(self, *what: object, size: float = 0.0, slack: float = 0.0) -> Breach:
         # The keys are kept in pull requests' comments: changing how they are made would undo every acceptance.
         return Breach(hashlib.sha256(json.dumps([*self.name, *what]).encode()).hexdigest()[:16], size, slack)
+
+
+def drop_breach(check: Check, drop: float, keys: BreachKeys) -> Breach:
+    """The breach of a check's tolerance. Once it is accepted, it may grow by that tolerance."""
+    return keys.breach("tolerance", check.rule.tolerance, *check.scope.name, size=drop, slack=check.rule.tolerance or 0)
 
 
 def with_accepted(findings: Iterable[Finding], waivers: Waivers) -> list[Finding]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.acceptance import BreachKeys, drop_breach
 from evalbot.gate.checks import Check
-from evalbot.gate.drops import Decision
-from evalbot.gate.findings import drop_breach
+from evalbot.gate.decisions import Decision
 from evalbot.records import Alarm, Finding
 
 
 def explained(check: Check, alarms: Sequence[Alarm]) -> bool:
+    """Whether an alarm is about the check's metric and variant."""
     column = check.scope.column
     return any(column.metric.name in alarm.metrics and alarm.variant == column.variant.label for alarm in alarms)
 
@@ -21,6 +21,10 @@ def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Decision], keys: B
         if alarm.check is not None:
             cases: Sequence[str | None] = alarm.cases or [None]
             breaches = [keys.breach("alarm", alarm.check, alarm.variant, case) for case in cases]
-            breaches += [drop_breach(c, r.drop, keys) for c, r in confirmed.items() if explained(c, [alarm])]
+            breaches += [
+                drop_breach(check, decision.drop, keys)
+                for check, decision in confirmed.items()
+                if explained(check, [alarm])
+            ]
         message = f"For `{alarm.variant}`: {alarm.message}" if alarm.variant else alarm.message
         yield Finding(alarm.kind, message, list(alarm.cases), alarm.blocking, detail=alarm.detail, breaches=breaches)

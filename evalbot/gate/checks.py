@@ -1,7 +1,7 @@
 """Each rule laid over each cell that it covers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import Literal
@@ -23,10 +23,11 @@ class Scope:
     cases: Sequence[str]
     measure: Measure
     label: str | None = None
-    """What all of its cases expect."""
+    """The answer that all of its cases expect."""
 
     @property
     def name(self) -> tuple[str | None, ...]:
+        """It is part of the key of an accepted finding, so it must never change."""
         name = self.column.variant.label, self.column.metric.name, self.category, self.case
         return name if self.label is None else (*name, self.label)
 
@@ -42,6 +43,8 @@ class Scope:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Check:
+    """One rule on one scope."""
+
     rule: Rule
     scope: Scope
     accepted: float | None = None
@@ -50,22 +53,25 @@ class Check:
     """How much of the base's drift was agreed to before it was merged."""
 
     @property
-    def bound(self) -> Bound | None:
+    def broken_bound(self) -> Bound | None:
         """The bound that the head breaks in the planned run."""
         head = self.scope.measure.head
         return None if head is None else self.rule.broken_bound(head)
 
     @property
     def soft_bounds(self) -> list[Bound]:
-        """Those that noise could make look met or broken. One that the user did not write as a rule is strict.
+        """The bounds that noise could make look met or broken, and that re-runs therefore test.
 
-        So is one at the end of the range, which any bad score breaks.
+        One that the user did not write as a rule is strict. So is one at the end of the range, which any bad score
+        breaks.
         """
         rule, metric = self.rule, self.scope.column.metric
-        low, high = -inf if metric.low is None else metric.low, inf if metric.high is None else metric.high
+        if rule.origin():
+            return []
+        low = -inf if metric.low is None else metric.low
+        high = inf if metric.high is None else metric.high
         bounds: dict[Literal["min", "max"], float | None] = {"min": rule.min, "max": rule.max}
-        given = ((kind, value) for kind, value in bounds.items() if value is not None)
-        return [] if rule.origin() else [(kind, value) for kind, value in given if low < value < high]
+        return [(kind, value) for kind, value in bounds.items() if value is not None and low < value < high]
 
     @property
     def limit(self) -> float | None:
@@ -78,20 +84,21 @@ class Check:
 
     @property
     def broken(self) -> bool:
-        """By the planned run."""
+        """Whether the drop in the planned run is over the limit."""
         return self.exceeded_by(self.scope.drop)
 
     def exceeded_by(self, drop: float) -> bool:
         return (limit := self.limit) is not None and drop > limit + EPSILON
 
     @property
-    def blind(self) -> bool:
+    def lacks_value(self) -> bool:
         """The rule asks something of a value that nothing measured."""
         rule, scope = self.rule, self.scope
-        asks = any(bound is not None for bound in (rule.min, rule.max, rule.tolerance))
-        whole = scope.category is None and scope.case is None
-        named = scope.case is None and bool(rule.category and rule.metric)
-        return asks and not scope.measured and (whole or named or scope.measure.base is not None)
+        if scope.measured or (rule.min is None and rule.max is None and rule.tolerance is None):
+            return False
+        is_overall = scope.category is None and scope.case is None
+        is_named = scope.case is None and bool(rule.category and rule.metric)
+        return is_overall or is_named or scope.measure.base is not None
 
 
 def scopes(column: Column, cases: Sequence[Case]) -> list[Scope]:
@@ -103,16 +110,47 @@ def scopes(column: Column, cases: Sequence[Case]) -> list[Scope]:
     return [Scope(column, category, None, ids, column.measure(ids)) for category, ids in groups.items()]
 
 
-def checks(rule: Rule, column_scopes: Sequence[Scope]) -> Iterator[Check]:
-    overall, *categories = column_scopes
-    column = overall.column
+def case_scope(column: Column, case: str) -> Scope:
+    return Scope(column, None, case, [case], column.measure([case]))
+
+
+def checks(rule: Rule, column_scopes: Sequence[Scope]) -> list[Check]:
+    """The rule's checks in one column, given that column's `scopes`."""
+    column = column_scopes[0].column
     if not (rule.covers_metric(column.metric) and rule.covers_variant(column.variant)):
-        return
-    selected = [scope for scope in categories if not rule.category or scope.category in rule.category]
-    whole = selected if rule.category else [overall]
-    chosen = (whole if "overall" in rule.per else []) + (selected or whole if "category" in rule.per else [])
+        return []
+    return [Check(rule, scope) for scope in dict.fromkeys(_covered(rule, column_scopes))]
+
+
+def widest(checks: Iterable[Check]) -> Check:
+    """The check to speak for several: one that the planned run broke, of the widest kind, with the largest drop."""
+
+    def rank(check: Check) -> tuple[float, ...]:
+        scope = check.scope
+        narrowness = scope.case is not None, scope.label is not None, scope.category is not None
+        return not check.broken, *narrowness, -scope.drop
+
+    return min(checks, key=rank)
+
+
+def grouped(checks: Iterable[Check], key: Callable[[Check], Hashable]) -> list[list[Check]]:
+    groups = defaultdict(list)
+    for check in checks:
+        groups[key(check)].append(check)
+    return list(groups.values())
+
+
+def _covered(rule: Rule, column_scopes: Sequence[Scope]) -> Iterator[Scope]:
+    """For a rule that names categories, those take the place of the overall scope."""
+    overall, *categories = column_scopes
+    outermost = [overall]
+    if rule.category:
+        categories = outermost = [scope for scope in categories if scope.category in rule.category]
+    if "overall" in rule.per:
+        yield from outermost
+    if "category" in rule.per:
+        yield from categories or outermost
     if "case" in rule.per:
-        chosen += [scope for scope in whole if not scope.measured]
-        chosen += [Scope(column, None, case, [case], column.measure([case])) for s in whole for case in s.cases]
-    for scope in dict.fromkeys(chosen):
-        yield Check(rule, scope)
+        yield from (scope for scope in outermost if not scope.measured)
+        for scope in outermost:
+            yield from (case_scope(overall.column, case) for case in scope.cases)

@@ -15,11 +15,12 @@ class Scores:
 
     values: dict[str, float] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
-    """Where they are not 1."""
+    """The weights that are not 1."""
     answered: set[str] = field(default_factory=set)
     """The cases with a row that has no error, whether or not this metric applies to them."""
 
     def knows(self, case: str) -> bool:
+        """Whether this side has a score for the case, or an answer that the metric does not apply to."""
         return case in self.values or case in self.answered
 
     def weight(self, cases: Sequence[str]) -> float:
@@ -41,11 +42,13 @@ class Measure(NamedTuple):
     drift: float
     """How much worse the base already is than the baseline; 0 if it is not."""
     weight: float = 1.0
-    """Of the cases that `delta` covers."""
+    """The summed weight of the cases that `delta` covers."""
 
 
 @dataclass(slots=True, eq=False)
 class Column:
+    """One metric of one variant, on each side."""
+
     variant: Variant
     metric: Metric
     head: Scores
@@ -62,18 +65,19 @@ class Column:
             return Measure(len(scored), value, None, None, 0.0)
         paired = [case for case in scored if base.knows(case)]
         based = [case for case in cases if case in base.values and (not scored or head.knows(case))]
-        before, after = base.mean(based), value if len(paired) == len(scored) else head.mean(paired)
+        before = base.mean(based)
+        after = value if len(paired) == len(scored) else head.mean(paired)
         if before is None or after is None:
             return Measure(len(scored), value, before, None, 0.0)
         delta = after - before if abs(after - before) > EPSILON else 0.0
         return Measure(len(scored), value, before, delta, self._drift(based), base.weight(based))
 
     def _drift(self, cases: Sequence[str]) -> float:
-        blessed = [case for case in cases if case in self.baseline.values]
-        then, now = self.baseline.mean(blessed), self.base.mean(blessed)
+        stored = [case for case in cases if case in self.baseline.values]
+        then, now = self.baseline.mean(stored), self.base.mean(stored)
         if then is None or now is None:
             return 0.0
-        return max(0.0, self.metric.sign * (then - now)) * self.base.weight(blessed) / self.base.weight(cases)
+        return max(0.0, self.metric.sign * (then - now)) * self.base.weight(stored) / self.base.weight(cases)
 
     def drop(self, case: str) -> float:
         """How much worse one case got: negative if it got better, and 0 if a side has no score for it."""
@@ -82,21 +86,27 @@ class Column:
             return 0.0
         return self.metric.sign * (before - after)
 
+    def newly_fails(self, case: str) -> bool:
+        """Whether one case passes on the base and fails on the head."""
+        before, after = self.base.values.get(case), self.head.values.get(case)
+        if before is None or after is None:
+            return False
+        return self.metric.passes(before) and not self.metric.passes(after)
+
 
 def columns(
     variants: Sequence[Variant], metrics: Sequence[Metric], head: Run, base: Run | None, baseline: Run | None
 ) -> list[Column]:
-    sides = [_by_variant(run) for run in (head, base, baseline)]
+    head_rows, base_rows, baseline_rows = map(_by_variant, (head, base, baseline))
     built = []
     for variant in variants:
-        rows = [side.get(variant.label, []) for side in sides]
-        answered = [{row.case for row in side if row.error is None} for side in rows]
-        # A case that the base never answered is new. One that it sometimes did loses as the head's does.
-        losing = [None, answered[1], answered[2]]
+        new, old, stored = head_rows[variant.label], base_rows[variant.label], baseline_rows[variant.label]
         for metric in metrics:
-            floor = worst_score(metric, rows[0] + rows[1])
-            scores = [tally(*side, metric.name, floor) for side in zip(rows, answered, losing, strict=True)]
-            built.append(Column(variant, metric, scores[0], scores[1], scores[2], floor))
+            floor = worst_score(metric, new + old)
+            head_scores = tally(new, metric.name, floor)
+            base_scores = tally(old, metric.name, floor, unanswered_is_new=True)
+            baseline_scores = tally(stored, metric.name, floor, unanswered_is_new=True)
+            built.append(Column(variant, metric, head_scores, base_scores, baseline_scores, floor))
     return built
 
 
@@ -108,36 +118,37 @@ def worst_score(metric: Metric, rows: Iterable[Row]) -> float | None:
     return min(seen, key=lambda score: metric.sign * score, default=None)
 
 
-def tally(rows: Iterable[Row], answered: set[str], losing: set[str] | None, metric: str, floor: float | None) -> Scores:
-    """`losing` names the cases whose errors count as `floor`; None means all."""
-    scores = Scores(answered=answered)
-    draws: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-    values = scores.values
+def tally(rows: Sequence[Row], metric: str, floor: float | None, *, unanswered_is_new: bool = False) -> Scores:
+    """Each case's weighted mean over its rows. A score that was lost to an error counts as `floor`.
+
+    With `unanswered_is_new`, a case whose rows are all errors gets no score, since that side cannot do it yet.
+    """
+    scores = Scores(answered={row.case for row in rows if row.error is None})
+    repeats: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for row in rows:
         value = row.scores.get(metric)
-        if value is None and metric in row.lost and (losing is None or row.case in losing):
+        if value is None and metric in row.lost and (row.case in scores.answered or not unanswered_is_new):
             value = floor
-        if value is None:
-            continue
-        if row.case not in values and not row.weights:  # the most common by far
-            values[row.case] = value
-            continue
-        if row.case in values and row.case not in draws:
-            draws[row.case].append((values[row.case], 1.0))
-        values[row.case] = value
-        draws[row.case].append((value, row.weights.get(metric, 1.0) if row.weights else 1.0))
-    for case, pairs in draws.items():
-        value, weight = pairs[0]
-        if len(pairs) > 1 and (total := fsum(weight for _, weight in pairs)):
-            value, weight = fsum(value * weight for value, weight in pairs) / total, total / len(pairs)
-        scores.values[case] = value
+        if value is not None:
+            repeats[row.case].append((value, row.weights.get(metric, 1.0) if row.weights else 1.0))
+    for case, pairs in repeats.items():
+        scores.values[case], weight = pairs[0] if len(pairs) == 1 else _averaged(pairs)
         if weight != 1:
             scores.weights[case] = weight
     return scores
 
 
-def _by_variant(run: Run | None) -> dict[str | None, list[Row]]:
-    rows = defaultdict(list)
-    for row in run.rows if run else ():
-        rows[row.variant].append(row)
+def _averaged(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """From each repeat's score and weight, their weighted mean and their mean weight."""
+    total = fsum(weight for _, weight in pairs)
+    if not total:
+        return pairs[0]
+    return fsum(value * weight for value, weight in pairs) / total, total / len(pairs)
+
+
+def _by_variant(run: Run | None) -> defaultdict[str | None, list[Row]]:
+    rows: defaultdict[str | None, list[Row]] = defaultdict(list)
+    if run:
+        for row in run.rows:
+            rows[row.variant].append(row)
     return rows

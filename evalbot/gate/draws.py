@@ -1,4 +1,7 @@
-"""Every score that each case of one column has had: in the planned run, in re-runs, and on the default branch."""
+"""Every score that each case of one column has had: in the planned run, in re-runs, and on the default branch.
+
+A draw is one score of one case on one side. With `repeats`, it is the mean of that many answers.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -8,11 +11,12 @@ from math import fsum
 from evalbot.gate.columns import Column, Scores, tally
 from evalbot.records import EPSILON, Row, Scoresheet
 
-FEWEST_PAST = 4
+MIN_HISTORY_RUNS = 4
 """Fewer runs of the default branch say too little about how a case varies."""
 
 
 def sign(value: float) -> int:
+    """1 or -1, or 0 within rounding error."""
     return (value > EPSILON) - (value < -EPSILON)
 
 
@@ -21,7 +25,7 @@ def mean(scores: Sequence[float]) -> float:
 
 
 def variance(*groups: Sequence[float]) -> float:
-    """Of one score about the mean of its own group. It is 0 where no group has two."""
+    """The pooled variance within the groups. It is 0 where no group has two scores."""
     squares = freedom = 0.0
     for scores in groups:
         if len(scores) > 1 and min(scores) != max(scores):
@@ -37,22 +41,23 @@ class SideDraws:
 
     scores: list[float]
     rounds: list[int] = field(default_factory=lambda: [0])
-    """The round that each came from. Those of one round came from the same processes."""
+    """The round of each draw. The draws of one round came from the same processes."""
 
 
 @dataclass(slots=True, eq=False)
 class CaseDraws:
-    """Scores are scaled so that more is better, and so that a cell's sum tells its weighted mean."""
+    """One case's draws, centred and scaled so that more is better and a cell's sum tells its weighted mean."""
 
     case: str
     base: SideDraws
     head: SideDraws
     past: Sequence[float] = ()
+    """Its scores in the default branch's recorded runs. Empty if there are too few."""
     relative: bool = False
     """The base's score is fixed, so all the noise of a pair is in the head's."""
 
-    def variance_if_alike(self, draws: slice) -> float:
-        """Of one score, if the sides do not differ. For a relative score, that makes a test of it the sign test."""
+    def null_variance(self, draws: slice) -> float:
+        """The variance of one draw if the sides do not differ. With it, a relative score gets the sign test."""
         base, head = self.base.scores[draws], self.head.scores[draws]
         if self.relative:
             return mean([(old - new) ** 2 for old, new in zip(base, head, strict=True)]) / 2
@@ -60,14 +65,16 @@ class CaseDraws:
 
     @property
     def drop(self) -> float:
-        """In the planned run; negative for a rise."""
+        """The drop in the planned run; negative for a rise."""
         return self.base.scores[0] - self.head.scores[0]
 
     @property
     def fresh_drops(self) -> list[float]:
-        """Where the base was not drawn again, the head is held against its planned score."""
-        base, head = self.base.scores, self.head.scores[1:]
-        return [old - new for old, new in zip(base[1:] or base * len(head), head, strict=False)]
+        """The drop in each re-run. Where the base was not drawn again, the head is held against its planned score."""
+        base, head = self.base.scores[1:], self.head.scores[1:]
+        if not base:
+            return [self.base.scores[0] - new for new in head]
+        return [old - new for old, new in zip(base, head, strict=False)]
 
     @property
     def mean_drop(self) -> float:
@@ -79,28 +86,40 @@ def design_effect(*sides: Iterable[tuple[SideDraws, int]]) -> float:
 
     Chance at start-up, such as hash order, does that. A side is its cases' draws, each with how many of them count.
     """
-    alone, by_round = 0.0, defaultdict[tuple[int, int], float](float)
+    if_independent = 0.0
+    by_round: defaultdict[tuple[int, int], float] = defaultdict(float)
     for side, samples in enumerate(sides):
         for series, count in samples:
-            centre = mean(scores := series.scores[:count])
-            for score, number in zip(scores, series.rounds, strict=False) if min(scores) != max(scores) else ():
-                alone += (score - centre) ** 2
-                by_round[side, number] += score - centre
-    return max(1.0, fsum(total**2 for total in by_round.values()) / alone) if alone else 1.0
+            scores = series.scores[:count]
+            if min(scores) == max(scores):
+                continue
+            centre = mean(scores)
+            for score, round_number in zip(scores, series.rounds, strict=False):
+                if_independent += (score - centre) ** 2
+                by_round[side, round_number] += score - centre
+    if not if_independent:
+        return 1.0
+    return max(1.0, fsum(total**2 for total in by_round.values()) / if_independent)
 
 
 class Draws:
+    """The draws of one column, by case."""
+
     def __init__(
         self, column: Column, history: Sequence[Scoresheet], untouched: Collection[str], centre: float | None = None
     ) -> None:
         """`untouched` cases cannot differ between the sides. Scores are measured from `centre`, or the base's mean."""
-        self.column, self.untouched = column, untouched
+        self.column = column
+        self.untouched = untouched
         self.steady = True
         """Every re-run so far repeats its planned score exactly."""
         self.base_steady = True
-        """Those of the base do. The noise of a relative score may be either side's."""
+        """Every re-run of the base does. The noise of a relative score may be either side's, so it ends this too."""
         self.redrawn = False
-        self._centre = column.base.mean(list(column.base.values)) or 0.0 if centre is None else centre
+        """There has been a re-run."""
+        if centre is None:
+            centre = column.base.mean(list(column.base.values)) or 0.0
+        self._centre = centre
         key = column.variant.label, column.metric.name
         self.history = [run[key] for run in history if key in run]
         self._cases: dict[str, CaseDraws] = {}
@@ -110,46 +129,50 @@ class Draws:
             base, head = self.column.base, self.column.head
             scale = self.column.metric.sign * base.weights.get(case, 1.0)
             past = [scale * (run[case] - self._centre) for run in self.history if case in run]
-            sides = SideDraws([self._of(base, case)]), SideDraws([self._of(head, case)])
-            usable = past if len(past) >= FEWEST_PAST else ()
+            sides = SideDraws([self._scaled(base, case)]), SideDraws([self._scaled(head, case)])
+            usable = past if len(past) >= MIN_HISTORY_RUNS else ()
             self._cases[case] = CaseDraws(case, *sides, usable, self.column.metric.relative)
         return self._cases[case]
 
     def paired(self, cases: Iterable[str]) -> list[CaseDraws]:
-        """Those that a delta covers, and that could differ between the sides."""
+        """Of these cases, the ones that a delta covers and that could differ between the sides."""
         head, base = self.column.head, self.column.base
         covered = (c for c in cases if (c in head.values and base.knows(c)) or (c in base.values and head.knows(c)))
         return [self[case] for case in covered if case not in self.untouched]
 
     def moved(self, cases: Iterable[str]) -> list[CaseDraws]:
-        """Those that differ between the sides in the planned run."""
+        """Of these cases, the ones that differ between the sides in the planned run."""
         old, new = self.column.base, self.column.head
         unequal = (c for c in cases if old.values.get(c) != new.values.get(c) or c in old.weights or c in new.weights)
         return [each for each in self.paired(unequal) if sign(each.drop)]
 
-    def add(self, rows: Sequence[Row], on_base: bool, number: int) -> None:
-        """One draw, which is the repeats of a case, from the round `number`.
+    def add(self, rows: Sequence[Row], on_base: bool, round_number: int) -> None:
+        """Add one draw, from the rows of one case's repeats.
 
         An error is the worst score on either side, or a flaky crash would look like a drop.
         """
         case = self[rows[0].case]
         series = case.base if on_base else case.head
-        series.scores.append(self._of(tally(rows, set(), None, self.column.metric.name, self.column.floor), case.case))
-        series.rounds.append(number)
+        scores = tally(rows, self.column.metric.name, self.column.floor)
+        series.scores.append(self._scaled(scores, case.case))
+        series.rounds.append(round_number)
         self.redrawn = True
         if sign(series.scores[-1] - series.scores[0]):
-            self.steady, self.base_steady = False, self.base_steady and not (on_base or case.relative)
+            self.steady = False
+            if on_base or case.relative:
+                self.base_steady = False
 
     def drop_of(self, head: Sequence[Row], cases: Iterable[str]) -> float:
         """By how much some cases of another run of the head are worse, in all, than on the base's planned run."""
-        column, paired = self.column, self.paired(cases)
+        column = self.column
+        paired = self.paired(cases)
         own = [row for row in head if row.variant == column.variant.label]
-        scores = tally(own, set(), None, column.metric.name, column.floor)
+        scores = tally(own, column.metric.name, column.floor)
         lost = {each.case: column.floor or 0.0 for each in paired if each.case not in scores.values}
         scores.values |= {row.case: lost[row.case] for row in own if row.error and row.case in lost}
-        return fsum(each.base.scores[0] - self._of(scores, each.case) for each in paired)
+        return fsum(each.base.scores[0] - self._scaled(scores, each.case) for each in paired)
 
-    def _of(self, scores: Scores, case: str) -> float:
+    def _scaled(self, scores: Scores, case: str) -> float:
         """A case's pull on a weighted mean, so that a change of its weight alone also counts as a move."""
         if case not in scores.values:
             return 0.0

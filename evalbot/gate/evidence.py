@@ -4,30 +4,26 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from evalbot.gate.acceptance import Waivers
-from evalbot.records import (
-    Case,
-    Metric,
-    Run,
-    Scoresheet,
-    Variant,
-)
+from evalbot.gate.reference import Reference, reference_of
+from evalbot.records import Case, Metric, Run, Scoresheet, Variant
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """What was measured."""
+    """The planned run, which is every case once on each side, and what is known from before."""
 
     cases: Sequence[Case]
     metrics: Sequence[Metric]
     variants: Sequence[Variant]
     head: Run
     base: Run | None = None
+    """The rows of the reference: a live base or a stored baseline."""
     baseline: Run | None = None
-    """The last blessed run, where `base` is not already that."""
+    """The stored baseline, where `base` is a live one. It tells how far the base has already drifted."""
     skipped: Sequence[tuple[str, str | None]] = ()
     """The cells, by metric and category, that a tier or a filter leaves out. No rule applies to them."""
     due: Collection[str] | None = None
-    """The cases that the base is meant to have a score for. By default all, or with a baseline for a base, none."""
+    """The cases that the reference is meant to have a score for. None leaves that to the kind of reference."""
     history: Sequence[Scoresheet] = ()
     """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
     picked: bool = False
@@ -36,6 +32,25 @@ class Evidence:
     """What was accepted on the pull requests that have been merged since the baseline."""
 
     @property
+    def reference(self) -> Reference:
+        return reference_of(self.base)
+
+    @property
     def live_base(self) -> Run | None:
         """The base if it was run for this comparison. None for a baseline, or where there is no base."""
-        return self.base if self.base and not self.base.blessed else None
+        return self.base if self.reference.has_outputs else None
+
+    @property
+    def ordinary_cases(self) -> list[Case]:
+        """The cases that means are taken over: all but the hard negatives."""
+        return [case for case in self.cases if not case.at_most]
+
+    @property
+    def owed_cases(self) -> set[str]:
+        """The ordinary cases that both sides should have a score for."""
+        if self.base is None:
+            return set()
+        ordinary = {case.id for case in self.ordinary_cases}
+        if self.due is not None:
+            return ordinary.intersection(self.due)
+        return ordinary if self.reference.owes_every_case else set()

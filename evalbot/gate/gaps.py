@@ -8,13 +8,14 @@ from evalbot.gate import rows
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column
-from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
+from evalbot.gate.evidence import Evidence
+from evalbot.records import EPSILON, Case, Finding, Metric, Row
 
-FEWEST_ALIKE = 3
-"""So many cases with one output are no coincidence."""
+MIN_CASES_WITH_ONE_REPLY = 3
+"""The same output in this many cases is no coincidence."""
 
 
-def few(cases: int) -> int:
+def allowed_gaps(cases: int) -> int:
     """How many cases of a suite may go uncompared: 3 or, of a large one, 2%, but never over a third."""
     return max(min(3, cases // 3), cases // 50)
 
@@ -23,119 +24,165 @@ class Gaps:
     """The cases that lack a score on one side, though both should have one."""
 
     def __init__(
-        self,
-        table: Sequence[Column],
-        head: Run,
-        base: Run | None,
-        due: Collection[str],
-        stopped: Collection[tuple[str, str | None]],
+        self, table: Sequence[Column], evidence: Evidence, stopped: Collection[tuple[str, str | None]]
     ) -> None:
-        """`due` are the cases that the base is meant to answer. What a `stopped` test did not record is no gap."""
-        self._table, self._head, self._base, self._due = table, head, base, due
-        failed = {(row.case, row.variant) for run in (head, base) if run for row in run.rows if row.error}
-        self._missing: dict[Column, set[str]] = {}
-        for column in table if base else ():
-            new, old, label = column.head.values, column.base.values, column.variant.label
-            lacking = {case for case, variant in failed if variant == label and (case in new) != (case in old)}
-            lacking |= {case for case, variant in failed if variant == label and not column.head.knows(case)}
-            if column.metric.relative:  # an error on the base leaves both sides without a score
-                lacking |= {case for case, variant in failed if variant == label and case not in new}
-            lacking |= {case for case in old.keys() - new.keys() if new and (case, label) not in stopped}
-            lacking |= new.keys() - old.keys() if base and base.blessed else set()
-            self._missing[column] = {case for case in lacking if case in due}
+        """A score that one of the `stopped` tests did not get to record is no gap."""
+        self._table = table
+        self._evidence = evidence
+        self._stopped = stopped
+        self._owed = evidence.owed_cases
+        self._rows = evidence.base.rows + evidence.head.rows if evidence.base else []
+        """Of both sides. With no reference, nothing is compared and so nothing is missing."""
+        self._failed = {(row.case, row.variant) for row in self._rows if row.error}
+        self._missing = {column: self._missing_in(column) & self._owed for column in table}
 
     def hiding(self, checks: Iterable[Check]) -> list[Check]:
         """The blocking checks that would break, had each missing score been as bad for the head as it could be."""
-        some = (check for check in checks if check.rule.blocking and self._missing.get(check.scope.column))
-        return [check for check in some if could_break(check, self._missing[check.scope.column])]
+        with_gaps = (check for check in checks if check.rule.blocking and self._missing[check.scope.column])
+        return [check for check in with_gaps if could_break(check, self._missing[check.scope.column])]
 
     def finding(self, checks: Iterable[Check], keys: BreachKeys, forgiving: bool) -> Finding | None:
         """With `forgiving`, a few cases are let pass."""
-        if not (hiding := self.hiding(checks)):
+        hiding = self.hiding(checks)
+        if not hiding:
             return None
         missing = {case for check in hiding for case in self._missing[check.scope.column]}
-        if forgiving and len(missing) <= few(len(self._due)):
+        if forgiving and len(missing) <= allowed_gaps(len(self._owed)):
             return None
-        cases = list(dict.fromkeys(row.case for row in self._head.rows if row.case in missing))
-        runs = (run for run in (self._base, self._head) if run)
-        error = next((row.error for run in runs for row in run.rows if row.error and row.case in missing), None)
-        why = f"On one of them: {gist(error)}" if error else "Only one side has a score for them."
+        cases = list(dict.fromkeys(row.case for row in self._evidence.head.rows if row.case in missing))
+        metrics = dict.fromkeys(check.scope.column.metric.name for check in hiding)
         message = (
-            f"{len(missing):,} of {counted(len(self._due), 'case')} could not be compared, which could hide a drop in "
-            f"{listing(dict.fromkeys(check.scope.column.metric.name for check in hiding), 4)}. {why}"
+            f"{len(missing):,} of {counted(len(self._owed), 'case')} could not be compared, which could hide a drop in "
+            f"{listing(metrics, 4)}. {self._why(missing)}"
         )
         return Finding("unmeasured", message, cases, breaches=[keys.breach("uncompared", size=len(missing))])
 
-    def described(self) -> tuple[int, list[str]]:
-        """How many cases have a score on one side only, and notes on why."""
-        head, base, crashed = self._head, self._base, rows.unanswered(self._base)
-        new = dict.fromkeys(row.case for row in crashed)
-        gone = dict.fromkeys(
-            case for c in self._table for case in c.base.values if case in c.head.answered and case not in c.head.values
+    def uncompared_count(self) -> int:
+        """How many cases are left out of a delta, since only one side has a score for them."""
+        faulted = {row.case for row in self._rows if row.fault}
+        unanswered = {row.case for row in rows.unanswered(self._evidence.base)}
+        return len(faulted.union(unanswered, self._scored_on_base_only()))
+
+    def notes(self) -> Iterator[str]:
+        if unanswered := rows.unanswered(self._evidence.base):
+            cases = listing(dict.fromkeys(row.case for row in unanswered))
+            yield f"Left out of the deltas as new, since the base has no answer: {cases}. {gist(unanswered[0].error)}"
+        if unscored := self._scored_on_base_only():
+            yield f"A scorer gave the base a score, and the head none, for {listing(unscored)}."
+
+    def _missing_in(self, column: Column) -> set[str]:
+        on_head, on_base = column.head.values.keys(), column.base.values.keys()
+        label = column.variant.label
+        missing = {case for case, variant in self._failed if variant == label and _lost_to_error(column, case)}
+        if on_head:
+            missing |= {case for case in on_base - on_head if (case, label) not in self._stopped}
+        if self._evidence.reference.is_stored:
+            missing |= on_head - on_base
+        return missing
+
+    def _why(self, missing: Collection[str]) -> str:
+        for row in self._rows:
+            if row.error and row.case in missing:
+                return f"On one of them: {gist(row.error)}"
+        return "Only one side has a score for them."
+
+    def _scored_on_base_only(self) -> list[str]:
+        """The cases that the head answered, and that a scorer gave no score."""
+        cases = (
+            case
+            for column in self._table
+            for case in column.base.values
+            if case in column.head.answered and case not in column.head.values
         )
-        notes = []
-        if new:
-            why = gist(crashed[0].error)
-            notes.append(f"Left out of the deltas as new, since the base has no answer: {listing(new)}. {why}")
-        if gone:
-            notes.append(f"A scorer gave the base a score, and the head none, for {listing(gone)}.")
-        faulted = {row.case for run in (head, base) if run and base for row in run.rows if row.fault}
-        return len(faulted.union(new, gone)), notes
+        return list(dict.fromkeys(cases))
 
 
 def stopped_tests(cases: Iterable[Case], checks: Iterable[Check]) -> set[tuple[str, str | None]]:
     """The tests that newly fail, and so may end before they record a score. A blocking check judges that failure."""
     tests = {case.id for case in cases if case.from_test}
-    return {
-        (case, column.variant.label)
-        for check in (checks if tests else ())
-        if check.rule.blocking and check.limit is not None
-        for column in [check.scope.column]
-        for case in check.scope.cases
-        if case in tests and case in column.head.values and case in column.base.values
-        if column.metric.passes(column.base.values[case]) and not column.metric.passes(column.head.values[case])
-    }
+    if not tests:
+        return set()
+    stopped = set()
+    for check in checks:
+        if check.rule.blocking and check.limit is not None:
+            column = check.scope.column
+            failing = filter(column.newly_fails, tests.intersection(check.scope.cases))
+            stopped |= {(case, column.variant.label) for case in failing}
+    return stopped
 
 
 def could_break(check: Check, unsure: Collection[str], *, base_unsure: bool = False) -> bool:
     """Whether the worst that the `unsure` cases could hold breaks the check.
 
-    Their missing scores are taken at the end of the range. With `base_unsure`, so are those that the base has.
+    A score that the head lacks is taken as the worst, and one that the base lacks as the best. With `base_unsure`, so
+    are those that the base has.
     """
-    column, cases = check.scope.column, check.scope.cases
-    metric, head, base = column.metric, column.head, column.base
-    seen = [*head.values.values(), *base.values.values()] if not metric.span else []
-    best = max(seen, key=lambda score: metric.sign * score, default=0) if metric.best is None else metric.best
-    doubtful = {case for case in cases if case in unsure}
-    weights = {
-        case: head.weights.get(case, base.weights.get(case, 1.0))
-        for case in cases
-        if case in doubtful or (case in head.values and case in base.values)
-    }
-    if not doubtful or not (total := fsum(weights.values())):
+    column = check.scope.column
+    doubtful = {case for case in check.scope.cases if case in unsure}
+    weights = _weights(check, doubtful)
+    total = fsum(weights.values())
+    if not doubtful or not total:
         return False
-    new = {case: head.values.get(case, column.floor or 0.0) for case in weights}
-    old = {case: best if base_unsure and case in doubtful else base.values.get(case, best) for case in weights}
-    drops = {case: metric.sign * weight * (old[case] - new[case]) / total for case, weight in weights.items()}
+    best, worst = _best_score(column), column.floor or 0.0
+    head, drops = {}, {}
+    for case, weight in weights.items():
+        head[case] = column.head.values.get(case, worst)
+        base = best if base_unsure and case in doubtful else column.base.values.get(case, best)
+        drops[case] = column.metric.sign * weight * (base - head[case]) / total
     if fsum(drops[case] for case in doubtful) > EPSILON and check.exceeded_by(fsum(drops.values())):
         return True
-    lowest = fsum(new[case] * weight for case, weight in weights.items()) / total
-    return bool(doubtful - head.values.keys() and not check.bound and check.rule.broken_bound(lowest))
+    if check.broken_bound or doubtful <= column.head.values.keys():
+        return False
+    worst_mean = fsum(head[case] * weight for case, weight in weights.items()) / total
+    return check.rule.broken_bound(worst_mean) is not None
 
 
 def at_the_floor(table: Sequence[Column]) -> Iterator[Metric]:
     """The metrics on which every case has the worst score, on each side."""
     for metric in dict.fromkeys(column.metric for column in table):
-        sides = [side.values for c in table if c.metric is metric for side in (c.head, c.base)]
+        sides = [side.values for column in table if column.metric is metric for side in (column.head, column.base)]
         if any(sides) and all(value == metric.worst for side in sides for value in side.values()):
             yield metric
 
 
-def stock_reply(table: Sequence[Column], both: Iterable[Row]) -> str | None:
+def stock_reply(table: Sequence[Column], both_sides: Iterable[Row]) -> str | None:
     """The one output that every case got on both sides, if most of them fail by it. So an app hides an outage."""
-    answered = [row for row in both if row.error is None]
-    if len({row.case for row in answered}) < FEWEST_ALIKE or any(row.output != answered[0].output for row in answered):
+    answered = [row for row in both_sides if row.error is None]
+    if len({row.case for row in answered}) < MIN_CASES_WITH_ONE_REPLY:
         return None
-    scores = ((c.metric, c.head.values.values()) for c in table if c.metric.span)
-    failing = any(2 * sum(map(metric.passes, values)) < len(values) for metric, values in scores)
-    return str(answered[0].output) if failing and answered[0].output is not None else None
+    reply = answered[0].output
+    if reply is None or any(row.output != reply for row in answered):
+        return None
+    return str(reply) if any(map(_mostly_fails, table)) else None
+
+
+def _lost_to_error(column: Column, case: str) -> bool:
+    """For a case with an error on some side: whether that left it without a pair of scores."""
+    on_head, on_base = case in column.head.values, case in column.base.values
+    if on_head != on_base or not column.head.knows(case):
+        return True
+    return column.metric.relative and not on_head  # an error on the base leaves both sides without a score
+
+
+def _weights(check: Check, doubtful: Collection[str]) -> dict[str, float]:
+    """Of the check's cases that are doubtful, or that have a score on both sides."""
+    head, base = check.scope.column.head, check.scope.column.base
+    return {
+        case: head.weights.get(case, base.weights.get(case, 1.0))
+        for case in check.scope.cases
+        if case in doubtful or (case in head.values and case in base.values)
+    }
+
+
+def _best_score(column: Column) -> float:
+    """The end of the range, or the best score seen where the range is open."""
+    metric = column.metric
+    if metric.best is not None:
+        return metric.best
+    seen = [*column.head.values.values(), *column.base.values.values()]
+    return max(seen, key=lambda score: metric.sign * score, default=0)
+
+
+def _mostly_fails(column: Column) -> bool:
+    scores = column.head.values.values()
+    return bool(column.metric.span) and 2 * sum(map(column.metric.passes, scores)) < len(scores)

@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalbot.gate.checks import Check, Scope
+from evalbot.gate.case_tests import NOTABLE_MOVE
+from evalbot.gate.checks import Check, Scope, case_scope
 from evalbot.gate.columns import Column
-from evalbot.gate.gaps import FEWEST_ALIKE
-from evalbot.gate.movers import NOTABLE
+from evalbot.gate.gaps import MIN_CASES_WITH_ONE_REPLY
 from evalbot.gate.rules import (
     DEFAULT_TOLERANCE,
     BrokenCaseRule,
@@ -19,11 +19,12 @@ from evalbot.gate.rules import (
 )
 from evalbot.records import EPSILON, Case, Row, Run
 
-STEEP = 0.5
-"""A fall by this share of the range."""
-MOST_LABELS = 50
-LABELLED_SHARE = 2 / 3
-"""Of the cases that expect anything. Answers that only now and then coincide, as sums do, are no labels."""
+STEEP_FALL = 0.5
+"""A case that falls by this share of the range is broken, whether or not it passed before."""
+MAX_LABELS = 50
+MIN_LABELLED_SHARE = 2 / 3
+"""The share of the expected answers that must be labels. Answers that only now and then coincide, as sums do,
+are no labels."""
 
 
 def labels_of(cases: Sequence[Case]) -> dict[str, list[str]]:
@@ -32,10 +33,11 @@ def labels_of(cases: Sequence[Case]) -> dict[str, list[str]]:
     for case in cases:
         if case.expected is not None:
             groups[_name_of(case.expected)].append(case.id)
-    commonest = sorted(groups, key=lambda name: -len(groups[name]))[:MOST_LABELS]
+    commonest = sorted(groups, key=lambda name: -len(groups[name]))[:MAX_LABELS]
     labels = {name: groups[name] for name in commonest if len(groups[name]) > 1}
-    labelled, expecting = (sum(map(len, each.values())) for each in (labels, groups))
-    return labels if len(groups) > 1 and labelled >= LABELLED_SHARE * expecting else {}
+    labelled = sum(map(len, labels.values()))
+    expecting = sum(map(len, groups.values()))
+    return labels if len(groups) > 1 and labelled >= MIN_LABELLED_SHARE * expecting else {}
 
 
 def with_one_reply(head: Run, base: Run | None) -> set[str | None]:
@@ -44,29 +46,43 @@ def with_one_reply(head: Run, base: Run | None) -> set[str | None]:
 
 
 def guards(
-    whole: Scope, checks: Sequence[Check], rules: Sequence[Rule], labels: Mapping[str, list[str]], one_reply: bool
+    overall: Scope, checks: Sequence[Check], rules: Sequence[Rule], labels: Mapping[str, list[str]], one_reply: bool
 ) -> Iterator[Check]:
-    """For one column. `whole` is its overall scope, and `checks` are those that the suite's `rules` lay over it."""
-    column, metric = whole.column, whole.column.metric
-    if has_tolerance(rules, metric) or whole.measure.delta is None:
+    """The guards of one column. `checks` are those that the suite's `rules` already lay over its cells."""
+    column, metric = overall.column, overall.column.metric
+    if has_tolerance(rules, metric) or overall.measure.delta is None:
         return
     cells = {check: set(check.scope.cases) for check in checks if isinstance(check.rule, DefaultRule)}
     if metric.span and not cells:  # its own limit leaves a tolerance nothing to decide
         return
     if metric.span:
-        rule = LabelRule(tolerance=DEFAULT_TOLERANCE * metric.span)
-        for name, ids in labels.items():
-            measure = column.measure(ids)
-            if measure.delta is not None and set(ids) not in cells.values():
-                yield Check(rule, Scope(column, None, None, ids, measure, name))
-    fallen = [case for case in whole.cases if column.drop(case) > 0]
-    if one_reply:
-        broken = [case for case in fallen if _is_broken(column, case) or _fell(column, case, NOTABLE)]
-    else:
-        broken = [case for case in fallen if _is_broken(column, case) and not _breaks_a_cell(case, cells)]
-    single = OneReplyRule(tolerance=0) if one_reply else BrokenCaseRule(tolerance=0)
-    for case in broken:
-        yield Check(single, Scope(column, None, case, [case], column.measure([case])))
+        yield from _label_guards(column, labels, cells, LabelRule(tolerance=DEFAULT_TOLERANCE * metric.span))
+    fallen = [case for case in overall.cases if column.drop(case) > 0]
+    yield from _one_reply_guards(column, fallen) if one_reply else _broken_case_guards(column, fallen, cells)
+
+
+def _label_guards(
+    column: Column, labels: Mapping[str, list[str]], cells: Mapping[Check, set[str]], rule: LabelRule
+) -> Iterator[Check]:
+    """A label with the same cases as a category is checked already."""
+    for label, cases in labels.items():
+        measure = column.measure(cases)
+        if measure.delta is not None and set(cases) not in cells.values():
+            yield Check(rule, Scope(column, None, None, cases, measure, label))
+
+
+def _one_reply_guards(column: Column, fallen: Sequence[str]) -> Iterator[Check]:
+    rule = OneReplyRule(tolerance=0)
+    for case in fallen:
+        if _is_broken(column, case) or _fell(column, case, NOTABLE_MOVE):
+            yield Check(rule, case_scope(column, case))
+
+
+def _broken_case_guards(column: Column, fallen: Sequence[str], cells: Mapping[Check, set[str]]) -> Iterator[Check]:
+    rule = BrokenCaseRule(tolerance=0)
+    for case in fallen:
+        if _is_broken(column, case) and not _breaks_a_cell(case, cells):
+            yield Check(rule, case_scope(column, case))
 
 
 def _breaks_a_cell(case: str, cells: Mapping[Check, set[str]]) -> bool:
@@ -92,11 +108,10 @@ def _is_broken(column: Column, case: str) -> bool:
 
     With no `pass_at`, only the best score passes. A slight dip from that is no failure, and a steep fall from any is.
     """
-    metric = column.metric
-    crossed = metric.passes(column.base.values[case]) and not metric.passes(column.head.values[case])
-    if metric.pass_at is not None:
+    crossed = column.newly_fails(case)
+    if column.metric.pass_at is not None:
         return crossed
-    return _fell(column, case, NOTABLE if crossed else STEEP)
+    return _fell(column, case, NOTABLE_MOVE if crossed else STEEP_FALL)
 
 
 def _fell(column: Column, case: str, share: float) -> bool:
@@ -113,4 +128,4 @@ def _with_one_reply(rows: Sequence[Row]) -> set[str | None]:
             cases[row.variant].add(row.case)
             if row.output is None or firsts.setdefault(row.variant, row.output) != row.output:
                 varied.add(row.variant)
-    return {variant for variant, ids in cases.items() if variant not in varied and len(ids) >= FEWEST_ALIKE}
+    return {variant for variant, ids in cases.items() if variant not in varied and len(ids) >= MIN_CASES_WITH_ONE_REPLY}

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evalbot.gate.acceptance import BreachKeys, Waivers
+from evalbot.gate.acceptance import BreachKeys, Waivers, drop_breach
 from evalbot.gate.checks import Check
-from evalbot.gate.findings import drop_breach
+from evalbot.gate.reference import Reference
 
 
 def allowing_for(
-    merged: Waivers, checks: Sequence[Check], keys: BreachKeys, against_baseline: bool
+    merged: Waivers, checks: Sequence[Check], keys: BreachKeys, reference: Reference
 ) -> tuple[list[Check], BreachKeys]:
     """Against the baseline, such a drop is still accepted. Against a base that has it, it uses up no tolerance.
 
@@ -19,7 +19,7 @@ def allowing_for(
         return list(checks), keys
     of_suite = BreachKeys(keys.name[:1])
     found = {check: waiver for check in checks if (waiver := merged.get(drop_breach(check, 0, of_suite).key))}
-    if against_baseline:
+    if reference.is_stored:
         carried = {drop_breach(check, 0, keys).key: waiver for check, waiver in found.items()}
         return list(checks), replace(keys, waivers={**carried, **keys.waivers})
     return [replace(check, accepted_drift=found[check].size) if check in found else check for check in checks], keys

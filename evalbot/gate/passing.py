@@ -14,10 +14,13 @@ def not_passed(suite: SuiteResult) -> dict[str, tuple[Row, list[str]]]:
     limits = {case.id: case.at_most for case in suite.cases if case.at_most}
     found: dict[str, tuple[Row, list[str]]] = {}
     for row in suite.head.rows:
-        if row.case not in found and ((missed := _missed(row, suite.metrics, limits.get(row.case))) or row.error):
+        if row.case in found:
+            continue
+        missed = _missed(row, suite.metrics, limits.get(row.case))
+        if missed or row.error:
             found[row.case] = row, missed
     named = {case for finding in suite.findings if finding.counts for case in finding.cases} - found.keys()
-    return found | {row.case: (row, []) for row in (suite.head.rows if named else ()) if row.case in named}
+    return found | {row.case: (row, []) for row in suite.head.rows if row.case in named}
 
 
 def _missed(row: Row, metrics: Sequence[Metric], at_most: Mapping[str, float] | None) -> list[str]:

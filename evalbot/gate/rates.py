@@ -4,7 +4,7 @@ from math import ceil, exp, fsum, lgamma, log
 
 from evalbot.records import EPSILON
 
-_RISK = 0.05
+_ALPHA = 0.05
 _HALVINGS = 40
 
 
@@ -13,11 +13,15 @@ def upper_bound(count: float, total: float) -> float:
     hits, trials = ceil(count - EPSILON), round(total)
     if hits >= trials:
         return 1.0
-    ways = [lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in range(hits + 1)]
+    log_binomials = [lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in range(hits + 1)]
     low, high = hits / trials, 1.0
     for _ in range(_HALVINGS):
         rate = (low + high) / 2
-        hit, miss = log(rate), log(1 - rate)
-        so_few = fsum(exp(way + k * hit + (trials - k) * miss) for k, way in enumerate(ways))
-        low, high = (rate, high) if so_few > _RISK else (low, rate)
+        log_hit, log_miss = log(rate), log(1 - rate)
+        log_chances = (each + k * log_hit + (trials - k) * log_miss for k, each in enumerate(log_binomials))
+        chance_of_so_few = fsum(map(exp, log_chances))
+        if chance_of_so_few > _ALPHA:
+            low = rate
+        else:
+            high = rate
     return high

@@ -1,4 +1,4 @@
-"""Cases that must pass, always or so often, and how often each side fails them."""
+"""Cases that must pass, always or in a share of their runs, and how often each side fails them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,130 +13,175 @@ from evalbot.gate.rows import passes
 from evalbot.gate.rules import Limit
 from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 
-SHOWN_DRAWS, SHOWN_CASES = 4, 5
-"""A strict case that fails is run so many more times on each side. That tells a break from a slip, and excuses none."""
-MOST_DRAWS, _A_ROUND = 60, 6
-_MET, _LEANING, _MISSED = -log(20), log(10), log(100)
-"""Wald's bounds for the odds that a case fails twice as often as it may, against half as often."""
+STRICT_RERUNS = 4
+"""A case that must always pass, and failed, is run this many more times on each side. That tells the reader a break
+from a flake, and excuses neither."""
+MAX_STRICT_CASES = 5
+"""How many such cases get those re-runs."""
+MAX_ANSWERS = 60
+ANSWERS_PER_ROUND = 6
+"""For a case that must pass in a share of its runs."""
+MET_LOG_ODDS = -log(20)
+MISSED_LOG_ODDS = log(100)
+"""Wald's bounds for the hypothesis that a case fails twice as often as it may, against half as often."""
+MISSED_AT_END_LOG_ODDS = log(10)
+"""What is enough to call a share missed once the case has had `MAX_ANSWERS`."""
 
 
-class Count(NamedTuple):
+class FailureCount(NamedTuple):
     failed: int = 0
     runs: int = 0
     asked: int = 0
-    """The runs, and those that met a model's fault."""
+    """The runs, and the answers that were lost to a model's fault."""
 
-    def plus(self, rows: Sequence[Row], metrics: Sequence[Metric]) -> "Count":
+    def plus(self, rows: Sequence[Row], metrics: Sequence[Metric]) -> "FailureCount":
         judged = [row for row in rows if not row.fault]
         failed = sum(not passes(row, metrics) for row in judged)
-        return Count(self.failed + failed, self.runs + len(judged), self.asked + len(rows))
+        return FailureCount(self.failed + failed, self.runs + len(judged), self.asked + len(rows))
 
 
-_NONE = Count()
+_NO_RUNS = FailureCount()
 
 
 @dataclass(frozen=True, slots=True)
-class Required:
-    """One case and variant that must pass this `share` of the time."""
+class RequiredCase:
+    """One case and variant that must pass this `share` of the time. With a share of 1, it is called strict."""
 
     case: str
     variant: str | None
     share: float
     metrics: Sequence[Metric]
-    head: Count = _NONE
-    base: Count = _NONE
+    head: FailureCount = _NO_RUNS
+    base: FailureCount = _NO_RUNS
     untouched: bool = False
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.case, self.variant
 
     def wanted(self, repeats: int) -> tuple[int, int]:
         """How many more draws of the head and of the base."""
-        more = [max(0, SHOWN_DRAWS + 1 - side.asked // repeats) if side.runs else 0 for side in (self.head, self.base)]
         if self.share == 1:
-            return more[0], more[1]
-        if self._odds >= _MISSED:
-            return 0, more[1]
-        return max(1, _A_ROUND // repeats) if self.open else 0, 0
+            return _strict_reruns_left(self.head, repeats), _strict_reruns_left(self.base, repeats)
+        if self._log_odds >= MISSED_LOG_ODDS:  # the finding will also say how the base does
+            return 0, _strict_reruns_left(self.base, repeats)
+        if self.is_open:
+            return max(1, ANSWERS_PER_ROUND // repeats), 0
+        return 0, 0
 
     @property
-    def open(self) -> bool:
-        """Whether a share needs more draws. One that the change does not touch needs none while it passes."""
-        unclear = self.share < 1 and _MET < self._odds < _MISSED and self.head.asked < MOST_DRAWS
-        return unclear and not (self.untouched and not self.head.failed)
+    def is_open(self) -> bool:
+        """Whether a share needs more draws. A case that the change does not touch needs none while it passes."""
+        if self.share == 1 or (self.untouched and not self.head.failed):
+            return False
+        return MET_LOG_ODDS < self._log_odds < MISSED_LOG_ODDS and self.head.asked < MAX_ANSWERS
 
     @property
     def missed(self) -> bool:
         """A share that has had all its draws must be missed by more than chance would often give."""
-        short = self.head.failed > (1 - self.share) * self.head.runs + EPSILON
-        return short and (self.share == 1 or self.head.asked < MOST_DRAWS or self._odds >= _LEANING)
+        if self.head.failed <= (1 - self.share) * self.head.runs + EPSILON:
+            return False
+        return self.share == 1 or self.head.asked < MAX_ANSWERS or self._log_odds >= MISSED_AT_END_LOG_ODDS
 
     @property
-    def _odds(self) -> float:
+    def _log_odds(self) -> float:
+        """The log likelihood ratio of twice the allowed odds of a failure to half of them."""
         allowed = (1 - self.share) / self.share
         return self.head.failed * log(4) - self.head.runs * log((1 + 2 * allowed) / (1 + allowed / 2))
 
 
-def required(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> list[Required]:
+def required(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> list[RequiredCase]:
     """The `must_pass` cases that are in question: those with a share, and the strict ones that failed."""
-    found = _planned({case.id: (float(case.must_pass), metrics) for case in cases if case.must_pass}, head, base)
-    return [each for each in found if each.share < 1 or each.missed]
+    demands = {case.id: (float(case.must_pass), metrics) for case in cases if case.must_pass}
+    return [each for each in _in_planned_run(demands, head, base) if each.share < 1 or each.missed]
 
 
-def invariants(checks: Iterable[Check], head: Run, base: Run | None) -> list[Required]:
+def invariants(checks: Iterable[Check], head: Run, base: Run | None) -> list[RequiredCase]:
     """The cases that break a scorer's own limit of zero, as a leak does."""
-    columns = {c.scope.column for c in checks if isinstance(c.rule, Limit) and not c.rule.max and c.bound}
-    broken = {case: (1.0, [c.metric]) for c in columns for case, score in c.head.values.items() if score > EPSILON}
-    return [each for each in _planned(broken, head, base) if each.missed]
+    broken = (check for check in checks if isinstance(check.rule, Limit) and not check.rule.max and check.broken_bound)
+    demands = {}
+    for column in {check.scope.column for check in broken}:
+        for case, score in column.head.values.items():
+            if score > EPSILON:
+                demands[case] = (1.0, [column.metric])
+    return [each for each in _in_planned_run(demands, head, base) if each.missed]
 
 
-def unsettled(counts: Sequence[Required], why: str, keys: BreachKeys) -> Iterator[Finding]:
+def with_rows(counts: Sequence[RequiredCase], head: Iterable[Row], base: Iterable[Row]) -> list[RequiredCase]:
+    """The counts, with these further rows of each side."""
+    if not counts:
+        return []
+    head_rows, base_rows = _by_key(head), _by_key(base)
+    return [
+        replace(
+            each,
+            head=each.head.plus(head_rows[each.key], each.metrics),
+            base=each.base.plus(base_rows[each.key], each.metrics),
+        )
+        for each in counts
+    ]
+
+
+def unsettled(counts: Sequence[RequiredCase], why: str, keys: BreachKeys) -> Iterator[Finding]:
     """The shares that re-runs were cut short on are neither met nor missed."""
-    if cases := list(dict.fromkeys(each.case for each in counts if each.open)):
+    if cases := list(dict.fromkeys(each.case for each in counts if each.is_open)):
         message = f"{counted(len(cases), 'case')} with a `must_pass` share could not be run often enough to tell. {why}"
         yield Finding("unmeasured", message, cases, breaches=[keys.breach("must_pass", case) for case in cases])
 
 
-def counted_on(counts: Sequence[Required], head: Iterable[Row], base: Iterable[Row]) -> list[Required]:
-    """The counts, with these further rows of each side."""
-    rows: defaultdict[tuple[str, str | None], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-    for side, some in enumerate((head, base) if counts else ()):
-        for row in some:
-            rows[row.case, row.variant][side].append(row)
-    both = ((each, *rows[each.case, each.variant]) for each in counts)
-    return [replace(c, head=c.head.plus(new, c.metrics), base=c.base.plus(old, c.metrics)) for c, new, old in both]
+def missed(counts: Sequence[RequiredCase], head: Run, keys: BreachKeys, against: str) -> Iterator[Finding]:
+    """The finding on the cases that did not pass. `against` is the name of the reference."""
+    counts = [each for each in counts if each.missed]
+    failed = dict.fromkeys(each.case for each in counts)
+    if not failed:
+        return
+    message = f"{counted(len(failed), 'case')} marked `must_pass` did not pass."
+    if often := how_often(counts, failed, against):
+        message += often
+    elif on_base_too := dict.fromkeys(each.case for each in counts if each.base.failed):
+        message += f" The base fails {listing(on_base_too, 3)} too."
+    # A crash of the head's own code is never acceptable.
+    crashed = any(row.error and not row.fault and row.case in failed for row in head.rows)
+    breaches = [] if crashed else [keys.breach("must_pass", case) for case in failed]
+    yield Finding("invariant", message, list(failed), breaches=breaches)
 
 
-def _planned(wanted: Mapping[str, tuple[float, Sequence[Metric]]], head: Run, base: Run | None) -> list[Required]:
-    """`wanted` has each case's share, and the metrics that it must pass."""
-    keys = dict.fromkeys((row.case, row.variant) for row in (head.rows if wanted else ()) if row.case in wanted)
-    return counted_on([Required(*key, *wanted[key[0]]) for key in keys], head.rows, base.rows if base else ())
+def not_judged(counts: Sequence[RequiredCase], cases: Sequence[Case], head: Run) -> Iterator[Finding]:
+    """The finding on a model's faults, in a strict case or in every run of one with a share."""
+    needed = {case.id for case in cases if case.must_pass == 1}
+    needed |= {each.case for each in counts if not each.head.runs}
+    if faults := [row for row in head.rows if row.fault and row.case in needed]:
+        ids = list(dict.fromkeys(row.case for row in faults))
+        lead = f"{counted(len(ids), 'case')} marked `must_pass` could not be judged. On `{faults[0].case}`:"
+        yield Finding.unmeasured(faults[0].error, lead, ids)
 
 
-def how_often(counts: Iterable[Required], cases: Collection[str], against: str) -> str:
-    """A sentence on each of the first of these cases that was run more than once."""
+def how_often(counts: Iterable[RequiredCase], cases: Collection[str], against: str) -> str:
+    """A sentence on each of the first three of these cases that were run more than once."""
+    repeated = [each for each in counts if each.case in cases and each.missed and each.head.runs > 1]
     said = ""
-    for each in [each for each in counts if each.case in cases and each.missed and each.head.runs > 1][:3]:
+    for each in repeated[:3]:
         needed = f", and must pass {each.share * 100:g}% of the time" if each.share < 1 else ""
         base = f" The {against} failed it in {each.base.failed} of {each.base.runs}." if each.base.runs else ""
         said += f" `{each.case}` failed in {each.head.failed} of {each.head.runs} runs{needed}.{base}"
     return said
 
 
-def must_pass(
-    counts: Sequence[Required], cases: Sequence[Case], head: Run, keys: BreachKeys, against: str
-) -> Iterator[Finding]:
-    missed = [each for each in counts if each.missed]
-    if failed := dict.fromkeys(each.case for each in missed):
-        # A crash of the head's own code is never acceptable.
-        crashed = any(row.error and not row.fault and row.case in failed for row in head.rows)
-        breaches = [] if crashed else [keys.breach("must_pass", case) for case in failed]
-        message = f"{counted(len(failed), 'case')} marked `must_pass` did not pass."
-        if often := how_often(missed, failed, against):
-            message += often
-        elif already := dict.fromkeys(each.case for each in missed if each.base.failed):
-            message += f" The base fails {listing(already, 3)} too."
-        yield Finding("invariant", message, list(failed), breaches=breaches)
-    strict = {case.id for case in cases if case.must_pass == 1}
-    strict |= {each.case for each in counts if not each.head.runs}
-    if faults := [row for row in head.rows if row.fault and row.case in strict] if strict else []:
-        ids = list(dict.fromkeys(row.case for row in faults))
-        lead = f"{counted(len(ids), 'case')} marked `must_pass` could not be judged. On `{faults[0].case}`:"
-        yield Finding.unmeasured(faults[0].error, lead, ids)
+def _strict_reruns_left(side: FailureCount, repeats: int) -> int:
+    return max(0, STRICT_RERUNS + 1 - side.asked // repeats) if side.runs else 0
+
+
+def _in_planned_run(
+    demands: Mapping[str, tuple[float, Sequence[Metric]]], head: Run, base: Run | None
+) -> list[RequiredCase]:
+    """`demands` has each case's share, and the metrics that it must pass."""
+    keys = dict.fromkeys((row.case, row.variant) for row in head.rows if row.case in demands)
+    counts = [RequiredCase(case, variant, *demands[case]) for case, variant in keys]
+    return with_rows(counts, head.rows, base.rows if base else ())
+
+
+def _by_key(rows: Iterable[Row]) -> defaultdict[tuple[str, str | None], list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.case, row.variant].append(row)
+    return grouped

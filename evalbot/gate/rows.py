@@ -12,8 +12,10 @@ from evalbot.records import EPSILON, Case, Finding, Metric, Row, Run
 def errors(head: Run, base: Run | None) -> list[Row]:
     """The rows that count toward `max_errors`: the head's errors, and the faults on the base alone."""
     own = [row for row in head.rows if row.error is not None]
+    if base is None:
+        return own
     seen = {row.key for row in own}
-    return own + [r for r in (base.rows if base else ()) if r.fault and r.key not in seen]
+    return own + [row for row in base.rows if row.fault and row.key not in seen]
 
 
 def too_many_errors(failed: Sequence[Row], head: Run, base: Run | None, allowance: Allowance) -> Finding | None:
@@ -21,9 +23,11 @@ def too_many_errors(failed: Sequence[Row], head: Run, base: Run | None, allowanc
     if not failed or (len(failed) <= allowance.of(len(head.rows)) and not everything):
         return None
     verb = "met a model's fault" if all(row.fault for row in failed) else "failed"
-    count = f"{len(failed):,} of {counted(len(head.rows), 'answer')} {verb}, and `max_errors` is {allowance}"
-    lead = f"{f'Every answer {verb}' if everything else count}. On `{failed[0].case}`:"
-    return Finding.unmeasured(failed[0].error, lead, _cases(failed))
+    if everything:
+        count = f"Every answer {verb}"
+    else:
+        count = f"{len(failed):,} of {counted(len(head.rows), 'answer')} {verb}, and `max_errors` is {allowance}"
+    return Finding.unmeasured(failed[0].error, f"{count}. On `{failed[0].case}`:", _cases(failed))
 
 
 def allowed_errors(failed: Sequence[Row]) -> Iterator[str]:
@@ -55,11 +59,13 @@ def over_limit(row: Row, at_most: Mapping[str, float]) -> list[str]:
 
 
 def hard_negatives(cases: Sequence[Case], head: Run, keys: BreachKeys) -> Finding | None:
+    """A hard negative is a bad answer that is planted to test the judge, which must not score it well."""
     limits = {case.id: case.at_most for case in cases if case.at_most}
     missed = [
         (row, metric, limits[row.case][metric])
-        for row in (head.rows if limits else ())
-        for metric in over_limit(row, limits.get(row.case, {}))
+        for row in head.rows
+        if row.case in limits
+        for metric in over_limit(row, limits[row.case])
     ]
     if not missed:
         return None

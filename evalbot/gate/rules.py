@@ -82,7 +82,7 @@ class BrokenCaseRule(Guard):
 
 
 class OneReplyRule(Guard):
-    """The same, whatever is mended, for a head that gives one reply to every case."""
+    """A case must not fall far, whatever is mended, if the head gives one reply to every case."""
 
 
 def selects(selector: Any, variant: Variant) -> bool:
@@ -142,6 +142,8 @@ MaxErrors = Annotated[Allowance, PlainValidator(_allowance, json_schema_input_ty
 
 @dataclass(frozen=True, slots=True)
 class Gate:
+    """What a suite asks of the gate."""
+
     rules: Sequence[Rule] = ()
     max_errors: Allowance = field(default_factory=Allowance)
     confirm: bool = True

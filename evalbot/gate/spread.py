@@ -6,6 +6,7 @@ from math import fsum, inf, sqrt
 
 from evalbot.errors import counted
 from evalbot.gate.checks import Scope
+from evalbot.gate.columns import Scores
 from evalbot.gate.rows import passes
 from evalbot.records import Case, Metric, Row, Run
 
@@ -15,22 +16,27 @@ FLAKY = 0.1
 
 def interval(scope: Scope) -> tuple[float, float] | None:
     """The paired t interval of the delta. Its unit is the case, however many rows that has."""
-    delta, head, base = scope.measure.delta, scope.column.head, scope.column.base
+    delta = scope.measure.delta
+    head, base = scope.column.head, scope.column.base
     if delta is None or head.values == base.values:
         return None
     if len(cases := [case for case in scope.cases if case in head.values and case in base.values]) < 2:
         return None
-    pulls = []
-    for side in (head, base):  # linearised, since the weights may differ between the sides
-        mean, weight = side.mean(cases) or 0.0, side.weight(cases) or 1.0
-        pulls.append([side.weights.get(case, 1.0) * (side.values[case] - mean) / weight for case in cases])
     n = len(cases)
-    half = _t(n - 1) * sqrt(fsum((new - old) ** 2 for new, old in zip(*pulls, strict=True)) * n / (n - 1))
+    residuals = zip(_residuals(head, cases), _residuals(base, cases), strict=True)
+    half = _t_quantile(n - 1) * sqrt(fsum((new - old) ** 2 for new, old in residuals) * n / (n - 1))
     widest = scope.column.metric.span or inf
     return (max(delta - half, -widest), min(delta + half, widest)) if half or delta else None
 
 
-def _t(freedom: int) -> float:
+def _residuals(side: Scores, cases: Sequence[str]) -> list[float]:
+    """Each case's pull on the side's weighted mean. It is linearised, since the weights may differ between sides."""
+    mean = side.mean(cases) or 0.0
+    weight = side.weight(cases) or 1.0
+    return [side.weights.get(case, 1.0) * (side.values[case] - mean) / weight for case in cases]
+
+
+def _t_quantile(freedom: int) -> float:
     """Student's 97.5% quantile: from a table, then by Fisher's expansion (Abramowitz and Stegun 26.7.5)."""
     if freedom <= 4:
         return (12.7062, 4.3027, 3.1824, 2.7764)[freedom - 1]
@@ -38,6 +44,7 @@ def _t(freedom: int) -> float:
 
 
 def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str]:
+    """The cases whose scores vary between the draws of one side, the widest range first."""
     spans = {metric.name: metric.span for metric in metrics if metric.span and not metric.relative}
     widths: dict[str, float] = {}
     for rows in sides:
@@ -45,7 +52,9 @@ def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str
         for row in rows:
             draws[row.case, row.variant].append(row)
         for (case, _), some in draws.items():
-            for name, span in spans.items() if len(some) > 1 else ():
+            if len(some) < 2:
+                continue
+            for name, span in spans.items():
                 scores = [row.scores[name] for row in some if name in row.scores] or [0.0]
                 widths[case] = max(widths.get(case, 0.0), (max(scores) - min(scores)) / span)
     return sorted((case for case, width in widths.items() if width >= FLAKY), key=lambda case: (-widths[case], case))
@@ -60,11 +69,13 @@ def passing_every_time(cases: Sequence[Case], metrics: Sequence[Metric], head: R
     if not marked or (repeats := len({row.repeat for row in head.rows})) < 2:
         return
     ordinary = {case.id for case in cases if not case.at_most}
-    new, old = (_always(run.rows if run else (), ordinary, marked, repeats) for run in (head, base))
+    new = _always(head.rows, ordinary, marked, repeats)
+    old = _always(base.rows, ordinary, marked, repeats) if base else {}
     for variant, outcomes in new.items():
         before = f" On the base, {sum(old[variant]):,} of {len(old[variant]):,} did." if variant in old else ""
+        lead = f"For `{variant}`: " if variant else ""
         yield (
-            f"{f'For `{variant}`: ' if variant else ''}{sum(outcomes):,} of {counted(len(outcomes), 'case')} passed "
+            f"{lead}{sum(outcomes):,} of {counted(len(outcomes), 'case')} passed "
             f"every time in {repeats} repeats (pass^{repeats} = {sum(outcomes) / len(outcomes):.3f}).{before}"
         )
 

@@ -42,7 +42,7 @@ class Judgement:
 
     @property
     def hopeless(self) -> bool:
-        """Something was not measured, and nobody can accept that."""
+        """Something was not measured, and that finding cannot be accepted."""
         return any(finding.kind == "unmeasured" and not finding.breaches for finding in self.findings)
 
 

@@ -7,9 +7,9 @@ from math import floor
 from typing import Any, Literal, Self
 
 from evalbot.errors import Invalid, suggest
-from evalbot.gate.findings import apart
 from evalbot.gate.rules import Rule
 from evalbot.gate.verdict import verdict_of
+from evalbot.gate.wording import apart
 from evalbot.records import Finding, Metric, Usage, Verdict
 from evalbot.tasks.calibrate.agreement import STATISTICS, Agreement, Confusion, Tally, agreement, confusion, exact
 

@@ -10,12 +10,13 @@ from evalbot.gate import rows
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.gate.checks import Check
 from evalbot.gate.columns import Column, columns
-from evalbot.gate.comparison import NO_SCORE, Comparison
+from evalbot.gate.comparison import Comparison
 from evalbot.gate.confirmation import Key
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.required import required
 from evalbot.gate.rules import DefaultRule, Gate
 from evalbot.gate.spread import FLAKY
+from evalbot.gate.unmeasured import NO_SCORE
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
 from evalbot.tasks.audit.noise.simulation import Rates, Simulation
 
@@ -112,7 +113,7 @@ def _draws(every: Sequence[Row], cases: set[str]) -> dict[Key, list[Row]]:
 
 
 def _out_of_bounds(comparison: Comparison, evidence: Evidence, run: Run) -> bool:
-    return any(check.bound and check.rule.blocking for check in comparison.checks) or bool(
+    return any(check.broken_bound and check.rule.blocking for check in comparison.checks) or bool(
         any(each.missed for each in required(evidence.cases, evidence.metrics, run, None))
         or rows.hard_negatives(evidence.cases, run, BreachKeys())
     )

@@ -1,0 +1,66 @@
+"""The findings that say that nothing, or too little, was compared. They make the verdict `error`."""
+
+from collections.abc import Iterator, Sequence
+
+from evalbot.errors import gist, listing
+from evalbot.gate import findings
+from evalbot.gate.columns import Column
+from evalbot.gate.gaps import at_the_floor, stock_reply
+from evalbot.gate.reruns import Reruns
+from evalbot.gate.results import CheckResults
+from evalbot.gate.screening import Screening
+from evalbot.records import Finding, Run
+
+NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
+
+
+def no_score(screening: Screening) -> Finding:
+    """A new suite of relative scorers has no base yet, which can be accepted."""
+    baseless = screening.table.baseless
+    if not baseless:
+        return Finding("unmeasured", NO_SCORE)
+    names = listing(dict.fromkeys(column.metric.name for column in baseless))
+    message = (
+        f"Nothing was scored, since {names} needs the base's answers and there are none. "
+        "Use `evalbot compare` once the base has this suite, or add a scorer that needs no base."
+    )
+    return Finding("unmeasured", message, breaches=[screening.keys.breach("no score")])
+
+
+def not_compared(screening: Screening, reruns: Reruns, results: CheckResults) -> Iterator[Finding]:
+    """Re-runs that were cut short, gaps that could hide a drop, and two sides that both do not work."""
+    if screening.too_many_errors:  # that finding says it all
+        return
+    keys, red = screening.keys, reruns.confirmation.regressed()
+    if not red:
+        why = reruns.stopped or ""
+        yield from findings.unconfirmed_drops(results.with_status("unconfirmed"), why, keys)
+        yield from findings.unclear_bounds(results.unclear_bounds, why, keys)
+    if finding := screening.gaps.finding(screening.checks, keys, forgiving=red or not reruns.stopped):
+        yield finding
+    if finding := _both_sides_fail(screening):
+        yield finding
+
+
+def _both_sides_fail(screening: Screening) -> Finding | None:
+    evidence = screening.evidence
+    if evidence.base is None or not evidence.owed_cases:
+        return None
+    symptom = _symptom(screening.table.columns, evidence.head, evidence.base)
+    if symptom is None:
+        return None
+    if evidence.picked:
+        fix = "The filters left only these cases. Work on them with `evalbot run`, or compare more."
+    else:
+        fix = "Check that the target has what it needs, such as its keys, and check the scorers."
+    return Finding("unmeasured", f"{symptom} {fix}", breaches=[screening.keys.breach("all worst")])
+
+
+def _symptom(table: Sequence[Column], head: Run, base: Run) -> str | None:
+    ranged = {column.metric for column in table if column.metric.span and (column.head.values or column.base.values)}
+    if ranged and ranged <= set(at_the_floor(table)):
+        return "Every case has the worst score on both sides, so nothing could have got worse."
+    reply = stock_reply(table, head.rows + base.rows)
+    if reply is not None:
+        return f"Both sides give one output to every case, and most cases fail: {listing([gist(reply)])}."
+    return None
