@@ -1,8 +1,10 @@
 """Narrows a change point to one commit, or to none, by fresh runs of old commits.
 
-Probabilistic bisection (Horstein 1963) keeps a chance for each commit, and runs the one about whose score the
-likely explanations disagree most (Box and Hill 1967). The history only sets the first chances. What ends the search
-is a sequential probability ratio test (Wald 1945) on differences between fresh runs.
+Probabilistic bisection (Horstein 1963) keeps a posterior over which commit is the first bad one. It runs the commit
+about whose score the likely explanations disagree most (Box and Hill 1967). The history only sets the prior. What ends
+the search is a sequential probability ratio test (Wald 1945) on differences between fresh runs.
+
+A level is the mean score of one run, turned so that more is better.
 """
 
 from collections import defaultdict
@@ -13,22 +15,22 @@ from math import fsum, log
 from statistics import fmean
 from typing import Literal
 
-from evalbot.gate.changepoint import ChangePoint, Scores, level_of, normalised
+from evalbot.gate.changepoint import ChangePoint, Scores, level_of, probabilities_from_logs
 
 MOST_RUNS = 60
-"""Of one search. A drop that the history only just shows takes about half of them."""
-ODDS = 20
+"""The most fresh runs of one search. A drop that the history only just shows takes about half of them."""
+STOPPING_ODDS = 20
 """The likelihood ratio that ends the search. On normal noise, a harmless commit reaches it at most once in 20."""
-DOUBT = 0.05
-"""The chance that the history misleads, which is spread evenly over the commits."""
-NO_COMMIT = 0.25
-"""The first chance that no commit explains the drop."""
-TOO_EARLY = 1e-6
+HISTORY_MISLEADS_PRIOR = 0.05
+"""The prior chance that the history points at the wrong commits. It is spread evenly over all of them."""
+NO_COMMIT_PRIOR = 0.25
+"""The prior chance that no commit explains the drop."""
+NEGLIGIBLE_CHANCE = 1e-6
 """The search starts at a run that is this unlikely to come after the drop. Older commits often no longer run."""
-SMALLER = 0.8
+SOUGHT_SHARE = 0.8
 """The share of the recorded drop that is looked for. A drop is first noticed when chance has made it look larger."""
-SURE = 0.98
-"""The chance that a commit needs too, since the search tries several and one of them may be unlucky."""
+MIN_POSTERIOR = 0.98
+"""A commit is named only at this posterior chance too, since the search tries several and one may be unlucky."""
 COVERAGE = 0.9
 """The chance that the range of an unfinished search holds the commit."""
 
@@ -47,8 +49,9 @@ class Conclusion:
 def first_run(change: ChangePoint) -> int:
     """The index of the recorded run whose commit the search starts from."""
     runs = list(change.levels)
-    passed = accumulate(change.chances(runs[1:]))
-    return min(next(run for run, chance in zip(runs, passed, strict=False) if chance > TOO_EARLY), change.index - 1)
+    cumulative = accumulate(change.chances(runs[1:]))
+    earliest = next(run for run, chance in zip(runs, cumulative, strict=False) if chance > NEGLIGIBLE_CHANCE)
+    return min(earliest, change.index - 1)
 
 
 class Bisection:
@@ -67,18 +70,17 @@ class Bisection:
         """
         self._accepted = accepted or {}
         self.levels: defaultdict[str, list[float]] = defaultdict(list)
-        """Of the fresh runs, by commit."""
+        """The levels of the fresh runs, by commit."""
         self.runs = 0
-        """Also those that failed."""
-        self._change, self._line, self._whole = change, list(line), list(line)
-        self._gap = SMALLER * change.size
-        place = {commit: number for number, commit in enumerate(line)}
-        runs = [(place[commit], index) for index, commit in enumerate(recorded) if commit in place]
-        splits = [next((i for at, i in runs if at >= number), len(recorded)) for number in range(1, len(line))]
-        self._splits = dict(zip(line[1:], splits, strict=True))
-        chances = change.chances(splits) if splits else []
-        self._prior = [NO_COMMIT, *((1 - NO_COMMIT) * ((1 - DOUBT) * each + DOUBT / len(splits)) for each in chances)]
-        """For each commit, that it is the first bad one. For the oldest, that means that they all score alike."""
+        """How many fresh runs there have been, with those that failed."""
+        self._change = change
+        self._all_commits = list(line)
+        self._commits = list(line)
+        """The commits that are left, once those that cannot be run are skipped."""
+        self._sought_drop = SOUGHT_SHARE * change.size
+        self._first_runs = _first_runs(line, recorded)
+        self._prior = _prior(change, list(self._first_runs.values()))
+        """For each commit, the chance that it is the first bad one. For the oldest, that means that all score alike."""
 
     def add(self, commit: str, scores: Scores) -> None:
         level = level_of(scores, self._change.usual, self._change.series.metric)
@@ -87,87 +89,138 @@ class Bisection:
         self.runs += 1
 
     def skip(self, commit: str) -> None:
-        """It cannot be run, so it cannot be told from the next."""
-        number = self._line.index(commit)
-        del self._line[number]
+        """Leave out a commit that cannot be run. Its chance passes to the next, which it cannot be told from."""
+        number = self._commits.index(commit)
+        del self._commits[number]
         self.runs += 1
         chance = self._prior.pop(number)
         if number < len(self._prior):
             self._prior[number] += chance
 
     def wanted(self) -> str | None:
-        if not self._line or self.runs >= MOST_RUNS or self._settled():
+        """The commit to run next, or None once the search has ended."""
+        commits = self._commits
+        if not commits or self.runs >= MOST_RUNS or self._settled():
             return None
-        line, chances = self._line, self._chances()
-        if len(line) == 1:
-            return line[0]
-        top, count = chances.index(max(chances[1:]), 1), len(self._fresh())
-        if not count or chances[top] > 1 / 2:
-            return min(line[top - 1 : top + 1], key=lambda commit: len(self.levels[commit]))
-        # Under each explanation, by how much a bad commit is expected to score less than the mean of the fresh runs.
-        below = [self._gap * good / count for good in accumulate((len(self.levels[c]) for c in line), initial=0)]
-
-        def disagreement(number: int) -> float:
-            expected = [self._gap * (number < first) - below[first] for first in range(len(line))]
-            mean = fsum(chance * each for chance, each in zip(chances, expected, strict=True))
-            return fsum(chance * (each - mean) ** 2 for chance, each in zip(chances, expected, strict=True))
-
-        return line[max(range(len(line)), key=disagreement)]
+        if len(commits) == 1:
+            return commits[0]
+        posterior = self._posterior()
+        suspect = posterior.index(max(posterior[1:]), 1)
+        if not self._fresh_levels() or posterior[suspect] > 1 / 2:
+            # Only the suspect and the commit before it can prove it, so they take turns.
+            return min(commits[suspect - 1 : suspect + 1], key=lambda commit: len(self.levels[commit]))
+        return self._most_informative(posterior)
 
     def conclusion(self) -> Conclusion:
-        if settled := self._settled():
-            return settled
-        line, whole, chances = self._line, self._whole, self._chances() if self._line else []
-        if len(line) < 2 or chances[0] > 1 / 2:
-            return Conclusion("unknown", whole[0], whole[-1])
-        passed = list(accumulate(chances[1:]))
-        first, last = (
-            next(number for number, chance in enumerate(passed, 1) if chance >= share * passed[-1])
-            for share in ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
-        )
-        return Conclusion("unknown", line[first - 1], line[last])
+        return self._settled() or self._credible_range()
 
     def resume_at(self) -> int:
         """The index of the first recorded run after the drop, from which the next one is looked for."""
         found = self._settled()
-        named = self._splits[found.bad] if found and found.cause == "commit" else 0
-        return min(max(self._change.index, named), max(self._change.levels))
+        after_culprit = self._first_runs[found.bad] if found and found.cause == "commit" else 0
+        return min(max(self._change.index, after_culprit), max(self._change.levels))
+
+    def _most_informative(self, posterior: Sequence[float]) -> str:
+        """The commit whose expected level varies most between the explanations."""
+        count, drop = len(self._fresh_levels()), self._sought_drop
+        places = range(len(self._commits))
+        good_runs = accumulate((len(self.levels[commit]) for commit in self._commits), initial=0)
+        # For each first bad commit, by how much a bad commit would score less than the mean of the fresh runs.
+        below_mean = [drop * good / count for good in good_runs]
+
+        def disagreement(place: int) -> float:
+            expected = [(drop if place < first_bad else 0.0) - below_mean[first_bad] for first_bad in places]
+            mean = fsum(chance * each for chance, each in zip(posterior, expected, strict=True))
+            return fsum(chance * (each - mean) ** 2 for chance, each in zip(posterior, expected, strict=True))
+
+        return self._commits[max(places, key=disagreement)]
+
+    def _credible_range(self) -> Conclusion:
+        """What an unfinished search can tell."""
+        if len(self._commits) < 2:
+            return self._spanning_all("unknown")
+        posterior = self._posterior()
+        if posterior[0] > 1 / 2:
+            return self._spanning_all("unknown")
+        cumulative = list(accumulate(posterior[1:]))
+
+        def quantile(share: float) -> int:
+            return next(place for place, chance in enumerate(cumulative, 1) if chance >= share * cumulative[-1])
+
+        first, last = quantile((1 - COVERAGE) / 2), quantile((1 + COVERAGE) / 2)
+        return Conclusion("unknown", self._commits[first - 1], self._commits[last])
 
     def _settled(self) -> Conclusion | None:
-        change, line, whole, variance = self._change, self._line, self._whole, self._variance()
-        for (good, bad), chance in zip(pairwise(line), self._chances()[1:] if line else [], strict=True):
-            if chance >= SURE and self._evidence(self.levels[good], self.levels[bad], variance) >= log(ODDS):
+        if not self._fresh_levels():
+            return None
+        return self._proven_commit() or self._proven_no_commit()
+
+    def _proven_commit(self) -> Conclusion | None:
+        variance = self._variance()
+        for (good, bad), chance in zip(pairwise(self._commits), self._posterior()[1:], strict=True):
+            log_odds = self._log_likelihood_ratio(self.levels[good], self.levels[bad], variance)
+            if chance >= MIN_POSTERIOR and log_odds >= log(STOPPING_ODDS):
                 return Conclusion("commit", good, bad)
-        if not (fresh := self._fresh()) or any(each > -log(ODDS) for each in self._evidences()[1:]):
+        return None
+
+    def _proven_no_commit(self) -> Conclusion | None:
+        """All commits score alike: either as the history does after the drop, or as it did before."""
+        if any(ratio > -log(STOPPING_ODDS) for ratio in self._log_likelihood_ratios()[1:]):
             return None
-        as_after = change.size * fsum((change.before + change.after) / 2 - level for level in fresh) / variance
-        if abs(as_after) < log(ODDS):
+        change, fresh = self._change, self._fresh_levels()
+        log_odds_of_after = change.size * fsum(change.midpoint - level for level in fresh) / self._variance()
+        if abs(log_odds_of_after) < log(STOPPING_ODDS):
             return None
+        ends_were_run = (self._commits[0], self._commits[-1]) == (self._all_commits[0], self._all_commits[-1])
         # Far below every recorded run, it may be the checkouts that lack something.
-        if (line[0], line[-1]) != (whole[0], whole[-1]) or fmean(fresh) < change.after - change.size:
-            return Conclusion("unknown", whole[0], whole[-1])
-        return Conclusion("outside" if as_after > 0 else "gone", whole[0], whole[-1])
+        if not ends_were_run or fmean(fresh) < change.after - change.size:
+            return self._spanning_all("unknown")
+        return self._spanning_all("outside" if log_odds_of_after > 0 else "gone")
 
-    def _fresh(self) -> list[float]:
-        return [level for commit in self._line for level in self.levels[commit]]
+    def _spanning_all(self, cause: Cause) -> Conclusion:
+        return Conclusion(cause, self._all_commits[0], self._all_commits[-1])
 
-    def _chances(self) -> list[float]:
-        return normalised([log(prior) + each for prior, each in zip(self._prior, self._evidences(), strict=True)])
+    def _fresh_levels(self) -> list[float]:
+        return [level for commit in self._commits for level in self.levels[commit]]
 
-    def _evidences(self) -> list[float]:
-        """For each commit, that it is the first bad one."""
-        levels, variance = self._fresh(), self._variance()
-        splits = accumulate((len(self.levels[commit]) for commit in self._line[:-1]), initial=0)
-        return [self._evidence(levels[:split], levels[split:], variance) for split in splits]
+    def _posterior(self) -> list[float]:
+        pairs = zip(self._prior, self._log_likelihood_ratios(), strict=True)
+        return probabilities_from_logs([log(prior) + ratio for prior, ratio in pairs])
 
-    def _evidence(self, good: Sequence[float], bad: Sequence[float], variance: float) -> float:
-        """The log likelihood ratio of a gap between these runs to none, whatever level they are at."""
+    def _log_likelihood_ratios(self) -> list[float]:
+        """For each commit, that of its being the first bad one against all commits scoring alike."""
+        levels = self._fresh_levels()
+        variance = self._variance()
+        splits = accumulate((len(self.levels[commit]) for commit in self._commits[:-1]), initial=0)
+        return [self._log_likelihood_ratio(levels[:split], levels[split:], variance) for split in splits]
+
+    def _log_likelihood_ratio(self, good: Sequence[float], bad: Sequence[float], variance: float) -> float:
+        """The log likelihood ratio of the sought drop between these runs to none, whatever level they are at."""
         if not (good and bad):
             return 0.0
-        return self._gap * (fmean(good) - fmean(bad) - self._gap / 2) / (variance * (1 / len(good) + 1 / len(bad)))
+        sought = self._sought_drop
+        return sought * (fmean(good) - fmean(bad) - sought / 2) / (variance * (1 / len(good) + 1 / len(bad)))
 
     def _variance(self) -> float:
-        """Of one run: the history's, unless the fresh runs of the same commits vary more."""
+        """The variance of one run's level: the history's, unless the fresh runs of the same commits vary more."""
         groups = [(levels, fmean(levels)) for levels in self.levels.values() if levels]
         squares = fsum((level - mean) ** 2 for levels, mean in groups for level in levels)
-        return max(self._change.noise**2, squares / max(sum(len(levels) - 1 for levels, _ in groups), 1))
+        freedom = sum(len(levels) - 1 for levels, _ in groups)
+        return max(self._change.noise**2, squares / max(freedom, 1))
+
+
+def _first_runs(line: Sequence[str], recorded: Sequence[str]) -> dict[str, int]:
+    """For each commit but the oldest, the index of the first recorded run that has it."""
+    places = {commit: place for place, commit in enumerate(line)}
+    runs = [(index, places[commit]) for index, commit in enumerate(recorded) if commit in places]
+    return {
+        commit: next((index for index, run_place in runs if run_place >= place), len(recorded))
+        for place, commit in enumerate(line[1:], 1)
+    }
+
+
+def _prior(change: ChangePoint, first_runs: Sequence[int]) -> list[float]:
+    by_history = change.chances(first_runs) if first_runs else []
+    misleads = HISTORY_MISLEADS_PRIOR
+    given_a_commit = [(1 - misleads) * chance + misleads / len(first_runs) for chance in by_history]
+    return [NO_COMMIT_PRIOR, *((1 - NO_COMMIT_PRIOR) * chance for chance in given_a_commit)]

@@ -17,25 +17,26 @@ from evalbot.gate.rules import Rule, with_defaults
 from evalbot.records import EPSILON, Case, Metric, Scoresheet, Variant
 
 Scores = Mapping[str, float]
-"""One run's, by case."""
+"""One run's scores, by case."""
 
 WINDOW = 50
 """The latest runs that are looked at. Over more, the branch has seldom kept one level."""
-FALSE_ALARMS = 0.045
-"""The share of stretches of 100 runs in which an unchanged suite may ring. Its watched means share it."""
-LOOKS = 210
-"""100 runs try thousands of splits, which overlap so much that they ring like this many separate tests.
+FALSE_ALARM_RATE = 0.045
+"""The share of stretches of 100 runs in which an unchanged suite may raise an alarm. Its watched means share it."""
+EFFECTIVE_TESTS = 210
+"""100 runs try thousands of splits, which overlap so much that they act like this many separate tests.
 
 It was simulated on ranks in random order, so it holds for any noise that is independent from run to run.
 """
-LEAST_NOISE = 1 / 3
-"""As a share of the drop. Runs that never varied may yet do so, and with this no single run settles anything."""
-RECENT = 10
+MIN_NOISE_SHARE = 1 / 3
+"""The noise is taken to be at least this share of the drop. Runs that never varied may yet do so, and with this no
+single run settles anything."""
+RECENT_RUNS = 10
 """The latest runs, which tell whether a drop is still there."""
-MENDED = 0.75
+MENDED_SHARE = 0.75
 """The share of a drop that must be made good. Halfway would be reached by chance, sooner or later."""
-_FENCE = 1.5
-"""Tukey's, in interquartile ranges."""
+_TUKEY_FENCE = 1.5
+"""How far beyond the quartiles a level may lie, in interquartile ranges."""
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,15 @@ class Series:
 
 @dataclass(frozen=True)
 class ChangePoint:
-    """A step in a series. Its levels are turned so that more is better."""
+    """A step in a series. A level is one run's mean, turned so that more is better."""
 
     series: Series
     index: int
-    """In the history, of the first run after the step."""
+    """The place in the history of the first run after the step."""
     usual: Scores
     """Each case's mean before the step, for the cases that were scored on both sides of it."""
     levels: Mapping[int, float]
-    """Of each run that was looked at, by its index."""
+    """The level of each run that was looked at, by its index."""
     before: float
     after: float
     noise: float
@@ -75,10 +76,18 @@ class ChangePoint:
     def size(self) -> float:
         return self.before - self.after
 
+    @property
+    def midpoint(self) -> float:
+        return (self.before + self.after) / 2
+
     def chances(self, splits: Iterable[int]) -> list[float]:
         """For each of these indices, how likely it is that the step came just before it, if the noise is normal."""
-        middle, slope = (self.before + self.after) / 2, self.size / self.noise**2
-        return normalised([slope * fsum(x - middle for i, x in self.levels.items() if i < split) for split in splits])
+        slope = self.size / self.noise**2
+
+        def log_likelihood(split: int) -> float:
+            return slope * fsum(level - self.midpoint for index, level in self.levels.items() if index < split)
+
+        return probabilities_from_logs([log_likelihood(split) for split in splits])
 
 
 def watched(
@@ -92,10 +101,11 @@ def watched(
                 key = variant.label, metric, category
                 strictest[key] = min(rule.tolerance, strictest.get(key, rule.tolerance))
     ordinary = [case for case in cases if not case.at_most]
-    return [
-        Series(label, metric, category, frozenset(c.id for c in ordinary if category in (None, c.category)), tolerance)
-        for (label, metric, category), tolerance in strictest.items()
-    ]
+    series = []
+    for (label, metric, category), tolerance in strictest.items():
+        ids = frozenset(case.id for case in ordinary if category in (None, case.category))
+        series.append(Series(label, metric, category, ids, tolerance))
+    return series
 
 
 def find_drop(history: Sequence[Scoresheet], suite: Sequence[Series], start: int = 0) -> ChangePoint | None:
@@ -103,7 +113,7 @@ def find_drop(history: Sequence[Scoresheet], suite: Sequence[Series], start: int
     drops = []
     for series in suite:
         runs = _runs(history, series, start)
-        for step in _steps(runs, series, _bar(len(suite))):
+        for step in _steps(runs, series, _critical_z(len(suite))):
             own = {index: runs[index] for index in step.levels}
             if step.size > series.tolerance + EPSILON and not _is_back(own, series, step.index, step.size):
                 drops.append(step)
@@ -112,10 +122,12 @@ def find_drop(history: Sequence[Scoresheet], suite: Sequence[Series], start: int
 
 def is_mended(history: Sequence[Scoresheet], series: Series, before: range, size: float) -> bool:
     """Whether a drop of `size` has been made good. The runs `before` it may have left the history."""
-    index, runs = before.stop, _runs(history, series, before.start)
-    rises = (-step.size for step in _steps(_runs(history, series, index), series, _bar(1)))
-    enough = len(history) - index >= RECENT
-    return sum(rises) >= MENDED * size or (enough and _is_back(runs, series, index, size))
+    index = before.stop
+    rises = (-step.size for step in _steps(_runs(history, series, index), series, _critical_z(1)))
+    if sum(rises) >= MENDED_SHARE * size:
+        return True
+    enough_runs = len(history) - index >= RECENT_RUNS
+    return enough_runs and _is_back(_runs(history, series, before.start), series, index, size)
 
 
 def level_of(scores: Scores, usual: Scores, metric: Metric) -> float | None:
@@ -128,10 +140,11 @@ def worsened(scores: Scores, by: float, metric: Metric) -> Scores:
     return {case: score - metric.sign * by for case, score in scores.items()}
 
 
-def normalised(logs: Sequence[float]) -> list[float]:
+def probabilities_from_logs(logs: Sequence[float]) -> list[float]:
     """Chances that add up to 1, from their logarithms."""
     top = max(logs)
-    total = fsum(weights := [exp(each - top) for each in logs])
+    weights = [exp(each - top) for each in logs]
+    total = fsum(weights)
     return [weight / total for weight in weights]
 
 
@@ -143,33 +156,42 @@ def _runs(history: Sequence[Scoresheet], series: Series, start: int) -> dict[int
     return {index: worsened(run, series.accepted[index], series.metric) for index, run in runs.items()}
 
 
-def _bar(series: int) -> float:
-    return -NormalDist().inv_cdf(FALSE_ALARMS / LOOKS / series)
+def _critical_z(series_count: int) -> float:
+    return -NormalDist().inv_cdf(FALSE_ALARM_RATE / EFFECTIVE_TESTS / series_count)
 
 
-def _steps(runs: Mapping[int, Scores], series: Series, bar: float) -> Iterator[ChangePoint]:
+def _steps(runs: Mapping[int, Scores], series: Series, critical_z: float) -> Iterator[ChangePoint]:
     """The clearest step, and then those after it, since a rise would hide a later drop (binary segmentation)."""
-    count, indices = len(runs), list(runs)
-    wins = accumulate(_wins(list(runs.values()))[:-1])
-    z = [abs(won) / sqrt(n * (count - n) * (count + 1) / 3) for n, won in enumerate(wins, 1)]
-    if z and max(z) > bar:
-        index = indices[z.index(max(z)) + 1]
-        if (rough := _step(runs, series, index)) and (step := _step(runs, series, index := _placed(runs, rough))):
+    z_scores = _mann_whitney_z(list(runs.values()))
+    if not z_scores or max(z_scores) <= critical_z:
+        return
+    index = list(runs)[z_scores.index(max(z_scores)) + 1]
+    if rough := _step_at(runs, series, index):
+        index = _best_fit(runs, rough)
+        if step := _step_at(runs, series, index):
             yield step
-        yield from _steps({i: run for i, run in runs.items() if i >= index}, series, bar)
+    yield from _steps({i: run for i, run in runs.items() if i >= index}, series, critical_z)
 
 
-def _placed(runs: Mapping[int, Scores], step: ChangePoint) -> int:
+def _mann_whitney_z(runs: Sequence[Scores]) -> list[float]:
+    """For a split after each run but the last, the absolute z of the earlier runs against the later ones."""
+    count = len(runs)
+    wins_of_earlier = accumulate(_net_wins(runs)[:-1])
+    return [abs(wins) / sqrt(n * (count - n) * (count + 1) / 3) for n, wins in enumerate(wins_of_earlier, 1)]
+
+
+def _best_fit(runs: Mapping[int, Scores], step: ChangePoint) -> int:
     """Ranks tell only roughly where a step is. This is where its two levels fit best, with no run counting for much."""
-    middle, most = (step.before + step.after) / 2, abs(step.size)
+    most = abs(step.size)
     levels = (level_of(runs[index], step.usual, step.series.metric) or 0.0 for index in step.levels)
-    fits = accumulate(step.size * min(max(level - middle, -most), most) for level in levels)
+    fits = accumulate(step.size * min(max(level - step.midpoint, -most), most) for level in levels)
     return max(zip(fits, list(step.levels)[1:], strict=False))[1]
 
 
-def _wins(runs: Sequence[Scores]) -> list[int]:
+def _net_wins(runs: Sequence[Scores]) -> list[int]:
     """For each run, how many others it is above, less how many it is below."""
-    alike, wins = defaultdict(list), [0] * len(runs)
+    wins = [0] * len(runs)
+    alike = defaultdict(list)  # runs with the same cases can be ranked at once
     for number, run in enumerate(runs):
         alike[frozenset(run)].append(number)
     for ours, theirs in product(alike, repeat=2):
@@ -177,25 +199,38 @@ def _wins(runs: Sequence[Scores]) -> list[int]:
         sums = {n: fsum(map(runs[n].__getitem__, shared)) for n in {*alike[ours], *alike[theirs]}}
         others = sorted(sums[n] for n in alike[theirs])
         for n in alike[ours]:
-            wins[n] += bisect_left(others, sums[n] - EPSILON) + bisect_right(others, sums[n] + EPSILON) - len(others)
+            lower = bisect_left(others, sums[n] - EPSILON)
+            higher = len(others) - bisect_right(others, sums[n] + EPSILON)
+            wins[n] += lower - higher
     return wins
 
 
-def _step(runs: Mapping[int, Scores], series: Series, index: int) -> ChangePoint | None:
+def _step_at(runs: Mapping[int, Scores], series: Series, index: int) -> ChangePoint | None:
     """None if no case was scored on both sides of `index`."""
-    earlier = [run for i, run in runs.items() if i < index]
-    cases = set[str]().union(*earlier) & set[str]().union(*(run for i, run in runs.items() if i >= index))
-    if not cases:
+    usual = _usual_scores(runs, index)
+    if not usual:
         return None
-    usual = {case: fmean([run[case] for run in earlier if case in run]) for case in cases}
-    raw = {i: level for i, run in runs.items() if (level := level_of(run, usual, series.metric)) is not None}
-    old, new = (_winsorised([x for i, x in raw.items() if (i >= index) == side]) for side in (False, True))
-    before, after = fmean(old), fmean(new)
-    # From successive differences (von Neumann 1941), which another step hardly touches. Worse runs may vary more.
-    squares = [[(a - b) ** 2 / 2 for a, b in pairwise(side)] for side in (old, new)]
-    variance = max(fmean(some or [0]) for some in (squares[0] + squares[1], squares[1]))
-    noise = max(sqrt(variance), LEAST_NOISE * abs(before - after), EPSILON)
-    return ChangePoint(series, index, usual, dict(zip(raw, old + new, strict=True)), before, after, noise)
+    levels = {i: level for i, run in runs.items() if (level := level_of(run, usual, series.metric)) is not None}
+    earlier = _winsorised([level for i, level in levels.items() if i < index])
+    later = _winsorised([level for i, level in levels.items() if i >= index])
+    before, after = fmean(earlier), fmean(later)
+    noise = max(sqrt(_run_variance(earlier, later)), MIN_NOISE_SHARE * abs(before - after), EPSILON)
+    return ChangePoint(series, index, usual, dict(zip(levels, earlier + later, strict=True)), before, after, noise)
+
+
+def _usual_scores(runs: Mapping[int, Scores], index: int) -> Scores:
+    """Each case's mean before `index`, for the cases that were also scored from then on."""
+    earlier = [run for i, run in runs.items() if i < index]
+    scored_before = {case for run in earlier for case in run}
+    scored_after = {case for i, run in runs.items() if i >= index for case in run}
+    return {case: fmean([run[case] for run in earlier if case in run]) for case in scored_before & scored_after}
+
+
+def _run_variance(earlier: Sequence[float], later: Sequence[float]) -> float:
+    """From successive differences (von Neumann 1941), which another step hardly touches. Worse runs may vary more."""
+    in_earlier = [(a - b) ** 2 / 2 for a, b in pairwise(earlier)]
+    in_later = [(a - b) ** 2 / 2 for a, b in pairwise(later)]
+    return max(fmean(in_earlier + in_later or [0]), fmean(in_later or [0]))
 
 
 def _winsorised(levels: list[float]) -> list[float]:
@@ -203,11 +238,11 @@ def _winsorised(levels: list[float]) -> list[float]:
     if len(levels) < 2:
         return levels
     low, _, high = quantiles(levels, method="inclusive")
-    return [min(max(level, low - _FENCE * (high - low)), high + _FENCE * (high - low)) for level in levels]
+    return [min(max(level, low - _TUKEY_FENCE * (high - low)), high + _TUKEY_FENCE * (high - low)) for level in levels]
 
 
 def _is_back(runs: Mapping[int, Scores], series: Series, index: int, size: float) -> bool:
     """Whether the latest runs score much as those before `index` did."""
-    recent = [i for i in runs if i >= index][-RECENT:]
-    left = _step({i: run for i, run in runs.items() if i < index or i in recent}, series, index)
-    return left is not None and left.size <= (1 - MENDED) * size
+    recent = [i for i in runs if i >= index][-RECENT_RUNS:]
+    left = _step_at({i: run for i, run in runs.items() if i < index or i in recent}, series, index)
+    return left is not None and left.size <= (1 - MENDED_SHARE) * size
