@@ -439,6 +439,15 @@ class SuiteResult:
     """Those that the base's suite lacks. The base's code answers them too."""
     removed_cases: list[str] = field(default_factory=list)
 
+    @property
+    def live_base(self) -> Run | None:
+        """The base if it was run for this comparison. None for a baseline, or where there is no base."""
+        return None if self.against_baseline else self.base
+
+    @property
+    def against_baseline(self) -> bool:
+        return self.base is not None and self.base.blessed
+
 
 @dataclass(slots=True, kw_only=True)
 class Result:

@@ -16,17 +16,18 @@ def command(suites: tuple[str, ...]) -> None:
     from evalbot.report.plain import put
     from evalbot.report.trend import trend
     from evalbot.store import history
+    from evalbot.store.recorded_run import RecordedRun
     from evalbot.suite.folders import HISTORY_FILE, find_suites, suite_name
 
     root = root_for(suites).resolve()
 
-    def entries(path: Path) -> list[history.Entry]:
+    def entries(path: Path) -> list[tuple[str, RecordedRun]]:
         lines = list(history.read(root, path))
         for fault in (line for line in lines if isinstance(line, Invalid)):
             _left_out(fault)
-        return [line for line in lines if isinstance(line, history.Entry)]
+        return [line for line in lines if not isinstance(line, Invalid)]
 
-    def trend_of(title: str, every: list[history.Entry]) -> str:
+    def trend_of(title: str, every: list[RecordedRun]) -> str:
         runs = history.by_ancestry(root, every)
         lines = [*trend(title, runs)] if runs else [f"{title}: no run of this branch"]
         if others := len(every) - len(runs):
@@ -37,8 +38,8 @@ def command(suites: tuple[str, ...]) -> None:
     for folder in find_suites(root, suites):
         name = suite_name(root, folder)
         histories = {
-            f"{name} on the default branch": entries(folder / HISTORY_FILE),
-            f"{name} in this checkout": [entry for entry in local if entry.suite == name],
+            f"{name} on the default branch": [run for _, run in entries(folder / HISTORY_FILE)],
+            f"{name} in this checkout": [run for suite, run in local if suite == name],
         }
         blocks = [*(trend_of(title, runs) for title, runs in histories.items() if runs), *_recorded(root, folder)]
         put(log("\n\n".join(blocks) or f"{name} has no history yet. Each `evalbot run` adds to it.") + "\n")

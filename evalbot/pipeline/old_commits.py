@@ -17,7 +17,7 @@ from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, Run, Scoresheet, Usage
 from evalbot.running.layout.tree import lay_out
-from evalbot.store.runs import RecordedRun
+from evalbot.store.recorded_run import RecordedRun
 from evalbot.suite.model import WHOLE_TIER, Suite
 
 MOST_MINUTES = 60

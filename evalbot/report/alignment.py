@@ -31,12 +31,12 @@ class Piece(NamedTuple):
     text: str
 
 
-class Edit(NamedTuple):
+class EditSpan(NamedTuple):
     base: slice
     head: slice
 
 
-def edits(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[Edit]:
+def edits(base: Sequence[Hashable], head: Sequence[Hashable]) -> list[EditSpan]:
     """The stretches that differ, in order."""
     return list(_edits(base, head, 0, len(base), 0, len(head), _DEPTH))
 
@@ -45,7 +45,8 @@ def aligned(base: str, head: str) -> list[Piece]:
     if base == head:
         return [Piece("same", base)]
     old, new = _WORD.findall(base), _WORD.findall(head)
-    pieces, at = list[Piece](), 0
+    pieces: list[Piece] = []
+    at = 0
     for edit in _readable(edits(old, new), old, new):
         pieces += _unchanged("".join(old[at : edit.base.start]), after_edit=bool(pieces), before_edit=True)
         sides = Piece("base", spelt("".join(old[edit.base]))), Piece("head", spelt("".join(new[edit.head])))
@@ -61,7 +62,7 @@ def spelt(text: str) -> str:
 
 def _edits(
     a: Sequence[Hashable], b: Sequence[Hashable], i: int, i_end: int, j: int, j_end: int, depth: int
-) -> Iterator[Edit]:
+) -> Iterator[EditSpan]:
     while i < i_end and j < j_end and a[i] == b[j]:
         i, j = i + 1, j + 1
     while i < i_end and j < j_end and a[i_end - 1] == b[j_end - 1]:
@@ -70,7 +71,7 @@ def _edits(
         return
     hopeful = depth and i < i_end and j < j_end and 2 < i_end - i + j_end - j <= _MOST_ITEMS
     if not (anchors := _anchors(a[i:i_end], b[j:j_end]) if hopeful else []):
-        yield Edit(slice(i, i_end), slice(j, j_end))
+        yield EditSpan(slice(i, i_end), slice(j, j_end))
         return
     for x, y in [*((i + x, j + y) for x, y in anchors), (i_end, j_end)]:
         if a[i:x] != b[j:y]:
@@ -89,24 +90,31 @@ def _anchors(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, in
                 places[item][side].append(at)
     rarest = min(len(xs) + len(ys) for xs, ys in places.values())
     pairs = sorted(p for xs, ys in places.values() if len(xs) + len(ys) == rarest for p in zip(xs, ys, strict=False))
-    ends, lengths = list[int](), list[int]()
+    return _longest_in_order(pairs)
+
+
+def _longest_in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Patience sorting: of these sorted pairs, the most whose second places rise too."""
+    ends: list[int] = []
+    lengths: list[int] = []
     for _, y in pairs:
         lengths.append(length := bisect_left(ends, y))
         ends[length : length + 1] = [y]
-    longest = list[tuple[int, int]]()
+    longest: list[tuple[int, int]] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
         if length == len(ends) - len(longest) - 1:
             longest.append(pair)
     return longest[::-1]
 
 
-def _readable(found: list[Edit], old: list[str], new: list[str]) -> list[Edit]:
+def _readable(found: list[EditSpan], old: list[str], new: list[str]) -> list[EditSpan]:
     """Edits with next to nothing between them are one, and so are all those of a text that was written anew."""
 
-    def through(first: Edit, last: Edit) -> Edit:
-        return Edit(slice(first.base.start, last.base.stop), slice(first.head.start, last.head.stop))
+    def through(first: EditSpan, last: EditSpan) -> EditSpan:
+        return EditSpan(slice(first.base.start, last.base.stop), slice(first.head.start, last.head.stop))
 
-    merged, kept = found[:1], 0
+    merged = found[:1]
+    kept = 0
     for edit in found[1:]:
         gap = len("".join(old[merged[-1].base.stop : edit.base.start]))
         if gap < _SHORT_GAP:
@@ -119,12 +127,13 @@ def _readable(found: list[Edit], old: list[str], new: list[str]) -> list[Edit]:
     if kept >= _REWRITTEN * shorter:
         return merged
     if shorter > _CONTEXT and len("".join(old[whole.base.stop :])) < _SHORT_GAP:  # such as the last full stop
-        return [through(whole, Edit(slice(len(old)), slice(len(new))))]
+        return [through(whole, EditSpan(slice(len(old)), slice(len(new))))]
     return [whole]
 
 
 def _unchanged(text: str, *, after_edit: bool, before_edit: bool) -> list[Piece]:
-    start, end = _CONTEXT * after_edit, len(text) - _CONTEXT * before_edit
+    start = _CONTEXT if after_edit else 0
+    end = len(text) - _CONTEXT if before_edit else len(text)
     if end - start < _CONTEXT * 2:
         return [Piece("same", text)] if text else []
     if after_edit:

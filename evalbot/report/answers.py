@@ -1,6 +1,6 @@
 """Every answer of a suite beside the base's, as the page, the spreadsheet and the JUnit file list them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -13,7 +13,7 @@ CHARS = 16_000
 State = Literal["errored", "worse", "flagged", "better", "new", "removed", "same", "scored"]
 
 
-class Shown(NamedTuple):
+class AnswerPair(NamedTuple):
     case: Case
     variant: str | None
     repeat: int
@@ -23,35 +23,38 @@ class Shown(NamedTuple):
     head: Row | None
 
 
-def answers(suite: SuiteResult) -> list[Shown]:
+def answers(suite: SuiteResult) -> list[AnswerPair]:
     """In the order of the head's rows, then those that only the base has."""
-    cases, added = {case.id: case for case in suite.cases}, set(suite.added_cases)
-    moved = {(change.case, change.variant): _state(change) for change in suite.changes}
-    scored = {(r.case, r.variant) for r in suite.base.rows if r.scores or r.error is None} if suite.base else set()
+    cases = {case.id: case for case in suite.cases}
+    status_of = _statuses(suite)
+    found = []
+    for row, base, head in _paired(suite):
+        case = cases.get(row.case) or Case(row.case)
+        found.append(AnswerPair(case, row.variant, row.repeat, status_of(head) if head else "removed", base, head))
+    listed = {answer.case.id for answer in found}
+    unlisted = (case for case in suite.removed_cases if case not in listed)
+    return found + [AnswerPair(Case(case), None, 0, "removed", None, None) for case in unlisted]
 
-    def status(row: Row) -> State:
-        state = moved.get(key := (row.case, row.variant))
+
+def _statuses(suite: SuiteResult) -> Callable[[Row], State]:
+    """Gives the status of a row of the head."""
+    added = set(suite.added_cases)
+    moved = {(change.case, change.variant): _state(change) for change in suite.changes}
+    base_rows = suite.base.rows if suite.base else []
+    scored_on_base = {(row.case, row.variant) for row in base_rows if row.scores or row.error is None}
+
+    def status_of(row: Row) -> State:
         if row.error is not None:
             return "errored"
+        key = row.case, row.variant
+        state = moved.get(key)
         if state and (state != "better" or row.case not in added):
             return state
-        return "scored" if not suite.base else "same" if key in scored and row.case not in added else "new"
+        if suite.base is None:
+            return "scored"
+        return "same" if key in scored_on_base and row.case not in added else "new"
 
-    found = [
-        Shown(
-            cases.get(row.case) or Case(row.case),
-            row.variant,
-            row.repeat,
-            status(head) if head else "removed",
-            base,
-            head,
-        )
-        for row, base, head in _paired(suite)
-    ]
-    listed = {answer.case.id for answer in found}
-    return found + [
-        Shown(Case(case), None, 0, "removed", None, None) for case in suite.removed_cases if case not in listed
-    ]
+    return status_of
 
 
 def _paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:

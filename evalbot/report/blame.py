@@ -11,25 +11,27 @@ from evalbot.report.values import SENTENCE, name
 _SHOWN = 4
 
 
-class Said(NamedTuple):
+class Explanation(NamedTuple):
     sentence: str
     diff: str | None = None
 
 
-def causes(finding: Finding) -> Iterator[Said]:
+def causes(finding: Finding) -> Iterator[Explanation]:
     if not (blame := finding.blame):
         return
     for culprit in blame.culprits[:_SHOWN]:
-        yield Said(evidence(culprit, finding), _diff(culprit))
+        yield Explanation(evidence(culprit, finding), _diff(culprit))
     if rest := blame.culprits[_SHOWN:]:
-        yield Said(f"Further causes are in {joined([place(c) for each in rest for c in each.causes], _SHOWN)}.")
+        yield Explanation(f"Further causes are in {joined([place(c) for each in rest for c in each.causes], _SHOWN)}.")
     if blame.shortfall:
         lead = "No cause was found for the other cases." if blame.culprits else "No line could be named as the cause."
-        yield Said(f"{lead} {clip(blame.shortfall, SENTENCE)}")
+        yield Explanation(f"{lead} {clip(blame.shortfall, SENTENCE)}")
 
 
 def annotations(finding: Finding) -> Iterator[tuple[Cause, str]]:
-    for culprit in finding.blame.culprits if finding.blame else ():
+    if not finding.blame:
+        return
+    for culprit in finding.blame.culprits:
         said = f"{evidence(culprit, finding)} {clip(finding.message, SENTENCE)}"
         yield from ((cause, said.replace("`", "")) for cause in culprit.causes)
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from evalbot.errors import Invalid, suggest
+from evalbot.gate.reference import reference_of
 from evalbot.records import Case, Result, Row, SuiteResult
-from evalbot.report.answers import answers
+from evalbot.report.answers import AnswerPair, answers
 from evalbot.report.escape import line, log
-from evalbot.report.fixed_width import Entry, answered, given, laid_out
+from evalbot.report.fixed_width import LabelledText, answered, given, laid_out
 from evalbot.report.numbers import apart, duration, score
 from evalbot.report.values import brief
 from evalbot.report.view import View, ranks_in, view
@@ -23,32 +24,43 @@ def text(result: Result, name: str) -> str:
 def _lines(suite: SuiteResult, case: Case) -> Iterator[str]:
     yield line(f"{case.id} in {suite.name}")
     about = {"category": case.category, "tags": ", ".join(case.tags), "must_pass": case.must_pass}
-    entries = [Entry(label, brief(value, None)) for label, value in about.items() if value]
+    entries = [LabelledText(label, brief(value, None)) for label, value in about.items() if value]
     own = [answer for answer in answers(suite) if answer.case.id == case.id]
     entries += given(view(case, own[0].base, own[0].head) if own else view(case, None, None), None)
-    entries += [Entry("finding", finding.message) for finding in suite.findings if case.id in finding.cases]
+    entries += [LabelledText("finding", finding.message) for finding in suite.findings if case.id in finding.cases]
     if case.id in suite.flaky:
-        entries.append(Entry("flaky", "Its scores vary on one side."))
+        entries.append(LabelledText("flaky", "Its scores vary on one side."))
     yield laid_out(entries, wrapped=False)
-    repeated, blessed = any(answer.repeat for answer in own), bool(suite.base and suite.base.blessed)
-    for _, variant, repeat, _, base, head in own:
-        sides = [("baseline" if blessed else "base", base), ("head", head)]
-        timed = [side + (f" {duration(row.seconds)}" if row.seconds else "") for side, row in sides if row]
-        yield from ("", line(" · ".join(filter(None, [variant, f"repeat {repeat + 1}" * repeated, *timed]))))
-        shown = view(case, base, head, blessed=blessed)
-        folded, whole = (list(answered(shown, None, unfold=unfold)) for unfold in (False, True))
-        yield laid_out([*folded, *_scores(shown, head)], wrapped=False)
+    repeated = any(answer.repeat for answer in own)
+    for answer in own:
+        yield ""
+        yield _heading(suite, answer, repeated)
+        shown = view(case, answer.base, answer.head, against_baseline=suite.against_baseline)
+        folded = list(answered(shown, None))
+        whole = list(answered(shown, None, unfold=True))
+        yield laid_out([*folded, *_scores(shown, answer.head)], wrapped=False)
         if whole != folded:
             yield from ("", "  In full:", laid_out(whole, wrapped=False))
 
 
-def _scores(shown: View, row: Row | None) -> Iterator[Entry]:
+def _heading(suite: SuiteResult, answer: AnswerPair, repeated: bool) -> str:
+    """The variant, the repeat, and each side with its time."""
+    parts = [answer.variant] if answer.variant else []
+    if repeated:
+        parts.append(f"repeat {answer.repeat + 1}")
+    for side, row in ((reference_of(suite.base).name, answer.base), ("head", answer.head)):
+        if row:
+            parts.append(f"{side} {duration(row.seconds)}" if row.seconds else side)
+    return line(" · ".join(parts))
+
+
+def _scores(shown: View, row: Row | None) -> Iterator[LabelledText]:
     for metric, base, head, base_reason, head_reason in shown.scores:
         values = [score(value, metric=metric) for value in (base, head) if value is not None]
-        yield Entry(metric, " → ".join(apart(base, head, metric) if len(values) == 2 else values))
+        yield LabelledText(metric, " → ".join(apart(base, head, metric) if len(values) == 2 else values))
         if base_reason and base_reason != head_reason:
-            yield Entry(metric, base_reason, "base")
+            yield LabelledText(metric, base_reason, "base")
         if head_reason:
-            yield Entry(metric, head_reason, "head" if base is not None and base_reason != head_reason else None)
+            yield LabelledText(metric, head_reason, "head" if base is not None and base_reason != head_reason else None)
         if row and (detail := (row.details or {}).get(metric)) and not ranks_in(detail):
-            yield Entry(metric, brief(detail, None))
+            yield LabelledText(metric, brief(detail, None))

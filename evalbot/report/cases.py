@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evalbot.errors import joined
 from evalbot.records import EPSILON, TYPICAL, Case, Change, Row, Run, SuiteResult
 from evalbot.report.escape import clip
-from evalbot.report.fixed_width import Entry, answered, given, laid_out
+from evalbot.report.fixed_width import LabelledText, answered, given, laid_out
 from evalbot.report.numbers import apart, score
 from evalbot.report.values import NAME, glimpse, name
 from evalbot.report.view import Scored, opening, view
@@ -37,16 +37,12 @@ class Card(NamedTuple):
     def title(self) -> str:
         """Enough to choose which case to open."""
         change = self.changes[0]
-        moves = _moves(change)
-        what = (
-            "errored"
-            if self.head and self.head.error is not None
-            else moves[0]
-            if moves
-            else "listed"
-            if change.worse
-            else "changed"
-        )
+        if self.head and self.head.error is not None:
+            what = "errored"
+        elif moves := _moves(change):
+            what = moves[0]
+        else:
+            what = "listed" if change.worse else "changed"
         if change.variant is not None:
             others = len(self.changes) - 1
             what += f" in {name(change.variant)}" + (f" and {others:,} more" if others else "")
@@ -61,20 +57,21 @@ class Card(NamedTuple):
     def body(self, most: int) -> str:
         """Labelled lines for a fixed-width font, with about `most` characters a value."""
         shown = view(self.case, self.base, self.head)
-        entries = [Entry("category", clip(self.case.category, NAME))] if self.case.category else []
+        entries = [LabelledText("category", clip(self.case.category, NAME))] if self.case.category else []
         entries += [*given(shown, most), *answered(shown, most)]
         if moves := _moves(self.changes[0]):
-            entries.append(Entry("scores", joined([move.replace("`", "") for move in moves], _LISTED)))
+            entries.append(LabelledText("scores", joined([move.replace("`", "") for move in moves], _LISTED)))
         if why := _why(shown.scores, self.changes[0], most):
-            entries.append(Entry("why", clip(why, most)))
+            entries.append(LabelledText("why", clip(why, most)))
         if others := [clip(change.variant or "", NAME) for change in self.changes[1:]]:
-            entries.append(Entry("also in", joined(others, _LISTED)))
+            entries.append(LabelledText("also in", joined(others, _LISTED)))
         return laid_out(entries)
 
 
 def cards(suite: SuiteResult, most: int) -> list[Card]:
     """The `most` worst cases. With repeats, a card holds the head's worst row and the base's best."""
-    ordered, groups = telling_first(suite), islice(_by_case(suite.changes).items(), most)
+    ordered = telling_first(suite)
+    groups = islice(_by_case(suite.changes).items(), most)
     return _cards(suite, {case: [ordered(first), *others] for case, (first, *others) in groups})
 
 
@@ -106,9 +103,9 @@ def _cards(suite: SuiteResult, groups: dict[str, list[Change]]) -> list[Card]:
     cases = {case.id: case for case in suite.cases if case.id in groups}
     signs = {metric.name: metric.sign for metric in suite.metrics}
 
-    def worst_first(run: Run | None) -> dict[str, list[Row]]:
+    def worst_first(run: Run) -> dict[str, list[Row]]:
         found: dict[str, list[Row]] = {}
-        for row in run.rows if run and not run.blessed else []:
+        for row in run.rows:
             if row.case in groups and row.variant == groups[row.case][0].variant:
                 found.setdefault(row.case, []).append(row)
         return {case: sorted(rows, key=merit) for case, rows in found.items()}
@@ -117,7 +114,7 @@ def _cards(suite: SuiteResult, groups: dict[str, list[Change]]) -> list[Card]:
         moved = groups[row.case][0].scores
         return row.error is None, sum(signs.get(m, 1) * value for m, value in row.scores.items() if m in moved)
 
-    head, base = worst_first(suite.head), worst_first(suite.base)
+    head, base = worst_first(suite.head), worst_first(suite.live_base or Run())
     return [
         Card(
             cases.get(case) or Case(case),

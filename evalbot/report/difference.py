@@ -28,8 +28,8 @@ _json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 _sorted_json = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
-class Line(NamedTuple):
-    """The page reads the fields of this and of `Difference` by position."""
+class DiffLine(NamedTuple):
+    """The page reads the fields of this and of `ValueDiff` by position."""
 
     label: str
     """A role, a path or an item's id."""
@@ -39,8 +39,8 @@ class Line(NamedTuple):
     folded: bool = False
 
 
-class Item(NamedTuple):
-    """A retrieved item. It has a `Line`'s fields first."""
+class RankedItem(NamedTuple):
+    """A retrieved item. It has a `DiffLine`'s fields first."""
 
     label: str
     pieces: list[Piece]
@@ -51,35 +51,37 @@ class Item(NamedTuple):
 class Ranking(NamedTuple):
     side: Side | Literal["both"]
     words: str
-    items: list[Item]
+    items: list[RankedItem]
 
 
-class Difference(NamedTuple):
+class ValueDiff(NamedTuple):
     label: str
     words: str
     """What the lines cannot show, such as that an output is null."""
     sides: Side | Literal["both"]
     """Whose value it shows."""
-    lines: Sequence[Line] = ()
+    lines: Sequence[DiffLine] = ()
     rankings: Sequence[Ranking] = ()
 
 
-def compared(label: str, base: Any, head: Any, ranks: Mapping[Side, Ranks]) -> list[Difference]:
+def compared(label: str, base: Any, head: Any, ranks: Mapping[Side, Ranks]) -> list[ValueDiff]:
     """A side that has no value is MISSING. `ranks` has what the scorers found in each side's ranking."""
     if isinstance(head, str) and (base is MISSING or base == head) and not ranks and head[:1].isalnum():
         # By far the most common, and the page of a large run has a view of every answer.
-        lines = [Line("", [Piece("same", head)])]
+        lines = [DiffLine("", [Piece("same", head)])]
         if base is MISSING:
-            return [Difference(label, "", "head", lines)]
-        return [Difference(label, _SAME.format(label, "the same"), "both", lines)]
+            return [ValueDiff(label, "", "head", lines)]
+        return [ValueDiff(label, _SAME.format(label, "the same"), "both", lines)]
     values = {side: value for side, value in zip(SIDES, (base, head), strict=True) if value is not MISSING}
-    if not values:
-        return []
+    return _by_shape(label, values, ranks) if values else []
+
+
+def _by_shape(label: str, values: dict[Side, Any], ranks: Mapping[Side, Ranks]) -> list[ValueDiff]:
     sides = "both" if len(values) == 2 else next(iter(values))
-    same = sides == "both" and _equal(base, head)
+    same = sides == "both" and _equal(values["base"], values["head"])
     if same and ranks.get("base") == ranks.get("head"):
         del values["base"]
-    whole = Difference(label, _in_words(label, values, same), sides)
+    whole = ValueDiff(label, _in_words(label, values, same), sides)
     read = {side: parsed(value) for side, value in values.items()}
     shaped = _transcripts(whole, read) or _rankings(whole, read, ranks)
     if shaped and (same or sides != "both" or any(map(_shows_change, shaped))):
@@ -88,11 +90,11 @@ def compared(label: str, base: Any, head: Any, ranks: Mapping[Side, Ranks]) -> l
     return [*shaped[:1], whole._replace(lines=_plain(values, read), words="" if shaped else whole.words)]
 
 
-def differs(line: Line) -> bool:
+def differs(line: DiffLine) -> bool:
     return line.side is not None or any(piece.kind in SIDES for piece in line.pieces)
 
 
-def _shows_change(difference: Difference) -> bool:
+def _shows_change(difference: ValueDiff) -> bool:
     orders = [[item[:2] for item in ranking.items] for ranking in difference.rankings]
     return any(map(differs, difference.lines)) or orders[:1] != orders[-1:]
 
@@ -112,8 +114,11 @@ def _in_words(label: str, values: Mapping[Side, Any], same: bool) -> str:
     base, head = values.values()
     if kinds[0] != kinds[1]:
         return f"The base's {label} is {kinds[0]}, and the head's is {kinds[1]}."
-    if not isinstance(base, str):
-        return ""
+    return _invisible_difference(base, head) if isinstance(base, str) else ""
+
+
+def _invisible_difference(base: str, head: str) -> str:
+    """What a reader could not see in the two texts."""
     if "\r" in base or "\r" in head:
         old, new = (joined(sorted({_LINE_ENDS[end] for end in _LINE_END.findall(text)})) for text in (base, head))
         if _unix(base) == _unix(head):
@@ -129,19 +134,23 @@ def _in_words(label: str, values: Mapping[Side, Any], same: bool) -> str:
 
 def _kind(value: Any) -> str:
     if isinstance(value, str):
-        return "text" if value.strip() else "only blanks" if value else "empty"
+        if not value:
+            return "empty"
+        return "text" if value.strip() else "only blanks"
     if isinstance(value, dict):
         return "an object" if value else "an empty object"
     if isinstance(value, list | tuple):
         return "a list" if value else "an empty list"
-    return "null" if value is None else "a boolean" if isinstance(value, bool) else "a number"
+    if value is None:
+        return "null"
+    return "a boolean" if isinstance(value, bool) else "a number"
 
 
 def _unix(text: str) -> str:
     return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
-def _plain(values: Mapping[Side, Any], read: Mapping[Side, Any]) -> list[Line]:
+def _plain(values: Mapping[Side, Any], read: Mapping[Side, Any]) -> list[DiffLine]:
     if len(values) == 1:
         return _alone(*read.values())
     base, head = read.values()
@@ -149,10 +158,10 @@ def _plain(values: Mapping[Side, Any], read: Mapping[Side, Any]) -> list[Line]:
         return list(_by_path("", base, head, _DEEPEST))
     if None in (base, head) or "" in (base, head):
         return [line._replace(side=side) for side, value in read.items() for line in _alone(value)]
-    return [Line("", aligned(*(_unix(as_text(value)) for value in values.values())))]
+    return [DiffLine("", aligned(*(_unix(as_text(value)) for value in values.values())))]
 
 
-def _alone(value: Any) -> list[Line]:
+def _alone(value: Any) -> list[DiffLine]:
     if value is None or value == "":
         return []
     if isinstance(value, str):
@@ -164,27 +173,36 @@ def _alone(value: Any) -> list[Line]:
     return [_line("", _json(value))]
 
 
-def _line(label: str, text: str, side: Side | None = None, folded: bool = False) -> Line:
-    return Line(label, [Piece("same", text)], side, folded)
+def _line(label: str, text: str, side: Side | None = None, folded: bool = False) -> DiffLine:
+    return DiffLine(label, [Piece("same", text)], side, folded)
 
 
-def _by_path(path: str, base: Any, head: Any, depth: int) -> Iterator[Line]:
+def _by_path(path: str, base: Any, head: Any, depth: int) -> Iterator[DiffLine]:
     if base is MISSING or head is MISSING:
         yield _line(path, _json(head), "head") if base is MISSING else _line(path, _json(base), "base")
     elif _equal(base, head):
         yield _line(path, _json(head), folded=True)
     elif (isinstance(base, str) and isinstance(head, str)) or (_is_short_list(base) and _is_short_list(head)):
-        yield Line(path, aligned(_json(base), _json(head)))
+        yield DiffLine(path, aligned(_json(base), _json(head)))
     elif depth and isinstance(base, dict) and isinstance(head, dict):
-        for key in head | base:
-            step = f"{path}.{key}" if path else str(key)
-            yield from _by_path(step, base.get(key, MISSING), head.get(key, MISSING), depth - 1)
+        yield from _by_key(path, base, head, depth)
     elif depth and isinstance(base, list) and isinstance(head, list):
-        for i, j in _paired(list(map(_sorted_json, base)), list(map(_sorted_json, head))):
-            old, new = MISSING if i is None else base[i], MISSING if j is None else head[j]
-            yield from _by_path(f"{path}[{i if j is None else j}]", old, new, depth - 1)
+        yield from _by_index(path, base, head, depth)
     else:
-        yield Line(path, [Piece("base", _json(base)), Piece("head", _json(head))])
+        yield DiffLine(path, [Piece("base", _json(base)), Piece("head", _json(head))])
+
+
+def _by_key(path: str, base: dict[Any, Any], head: dict[Any, Any], depth: int) -> Iterator[DiffLine]:
+    for key in head | base:
+        step = f"{path}.{key}" if path else str(key)
+        yield from _by_path(step, base.get(key, MISSING), head.get(key, MISSING), depth - 1)
+
+
+def _by_index(path: str, base: list[Any], head: list[Any], depth: int) -> Iterator[DiffLine]:
+    for i, j in _paired(list(map(_sorted_json, base)), list(map(_sorted_json, head))):
+        old = MISSING if i is None else base[i]
+        new = MISSING if j is None else head[j]
+        yield from _by_path(f"{path}[{i if j is None else j}]", old, new, depth - 1)
 
 
 def _is_short_list(value: Any) -> bool:
@@ -194,7 +212,8 @@ def _is_short_list(value: Any) -> bool:
 
 def _paired(base: Sequence[Any], head: Sequence[Any]) -> Iterator[tuple[int | None, int | None]]:
     """The place of every item, beside that of the one which it equals or replaces."""
-    old, new, i, j = range(len(base)), range(len(head)), 0, 0
+    old, new = range(len(base)), range(len(head))
+    i = j = 0
     for edit in edits(base, head):
         yield from zip(old[i : edit.base.start], new[j : edit.head.start], strict=True)
         yield from zip_longest(old[edit.base], new[edit.head])
@@ -202,7 +221,7 @@ def _paired(base: Sequence[Any], head: Sequence[Any]) -> Iterator[tuple[int | No
     yield from zip(old[i:], new[j:], strict=True)
 
 
-def _rest(whole: Difference, fields: Mapping[Side, dict[str, Any]]) -> list[Difference]:
+def _rest(whole: ValueDiff, fields: Mapping[Side, dict[str, Any]]) -> list[ValueDiff]:
     """What an object holds besides its transcript or its ranking."""
     if not any(fields.values()):
         return []
@@ -210,24 +229,32 @@ def _rest(whole: Difference, fields: Mapping[Side, dict[str, Any]]) -> list[Diff
         lines = [_line(key, _json(value)) for own in fields.values() for key, value in own.items()]
     else:
         lines = list(_by_path("", fields["base"], fields["head"], _DEEPEST))
-    return [Difference("fields", "", whole.sides, lines)]
+    return [ValueDiff("fields", "", whole.sides, lines)]
 
 
-def _transcripts(whole: Difference, read: Mapping[Side, Any]) -> list[Difference]:
+def _transcripts(whole: ValueDiff, read: Mapping[Side, Any]) -> list[ValueDiff]:
     talks = {side: talk for side, value in read.items() if (talk := _conversation(value))}
     if len(talks) < len(read):
         return []
     said = [list(_said(talk["messages"])) for talk in talks.values()]
     lines = [_line(*each) for each in said[0]] if len(said) == 1 else list(_turns(*said))
-    words = whole.words
-    if (first := next((at for at, line in enumerate(lines) if differs(line)), None)) is not None:
-        starts = [at for at, line in enumerate(lines[: first + 1]) if line.label == "user"]
-        start = starts[-1] if starts else first
-        lines[:start] = [line._replace(folded=True) for line in lines[:start]]
-        words = f"The sides first differ in turn {len(starts)}." if starts else words
-    ordinary = ("reply", "messages", "turns", *["ended"] * all(talk["ended"] == "script" for talk in talks.values()))
+    ordinary = {"reply", "messages", "turns"}
+    if all(talk["ended"] == "script" for talk in talks.values()):
+        ordinary.add("ended")
     fields = {side: {k: v for k, v in talk.items() if k not in ordinary} for side, talk in talks.items()}
-    return [whole._replace(words=words, lines=lines), *_rest(whole, fields)]
+    return [_from_first_difference(whole, lines), *_rest(whole, fields)]
+
+
+def _from_first_difference(whole: ValueDiff, lines: list[DiffLine]) -> ValueDiff:
+    """A transcript, with the turns folded that come before the first in which the sides differ."""
+    first = next((at for at, line in enumerate(lines) if differs(line)), None)
+    if first is None:
+        return whole._replace(lines=lines)
+    turn_starts = [at for at, line in enumerate(lines[: first + 1]) if line.label == "user"]
+    start = turn_starts[-1] if turn_starts else first
+    folded = [line._replace(folded=True) for line in lines[:start]]
+    words = f"The sides first differ in turn {len(turn_starts)}." if turn_starts else whole.words
+    return whole._replace(words=words, lines=folded + lines[start:])
 
 
 def _conversation(value: Any) -> dict[str, Any] | None:
@@ -253,7 +280,7 @@ def _said(messages: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
             yield "calls", f"{call.name}({as_text(call.arguments)})" if is_readable else as_text(call.raw)
 
 
-def _turns(*sides: list[tuple[str, str]]) -> Iterator[Line]:
+def _turns(*sides: list[tuple[str, str]]) -> Iterator[DiffLine]:
     """Turn by turn, so that a call which one side makes a turn early is no match for the other's."""
     turns = []
     for said in sides:
@@ -263,19 +290,20 @@ def _turns(*sides: list[tuple[str, str]]) -> Iterator[Line]:
         yield from _turn(base or [], head or [])
 
 
-def _turn(base: list[tuple[str, str]], head: list[tuple[str, str]]) -> Iterator[Line]:
+def _turn(base: list[tuple[str, str]], head: list[tuple[str, str]]) -> Iterator[DiffLine]:
     at = 0
     for edit in edits(base, head):
         yield from (_line(*each) for each in base[at : edit.base.start])
-        old, new, at = base[edit.base], head[edit.head], edit.base.stop
+        old, new = base[edit.base], head[edit.head]
+        at = edit.base.stop
         if [role for role, _ in old] == [role for role, _ in new]:
-            yield from (Line(role, aligned(a, b)) for (role, a), (_, b) in zip(old, new, strict=True))
+            yield from (DiffLine(role, aligned(a, b)) for (role, a), (_, b) in zip(old, new, strict=True))
         else:
             yield from (_line(*each, side) for side, some in zip(SIDES, (old, new), strict=True) for each in some)
     yield from (_line(*each) for each in base[at:])
 
 
-def _rankings(whole: Difference, read: Mapping[Side, Any], ranks: Mapping[Side, Ranks]) -> list[Difference]:
+def _rankings(whole: ValueDiff, read: Mapping[Side, Any], ranks: Mapping[Side, Ranks]) -> list[ValueDiff]:
     """With no scorer's word for it, a ranking is a list of passages."""
     field = next((each.get("field") for each in ranks.values()), None)
     if not ranks and not all(map(_are_passages, read.values())):
@@ -286,21 +314,27 @@ def _rankings(whole: Difference, read: Mapping[Side, Any], ranks: Mapping[Side, 
         return []
     shown = {side: list(map(_retrieved, items)) for side, items in lists.items()}
     shared = set.intersection(*map(set, shown.values()))
-    rankings = []
-    for side, items in shown.items():
-        found = ranks[side]["ranks"] if side in ranks else []
-        listed = [
-            Item(name, _passage(text), None if (name, text) in shared else side, rank in found)
-            for rank, (name, text) in enumerate(items, 1)
-        ]
-        words = _found(ranks[side], len(items)) if side in ranks else f"{counted(len(items), 'item')}."
-        rankings.append(Ranking(side if len(shown) == 2 else whole.sides, words, listed))
+    rankings = [_ranking(side, items, shared, ranks.get(side)) for side, items in shown.items()]
+    if len(rankings) == 1:
+        rankings = [rankings[0]._replace(side=whole.sides)]
     holder = (field or "retrieved").partition(".")[0]
     fields = {
         side: {k: v for k, v in value.items() if k != holder} if isinstance(value, dict) else {}
         for side, value in read.items()
     }
     return [whole._replace(rankings=rankings), *_rest(whole, fields)]
+
+
+def _ranking(
+    side: Side, items: Sequence[tuple[str, str]], shared: set[tuple[str, str]], ranks: Ranks | None
+) -> Ranking:
+    """`items` are ids with their texts, and `shared` are those that every side retrieved."""
+    relevant = ranks["ranks"] if ranks else []
+    listed = [
+        RankedItem(name, _passage(text), None if (name, text) in shared else side, rank in relevant)
+        for rank, (name, text) in enumerate(items, 1)
+    ]
+    return Ranking(side, _found(ranks, len(items)) if ranks else f"{counted(len(items), 'item')}.", listed)
 
 
 def _are_passages(value: Any) -> bool:
@@ -328,4 +362,4 @@ def _found(ranks: Ranks, length: int) -> str:
         return f"Nothing relevant among {counted(length, 'item')}."
     places = list(dict.fromkeys(map(str, found)))
     missed = f", and {due - len(found):,} of {due:,} not found" if due > len(found) else ""
-    return f"Relevant at rank{'s' * (len(places) > 1)} {joined(places, 10)}{missed}."
+    return f"Relevant at {'ranks' if len(places) > 1 else 'rank'} {joined(places, 10)}{missed}."

@@ -83,8 +83,11 @@ def _hard_negatives(suite: SuiteResult) -> str:
 
 def _beside_base(label: str, figure: Callable[[Run], str], suite: SuiteResult) -> str:
     """The head's figure, and the base's if it reads otherwise."""
-    head, base = figure(suite.head), figure(suite.base) if suite.base else ""
-    return f"{label} {head}" + (f" (base: {base})" if base not in ("", head) else "") if head else ""
+    head = figure(suite.head)
+    if not head:
+        return ""
+    base = figure(suite.base) if suite.base else ""
+    return f"{label} {head}" if base in ("", head) else f"{label} {head} (base: {base})"
 
 
 def _median_time(run: Run) -> str:

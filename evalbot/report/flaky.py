@@ -9,7 +9,7 @@ from evalbot.gate.spread import FLAKY
 from evalbot.records import EPSILON, Metric
 from evalbot.report.escape import line
 from evalbot.report.numbers import score
-from evalbot.store.runs import RecordedRun
+from evalbot.store.recorded_run import RecordedRun
 
 _SHOWN = 30
 
@@ -21,22 +21,27 @@ def flaky(title: str, runs: Sequence[RecordedRun], metrics: Sequence[Metric]) ->
     """The most unsteady come first."""
     days = sorted(run.at[:10] for run in runs)
     yield line(f"{title}: {counted(len(runs), 'run')}, {days[0]} to {days[-1]}")
-    by_name, found = {metric.name: metric for metric in metrics}, []
-    for variant, name in dict.fromkeys(key for run in runs for key in run.scores):
-        draws = defaultdict[str, list[Draw]](list)
-        for run in runs:
-            for case, value in run.scores.get((variant, name), {}).items():
-                draws[case].append((run.commit, value))
-        what = name if variant is None else f"{name} for {variant}"
-        for case, some in draws.items():
-            if swings := _swings(some, by_name[name]):
-                found.append((-swings / len(some), case, f"{what}  {_rate([v for _, v in some], by_name[name])}"))
+    found = list(_unsteady(runs, metrics))
     count = len({case for _, case, _ in found})
     yield f"  {counted(count, 'flaky case')}:" if found else "  No case is flaky."
     for _, case, words in sorted(found)[:_SHOWN]:
         yield f"    {line(case)}  {line(words)}"
     if len(found) > _SHOWN:
         yield f"    and {counted(len(found) - _SHOWN, 'steadier score')}"
+
+
+def _unsteady(runs: Sequence[RecordedRun], metrics: Sequence[Metric]) -> Iterator[tuple[float, str, str]]:
+    """For each flaky score: a key that sorts the most unsteady first, its case, and what to say of it."""
+    by_name = {metric.name: metric for metric in metrics}
+    for variant, name in dict.fromkeys(key for run in runs for key in run.scores):
+        draws: defaultdict[str, list[Draw]] = defaultdict(list)
+        for run in runs:
+            for case, value in run.scores.get((variant, name), {}).items():
+                draws[case].append((run.commit, value))
+        what = name if variant is None else f"{name} for {variant}"
+        for case, some in draws.items():
+            if swings := _swings(some, by_name[name]):
+                yield -swings / len(some), case, f"{what}  {_rate([value for _, value in some], by_name[name])}"
 
 
 def _swings(draws: Sequence[Draw], metric: Metric) -> int:
@@ -52,7 +57,9 @@ def _swings(draws: Sequence[Draw], metric: Metric) -> int:
 
 def _step(old: float, new: float, metric: Metric) -> int:
     far = metric.span and abs(new - old) >= FLAKY * metric.span - EPSILON
-    return (1 if new > old else -1) if far or metric.passes(old) != metric.passes(new) else 0
+    if not far and metric.passes(old) == metric.passes(new):
+        return 0
+    return 1 if new > old else -1
 
 
 def _rate(values: Sequence[float], metric: Metric) -> str:

@@ -5,7 +5,7 @@ from html import escape
 
 from evalbot.records import Row, SuiteResult
 from evalbot.report import summary
-from evalbot.report.answers import CHARS, Shown
+from evalbot.report.answers import CHARS, AnswerPair
 from evalbot.report.escape import clip, line, visible
 from evalbot.report.numbers import apart
 
@@ -15,7 +15,7 @@ _Test = tuple[str, str, str]
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def junit(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> str:
+def junit(suites: Sequence[tuple[SuiteResult, list[AnswerPair]]]) -> str:
     listed = suites or [(SuiteResult("evalbot", "error"), [])]
     groups = [(suite, [_verdict(suite), *_cases(suite, answers)]) for suite, answers in listed]
     parts = ['<?xml version="1.0" encoding="UTF-8"?>']
@@ -37,11 +37,13 @@ def junit(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> str:
 def _verdict(suite: SuiteResult) -> _Test:
     if suite.verdict == "pass":
         return "(verdict)", "skipped" if suite.skipped else "", suite.skipped or ""
-    tag = "skipped" if not suite.blocking else "failure" if suite.verdict == "fail" else "error"
+    tag = "failure" if suite.verdict == "fail" else "error"
+    if not suite.blocking:
+        tag = "skipped"
     return "(verdict)", tag, "\n".join([summary.title(suite), *map(summary.reason, summary.reasons(suite))])
 
 
-def _cases(suite: SuiteResult, answers: list[Shown]) -> list[_Test]:
+def _cases(suite: SuiteResult, answers: list[AnswerPair]) -> list[_Test]:
     """A case fails if it is a reason for a failing check. Any other that errored or was not run is skipped."""
     stops = suite.blocking and suite.verdict != "pass"
     blamed = {case for finding in suite.findings if stops and finding.counts for case in finding.cases}

@@ -124,13 +124,7 @@ def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | Non
         "total": sum(facts.case_count(suite) for suite in result.suites),
         "command": result.command,
         "blame_command": _blame_command(result),
-        "acceptable": any(
-            finding.counts
-            and finding.breaches
-            and (finding.kind == "yardstick" or (suite.base and not suite.base.blessed))
-            for suite in result.suites
-            for finding in suite.findings
-        ),
+        "acceptable": any(map(_has_acceptable_finding, result.suites)),
         "report_url": report_url and quote(report_url, safe="%/:?#&=+@,;"),
     }
     template = _environment().get_template("comment.md.j2")
@@ -173,15 +167,22 @@ def _environment() -> "Environment":
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
 
 
+def _has_acceptable_finding(suite: SuiteResult) -> bool:
+    open_findings = (finding for finding in suite.findings if finding.counts and finding.breaches)
+    return any(finding.kind == "yardstick" or suite.live_base for finding in open_findings)
+
+
 def _blame_command(result: Result) -> str | None:
     """The command with `--blame`, if that has a regression to explain and has not been tried."""
-    found = [finding for suite in result.suites for finding in suite.findings]
-    unexplained = any(f.kind == "regression" and f.counts for f in found) and not any(f.blame for f in found)
-    live = any(suite.base and not suite.base.blessed and suite.verdict == "fail" for suite in result.suites)
     words = (result.command or "").split()
-    if unexplained and live and words[1:2] == ["compare"] and "--blame" not in words:
-        return f"{result.command} --blame"
-    return None
+    if words[1:2] != ["compare"] or "--blame" in words:
+        return None
+    if not any(suite.live_base and suite.verdict == "fail" for suite in result.suites):
+        return None
+    findings = [finding for suite in result.suites for finding in suite.findings]
+    regressed = any(finding.kind == "regression" and finding.counts for finding in findings)
+    tried = any(finding.blame for finding in findings)
+    return f"{result.command} --blame" if regressed and not tried else None
 
 
 def _steps(limit: int, suites: int) -> Iterator[_Detail]:

@@ -58,7 +58,9 @@ def duration(seconds: float) -> str:
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "cost unknown"
-    return "under $0.0001" if 0 < usd < 0.0001 else f"${usd:,.{4 if 0 < usd < 0.1 else 2}f}"
+    if 0 < usd < 0.0001:
+        return "under $0.0001"
+    return f"${usd:,.4f}" if 0 < usd < 0.1 else f"${usd:,.2f}"
 
 
 def tokens(usage: Usage) -> str:

@@ -8,10 +8,10 @@ from typing import Any
 
 from evalbot.records import EPSILON, Cell, Result, SuiteResult
 from evalbot.report import blame, facts, numbers, summary, trend
-from evalbot.report.answers import Shown, as_json
+from evalbot.report.answers import AnswerPair, as_json
 from evalbot.report.page_cases import listed
 from evalbot.report.values import ending
-from evalbot.store.history import Entry
+from evalbot.store.recorded_run import RecordedRun
 from evalbot.templating import shipped
 
 _SCRIPTS = ("page.dom.js", "page.charts.js", "page.view.js", "page.cases.js", "page.js")
@@ -19,7 +19,9 @@ _DETAIL = 4_000
 
 
 def page(
-    result: Result, suites: Sequence[tuple[SuiteResult, list[Shown]]], histories: Mapping[str, Sequence[Entry]]
+    result: Result,
+    suites: Sequence[tuple[SuiteResult, list[AnswerPair]]],
+    histories: Mapping[str, Sequence[RecordedRun]],
 ) -> bytes:
     """`histories` is by suite, oldest first."""
     data = {
@@ -39,7 +41,7 @@ def page(
     return re.sub(rb"\{\{ (\w+) \}\}", lambda slot: parts[slot[1]], _read("page.html"))
 
 
-def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -> dict[str, Any]:
+def _suite(suite: SuiteResult, answers: list[AnswerPair], history: Sequence[RecordedRun]) -> dict[str, Any]:
     return {
         "name": suite.name,
         "verdict": suite.verdict,
@@ -75,8 +77,8 @@ def _suite(suite: SuiteResult, answers: list[Shown], history: Sequence[Entry]) -
                 "variant": variant,
                 "metric": metric,
                 "points": [
-                    (mean.value, numbers.score(mean.value, metric=metric), entry.at[:10], (entry.commit or "")[:7])
-                    for entry, mean in points
+                    (mean.value, numbers.score(mean.value, metric=metric), run.at[:10], run.commit[:7])
+                    for run, mean in points
                 ],
             }
             for (variant, metric), points in trend.series(history).items()

@@ -6,9 +6,9 @@ from typing import Any
 from evalbot.errors import counted
 from evalbot.records import EPSILON, Change, SuiteResult
 from evalbot.report.alignment import Piece
-from evalbot.report.answers import CHARS, Shown
+from evalbot.report.answers import CHARS, AnswerPair
 from evalbot.report.cases import telling_first
-from evalbot.report.difference import Difference, Line, Ranking
+from evalbot.report.difference import DiffLine, Ranking, ValueDiff
 from evalbot.report.escape import clip
 from evalbot.report.values import brief, failure
 from evalbot.report.view import view
@@ -19,20 +19,22 @@ _LEAST = 200
 """What is kept of a piece though there is no room left."""
 
 
-def listed(suite: SuiteResult, answers: Sequence[Shown]) -> dict[str, Any]:
+def listed(suite: SuiteResult, answers: Sequence[AnswerPair]) -> dict[str, Any]:
     """A case's fields stand once, however many answers it has."""
-    ordered, added = telling_first(suite), set(suite.added_cases)
+    ordered = telling_first(suite)
+    added = set(suite.added_cases)
     leads = {(change.case, change.variant): _lead(ordered(change)) for change in suite.changes}
-    blessed = bool(suite.base and suite.base.blessed)
-    places, cases, rows = dict[str, int](), list[Any](), []
+    places: dict[str, int] = {}
+    cases: list[Any] = []
+    rows = []
     for answer in answers:
         case, variant = answer.case, answer.variant
-        shown = view(case, answer.base, answer.head, blessed=blessed)
+        shown = view(case, answer.base, answer.head, against_baseline=suite.against_baseline)
         if case.id not in places:
             places[case.id] = len(cases)
             given = [(label, _text(value)) for label, value in shown.given]
             cases.append((case.id, case.category, case.tags, given))
-        remark = _remark(answer, case.id in added, blessed)
+        remark = _remark(answer, case.id in added, suite.against_baseline)
         errors = [(side, failure(error, CHARS)) for side, error in shown.errors] if shown.errors else ()
         about = places[case.id], variant, answer.repeat, answer.status, remark, leads.get((case.id, variant))
         rows.append((*about, list(map(_cut, shown.differences)), errors, list(map(tuple, shown.scores))))
@@ -50,17 +52,17 @@ def _lead(change: Change) -> tuple[str, float, float] | None:
     return None
 
 
-def _remark(answer: Shown, added: bool, blessed: bool) -> str | None:
+def _remark(answer: AnswerPair, added: bool, against_baseline: bool) -> str | None:
     if answer.head is None:
         return "Only the base has this answer." if answer.base else "The pull request removes this case."
     if added:
         return "The pull request adds this case."
     if answer.status == "new":
         return "The base has no score for it, so it is in no delta."
-    return "The baseline keeps scores, but no outputs." if blessed else None
+    return "The baseline keeps scores, but no outputs." if against_baseline else None
 
 
-def _cut(difference: Difference) -> tuple[Any, ...]:
+def _cut(difference: ValueDiff) -> tuple[Any, ...]:
     """What is folded, what is unchanged and each side's edits have room of their own, so none crowds out another.
 
     It gives plain tuples, which become JSON several times as fast as named ones.
@@ -77,7 +79,9 @@ def _cut(difference: Difference) -> tuple[Any, ...]:
 def _ranking(ranking: Ranking, room: dict[str, int]) -> tuple[Any, ...]:
     side, words, items = ranking
     kept = [(name, _fitted(pieces, side, room), only, relevant) for name, pieces, only, relevant in items[:_ITEMS]]
-    return side, words + f" The first {_ITEMS} are shown." * (len(items) > _ITEMS), kept
+    if len(items) > _ITEMS:
+        words += f" The first {_ITEMS} are shown."
+    return side, words, kept
 
 
 def _fitted(pieces: list[Piece], owner: str | None, room: dict[str, int]) -> list[tuple[str, str]]:
@@ -94,8 +98,8 @@ def _fitted(pieces: list[Piece], owner: str | None, room: dict[str, int]) -> lis
     return kept
 
 
-def _fewer(lines: Sequence[Line]) -> Sequence[Line]:
+def _fewer(lines: Sequence[DiffLine]) -> Sequence[DiffLine]:
     if len(lines) <= _LINES:
         return lines
     kept = [line for line in lines if not line.folded][:_LINES]
-    return [*kept, Line("", [Piece("cut", f"{counted(len(lines) - len(kept), 'more line')} in result.json")])]
+    return [*kept, DiffLine("", [Piece("cut", f"{counted(len(lines) - len(kept), 'more line')} in result.json")])]

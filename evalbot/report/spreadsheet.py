@@ -1,10 +1,10 @@
 """`results.csv`: one line an answer, with both sides. Built by column, which is much quicker than `csv.writer`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from evalbot.records import Row, SuiteResult
-from evalbot.report.answers import CHARS, Shown, as_json
+from evalbot.report.answers import CHARS, AnswerPair, as_json
 from evalbot.report.escape import clip, is_formula
 
 _ABSENT = Row("")
@@ -14,29 +14,43 @@ _TEXTS = ("input", "expected", "base_output", "head_output", "base_error", "head
 _NOTES = ("base_notes", "head_notes")
 
 
-def spreadsheet(suites: Sequence[tuple[SuiteResult, list[Shown]]]) -> bytes:
+def spreadsheet(suites: Sequence[tuple[SuiteResult, list[AnswerPair]]]) -> bytes:
     metrics = {metric.name: None for suite, _ in suites for metric in suite.metrics}
     scores = [(side, metric) for metric in metrics for side in _SIDES]
     lines = [",".join(_texts(["suite", *_NAMES, "repeat", *map(":".join, scores), *_TEXTS, *_NOTES]))]
     for suite, answers in suites:
-        if not answers:
-            continue
-        cases, variants, repeats, statuses, *both = zip(*answers, strict=True)
-        rows = {side: [row or _ABSENT for row in own] for side, own in zip(_SIDES, both, strict=True)}
-        columns = [
-            _texts([suite.name]) * len(answers),
-            *map(_texts, ([case.id for case in cases], [case.category for case in cases], variants, statuses)),
-            _numbers(repeats),
-            *(_numbers([row.scores.get(metric) for row in rows[side]]) for side, metric in scores),
-            _values([case.input for case in cases]),
-            _values([case.expected for case in cases]),
-            *(_values([row.output for row in own]) for own in rows.values()),
-            *(_values([row.error for row in own]) for own in rows.values()),
-            *(_texts([_notes(row.notes) if row.notes else None for row in own]) for own in rows.values()),
-        ]
-        lines += map(",".join, zip(*columns, strict=True))
+        if answers:
+            lines += map(",".join, zip(*_columns(suite, answers, scores), strict=True))
     text = "\r\n".join([*lines, ""]).replace("\0", "\\x00")
     return text.encode("utf-8-sig", errors="replace")  # without the mark, Excel assumes the system's code page
+
+
+def _columns(
+    suite: SuiteResult, answers: Sequence[AnswerPair], scores: Sequence[tuple[str, str]]
+) -> Iterator[list[str]]:
+    """In the order of the header. `scores` has a side and a metric for each column of scores."""
+    cases, variants, repeats, statuses, base, head = zip(*answers, strict=True)
+    rows = {"base": [row or _ABSENT for row in base], "head": [row or _ABSENT for row in head]}
+    yield _texts([suite.name]) * len(answers)
+    yield _texts(case.id for case in cases)
+    yield _texts(case.category for case in cases)
+    yield _texts(variants)
+    yield _texts(statuses)
+    yield _numbers(repeats)
+    for side, metric in scores:
+        yield _numbers([row.scores.get(metric) for row in rows[side]])
+    yield _values(case.input for case in cases)
+    yield _values(case.expected for case in cases)
+    yield from _row_columns(rows["base"], rows["head"])
+
+
+def _row_columns(*sides: Sequence[Row]) -> Iterator[list[str]]:
+    for rows in sides:
+        yield _values(row.output for row in rows)
+    for rows in sides:
+        yield _values(row.error for row in rows)
+    for rows in sides:
+        yield _texts(_notes(row.notes) if row.notes else None for row in rows)
 
 
 def _values(column: Iterable[Any]) -> list[str]:
@@ -45,8 +59,13 @@ def _values(column: Iterable[Any]) -> list[str]:
 
 
 def _texts(column: Iterable[str | None]) -> list[str]:
-    """Quoted, with an apostrophe before each text that a spreadsheet would run."""
-    return [("\"'" if is_formula(text) else '"') + text.replace('"', '""') + '"' if text else "" for text in column]
+    return [_quoted(text) if text else "" for text in column]
+
+
+def _quoted(text: str) -> str:
+    """With an apostrophe before a text that a spreadsheet would run."""
+    opening = "\"'" if is_formula(text) else '"'
+    return opening + text.replace('"', '""') + '"'
 
 
 def _numbers(column: Sequence[float | None]) -> list[str]:

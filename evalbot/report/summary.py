@@ -98,27 +98,32 @@ def outcome(suite: SuiteResult) -> str:
         return state
     if suite.verdict == "fail":
         return f"{state}: {joined(causes)}" if (causes := _causes(suite)) else state
+    caveats = _caveats([suite])
     if failing := _failing(suite):
-        caveats = _caveats([suite])
-        return f"{state}, but {failing:,} of {counted(case_count(suite), 'case')} did not pass" + (
-            f", with {caveats}" if caveats else ""
-        )
-    if caveats := _caveats([suite]):
+        words = f"{state}, but {failing:,} of {counted(case_count(suite), 'case')} did not pass"
+        return f"{words}, with {caveats}" if caveats else words
+    if caveats:
         return f"{state}, with {caveats}"
     if not _compared(suite):
         return f"{state}, with nothing to compare with"
-    if suite.base and suite.base.blessed:
+    if suite.against_baseline:
         return f"{state} against the baseline"
+    return f"{state}: {_movement(suite)}"
+
+
+def _movement(suite: SuiteResult) -> str:
+    """How the scores of a suite that passed compare with a live base's."""
     statuses = {cell.status for cell in suite.cells}
     if suite.trade:
-        return f"{state}: it breaks {counted(len(suite.trade.broke), 'case')} and mends {len(suite.trade.mended):,}"
+        return f"it breaks {counted(len(suite.trade.broke), 'case')} and mends {len(suite.trade.mended):,}"
     if "tolerated" in statuses:
-        return f"{state}: some scores fell, but no rule is broken"
+        return "some scores fell, but no rule is broken"
     if "improved" in statuses:
-        return f"{state}: no regression, and some scores improved"
+        return "no regression, and some scores improved"
     if "noise" in statuses:
-        return f"{state}: no change stands out from the noise"
-    return f"{state}: no regression" + (f", but {changed}" if (changed := changed_answers(suite)) else "")
+        return "no change stands out from the noise"
+    changed = changed_answers(suite)
+    return f"no regression, but {changed}" if changed else "no regression"
 
 
 def changed_answers(suite: SuiteResult) -> str:
@@ -157,8 +162,10 @@ def reasons(suite: SuiteResult) -> list[Finding]:
 
 
 def reason(finding: Finding) -> str:
-    lead = "Accepted: " if finding.accepted else "" if finding.blocking else "Advisory, does not fail the check: "
-    return lead + clip(finding.message, SENTENCE)
+    message = clip(finding.message, SENTENCE)
+    if finding.accepted:
+        return f"Accepted: {message}"
+    return message if finding.blocking else f"Advisory, does not fail the check: {message}"
 
 
 def acceptance(finding: Finding) -> str:
@@ -179,8 +186,10 @@ def trade(suite: SuiteResult) -> list[str]:
 
 def sensitivity(suite: SuiteResult) -> str:
     """What a pass is worth: for each metric, the least drop that would have been caught in any of its variants."""
+    if suite.verdict != "pass":
+        return ""
     drops: dict[str, float] = {}
-    for cell in suite.cells if suite.verdict == "pass" else ():
+    for cell in suite.cells:
         if cell.detectable is not None:
             drops[cell.metric] = max(cell.detectable, drops.get(cell.metric, 0.0))
     if not drops:
@@ -226,7 +235,8 @@ def _share(drop: Drop | None) -> float:
 
 def _causes(suite: SuiteResult) -> list[str]:
     """One for each kind of finding, in their order. The largest drop stands for all the others."""
-    counting, drop = [finding for finding in reasons(suite) if finding.counts], largest_drop(suite)
+    counting = [finding for finding in reasons(suite) if finding.counts]
+    drop = largest_drop(suite)
     causes = {finding.kind: _CAUSES[finding.kind] for finding in counting}
     if drop:
         kind = next(finding.kind for finding in counting if finding.drop is drop)
@@ -237,7 +247,7 @@ def _causes(suite: SuiteResult) -> list[str]:
 
 def _failing(suite: SuiteResult) -> int:
     """With no live base, "passed" would read as said of the cases. This counts those that it would not be true of."""
-    alone = suite.verdict == "pass" and (suite.base is None or suite.base.blessed)
+    alone = suite.verdict == "pass" and suite.live_base is None
     return len(not_passed(suite)) if alone else 0
 
 

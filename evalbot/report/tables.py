@@ -84,14 +84,8 @@ def headline(cells: list[Cell]) -> Table | None:
 def by_category(cells: list[Cell]) -> list[Table]:
     """A table for each metric, of categories by variants; without variants, one table holds them all."""
     inside = [cell for cell in cells if cell.category is not None]
-    sizes = {(cell.variant, cell.metric): cell.n for cell in cells if cell.category is None}
-    alone = len({(cell.variant, cell.metric) for cell in inside}) == len(inside)
-    if (
-        alone
-        and len({cell.category for cell in inside}) > 1
-        and all(c.n == sizes.get((c.variant, c.metric)) for c in inside)
-    ):
-        return []  # each metric is of one category, so this would repeat the headline
+    if _repeats_headline(cells, inside):
+        return []
     if inside and all(cell.variant is None for cell in inside):
         return [_table(inside, "category", "metric")]
     groups: dict[str, list[Cell]] = {}
@@ -100,13 +94,24 @@ def by_category(cells: list[Cell]) -> list[Table]:
     return [_table(group, "category", "variant", metric) for metric, group in groups.items()]
 
 
+def _repeats_headline(cells: list[Cell], inside: list[Cell]) -> bool:
+    """Whether each metric applies to one category alone, and not all to the same."""
+    sizes = {(cell.variant, cell.metric): cell.n for cell in cells if cell.category is None}
+    one_category_each = len({(cell.variant, cell.metric) for cell in inside}) == len(inside)
+    several_categories = len({cell.category for cell in inside}) > 1
+    return one_category_each and several_categories and all(c.n == sizes.get((c.variant, c.metric)) for c in inside)
+
+
 def legend(cells: Iterable[Cell]) -> list[str]:
     """The meaning of each mark among `cells`."""
     shown = list(cells)
     seen = {cell.status for cell in shown}
     marks = list(dict.fromkeys(f"{_SIGNS[status]} {_LEGEND[status]}" for status in _LEGEND if status in seen))
-    marks += [_UPPER] if any(cell.upper is not None for cell in shown) else []
-    return marks + ([_INTERVAL] if any(cell.interval for cell in shown) else [])
+    if any(cell.upper is not None for cell in shown):
+        marks.append(_UPPER)
+    if any(cell.interval for cell in shown):
+        marks.append(_INTERVAL)
+    return marks
 
 
 def _table(cells: list[Cell], down: Axis, across: Axis, metric: str | None = None) -> Table:

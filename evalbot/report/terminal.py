@@ -133,7 +133,7 @@ def _changed(suite: SuiteResult) -> Iterator[_Line]:
 
 def _not_passed(suite: SuiteResult, width: int) -> Iterator[_Line]:
     """A comparison of a whole suite is about what changed, so it has no such list."""
-    if (suite.base and not suite.base.blessed and not suite.partial) or not (failed := not_passed(suite)):
+    if (suite.live_base and not suite.partial) or not (failed := not_passed(suite)):
         return
     yield f"Did not pass: {len(failed):,} of {counted(facts.case_count(suite), 'case')}", _BOLD
     for row, missed in list(failed.values())[:_SENTENCES]:

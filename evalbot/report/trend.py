@@ -8,31 +8,31 @@ from evalbot.errors import counted
 from evalbot.records import EPSILON
 from evalbot.report.escape import line
 from evalbot.report.numbers import apart, delta, score
-from evalbot.store.history import Entry, Mean
+from evalbot.store.recorded_run import RecordedMean, RecordedRun
 
 _BARS = "▁▂▃▄▅▆▇█"
 _POINTS, _MOVES = 40, 5
 
-Point = tuple[Entry, Mean]
+Point = tuple[RecordedRun, RecordedMean]
 
 
-def series(entries: Sequence[Entry]) -> dict[tuple[str | None, str], list[Point]]:
+def series(runs: Sequence[RecordedRun]) -> dict[tuple[str | None, str], list[Point]]:
     """By variant and metric, oldest first."""
     points = defaultdict(list)
-    for entry in entries:
-        for mean in entry.means:
-            points[mean.variant, mean.metric].append((entry, mean))
+    for run in runs:
+        for mean in run.means:
+            points[mean.variant, mean.metric].append((run, mean))
     return points
 
 
-def trend(title: str, entries: Sequence[Entry]) -> Iterator[str]:
-    yield line(f"{title}: {counted(len(entries), 'run')}, {entries[0].at[:10]} to {entries[-1].at[:10]}")
-    for (variant, metric), points in series(entries).items():
+def trend(title: str, runs: Sequence[RecordedRun]) -> Iterator[str]:
+    yield line(f"{title}: {counted(len(runs), 'run')}, {runs[0].at[:10]} to {runs[-1].at[:10]}")
+    for (variant, metric), points in series(runs).items():
         values = [mean.value for _, mean in points]
         name = metric if variant is None else f"{metric} for {variant}"
         yield f"  {line(name)}  {_sparkline(values[-_POINTS:])}  {score(values[-1], metric=metric)}"
-        moves = [(old, new) for old, new in pairwise(points) if abs(new[1].value - old[1].value) > EPSILON]
-        largest = sorted(range(len(moves)), key=lambda n: -abs(moves[n][1][1].value - moves[n][0][1].value))
+        moves = [(old, new) for old, new in pairwise(points) if _size(old, new) > EPSILON]
+        largest = sorted(range(len(moves)), key=lambda index: -_size(*moves[index]))
         for index in sorted(largest[:_MOVES]):
             yield f"    {line(_move(*moves[index]))}"
         if len(moves) > _MOVES:
@@ -44,19 +44,26 @@ def _sparkline(values: Sequence[float]) -> str:
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1)) if span else 3] for value in values)
 
 
+def _size(old: Point, new: Point) -> float:
+    return abs(new[1].value - old[1].value)
+
+
 def _move(old: Point, new: Point) -> str:
-    (earlier, before), (entry, after) = old, new
+    (earlier, before), (run, after) = old, new
     change = after.value - before.value
-    if earlier.cases != entry.cases or before.scorer != after.scorer:
-        meaning = "the cases changed" if earlier.cases != entry.cases else "the scorer changed"
-    elif entry.commit and entry.commit == earlier.commit and not (entry.dirty or earlier.dirty):
+    if earlier.cases_hash != run.cases_hash:
+        meaning = "the cases changed"
+    elif before.scorer != after.scorer:
+        meaning = "the scorer changed"
+    elif run.commit and run.commit == earlier.commit and not (run.dirty or earlier.dirty):
         meaning = "the same commit again"
     else:
         meaning = "better" if (change > 0) == (after.direction == "higher") else "worse"
-    commits = "..".join(dict.fromkeys(map(_commit, (earlier, entry))))  # not every commit has a run
+    commits = "..".join(dict.fromkeys(map(_commit, (earlier, run))))  # not every commit has a run
     move = " → ".join(apart(before.value, after.value, after.metric))
-    return f"{entry.at[:10]}  {commits}  {move} ({delta(change, after.metric)}, {meaning})"
+    return f"{run.at[:10]}  {commits}  {move} ({delta(change, after.metric)}, {meaning})"
 
 
-def _commit(entry: Entry) -> str:
-    return (entry.commit[:7] if entry.commit else "no commit") + ("+edits" if entry.dirty else "")
+def _commit(run: RecordedRun) -> str:
+    commit = run.commit[:7] or "no commit"
+    return f"{commit}+edits" if run.dirty else commit

@@ -80,4 +80,5 @@ def _pruned(value: Any, most: int, depth: int) -> Any:
     if isinstance(value, dict):
         kept = {clip(str(k), share): _pruned(v, share, depth - 1) for k, v in islice(value.items(), _ITEMS)}
         return kept | ({"…": "…"} if len(value) > _ITEMS else {})
-    return [_pruned(item, share, depth - 1) for item in value[:_ITEMS]] + ["…"] * (len(value) > _ITEMS)
+    items = [_pruned(item, share, depth - 1) for item in value[:_ITEMS]]
+    return [*items, "…"] if len(value) > _ITEMS else items

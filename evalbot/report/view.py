@@ -7,7 +7,7 @@ from evalbot.errors import Invalid
 from evalbot.files.values import MISSING, as_text
 from evalbot.messages.transcript import messages_of
 from evalbot.records import Case, Ranks, Row
-from evalbot.report.difference import SIDES, Difference, Side, compared
+from evalbot.report.difference import SIDES, Side, ValueDiff, compared
 
 _ABSENT = Row("")
 _FIXTURES = ("output", "good_output", "bad_outputs", "labels")
@@ -27,15 +27,14 @@ class Scored(NamedTuple):
 class View(NamedTuple):
     given: list[tuple[str, Any]]
     """The case's fields: what the target is given, and what is expected of it."""
-    differences: list[Difference]
+    differences: list[ValueDiff]
     errors: list[tuple[Side, str]]
     scores: list[Scored]
 
 
-def view(case: Case, base: Row | None, head: Row | None, *, blessed: bool = False) -> View:
-    """`blessed` says that the base's row is a baseline's, which has no output."""
-    before = None if blessed else base
-    old, new = _output(before), _output(head)
+def view(case: Case, base: Row | None, head: Row | None, *, against_baseline: bool = False) -> View:
+    """A baseline's row has scores, and no output to compare with."""
+    before = None if against_baseline else base
     ranks: dict[Side, Ranks] = {}
     errors = []
     for side, row in ((SIDES[0], base), (SIDES[1], head)):
@@ -43,12 +42,21 @@ def view(case: Case, base: Row | None, head: Row | None, *, blessed: bool = Fals
             ranks[side] = found
         if row and row.error is not None:
             errors.append((side, row.error))
+    differences = _differences(case, before, head, ranks)
+    return View(_given(case, _script(case, base, head)), differences, errors, _scores(base or _ABSENT, head or _ABSENT))
+
+
+def _differences(case: Case, base: Row | None, head: Row | None, ranks: dict[Side, Ranks]) -> list[ValueDiff]:
+    old, new = _output(base), _output(head)
     unrecorded = case.from_test and all(output is None or output is MISSING for output in (old, new))
     differences = [] if unrecorded else compared("output", old, new, ranks)
-    if (before and before.context is not None) or (head and head.context is not None):
-        old, new = (row.context if row and out is not MISSING else MISSING for row, out in ((before, old), (head, new)))
-        differences += compared("context", old, new, {})
-    return View(_given(case, _script(case, base, head)), differences, errors, _scores(base or _ABSENT, head or _ABSENT))
+    if (base and base.context is not None) or (head and head.context is not None):
+        differences += compared("context", _context(base), _context(head), {})
+    return differences
+
+
+def _context(row: Row | None) -> Any:
+    return row.context if row and _output(row) is not MISSING else MISSING
 
 
 def _output(row: Row | None) -> Any:
@@ -59,7 +67,9 @@ def _output(row: Row | None) -> Any:
 def opening(case: Case, base: Row | None, head: Row | None) -> Any:
     """The input, or of a conversation its goal or the user's first turn."""
     script = _script(case, base, head)
-    return case.input if script is None else script.goal if isinstance(script, Goal) else script[0].text
+    if script is None:
+        return case.input
+    return script.goal if isinstance(script, Goal) else script[0].text
 
 
 def _script(case: Case, *rows: Row | None) -> list[Turn] | Goal | None:

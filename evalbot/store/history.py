@@ -1,10 +1,9 @@
 """The history of scored runs: one JSON line each, with the overall value of every metric."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from evalbot.errors import Invalid
@@ -12,9 +11,9 @@ from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
 from evalbot.files.stored import read_stored_lines
 from evalbot.files.values import digest
-from evalbot.options import Number
 from evalbot.records import Result, SuiteResult, Verdict
 from evalbot.store.ancestry import commits_to, elsewhere, lineage
+from evalbot.store.recorded_run import RecordedMean, RecordedRun, now
 from evalbot.suite.folders import HISTORY_FILE
 
 FORMAT = 1
@@ -22,17 +21,7 @@ RECENT = 60
 
 
 @dataclass(slots=True)
-class Mean:
-    variant: str | None
-    metric: str
-    value: Number
-    direction: str
-    scorer: str
-    """Its fingerprint."""
-
-
-@dataclass(slots=True)
-class Entry:
+class _StoredLine:
     at: str
     suite: str
     commit: str | None
@@ -40,21 +29,20 @@ class Entry:
     verdict: Verdict
     cases: str
     """A hash of the cases, since a mean also moves when they do."""
-    means: list[Mean]
+    means: list[RecordedMean]
 
-
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    def run(self) -> RecordedRun:
+        return RecordedRun(self.commit or "", self.at, means=self.means, cases_hash=self.cases, dirty=self.dirty)
 
 
 def line(result: SuiteResult) -> str:
     metrics = {metric.name: metric for metric in result.metrics}
     means = [
-        Mean(cell.variant, cell.metric, round(cell.head, 6), metric.direction, metric.fingerprint)
+        RecordedMean(cell.variant, cell.metric, round(cell.head, 6), metric.direction, metric.fingerprint)
         for cell in result.cells
         if cell.category is None and cell.head is not None and (metric := metrics[cell.metric])
     ]
-    entry = Entry(
+    entry = _StoredLine(
         at=now(),
         suite=result.name,
         commit=result.head.commit,
@@ -91,41 +79,55 @@ def remember(root: Path, result: Result) -> None:
         with local_path(root).open("a+b", buffering=0) as file:
             file.seek(max(0, file.tell() - 1))
             cut_short = file.read(1) not in (b"", b"\n")  # by a kill or a full disk
-            file.write(b"\n" * cut_short + "".join(lines).encode(errors="replace"))
+            if cut_short:
+                lines.insert(0, "\n")
+            file.write("".join(lines).encode(errors="replace"))
 
 
-def read(root: Path, path: Path) -> Iterator[Entry | Invalid]:
-    """Each entry, or why a line could not be read: one bad line does not cost the others."""
-    if path.exists():
-        yield from read_stored_lines(Source.under(root, path), Entry, "a line of evalbot's history", FORMAT)
+def read(root: Path, path: Path) -> Iterator[tuple[str, RecordedRun] | Invalid]:
+    """Each line's suite and run, or why it could not be read: one bad line does not cost the others."""
+    if not path.exists():
+        return
+    for stored in read_stored_lines(Source.under(root, path), _StoredLine, "a line of evalbot's history", FORMAT):
+        yield stored if isinstance(stored, Invalid) else (stored.suite, stored.run())
 
 
-def recent(root: Path, suite: str) -> list[Entry]:
+def recent(root: Path, suite: str) -> list[RecordedRun]:
     """A suite's last runs on the default branch, or else in this checkout. What cannot be read is left out."""
     for path in (root / "evals" / suite / HISTORY_FILE, root / suite / HISTORY_FILE, local_path(root)):
         with suppress(Invalid, OSError):
-            if entries := [each for each in read(root, path) if isinstance(each, Entry) and each.suite == suite]:
-                several = len({entry.commit for entry in entries}) > 1  # or git need not be asked
-                return (by_ancestry(root, entries) if several else entries)[-RECENT:]
+            readable = (each for each in read(root, path) if not isinstance(each, Invalid))
+            runs = [run for name, run in readable if name == suite]
+            if len({run.commit for run in runs}) > 1:  # or git need not be asked
+                return by_ancestry(root, runs)[-RECENT:]
+            if runs:
+                return runs[-RECENT:]
     return []
 
 
-def by_ancestry(root: Path, entries: Sequence[Entry]) -> list[Entry]:
+def by_ancestry(root: Path, runs: Sequence[RecordedRun]) -> list[RecordedRun]:
     """The runs that lead up to HEAD, in the order of their commits. One that git cannot place follows the run before.
 
     A run that goes back to an old commit is kept only if it is that commit's first, and has no edits.
     """
-    commits = {entry.commit for entry in entries if entry.commit}
+    commits = {run.commit for run in runs if run.commit}
     seen = commits_to(root, "HEAD") if commits else {}
     if not seen:
-        return list(entries)
+        return list(runs)
     places = {sha: place for place, sha in enumerate(lineage(next(iter(seen)), seen, {}))}
-    apart = elsewhere(root, "HEAD", unplaced) if (unplaced := commits - places.keys()) else set()
-    kept, met, newest = list[tuple[int, Entry]](), set[int](), -1
-    for entry in (entry for entry in entries if entry.commit not in apart):
-        place = places.get(entry.commit or "", newest)
-        if place >= newest or not (entry.dirty or place in met):
-            kept.append((place, entry))
+    unplaced = commits - places.keys()
+    on_other_branches = elsewhere(root, "HEAD", unplaced) if unplaced else set()
+    return _in_order([run for run in runs if run.commit not in on_other_branches], places)
+
+
+def _in_order(runs: Sequence[RecordedRun], places: Mapping[str, int]) -> list[RecordedRun]:
+    kept: list[tuple[int, RecordedRun]] = []
+    met: set[int] = set()
+    newest = -1
+    for run in runs:
+        place = places.get(run.commit, newest)
+        if place >= newest or not (run.dirty or place in met):
+            kept.append((place, run))
         met.add(place)
         newest = max(newest, place)
-    return [entry for _, entry in sorted(kept, key=lambda pair: pair[0])]
+    return [run for _, run in sorted(kept, key=lambda pair: pair[0])]

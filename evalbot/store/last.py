@@ -75,34 +75,45 @@ def _ran_whole(suite: SuiteResult) -> bool:
 def _less(old: Sequence[SuiteResult], new: Sequence[SuiteResult]) -> Iterator[SuiteResult]:
     """A whole run of a suite also ends the memory of the cases that it no longer has."""
     whole = {suite.name for suite in new if _ran_whole(suite)}
-    ran = {(suite.name, row.case) for suite in new for row in suite.head.rows}
-    for suite in (suite for suite in old if suite.name not in whole):
-        again = {row.case for row in suite.head.rows if (suite.name, row.case) in ran}
-        if kept := {row.case for row in suite.head.rows} - again:
-            yield _part(suite, kept)
-        for now in (now for now in new if now.name == suite.name and again):
-            unchecked = _not_scored_again(_part(suite, again), now)
-            if failing := set(not_passed(unchecked)):
-                yield _part(unchecked, failing)
+    for suite in old:
+        if suite.name not in whole:
+            yield from _left_over(suite, [later for later in new if later.name == suite.name])
+
+
+def _left_over(old: SuiteResult, new: Sequence[SuiteResult]) -> Iterator[SuiteResult]:
+    """The cases of `old` that were not run again, and then the failures that the new runs did not check."""
+    cases = {row.case for row in old.head.rows}
+    again = cases & {row.case for suite in new for row in suite.head.rows}
+    if kept := cases - again:
+        yield _part(old, kept)
+    if not again:
+        return
+    for suite in new:
+        unchecked = _not_scored_again(_part(old, again), suite)
+        if failing := set(not_passed(unchecked)):
+            yield _part(unchecked, failing)
 
 
 def _not_scored_again(old: SuiteResult, new: SuiteResult) -> SuiteResult:
     """What `old` holds on the metrics that `new` left out, such as the judge's."""
     skipped = {cell.metric for cell in new.cells if cell.status == "skipped" and cell.category is None}
-    if new.base is None or new.base.blessed:  # no `run` could ever clear these
+    if new.live_base is None:  # no `run` could ever clear these
         skipped -= {metric.name for metric in old.metrics if metric.relative}
-
-    def reduced(row: Row) -> Row:
-        scores = {name: score for name, score in row.scores.items() if name in skipped}
-        unjudged = skipped - scores.keys() if row.fault else row.lost and skipped.issuperset(row.lost)
-        return replace(row, scores=scores) if unjudged else replace(row, scores=scores, error=None, lost=())
-
+    rows = [_with_only(skipped, row) for row in old.head.rows]
     findings = [finding for finding in old.findings if finding.drop and finding.drop.metric in skipped]
-    return replace(old, head=replace(old.head, rows=list(map(reduced, old.head.rows))), findings=findings)
+    return replace(old, head=replace(old.head, rows=rows), findings=findings)
+
+
+def _with_only(metrics: set[str], row: Row) -> Row:
+    """The row's scores in these metrics. Its error is kept only if it concerns them."""
+    scores = {name: score for name, score in row.scores.items() if name in metrics}
+    unjudged = metrics - scores.keys() if row.fault else row.lost and metrics.issuperset(row.lost)
+    return replace(row, scores=scores) if unjudged else replace(row, scores=scores, error=None, lost=())
 
 
 def _part(suite: SuiteResult, kept: set[str]) -> SuiteResult:
-    cases, base = [case for case in suite.cases if case.id in kept], suite.base and _only(suite.base, kept)
+    cases = [case for case in suite.cases if case.id in kept]
+    base = _only(suite.base, kept) if suite.base else None
     return replace(suite, cases=cases, head=_only(suite.head, kept), base=base, cells=[], changes=[])
 
 

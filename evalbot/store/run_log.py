@@ -25,15 +25,15 @@ class Newer(Invalid):
 
 
 @dataclass(slots=True)
-class Series:
+class LoggedSeries:
     """One run's scores on one variant and metric."""
 
     variant: str | None
     settings: str
-    """A hash of the variant's."""
+    """A hash of the variant's settings."""
     metric: str
     scorer: str
-    """Its fingerprint."""
+    """The scorer's fingerprint."""
     low: float | None
     high: float | None
     direction: Literal["higher", "lower"]
@@ -48,14 +48,14 @@ class Series:
 
 
 @dataclass(slots=True)
-class Logged:
+class LoggedRun:
     id: str
     """Tells two equal runs apart, and one run that is written twice."""
     at: str
     commit: Sha
     parents: tuple[Sha, ...]
     committed: StrictInt
-    series: list[Series]
+    series: list[LoggedSeries]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,7 +63,7 @@ class RunLog:
     format: int = FORMAT
     cases: list[tuple[str, str]] = field(default_factory=list)
     """Each one's id and hash. A case that was edited is there once for each version."""
-    runs: list[Logged] = field(default_factory=list)
+    runs: list[LoggedRun] = field(default_factory=list)
     """In the order in which they were recorded."""
 
     @classmethod
@@ -85,7 +85,7 @@ class RunLog:
             raise Invalid("has a score that is out of range, or of no case")
         return log
 
-    def text_with(self, run: Logged, cases: Sequence[tuple[str, str]]) -> str:
+    def text_with(self, run: LoggedRun, cases: Sequence[tuple[str, str]]) -> str:
         """The file with one more run, whose scores are in the order of `cases`. The oldest runs make room."""
         earlier = [each for each in self.runs if each.id != run.id][1 - MOST_RUNS :]
         while True:
@@ -108,13 +108,13 @@ class RunLog:
             earlier = earlier[max(1, excess * len(runs) // len(text)) :]
 
 
-def _rearranged(runs: list[Logged], old: Sequence[tuple[str, str]], new: list[tuple[str, str]]) -> list[Logged]:
+def _rearranged(runs: list[LoggedRun], old: Sequence[tuple[str, str]], new: list[tuple[str, str]]) -> list[LoggedRun]:
     if new[: len(old)] == old:
         return runs
     before = {case: place for place, case in enumerate(old)}
     places = [before.get(case, len(old)) for case in new]
 
-    def moved(series: Series) -> Series:
+    def moved(series: LoggedSeries) -> LoggedSeries:
         padded = series.scores + [None] * (len(old) + 1 - len(series.scores))
         return replace(series, scores=[padded[place] for place in places])
 

@@ -1,7 +1,7 @@
 """The default branch's recent runs, case by case: recording one, and reading those that still count."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -9,32 +9,27 @@ from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.values import digest
 from evalbot.gate.columns import columns
 from evalbot.process.git import top_of
-from evalbot.records import Case, Metric, Scoresheet, SuiteResult, Variant
-from evalbot.store.ancestry import Commit, commits_to, lineage
+from evalbot.records import Case, Metric, SuiteResult, Variant
+from evalbot.store.ancestry import CommitHeader, commits_to, lineage
 from evalbot.store.baseline import DECIMALS, case_hash
 from evalbot.store.branch import BRANCH, Snapshot, rewrite
-from evalbot.store.history import now
-from evalbot.store.run_log import MOST_BYTES, Logged, Newer, RunLog, Series
+from evalbot.store.recorded_run import RecordedRun, now
+from evalbot.store.run_log import MOST_BYTES, LoggedRun, LoggedSeries, Newer, RunLog
 from evalbot.suite.model import Suite
 
 DEFAULT_NAME = "evalbot"
 """That of an action without a `name`. The command line records under it too."""
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedRun:
-    commit: str
-    at: str
-    """When it was recorded, as in `2026-01-31T12:00:00Z`."""
-    scores: Scoresheet
-
-
 @dataclass(frozen=True)
 class History:
-    """One suite's runs that lead up to a commit, oldest first. Those of one commit are in the order of recording."""
+    """One suite's stored runs that lead up to a commit, from which to pick those that are comparable with today's.
+
+    The oldest come first, and those of one commit are in the order of recording.
+    """
 
     cases: Sequence[tuple[str, str]] = ()
-    runs: Sequence[Logged] = ()
+    runs: Sequence[LoggedRun] = ()
 
     def counting(
         self, cases: Sequence[Case], metrics: Sequence[Metric], variants: Sequence[Variant], last: int | None = None
@@ -71,14 +66,11 @@ class History:
         settings = {variant.label: digest(variant.settings, 8) for variant in variants}
         found: list[RecordedRun] = []
         for run in reversed(self.runs):
-            only = len(variants) == len({each.variant for each in run.series}) == 1  # it may go by another label
             sheet = {}
-            for each in run.series:
-                label = variants[0].label if only else each.variant
-                if (each.metric, each.scorer, each.low, each.high) in scorers and settings.get(label) == each.settings:
-                    pairs = zip(ids, each.scores, strict=False)
-                    if scores := {case: float(s) for case, s in pairs if case is not None and s is not None}:
-                        sheet[label, each.metric] = scores
+            for label, series in _of_variants(run, variants, settings):
+                same_scorer = (series.metric, series.scorer, series.low, series.high) in scorers
+                if same_scorer and (scores := _by_case(ids, series)):
+                    sheet[label, series.metric] = scores
             if sheet:
                 found.append(RecordedRun(run.commit, run.at, sheet))
             if len(found) == last:
@@ -99,7 +91,7 @@ def history_of(branch: Snapshot, file: str | None, commit: str) -> History:
     if file is None:
         return History()
     log = _read(branch, file)
-    recorded = {run.commit: Commit(run.parents, run.committed) for run in log.runs}
+    recorded = {run.commit: CommitHeader(run.parents, run.committed) for run in log.runs}
     places = {sha: place for place, sha in enumerate(lineage(commit, commits_to(branch.root, commit), recorded))}
     runs = sorted((run for run in log.runs if run.commit in places), key=lambda run: places[run.commit])
     return History(log.cases, runs)
@@ -114,19 +106,8 @@ def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
     if not (made := commits_to(suite.root, commit, most=1).get(commit)):
         raise Unmeasured("It is of no commit. Commit the project to git first.")
     cases = _keys(result.cases)
-    settings = {variant.label: variant.settings for variant in suite.variants}
-    variants = [Variant(label) for label in dict.fromkeys(row.variant for row in result.head.rows)]
-    series = []
-    for column in columns(
-        variants, [metric for metric in result.metrics if metric.fingerprint], result.head, None, None
-    ):
-        label, metric = column.variant.label, column.metric
-        scores = [_short(column.head.values.get(case)) for case, _ in cases]
-        reading = (metric.low, metric.high, metric.direction, metric.pass_at)
-        series.append(
-            Series(label, digest(settings.get(label, {}), 8), metric.name, metric.fingerprint, *reading, scores)
-        )
-    run = Logged(os.urandom(6).hex(), now(), commit, made.parents, made.time, [s for s in series if s.in_range()])
+    series = [each for each in _series_of(suite, result, cases) if each.in_range()]
+    run = LoggedRun(os.urandom(6).hex(), now(), commit, made.parents, made.time, series)
     file = _file(suite, name)
 
     def with_run(branch: Snapshot | None) -> str:
@@ -139,6 +120,42 @@ def record(suite: Suite, result: SuiteResult, name: str = DEFAULT_NAME) -> str:
         return log.text_with(run, cases)
 
     return rewrite(suite.root, file, with_run)
+
+
+def _of_variants(
+    run: LoggedRun, variants: Sequence[Variant], settings: Mapping[str | None, str]
+) -> Iterator[tuple[str | None, LoggedSeries]]:
+    """The run's series that have the settings of one of today's variants, each with that variant's label."""
+    single = len(variants) == len({series.variant for series in run.series}) == 1  # it may go by another label
+    for series in run.series:
+        label = variants[0].label if single else series.variant
+        if settings.get(label) == series.settings:
+            yield label, series
+
+
+def _by_case(ids: Sequence[str | None], series: LoggedSeries) -> dict[str, float]:
+    """`ids` has None in place of each stored case that no longer counts."""
+    pairs = zip(ids, series.scores, strict=False)
+    return {case: float(score) for case, score in pairs if case is not None and score is not None}
+
+
+def _series_of(suite: Suite, result: SuiteResult, cases: Sequence[tuple[str, str]]) -> Iterator[LoggedSeries]:
+    settings = {variant.label: variant.settings for variant in suite.variants}
+    variants = [Variant(label) for label in dict.fromkeys(row.variant for row in result.head.rows)]
+    metrics = [metric for metric in result.metrics if metric.fingerprint]
+    for column in columns(variants, metrics, result.head, None, None):
+        label, metric = column.variant.label, column.metric
+        yield LoggedSeries(
+            variant=label,
+            settings=digest(settings.get(label, {}), 8),
+            metric=metric.name,
+            scorer=metric.fingerprint,
+            low=metric.low,
+            high=metric.high,
+            direction=metric.direction,
+            pass_at=metric.pass_at,
+            scores=[_short(column.head.values.get(case)) for case, _ in cases],
+        )
 
 
 def _read(branch: Snapshot, file: str) -> RunLog:

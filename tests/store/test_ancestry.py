@@ -1,12 +1,12 @@
 import pytest
 
-from evalbot.store.ancestry import Commit, lineage
+from evalbot.store.ancestry import CommitHeader, lineage
 
 
 def commits(text):
     """`c:ab@3` is the commit c, with the parents a and b, made at the time 3."""
     parts = (word.replace("@", ":").split(":") for word in text.split())
-    return {sha: Commit(tuple(parents), int(time)) for sha, parents, time in parts}
+    return {sha: CommitHeader(tuple(parents), int(time)) for sha, parents, time in parts}
 
 
 @pytest.mark.parametrize(

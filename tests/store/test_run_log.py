@@ -2,12 +2,12 @@ import pytest
 
 from evalbot.errors import Unmeasured
 from evalbot.store import run_log
-from evalbot.store.run_log import Logged, RunLog, Series
+from evalbot.store.run_log import LoggedRun, LoggedSeries, RunLog
 
 
 def add(log, name, scores):
-    series = Series(None, "", "equals", "scorer", 0, 1, "higher", None, list(scores.values()))
-    run = Logged(str(name), "2026-01-01T00:00:00Z", "a" * 40, (), 0, [series])
+    series = LoggedSeries(None, "", "equals", "scorer", 0, 1, "higher", None, list(scores.values()))
+    run = LoggedRun(str(name), "2026-01-01T00:00:00Z", "a" * 40, (), 0, [series])
     return RunLog.parse(log.text_with(run, [(case, "hash") for case in scores]))
 
 
