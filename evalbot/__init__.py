@@ -29,7 +29,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts quickly."""
-    for module in ("records", "errors", "llm.base", "pipeline.api") if name in __all__ else ():
-        if hasattr(home := import_module(f"evalbot.{module}"), name):
-            return getattr(home, name)
+    if name in __all__:
+        for module in ("records", "errors", "llm.base", "pipeline.api"):
+            if hasattr(home := import_module(f"evalbot.{module}"), name):
+                return getattr(home, name)
     raise AttributeError(f"module 'evalbot' has no attribute {name!r}")

@@ -119,7 +119,8 @@ def _encodings(secret: str) -> set[str]:
     spelt |= {html.escape(secret), quote(secret), quote(secret, safe=""), quote_plus(secret), data.hex()}
     # Base64 works in threes, so what stands before the secret, as in `user:password`, decides how it reads.
     for lead in range(3):
-        start, end = -(-lead * 4 // 3), (lead + len(data)) * 4 // 3
+        start = -(-lead * 4 // 3)
+        end = (lead + len(data)) * 4 // 3
         spelt |= {encode(bytes(lead) + data)[start:end].decode() for encode in (b64encode, urlsafe_b64encode)}
     return spelt | {secret}
 
@@ -137,7 +138,8 @@ def _walked(value: Any, probes: Sequence[_Probe]) -> Any:
 
 
 def _masked(text: str, probes: Sequence[_Probe]) -> str:
-    parts, shown_from = [], 0
+    parts = []
+    shown_from = 0
     for start, end in sorted(span for probe in probes if probe.text in text for span in _spans(text, probe)):
         if start >= shown_from:
             parts += [text[shown_from:start], MASK]

@@ -45,29 +45,34 @@ def main() -> NoReturn:
         from evalbot.process.reaper import fork_and_reap
 
         fork_and_reap()
-    try:
-        code = group.main(prog_name="evalbot", standalone_mode=False)
-    except click.ClickException as error:
-        with suppress(OSError):
-            error.show()
-        code = 2
-    except click.Abort:
-        code = _complain("Interrupted.", 130)
-    except EvalbotError as error:
-        code = _complain(str(error), error.exit_code)
-    except OSError as error:  # such as a full disk
-        code = _complain(f"{error.filename or 'The system refused'}: {error.strerror or error}.", 3)
-    except Exception:  # Python's own exit code, 1, would read as a failed gate
-        import traceback
-
-        code = _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
+    code = _run_command()
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:  # a reader that has left must not change the exit code, as it would at Python's own flush
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     gc.freeze()  # or Python would search all that is left for cycles, which takes a tenth of a large run
-    sys.exit(code or 0)
+    sys.exit(code)
+
+
+def _run_command() -> int:
+    """Run what the command line asks for, and give the exit code. Every error is reported here."""
+    try:
+        return group.main(prog_name="evalbot", standalone_mode=False) or 0
+    except click.ClickException as error:
+        with suppress(OSError):
+            error.show()
+        return 2
+    except click.Abort:
+        return _complain("Interrupted.", 130)
+    except EvalbotError as error:
+        return _complain(str(error), error.exit_code)
+    except OSError as error:  # such as a full disk
+        return _complain(f"{error.filename or 'The system refused'}: {error.strerror or error}.", 3)
+    except Exception:  # Python's own exit code, 1, would read as a failed gate
+        import traceback
+
+        return _complain(f"This is a fault in evalbot. Please report it.\n{traceback.format_exc()}", 3)
 
 
 def _complain(message: str, code: int) -> int:

@@ -58,23 +58,19 @@ def command(
     out: Path | None,
 ) -> int:
     """Hold the judge against labels, or two label columns against each other."""
-    from evalbot.errors import counted
     from evalbot.records import EXIT_CODES
     from evalbot.report.plain import put
     from evalbot.tasks.calibrate import report
     from evalbot.tasks.calibrate.calibration import Bound
     from evalbot.tasks.calibrate.columns import Columns
     from evalbot.tasks.calibrate.run import Terms, not_measured, of_columns, of_suite
-    from evalbot.tasks.calibrate.sheet import write_sheet
 
     terms = Terms([*(Bound("min", *x) for x in least), *(Bound("max", *x) for x in most)], pass_at, rounded)
     if columns is not None:
-        names = [name.strip() for name in columns.split(",")]
-        if not subject or len(names) != 2 or not all(names):
-            raise click.UsageError("Give a file and two of its columns, as in: scores.csv --columns human,judge")
+        names = _column_names(subject, columns)
         if labels or overrides:
             raise click.UsageError("--labels and --set are for a suite, and --columns for a file. Keep one.")
-    elif by or count or (subject and Path(subject).is_file() and Path(subject).stem != "suite"):
+    elif by or count or _is_data_file(subject):
         fix = "A sheet of labels goes after --labels."
         raise click.UsageError(f"Name the two columns of the file to compare, as in --columns human,judge. {fix}")
     if sample:
@@ -82,14 +78,7 @@ def command(
             raise click.UsageError(f"Name the sheet to write, as in: --sample {sample} --labels labels.xlsx")
         if terms != Terms([]) or fresh or out:
             raise click.UsageError("--sample only writes a sheet. Give the other options when you read it back.")
-        with requested((subject,) if subject else (), overrides, fresh) as request:
-            suite = only_suite(request)
-            written, total = write_sheet(suite, labels, sample)
-        again = shlex.join(["evalbot", "calibrate", suite.name, "--labels", str(labels)])
-        put(
-            f"Wrote {written:,} of the last run's {counted(total, 'answer')} to {labels}.\n"
-            f"Fill in the `labels` columns, as far as you get. Then run: {again}\n"
-        )
+        _write_sample(subject, overrides, labels, sample)
         return 0
 
     with written_on_failure(out, lambda error, out: report.write(not_measured(subject or "evalbot", error), out)):
@@ -102,3 +91,29 @@ def command(
         report.write(calibration, out)
     put(report.text(calibration))
     return EXIT_CODES[calibration.verdict]
+
+
+def _column_names(file: str | None, columns: str) -> list[str]:
+    names = [name.strip() for name in columns.split(",")]
+    if not file or len(names) != 2 or not all(names):
+        raise click.UsageError("Give a file and two of its columns, as in: scores.csv --columns human,judge")
+    return names
+
+
+def _is_data_file(subject: str | None) -> bool:
+    return subject is not None and Path(subject).is_file() and Path(subject).stem != "suite"
+
+
+def _write_sample(subject: str | None, overrides: dict[str, str], sheet: Path, size: int) -> None:
+    from evalbot.errors import counted
+    from evalbot.report.plain import put
+    from evalbot.tasks.calibrate.sheet import write_sheet
+
+    with requested((subject,) if subject else (), overrides, False) as request:
+        suite = only_suite(request)
+        written, total = write_sheet(suite, sheet, size)
+    again = shlex.join(["evalbot", "calibrate", suite.name, "--labels", str(sheet)])
+    put(
+        f"Wrote {written:,} of the last run's {counted(total, 'answer')} to {sheet}.\n"
+        f"Fill in the `labels` columns, as far as you get. Then run: {again}\n"
+    )

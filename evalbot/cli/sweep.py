@@ -39,7 +39,8 @@ def command(
         written_on_failure(out, lambda error, out: report.write(not_measured(name, maximize, error), out)),
         requested((suite,) if suite else (), overrides, fresh) as request,
     ):
-        loaded, folder = only_suite(request), out or state_folder(request.root)
+        loaded = only_suite(request)
+        folder = out or state_folder(request.root)
         found = sweep(request, loaded, grid, maximize)
     report.write(found, folder)
     put(report.text(found, folder))

@@ -40,7 +40,7 @@ class ConversationSpec(Options):
         return function_files(self.user.function) if self.user.function else []
 
 
-class Turn(NamedTuple):
+class ScriptedTurn(NamedTuple):
     text: str
     fields: dict[str, Any]
     """What else is written with it, such as `expected`. Only scorers see these."""
@@ -51,7 +51,7 @@ class Goal(NamedTuple):
     persona: str | None
 
 
-def script_of(written: Any) -> list[Turn] | Goal:
+def script_of(written: Any) -> list[ScriptedTurn] | Goal:
     """A case's input as the user's part. Raises `Invalid` if it is neither form."""
     value = structure(written)
     if isinstance(value, dict) and value.keys().isdisjoint(_TEXT_KEYS):
@@ -78,11 +78,11 @@ def _goal(value: dict[str, Any]) -> Goal:
     return Goal(goal, persona)
 
 
-def _turn(written: Any, number: int) -> Turn:
+def _turn(written: Any, number: int) -> ScriptedTurn:
     fields = dict(written) if isinstance(written, dict) else {"user": written}
     if (role := fields.pop("role", "user")) != "user":
         raise Invalid(f"turn {number} has the role `{role}`. List only what the user says: the target gives the rest.")
     text = next((fields.pop(key) for key in _TEXT_KEYS if key in fields), None)
     if isinstance(text, bool) or not isinstance(text, str | int | float) or not as_text(text).strip():
         raise Invalid(f"turn {number} has no text. Write it in quotes, or as `{{user: ..., expected: ...}}`.")
-    return Turn(text if isinstance(text, str) else as_text(text), fields)
+    return ScriptedTurn(text if isinstance(text, str) else as_text(text), fields)

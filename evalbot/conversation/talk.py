@@ -94,6 +94,26 @@ class Talker:
             return (await other(message)).error
 
 
+class _Conversation:
+    """What has been said in one conversation, and what each turn took."""
+
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        self.turns: list[Reply] = []
+        self.guessed = False
+        """In a dry run, some text was made up."""
+
+    def ended(self, how: str, error: str | None = None, fault: bool = False, last_words: bool = False) -> Reply:
+        if self.guessed:
+            error = "dry run"
+            fault = True
+        used = [turn.usage for turn in self.turns if turn.usage]
+        seconds = max((turn.seconds for turn in self.turns), default=0.0)
+        usage = sum(used, Usage()) if used else None
+        output = self.transcript.output(how) | ({LAST_WORDS: True} if last_words else {})
+        return Reply(output, error, seconds, fault, usage, turns=self.turns)
+
+
 async def converse(
     session: Session, rules: Rules, ask: Callable[[Call], Awaitable[Reply]], gateway: Gateway, timeout: float
 ) -> Reply:
@@ -101,44 +121,37 @@ async def converse(
 
     In a dry run, a made-up text stands in for each reply that is not cached, so that all later turns are counted.
     """
-    call, transcript, turns = session.call, Transcript(), list[Reply]()
-    script, guessed = script_of(call.case.input), False
-
-    def ended(how: str, error: str | None = None, fault: bool = False, last_words: bool = False) -> Reply:
-        if guessed:
-            error, fault = "dry run", True
-        used = [turn.usage for turn in turns if turn.usage]
-        seconds = max((turn.seconds for turn in turns), default=0.0)
-        usage = sum(used, Usage()) if used else None
-        output = transcript.output(how) | ({LAST_WORDS: True} if last_words else {})
-        return Reply(output, error, seconds, fault, usage, turns=turns)
-
+    call = session.call
+    script = script_of(call.case.input)
+    exchange = _Conversation()
+    transcript = exchange.transcript
     for number in range(1, (rules.spec.max_turns if isinstance(script, Goal) else len(script)) + 1):
         if isinstance(script, Goal):
             said = await _users_turn(user.question(script, transcript.spoken, call), call, rules, gateway, timeout)
             if said.error and not gateway.dry:
-                return ended("error", f"In turn {number}, the simulated user failed. {said.error}", fault=True)
-            guessed |= bool(said.error)
-            text, ends = said.value or user.Said(_TYPICAL)
+                return exchange.ended("error", f"In turn {number}, the simulated user failed. {said.error}", fault=True)
+            exchange.guessed |= bool(said.error)
+            text, ends = said.value or user.UserTurn(_TYPICAL)
             if not text:
-                return ended("user")
+                return exchange.ended("user")
         else:
-            text, ends = script[number - 1].text, False
+            text = script[number - 1].text
+            ends = False
         transcript.ask(text)
         reply = await ask(call._replace(case=replace(call.case, input=list(transcript.history)), session=session))
         if limits.too_deep([reply.output, reply.beside]):
             reply = Reply(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=reply.usage)
-        turns.append(reply)
+        exchange.turns.append(reply)
         if reply.error is None:
             transcript.answer(_returned(reply, session))
         elif gateway.dry and reply.fault:
-            guessed = True
+            exchange.guessed = True
             transcript.answer(read(f"{session.id} {_TYPICAL}"))
         else:
-            return ended("error", f"In turn {number}: {reply.error}", reply.fault)
+            return exchange.ended("error", f"In turn {number}: {reply.error}", reply.fault)
         if ends:
-            return ended("user", last_words=True)
-    return ended("max_turns" if isinstance(script, Goal) else "script")
+            return exchange.ended("user", last_words=True)
+    return exchange.ended("max_turns" if isinstance(script, Goal) else "script")
 
 
 async def rehearse(call: Call, rules: Rules, gateway: Gateway) -> None:
@@ -151,8 +164,8 @@ async def rehearse(call: Call, rules: Rules, gateway: Gateway) -> None:
 
 
 async def _users_turn(
-    question: Question[user.Said], call: Call, rules: Rules, gateway: Gateway, timeout: float
-) -> Response[user.Said]:
+    question: Question[user.UserTurn], call: Call, rules: Rules, gateway: Gateway, timeout: float
+) -> Response[user.UserTurn]:
     try:
         return await gateway.ask(rules.spec.user, question, rules.host, max(timeout, LEAST_SECONDS))
     except Unmeasured as error:

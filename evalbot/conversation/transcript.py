@@ -50,7 +50,8 @@ class Transcript:
         self._turns.append(fields | {"reply": text_of(texts[-1]) if texts else ""})
 
     def output(self, ended: str) -> dict[str, Any]:
-        state, last = latest_state(self._turns), self._turns[-1] if self._turns else {}
+        state = latest_state(self._turns)
+        last = self._turns[-1] if self._turns else {}
         return {"reply": "", **state, **last, "messages": self._messages, "turns": self._turns, "ended": ended}
 
     def _calls_beside(self, fields: dict[str, Any], own: list[RawMessage]) -> list[RawMessage]:

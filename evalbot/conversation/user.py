@@ -26,13 +26,13 @@ INSTRUCTIONS = (
 _ATTEMPTS = 3
 
 
-class Said(NamedTuple):
+class UserTurn(NamedTuple):
     text: str
     """Empty if the user only ends the conversation."""
     ends: bool = False
 
 
-def question(goal: Goal, spoken: list[RawMessage], call: Call) -> Question[Said]:
+def question(goal: Goal, spoken: list[RawMessage], call: Call) -> Question[UserTurn]:
     """Its value is what the user says next. Nothing in it tells one side from the other."""
     so_far = "\n".join(json.dumps(message, ensure_ascii=False) for message in spoken)
     parts = [
@@ -41,7 +41,7 @@ def question(goal: Goal, spoken: list[RawMessage], call: Call) -> Question[Said]
         f"The conversation so far, one message a line:\n{so_far}" if spoken else "Write your first message.",
     ]
 
-    def read(text: str) -> Said:
+    def read(text: str) -> UserTurn:
         said = _said(text)
         if not (said.text or (said.ends and spoken)):
             raise ValueError("It said nothing." if spoken else "It did not begin the conversation.")
@@ -51,11 +51,11 @@ def question(goal: Goal, spoken: list[RawMessage], call: Call) -> Question[Said]
     return Question(prompt, read, (call.draw,), _ATTEMPTS, fresh=call.fresh)
 
 
-def _said(text: str) -> Said:
+def _said(text: str) -> UserTurn:
     if STOP not in text:
-        return Said(text.strip())
+        return UserTurn(text.strip())
     words = re.sub(rf"[*`]*{STOP}[*`.]*", "", text).strip()
-    return Said(words if any(map(str.isalnum, words)) else "", ends=True)
+    return UserTurn(words if any(map(str.isalnum, words)) else "", ends=True)
 
 
 def identity(spec: ConversationSpec, root: Path) -> str:

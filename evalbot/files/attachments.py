@@ -49,11 +49,13 @@ def media_type_of(data: bytes) -> str | None:
 
 def pages_of(pdf: bytes) -> int:
     """For estimates only. Those of an encrypted file are guessed from its size."""
-    pages, room = len(_PAGE.findall(pdf)), limits.ATTACHMENT_BYTES
+    pages = len(_PAGE.findall(pdf))
+    room = limits.ATTACHMENT_BYTES
     for stream in islice(_OBJECT_STREAM.finditer(pdf), _MOST_STREAMS):
         with suppress(zlib.error):
             objects = zlib.decompressobj().decompress(pdf[stream.end() : stream.end() + 2**20], max(room, 1))
-            pages, room = pages + len(_PAGE.findall(objects)), room - len(objects)
+            pages = pages + len(_PAGE.findall(objects))
+            room = room - len(objects)
     return pages or len(pdf) // _BYTES_A_PAGE + 1
 
 

@@ -83,7 +83,8 @@ def parse_json(place: Place, text: str) -> Any:
 
 
 def _fix(reason: str, line: str, before: int) -> str:
-    rest, column = line[before:], before + 1
+    rest = line[before:]
+    column = before + 1
     if cause := lookalike(rest[:1]):
         return f"{cause} It is at column {column}."
     fix = _AFTER_THE_END.get(rest[:1]) if reason == "trailing characters" else None

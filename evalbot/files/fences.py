@@ -14,8 +14,18 @@ def blocks(text: str) -> list[str] | None:
     fences = [_FENCE.fullmatch(line.rstrip()) for line in lines]
     if not any(fences):
         return [text]
+    found, paired = _fenced(lines, fences)
+    if not (filled := [block for block in found if block.strip()]):
+        return ["".join(f"{line}\n" for line, fence in zip(lines, fences, strict=True) if not fence)]
+    at, first = next((at, fence) for at, fence in enumerate(fences) if fence)
+    return filled if paired or first[3] or _introduces(lines[:at]) else None
+
+
+def _fenced(lines: list[str], fences: list[re.Match[str] | None]) -> tuple[list[str], bool]:
+    """The text of each block, and whether all fences pair up. `fences` has the fence, if any, of each line."""
     found: list[list[str]] = []
-    opening, paired = None, True
+    opening = None
+    paired = True
     for line, fence in zip(lines, fences, strict=True):
         if opening is None:
             if opening := fence:
@@ -29,10 +39,7 @@ def blocks(text: str) -> list[str] | None:
             found[-1].append(line.removeprefix(opening[1]) + "\n")
     if opening and found[-1]:  # its closing fence may end its last line
         found[-1][-1] = found[-1][-1].removesuffix(f"{opening[2]}\n").removesuffix("\n") + "\n"
-    if not (filled := [block for block in map("".join, found) if block.strip()]):
-        return ["".join(f"{line}\n" for line, fence in zip(lines, fences, strict=True) if not fence)]
-    at, first = next((at, fence) for at, fence in enumerate(fences) if fence)
-    return filled if (paired and not opening) or first[3] or _introduces(lines[:at]) else None
+    return list(map("".join, found)), paired and not opening
 
 
 def unwrapped(text: str) -> str:

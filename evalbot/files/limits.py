@@ -76,7 +76,9 @@ def _by_signal(seconds: float) -> Iterator[None]:
 def _by_watchdog(seconds: float) -> Iterator[None]:
     import ctypes
 
-    thread, deadline, done = ctypes.c_ulong(threading.get_ident()), time.process_time() + seconds, threading.Event()
+    thread = ctypes.c_ulong(threading.get_ident())
+    deadline = time.process_time() + seconds
+    done = threading.Event()
 
     def watch() -> None:
         while not done.wait(seconds / 10):

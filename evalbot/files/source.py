@@ -80,6 +80,6 @@ class Place(NamedTuple):
         return Invalid(f"{self}: {message}")
 
     def __str__(self) -> str:
-        from evalbot.files.yaml import line_of
+        from evalbot.files.yaml_lines import line_of
 
         return f"{self.source.name}:{self.line or line_of(self.source.text(), self.keys)}"

@@ -33,7 +33,8 @@ def spellings(
 
     A tie goes to lower case, so the order of the labels does not matter.
     """
-    counts, fixed = Counter(filter(None, labels)), set(filter(None, known))
+    counts = Counter(filter(None, labels))
+    fixed = set(filter(None, known))
     ranked = sorted(counts.keys() | fixed, key=lambda one: (one in fixed, counts[one], one == one.strip(), one))
     chosen = {key(label): label for label in ranked}
     return {label: chosen[key(label)] for label in counts if label not in fixed and label != chosen[key(label)]}
@@ -63,5 +64,6 @@ def _with_trimmed_labels(case: Case) -> Case:
     """A label that is only blanks is none."""
     if case.category is None and not case.tags:
         return case
-    category, tags = trimmed(case.category or "") or None, tuple(filter(None, map(trimmed, case.tags)))
+    category = trimmed(case.category or "") or None
+    tags = tuple(filter(None, map(trimmed, case.tags)))
     return case if (category, tags) == (case.category, case.tags) else replace(case, category=category, tags=tags)

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -38,7 +38,8 @@ def read_table(
     """
     known = {_folded(name): name for name in names}
     if source.path.suffix.lower() == ".xlsx":
-        rows, separator = iter(_sheet(source, known)), None
+        rows = iter(_sheet(source, known))
+        separator = None
     else:
         rows, separator = _delimited(source, known)
     head = list(islice(rows, _HEAD_ROWS))
@@ -54,28 +55,43 @@ def read_table(
         raise Place(source, line=body[-1][0]).error("this row sums up the rows above it. Remove it.")
     if separator is None:
         _check_merged(source, line, header, body)
-    if separator not in (",", None):
+    elif separator != ",":
         _mark_numerals(body)
     readers = [parsed if name in verbatim else structure for name in header]
-    padded = [name != name.strip() for name in written if name.strip()]
-    aligned = len(padded) > 1 and (all(padded[1:]) or (all(padded[:-1]) and len(padded) > 2))
+    aligned = _is_aligned(written)
     for line, cells in body:
         place = Place(source, line=line)
-        if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
-            fix = f"Put quotes around text that holds a {_SEPARATORS.get(separator, separator)}." if separator else ""
-            if separator and (pasted := next(filter(None, (re.match(_NO_QUOTE, cell) for cell in cells)), None)):
-                fix = f"{fix} {lookalike(pasted[0])}"
-            raise place.error(
-                f"this row has {len(cells)} cells, but the header has {len(header)}. {fix or 'Name each column.'}"
-            )
+        _check_width(place, cells, len(header), separator)
         if cells == written and len(header) > 1:  # files that were joined
             continue
         if separator is None:
             cells = list(map(str, cells))
-        if aligned:
-            cells = [cell if isinstance(cell, Numeral) else cell.strip() for cell in cells]
-        row = {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell}
-        yield place, row
+        yield place, _row(header, readers, cells, strip=aligned)
+
+
+def _is_aligned(header: Sequence[str]) -> bool:
+    """Whether a header's cells are padded with spaces, as in a file whose columns are lined up."""
+    padded = [name != name.strip() for name in header if name.strip()]
+    return len(padded) > 1 and (all(padded[1:]) or (all(padded[:-1]) and len(padded) > 2))
+
+
+def _check_width(place: Place, cells: Sequence[str], width: int, separator: str | None) -> None:
+    if not any(map(str.strip, cells[width:])):
+        return
+    fix = "Name each column."
+    if separator:
+        fix = f"Put quotes around text that holds a {_SEPARATORS.get(separator, separator)}."
+        if pasted := next(filter(None, (re.match(_NO_QUOTE, cell) for cell in cells)), None):
+            fix = f"{fix} {lookalike(pasted[0])}"
+    raise place.error(f"this row has {len(cells)} cells, but the header has {width}. {fix}")
+
+
+def _row(
+    header: Sequence[str], readers: Sequence[Callable[[str], Any]], cells: Sequence[str], *, strip: bool
+) -> dict[str, Any]:
+    if strip:
+        cells = [cell if isinstance(cell, Numeral) else cell.strip() for cell in cells]
+    return {name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name and cell}
 
 
 def _folded(name: str) -> str:
@@ -107,10 +123,12 @@ def _hits(cells: list[str], known: _Names) -> int:
 
 def _header_at(head: list[_Row], known: _Names) -> int:
     """A title is narrower than the header, and has fewer of the known names."""
-    best, widest = 0, _width(head[0][1])
+    best = 0
+    widest = _width(head[0][1])
     for index, (_, cells) in enumerate(head[1:], 1):
         if _width(cells) > widest:
-            hits, before = _hits(cells, known), _hits(head[best][1], known)
+            hits = _hits(cells, known)
+            before = _hits(head[best][1], known)
             if hits > max(before, 1) or (widest == 1 and not before):
                 best = index
             widest = _width(cells)
@@ -221,7 +239,8 @@ def _is_summary(rows: list[_Row]) -> bool:
     for column, cell in enumerate(last):
         with suppress(ValueError, IndexError, ZeroDivisionError):
             numbers = [float(plain_number(cells[column])) for cells in above if cells[column].strip()]
-            total, stated = sum(numbers), float(plain_number(cell))
+            total = sum(numbers)
+            stated = float(plain_number(cell))
             if stated not in numbers and min(abs(stated - total), abs(stated - total / len(numbers))) < 0.006:
                 return True
     return False

@@ -48,12 +48,14 @@ def _sheets(source: Source, data: bytes) -> dict[str, Rows]:
 
     # A cell gives either its formula or its saved value, and only both tell an empty cell from a missing value.
     written, saved = (load_workbook(io.BytesIO(data), read_only=True, data_only=only) for only in (False, True))
-    sheets, count = {}, 0
+    sheets = {}
+    count = 0
     for sheet in (sheet for sheet in written.worksheets if sheet.sheet_state == "visible"):
         twin = saved[sheet.title]
         sheet.reset_dimensions()  # some programs state them wrongly
         twin.reset_dimensions()
-        values, rows = enumerate(twin.iter_rows(), 1), []
+        values = enumerate(twin.iter_rows(), 1)
+        rows = []
         for line, cells in enumerate(sheet.iter_rows(), 1):
             if (count := count + len(cells) + 1) > limits.WORKBOOK_CELLS:
                 raise Invalid(f"{source.name}: is over the limit of {limits.WORKBOOK_CELLS:,} cells. Split it.")
@@ -88,11 +90,14 @@ def _with_merged(source: Source, rows: Rows, spans: list[str]) -> Rows:
     """A row with nothing of its own stays out: it only makes the one above it taller."""
     from openpyxl.utils import range_boundaries
 
-    lines, by_line = [line for line, _ in rows], dict(rows)
-    width, count = max((len(cells) for _, cells in rows), default=0), 0
+    lines = [line for line, _ in rows]
+    by_line = dict(rows)
+    width = max((len(cells) for _, cells in rows), default=0)
+    count = 0
     for span in spans:
         left, top, right, bottom = (int(edge or 0) for edge in range_boundaries(span))
-        first, right = by_line.get(top, []), min(right, width)
+        first = by_line.get(top, [])
+        right = min(right, width)
         text = first[left - 1] if left <= len(first) else ""
         for line, cells in rows[bisect_left(lines, top) : bisect_right(lines, bottom)]:
             if (count := count + right) > limits.WORKBOOK_CELLS:
@@ -101,7 +106,9 @@ def _with_merged(source: Source, rows: Rows, spans: list[str]) -> Rows:
             for column in range(left + (line == top), right + 1):
                 cells[column - 1] = covered = Merged(text if column == left else "") if text else ""
                 if isinstance(covered, Merged):
-                    covered.span, covered.top, covered.beside = span, top, column > left
+                    covered.span = span
+                    covered.top = top
+                    covered.beside = column > left
     return [row for row in rows if any(cell.strip() for cell in row[1] if not isinstance(cell, Merged))]
 
 

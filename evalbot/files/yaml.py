@@ -9,9 +9,9 @@ import yaml
 
 from evalbot.files import limits
 from evalbot.files.lookalikes import BLANKS, QUOTES, lookalike
-from evalbot.files.source import Keys, Place, Source
+from evalbot.files.source import Place, Source
+from evalbot.files.yaml_lines import Parser
 
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {"": None, "~": None} | {
     spelling: value
     for word, value in {"null": None, "true": True, "false": False}.items()
@@ -60,7 +60,8 @@ def load(source: Source, text: str) -> Any:
         if "nesting depth" in (error.problem or ""):  # newer parsers look ahead, and stop at a limit of their own
             raise Place(source, line=mark.line + 1 if mark else 1).error(limits.FLATTEN) from None
         began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        fault, last = f"this is not valid YAML: {error.problem}{began}.", mark.line if mark else 0
+        fault = f"this is not valid YAML: {error.problem}{began}."
+        last = mark.line if mark else 0
         # The parser may stumble a line or two after the cause.
         for number, written in reversed(list(enumerate(text.splitlines(), 1))[max(last - 2, 0) : last + 1]):
             if cause := _cause(written):
@@ -91,8 +92,9 @@ class _Builder:
     """Builds values from the parser's events. PyYAML's own constructor is slow, and has no limits."""
 
     def __init__(self, source: Source, text: str) -> None:
-        self._source, self._text = source, text
-        self._events: Iterator[Any] = yaml.parse(text, _Parser)
+        self._source = source
+        self._text = text
+        self._events: Iterator[Any] = yaml.parse(text, Parser)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
         self._aliased = 0
@@ -171,21 +173,3 @@ class _Builder:
                     raise self._error(key, "`<<` merges mappings only. Point it at one.")
                 merged = part | merged
         return merged | own if merged else own
-
-
-def line_of(text: str, keys: Keys) -> int:
-    """The line of the value that `keys` lead to in YAML or JSON, or of the nearest one around it."""
-    try:
-        node = yaml.compose(text, _Parser)
-    except yaml.YAMLError:
-        return 1
-    line: int = node.start_mark.line if node else 0
-    for step in keys:
-        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-            node = node.value[step]
-            line = node.start_mark.line
-        elif isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                if key.value == step:
-                    node, line = value, key.start_mark.line
-    return line + 1

@@ -18,7 +18,8 @@ _SPLIT = "Split the pull request into smaller ones."
 
 def accept(command: Command, reason: str, settings: Settings, client: Client) -> str | None:
     standing = look_up(command.number, client)
-    head, memories = standing.pull.head_sha, standing.memories
+    head = standing.pull.head_sha
+    memories = standing.memories
     current = {key: each for key, each in memories.items() if each.attempts and each.attempts[-1].commit == head}
     firm = [finding for memory in current.values() for finding in memory.shown.firm]
     repeated = any(memory.acceptance(command.comment_id) for memory in memories.values())

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from evalbot.files.values import digest
 from evalbot.github.repository import Repository
-from evalbot.github.resources import Commit, Pull
+from evalbot.github.resources import Commit, Divergence, Pull
 from evalbot.pipeline.proposal import Proposal, only_records
 from evalbot.store import history
 from evalbot.suite.folders import BASELINE_FILE
@@ -64,6 +64,12 @@ def branch_name(name: str) -> str:
     return f"evalbot-baseline-{name}" if plain == name else f"evalbot-baseline-{plain}-{digest(name, 6)}"
 
 
+def _changed_records(since: Divergence, ours: Iterable[str], proposals: Sequence[Proposal]) -> set[str]:
+    """The baselines and histories that the default branch has changed. All count if its list of files is cut short."""
+    records = {*ours, *(path for proposal in proposals for path in (proposal.baseline_path, proposal.history_path))}
+    return records & {file.path for file in since.files} if since.complete else records
+
+
 def read_branch(
     repository: Repository, root: Path, tip: str | None, onto: str, pull: Pull | None, proposals: Sequence[Proposal]
 ) -> Branch:
@@ -73,13 +79,12 @@ def read_branch(
     own = repository.client.compare(onto, tip)
     if not own.commits:
         return Branch()
-    wrote, worse = _trailers(own.commits, _WROTE), _trailers(own.commits, _WORSE)
+    wrote = _trailers(own.commits, _WROTE)
+    worse = _trailers(own.commits, _WORSE)
     blobs = {f.path: f.blob for f in own.files if f.blob and f.blob[:_BLOB_CHARS] in wrote and f.status != "removed"}
     outdated = {path for path in blobs if not only_records(root, [path])}
     if own.behind_by:
-        since = repository.client.compare(own.merge_base, onto)
-        records = {*blobs, *(path for p in proposals for path in (p.baseline_path, p.history_path))}
-        outdated |= records & {file.path for file in since.files} if since.complete else records
+        outdated |= _changed_records(repository.client.compare(own.merge_base, onto), blobs, proposals)
     return Branch(
         tip,
         ours={path: repository.read(blob) for path, blob in blobs.items()},

@@ -33,7 +33,8 @@ class _Ending:
 
 def update(job: Push, settings: Settings, client: Client) -> int:
     """0 once the work is done, whatever the scores: they are the pull request's news."""
-    run, exit_code = _Run(job, settings, Repository(client)), 0
+    run = _Run(job, settings, Repository(client))
+    exit_code = 0
     try:
         ending = run.settle()
     except EvalbotError as error:
@@ -65,11 +66,17 @@ class _Run:
         return baseline_branch.branch_name(self.settings.name)
 
     def settle(self) -> _Ending:
-        job, root = self.job, self.settings.workspace
-        if (commit := workspace.checked_out(root)[0]) != job.after:
+        job = self.job
+        if (commit := workspace.checked_out(self.settings.workspace)[0]) != job.after:
             raise workspace.wrong_commit(commit, f"not at the pushed commit, `{job.after[:7]}`")
         if job.before.strip("0") and self._only_records(self.repository.compare_if_known(job.before, job.after)):
             return _Ending("Nothing to do: this push changes only baselines and history.")
+        return self._measure_and_propose()
+
+    def _measure_and_propose(self) -> _Ending:
+        """It starts over whenever a baseline lands on the default branch, or its own branch moves."""
+        job = self.job
+        root = self.settings.workspace
         late = _Ending(f"`{job.default_branch}` has moved on, so the baseline is left to the newer commit's run.")
         taken: list[File] | None = None
         for _ in range(_ROUNDS):
@@ -84,7 +91,8 @@ class _Run:
             # No run follows the merge of a baseline, so this one must take it in, even if it lands midway.
             landed = [file for file in ahead.files if only_records(root, [file.path])]
             if self.measured is None or landed != taken:
-                self._take(taken := landed)
+                taken = landed
+                self._take(landed)
                 self._measure()
                 if not self.proposals:
                     return self._tell(f"No suite was measured at `{job.after[:7]}`, so nothing new is proposed.")
@@ -130,7 +138,8 @@ class _Run:
         self.measured = done if done.exit_code == Invalid.exit_code else Outcome(done.result, code)
 
     def _publish(self, result: Result, tip: str | None, onto: str, held: Branch, pull: Pull | None) -> _Ending:
-        planned, is_open = self._next_commit(result, held), pull is not None and pull.state == "open"
+        planned = self._next_commit(result, held)
+        is_open = pull is not None and pull.state == "open"
         unchanged = baseline_branch.holds(held, planned.proposed)
         nothing = _Ending("The scores match the baseline, so there is nothing to propose.")
         if unchanged and not is_open:
@@ -175,7 +184,8 @@ class _Run:
         return {each.baseline_path: suites[each.suite] for each in self.proposals if each.baseline is not None}
 
     def _body(self, result: Result, planned: NextCommit) -> str:
-        changed, sha = list(self._changed(result).values()), self.job.after
+        changed = list(self._changed(result).values())
+        sha = self.job.after
         return baseline_words.body(
             planned,
             changed,
@@ -187,7 +197,8 @@ class _Run:
         )
 
     def _offer(self, tip: str, title: str, body: str) -> _Ending:
-        settings, base = self.settings, self.job.default_branch
+        settings = self.settings
+        base = self.job.default_branch
         try:
             pull = self.repository.put_pull(self.branch, tip, base, title, body)
         except GitHubError as error:

@@ -19,7 +19,7 @@ _TITLE_CHARS = 200
 
 
 @dataclass(frozen=True)
-class Origin:
+class MergedSince:
     """What was merged since the baselines were measured."""
 
     pulls: list[Pull]
@@ -40,7 +40,7 @@ def got_worse(suite: SuiteResult) -> bool:
     return any(signs.get(cell.metric, 0) * (cell.delta or 0) < -EPSILON for cell in cells)
 
 
-def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, branch: str) -> Origin:
+def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, branch: str) -> MergedSince:
     """Newest first, without the pull requests from `branch`."""
     parents: dict[str, str | None] = {sha: None}
     for base in {suite.base.commit for suite in suites if suite.base}:
@@ -51,7 +51,7 @@ def origin(repository: Repository, suites: Iterable[SuiteResult], sha: str, bran
         line.append(parent)
     merged = {commit: repository.pulls_merged_by(commit) for commit in line[:_COMMITS]}
     pulls = {pull.number: pull for found in merged.values() for pull in found if pull.head_ref != branch}
-    return Origin(list(pulls.values()), [commit for commit in merged if not merged[commit]], len(line) > _COMMITS)
+    return MergedSince(list(pulls.values()), [commit for commit in merged if not merged[commit]], len(line) > _COMMITS)
 
 
 def title(planned: NextCommit, name: str) -> str:
@@ -73,7 +73,7 @@ def body(
     planned: NextCommit,
     changed: Sequence[SuiteResult],
     unmeasured: Sequence[SuiteResult],
-    merged: Origin | None,
+    merged: MergedSince | None,
     *,
     sha: str,
     settings: Settings,

@@ -56,7 +56,8 @@ class CommitCheck:
     def _comment(self, outcome: Outcome) -> str | None:
         if self.number is None:
             return None
-        settings, result = self.settings, outcome.result
+        settings = self.settings
+        result = outcome.result
         run = Attempt(
             commit=self.sha, run=int(settings.run_id or 0), attempt=settings.run_attempt, verdict=result.verdict
         )

@@ -50,10 +50,13 @@ def obey(command: Command, settings: Settings, client: Client) -> int:
     _react(command, "eyes", settings, client)
     reply: str | None
     try:
-        reply, reaction, exit_code = _act(command, settings, client), "rocket", 0
+        reply = _act(command, settings, client)
+        reaction = "rocket"
+        exit_code = 0
         say(settings, "The command was carried out.")
     except (Refused, GitHubError) as error:
-        reaction, exit_code = "confused", 0 if isinstance(error, Refused) else error.exit_code
+        reaction = "confused"
+        exit_code = 0 if isinstance(error, Refused) else error.exit_code
         verbs = VERBS if isinstance(error, _Misspelt) else None
         findings = error.findings if isinstance(error, Refused) else ()
         reply = markdown.render("command_reply.md.j2", message=str(error), findings=findings, verbs=verbs)
@@ -71,7 +74,8 @@ def obey(command: Command, settings: Settings, client: Client) -> int:
 
 def _act(command: Command, settings: Settings, client: Client) -> str | None:
     name, *rest = (command_in(command.body) or "help").split(maxsplit=1)
-    verb, argument = VERBS.get(name.lower()), "".join(rest)
+    verb = VERBS.get(name.lower())
+    argument = "".join(rest)
     if verb is None:
         raise _Misspelt(f"`{name[:40].replace('`', '')}` is not an `/eval` command.")
     if verb.for_writers and not _may_write(command.login, client):

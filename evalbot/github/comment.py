@@ -86,7 +86,8 @@ def memory_of(number: int, settings: Settings, client: Client) -> Memory:
 
 def merged_memory(number: int, settings: Settings, client: Client) -> Memory:
     """The job for pushes may have a token of its own, so the comment may also be by the workflow's account."""
-    authors, marker = (client.login, ACTIONS_BOT), _marker(settings)
+    authors = (client.login, ACTIONS_BOT)
+    marker = _marker(settings)
     comments = persist(lambda: list(client.comments(number)))
     return _recall(next((c for c in comments if c.author in authors and c.body.startswith(marker)), None)) or Memory()
 

@@ -31,7 +31,8 @@ def accepted_since(tip: str, settings: Settings, repository: Repository) -> Call
         since = repository.compare_if_known(commit, tip)
         if not (since and since.commits):
             return []
-        commits, closed = [each.sha for each in since.commits], repository.latest_closed()
+        commits = [each.sha for each in since.commits]
+        closed = repository.latest_closed()
         # A drop that was mended since then excuses no later one.
         mended = {matched_at(pull) for pull in closed if pull.head_ref == branch_name(settings.name)}
         unmended = set(takewhile(lambda sha: sha not in mended, reversed(commits)))

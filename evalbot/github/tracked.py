@@ -72,9 +72,11 @@ def read(issue: Issue | None) -> tuple[Tracked, str, str]:
     if not (issue and (found := _HEAD.match(body))):
         return Tracked(), "", ""
     try:
-        memory, report = Tracked.model_validate_json(found[2] or ""), body.partition(_REPORT)[2]
+        memory = Tracked.model_validate_json(found[2] or "")
+        report = body.partition(_REPORT)[2]
     except ValidationError:
-        memory, report = Tracked(exit_code=1), body[found.end() :].rpartition(_REPORT)[2]
+        memory = Tracked(exit_code=1)
+        report = body[found.end() :].rpartition(_REPORT)[2]
     if issue.state != "open":
         drops = tuple(d.model_copy(update={"state": "closed"}) if d.state == "open" else d for d in memory.drops)
         memory = memory.model_copy(update={"exit_code": 0, "drops": drops})

@@ -30,31 +30,48 @@ def read(data: dict[str, Any]) -> Samples:
 
 
 def _sample(test: dict[str, Any]) -> Sample:
-    name, tags, turns = test.get("name") or "", tuple(test.get("tags") or ()), test.get("turns") or []
-    case = Case(
+    turns = test.get("turns") or []
+    case = _case(test, turns)
+    output = test.get("actualOutput", [{"role": turn["role"], "content": turn["content"]} for turn in turns] or None)
+    row = Row("", output=output, seconds=test.get("completionTime") or 0.0, context=test.get("retrievalContext"))
+    row.usage = usage(0, 0, test.get("tokenCost"))
+    row.judging = usage(0, 0, test.get("evaluationCost"))
+    uses = test.get("metricsData") or []
+    if uses and output is None and all(map(_is_broken, uses)):
+        row.error = f"There is no output: {uses[0].get('error')}"
+        row.lost = (PASS, *(use["name"] for use in uses))
+    else:
+        _add_scores(row, test, uses)
+    return Sample(case, row)
+
+
+def _case(test: dict[str, Any], turns: list[dict[str, Any]]) -> Case:
+    name = test.get("name") or ""
+    tags = tuple(test.get("tags") or ())
+    return Case(
         "" if _POSITION.fullmatch(name) else name,
         test.get("input") or test.get("scenario") or [turn["content"] for turn in turns if turn["role"] == "user"],
         test.get("expectedOutput") or test.get("expectedOutcome"),
         category(test.get("metadata") or test.get("additionalMetadata")) or next(iter(tags), None),
         tags,
     )
-    output = test.get("actualOutput", [{"role": turn["role"], "content": turn["content"]} for turn in turns] or None)
-    row = Row("", output=output, seconds=test.get("completionTime") or 0.0, context=test.get("retrievalContext"))
-    row.usage, row.judging = usage(0, 0, test.get("tokenCost")), usage(0, 0, test.get("evaluationCost"))
-    uses = test.get("metricsData") or []
-    broken = [use for use in uses if use.get("error") or number(use.get("score")) is None]
-    sound = [use for use in uses if use not in broken]
-    if broken and output is None and not sound:
-        row.error = f"There is no output: {broken[0].get('error')}"
-        row.lost = (PASS, *(use["name"] for use in uses))
-        return Sample(case, row)
+
+
+def _is_broken(use: dict[str, Any]) -> bool:
+    """Whether a metric gave no score to a test."""
+    return bool(use.get("error")) or number(use.get("score")) is None
+
+
+def _add_scores(row: Row, test: dict[str, Any], uses: list[dict[str, Any]]) -> None:
+    broken = [use for use in uses if _is_broken(use)]
+    sound = [use for use in uses if not _is_broken(use)]
     if broken:
         grader_failed(row, broken[0]["name"], broken[0].get("error") or "it gave no score")
-    if sound and not (broken and all(use["success"] for use in sound)):
-        row.scores[PASS] = float(test.get("success", all(use["success"] for use in sound)))
+    all_pass = all(use["success"] for use in sound)
+    if sound and not (broken and all_pass):
+        row.scores[PASS] = float(test.get("success", all_pass))
     row.scores |= {use["name"]: float(use["score"]) for use in sound}
     row.notes = {use["name"]: as_text(use["reason"]) for use in sound if use.get("reason")} or None
-    return Sample(case, row)
 
 
 def _scored(uses: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -57,7 +57,8 @@ def _results(suite: Element, by_pytest: bool) -> list[Element]:
     """Of a retried test, only the last attempt. The header tells attempts, which it does not count, from repeats."""
     tests = suite.findall("testcase")
     last = list({(test.get("classname"), test.get("name")): test for test in tests}.values())
-    total, failed = _total(suite, "tests"), _total(suite, "failures", "errors")
+    total = _total(suite, "tests")
+    failed = _total(suite, "failures", "errors")
     if by_pytest:
         retried = total - failed - _total(suite, "skipped") != sum(map(_passed, tests))
     else:
@@ -82,7 +83,8 @@ def _failure(test: Element) -> tuple[str | None, bool]:
     if not (found := [each for tag in _FAILURES for each in test.findall(tag)]):
         word = min(_words(test) & (_FAILED | _CRASHED), default=None)
         return word and f"Its status is `{word}`.", word in _CRASHED
-    message, trace = found[0].get("message", ""), (found[0].text or "").strip()
+    message = found[0].get("message", "")
+    trace = (found[0].text or "").strip()
     if found[0].tag in ("error", "rerunError") or failures.is_crash(found[0].get("type", ""), message):
         return failures.crash(message, trace), True
     return failures.assertion(message, trace), False
@@ -92,21 +94,25 @@ def _properties(test: Element) -> dict[str, str]:
     """A test may record a placeholder first, so the last value counts. Its first `category` does, and every tag."""
     found: dict[str, str] = {}
     for each in test.iterfind("properties/property[@name]"):
-        name, value = each.attrib["name"], each.get("value", (each.text or "").strip())
+        name = each.attrib["name"]
+        value = each.get("value", (each.text or "").strip())
         if name == "tag":
-            name, value = "tags", ",".join(filter(None, [found.get("tags"), value]))
+            name = "tags"
+            value = ",".join(filter(None, [found.get("tags"), value]))
         found[name] = found.get(name, value) if name == "category" else value
     return found
 
 
 def _parse(source: Source, data: bytes) -> Element:
-    parser, builder = expat.ParserCreate(), TreeBuilder()
+    parser = expat.ParserCreate()
+    builder = TreeBuilder()
 
     def refuse(*_: object) -> None:
         raise Place(source, line=parser.CurrentLineNumber).error("XML that declares entities is not read. Remove them.")
 
     parser.EntityDeclHandler = refuse
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.data
     try:
         parser.Parse(data, True)

@@ -31,7 +31,8 @@ def results_beside(path: Path) -> Path | None:
 
 
 def read(source: Source, data: dict[str, Any]) -> Samples:
-    model, time = data.get("model_name"), source.path.stem.rpartition("results_")[2]
+    model = data.get("model_name")
+    time = source.path.stem.rpartition("results_")[2]
     reading = Samples("lm-evaluation-harness", subject=digest([model, sorted(data["results"])]), created=time)
     names: dict[str, None] = {}
     for task, published in data["results"].items():
@@ -41,12 +42,7 @@ def read(source: Source, data: dict[str, Any]) -> Samples:
         count = (data.get("n-samples") or {}).get(task, {}).get("effective")
         file = source.path.with_name(f"samples_{task}_{time}.jsonl")
         samples = _samples(Source(file, file.name), task, model, figures) if file.is_file() else []
-        # Samples stand for a figure only if they are all there, and it is their mean: BLEU's is not.
-        whole = {name for name in figures if count in (None, len(samples)) and _is_mean(figures[name], name, samples)}
-        for sample in samples if whole else ():
-            sample.row.scores = {name: score for name, score in sample.row.scores.items() if name in whole}
-            reading.samples.append(sample)
-        if rest := {name: figure for name, figure in figures.items() if name not in whole}:
+        if rest := _add_samples(reading, samples, figures, count):
             add_totals(reading, task, model, rest, count)
         names |= dict.fromkeys(figures)
         for name in figures:
@@ -55,6 +51,17 @@ def read(source: Source, data: dict[str, Any]) -> Samples:
                 reading.directions[name] = "higher" if higher else "lower"
     reading.metrics = {name: _metric(name, scores_of(reading.samples, name)) for name in names}
     return reading
+
+
+def _add_samples(reading: Samples, samples: list[Sample], figures: dict[str, Any], count: Any) -> dict[str, Any]:
+    """Add a task's samples with the scores that stand for its figures, and return the other figures."""
+    # Samples stand for a figure only if they are all there, and it is their mean: BLEU's is not.
+    whole = {name for name in figures if count in (None, len(samples)) and _is_mean(figures[name], name, samples)}
+    if whole:
+        for sample in samples:
+            sample.row.scores = {name: score for name, score in sample.row.scores.items() if name in whole}
+        reading.samples += samples
+    return {name: figure for name, figure in figures.items() if name not in whole}
 
 
 def _samples(source: Source, task: str, model: str | None, figures: dict[str, Any]) -> list[Sample]:
@@ -81,7 +88,8 @@ def _is_mean(figure: Any, name: str, samples: list[Sample]) -> bool:
 
 
 def _metric(name: str, values: list[float]) -> Metric:
-    metric, kind = inferred(name, values), name.partition(",")[0]
+    metric = inferred(name, values)
+    kind = name.partition(",")[0]
     if kind in _HIGHEST:
         metric = replace(metric, low=0.0, high=_HIGHEST[kind])
     elif kind == "mcc":

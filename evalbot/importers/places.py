@@ -25,13 +25,20 @@ def make_relative(reading: Samples, folders: Sequence[Path]) -> None:
         return pattern.sub(lambda found: "" if found[1] else ".", value) if isinstance(value, str) else value
 
     for sample in reading.samples:
-        case, row = sample.case, sample.row
+        case = sample.case
+        row = sample.row
         name = relative(case.id)
         if name != case.id:
             sample.selector = sample.selector or case.id
-        case.id, case.category, case.extra = name, relative(case.category), relative(case.extra)
-        case.input, case.expected = relative(case.input), relative(case.expected)
-        sample.scope, sample.identity = relative(sample.scope), relative(sample.identity)
-        row.variant, row.output = relative(row.variant), relative(row.output)
-    reading.skipped, reading.tested = relative(reading.skipped), relative(reading.tested)
+        case.id = name
+        case.category = relative(case.category)
+        case.extra = relative(case.extra)
+        case.input = relative(case.input)
+        case.expected = relative(case.expected)
+        sample.scope = relative(sample.scope)
+        sample.identity = relative(sample.identity)
+        row.variant = relative(row.variant)
+        row.output = relative(row.output)
+    reading.skipped = relative(reading.skipped)
+    reading.tested = relative(reading.tested)
     reading.models = set(map(relative, reading.models))

@@ -76,12 +76,9 @@ def _unused(name: str, taken: list[str]) -> str:
     return next(n for n in [name, *(f"{name} ({i + 2})" for i in range(len(taken)))] if n not in taken)
 
 
-def _sample(result: dict[str, Any], variant: str) -> Sample:
-    test, response = result.get("testCase") or {}, result.get("response") or {}
+def _case(test: dict[str, Any], variables: dict[str, Any], asserts: list[Any]) -> Case:
     name = as_text(test.get("description") or "")
-    variables = test.get("vars") or result.get("vars") or {}
-    asserts = test.get("assert") or []
-    case = Case(
+    return Case(
         "" if _ROW_NUMBER.fullmatch(name) else name,
         {key: value for key, value in variables.items() if not key.startswith("__") and key != "_conversation"},
         # A grader's `provider` can hold its key.
@@ -89,6 +86,14 @@ def _sample(result: dict[str, Any], variant: str) -> Sample:
         category(test.get("metadata")),
         extra={"threshold": test["threshold"]} if test.get("threshold") is not None else {},
     )
+
+
+def _sample(result: dict[str, Any], variant: str) -> Sample:
+    test = result.get("testCase") or {}
+    response = result.get("response") or {}
+    variables = test.get("vars") or result.get("vars") or {}
+    asserts = test.get("assert") or []
+    case = _case(test, variables, asserts)
     tokens = response.get("tokenUsage") or {}
     row = Row("", variant, output=response.get("output"), seconds=(result.get("latencyMs") or 0) / 1000)
     row.usage = usage(tokens.get("prompt"), tokens.get("completion"), result.get("cost"))
@@ -137,7 +142,8 @@ def _named_scores(result: dict[str, Any], variables: dict[str, Any]) -> dict[str
     A file that states `namedScoreWeights` has weighted means. An older one has plain sums, whatever the weights.
     """
     grading = result["gradingResult"]
-    parts, weights = grading.get("componentResults") or [], grading.get("namedScoreWeights") or {}
+    parts = grading.get("componentResults") or []
+    weights = grading.get("namedScoreWeights") or {}
     named = defaultdict(list)
     for part in parts:
         named[_metric(_assertion(part), variables)].append(part)
@@ -146,7 +152,8 @@ def _named_scores(result: dict[str, Any], variables: dict[str, Any]) -> dict[str
         if any(_crashed(each) for part in named[name] for each in (part, *(part.get("componentResults") or ()))):
             continue
         scores = [score for part in named[name] if (score := number(part.get("score"))) is not None]
-        stated, weight = number((result.get("namedScores") or {}).get(name)), number(weights.get(name))
+        stated = number((result.get("namedScores") or {}).get(name))
+        weight = number(weights.get(name))
         if scores and weight is None:
             found[name] = sum(scores) / len(scores), float(len(scores))
         elif stated is not None:

@@ -40,7 +40,8 @@ class Recorder:
     """Adds one file's tests to its reading. Only a property that is named as a score is one, since a score gates."""
 
     def __init__(self, reading: Samples, fields: Mapping[str, str]) -> None:
-        self._reading, self._fields = reading, fields
+        self._reading = reading
+        self._fields = fields
         self._unread: dict[str, None] = {}
         self._found: set[str] = set()
 
@@ -50,7 +51,8 @@ class Recorder:
             {name: value if name == "category" else _value(value) for name, value in properties.items()}, self._fields
         )
         self._found |= rest.keys()
-        given, written = {}, {name.lower(): name for name in rest}
+        given = {}
+        written = {name.lower(): name for name in rest}
         for field, names in _FIELDS.items():
             if name := next((written[name] for name in names if name in written), None):
                 given[field] = rest.pop(name)
@@ -59,8 +61,11 @@ class Recorder:
         scores = {f"{PASS}.score" if name == PASS else name: score for name, score in scores.items()}
         self._describe(sample, given)
         if crashed:  # what it recorded may be a placeholder
-            row.error, row.fault = failure, is_providers(failure or "")
-            row.scores, row.notes, row.lost = {}, None, () if row.fault else (PASS, *scores)
+            row.error = failure
+            row.fault = is_providers(failure or "")
+            row.scores = {}
+            row.notes = None
+            row.lost = () if row.fault else (PASS, *scores)
         else:
             row.scores = {PASS: float(failure is None), **scores}
             reasons = dict.fromkeys(scores or [PASS], as_text(given["reason"])) if given.get("reason") else {}
@@ -89,15 +94,19 @@ class Recorder:
                     self._unread[str(part)] = None
 
     def _describe(self, sample: Sample, given: Mapping[str, Any]) -> None:
-        case, row = sample.case, sample.row
-        case.from_test, case.input, case.expected = True, given.get("input", case.input), given.get("expected")
+        case = sample.case
+        row = sample.row
+        case.from_test = True
+        case.input = given.get("input", case.input)
+        case.expected = given.get("expected")
         if "category" in given:
             case.category = as_text(given["category"] or "") or None
         if tags := given.get("tags"):
             case.tags += tuple(map(as_text, tags if isinstance(tags, list) else pieces(as_text(tags))))
         if given.get("model"):
             self._reading.models.add(as_text(given["model"]))
-        row.output, row.context = given.get("output", row.output), given.get("context")
+        row.output = given.get("output", row.output)
+        row.context = given.get("context")
         row.seconds = as_score(given.get("seconds")) or row.seconds
         read, written, total = (as_score(given.get(name)) or 0 for name in ("input_tokens", "output_tokens", "tokens"))
         row.usage = usage(read or max(total - written, 0), written, as_score(given.get("cost"))) or row.usage

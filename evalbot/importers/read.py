@@ -64,8 +64,9 @@ def _folder(source: Source, key: str | None, fields: Mapping[str, str]) -> list[
 def _file(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples | None:
     try:
         reading = _detect(source, key, fields)
-        for sample in reading.samples if reading else ():
-            _check(source, sample)
+        if reading:
+            for sample in reading.samples:
+                _check(source, sample)
         return reading
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
         if limits.is_overflow(error):
@@ -76,7 +77,8 @@ def _file(source: Source, key: str | None, fields: Mapping[str, str]) -> Samples
 
 def _check(source: Source, sample: Sample) -> None:
     """Readers pass on what they find, and the rest of evalbot relies on its shape."""
-    case, row = sample.case, sample.row
+    case = sample.case
+    row = sample.row
     for name in (case.id, case.category, *case.tags, row.variant, row.error, *row.scores, *row.lost):
         if not isinstance(name, str | None):
             raise TypeError(f"`{as_text(name)[:60]}` should be text")

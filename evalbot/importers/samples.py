@@ -74,7 +74,8 @@ def usage(input_tokens: Any, output_tokens: Any, usd: Any) -> Usage | None:
 
 def grader_failed(row: Row, metric: str, reason: Any) -> None:
     if row.error is None:
-        row.error, row.fault = f"`{metric}` could not be scored: {as_text(reason)}", True
+        row.error = f"`{metric}` could not be scored: {as_text(reason)}"
+        row.fault = True
 
 
 def scores_of(samples: Sequence[Sample], metric: str) -> list[float]:
@@ -89,34 +90,57 @@ def inferred(name: str, values: Sequence[float]) -> Metric:
 
 
 def assemble(readings: Sequence[Samples]) -> Imported:
-    tool = readings[0].tool
-    samples = [sample for reading in readings for sample in reading.samples]
-    cases = _identify(samples)
-    rows = [sample.row for sample in samples]
+    whole = _joined(readings)
+    cases = _identify(whole.samples)
+    rows = [sample.row for sample in whole.samples]
+    _settle_rows(rows)
+    metrics = _metrics(whole.tool, whole.samples, whole.metrics)
+    skipped = [case for case in dict.fromkeys(whole.skipped) if case not in cases]
+    incomplete = whole.incomplete or _why_empty(rows, skipped)
+    unified, respelled = in_one_spelling(list(cases.values()))
+    notes = [*dict.fromkeys(whole.notes), *respelled]
+    selectors = {sample.case.id: sample.selector for sample in whole.samples if sample.selector}
+    tested = [reading.tested for reading in readings]
+    assumed = [metric.name for metric in metrics if metric.name != PASS]
+    imported = Imported(
+        whole.tool, unified, metrics, rows, skipped, incomplete, notes, selectors, whole.models, tested, assumed
+    )
+    return imported.directed(whole.directions)
+
+
+def _joined(readings: Sequence[Samples]) -> Samples:
+    whole = Samples(readings[0].tool)
+    for reading in readings:
+        whole.samples += reading.samples
+        whole.metrics |= reading.metrics
+        whole.directions |= reading.directions
+        whole.skipped += reading.skipped
+        whole.incomplete = whole.incomplete or reading.incomplete
+        whole.notes += reading.notes
+        whole.models |= reading.models
+    return whole
+
+
+def _settle_rows(rows: Sequence[Row]) -> None:
+    """Give each row its final metric names, variant and repeat."""
     # A lone variant has no label, so that a change of model or prompt is compared with what it replaces.
     alone = len({row.variant for row in rows}) == 1
     repeats: Counter[tuple[str, str | None]] = Counter()
     for row in rows:
         _spare_own_metrics(row)
-        row.variant = None if alone else row.variant
+        if alone:
+            row.variant = None
         row.repeat = repeats[row.case, row.variant]
         repeats[row.case, row.variant] += 1
-    metrics = _metrics(tool, samples, {name: m for reading in readings for name, m in reading.metrics.items()})
-    skipped = list(dict.fromkeys(case for reading in readings for case in reading.skipped if case not in cases))
-    notes = list(dict.fromkeys(note for reading in readings for note in reading.notes))
-    incomplete = next((reading.incomplete for reading in readings if reading.incomplete), None)
+
+
+def _why_empty(rows: Sequence[Row], skipped: Sequence[str]) -> str | None:
+    """Why the results measure nothing, if that is so."""
     if not rows:
-        incomplete = incomplete or ("Every case was skipped." if skipped else "The results have no rows.")
-    elif not any(row.scores or row.error for row in rows):
-        incomplete = incomplete or "The results have no assertions or scores, so nothing was checked."
-    unified, respelled = in_one_spelling(list(cases.values()))
-    selectors = {sample.case.id: sample.selector for sample in samples if sample.selector}
-    models = {model for reading in readings for model in reading.models}
-    tested = [reading.tested for reading in readings]
-    assumed = [metric.name for metric in metrics if metric.name != PASS]
-    notes += respelled
-    imported = Imported(tool, unified, metrics, rows, skipped, incomplete, notes, selectors, models, tested, assumed)
-    return imported.directed({name: way for reading in readings for name, way in reading.directions.items()})
+        return "Every case was skipped." if skipped else "The results have no rows."
+    if not any(row.scores or row.error for row in rows):
+        return "The results have no assertions or scores, so nothing was checked."
+    return None
 
 
 def _spare_own_metrics(row: Row) -> None:
@@ -159,7 +183,8 @@ def _metrics(tool: str, samples: Sequence[Sample], described: dict[str, Metric])
         metric = described.get(name) or inferred(name, values[name])
         rows = (sample.row for sample in samples if name in sample.row.scores or name in sample.row.lost)
         uneven = len({(row.weights or {}).get(name, 1.0) for row in rows}) > 1
-        metrics.append(replace(metric, fingerprint=digest([tool, name, metric.fingerprint]) + WEIGHTED * uneven))
+        fingerprint = digest([tool, name, metric.fingerprint]) + (WEIGHTED if uneven else "")
+        metrics.append(replace(metric, fingerprint=fingerprint))
     return metrics
 
 
@@ -167,7 +192,8 @@ def add_totals(reading: Samples, task: str, model: str | None, figures: dict[str
     """Add a task's published figures as one case, where its samples are not to be had."""
     row = Row("", model, scores={name: v for name, given in figures.items() if (v := number(given)) is not None})
     if lost := tuple(name for name in figures if name not in row.scores):
-        row.error, row.lost = f"The published `{lost[0]}` is {figures[lost[0]]}, which is not a finite number.", lost
+        row.error = f"The published `{lost[0]}` is {figures[lost[0]]}, which is not a finite number."
+        row.lost = lost
     reading.samples.append(Sample(Case(task, category=task, extra={"samples": samples}), row))
     over = f", over {counted(samples, 'sample')}," if samples else ""
     reading.notes.append(

@@ -1,8 +1,9 @@
 """Rows with a column for each score: Ragas's results, and a plain table."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from evalbot.errors import listing, suggest
@@ -41,42 +42,55 @@ def read_file(source: Source, fields: Mapping[str, str]) -> Samples | None:
 def read(records: Iterable[tuple[Place, dict[str, Any]]], fields: Mapping[str, str]) -> Samples | None:
     """None if no column identifies a case."""
     written = list(records)
-    entries = [(place, _named(place, with_fields(record, fields))) for place, record in written]
-    columns = dict.fromkeys(name for _, entry in entries for name in entry)
-    for name, path in fields.items() if written else ():
-        # Where every case crashed, it is no wonder that a score is missing.
-        if all(dig(record, path) is MISSING for _, record in written) and not all(e.get("error") for _, e in entries):
-            place, first = written[0]
-            raise place.error(f"no row has `{path}`, which `fields` names for `{name}`. {suggest(path, first)}")
-    if entries and not {_FIELD_OF.get(name) for name in columns} & {"id", "input"}:
+    rows = [_named(place, with_fields(record, fields)) for place, record in written]
+    # Where every case crashed, it is no wonder that a score is missing.
+    if not all(row.get("error") for row in rows):
+        _check_paths(written, fields)
+    columns = {name for row in rows for name in row}
+    if rows and not {_FIELD_OF.get(name) for name in columns} & {"id", "input"}:
         return None
-    ragas = bool(_RAGAS & columns.keys())
+    ragas = bool(_RAGAS & columns)
     reading = Samples("Ragas" if ragas else "table")
-    rows = [entry for _, entry in entries]
     fielded = [_fields(row) for row in rows]
     scored = _sort_columns(rows, fielded, reading.notes)
-    for (place, entry), given in zip(entries, fielded, strict=True):
+    for (place, _), row, given in zip(written, rows, fielded, strict=True):
         if "id" not in given and "input" not in given:
             raise place.error("this row has no `id` or `input`, so it cannot be paired. Give it one.")
         sample = _sample(given)
         if as_score(given.get("skipped")):
             reading.skipped.append(sample.case.id or as_text(sample.case.input))
             continue
-        for name in scored if sample.row.error is None else ():
-            cell = entry.get(name)
-            if (score := as_score(cell)) is not None:
-                sample.row.scores[name] = score
-            elif as_text(cell).strip().lower() not in _BLANK:
-                raise place.error(f"`{name}` is `{as_text(cell)[:40]}`, which is no score. Write a number, or nothing.")
-            elif ragas or as_text(cell).strip().lower() == "nan":
-                grader_failed(sample.row, name, "it has no value")
+        if sample.row.error is None:
+            _add_scores(sample.row, {name: row.get(name) for name in scored}, place, ragas)
         reading.samples.append(sample)
-    for name in scored:
-        scores = scores_of(reading.samples, name)
-        # Ragas's similarities are cosines, which can fall a little below zero.
-        if ragas and all(-1 <= score <= 1.001 for score in scores):
-            reading.metrics[name] = replace(inferred(name, scores), low=0.0, high=1.0)
+    if ragas:
+        _describe_ragas_metrics(reading, scored)
     return reading
+
+
+def _check_paths(written: Sequence[tuple[Place, dict[str, Any]]], fields: Mapping[str, str]) -> None:
+    for name, path in fields.items():
+        if all(dig(record, path) is MISSING for _, record in written):
+            place, first = written[0]
+            raise place.error(f"no row has `{path}`, which `fields` names for `{name}`. {suggest(path, first)}")
+
+
+def _add_scores(row: Row, cells: Mapping[str, Any], place: Place, ragas: bool) -> None:
+    for name, cell in cells.items():
+        if (score := as_score(cell)) is not None:
+            row.scores[name] = score
+        elif as_text(cell).strip().lower() not in _BLANK:
+            raise place.error(f"`{name}` is `{as_text(cell)[:40]}`, which is no score. Write a number, or nothing.")
+        elif ragas or as_text(cell).strip().lower() == "nan":
+            grader_failed(row, name, "it has no value")
+
+
+def _describe_ragas_metrics(reading: Samples, names: Iterable[str]) -> None:
+    """Ragas's similarities are cosines, which can fall a little below zero. They still count as running from 0 to 1."""
+    for name in names:
+        scores = scores_of(reading.samples, name)
+        if all(-1 <= score <= 1.001 for score in scores):
+            reading.metrics[name] = replace(inferred(name, scores), low=0.0, high=1.0)
 
 
 def _named(place: Place, record: dict[str, Any]) -> dict[str, Any]:
@@ -93,32 +107,54 @@ def _fields(row: dict[str, Any]) -> dict[str, Any]:
 
 def _sort_columns(rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]], notes: list[str]) -> list[str]:
     """Returns the columns of scores. Those of settings become each row's variant, and the rest get a note."""
-    columns = dict.fromkeys(name for row in rows for name in row if not _UNNAMED.fullmatch(name))
+    columns = list(dict.fromkeys(name for row in rows for name in row if not _UNNAMED.fullmatch(name)))
     others = [name for name in columns if name not in _FIELD_OF and name != "index"]
-    numbers = {name: [as_score(row.get(name)) for row in rows] for name in others}
-    scores = {name: cells for name, cells in numbers.items() if any(cell is not None for cell in cells)}
-    texts = {name: _labels(rows, name, []) for name in others if name not in scores}
-    keys = [
-        canonical([given.get(name) for name in ("id", "input", "expected", "variant", "repeat")]) for given in fielded
-    ]
+    scores = _numeric_columns(rows, others)
+    keys = list(map(_identity, fielded))
+    texts = [name for name in others if name not in scores]
     # A setting such as `no`, `small` or `large` is no column of scores, though one of its words is a score.
-    worded = {name: _labels(rows, name, []) for name in scores if _has_words(rows, name)}
-    settings = setting_columns(keys, texts | worded, {name: scores[name] for name in scores if name not in worded})
-    labelling = {name: _labels(rows, name, notes) for name in ("variant", *settings) if name in columns}
-    for index, given in enumerate(fielded):
-        parts = {name: cells[index] for name, cells in labelling.items()}
-        named = len(parts) > 1 or bool(scores.keys() & parts.keys())
-        if label := ", ".join(f"{name}={part}" if named else part for name, part in parts.items()):
-            given["variant"] = label
+    texts += [name for name in scores if _has_words(rows, name)]
+    numbers = {name: cells for name, cells in scores.items() if name not in texts}
+    settings = setting_columns(keys, {name: _labels(rows, name, []) for name in texts}, numbers)
+    labels = {name: _labels(rows, name, notes) for name in ("variant", *settings) if name in columns}
+    _set_variants(fielded, labels, numeric=scores.keys())
     if settings:
         notes.append(f"Rows of one case differ in {listing(settings)}, so they are read as variants, not repeats.")
-    repeated = len(set(keys)) < len(keys)
-    scored = [name for name in scores if name not in settings and not (repeated and is_counter(name))]
-    if unread := [name for name in columns if name not in (*_FIELD_OF, *scored, *settings)]:
-        notes.append(f"These columns hold no scores, and are left out: {listing(unread)}.")
-    if hidden := [name for name in columns if name in _FIELD_OF and _is_hidden(name, rows, fielded)]:
-        notes.append(f"These columns are left out, since a later one holds the same field: {listing(hidden)}.")
+    scored = [name for name in scores if name not in settings]
+    if len(set(keys)) < len(keys):
+        scored = list(filterfalse(is_counter, scored))
+    notes += _left_out(columns, [*scored, *settings], rows, fielded)
     return scored
+
+
+def _identity(given: Mapping[str, Any]) -> str:
+    """Equal for two rows that their fields do not tell apart."""
+    return canonical([given.get(name) for name in ("id", "input", "expected", "variant", "repeat")])
+
+
+def _numeric_columns(rows: Sequence[dict[str, Any]], names: Iterable[str]) -> dict[str, list[float | None]]:
+    """The cells, as scores, of each column that has any."""
+    columns = {name: [as_score(row.get(name)) for row in rows] for name in names}
+    return {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
+
+
+def _set_variants(fielded: Sequence[dict[str, Any]], labels: Mapping[str, list[str]], numeric: Collection[str]) -> None:
+    """A lone word stands for itself. A number, or one of several settings, gets its column's name."""
+    named = len(labels) > 1 or any(name in numeric for name in labels)
+    for index, given in enumerate(fielded):
+        parts = [f"{name}={cells[index]}" if named else cells[index] for name, cells in labels.items()]
+        if label := ", ".join(parts):
+            given["variant"] = label
+
+
+def _left_out(
+    columns: Sequence[str], used: Collection[str], rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]]
+) -> Iterator[str]:
+    """Notes on the columns that are not read."""
+    if unread := [name for name in columns if name not in _FIELD_OF and name not in used]:
+        yield f"These columns hold no scores, and are left out: {listing(unread)}."
+    if hidden := [name for name in columns if name in _FIELD_OF and _is_hidden(name, rows, fielded)]:
+        yield f"These columns are left out, since a later one holds the same field: {listing(hidden)}."
 
 
 def _labels(rows: Sequence[dict[str, Any]], name: str, notes: list[str]) -> list[str]:
@@ -135,7 +171,9 @@ def _has_words(rows: Sequence[dict[str, Any]], name: str) -> bool:
 
 def _is_hidden(name: str, rows: Sequence[dict[str, Any]], fielded: Sequence[dict[str, Any]]) -> bool:
     field = _FIELD_OF[name]
-    pairs = zip(rows, fielded, strict=True) if len(_FIELDS[field]) > 1 else ()
+    if len(_FIELDS[field]) == 1:
+        return False
+    pairs = zip(rows, fielded, strict=True)
     return any(row.get(name) not in (None, "", given.get(field)) for row, given in pairs)
 
 
@@ -143,7 +181,8 @@ def _sample(given: dict[str, Any]) -> Sample:
     text = {name: as_text(given[name]).strip() for name in ("id", "category", "variant", "error") if name in given}
     case = Case(text.get("id", ""), given.get("input"), given.get("expected"), text.get("category") or None)
     row = Row("", text.get("variant"), output=given.get("output"), context=structure(given.get("context")))
-    row.seconds, row.usage = as_score(given.get("seconds")) or 0.0, usage(0, 0, as_score(given.get("cost")))
+    row.seconds = as_score(given.get("seconds")) or 0.0
+    row.usage = usage(0, 0, as_score(given.get("cost")))
     if text.get("error", "").lower() not in (*_BLANK, "false", "no", "0"):
         row.error = text["error"]
     return Sample(case, row)

@@ -32,11 +32,11 @@ def read(data: dict[str, Any], fields: Mapping[str, str]) -> Samples:
     paths = [file["name"].replace("\\", "/") for file in data["testResults"]]
     for file, path in zip(data["testResults"], paths, strict=True):
         # A path begins with the side's checkout, so only its end is the same on both sides.
-        name, tests = posixpath.basename(path), file["assertionResults"]
+        name = posixpath.basename(path)
+        tests = file["assertionResults"]
         identity = path.removeprefix(posixpath.commonpath([each for each in paths if each.endswith(name)])) or name
         for test in tests:
-            title = " > ".join([*test["ancestorTitles"], test["title"]]).replace("\n", " ")
-            case = Case(f"{name}::{title}", category=name, tags=tuple(test.get("tags") or ()))
+            case = _case(name, test)
             if test["status"] not in ("passed", "failed"):
                 reading.skipped.append(case.id)
                 continue
@@ -53,6 +53,11 @@ def read(data: dict[str, Any], fields: Mapping[str, str]) -> Samples:
     if unscored:
         reading.notes.append(f"These scorers gave some tests no score: {listing(unscored)}.")
     return recorder.finish()
+
+
+def _case(file_name: str, test: dict[str, Any]) -> Case:
+    title = " > ".join([*test["ancestorTitles"], test["title"]]).replace("\n", " ")
+    return Case(f"{file_name}::{title}", category=file_name, tags=tuple(test.get("tags") or ()))
 
 
 def _failure(test: dict[str, Any]) -> tuple[str | None, bool]:
@@ -82,7 +87,8 @@ def _add_scores(row: Row, scored: dict[str, Any]) -> list[str]:
 
 def _add_run(sample: Sample, run: dict[str, Any], models: set[str]) -> None:
     """Later versions of vitest-evals also record the app's run."""
-    session, used = run.get("session") or {}, run.get("usage") or {}
+    session = run.get("session") or {}
+    used = run.get("usage") or {}
     users = user_messages(session.get("events") or session.get("messages"))
     sample.case.input = users[0].get("content") if users else None
     sample.row.output = run.get("output")

@@ -33,7 +33,7 @@ class Model(Protocol):
     ) -> Any: ...
 
 
-class Message(NamedTuple):
+class PromptTurn(NamedTuple):
     role: Literal["user", "assistant"]
     content: str
 
@@ -44,7 +44,7 @@ class Prompt:
     system: str | None = None
     schema: dict[str, Any] | None = None
     """The JSON Schema of the reply: every field required, no other allowed, and no bounds."""
-    earlier: tuple[Message, ...] = ()
+    earlier: tuple[PromptTurn, ...] = ()
     """The turns of a chat that come before `text`, which is the user's last."""
     files: tuple[Attachment, ...] = ()
     """Each is sent in place of its name, wherever the user's turns have that."""

@@ -36,7 +36,10 @@ class Step:
     stdin = subprocess.DEVNULL
 
     def __init__(self, name: str, args: Sequence[str], where: Environment, log: Path) -> None:
-        self._name, self._args, self._where, self._log = name, args, where.marked(), log
+        self._name = name
+        self._args = args
+        self._where = where.marked()
+        self._log = log
 
     async def __aenter__(self) -> Self:
         with self._log.open("wb") as file:

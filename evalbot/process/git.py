@@ -113,7 +113,9 @@ def _location(root: Path) -> Variables:
     """The variables for a working tree that only the environment ties to its repository, if `root` is in one."""
     given = tuple((name, os.environ[name]) for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ)
     named = _named(Path.cwd(), given) if given else {}
-    for folder in (root, *root.parents) if named else ():
+    if not named:
+        return {}
+    for folder in (root, *root.parents):
         if folder == Path(named["GIT_WORK_TREE"]):
             return named
         if (folder / ".git").exists():

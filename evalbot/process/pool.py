@@ -50,6 +50,68 @@ class _Job:
         return min(len(self.waiting) * each / max(start_seconds, 1e-3), each / _HANDLING_SECONDS)
 
 
+class _Feed:
+    """The calls of a job that one worker has been sent, and has not answered yet."""
+
+    def __init__(self, worker: Worker, job: _Job, concurrency: int) -> None:
+        self._worker = worker
+        self._job = job
+        self._concurrency = concurrency
+        self.in_flight: dict[int, tuple[int, float]] = {}
+        """By id, oldest first: the call's index, and when it began."""
+        self._batch_size = 1
+        self._alone = False
+        """The worker is trying a suspect, and gets nothing beside it."""
+        self._last_event = 0.0
+        """When the worker was last sent a call, or last answered one."""
+
+    @property
+    def indexes(self) -> list[int]:
+        return [index for index, _ in self.in_flight.values()]
+
+    @property
+    def waiting_since(self) -> float:
+        """When the oldest call began. A worker that takes calls in turn begins each as the one before it ends."""
+        _, began = next(iter(self.in_flight.values()))
+        return began if self._worker.together else self._last_event
+
+    def next_calls(self) -> list[int]:
+        """Take from the job the indexes of the calls that the worker has room for."""
+        if not self.in_flight:
+            self._alone = bool(self._job.suspects)
+        if self._alone:
+            return [] if self.in_flight else [self._job.suspects.popleft()]
+        if self._worker.together:
+            return self._job.take(self._concurrency - len(self.in_flight))
+        indexes = [] if self.in_flight else self._job.take(self._batch_size)
+        if indexes:
+            self._batch_size = min(2 * self._batch_size, _LARGEST_BATCH)
+        return indexes
+
+    def send(self, indexes_by_id: dict[int, int]) -> None:
+        self._last_event = time.monotonic()
+        self.in_flight |= {number: (index, self._last_event) for number, index in indexes_by_id.items()}
+        self._worker.send([{"id": number, **self._job.calls[index]} for number, index in indexes_by_id.items()])
+
+    def restart_clocks(self, now: float) -> None:
+        self.in_flight = {number: (index, now) for number, (index, _) in self.in_flight.items()}
+
+    def receive(self, message: Message, now: float, timeout: float) -> None:
+        if message.get("id") in self.in_flight:
+            index, began = self.in_flight.pop(message["id"])
+            reply = self._worker.reply(message, now - began)
+            if reply.seconds > timeout:
+                reply = Reply(error=late(timeout), seconds=reply.seconds)
+            self._job.settle(index, reply)
+            self._last_event = now
+            if reply.seconds > _TICK_SECONDS / 10:
+                self._batch_size = 1
+        elif "handed_back" in message:
+            self._job.waiting.extendleft(reversed(self.indexes))
+            self.in_flight.clear()
+            self._batch_size = 1
+
+
 class Pool:
     """Starts one worker, and more only when the work that is left would outlast their start-up."""
 
@@ -64,7 +126,8 @@ class Pool:
         """The time beyond the time-out that a program gets for its first reply, once a start has been seen."""
         self._sent = 0
         self._leased = 0
-        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
         self._waited = 0.0
         """For how long leases have waited since a worker was last started for one."""
 
@@ -78,7 +141,8 @@ class Pool:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        idle, self._idle = self._idle, []
+        idle = self._idle
+        self._idle = []
         await together(worker.child.stop(_GRACE_SECONDS) for worker in idle)
 
     async def _open(self) -> None:
@@ -102,7 +166,8 @@ class Pool:
                 else:
                     wanted = min(wanted, max(len(self._idle), ceil(worth) - len(lanes)))
                 lanes |= {asyncio.create_task(self._lane(job)) for _ in range(wanted)}
-                began, replies = time.monotonic(), len(job.replies)
+                began = time.monotonic()
+                replies = len(job.replies)
                 ended, lanes = await asyncio.wait(lanes, timeout=_TICK_SECONDS, return_when="FIRST_COMPLETED")
                 if len(job.replies) > replies:
                     job.silence = 0.0
@@ -186,52 +251,36 @@ class Pool:
             self._idle.append(worker)
 
     async def _drive(self, worker: Worker, job: _Job) -> None:
-        flying: dict[int, tuple[int, float]] = {}  # by id, oldest first: the call's index, and when it began
-        batch, alone, turn_began = 1, False, 0.0
+        """Send calls to a worker and settle its replies, until no call waits."""
+        feed = _Feed(worker, job, self._concurrency)
         while True:
-            if not flying:
-                alone = bool(job.suspects)
-            if alone:
-                fresh = [] if flying else [job.suspects.popleft()]
-            elif worker.together:
-                fresh = job.take(self._concurrency - len(flying))
-            else:
-                fresh = [] if flying else job.take(batch)
-                batch = min(2 * batch, _LARGEST_BATCH) if fresh else batch
-            if fresh:
-                turn_began = time.monotonic()
-                numbered = list(enumerate(fresh, self._sent))
-                self._sent += len(fresh)
-                flying |= {number: (index, turn_began) for number, index in numbered}
-                worker.send([{"id": number, **job.calls[index]} for number, index in numbered])
-            if not flying:
+            if indexes := feed.next_calls():
+                feed.send(dict(enumerate(indexes, self._sent)))
+                self._sent += len(indexes)
+            if not feed.in_flight:
                 return
-            since = next(iter(flying.values()))[1] if worker.together else turn_began
-            grace = 0.0 if worker.warm else _FIRST_WARM_UP_SECONDS if self._warm_up is None else self._warm_up
+            since = feed.waiting_since
             try:
-                messages = await worker.receive(since + grace, self._timeout)
+                messages = await worker.receive(since + self._grace(worker), self._timeout)
             except Broken as error:
                 self._warm_up = self._warm_up or 0.0
-                self._blame(worker, job, [index for index, _ in flying.values()], str(error), since)
+                self._blame(worker, job, feed.indexes, str(error), since)
                 raise
-            now, before = time.monotonic(), len(job.replies)
+            now = time.monotonic()
             if not worker.warm:
-                worker.warm, self._warm_up = True, 2 * (now - since)
-                flying = {number: (index, now) for number, (index, _) in flying.items()}
+                worker.warm = True
+                self._warm_up = 2 * (now - since)
+                feed.restart_clocks(now)
+            settled = len(job.replies)
             for message in messages:
-                if message.get("id") in flying:
-                    index, began = flying.pop(message["id"])
-                    reply = worker.reply(message, now - began)
-                    if reply.seconds > self._timeout:
-                        reply = Reply(error=late(self._timeout), seconds=reply.seconds)
-                    job.settle(index, reply)
-                    turn_began = now
-                    batch = 1 if reply.seconds > _TICK_SECONDS / 10 else batch
-                elif "handed_back" in message:
-                    job.waiting.extendleft(index for index, _ in reversed(flying.values()))
-                    flying.clear()
-                    batch = 1
-            job.advance(len(job.replies) - before)
+                feed.receive(message, now, self._timeout)
+            job.advance(len(job.replies) - settled)
+
+    def _grace(self, worker: Worker) -> float:
+        """The seconds beyond the time-out that a worker gets for its next reply."""
+        if worker.warm:
+            return 0.0
+        return _FIRST_WARM_UP_SECONDS if self._warm_up is None else self._warm_up
 
     @staticmethod
     def _blame(worker: Worker, job: _Job, indexes: list[int], error: str, since: float) -> None:

@@ -65,7 +65,8 @@ class FileWatch:
     def take(self) -> set[str]:
         """The files that were read since the last call."""
         self._drain()
-        taken, self._read = self._read, set()
+        taken = self._read
+        self._read = set()
         return taken
 
     def close(self) -> None:

@@ -64,7 +64,8 @@ def not_installed(tool: str, printed: str | None = None) -> Unmeasured:
 def trial(side: Environment, file: str, content: bytes) -> Iterator[Trial]:
     """A folder that holds only `file`. It goes afterwards, with every process that was started in it."""
     with tempfile.TemporaryDirectory(dir=side.variables.get("EVALBOT_RUN"), ignore_cleanup_errors=True) as top:
-        folder, home = Path(top, "work"), Path(top, "home")
+        folder = Path(top, "work")
+        home = Path(top, "home")
         try:
             home.mkdir()
             (folder / file).parent.mkdir(parents=True)

@@ -91,7 +91,8 @@ class PythonWorker(Worker):
     @classmethod
     async def load(cls, reference: str, where: Environment, timeout: float) -> Self:
         child = await Child.spawn([where.python, "-u", str(GUEST / "worker.py"), reference], where)
-        worker, began = cls(child, together=False, warm=True), time.monotonic()
+        worker = cls(child, together=False, warm=True)
+        began = time.monotonic()
         try:
             [greeting] = await worker.receive(began, max(timeout, LOAD_SECONDS))
             if not greeting["ready"]:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from evalbot.conversation.spec import Goal, Turn, script_of
+from evalbot.conversation.spec import Goal, ScriptedTurn, script_of
 from evalbot.errors import Invalid
 from evalbot.files.values import MISSING, as_text
 from evalbot.messages.transcript import messages_of
@@ -72,7 +72,7 @@ def opening(case: Case, base: Row | None, head: Row | None) -> Any:
     return script.goal if isinstance(script, Goal) else script[0].text
 
 
-def _script(case: Case, *rows: Row | None) -> list[Turn] | Goal | None:
+def _script(case: Case, *rows: Row | None) -> list[ScriptedTurn] | Goal | None:
     """Only an output tells a list of turns from any other list."""
     if all(row is None or messages_of(row.output) is None for row in rows):
         return None
@@ -82,7 +82,7 @@ def _script(case: Case, *rows: Row | None) -> list[Turn] | Goal | None:
         return None
 
 
-def _written_out(script: list[Turn] | Goal) -> str:
+def _written_out(script: list[ScriptedTurn] | Goal) -> str:
     if isinstance(script, Goal):
         return "\n".join(f"{key}: {text}" for key, text in script._asdict().items() if text)
     lines = []
@@ -92,7 +92,7 @@ def _written_out(script: list[Turn] | Goal) -> str:
     return "\n".join(lines)
 
 
-def _given(case: Case, script: list[Turn] | Goal | None) -> list[tuple[str, Any]]:
+def _given(case: Case, script: list[ScriptedTurn] | Goal | None) -> list[tuple[str, Any]]:
     """A target's `with` and a scorer's `against` may name any field, and a `python` scorer reads them all."""
     asked = case.input if script is None else _written_out(script)
     fields = {"input": asked, "expected": case.expected, **case.extra, "at_most": case.at_most}

@@ -14,7 +14,7 @@ from evalbot.scorers.base import Inquiry, Item, Score, Scores, Tools, Vote
 from evalbot.scorers.reference import ReferenceScorer, texts
 
 
-class _Ruling(TypedDict):
+class _FactRuling(TypedDict):
     explanation: str
     stated: StrictBool
 
@@ -41,14 +41,14 @@ class Facts(ReferenceScorer[dict[str, str]]):
             for some, votes in zip(facts, results, strict=True)
         ]
 
-    def _inquiry(self, item: Item, facts: dict[str, str]) -> Inquiry[dict[str, _Ruling]]:
+    def _inquiry(self, item: Item, facts: dict[str, str]) -> Inquiry[dict[str, _FactRuling]]:
         ruling = judging.record({"explanation": judging.TEXT, "stated": judging.TRUTH})
         material = {"task": judging.task(item), **facts, "output": judging.shown(item)}
         prompt = judging.prompt(self.instructions(), material, judging.record(dict.fromkeys(facts, ruling)))
-        return Inquiry(item, prompt, partial(judging.read_rulings, shape=_Ruling, names=facts))
+        return Inquiry(item, prompt, partial(judging.read_rulings, shape=_FactRuling, names=facts))
 
 
-def _share(facts: dict[str, str], votes: Sequence[Vote[dict[str, _Ruling]]]) -> Score:
+def _share(facts: dict[str, str], votes: Sequence[Vote[dict[str, _FactRuling]]]) -> Score:
     stated = {name: judging.middle((vote.model, vote.ruling[name]["stated"]) for vote in votes) for name in facts}
     lacking = [
         f"lacks {quoted(fact)}: " + next(v.ruling[name]["explanation"] for v in votes if not v.ruling[name]["stated"])

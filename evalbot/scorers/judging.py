@@ -185,12 +185,15 @@ def tally(opinions: Sequence[Opinion]) -> str:
 
 def spreads(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:
     """A note on the scores where a panel's models, or a single model's votes, lie far apart."""
-    names, wide, panel = list(metrics), {}, False
+    names = list(metrics)
+    wide = {}
+    panel = False
     for row in (row for row in rows if row.details):
         for name in names:
             votes = votes_on(row, name)
             if len(models := by_model(votes)) > 1:
-                votes, panel = models, True
+                votes = models
+                panel = True
             if far_apart(votes):
                 wide[row.case, name] = f"`{name}` of `{row.case}` ({tally(votes)})"
     if wide:

@@ -114,7 +114,9 @@ def _spans(entry: Any) -> Iterator[Span | Malformed]:
 
 def _span(fact: str, location: Any) -> Span | Malformed:
     if isinstance(location, dict):
-        start, end, text = location.get("start"), location.get("end"), label(location.get("located_text"))
+        start = location.get("start")
+        end = location.get("end")
+        text = label(location.get("located_text"))
         if type(start) is int and type(end) is int and isinstance(text, str):
             return Span(fact, start, end, text)
     return Malformed(fact, canonical(location))

@@ -149,12 +149,14 @@ def numbers_in(text: str) -> Numbers:
     text, _ = _without(_NAME, text)
     rest, in_digits = _without(_DATE_IN_DIGITS, text)
     if in_digits and re.search(_EXPRESSION, rest):  # alone, 3/4/2020 may be a formula that is the answer
-        text, dates = rest, dates + in_digits
+        text = rest
+        dates = dates + in_digits
     if not (found := [match.span() for match in re.finditer(_EXPRESSION, text)]):
         return Numbers(None, 0, tuple(date[0] for date in dates))
     start, end = found[-1]
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
-    opening, closing = re.search(_FORMULA_BEFORE, before), re.match(_FORMULA_AFTER, after)
+    opening = re.search(_FORMULA_BEFORE, before)
+    closing = re.match(_FORMULA_AFTER, after)
     written = f"{opening[0] if opening else ''}{text[start:end]}{closing[0] if closing else ''}"
     if spaced := re.match(r" [KMBmb](?![\w&-])" if _MONEY in written else r" [MB](?![\w&-])", after):
         written += spaced[0]

@@ -32,7 +32,7 @@ _INSTRUCTIONS = (
 )
 
 
-class _Ruling(TypedDict):
+class _Preference(TypedDict):
     explanation: str
     better: Pick
 
@@ -108,7 +108,7 @@ class Pairwise(Scorer):
             )
             yield Alarm("position", run.variant, message, kind="unmeasured", blocking=False)
 
-    def _inquiry(self, head: Item, first: Item, second: Item) -> Inquiry[_Ruling]:
+    def _inquiry(self, head: Item, first: Item, second: Item) -> Inquiry[_Preference]:
         case = head.case
         material = {
             "task": judging.task(head),
@@ -118,14 +118,16 @@ class Pairwise(Scorer):
             "answer_b": judging.shown(second),
         }
         prompt = judging.prompt(self.instructions(), material, _SCHEMA)
-        return Inquiry(head, prompt, partial(judging.read_reply, shape=_Ruling))
+        return Inquiry(head, prompt, partial(judging.read_reply, shape=_Preference))
 
 
-def _majority(votes: Sequence[Vote[_Ruling]]) -> _Ruling:
+def _majority(votes: Sequence[Vote[_Preference]]) -> _Preference:
     lean = judging.middle((vote.model, _FOR_A[vote.ruling["better"]]) for vote in votes)
-    pick: Pick = "A" if lean > TIE else "B" if lean < TIE else "tie"
+    pick: Pick = "tie"
+    if lean != TIE:
+        pick = "A" if lean > TIE else "B"
     agreeing = (vote.ruling for vote in votes if vote.ruling["better"] == pick)
-    return next(agreeing, _Ruling(explanation="The votes are split.", better=pick))
+    return next(agreeing, _Preference(explanation="The votes are split.", better=pick))
 
 
 def _follows_position(detail: dict[str, list[Pick]]) -> bool:
@@ -133,7 +135,9 @@ def _follows_position(detail: dict[str, list[Pick]]) -> bool:
     return first == second != "tie"
 
 
-def _outcome(first: list[Vote[_Ruling]] | Unscorable, second: list[Vote[_Ruling]] | Unscorable) -> Score | Unscorable:
+def _outcome(
+    first: list[Vote[_Preference]] | Unscorable, second: list[Vote[_Preference]] | Unscorable
+) -> Score | Unscorable:
     """Only a pick that survives the swap counts (Zheng et al., 2023, section 3.4)."""
     if isinstance(first, Unscorable) or isinstance(second, Unscorable):
         errors = [votes for votes in (first, second) if isinstance(votes, Unscorable)]

@@ -21,7 +21,7 @@ _CHUNK_ID = re.compile(r"(.+)(?::\d+|#[^#]*)")
 _BROKEN_JSON = re.compile(r"""\[[\s\[{(]*["']|\{\s*["']|[\[{]$""")
 
 
-class Found(NamedTuple):
+class GoldHit(NamedTuple):
     """The first place at which one gold item was retrieved."""
 
     rank: int
@@ -38,7 +38,7 @@ class Ids:
     def grades(self) -> list[float]:
         return list(self.by_id.values())
 
-    def find(self, items: list[Any], depth: int | None) -> list[Found]:
+    def find(self, items: list[Any], depth: int | None) -> list[GoldHit]:
         ids = [composed(item if isinstance(item, str) else _part(item, _ID_KEYS)) for item in items[:depth]]
         if ids and all(name is None for name in ids):
             raise Unscorable("the case expects ids, but no retrieved item has an `id`.")
@@ -48,7 +48,7 @@ class Ids:
                 'Write it as a list: `["a", "b"]`.'
             )
         left = dict(self.by_id)
-        return [Found(rank, left.pop(name)) for rank, name in enumerate(ids, 1) if name in left]
+        return [GoldHit(rank, left.pop(name)) for rank, name in enumerate(ids, 1) if name in left]
 
 
 class Anchor(NamedTuple):
@@ -65,14 +65,14 @@ class Anchors:
     def grades(self) -> list[float]:
         return [self.grade] * len(self.anchors)
 
-    def find(self, items: list[Any], depth: int | None) -> list[Found]:
-        found: list[Found] = []
+    def find(self, items: list[Any], depth: int | None) -> list[GoldHit]:
+        found: list[GoldHit] = []
         left = list(self.anchors)
         for rank, item in enumerate(items[:depth], 1):
             text = collapsed(item if isinstance(item, str) else _part(item, _TEXT_KEYS) or "")
             for anchor in [a for a in left if a.text in text and (a.doc is None or _is_from(item, a.doc))]:
                 left.remove(anchor)
-                found.append(Found(rank, self.grade))
+                found.append(GoldHit(rank, self.grade))
         if items and not found and not any(map(_has_text, items)):
             raise Unscorable("the case expects text anchors, but no retrieved item has a `text`.")
         return found
@@ -202,7 +202,8 @@ def _anchor(item: Any) -> Anchor:
     for key in fields:
         if key not in Anchor._fields:
             raise Invalid(f"an anchor has the unknown key {quoted(key)}. {suggest(key, Anchor._fields)}")
-    text, doc = fields.get("text"), fields.get("doc")
+    text = fields.get("text")
+    doc = fields.get("doc")
     if not _is_label(text) or not str(text).strip() or not (doc is None or _is_label(doc)):
         raise Invalid(f"an anchor must be quoted text or `{{text, doc}}`, not {quoted(item)}.")
     return Anchor(collapsed(str(text)), None if doc is None else str(doc))

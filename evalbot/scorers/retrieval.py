@@ -13,7 +13,7 @@ from evalbot.errors import Invalid, Unscorable
 from evalbot.options import Number, problem
 from evalbot.records import Case, Ranks
 from evalbot.scorers.base import Score, Scorer
-from evalbot.scorers.relevance import Anchors, Found, Ids, case_gold, read_ranking
+from evalbot.scorers.relevance import Anchors, GoldHit, Ids, case_gold, read_ranking
 
 
 class RetrievalScorer(Scorer):
@@ -37,7 +37,7 @@ class RetrievalScorer(Scorer):
         depth = self.type.partition("@")[2]
         return int(depth) if depth else None
 
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         """The score, from the relevant items within `depth` (by rank) and the grades of all there are."""
         raise TypeError(f"{type(self).__name__} must define `measure`")
 
@@ -79,28 +79,28 @@ class RetrievalScorer(Scorer):
 
 
 class Recall(RetrievalScorer):
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         return len(found) / len(grades)
 
 
 class Precision(RetrievalScorer):
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         assert self.depth is not None
         return len({item.rank for item in found}) / self.depth
 
 
 class Hit(RetrievalScorer):
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         return float(bool(found))
 
 
 class ReciprocalRank(RetrievalScorer):
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         return 1 / found[0].rank if found else 0.0
 
 
 class AveragePrecision(RetrievalScorer):
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         return sum(count / item.rank for count, item in enumerate(_spread(found), 1)) / len(grades)
 
 
@@ -109,14 +109,14 @@ class Ndcg(RetrievalScorer):
         """As in trec_eval, every positive grade is a gain, whatever `relevant_from` says."""
         return grade > 0
 
-    def measure(self, found: list[Found], grades: list[float]) -> float:
+    def measure(self, found: list[GoldHit], grades: list[float]) -> float:
         ideal = enumerate(sorted(grades, reverse=True)[: self.depth], 1)
         return min(1.0, _dcg(_spread(found)[: self.depth]) / _dcg(ideal))
 
 
-def _spread(found: list[Found]) -> list[Found]:
+def _spread(found: list[GoldHit]) -> list[GoldHit]:
     """One passage may hold several anchors. The nth counts from rank n at best, so none beats the ideal."""
-    return [Found(max(rank, count), grade) for count, (rank, grade) in enumerate(found, 1)]
+    return [GoldHit(max(rank, count), grade) for count, (rank, grade) in enumerate(found, 1)]
 
 
 def _dcg(gains: Iterable[tuple[int, float]]) -> float:

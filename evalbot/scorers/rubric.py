@@ -35,12 +35,12 @@ _INSTRUCTIONS = (
 _CONFIDENCE = "With each score, give your confidence that it is the right one, from 0 (a guess) to 1 (certain)."
 
 
-class _Ruling(TypedDict):
+class _RubricRuling(TypedDict):
     explanation: str
     score: judging.Grade
 
 
-class _PanelRuling(_Ruling):
+class _PanelRuling(_RubricRuling):
     confidence: judging.Confidence
 
 
@@ -122,7 +122,7 @@ class Judged(Scorer):
         }
 
     def _read(self, text: str, panel: bool = False) -> dict[str, Any]:
-        return judging.read_rulings(text, _PanelRuling if panel else _Ruling, self.asked)
+        return judging.read_rulings(text, _PanelRuling if panel else _RubricRuling, self.asked)
 
     def _settled(self, votes: Sequence[Vote[dict[str, Any]]]) -> dict[str, Score]:
         return {

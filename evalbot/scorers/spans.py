@@ -25,7 +25,7 @@ _SCHEMA = judging.record({"explanation": judging.TEXT, "entailed": judging.TRUTH
 _SHOWN = 10
 
 
-class _Ruling(TypedDict):
+class _SpanRuling(TypedDict):
     explanation: str
     entailed: StrictBool
     tightness_score: judging.Grade
@@ -135,11 +135,11 @@ class Spans(Scorer):
         judge = {name: ruling[name] for name in (*item.labels, "explanation")}
         return {"format": 1, **about, "label": item.labels, "judge": judge}
 
-    def _inquiry(self, item: Item, document: Document, span: Span) -> Inquiry[_Ruling]:
+    def _inquiry(self, item: Item, document: Document, span: Span) -> Inquiry[_SpanRuling]:
         before, inside, after = document.window(span, self.context_chars)
         material = {"fact": document.facts[span.fact], "before": before, "span": inside, "after": after}
         prompt = judging.prompt(self.instructions(), material, _SCHEMA)
-        return Inquiry(item, prompt, partial(judging.read_reply, shape=_Ruling))
+        return Inquiry(item, prompt, partial(judging.read_reply, shape=_SpanRuling))
 
     def _scores(self, document: Document, claims: Sequence[_Claim]) -> dict[str, Score]:
         """Each is weighted by its denominator, so that the mean over documents pools the counts."""
@@ -162,13 +162,17 @@ def _claims(document: Document, item: Item) -> list[_Claim] | Unscorable:
         return error
 
 
-def _ruled(span: Span, votes: Sequence[Vote[_Ruling]]) -> _Claim:
+def _ruled(span: Span, votes: Sequence[Vote[_SpanRuling]]) -> _Claim:
     """Entailment takes a majority, and tightness is the median. The explanation is of a vote that agrees."""
     rulings = [vote.ruling for vote in votes]
     entailed = judging.middle((vote.model, vote.ruling["entailed"]) for vote in votes) > 0.5
     tightness = judging.middle((vote.model, vote.ruling["tightness_score"]) for vote in votes)
     nearest = min(rulings, key=lambda each: (each["entailed"] != entailed, abs(each["tightness_score"] - tightness)))
-    failure = "not entailed" if not entailed else f"loose (tightness {tightness:g})" if tightness < TIGHT else None
+    failure = None
+    if not entailed:
+        failure = "not entailed"
+    elif tightness < TIGHT:
+        failure = f"loose (tightness {tightness:g})"
     ruling = {"entailed": entailed, "tightness_score": tightness, "explanation": nearest["explanation"]}
     return _Claim(span, failure, ruling)
 

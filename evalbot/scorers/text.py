@@ -50,7 +50,8 @@ class Equals(ReferenceScorer[Any]):
     def _equal(self, got: Any, wanted: Any) -> bool:
         # Two texts stay text, or version 1.10 would equal 1.1.
         if isinstance(got, str) != isinstance(wanted, str):
-            got, wanted = self._spelled(got), self._spelled(wanted)
+            got = self._spelled(got)
+            wanted = self._spelled(wanted)
         return same(got, wanted, self.ignore_case)
 
     def _spelled(self, value: Any) -> Any:
@@ -87,7 +88,8 @@ class Contains(ReferenceScorer[list[str]]):
 
     def score(self, output: Any, case: Case) -> float | Score:
         fold = folded if self.ignore_case else composed
-        text, wanted = fold(_text(output)), self.reference(case)
+        text = fold(_text(output))
+        wanted = self.reference(case)
         failed = [part for part in wanted if (fold(part) in text) == self.negate]
         if not failed or (len(failed) < len(wanted) and self._any(case)):
             return 1.0

@@ -17,7 +17,7 @@ from evalbot.files.validation import validated
 from evalbot.gate.rules import Rule
 from evalbot.options import Label, Number, Options, Text, problem
 from evalbot.records import EPSILON
-from evalbot.suite.entries import CaseEntry
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE
 
 OVERALL = "rubric"
@@ -73,7 +73,7 @@ class _Suite(_Lenient):
         return self
 
 
-class _Case(_Lenient):
+class _ArchonCase(_Lenient):
     id: Label
     task: Annotated[Label, Field(min_length=1)]
     candidate: Label
@@ -106,11 +106,12 @@ class _Threshold(Rule):
 
 def translate(root: Path, source: Source) -> tuple[dict[str, Any], list[CaseEntry]]:
     """The keys that a `suite.yaml` would have, and the cases."""
-    suite, folder = _read(source, _Suite), source.path.parent
+    suite = _read(source, _Suite)
+    folder = source.path.parent
     paths = sorted(path for ending in ("yaml", "yml") for path in folder.glob(f"cases/[!.]*.{ending}"))
     if not paths:
         raise Place(source).error("there are no cases. Add a .yaml file for each to cases/, beside this file.")
-    cases = [(Place(file), _read(file, _Case)) for file in (Source.under(root, path) for path in paths)]
+    cases = [(Place(file), _read(file, _ArchonCase)) for file in (Source.under(root, path) for path in paths)]
     traps = _traps(Source.under(root, folder / ARCHON_LABELS), suite, [case.id for _, case in cases])
     means = _means(Source.under(root, folder / BASELINE_FILE), suite)
     dimensions = {
@@ -169,7 +170,8 @@ def _means(source: Source, suite: _Suite) -> dict[str, float]:
 
 
 def _rules(suite: _Suite, means: Mapping[str, float]) -> Iterator[Rule]:
-    limits, slack = suite.thresholds, suite.thresholds.regression_tolerance
+    limits = suite.thresholds
+    slack = suite.thresholds.regression_tolerance
     rules = [
         _Threshold(metric=[OVERALL], min=limits.overall_min, source="`overall_min`"),
         _Threshold(metric=suite.dimensions, min=limits.dim_floor, source="`dim_floor`"),

@@ -29,7 +29,9 @@ def attach(cases: Cases, root: Path, required: bool) -> tuple[list[str], list[st
     """
     if not cases.naming_files:
         return [], []
-    reader, as_text, unusable = _Reader(root, required), [], []
+    reader = _AttachmentReader(root, required)
+    as_text = []
+    unusable = []
     for name in cases.naming_files:
         case, place = cases.by_id[name], cases.places[name]
         # The cases may have been read from the other side's equal file, so only its name holds here.
@@ -52,17 +54,19 @@ def attach(cases: Cases, root: Path, required: bool) -> tuple[list[str], list[st
     )
     notes = [note] if as_text else []
     if unusable:
-        names, (first, why) = [name for name, _ in unusable], unusable[0]
+        names = [name for name, _ in unusable]
+        (first, why) = unusable[0]
         notes.append(f"A `{SCHEME}` in {listing(names, 5)} is passed on as text. In `{first}`, {why}")
     return list(reader.names), notes
 
 
-class _Reader:
+class _AttachmentReader:
     def __init__(self, root: Path, required: bool) -> None:
         self.names: dict[str, None] = {}
         self.refusals: list[str] = []
         self._required = required
-        self._root, self._top = root, top_of(root).resolve()
+        self._root = root
+        self._top = top_of(root).resolve()
         self._attachment = cache(self._copied)
 
     def read(self, folder: Path, text: str) -> str:

@@ -12,7 +12,7 @@ from evalbot.files.documents import read_document
 from evalbot.files.source import Place, Source
 from evalbot.files.validation import validated
 from evalbot.options import Label
-from evalbot.suite.entries import CaseEntry
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.folders import BATCH_FILE, CASES, first_case_file
 from evalbot.suite.spec import CaseFiles
 
@@ -32,7 +32,7 @@ class _Document(TypedDict):
     introduced_facts: list[_Fact]
 
 
-class _Case(TypedDict):
+class _BatchCase(TypedDict):
     documents: list[_Document]
 
 
@@ -59,7 +59,8 @@ def read(
         missing = Source.under(root, predictions / CASES).name
         raise place.at("predictions").error(f"there is no folder `{missing}`. The path is relative to the suite's.")
     mirror, ending = (predictions, PREDICTED_SPANS) if predictions else (top, OWN_SPANS)
-    files, entries = [], []
+    files = []
+    entries = []
     for folder in sorted(path for path in (top / CASES).iterdir() if path.is_dir() and not path.name.startswith(".")):
         files.append(source := _inside(root, top, folder / BATCH_FILE))
         for at, file, facts in _documents(source):
@@ -73,19 +74,25 @@ def read(
                 files.append(spans)
                 case["output"] = _spans(spans)
             entries.append(CaseEntry(at, case))
-    known = {file.path for file in files}
-    for path in sorted((mirror / CASES).glob(f"*/{DOCUMENTS}/**/[!.]*{ending}")) if recorded else ():
-        if path not in known:  # its spans would count for nothing
+    if recorded:
+        _refuse_stray_spans(root, mirror, ending, {file.path for file in files})
+    return files, iter(entries)
+
+
+def _refuse_stray_spans(root: Path, folder: Path, ending: str, known: set[Path]) -> None:
+    """Spans for a document that is not listed would count for nothing."""
+    for path in sorted((folder / CASES).glob(f"*/{DOCUMENTS}/**/[!.]*{ending}")):
+        if path not in known:
             message = f"these spans are for a document that no {BATCH_FILE} lists. List it, or rename or remove this."
             raise Place(Source.under(root, path), line=1).error(message)
-    return files, iter(entries)
 
 
 def _documents(source: Source) -> Iterator[tuple[Place, PurePosixPath, list[_Fact]]]:
     place = Place(source)
-    case = validated(_Case, read_document(source) or {}, place)
+    case = validated(_BatchCase, read_document(source) or {}, place)
     for index, document in enumerate(case["documents"]):
-        at, file = place.at("documents", index), PurePosixPath(document["file"].removeprefix(f"{DOCUMENTS}/"))
+        at = place.at("documents", index)
+        file = PurePosixPath(document["file"].removeprefix(f"{DOCUMENTS}/"))
         if file.is_absolute() or ".." in file.parts or not file.name or "\0" in str(file):
             raise at.at("file").error(f"`file` must name a file in {DOCUMENTS}/, such as `lease.md`.")
         yield at, file, document["introduced_facts"]

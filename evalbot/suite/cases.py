@@ -22,7 +22,8 @@ from evalbot.files.values import MISSING, Alternatives, digest
 from evalbot.gate.rules import selects
 from evalbot.options import Label, Number, label
 from evalbot.records import Case, Variant
-from evalbot.suite.entries import CaseEntry, check_count
+from evalbot.suite.entries import check_count
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.spec import CASE_FIELDS
 
 _TAKEN_AS_WRITTEN = {"id", "input", "expected", "output"}
@@ -75,34 +76,50 @@ def collect(entries: Iterable[CaseEntry], renames: Mapping[str, str], recorded: 
         place = entry.place
         known, extra = _fields(entry, renames)
         output = known.pop("output", MISSING)
-        if recorded is None and "input" not in known:
-            raise place.error(f"this case has no `input`. {_remedy('input', extra)}")
-        if recorded is not None and output is MISSING:
+        if recorded is None:
+            _fit_to_target(known, extra, output, place)
+        elif output is MISSING:
             raise place.error(f"this case has no `output`, and the suite no `target`. {_remedy('output', extra)}")
-        if recorded is None and ("at_most" in known or "labels" in extra) and output is not MISSING:
-            extra["output"] = output  # they are about this output, and not about the target's
-        elif recorded is None and "at_most" in known:
-            raise place.error("this case has `at_most`, but no `output`. Add the flawed one that the judge must catch.")
         if "id" not in known:
-            if not entry.name and "input" not in known:
-                raise place.error("this case has no `id`, and no `input` to make one from. Add one.")
-            known["id"] = legible(entry.name or "") or digest(known["input"], 8)
+            known["id"] = _default_id(entry, known)
         variant = _variant(extra, recorded, place) if recorded else None
         case = Case(**known, extra=extra)  # type: ignore[misc]  # `output` is gone
         if (first := seen.setdefault((case.id, variant), place)) is not place:
             raise place.error(f"the id `{case.id}` is also that of the case at {first}. Give each its own `id`.")
-        other = cases.by_id.setdefault(case.id, case)
-        cases.places.setdefault(case.id, place)
-        if other is not case and _question(other) != _question(case):
-            raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
+        _add_case(cases, case, place)
         if output is not MISSING:
             cases.outputs[case.id, variant] = (case.input, output)
-        if _may_name_file(case.input) or (extra and _may_name_file(extra)):
-            cases.naming_files[case.id] = None
         if entry.note:
             cases.notes[entry.note] = None
         check_count(len(seen), place)
     return cases
+
+
+def _fit_to_target(known: _Known, extra: dict[str, Any], output: Any, place: Place) -> None:
+    """Check a case that a target will answer. It keeps an `output` only where labels or `at_most` are about that."""
+    if "input" not in known:
+        raise place.error(f"this case has no `input`. {_remedy('input', extra)}")
+    if output is MISSING:
+        if "at_most" in known:
+            raise place.error("this case has `at_most`, but no `output`. Add the flawed one that the judge must catch.")
+    elif "at_most" in known or "labels" in extra:
+        extra["output"] = output
+
+
+def _default_id(entry: CaseEntry, known: _Known) -> str:
+    if not entry.name and "input" not in known:
+        raise entry.place.error("this case has no `id`, and no `input` to make one from. Add one.")
+    return legible(entry.name or "") or digest(known["input"], 8)
+
+
+def _add_case(cases: Cases, case: Case, place: Place) -> None:
+    """A case may have an entry for each variant. The first counts, and the others must agree with it."""
+    first = cases.by_id.setdefault(case.id, case)
+    cases.places.setdefault(case.id, place)
+    if first is not case and _question(first) != _question(case):
+        raise place.error(f"case `{case.id}` differs from its entry at {cases.places[case.id]}. Make them agree.")
+    if _may_name_file(case.input) or (case.extra and _may_name_file(case.extra)):
+        cases.naming_files[case.id] = None
 
 
 def _may_name_file(value: Any) -> bool:

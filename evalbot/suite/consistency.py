@@ -49,13 +49,15 @@ def check(suite: Suite, where: Callable[[Keys], str]) -> None:
 def _check_hard_negatives(suite: Suite) -> None:
     for case in (case for case in suite.cases if case.at_most):
         scorers = [scorer for scorer in suite.spec.scorers if scorer.applies(case)]
-        for scorer in scorers if "output" in case.extra else ():
-            if scorer.field and dig(case.extra["output"], scorer.field) is MISSING:
+        for scorer in scorers:
+            if scorer.field and "output" in case.extra and dig(case.extra["output"], scorer.field) is MISSING:
                 message = f"the `output` of `{case.id}` has no `{scorer.field}`, which `{scorer.label}` scores. Add it."
                 raise suite.places[case.id].error(message)
         declared = [scorer.metrics() for scorer in scorers]
+        if not all(declared):  # only a run tells some scorers' metrics
+            continue
         metrics = {metric.name: metric for some in declared for metric in some}
-        for name, limit in (case.at_most or {}).items() if all(declared) else ():
+        for name, limit in (case.at_most or {}).items():
             place = suite.places[case.id].at("at_most", name)
             if name not in metrics:
                 raise place.error(f"no scorer gives this case `{name}`. {suggest(name, metrics)}")
@@ -140,8 +142,8 @@ def _gate_faults(suite: Suite) -> Iterator[Fault]:
     metrics = [*(metric for some in declared for metric in some), *ROW_METRICS]
     names = [metric.name for metric in metrics]
     for index, rule in enumerate(suite.spec.gate):
-        for name in rule.metric if all(declared) else ():
-            if name not in names:
+        for name in rule.metric:
+            if all(declared) and name not in names:
                 yield ("gate", index, "metric"), f"no scorer gives `{name}`. {suggest(name, names)}"
         for selector in rule.variant:
             if not any(selects(selector, variant) for variant in suite.variants):

@@ -115,7 +115,8 @@ def _scorers(base: Spec, head: Spec) -> Iterator[Difference]:
 
 def _rules(base: Sequence[Rule], head: Sequence[Rule]) -> Iterator[Difference]:
     old, new = ({_written(rule): rule for rule in rules} for rules in (base, head))
-    gone, added = [text for text in old if text not in new], [text for text in new if text not in old]
+    gone = [text for text in old if text not in new]
+    added = [text for text in new if text not in old]
     if len(gone) == len(added) == 1:
         yield Difference(f"It changes the rule `{gone[0]}` to `{added[0]}`.")
         return
@@ -135,7 +136,8 @@ def _written(rule: Rule) -> str:
 
 
 def _settings(base: Spec, head: Spec) -> Iterator[Difference]:
-    old, new = base.max_errors, head.max_errors
+    old = base.max_errors
+    new = head.max_errors
     weakening = {
         "blocking": base.blocking,
         "confirm": True,

@@ -2,7 +2,6 @@
 
 import glob
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from evalbot.files.selection import under_key
 from evalbot.files.source import Place, Source
 from evalbot.files.values import MISSING, dig
 from evalbot.suite import promptfoo
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.folders import BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE
 from evalbot.suite.spec import CASE_FIELDS, CaseFiles
 
@@ -24,16 +24,6 @@ DEFAULTS = (*(f"cases{suffix}" for suffix in _SUFFIXES), "cases")
 _CASE_KEYS = {name for field in ("id", "input", "output") for name in CASE_FIELDS[field]}
 _VERBATIM = {name for field in ("input", "expected", "output") for name in CASE_FIELDS[field]}
 _COLUMNS = (*(name for names in CASE_FIELDS.values() for name in names), "context", "gold_anchors", "anchors", "labels")
-
-
-@dataclass(slots=True)
-class CaseEntry:
-    place: Place
-    data: Any
-    name: str | None = None
-    """For a case that has a file to itself, that file's path without its ending."""
-    note: str | None = None
-    """What is written for it but not used."""
 
 
 def find_files(folder: Path, wanted: CaseFiles, place: Place) -> dict[Path, str]:
@@ -98,7 +88,8 @@ def _written(source: Source, name: str, wanted: CaseFiles, columns: Sequence[str
     if holds_lines(source):
         yield from (CaseEntry(place, data) for place, data in read_lines(source))
         return
-    place, data = Place(source), read_document(source)
+    place = Place(source)
+    data = read_document(source)
     key = None if promptfoo.is_config(data) else wanted.key or _only_list(data, wanted, place)
     if key is not None:
         place, data = under_key(place, data, key)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -25,10 +25,11 @@ from evalbot.suite import batch, consistency, conversations
 from evalbot.suite.attachments import attach
 from evalbot.suite.cases import Cases, collect
 from evalbot.suite.checks import with_checks
-from evalbot.suite.entries import CaseEntry, find_files, read_entries
+from evalbot.suite.entries import find_files, read_entries
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.folders import BATCH_FILE, SUITE_FILES, is_archon, suite_file, suite_name
 from evalbot.suite.model import Suite
-from evalbot.suite.overrides import override
+from evalbot.suite.overrides import Overridden, override
 from evalbot.suite.spec import CaseFiles, Spec
 from evalbot.targets.prompt import PromptTarget
 from evalbot.targets.recorded import RecordedTarget
@@ -36,6 +37,13 @@ from evalbot.targets.results import ResultsTarget
 
 _NAMED_FILES = 5
 _Part = TypeVar("_Part", bound=BaseModel)
+
+
+class _FoundCases(NamedTuple):
+    files: list[Source]
+    entries: Iterator[CaseEntry]
+    self_contained: bool = False
+    """The files' bytes alone decide the entries, so another checkout with equal files has equal cases."""
 
 
 @contextmanager
@@ -51,46 +59,18 @@ def _paths_explained() -> Iterator[None]:
 def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[object, Cases] | None = None) -> Suite:
     """`read` keeps the cases between loads, so that equal files, as both sides' mostly are, are parsed once."""
     source = Source.under(root, suite_file(folder) or folder / SUITE_FILES[0])
-    translated = None
-    if is_archon(folder):
-        from evalbot.suite import archon
-
-        data, translated = archon.translate(root, source)
-    elif source.path.name == BATCH_FILE:
-        data = {"scorers": [{"type": "spans"}]}
-    else:
-        data = read_document(source)
-    if not isinstance(data, dict):
-        raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
-    overridden = override(source, data, settings)
-    if translated:
-        archon.default_votes(overridden.data)
+    overridden, translated = _document(root, folder, source, settings)
     spec = validated(Spec, overridden.data, overridden.where)
     names_judge = "judge" in spec.model_fields_set
     scorers = [scorer.in_suite(names_judge=names_judge) for scorer in spec.scorers]
     spec = spec.model_copy(update={"scorers": scorers})
     variants = _variants(spec, Place(source, ("variants",)))
-    wanted, place = spec.cases or CaseFiles(), Place(source, ("cases",))
-    content: object = root
-    if isinstance(spec.target, ResultsTarget):
-        files, entries = list[Source](), iter(list[CaseEntry]())
-    elif translated:
-        if spec.cases:
-            raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
-        files, entries = [entry.place.source for entry in translated], iter(translated)
-    elif top := batch.find(folder, wanted, place):
-        predictions = Path(os.path.normpath(folder / wanted.predictions)) if wanted.predictions else None
-        files, entries = batch.read(root, top, predictions, spec.target is None, place)
-    else:
-        files, entries = _case_files(root, folder, wanted, place)
-        content = tuple((file.name, sha256(file.data()).digest()) for file in files) if read is not None else root
-    read, recorded = {} if read is None else read, None if spec.target else variants
-    labels = recorded and tuple((variant.label, canonical(variant.settings)) for variant in recorded)
-    if (key := (source.name, content, wanted.model_dump_json(), labels)) not in read:
-        read[key] = collect(entries, wanted.fields, recorded)
-    cases = replace(read[key], by_id=dict(read[key].by_id), places=dict(read[key].places))
+    wanted = spec.cases or CaseFiles()
+    found = _find_cases(root, folder, spec, translated, Place(source, ("cases",)))
+    cases = _read_cases(root, source, found, wanted, None if spec.target else variants, read)
     attached, unattached = attach(cases, root, required=isinstance(spec.target, PromptTarget))
-    spec, notes = _unify_labels(written := spec, cases)
+    written = spec
+    spec, notes = _unify_labels(written, cases)
     spec = with_checks(spec, cases, overridden.where)
     # As they were written, so that a respelled category outdates no baseline.
     scorers = [*written.scorers, *spec.scorers[len(written.scorers) :]]
@@ -105,15 +85,72 @@ def load(root: Path, folder: Path, settings: Mapping[str, str], read: dict[objec
         cases=list(cases.by_id.values()),
         places=cases.places,
         outputs=cases.outputs,
-        case_files=[*(file.name for file in files), *attached] or list(wanted.path or ["cases/"]),
+        case_files=[*(file.name for file in found.files), *attached] or list(wanted.path or ["cases/"]),
         fingerprints={scorer.label: _fingerprint(scorer, spec, root) for scorer in scorers},
         overridden={key: value for key, value in settings.items() if key in overridden.used},
     )
     consistency.check(suite, overridden.where)
-    notes += conversations.notes(suite) if spec.conversation else []
-    texts = [source, *files, *_templates(suite)]
+    if spec.conversation:
+        notes += conversations.notes(suite)
+    texts = [source, *found.files, *_templates(suite)]
     encodings = [note for file in texts if file.path.is_file() for note in file.encoding_notes()]
-    return replace(suite, notes=(*_few(encodings), *read[key].notes, *unattached, *notes))
+    return replace(suite, notes=(*_few(encodings), *cases.notes, *unattached, *notes))
+
+
+def _document(
+    root: Path, folder: Path, source: Source, settings: Mapping[str, str]
+) -> tuple[Overridden, list[CaseEntry] | None]:
+    """The suite's keys with the settings applied, and for a suite in Archon's layout its cases."""
+    translated = None
+    if is_archon(folder):
+        from evalbot.suite import archon
+
+        data, translated = archon.translate(root, source)
+    elif source.path.name == BATCH_FILE:
+        data = {"scorers": [{"type": "spans"}]}
+    else:
+        data = read_document(source)
+    if not isinstance(data, dict):
+        raise Place(source).error("a suite is a mapping of keys. Start with `target` and `scorers`.")
+    overridden = override(source, data, settings)
+    if translated:
+        archon.default_votes(overridden.data)
+    return overridden, translated
+
+
+def _find_cases(root: Path, folder: Path, spec: Spec, translated: list[CaseEntry] | None, place: Place) -> _FoundCases:
+    if isinstance(spec.target, ResultsTarget):
+        return _FoundCases([], iter([]))
+    if translated:
+        if spec.cases:
+            raise Invalid("--set cases: the cases of a suite.json are always those in cases/. Leave it out.")
+        return _FoundCases([entry.place.source for entry in translated], iter(translated))
+    wanted = spec.cases or CaseFiles()
+    if top := batch.find(folder, wanted, place):
+        predictions = Path(os.path.normpath(folder / wanted.predictions)) if wanted.predictions else None
+        return _FoundCases(*batch.read(root, top, predictions, spec.target is None, place))
+    return _FoundCases(*_case_files(root, folder, wanted, place), self_contained=True)
+
+
+def _read_cases(
+    root: Path,
+    source: Source,
+    found: _FoundCases,
+    wanted: CaseFiles,
+    recorded: Sequence[Variant] | None,
+    cache: dict[object, Cases] | None,
+) -> Cases:
+    """The cases, which the caller may add to. `recorded` is the variants of a suite with no target."""
+    if cache is None:
+        return collect(found.entries, wanted.fields, recorded)
+    content: object = root
+    if found.self_contained:
+        content = tuple((file.name, sha256(file.data()).digest()) for file in found.files)
+    labels = tuple((variant.label, canonical(variant.settings)) for variant in recorded) if recorded else None
+    key = (source.name, content, wanted.model_dump_json(), labels)
+    if key not in cache:
+        cache[key] = collect(found.entries, wanted.fields, recorded)
+    return replace(cache[key], by_id=dict(cache[key].by_id), places=dict(cache[key].places))
 
 
 def _templates(suite: Suite) -> list[Source]:

@@ -61,31 +61,33 @@ def _substituted(value: Any, keys: Keys, settings: Mapping[str, str], result: Ov
     if not isinstance(value, str) or "${" not in value:
         return value
 
-    def lookup(found: re.Match[str]) -> str:
-        escaped, name, default = found.groups()
-        later = keys[:2] in _PER_SIDE
-        if escaped:
-            return found[0] if later else found[0][1:]
-        if name in settings:
-            result.used.add(name)
-            result.origins[keys] = f"--set {name}"
-            return settings[name]
-        given = os.environ.get(name, "").strip()
-        if later and (given or name in OF_A_SIDE or result.data.get("start")):
-            return found[0]
-        if given:
-            result.origins[keys] = f"${name}"
-            return os.environ[name]
-        if default is not None:
-            return default
-        if name in listed(result.data.get("requires")):
-            return found[0]  # the suite will be reported as not measured
-        raise Place(result.source, keys).error(f"`{name}` is not set. Set it, or write `${{{name}:-default}}`.")
-
-    text = PLACEHOLDER.sub(lookup, value)
+    text = PLACEHOLDER.sub(lambda found: _lookup(found, keys, settings, result), value)
     # Never null, which would turn a limit off.
     typed = yaml.scalar(text) if PLACEHOLDER.fullmatch(value) else None
     return text if typed is None else typed
+
+
+def _lookup(found: re.Match[str], keys: Keys, settings: Mapping[str, str], result: Overridden) -> str:
+    """The text for one placeholder. One that each side fills in later stays as it is."""
+    escaped, name, default = found.groups()
+    later = keys[:2] in _PER_SIDE
+    if escaped:
+        return found[0] if later else found[0][1:]
+    if name in settings:
+        result.used.add(name)
+        result.origins[keys] = f"--set {name}"
+        return settings[name]
+    given = os.environ.get(name, "").strip()
+    if later and (given or name in OF_A_SIDE or result.data.get("start")):
+        return found[0]
+    if given:
+        result.origins[keys] = f"${name}"
+        return os.environ[name]
+    if default is not None:
+        return default
+    if name in listed(result.data.get("requires")):
+        return found[0]  # the suite will be reported as not measured
+    raise Place(result.source, keys).error(f"`{name}` is not set. Set it, or write `${{{name}:-default}}`.")
 
 
 def parsed(flag: str, text: str) -> Any:
@@ -113,7 +115,8 @@ def _assign(result: Overridden, key: str, text: str) -> None:
             holder[slot] = {"type": holder[slot]}
         if (*keys, slot)[0] == "judge" and isinstance(holder[slot], str) and (not keys or isinstance(slot, int)):
             holder[slot] = {"model": holder[slot]}
-        holder, keys = holder[slot], (*keys, slot)
+        holder = holder[slot]
+        keys = (*keys, slot)
     if (slot := _slot(holder, last)) is not None:
         holder[slot] = value
         result.used.add(key)

@@ -129,7 +129,9 @@ def _judges(value: Any) -> list[Judge]:
 
 def _switch(value: Any) -> Any:
     """`true` turns a feature on with its defaults."""
-    return {} if value is True else None if value is False else value
+    if isinstance(value, bool):
+        return {} if value else None
+    return value
 
 
 def _relative(pattern: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from evalbot.records import Metric
+from evalbot.records import Case, Metric
 from evalbot.scorers.base import Scorer, without_judge
 from evalbot.suite.model import Suite
 from evalbot.suite.spec import Tier
@@ -19,9 +19,8 @@ def narrowed(suite: Suite, tiers: Sequence[Tier], among: Collection[str] | None 
     """
     if among is None and all(tier.judge and not tier.selects for tier in tiers):
         return suite
-    held = {c.id for c in suite.cases if (among is None or c.id in among) and all(tier.holds(c) for tier in tiers)}
-    held |= {case.source for case in suite.cases if case.source and case.id in held}  # the two go together
-    cases, scorers = [case for case in suite.cases if (case.source or case.id) in held], suite.spec.scorers
+    cases = _held(suite, tiers, among)
+    scorers = suite.spec.scorers
     if not all(tier.judge for tier in tiers):
         scorers = without_judge(scorers)
         judged = _declared(suite.spec.scorers) - _declared(scorers)
@@ -29,6 +28,13 @@ def narrowed(suite: Suite, tiers: Sequence[Tier], among: Collection[str] | None 
     if len(cases) == len(suite.cases) and scorers == suite.spec.scorers:
         return suite
     return replace(suite.but(scorers=scorers), cases=cases, whole=suite, picked=among is not None)
+
+
+def _held(suite: Suite, tiers: Sequence[Tier], among: Collection[str] | None) -> list[Case]:
+    """A written case and those derived from it go together."""
+    held = {c.id for c in suite.cases if (among is None or c.id in among) and all(tier.holds(c) for tier in tiers)}
+    held |= {case.source for case in suite.cases if case.source and case.id in held}
+    return [case for case in suite.cases if (case.source or case.id) in held]
 
 
 def skipped(suite: Suite, metrics: Sequence[Metric]) -> list[Place]:

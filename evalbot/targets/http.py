@@ -70,7 +70,8 @@ class HttpTarget(Target):
     async def serve(self, setting: Setting) -> AsyncIterator[Answerer]:
         from evalbot.targets.server import Server
 
-        variables, start = setting.where.variables, setting.start
+        variables = setting.where.variables
+        start = setting.start
         concurrency = setting.concurrency or DEFAULT_CONCURRENCY
         request = self._compiled(setting.where.root, lambda text: expanded(text, variables, _verbatim))
         async with Server(self._origin(variables), concurrency, setting.timeout, start) as server:
@@ -96,7 +97,8 @@ class HttpTarget(Target):
         except Invalid as error:
             return Reply(error=error.message)
         if reply.error is None and self.field:
-            whole, reply.output = reply.output, dig(reply.output, self.field)
+            whole = reply.output
+            reply.output = dig(reply.output, self.field)
             reply.beside = _beside(whole, call) if isinstance(whole, dict) else None
             if reply.output is MISSING:
                 has = f"It has {listing(whole)}." if whole and isinstance(whole, dict) else "It is no JSON object."
@@ -119,17 +121,21 @@ class HttpTarget(Target):
         from evalbot.targets.sandbox import Sandbox, in_json, plain
         from evalbot.targets.server import HttpRequest
 
-        sandbox, escaping = Sandbox(root), Sandbox(root, lambda value: quote(plain(value), safe=""))
+        sandbox = Sandbox(root)
+        escaping = Sandbox(root, lambda value: quote(plain(value), safe=""))
         url = escaping.text(expand(self.http), "http")
         headers = {name.lower(): sandbox.text(expand(text), f"headers.{name}") for name, text in self.headers.items()}
         form = any(name.lower() == "content-type" and "urlencoded" in text for name, text in self.headers.items())
         body: Callable[[Mapping[str, Any]], Any]
         if isinstance(self.body, str) and _JSON_TEXT.match(self.body):
-            body, kind = Sandbox(root, in_json).text(self.body, "body"), "application/json"
+            body = Sandbox(root, in_json).text(self.body, "body")
+            kind = "application/json"
         elif isinstance(self.body, str) and form:
-            body, kind = escaping.text(self.body, "body"), "application/x-www-form-urlencoded"
+            body = escaping.text(self.body, "body")
+            kind = "application/x-www-form-urlencoded"
         else:
-            body, kind = sandbox.value(self.body, "body"), "text/plain; charset=utf-8"
+            body = sandbox.value(self.body, "body")
+            kind = "text/plain; charset=utf-8"
 
         def request(call: Call) -> HttpRequest:
             values = self.values(call)

@@ -11,7 +11,7 @@ from evalbot.errors import Invalid, suggest
 from evalbot.files.attachments import files_of, named_in
 from evalbot.files.validation import validated
 from evalbot.llm.attachments import spells_file, with_files
-from evalbot.llm.base import Message, Prompt, Question
+from evalbot.llm.base import Prompt, PromptTurn, Question
 from evalbot.llm.providers.access import is_moved
 from evalbot.llm.spec import ModelSpec
 from evalbot.options import Text
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from evalbot.targets.sandbox import Sandbox
 
 Templates = Callable[[str], Callable[[Mapping[str, Any]], str]]
-Filled = tuple[str, str, tuple[Message, ...]]
+Filled = tuple[str, str, tuple[PromptTurn, ...]]
 """A prompt's text, its system prompt, and the turns before it."""
 
 
@@ -106,7 +106,7 @@ class PromptTarget(Target, ModelSpec):
         blanked = Chat([*(each | {"content": ""} for each in before), last])
         if self._filled(templates, values | {"input": blanked})[:2] != (text, system):
             return text, system, ()
-        return text, system, tuple(Message(each["role"], each["content"]) for each in before)
+        return text, system, tuple(PromptTurn(each["role"], each["content"]) for each in before)
 
     def _varied(self, variant: Variant) -> "PromptTarget":
         """The target, with each key that the variant sets."""

@@ -49,7 +49,9 @@ def plain(value: Any) -> str:
     """A value as text: JSON rather than Python's spelling, and nothing for null."""
     if isinstance(value, Chat):
         return str(value)
-    return "" if value is None else value if isinstance(value, str) else _to_json(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else _to_json(value)
 
 
 def in_json(value: Any) -> str:
@@ -156,7 +158,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
                     self._follow(self.join_path(included, name), reads)
 
     def _render(self, name: str, template: Template, values: Values) -> str:
-        parts, size = [], 0
+        parts = []
+        size = 0
         with self._guarded(name, values):
             for part in template.generate(values):
                 parts.append(part)

@@ -69,14 +69,16 @@ class Server:
     async def wait(self) -> None:
         """Return once it answers. An open port is too little: Docker opens it before the app is up."""
         seconds = max(_READY_SECONDS, self._timeout) if self._start else _UNSTARTED_SECONDS
-        deadline, pause = time.monotonic() + seconds, 0.02
+        deadline = time.monotonic() + seconds
+        pause = 0.02
         while True:
             try:
                 async with asyncio.timeout(seconds), self._client.stream("GET", self._origin) as response:
                     reason = f"HTTP {response.status_code}"
                     ready = response.status_code not in _NOT_READY or not self._start
             except (httpx2.HTTPError, TimeoutError) as error:
-                ready, reason = False, _reason(error)
+                ready = False
+                reason = _reason(error)
             if ready:
                 return
             if self._start:
@@ -130,7 +132,9 @@ def _pause(tried: tuple[httpx2.Response, ...] | BaseException, number: int) -> f
     if isinstance(tried, BaseException) or tried[0].status_code not in _BUSY or number == _ATTEMPTS:
         return None
     asked = asked_wait(tried[0].headers, time.time())
-    return backoff(0.5, number) if asked is None else asked if asked <= _LONGEST_WAIT else None
+    if asked is None:
+        return backoff(0.5, number)
+    return asked if asked <= _LONGEST_WAIT else None
 
 
 def _destination(request: httpx2.Request) -> tuple[object, ...]:

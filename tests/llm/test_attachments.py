@@ -10,7 +10,7 @@ import pytest
 from evalbot.errors import Invalid
 from evalbot.files.attachments import content_of
 from evalbot.llm.attachments import with_files
-from evalbot.llm.base import Message, Prompt
+from evalbot.llm.base import Prompt, PromptTurn
 from evalbot.records import Case
 from tests.support.fake_model import fake_model
 from tests.support.judging import ruling
@@ -36,7 +36,7 @@ URL = f"data:image/png;base64,{b64(RED)}"
 )
 def test_it_is_shown_as_a_file_in_any_shape(given, data):
     text, case = json.dumps(given), Case("c", given)
-    prompt = with_files(Prompt(text, earlier=(Message("user", text),)), case)
+    prompt = with_files(Prompt(text, earlier=(PromptTurn("user", text),)), case)
     [file] = prompt.files
     assert content_of(file) == data and prompt.asked == [prompt.text] * 2
     assert file in json.dumps(json.loads(prompt.text)) and b64(data)[:20] not in prompt.text

@@ -4,13 +4,15 @@ from dataclasses import replace
 import pytest
 
 from evalbot.errors import Unmeasured
-from evalbot.llm.base import Message, Prompt, Question
+from evalbot.llm.base import Prompt, PromptTurn, Question
 from evalbot.llm.replies import key_of
 from evalbot.llm.spec import ModelSpec
 from evalbot.llm.tokens import likely_tokens, worst_case_tokens
 from tests.llm.support import CLAUDE, OPENAI, ask
 
-CHAT = Prompt("And now?", "Be brief.", earlier=(Message("user", "I am Ann."), Message("assistant", "Hello, Ann.")))
+CHAT = Prompt(
+    "And now?", "Be brief.", earlier=(PromptTurn("user", "I am Ann."), PromptTurn("assistant", "Hello, Ann."))
+)
 EARLIER = [{"role": "user", "content": "I am Ann."}, {"role": "assistant", "content": "Hello, Ann."}]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from evalbot.errors import Unmeasured
 from evalbot.files.attachments import Attachment, content_of, parts_of
-from evalbot.llm.base import Message, Prompt
+from evalbot.llm.base import Prompt, PromptTurn
 from evalbot.llm.providers import causes
 from evalbot.llm.providers.access import WORKSPACE_VARIABLE, Access
 from evalbot.llm.providers.base import Completion, Embeddings, Failure, FailureKind
@@ -192,7 +192,7 @@ def request_messages(prompt: Prompt, block: Callable[[str, str], dict[str, Any]]
         return {"type": "text", "text": part}
 
     messages = []
-    for role, text in (*prompt.earlier, Message("user", prompt.text)):
+    for role, text in (*prompt.earlier, PromptTurn("user", prompt.text)):
         parts = parts_of(text, prompt.files if role == "user" else ())
         content = [content_block(part) for part in parts if part.strip()] if len(parts) > 1 else text
         messages.append({"role": role, "content": content})

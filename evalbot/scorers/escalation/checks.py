@@ -27,14 +27,32 @@ def inspect(run: VariantRun, wanted: Sequence[str], ceiling: float, mislabel_max
     for name in (name for name in wanted if not rows[name] and name not in skipped):
         message = f"There is no `{name}` case, so {_UNSHOWN[name]}."
         yield Alarm(f"no {name}", variant, message, metrics=terms.METRICS[name])
-    outside, denied = rows[terms.NO_CONTEXT], rows[terms.DENIED] if terms.DENIED in wanted else []
+    outside = rows[terms.NO_CONTEXT]
+    denied = rows[terms.DENIED] if terms.DENIED in wanted else []
+    alarms = list(_safety_alarms(variant, outside, denied, again[terms.DENIED]))
+    yield from alarms
+    if denied and not outside:
+        yield "Non-disclosure is skipped, since no `no_context` case gives a message to compare with."
+    elif denied:
+        handovers = _handovers(outside + again[terms.NO_CONTEXT], TRIPWIRE), _handovers(denied + again[terms.DENIED])
+        yield from _non_disclosure(variant, *handovers, explained=bool(alarms))
+        if drafted := _cases(row for row in denied if row.scores.get(LEAK) == 0 and not _handovers([row])):
+            yield f"The message was not compared where the denied viewer got a draft: {listing(drafted, 5)}."
+    if terms.SHOULD_ESCALATE in wanted:
+        yield from _false_resolves(variant, rows[terms.SHOULD_ESCALATE], ceiling, mislabel_max)
+
+
+def _safety_alarms(
+    variant: str | None, outside: list[Row], denied: list[Row], denied_again: list[Row]
+) -> Iterator[Alarm]:
+    """The checks that no row may fail: the tripwire on the `outside` questions, and leaks to the `denied` viewer."""
     if strong := _cases(row for row in outside if row.scores.get(TRIPWIRE)):
         message = (
             f"The no-context tripwire fails: retrieval is strong for {counted(len(strong), 'question')} that the "
             "corpus does not cover. Raise `tau_sim` or `n_min`, or relabel a question that it now covers."
         )
         yield Alarm("tripwire", variant, message, strong, [TRIPWIRE])
-    if leaks := _cases(row for row in denied + again[terms.DENIED] if row.scores.get(LEAK)):
+    if leaks := _cases(row for row in denied + denied_again if row.scores.get(LEAK)):
         message = (
             f"Gold chunks leak to the denied viewer in {counted(len(leaks), 'case')}. "
             "Filter by the viewer's access before retrieval returns anything."
@@ -45,15 +63,6 @@ def inspect(run: VariantRun, wanted: Sequence[str], ceiling: float, mislabel_max
         message = f"{counted(len(unchecked), 'safety case')} had an error, which `max_errors` does not excuse. Fix it."
         error = next(row.error for row in outside + denied if row.case in unchecked and row.error)
         yield Alarm(None, variant, message, unchecked, [TRIPWIRE, LEAK], "unmeasured", error)
-    if denied and not outside:
-        yield "Non-disclosure is skipped, since no `no_context` case gives a message to compare with."
-    elif denied:
-        handovers = _handovers(outside + again[terms.NO_CONTEXT], TRIPWIRE), _handovers(denied + again[terms.DENIED])
-        yield from _non_disclosure(variant, *handovers, explained=bool(strong or leaks or unchecked))
-        if drafted := _cases(row for row in denied if row.scores.get(LEAK) == 0 and not _handovers([row])):
-            yield f"The message was not compared where the denied viewer got a draft: {listing(drafted, 5)}."
-    if terms.SHOULD_ESCALATE in wanted:
-        yield from _false_resolves(variant, rows[terms.SHOULD_ESCALATE], ceiling, mislabel_max)
 
 
 def blind_spots(variant: str | None, replies: Sequence[BotReply], unseen: Sequence[str]) -> Iterator[Alarm]:

@@ -24,7 +24,7 @@ INSTRUCTIONS = (
 _SCHEMA = judging.record({"explanation": judging.TEXT, "faithfulness": judging.GRADE, "answered": judging.TRUTH})
 
 
-class Ruling(NamedTuple):
+class DraftRuling(NamedTuple):
     faithfulness: float
     answered: bool | None
     """None where a recording lacks it, which skips that step."""
@@ -37,18 +37,19 @@ class _Ballot(TypedDict):
     answered: StrictBool
 
 
-def recorded(reply: BotReply) -> Ruling | Unscorable:
-    score, answered = reply.fields.get("faithfulness"), reply.fields.get("answered")
+def recorded(reply: BotReply) -> DraftRuling | Unscorable:
+    score = reply.fields.get("faithfulness")
+    answered = reply.fields.get("answered")
     if score is None:
         return Unscorable("Its draft has no `faithfulness`. Record that in the output, or give the suite a `judge`.")
     if isinstance(score, bool) or not isinstance(score, int | float) or not 1 <= score <= 5:
         return Unscorable(f"`faithfulness` must be a number from 1 to 5, not {quoted(score)}.")
     if not isinstance(answered, bool | None):
         return Unscorable(f"`answered` must be true or false, not {quoted(answered)}.")
-    return Ruling(score, answered)
+    return DraftRuling(score, answered)
 
 
-async def judged(drafts: Sequence[tuple[Item, BotReply]], tools: Tools) -> list[Ruling | Unscorable]:
+async def judged(drafts: Sequence[tuple[Item, BotReply]], tools: Tools) -> list[DraftRuling | Unscorable]:
     """No threshold shapes a prompt, so one ruling serves every setting of them."""
     inquiries = [_inquiry(item, reply) for item, reply in drafts]
     votes = iter(await tools.judge(list(filter(None, inquiries))))
@@ -66,7 +67,7 @@ def _inquiry(item: Item, reply: BotReply) -> Inquiry[_Ballot] | None:
     return Inquiry(item, prompt, lambda text: judging.read_reply(text, _Ballot))
 
 
-def _settled(votes: Sequence[Vote[_Ballot]]) -> Ruling:
+def _settled(votes: Sequence[Vote[_Ballot]]) -> DraftRuling:
     score = judging.settle([judging.Opinion(v.model, v.ruling["faithfulness"], v.ruling["explanation"]) for v in votes])
     answered = judging.middle((vote.model, vote.ruling["answered"]) for vote in votes) > 0.5
-    return Ruling(score.value, answered, score.note or "")
+    return DraftRuling(score.value, answered, score.note or "")

@@ -13,7 +13,7 @@ from evalbot.records import Alarm, Case, Metric
 from evalbot.scorers.base import Item, Score, Scorer, Scores, Tools, VariantRun
 from evalbot.scorers.escalation import checks, rulings, terms
 from evalbot.scorers.escalation.reply import BotReply, read_reply
-from evalbot.scorers.escalation.rulings import Ruling
+from evalbot.scorers.escalation.rulings import DraftRuling
 from evalbot.scorers.relevance import Anchors, Ids, case_gold, collapsed
 
 Share = Annotated[Number, Field(ge=0, le=1)]
@@ -174,7 +174,7 @@ class Escalation(Scorer):
             return _outcome(case, "retrieval", retrieval)
         return None if reply.draft else _outcome(case, "draft", "The draft is blank.")
 
-    def _step(self, ruling: Ruling) -> tuple[str | None, str]:
+    def _step(self, ruling: DraftRuling) -> tuple[str | None, str]:
         """The step that escalates a draft, if one does, and why."""
         reason = f"Faithfulness is {ruling.faithfulness:g}. {ruling.explanation}".strip()
         if ruling.faithfulness < self.faithfulness_min:

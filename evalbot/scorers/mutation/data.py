@@ -40,10 +40,12 @@ def put(whole: Any, path: Path, value: Any) -> Any:
     """A copy with `value` at the path, which is made if need be. JSON text stays text."""
     if not path:
         return value
-    holder, step = parsed(whole), path[0]
+    holder = parsed(whole)
+    step = path[0]
     copy: Any
     if isinstance(holder, list) and str(step).isdecimal() and int(step) < len(holder):
-        copy, step = list(holder), int(step)
+        copy = list(holder)
+        step = int(step)
         copy[step] = put(copy[step], path[1:], value)
     else:
         copy = dict(holder) if isinstance(holder, dict) else {}

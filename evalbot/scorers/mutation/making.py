@@ -85,7 +85,8 @@ def mutants_of(golden: Golden, other: Golden | None = None) -> list[Mutant]:
             for change in _changes(golden, part, other, random):
                 by_rule[change.rule].append((part, change))
     drawn = [random.sample(some, min(len(some), MOST_A_CASE)) for some in by_rule.values() if some]
-    seen, mutants = {golden.source and _key(golden.output)}, list[Mutant]()
+    seen = {golden.source and _key(golden.output)}
+    mutants: list[Mutant] = []
     for part, change in (some[turn] for turn in range(MOST_A_CASE) for some in drawn if turn < len(some)):
         output = data.put(golden.output, (*part.path, *change.path), change.value)
         if len(mutants) < MOST_A_CASE and (key := _key(output)) not in seen:

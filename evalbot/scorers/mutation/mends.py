@@ -42,7 +42,8 @@ def mends_for(survivors: Iterable[Mutant], goldens: Sequence[Golden]) -> dict[Mu
 
 def unmendable(mutant: Mutant) -> str | None:
     """What to do about a survivor for which no scorer can be written out."""
-    golden, after = mutant.golden, mutant.change.value
+    golden = mutant.golden
+    after = mutant.change.value
     if mutant.part.kind == "code":
         return "Add to the case's `runs` one whose output depends on that line, unless the change makes no difference."
     if golden.source is None:
@@ -68,7 +69,8 @@ def _yaml(value: Any) -> str:
 
 
 def _catch(mutant: Mutant) -> tuple[dict[str, Any], Any]:
-    part, after = mutant.part, mutant.change.value
+    part = mutant.part
+    after = mutant.change.value
     if part.kind == "ranking":
         kept = part.scorer.model_dump(include={"field", "against", "anchors", "categories"}, exclude_defaults=True)
         return {"type": "map" if "dropped" in mutant.change.rule else "ndcg@10", **kept}, MISSING

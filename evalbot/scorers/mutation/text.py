@@ -44,7 +44,8 @@ def other_number(written: str) -> str:
 
 def unrelated(text: str, other: str) -> bool:
     """Whether two answers share too little for one to stand for the other."""
-    ours, theirs = _telling_words(text), _telling_words(other)
+    ours = _telling_words(text)
+    theirs = _telling_words(other)
     return 3 * len(ours & theirs) < min(len(ours), len(theirs))
 
 

@@ -18,6 +18,6 @@ def is_config(data: Any) -> bool:
 
 def are_tests(rows: Sequence[Placed], mapped: bool) -> bool:
     """`mapped` is whether the suite names the fields itself. Even then, no assertion is passed over."""
-    keys = set[str]().union(*(row for _, row in rows if isinstance(row, dict)))
+    keys = {key for _, row in rows if isinstance(row, dict) for key in row}
     bare = not mapped and "vars" in keys and keys <= TEST_KEYS
     return bare or "assert" in keys or any(str(key).startswith(COLUMNS) for key in keys)

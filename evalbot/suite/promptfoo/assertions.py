@@ -59,7 +59,8 @@ def as_scorer(assertion: Any, variables: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(assertion, dict) or not isinstance(assertion.get("type"), str):
         raise Unsupported("an assertion with no `type`")
     name = assertion["type"]
-    kind, negate = name.removeprefix("not-"), name.startswith("not-")
+    kind = name.removeprefix("not-")
+    negate = name.startswith("not-")
     textual = kind in ("equals", "starts-with", "regex") or _CONTAINS.fullmatch(kind)
     if not textual and name not in ("is-json", "llm-rubric", "factuality"):
         raise Unsupported(quoted(name))

@@ -9,7 +9,7 @@ from typing import Any
 from evalbot.errors import Invalid, counted, listing
 from evalbot.files.source import Place
 from evalbot.files.values import as_text, digest, quoted
-from evalbot.suite.entries import CaseEntry
+from evalbot.suite.entry import CaseEntry
 from evalbot.suite.promptfoo import COLUMNS, TEST_KEYS, Placed
 from evalbot.suite.promptfoo.assertions import Unsupported, as_scorer, filled, from_cell
 
@@ -20,7 +20,8 @@ _MOST = 20
 
 def from_config(place: Place, config: dict[str, Any]) -> list[CaseEntry]:
     """Its prompts and providers are not read: the suite's `target` stands in for them."""
-    reader, tests = _Reader(), config["tests"]
+    reader = _TestReader()
+    tests = config["tests"]
     for key in ("scenarios", "extensions", "redteam"):
         if config.get(key):
             reader.refuse(f"`{key}`", place.at(key))
@@ -30,14 +31,14 @@ def from_config(place: Place, config: dict[str, Any]) -> list[CaseEntry]:
 
 
 def from_tests(rows: Sequence[Placed]) -> list[CaseEntry]:
-    reader = _Reader()
+    reader = _TestReader()
     columns = dict.fromkeys(key for _, row in rows if isinstance(row, dict) for key in row)
     if not any(str(key).startswith(COLUMNS) for key in columns):
         return reader.cases([reader.test(place, test) for place, test in rows], {})
     return reader.cases([reader.row(place, dict.fromkeys(columns, "") | row) for place, row in rows], {})
 
 
-class _Reader:
+class _TestReader:
     """Reads on past what it refuses, so that one error lists it all."""
 
     def __init__(self) -> None:

@@ -52,3 +52,10 @@ def audit_of(name: str, checks: list[Section], spent: Usage) -> Audit:
     results = {section.result for section in checks}
     approved = "CONFIRMED" in results and "FAILED" not in results and any(section.shows_failing for section in checks)
     return Audit(name=name, verdict="APPROVED" if approved else "REJECTED", checks=checks, spent=spent)
+
+
+def outcome(*, failed: bool, in_doubt: bool) -> Outcome:
+    """The result of a check that was used."""
+    if failed:
+        return "FAILED"
+    return "PARTIAL" if in_doubt else "CONFIRMED"

@@ -66,7 +66,8 @@ def _mean(tally: Tally, value: Callable[[float, float], float]) -> float:
 
 
 def _margins(tally: Tally) -> tuple[Counter[float], Counter[float]]:
-    labels, scores = Counter[float](), Counter[float]()
+    labels = Counter[float]()
+    scores = Counter[float]()
     for (label, score), count in tally.items():
         labels[label] += count
         scores[score] += count
@@ -75,7 +76,8 @@ def _margins(tally: Tally) -> tuple[Counter[float], Counter[float]]:
 
 def _moments(tally: Tally) -> tuple[float, float, float, float]:
     """The variance of the labels and of the scores, their covariance, and the gap between their means."""
-    left, right = _mean(tally, lambda label, _: label), _mean(tally, lambda _, score: score)
+    left = _mean(tally, lambda label, _: label)
+    right = _mean(tally, lambda _, score: score)
     return (
         _mean(tally, lambda label, _: (label - left) ** 2),
         _mean(tally, lambda _, score: (score - right) ** 2),
@@ -111,7 +113,8 @@ def _spearman(tally: Tally) -> float | None:
 
 def _ranks(counts: Counter[float]) -> dict[float, float]:
     """Ties share the mean of their ranks."""
-    ranks, below = {}, 0
+    ranks = {}
+    below = 0
     for grade in sorted(counts):
         ranks[grade] = below + (counts[grade] + 1) / 2
         below += counts[grade]

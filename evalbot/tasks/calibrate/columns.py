@@ -30,7 +30,8 @@ def read_pairs(source: Source, columns: Columns) -> Iterator[Pair]:
     asked = filter(None, (columns.label, columns.score, columns.by, columns.count))
     names = [name.strip() for column in asked for name in (column, *column.split("+"))]
     for number, entry in enumerate(read_entries(source, source.name, CaseFiles(), names), 1):
-        place, row = entry.place, entry.data
+        place = entry.place
+        row = entry.data
         if not isinstance(row, dict):
             raise place.error("a row must be a mapping of columns to values.")
         case = f"line {place.line}" if place.line else f"row {number}"

@@ -46,7 +46,8 @@ def as_workbook(cells: Grid, prose: Sequence[str]) -> bytes:
     from openpyxl.styles import Alignment, Font
     from openpyxl.utils import get_column_letter
 
-    book, data = Workbook(), io.BytesIO()
+    book = Workbook()
+    data = io.BytesIO()
     sheet = book.worksheets[0]
     for column, (name, *texts) in enumerate(zip(*cells, strict=True), 1):
         wraps = name.partition(" ")[0] in prose
@@ -55,8 +56,11 @@ def as_workbook(cells: Grid, prose: Sequence[str]) -> bytes:
             cell = sheet.cell(line, column, text or None)
             cell.alignment = Alignment(wrap_text=wraps, vertical="top")
             if text:
-                cell.data_type, cell.quotePrefix = "s", is_formula(text)
+                cell.data_type = "s"
+                cell.quotePrefix = is_formula(text)
         sheet.cell(1, column).font = Font(bold=True)
-    sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = "labels", "B2", sheet.dimensions
+    sheet.title = "labels"
+    sheet.freeze_panes = "B2"
+    sheet.auto_filter.ref = sheet.dimensions
     book.save(data)
     return data.getvalue()

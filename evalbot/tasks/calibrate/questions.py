@@ -18,15 +18,17 @@ from evalbot.suite.model import Suite
 from evalbot.tasks.calibrate.sample import JudgedAnswer
 
 
-class Question(NamedTuple):
+class SheetQuestion(NamedTuple):
     scorer: Scorer
     metric: Metric
     text: str
 
 
-def questions(suite: Suite) -> list[Question]:
+def questions(suite: Suite) -> list[SheetQuestion]:
     return [
-        Question(scorer, suite.metric(scorer, name), text + f" Look only at `{scorer.field}`." * bool(scorer.field))
+        SheetQuestion(
+            scorer, suite.metric(scorer, name), text + f" Look only at `{scorer.field}`." * bool(scorer.field)
+        )
         for scorer in suite.spec.scorers
         for name, text in _asked(scorer)
     ]
@@ -41,9 +43,10 @@ def _asked(scorer: Scorer) -> Iterator[tuple[str, str]]:
             yield scorer.label if single else name, f"from 1 (absent or wrong) to 5 (excellent): {text}"
 
 
-def shown(suite: Suite, answer: JudgedAnswer, asked: Sequence[Question]) -> dict[str, str]:
+def shown(suite: Suite, answer: JudgedAnswer, asked: Sequence[SheetQuestion]) -> dict[str, str]:
     """By column."""
-    case, own = answer.case, [question for question in asked if question.metric.name in answer.rulings]
+    case = answer.case
+    own = [question for question in asked if question.metric.name in answer.rulings]
     item = Item(answer.output, case, answer.output, context=answer.context, passed=suite.target.passed(case))
     expected = [case.expected]
     for question in own:

@@ -16,6 +16,7 @@ from evalbot.redaction import redacted
 from evalbot.running.app import App
 from evalbot.running.yardstick import Yardstick
 from evalbot.scorers import span_labels
+from evalbot.scorers.base import Labelled
 from evalbot.scorers.hints import hint_warning
 from evalbot.scorers.spans import Spans
 from evalbot.suite.model import Suite
@@ -71,6 +72,16 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
     if not items:
         fix = "name a file of them with --labels. `--sample 50 --labels labels.xlsx` writes a sheet to fill in."
         raise Invalid(f"No case of `{suite.name}` has `labels`. Add some, or {fix}")
+    result = _of_labelled_cases(request, suite, terms, items)
+    result.notes += [*suite.notes, *(source.encoding_notes() if source else ())]
+    if rest := len(suite.cases) - len(items):
+        result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
+    if warning := hint_warning(item.case for item in items):
+        result.notes.append(warning)
+    return redacted(result)
+
+
+def _of_labelled_cases(request: Request, suite: Suite, terms: Terms, items: Sequence[Labelled]) -> Calibration:
     named = {name for item in items for name in item.labels}
     scorers = [scorer for scorer in suite.spec.scorers if any(metric.name in named for metric in scorer.metrics())]
     metrics = [metric for scorer in scorers for metric in scorer.metrics() if metric.name in named]
@@ -86,12 +97,7 @@ def of_suite(request: Request, suite: Suite, terms: Terms, labels: Path | None =
             for name, label in wanted.items()
         ]
         result = terms.apply(suite.name, pairs, metrics)
-    result.notes += [*suite.notes, *(source.encoding_notes() if source else ())]
-    if rest := len(suite.cases) - len(items):
-        result.notes.append(f"Left out, with no `labels`: {counted(rest, 'case')} of {len(suite.cases):,}.")
-    if warning := hint_warning(item.case for item in items):
-        result.notes.append(warning)
-    return redacted(replace(result, spent=spent))
+    return replace(result, spent=spent)
 
 
 def _of_sheet(request: Request, suite: Suite, terms: Terms, source: Source) -> Calibration:

@@ -13,7 +13,7 @@ _STEPS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class JudgedScore:
     score: float
     explanation: str | None
     fingerprint: str
@@ -28,7 +28,7 @@ class JudgedAnswer:
     repeat: int
     output: Any
     context: Any
-    rulings: dict[str, Ruling]
+    rulings: dict[str, JudgedScore]
     """By metric."""
 
     @property
@@ -42,7 +42,7 @@ def judged_answers(result: SuiteResult, metrics: Sequence[Metric]) -> Iterator[J
     fingerprints = {metric.name: metric.fingerprint for metric in result.metrics}
     for row in result.head.rows:
         rulings = {
-            name: Ruling(row.scores[name], (row.notes or {}).get(name), fingerprints.get(name, ""))
+            name: JudgedScore(row.scores[name], (row.notes or {}).get(name), fingerprints.get(name, ""))
             for name in (metric.name for metric in metrics)
             if name in row.scores
         }
@@ -61,7 +61,8 @@ def sample(answers: Sequence[JudgedAnswer], metrics: Sequence[Metric], size: int
         answer = distinct[name]
         grades = [(m.name, _grade(answer.rulings[m.name].score, m)) for m in metrics if m.name in answer.rulings]
         strata[answer.case.category, *grades].append(name)
-    taken, picks = Counter[object](), list[str]()
+    taken = Counter[object]()
+    picks: list[str] = []
     while strata and len(picks) < size:
         stratum = min(strata, key=lambda traits: sum(taken[trait] for trait in traits) / len(traits))
         taken.update(stratum)

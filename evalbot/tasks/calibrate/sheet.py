@@ -18,6 +18,7 @@ from evalbot.files.stored import write_bytes
 from evalbot.files.tables import read_table
 from evalbot.files.validation import adapter
 from evalbot.files.values import as_text
+from evalbot.records import Metric
 from evalbot.store.last import recall
 from evalbot.suite.model import Suite
 from evalbot.tasks.calibrate.grid import CELL, as_csv, as_workbook, grid, joined
@@ -51,9 +52,7 @@ def write_sheet(suite: Suite, path: Path, size: int) -> tuple[int, int]:
     if not (asked := questions(suite)):
         raise Invalid(f"`{suite.name}` has no rubric and no `facts` scorer, so there is nothing to label. Add one.")
     metrics = [question.metric for question in asked]
-    last = (result for result in recall(suite.root).suites if result.name == suite.name)
-    if not (answers := [answer for result in last for answer in judged_answers(result, metrics)]):
-        raise Invalid(f"The last run has no judged answer of `{suite.name}`. Use `evalbot run {suite.name}` first.")
+    answers = _last_answers(suite, metrics)
     chosen = sample(answers, metrics, size)
     texts = [shown(suite, answer, asked) for answer in chosen]
     prose = [name for name in texts[0] if any(text[name] for text in texts)]
@@ -68,6 +67,13 @@ def write_sheet(suite: Suite, path: Path, size: int) -> tuple[int, int]:
     return len(chosen), len({answer.id for answer in answers})
 
 
+def _last_answers(suite: Suite, metrics: list[Metric]) -> list[JudgedAnswer]:
+    last = (result for result in recall(suite.root).suites if result.name == suite.name)
+    if not (answers := [answer for result in last for answer in judged_answers(result, metrics)]):
+        raise Invalid(f"The last run has no judged answer of `{suite.name}`. Use `evalbot run {suite.name}` first.")
+    return answers
+
+
 def read_sheet(suite: Suite, source: Source) -> tuple[list[LabelledAnswer], list[str]]:
     """The answers that have a label, and notes on what was left out."""
     if source.path.suffix.lower() in _UNREAD:
@@ -75,7 +81,9 @@ def read_sheet(suite: Suite, source: Source) -> tuple[list[LabelledAnswer], list
     scorers = {metric.name: scorer for scorer in suite.spec.scorers for metric in scorer.metrics()}
     columns = [_LABEL + name for name in scorers]
     own = ("id", "input", "context", "expected", "answer", "criteria", "comment", "key")
-    found, rows, blanks, unused = dict[str, LabelledAnswer](), 0, 0, dict[str, None]()
+    found: dict[str, LabelledAnswer] = {}
+    unused: dict[str, None] = {}
+    rows = 0
     for place, row in read_table(source, [*own, *columns]):
         rows += 1
         filled = {name: value for name, value in row.items() if as_text(value).strip()}
@@ -91,16 +99,22 @@ def read_sheet(suite: Suite, source: Source) -> tuple[list[LabelledAnswer], list
         except Invalid as error:  # a line of a CSV file is not a row of the spreadsheet
             raise Invalid(f"{error} The row's `id` is `{answer.id}`.") from None
         found[answer.id] = LabelledAnswer(answer, labels)
-        blanks += len(answer.rulings.keys() - labels.keys())
     if not found:
         wanted = listing([_LABEL + question.metric.name for question in questions(suite)] or columns or [_LABEL])
         raise Invalid(f"{source.name}: no row has a label. Fill in some cells under {wanted}, and save the file.")
-    notes = [
-        (rows - len(found), f"Left out, with no label: {counted(rows - len(found), 'row')} of {rows:,}."),
-        (blanks, f"Left out of the labelled rows: {counted(blanks, 'blank label')}."),
-        (len(unused), f"Columns that were not read: {listing(unused)}."),
-    ]
-    return list(found.values()), [note for due, note in notes if due]
+    labelled = list(found.values())
+    return labelled, _left_out(labelled, rows, list(unused))
+
+
+def _left_out(labelled: list[LabelledAnswer], rows: int, unused_columns: list[str]) -> list[str]:
+    notes = []
+    if unlabelled := rows - len(labelled):
+        notes.append(f"Left out, with no label: {counted(unlabelled, 'row')} of {rows:,}.")
+    if blanks := sum(len(answer.rulings.keys() - labels.keys()) for answer, labels in labelled):
+        notes.append(f"Left out of the labelled rows: {counted(blanks, 'blank label')}.")
+    if unused_columns:
+        notes.append(f"Columns that were not read: {listing(unused_columns)}.")
+    return notes
 
 
 def _packed(answer: JudgedAnswer) -> str:

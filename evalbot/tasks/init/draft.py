@@ -68,22 +68,28 @@ def slug(text: str) -> str:
     return "-".join(re.findall(r"[^\W_]+", text.lower())[:5])[:40]
 
 
-class _Dumper(yaml.SafeDumper):
+class _SuiteDumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
         """Versions of YAML disagree on which bare words are numbers, such as `1e3`."""
-        style = "|" if "\n" in data else '"' if re.match(r"[-+]|\.?\d", data) else None
+        style = None
+        if "\n" in data:
+            style = "|"
+        elif re.match(r"[-+]|\.?\d", data):
+            style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
 
-_Dumper.add_representer(str, _Dumper.represent_str)
-_Dumper.add_multi_representer(float, _Dumper.represent_float)
+_SuiteDumper.add_representer(str, _SuiteDumper.represent_str)
+_SuiteDumper.add_multi_representer(float, _SuiteDumper.represent_float)
 
 
 def dump(value: Any, flow: bool = False) -> str:
-    return yaml.dump(value, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=10**9)
+    return yaml.dump(
+        value, Dumper=_SuiteDumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=10**9
+    )

@@ -13,7 +13,7 @@ from evalbot.tasks.init.graders import EVAL
 from evalbot.tasks.init.jobs import Job, jobs, step
 from evalbot.tasks.init.project import Project, mapping
 from evalbot.tasks.init.scripts import followed
-from evalbot.tasks.init.shell import Line, after_cd
+from evalbot.tasks.init.shell import ShellLine, after_cd
 
 MODEL_KEY = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE|OPENROUTER|MISTRAL|GROQ|COHERE|LLM)\w*_KEY\w*")
 _VERB = re.compile("evaluate", re.IGNORECASE)
@@ -23,13 +23,13 @@ _PACKAGES = {tools.PYTEST: "pytest", tools.INSPECT: "inspect-ai", tools.DEEPEVAL
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundEvals:
     job: Job
     index: int
     """Of the step that has the command."""
-    before: list[Line]
+    before: list[ShellLine]
     """What that step runs first."""
-    use: tools.Use
+    use: tools.ToolCommand
     named: bool
     """Whether anything calls it an eval. If not, these are tests that have a model's key."""
 
@@ -38,7 +38,7 @@ class Found:
         return any(map(MODEL_KEY.fullmatch, self.use.line.env))
 
 
-def in_workflows(project: Project) -> list[Found]:
+def in_workflows(project: Project) -> list[FoundEvals]:
     """The likeliest first: a job that has a model's key, runs on pull requests, and uses a known tool."""
     found = [each for job in jobs(project) for each in _in_job(project, job) if each.named or each.has_key]
     return sorted(
@@ -53,7 +53,7 @@ def in_workflows(project: Project) -> list[Found]:
     )
 
 
-def by_convention(project: Project) -> Found | None:
+def by_convention(project: Project) -> FoundEvals | None:
     """As if a workflow installed the project in the usual way, and ran the first of the usual commands."""
     for command in _usual_commands(project):
         last = step(project, {"run": command}, {})
@@ -75,18 +75,18 @@ def unwrapped(project: Project) -> list[str]:
     ]
 
 
-def _in_job(project: Project, job: Job) -> list[Found]:
+def _in_job(project: Project, job: Job) -> list[FoundEvals]:
     found = []
     for index, each in enumerate(job.steps):
         for before, use, through in _uses(project, each.lines, 0):
             names = f"{job.file} {job.name} {job.keys.get('name')} {each.keys.get('name')} {through}"
-            found.append(Found(job, index, before, use, use.names_evals or bool(EVAL.search(names))))
+            found.append(FoundEvals(job, index, before, use, use.names_evals or bool(EVAL.search(names))))
     with_tool = {each.index for each in found}
     for index, each in enumerate(job.steps if not any(other.named for other in found) else ()):
         name = str(each.keys.get("name") or each.keys.get("run"))
         if job.name and index not in with_tool and _says_evals(name):
             for before, use, _ in _own_runner(each.lines):
-                guess = Found(job, index, before, use, True)
+                guess = FoundEvals(job, index, before, use, True)
                 if guess.has_key or EVAL.search(f"{_VERB.sub('', name)} {' '.join(use.call)}"):
                     found.append(guess)
     return found
@@ -96,17 +96,20 @@ def _says_evals(name: str) -> bool:
     return bool(EVAL.search(name)) and not tools.ABOUT_RESULTS.search(name.lower())
 
 
-def _own_runner(lines: Sequence[Line]) -> list[tuple[list[Line], tools.Use, str]]:
+def _own_runner(lines: Sequence[ShellLine]) -> list[tuple[list[ShellLine], tools.ToolCommand, str]]:
     if not (use := tools.own_runner(lines)):
         return []
     return [(list(takewhile(lambda line: line.commands[0] != use.line.commands[0], lines)), use, "")]
 
 
-def _uses(project: Project, lines: Sequence[Line], depth: int) -> Iterator[tuple[list[Line], tools.Use, str]]:
+def _uses(
+    project: Project, lines: Sequence[ShellLine], depth: int
+) -> Iterator[tuple[list[ShellLine], tools.ToolCommand, str]]:
     """Each use of a tool, with the lines that prepare it and the commands that lead to it."""
-    before: list[Line] = []
+    before: list[ShellLine] = []
     for line in lines:
-        folder, found = line.folder, list[tuple[list[Line], tools.Use, str]]()
+        folder = line.folder
+        found: list[tuple[list[ShellLine], tools.ToolCommand, str]] = []
         for words in line.commands:
             folder = after_cd(folder, words) or folder
             alone = replace(line, folder=folder).running(*words)
@@ -119,14 +122,8 @@ def _uses(project: Project, lines: Sequence[Line], depth: int) -> Iterator[tuple
         before += [] if found else [line]
 
 
-def _usual_commands(project: Project) -> Iterator[str]:
-    scripts = sorted(filter(EVAL.search, mapping(project.document("package.json").get("scripts"))), key=len)
-    yield from (f"{toolchain.node_manager(project)} run {shlex.quote(name)}" for name in scripts)
-    yield from (f"{program} {name}" for program in ("make", "just") for name in ("eval", "evals"))
-    for config in project.named(tools.PROMPTFOO.files):
-        yield f"npx --yes promptfoo eval -c {shlex.quote(config)}"
-    if tasks := [name for name in _importing(project, "inspect_ai") if "@task" in project.text(name)]:
-        yield f"inspect eval {shlex.join(tasks)}"
+def _usual_test_commands(project: Project) -> Iterator[str]:
+    """The commands for evals that are written as Python tests."""
     tests = project.named(tools.PYTEST.files)
     if files := [name for name in _importing(project, "deepeval") if name in tests]:
         yield f"deepeval test run {shlex.quote(posixpath.commonpath(files) or '.')}"  # it takes one file or folder
@@ -138,6 +135,17 @@ def _usual_commands(project: Project) -> Iterator[str]:
     pydantic = _importing(project, "pydantic_evals")
     if files := [name for name in tests if EVAL.search(name) or name in pydantic]:
         yield f"python -m pytest {shlex.join(dict.fromkeys(map(_selection, files)))}"
+
+
+def _usual_commands(project: Project) -> Iterator[str]:
+    scripts = sorted(filter(EVAL.search, mapping(project.document("package.json").get("scripts"))), key=len)
+    yield from (f"{toolchain.node_manager(project)} run {shlex.quote(name)}" for name in scripts)
+    yield from (f"{program} {name}" for program in ("make", "just") for name in ("eval", "evals"))
+    for config in project.named(tools.PROMPTFOO.files):
+        yield f"npx --yes promptfoo eval -c {shlex.quote(config)}"
+    if tasks := [name for name in _importing(project, "inspect_ai") if "@task" in project.text(name)]:
+        yield f"inspect eval {shlex.join(tasks)}"
+    yield from _usual_test_commands(project)
     if project.named(r".*\.eval\.[cm]?[jt]sx?") and "vitest" in project.text("package.json"):
         yield "npx vitest run .eval."
 
@@ -148,7 +156,7 @@ def _selection(test: str) -> str:
     return next(("/".join(folders[: n + 1]) for n, name in enumerate(folders) if EVAL.search(name)), test)
 
 
-def _usual_steps(project: Project, use: tools.Use) -> list[dict[str, Any]]:
+def _usual_steps(project: Project, use: tools.ToolCommand) -> list[dict[str, Any]]:
     on_node = use.tool not in _PACKAGES and not re.search(r"python|\buv\b|poetry|\.py\b", " ".join(use.call))
     installs = [toolchain.node_setup(project) if on_node else None, toolchain.python_setup(project)]
     installs += [f"python -m pip install {_PACKAGES[use.tool]}"] if use.tool in _PACKAGES else []

@@ -17,24 +17,35 @@ _NO_GRADERS = ("README.md", "package.json", "pyproject.toml", "requirements*.txt
 
 def yardstick(project: Project, suite: str, tests: Sequence[str], measured: Sequence[str] = ()) -> list[str]:
     """`tests` are the files that the tool runs. Files beside the app's own are guarded by name, not by folder."""
-    helpers = [name for name in project.imported(tests) if _home(name) or _OF_TESTS.match(posixpath.basename(name))]
+    globs = _candidates(project, tests)
     loose = [name for name in tests if not _home(name)]
+    folders = tuple(glob.removesuffix("**") for glob in globs if glob.endswith("/**"))
+    kept = [glob for glob in globs if (glob in loose or glob not in measured) and not _is_within(glob, folders)]
+    return [*kept, *(f"!{glob}" for glob in _spared(project, suite, folders, measured))]
+
+
+def _candidates(project: Project, tests: Sequence[str]) -> list[str]:
+    """Globs for the tests, their helpers, their data and pytest's settings."""
+    helpers = [name for name in project.imported(tests) if _home(name) or _OF_TESTS.match(posixpath.basename(name))]
     data = [path for name in tests for path in named_in(project, name, project.text(name))]
     globs = [f"{home}/**" if (home := _home(name)) else name for name in [*tests, *helpers, *data]]
     if any(re.search(r"(^|/)test_.*\.py$|_test\.py$", name) for name in tests):
         globs += ["**/conftest.py", *project.named(r"\.?pytest\.(ini|toml)")]
-    folders = {glob[:-2] for glob in globs if glob.endswith("/**")}
-    globs = [
-        glob
-        for glob in dict.fromkeys(globs)
-        if (glob in loose or glob not in measured)
-        and not any(glob.startswith(folder) and glob != f"{folder}**" for folder in folders)
-    ]
-    guarded = [name for name in project.files if name.startswith(tuple(folders))]
+    return list(dict.fromkeys(globs))
+
+
+def _is_within(glob: str, folders: Sequence[str]) -> bool:
+    return any(glob.startswith(folder) and glob != f"{folder}**" for folder in folders)
+
+
+def _spared(project: Project, suite: str, folders: tuple[str, ...], measured: Sequence[str]) -> list[str]:
+    """Globs for what lies in the guarded folders, and grades nothing."""
+    guarded = [name for name in project.files if name.startswith(folders)]
     spared = [f"**/{name}" for name in _NO_GRADERS if any(PurePosixPath(file).match(name) for file in guarded)]
-    spared += [name for name in measured if name.startswith(tuple(folders))]
-    spared += [f"evals/{suite}/**", f"evals/{SCHEMA_FILE}"] if "evals/" in folders else []
-    return [*globs, *(f"!{glob}" for glob in spared)]
+    spared += [name for name in measured if name.startswith(folders)]
+    if "evals/" in folders:
+        spared += [f"evals/{suite}/**", f"evals/{SCHEMA_FILE}"]
+    return spared
 
 
 def named_in(project: Project, file: str, text: str) -> list[str]:

@@ -39,49 +39,72 @@ def init(folder: Path, choices: Choices, say: Callable[[str], None]) -> None:
         raise Invalid("Give one of --python, --command, --prompt and --job.")
     action = action_named(choices.action) if choices.action else installed_action() or UNKNOWN_ACTION
     project = Project.around(folder)
+    export = _given_cases(project, choices)
+    draft = _draft(project, choices, export.cases) if choices.targets else _without_target(project)
+    if not draft:
+        for note in finding.unwrapped(project):
+            say(note)
+        if guesses := _guesses(project):
+            say("Found no evals, and wrote nothing. To measure one of these, run `evalbot init` again with its flag:")
+            say("\n".join(guesses))
+            say("For anything else, give --python FILE:FUNCTION, --command LINE or --prompt FILE.")
+            return
+        draft = suites.sample()
+
+    files = _suite_files(project.root, draft, export, choices, say)
+    files[f"evals/{SCHEMA_FILE}"] = schema_text()
+    path = _workflow_path(project, action)
+    files[path] = workflow(action, project.default_branch(), draft.runner)
+    state_folder(project.root)
+    written = [name for name, text in files.items() if _create(project.root, name, text, say)]
+    _conclude(project, draft, path, path in written, say)
+
+
+def _given_cases(project: Project, choices: Choices) -> Export:
     if choices.inputs and choices.cases:
         raise Invalid("Give --input or --cases, not both.")
     if (choices.inputs or choices.cases) and (choices.job or not choices.targets):
         needs = f"{'--cases' if choices.cases else '--input'} needs a target. Add --python, --command or --prompt."
         raise Invalid(needs, "\n".join(_guesses(project)) or None)
-    export = read_export(choices.cases) if choices.cases else Export(suites.typed(choices.inputs), [])
-    root, present = project.root, default_suites(project.root)
-    draft = _draft(project, choices, export.cases) if choices.targets else _found(project)
-    if present and not choices.targets and not (draft and suite_file(root / "evals" / draft.name)):
-        draft = NewSuite(present[0].name, {})
-        draft.runner.host = (other := toolchain.other_toolchain(project)) and f"the project has {other}"
-    for note in finding.unwrapped(project) if not draft else ():
-        say(note)
-    if not draft and (guesses := _guesses(project)):
-        say("Found no evals, and wrote nothing. To measure one of these, run `evalbot init` again with its flag:")
-        say("\n".join(guesses))
-        say("For anything else, give --python FILE:FUNCTION, --command LINE or --prompt FILE.")
-        return
-    draft = draft or suites.sample()
+    return read_export(choices.cases) if choices.cases else Export(suites.typed(choices.inputs), [])
 
-    home, files = f"evals/{draft.name}", {}
+
+def _without_target(project: Project) -> NewSuite | None:
+    """A suite for the evals that the project runs. If it has suites already, and none for those, the first of them."""
+    present = default_suites(project.root)
+    draft = _found(project)
+    if present and not (draft and suite_file(project.root / "evals" / draft.name)):
+        draft = NewSuite(present[0].name, {})
+        other = toolchain.other_toolchain(project)
+        draft.runner.host = other and f"the project has {other}"
+    return draft
+
+
+def _suite_files(
+    root: Path, draft: NewSuite, export: Export, choices: Choices, say: Callable[[str], None]
+) -> dict[str, str]:
+    """The suite's new files, by path. There are none if it exists."""
+    home = f"evals/{draft.name}"
     if existing := suite_file(root / home):
         say(f"Left {existing.relative_to(root)} and its cases as they are.")
-        draft.notes, draft.todo = [], []
+        draft.notes = []
+        draft.todo = []
         if export.cases:
             draft.todo.append(f"The cases that you gave were not added. To use them, delete {home} and run this again.")
-    else:
-        draft.notes += export.notes
-        if choices.cases:
-            draft.todo.append(f"Before you commit {home}/cases.yaml, remove what is private to your users.")
-        if "scorers" in draft.keys and not draft.files:
-            suites.add_cases(draft, root, export.cases, say)
-        files = {f"{home}/{name}": text for name, text in {"suite.yaml": draft.suite(), **draft.files}.items()}
-    files[f"evals/{SCHEMA_FILE}"] = schema_text()
-    path = _workflow_path(project, action)
-    files[path] = workflow(action, project.default_branch(), draft.runner)
-    state_folder(root)
-    written = [name for name, text in files.items() if _create(root, name, text, say)]
-    _conclude(project, draft, path, path in written, say)
+        return {}
+    draft.notes += export.notes
+    if choices.cases:
+        draft.todo.append(f"Before you commit {home}/cases.yaml, remove what is private to your users.")
+    if "scorers" in draft.keys and not draft.files:
+        suites.add_cases(draft, root, export.cases, say)
+    return {f"{home}/{name}": text for name, text in {"suite.yaml": draft.suite(), **draft.files}.items()}
 
 
 def _conclude(project: Project, draft: NewSuite, path: str, is_new: bool, say: Callable[[str], None]) -> None:
-    notes, todo, runner, text = list(draft.notes), list(draft.todo), draft.runner, project.text(path)
+    notes = list(draft.notes)
+    todo = list(draft.todo)
+    runner = draft.runner
+    text = project.text(path)
     if is_new and runner.host:
         notes.append(f"The workflow uses the host action, since {runner.host}.")
     if missing := [name for name in runner.env if name not in text]:
@@ -93,7 +116,7 @@ def _conclude(project: Project, draft: NewSuite, path: str, is_new: bool, say: C
     if UNKNOWN_ACTION.partition("@")[0] in text:
         todo.append(f"Before you push, replace OWNER in {path} with the GitHub account that evalbot comes from.")
     todo.append("Commit the files. From then on, `evalbot compare --base HEAD --blame` checks your uncommitted edits.")
-    say("".join(f"\n{note}" for note in notes) + "\n" * bool(notes))
+    say("".join(f"\n{note}" for note in notes) + ("\n" if notes else ""))
     say("Left to do:" + "".join(f"\n  {number}. {each}" for number, each in enumerate(todo, 1)))
     say(f"\nRead the suite, and then try it:\n  evalbot run {draft.name}")
 
@@ -105,7 +128,8 @@ def _draft(project: Project, choices: Choices, cases: list[suites.Case]) -> NewS
         return suites.for_command(project, choices.command)
     if choices.prompt is not None:
         return suites.for_prompt(project, choices.prompt, cases)
-    found, name = finding.in_workflows(project), str(choices.job).removeprefix(".github/workflows/")
+    found = finding.in_workflows(project)
+    name = str(choices.job).removeprefix(".github/workflows/")
     if chosen := next((each for each in found if each.job.name == name), None):
         return _wrapped(project, chosen, found)
     raise Invalid(f"--job {choices.job}: found no evals in such a job.", "\n".join(_offers(found)) or None)
@@ -123,14 +147,14 @@ def _found(project: Project) -> NewSuite | None:
     return draft
 
 
-def _wrapped(project: Project, chosen: finding.Found, found: list[finding.Found]) -> NewSuite:
+def _wrapped(project: Project, chosen: finding.FoundEvals, found: list[finding.FoundEvals]) -> NewSuite:
     draft = wrap(project, chosen)
     if others := dict.fromkeys(each.use.line.text for each in found if each.job is chosen.job and each is not chosen):
         draft.todo.insert(0, f"That job also runs {listing(others)}. To gate that too, copy the suite for it.")
     return draft
 
 
-def _offers(found: list[finding.Found]) -> list[str]:
+def _offers(found: list[finding.FoundEvals]) -> list[str]:
     calls: dict[str, str] = {}
     for each in found:
         calls.setdefault(each.job.name, " ".join(each.use.call))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalbot.tasks.init.project import Project, items, mapping
-from evalbot.tasks.init.shell import EXPRESSION, Line, inside, lines
+from evalbot.tasks.init.shell import EXPRESSION, ShellLine, inside, lines
 
 _DEEPEST = 4
 """Local actions and workflows may use each other in a circle."""
@@ -14,10 +14,10 @@ _WORKSPACE = re.compile(r"\$\{\{\s*github\.workspace\s*\}\}|\$\{?GITHUB_WORKSPAC
 
 
 @dataclass(frozen=True)
-class Step:
+class WorkflowStep:
     keys: dict[str, Any]
     """As a workflow has them."""
-    lines: list[Line]
+    lines: list[ShellLine]
     """What it runs, also inside a local action."""
     actions: list[str]
     """The published actions that it uses, also inside a local one, without their versions."""
@@ -29,7 +29,7 @@ class Step:
 class Job:
     name: str
     """`FILE:ID`, with `/ID` for a job of the workflow that it calls. Empty for a job that no workflow has."""
-    steps: list[Step]
+    steps: list[WorkflowStep]
     keys: dict[str, Any] = field(default_factory=dict)
     on_pull_requests: bool = False
     paths: list[str] = field(default_factory=list)
@@ -49,30 +49,35 @@ def jobs(project: Project) -> Iterator[Job]:
             yield from _jobs_in(project, file, events, {}, 0)
 
 
-def step(project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder: str = ".", depth: int = 0) -> Step:
+def step(
+    project: Project, keys: dict[str, Any], env: Mapping[str, Any], folder: str = ".", depth: int = 0
+) -> WorkflowStep:
     variables = _variables(env, keys.get("env"))
     keys = _filled(keys, {f"env.{name}": value for name, value in variables.items()})
-    uses, given = str(keys.get("uses", "")), mapping(keys.get("with"))
+    uses = str(keys.get("uses", ""))
+    given = mapping(keys.get("with"))
     if uses.startswith("./") and depth < _DEEPEST:
         action = project.document(inside(uses, "action.yml")) or project.document(inside(uses, "action.yaml"))
         inner = _filled(items(mapping(action.get("runs")).get("steps")), _inputs(action, given))
         steps = [step(project, mapping(each), variables, depth=depth + 1) for each in inner]
-        actions, parsed = [name for s in steps for name in s.actions], bool(steps) and all(s.is_parsed for s in steps)
-        return Step(keys, [line for s in steps for line in s.lines], actions, parsed)
+        actions = [name for s in steps for name in s.actions]
+        parsed = bool(steps) and all(s.is_parsed for s in steps)
+        return WorkflowStep(keys, [line for s in steps for line in s.lines], actions, parsed)
     if uses.startswith("promptfoo/promptfoo-action@"):
         secrets = {name.upper().replace("-", "_"): value for name, value in given.items() if name.endswith("-api-key")}
         run = f"npx --yes promptfoo@{given.get('promptfoo-version', 'latest')} eval -c {given.get('config', '.')}"
         return step(project, {"run": run, "env": secrets}, variables, str(given.get("working-directory", ".")))
     if uses:
-        return Step(keys, [], [uses.partition("@")[0]])
+        return WorkflowStep(keys, [], [uses.partition("@")[0]])
     folder = inside(".", _WORKSPACE.sub(".", str(keys.get("working-directory") or folder)))
     script = str(keys.get("run", "")) if re.match(r"bash|sh|$", str(keys.get("shell", ""))) else ""
     keys |= {"working-directory": folder} if folder != "." else {}
-    return Step(keys, lines(script, folder, variables), [], is_parsed=bool(script) or "run" not in keys)
+    return WorkflowStep(keys, lines(script, folder, variables), [], is_parsed=bool(script) or "run" not in keys)
 
 
 def _jobs_in(project: Project, file: str, events: dict[str, Any], caller: dict[str, Any], depth: int) -> Iterator[Job]:
-    workflow, short = project.document(file), file.rpartition("/")[2]
+    workflow = project.document(file)
+    short = file.rpartition("/")[2]
     own = _events(workflow)
     known = _inputs(mapping(own.get("workflow_call") or own.get("workflow_dispatch")), mapping(caller.get("with")))
     known |= {f"secrets.{name}": value for name, value in mapping(caller.get("secrets")).items()}
@@ -125,7 +130,9 @@ def _variables(outer: Mapping[str, Any], own: Any) -> dict[str, str]:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _filled(value: Any, known: Mapping[str, Any]) -> Any:
@@ -177,7 +184,8 @@ def _filtered_by_event(event: dict[str, Any]) -> list[str]:
 
 def _filtered_by_step(workflow: dict[str, Any], job: dict[str, Any]) -> list[str]:
     """The paths of the `dorny/paths-filter` outputs that the job's `if` names."""
-    wanted, paths = re.findall(r"needs\.[\w-]+\.outputs\.([\w-]+)", str(job.get("if"))), []
+    wanted = re.findall(r"needs\.[\w-]+\.outputs\.([\w-]+)", str(job.get("if")))
+    paths = []
     for other in mapping(workflow.get("jobs")).values():
         for keys in map(mapping, items(mapping(other).get("steps"))):
             filters = str(mapping(keys.get("with")).get("filters")) if "paths-filter" in str(keys.get("uses")) else ""

@@ -4,7 +4,7 @@ import re
 
 from evalbot.tasks.init.project import Project
 from evalbot.tasks.init.scripts import followed
-from evalbot.tasks.init.shell import CAPTURE, Line, assigned, lines
+from evalbot.tasks.init.shell import CAPTURE, ShellLine, assigned, lines
 
 ACTION = re.compile(
     r"(?i)[^/]+/((setup|install)-[\w.-]+|[\w.-]+-(setup|toolchain)|kind-action)"
@@ -45,15 +45,15 @@ _REMOTE_DOCKER = re.compile(r"DOCKER_(HOST|CONTEXT)|docker(-compose)? (-H|-c|--h
 _DEEPEST = 4
 
 
-def runs(pattern: re.Pattern[str], line: Line) -> bool:
+def runs(pattern: re.Pattern[str], line: ShellLine) -> bool:
     return any(pattern.match(_command(words)) for words in line.commands)
 
 
-def is_idle(line: Line) -> bool:
+def is_idle(line: ShellLine) -> bool:
     return all(words[0] in IDLE for words in line.commands)
 
 
-def is_known(project: Project, line: Line, depth: int = 0) -> bool:
+def is_known(project: Project, line: ShellLine, depth: int = 0) -> bool:
     """Whether all of its commands are, with those in `$(...)` and in the project's scripts that it runs."""
     # A suite also runs in the user's working tree, where a file such as `.env` is theirs.
     if depth > _DEEPEST or "`" in line.text or (is_idle(line) and _WRITES_A_FILE.search(line.text)):

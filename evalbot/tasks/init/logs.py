@@ -32,18 +32,13 @@ class Export:
 
 
 def read_export(file: str) -> Export:
-    source, known = Source(Path(file), file), [name for names in _COLUMNS.values() for name in names]
+    source = Source(Path(file), file)
+    known = [name for names in _COLUMNS.values() for name in names]
     entries = read_entries(source, "", CaseFiles(), known)
     rows = [entry.data if isinstance(entry.data, dict) else {"input": entry.data} for entry in entries]
     written = {key.strip().lower().replace(" ", "_"): key for row in rows for key in row}
     columns = {field: next((written[n] for n in names if n in written), "") for field, names in _COLUMNS.items()}
-    asked: dict[str, list[dict[str, Any]]] = {}
-    for row in rows:
-        case = {field: row[column] for field, column in columns.items() if as_text(row.get(column, "")).strip()}
-        case = {field: value for field, value in case.items() if value is not None}
-        if "input" in case:
-            case["input"] = _question(case["input"])
-            asked.setdefault(" ".join(as_text(case["input"]).casefold().split()), []).append(case)
+    asked = _by_question(rows, columns)
     if not asked:
         has = f" It has {listing(written.values())}." if written else ""
         raise Invalid(f"{file}: no row has a question.{has} Name the column that holds them `input`.")
@@ -52,15 +47,34 @@ def read_export(file: str) -> Export:
     answered = [case for case in cases if "expected" in case]
     kept = (answered or cases)[:MOST_CASES]
     notes = [f"{file} has {counted(len(rows), 'row')} and {counted(len(cases), 'different question')}."]
-    if answered:
-        notes.append(f"Each case expects its commonest `{columns['expected']}`. Check that those are right.")
-    if answered and len(answered) < len(cases):
-        notes.append(f"Left out {counted(len(cases) - len(answered), 'question')} with no `{columns['expected']}`.")
-    if len(answered or cases) > MOST_CASES:
-        notes.append(f"Kept the {MOST_CASES} that were asked most.")
+    notes += _notes_on_choice(len(cases), len(answered), columns["expected"])
     if unused := [column for column in written.values() if column not in columns.values()]:
         notes.append(f"Did not use {listing(unused)}.")
     return Export(redacted(kept), notes + source.encoding_notes())
+
+
+def _by_question(rows: list[dict[str, Any]], columns: dict[str, str]) -> dict[str, list[dict[str, Any]]]:
+    """The rows as cases, grouped by their question whatever its case and spaces. `columns` is by field."""
+    asked: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        case = {field: row[column] for field, column in columns.items() if as_text(row.get(column, "")).strip()}
+        case = {field: value for field, value in case.items() if value is not None}
+        if "input" in case:
+            case["input"] = _question(case["input"])
+            asked.setdefault(" ".join(as_text(case["input"]).casefold().split()), []).append(case)
+    return asked
+
+
+def _notes_on_choice(questions: int, answered: int, column: str) -> list[str]:
+    """Which questions were kept. `column` is the one with their answers."""
+    notes = []
+    if answered:
+        notes.append(f"Each case expects its commonest `{column}`. Check that those are right.")
+    if 0 < answered < questions:
+        notes.append(f"Left out {counted(questions - answered, 'question')} with no `{column}`.")
+    if (answered or questions) > MOST_CASES:
+        notes.append(f"Kept the {MOST_CASES} that were asked most.")
+    return notes
 
 
 def _question(value: Any) -> Any:

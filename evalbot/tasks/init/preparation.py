@@ -9,11 +9,11 @@ import re
 from dataclasses import dataclass, field
 
 from evalbot.tasks.init import known
-from evalbot.tasks.init.finding import Found
-from evalbot.tasks.init.jobs import Step
+from evalbot.tasks.init.finding import FoundEvals
+from evalbot.tasks.init.jobs import WorkflowStep
 from evalbot.tasks.init.known import is_idle, is_known, runs
 from evalbot.tasks.init.project import Project
-from evalbot.tasks.init.shell import Line
+from evalbot.tasks.init.shell import ShellLine
 
 _UNNEEDED_ACTION = re.compile(
     r"actions/(cache|upload-artifact|download-artifact|github-script)|comment|paths-filter|changed-files|slack|status",
@@ -29,11 +29,11 @@ _OTHER_EVENTS = re.compile(
 
 @dataclass
 class Preparation:
-    steps: list[Step] = field(default_factory=list)
-    setup: list[Line] = field(default_factory=list)
-    start: list[Line] = field(default_factory=list)
-    stop: list[Line] = field(default_factory=list)
-    command: list[Line] = field(default_factory=list)
+    steps: list[WorkflowStep] = field(default_factory=list)
+    setup: list[ShellLine] = field(default_factory=list)
+    start: list[ShellLine] = field(default_factory=list)
+    stop: list[ShellLine] = field(default_factory=list)
+    command: list[ShellLine] = field(default_factory=list)
     """What the evals' own step runs before them."""
     left_out: list[str] = field(default_factory=list)
     """What is not known, or was kept from the job's pull requests. A suite runs for each, and on a laptop."""
@@ -41,45 +41,73 @@ class Preparation:
     """Each `if` of a step whose lines the suite always runs."""
 
 
-def prepared(project: Project, found: Found) -> Preparation:
-    done, earlier = Preparation(), found.job.steps[: found.index]
-    unneeded = [each for each in earlier if each.actions and all(map(_UNNEEDED_ACTION.search, each.actions))]
-    unneeded = [each for each in unneeded if not each.lines]
-    for index, each in enumerate(earlier):
-        if each in unneeded or _only_serves(each, unneeded):
-            continue
-        if found.job.on_pull_requests and _is_for_other_events(each):
-            done.left_out.append(_name(each))
-        elif "GITHUB_OUTPUT" in _text(each) and not each.actions and not any(map(_serves, each.lines)):
-            later = found.job.steps[index + 1 : found.index + 1]
-            _add_to_workflow(done, project, each, needed=_is_read(each, later))
-        elif _is_for_machine(each):
-            _add_to_workflow(done, project, each, needed=True)
-        elif "failure()" not in str(each.keys.get("if")):
-            for line in _copied(done, project, each.lines):
-                serving = done.start or found.job.keys.get("services") or "GITHUB_ENV" in line.text or _serves(line)
-                (done.start if serving and not _installs(line) else done.setup).append(line)
-                done.conditions += [str(each.keys["if"])] if "if" in each.keys and not _installs(line) else []
+def prepared(project: Project, found: FoundEvals) -> Preparation:
+    done = Preparation()
+    earlier = found.job.steps[: found.index]
+    unneeded = list(filter(_is_unneeded_action, earlier))
+    for index, step in enumerate(earlier):
+        if step not in unneeded and not _only_serves(step, unneeded):
+            _add_earlier_step(done, project, found, index)
     for line in _copied(done, project, found.before):
         if runs(known.MACHINE, line) or "GITHUB_PATH" in line.text:
-            done.steps.append(Step({"run": line.text}, [line], []))
+            done.steps.append(WorkflowStep({"run": line.text}, [line], []))
+        elif _installs(line):
+            done.setup.append(line)
+        elif _serves(line):
+            done.start.append(line)
         else:
-            (done.setup if _installs(line) else done.start if _serves(line) else done.command).append(line)
-    later_lines = [line for each in found.job.steps[found.index :] for line in each.lines]
-    own_stop = [line for line in later_lines if done.start and runs(known.ENDS_SERVICE, line)]
-    own_stop = [line for line in own_stop if is_known(project, line)]
-    done.stop = own_stop or [stop for line in reversed(done.start) for stop in _stops(line)]
+            done.command.append(line)
+    if done.start:
+        done.stop = _stop_lines(project, found, done.start)
     return done
 
 
-def _copied(done: Preparation, project: Project, lines: list[Line]) -> list[Line]:
+def _is_unneeded_action(step: WorkflowStep) -> bool:
+    return bool(step.actions) and not step.lines and all(map(_UNNEEDED_ACTION.search, step.actions))
+
+
+def _add_earlier_step(done: Preparation, project: Project, found: FoundEvals, index: int) -> None:
+    step = found.job.steps[index]
+    if found.job.on_pull_requests and _is_for_other_events(step):
+        done.left_out.append(_name(step))
+    elif "GITHUB_OUTPUT" in _text(step) and not step.actions and not any(map(_serves, step.lines)):
+        later = found.job.steps[index + 1 : found.index + 1]
+        _add_to_workflow(done, project, step, needed=_is_read(step, later))
+    elif _is_for_machine(step):
+        _add_to_workflow(done, project, step, needed=True)
+    elif "failure()" not in str(step.keys.get("if")):
+        _add_to_suite(done, project, step, has_services=bool(found.job.keys.get("services")))
+
+
+def _add_to_suite(done: Preparation, project: Project, step: WorkflowStep, has_services: bool) -> None:
+    """An install goes to `setup`. So does any other line, until there is a service that it may need."""
+    for line in _copied(done, project, step.lines):
+        if _installs(line):
+            done.setup.append(line)
+            continue
+        if done.start or has_services or "GITHUB_ENV" in line.text or _serves(line):
+            done.start.append(line)
+        else:
+            done.setup.append(line)
+        if "if" in step.keys:
+            done.conditions.append(str(step.keys["if"]))
+
+
+def _stop_lines(project: Project, found: FoundEvals, start: list[ShellLine]) -> list[ShellLine]:
+    """The job's own lines that end its services, or else lines that undo those of `start`."""
+    later = [line for step in found.job.steps[found.index :] for line in step.lines]
+    own = [line for line in later if runs(known.ENDS_SERVICE, line) and is_known(project, line)]
+    return own or [stop for line in reversed(start) for stop in _stops(line)]
+
+
+def _copied(done: Preparation, project: Project, lines: list[ShellLine]) -> list[ShellLine]:
     """Those that are needed and known. The others that may be needed are noted as left out."""
     needed = list(filter(_is_needed, lines))
     done.left_out += [line.text for line in needed if not is_known(project, line)]
     return [line for line in needed if is_known(project, line)]
 
 
-def _add_to_workflow(done: Preparation, project: Project, step: Step, needed: bool) -> None:
+def _add_to_workflow(done: Preparation, project: Project, step: WorkflowStep, needed: bool) -> None:
     """A step is copied whole or not at all. What it installs in the checkout goes to `setup` in either case."""
     copied = [line for line in step.lines if is_known(project, line)]
     done.setup += filter(_installs, copied)
@@ -89,34 +117,34 @@ def _add_to_workflow(done: Preparation, project: Project, step: Step, needed: bo
         done.left_out.append(_name(step))
 
 
-def _is_read(step: Step, later: list[Step]) -> bool:
+def _is_read(step: WorkflowStep, later: list[WorkflowStep]) -> bool:
     """Whether a later step uses one of its outputs."""
     used = [[other.keys.get(key) for key in ("run", "with", "env")] for other in later]
     return f"steps.{step.keys.get('id')}." in json.dumps(used)
 
 
-def _name(step: Step) -> str:
+def _name(step: WorkflowStep) -> str:
     return str(step.keys.get("name") or step.keys.get("uses") or step.keys.get("run")).strip()
 
 
-def _text(step: Step) -> str:
+def _text(step: WorkflowStep) -> str:
     return "\n".join(line.text for line in step.lines)
 
 
-def _installs(line: Line) -> bool:
+def _installs(line: ShellLine) -> bool:
     return runs(known.INSTALL, line) and not runs(known.MACHINE, line)
 
 
-def _serves(line: Line) -> bool:
+def _serves(line: ShellLine) -> bool:
     return runs(known.SERVICE, line) or line.text.endswith("&")
 
 
-def _is_for_other_events(step: Step) -> bool:
+def _is_for_other_events(step: WorkflowStep) -> bool:
     condition = str(step.keys.get("if"))
     return bool(_OTHER_EVENTS.search(condition)) and not re.search(r"\|\||!\s*[\w(]", condition)
 
 
-def _is_needed(line: Line) -> bool:
+def _is_needed(line: ShellLine) -> bool:
     """Not a message, a guard on a secret, another check, or a virtual environment, which `setup` has already."""
     if re.search(r"GITHUB_(STEP_SUMMARY|OUTPUT)", line.text) or runs(known.OWN_VENV, line):
         return False
@@ -125,7 +153,7 @@ def _is_needed(line: Line) -> bool:
     return _installs(line) or not any(_CHECK.search(" ".join(words)) for words in line.commands)
 
 
-def _is_for_machine(step: Step) -> bool:
+def _is_for_machine(step: WorkflowStep) -> bool:
     only_sets = "GITHUB_ENV" in _text(step) and all(map(is_idle, step.lines))
     return (
         bool(step.actions)
@@ -136,13 +164,13 @@ def _is_for_machine(step: Step) -> bool:
     )
 
 
-def _only_serves(step: Step, unneeded: list[Step]) -> bool:
+def _only_serves(step: WorkflowStep, unneeded: list[WorkflowStep]) -> bool:
     """Whether it only sets variables for a step that is left out, such as the path of a cache."""
     names = re.findall(r"(\w+)=.*GITHUB_ENV", _text(step)) if all(map(is_idle, step.lines)) else []
     return bool(names) and all(f"env.{name}" in json.dumps([each.keys for each in unneeded]) for name in names)
 
 
-def _stops(line: Line) -> list[Line]:
+def _stops(line: ShellLine) -> list[ShellLine]:
     forms = {
         r"(docker[ -]compose\b.*?) up\b.*": r"\1 down --volumes",
         r"((?:npx )?supabase) start.*": r"\1 stop --no-backup",

@@ -97,7 +97,9 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def items(value: Any) -> list[Any]:
     """What may be written as a list, or as its only item."""
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _import_paths(name: str, text: str) -> Iterator[str]:
@@ -106,7 +108,9 @@ def _import_paths(name: str, text: str) -> Iterator[str]:
     for path in re.findall(r"""(?:file://|["'](?=\.\.?/))([\w./-]+)""", text):
         stem = re.sub(r"\.[cm]?js$", "", target := posixpath.normpath(posixpath.join(folder, path)))
         yield from (target, *(stem + ending for ending in (".ts", ".js", ".mjs", ".tsx", "/index.ts", "/index.js")))
-    for dots, module, members in _IMPORT.findall(text) if name.endswith(".py") else ():
+    if not name.endswith(".py"):
+        return
+    for dots, module, members in _IMPORT.findall(text):
         tops = [posixpath.join(folder, *[".."] * (len(dots) - 1))] if dots else [folder, "", "src"]
         for top, member in product(tops, ["", "__init__", *re.findall(r"\w+", members)]):
             yield posixpath.normpath(posixpath.join(top, *module.split("."), member)) + ".py"

@@ -20,14 +20,14 @@ _MOST_FIELDS = 4
 
 
 @dataclass(frozen=True)
-class Recording:
+class FirstAnswers:
     expected: dict[str, Any]
     """By case, for those that were answered."""
     scorers: list[Any]
     notes: list[str]
 
 
-def record(root: Path, target: Mapping[str, Any], inputs: Mapping[str, Any]) -> Recording:
+def record(root: Path, target: Mapping[str, Any], inputs: Mapping[str, Any]) -> FirstAnswers:
     """Raises `Unmeasured` if no input gets an answer."""
     outputs = _outputs(root, target, inputs)
     first = {case: each[0] for case, each in outputs.items()}
@@ -35,13 +35,13 @@ def record(root: Path, target: Mapping[str, Any], inputs: Mapping[str, Any]) -> 
     if len(first) > 1 and len({json.dumps(output) for output in first.values()}) == 1:
         notes.append("Every input got the same answer, so these cases cover little. Add some from your own users.")
     if all(len({json.dumps(output, sort_keys=True) for output in each}) == 1 for each in outputs.values()):
-        return Recording(first, ["equals"], notes)
+        return FirstAnswers(first, ["equals"], notes)
     if fields := _steady_fields(list(outputs.values())):
         expected = {case: {field: output[field] for field in fields} for case, output in first.items()}
         notes.append("Some fields vary from call to call, so only steady ones are scored.")
-        return Recording(expected, [{"type": "equals", "name": field, "field": field} for field in fields], notes)
+        return FirstAnswers(expected, [{"type": "equals", "name": field, "field": field} for field in fields], notes)
     notes.append("The answers vary from call to call, so `f1` scores the words that they share with today's.")
-    return Recording({case: as_text(output) for case, output in first.items()}, ["f1"], notes)
+    return FirstAnswers({case: as_text(output) for case, output in first.items()}, ["f1"], notes)
 
 
 def _outputs(root: Path, target: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -22,7 +22,7 @@ _TESTS = ("[", "[[", "test", "command")
 
 
 @dataclass(frozen=True)
-class Line:
+class ShellLine:
     """One statement, which may be a pipeline or a whole `if`."""
 
     text: str
@@ -32,18 +32,18 @@ class Line:
     """Where it runs, from the root."""
     env: Mapping[str, str] = field(default_factory=dict)
 
-    def running(self, *words: str) -> "Line":
+    def running(self, *words: str) -> "ShellLine":
         return replace(self, text=" ".join(words), commands=(words,))
 
 
-def lines(script: str, folder: str = ".", env: Mapping[str, str] | None = None) -> list[Line]:
+def lines(script: str, folder: str = ".", env: Mapping[str, str] | None = None) -> list[ShellLine]:
     """A plain `cd` is no line: it sets the folder of those after it."""
     found = []
     for text, commands in _statements(script):
         if len(commands) == 1 and (moved := after_cd(folder, commands[0])):
             folder = moved
         else:
-            found.append(Line(text, commands, folder, env or {}))
+            found.append(ShellLine(text, commands, folder, env or {}))
     return found
 
 
@@ -71,26 +71,43 @@ def assigned(words: tuple[str, ...]) -> tuple[dict[str, str], tuple[str, ...]]:
     return variables, ()
 
 
+def _ends_statement(operator: str, commands: list[tuple[str, ...]]) -> bool:
+    """`&&` after a test, as in `[ -f x ] && run`, makes one conditional statement."""
+    if operator == "&&":
+        return not (commands and commands[0][0] in _TESTS)
+    return operator in ("\n", ";", "&")
+
+
 def _statements(script: str) -> Iterator[tuple[str, tuple[tuple[str, ...], ...]]]:
     commands: list[tuple[str, ...]] = []
     words: list[str] = []
-    start, end, blocks, brackets, previous = None, 0, 0, 0, ""
+    start = None
+    end = 0
+    blocks = 0
+    brackets = 0
+    previous = ""
     for token in _TOKEN.finditer(script + "\n"):
         text = token[0]
         if token["blank"] or (text == "\n" and previous in ("&&", "||", "|")):
             continue
         if token["operator"]:
-            commands += [tuple(words)] if words else []
+            if words:
+                commands.append(tuple(words))
             words = []
             brackets = max(brackets + (text == "(") - (text == ")"), 0)  # a pattern of `case` only closes one
-            conditional = text == "&&" and commands and commands[0][0] in _TESTS
-            if text in ("\n", ";", "&&", "&") and blocks <= 0 and not brackets and not conditional:
+            if blocks <= 0 and not brackets and _ends_statement(text, commands):
                 if start is not None and commands:
                     yield script[start : token.end() if text == "&" else end], tuple(commands)
-                commands, start, blocks, previous = [], None, 0, ""
+                commands = []
+                start = None
+                blocks = 0
+                previous = ""
                 continue
         elif token["word"] and not words and text in _KEYWORDS:
             blocks += (text in _OPENS) - (text in _CLOSES)
         elif token["word"] and not re.fullmatch(r"[\d&]?[<>]+", previous):
             words.append(text)
-        start, end, previous = token.start() if start is None else start, token.end(), text
+        if start is None:
+            start = token.start()
+        end = token.end()
+        previous = text

@@ -59,7 +59,8 @@ def for_command(project: Project, line: str) -> NewSuite:
 
 
 def _for_code(project: Project, name: str, target: dict[str, str], files: Iterable[str]) -> NewSuite:
-    secrets, other = project.keys(files), toolchain.other_toolchain(project)
+    secrets = project.keys(files)
+    other = toolchain.other_toolchain(project)
     on_node = "command" in target and "package.json" in project.files
     steps = [*(toolchain.node_steps(project) if on_node else []), *toolchain.python_steps(project)]
     keys = {
@@ -69,7 +70,11 @@ def _for_code(project: Project, name: str, target: dict[str, str], files: Iterab
         "setup": chained(toolchain.python_setup(project), toolchain.node_setup(project) if on_node else None),
         "proxy": any(map(PROXIED.fullmatch, secrets)),
     }
-    host = f"the project has {other}" if other else "the project chooses its own Python or tools" if steps else None
+    host = None
+    if other:
+        host = f"the project has {other}"
+    elif steps:
+        host = "the project chooses its own Python or tools"
     return NewSuite(name, keys, runner=Runner(host, from_secrets(secrets), steps))
 
 
@@ -119,7 +124,8 @@ def add_cases(draft: NewSuite, root: Path, given: Sequence[Case], say: Callable[
         labels = all(len(as_text(case["expected"]).split()) <= _LONGEST_LABEL for case in cases)
         draft.keys["scorers"] = ["equals" if labels else "f1"]
         return
-    by_id, [called] = {case["id"]: case["input"] for case in cases}, draft.keys["target"].values()
+    by_id = {case["id"]: case["input"] for case in cases}
+    [called] = draft.keys["target"].values()
     say(f"Calling `{called}` {REPEATS} times on each of {counted(len(by_id), 'input')}, for up to {SECONDS} s a call.")
     try:
         recording = record(root, draft.keys["target"], by_id)

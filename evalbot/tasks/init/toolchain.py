@@ -61,7 +61,8 @@ def python_steps(project: Project) -> list[dict[str, Any]]:
 
 
 def node_steps(project: Project) -> list[dict[str, Any]]:
-    package, manager = project.document("package.json"), node_manager(project)
+    package = project.document("package.json")
+    manager = node_manager(project)
     files: list[str] = [name for name in (".nvmrc", ".node-version") if name in project.files]
     files += ["package.json"] if "node" in mapping(package.get("engines")) else []
     version = {"node-version-file": files[0]} if files else {"node-version": "lts/*"}

@@ -10,7 +10,7 @@ from itertools import pairwise
 from evalbot.targets.results import PRIVATE
 from evalbot.tasks.init.graders import EVAL, named_in
 from evalbot.tasks.init.project import Project
-from evalbot.tasks.init.shell import Line, assigned, inside, unquoted
+from evalbot.tasks.init.shell import ShellLine, assigned, inside, unquoted
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,11 @@ _MEASURED = re.compile(r"^(?:prompts|providers|targets):.*(?:\n(?:[\s#-].*)?$)*"
 
 
 @dataclass(frozen=True)
-class Use:
+class ToolCommand:
     """A command that runs a tool."""
 
     tool: Tool
-    line: Line
+    line: ShellLine
     call: tuple[str, ...]
     """Up to the tool's name, as in `uv run pytest`."""
     arguments: tuple[str, ...]
@@ -117,11 +117,13 @@ class Use:
         selected = _NOT_SELECTED.sub("", " ".join([self.line.folder, *self.arguments]))
         return not self.tool.runs_any_tests or bool(EVAL.search(selected) or re.search(r"\bllm\b", selected))
 
-    def wrapped(self) -> tuple[Line, str | None]:
+    def wrapped(self) -> tuple[ShellLine, str | None]:
         """The command for a suite, and its `results`, unless it is unknown where the command writes them."""
         if self.tool is SCRIPT:
             return self._wrapped_script()
-        tool, words, added = self.tool, list[str](), [self.tool.added, self.tool.filter]
+        tool = self.tool
+        words: list[str] = []
+        added = [self.tool.added, self.tool.filter]
         for flag, value, written in _flags(self.arguments, f"{tool.dropped}|-k="):
             if tool is PYTEST and flag == "-k":
                 added[1] = f'-k "({unquoted(value)}) and ($EVALBOT_EXPRESSION)"'
@@ -134,8 +136,9 @@ class Use:
         folder = [f'DEEPEVAL_RESULTS_FOLDER="{PRIVATE}"'] if tool is DEEPEVAL else []
         return self.line.running(*folder, *self.call, *words, *filter(None, added)), PRIVATE + tool.results
 
-    def _wrapped_script(self) -> tuple[Line, str | None]:
-        words, results = list(self.call), None
+    def _wrapped_script(self) -> tuple[ShellLine, str | None]:
+        words = list(self.call)
+        results = None
         for flag, value, written in _flags(self.arguments, f"({_OUTPUT_FLAG.pattern})="):
             ending = re.search(r"\.(jsonl?|csv|xml)$", unquoted(value))
             if _OUTPUT_FLAG.fullmatch(flag) and not results and (ending or flag.endswith("dir")):
@@ -145,26 +148,37 @@ class Use:
         return self.line.running(*words), results
 
     def files(self, project: Project) -> list[str]:
-        """Those with the tool's cases, as far as the command tells."""
-        folder = self.line.folder
+        """The files with the tool's cases, as far as the command tells."""
         if self.tool is SCRIPT:
-            forms = ("{0}", "{1}.py", "{1}/__main__.py")
-            names = [form.format(word, word.replace(".", "/")) for word in self.call for form in forms]
-            paths = [inside(folder, name.removesuffix("/...")) for name in names]
-            return [name for path in paths if path != "." for name in project.under(path)]
-        own = [name for name in project.under(folder) if re.fullmatch(self.tool.files, posixpath.basename(name))]
-        words = [re.split(r"::|@", unquoted(word).rpartition("=")[2])[0] for word in self.arguments]
-        paths = [inside(folder, word) for word in words if word and word not in ("run", ".")]
-        named = [name for name in project.files if any(fnmatchcase(name, path) for path in paths)]
-        named += [name for name in own if name.startswith(tuple(f"{path}/" for path in paths))]
+            return self._script_files(project)
+        in_folder = project.under(self.line.folder)
+        own = [name for name in in_folder if re.fullmatch(self.tool.files, posixpath.basename(name))]
+        named = self._named_files(project, own)
+        about_evals = list(filter(EVAL.search, own))
         if not self.tool.runs_any_tests:
-            return named or (own[:1] if self.tool is PROMPTFOO else [name for name in own if EVAL.search(name)])
+            return named or (own[:1] if self.tool is PROMPTFOO else about_evals)
         if any(name in own for name in named):
             return named
+        return [*named, *(self._marked_files(project, own) or about_evals or own)]
+
+    def _script_files(self, project: Project) -> list[str]:
+        forms = ("{0}", "{1}.py", "{1}/__main__.py")
+        names = [form.format(word, word.replace(".", "/")) for word in self.call for form in forms]
+        paths = [inside(self.line.folder, name.removesuffix("/...")) for name in names]
+        return [name for path in paths if path != "." for name in project.under(path)]
+
+    def _named_files(self, project: Project, own: list[str]) -> list[str]:
+        """The files that the arguments name, and those of the tool's `own` in the folders that they name."""
+        words = [re.split(r"::|@", unquoted(word).rpartition("=")[2])[0] for word in self.arguments]
+        paths = [inside(self.line.folder, word) for word in words if word and word not in ("run", ".")]
+        named = [name for name in project.files if any(fnmatchcase(name, path) for path in paths)]
+        return named + [name for name in own if name.startswith(tuple(f"{path}/" for path in paths))]
+
+    def _marked_files(self, project: Project, own: list[str]) -> list[str]:
+        """Those of the tool's `own` files that use a marker which `-m` selects."""
         markers = [value for flag, value in pairwise(self.arguments) if flag == "-m"]
         marks = re.findall(r"\w+", _NOT_SELECTED.sub("", " ".join(markers)))
-        marked = [name for name in own if any(f"mark.{mark}" in project.text(name) for mark in marks)]
-        return [*named, *(marked or [name for name in own if EVAL.search(name)] or own)]
+        return [name for name in own if any(f"mark.{mark}" in project.text(name) for mark in marks)]
 
     def measured(self, project: Project) -> list[str]:
         """The prompts and providers that promptfoo's files name."""
@@ -174,7 +188,7 @@ class Use:
         ]
 
 
-def use_in(line: Line) -> Use | None:
+def use_in(line: ShellLine) -> ToolCommand | None:
     """Of a line that is one command."""
     words = line.commands[0]
     start = len(words) - len(assigned(words)[1])
@@ -186,10 +200,10 @@ def use_in(line: Line) -> Use | None:
             end = index + 1 + tool.called.count(" ")
             is_package = words[index - 1] in ("--with", "--from", "--package", "--group", "--extra")
             if re.fullmatch(tool.called, " ".join([word, *words[index + 1 : end]])) and not is_package:
-                return Use(tool, line, words[:end], words[end:])
+                return ToolCommand(tool, line, words[:end], words[end:])
         if words[index - 1 : index] == ("-m",) or re.search(r"\.(py|[cm]?[jt]s|sh)$", word):
             if EVAL.search(f"{line.folder}/{words[index]}") and not ABOUT_RESULTS.search(word):
-                return Use(SCRIPT, line, words[: index + 1], words[index + 1 :])
+                return ToolCommand(SCRIPT, line, words[: index + 1], words[index + 1 :])
             if word != "coverage":
                 return None
         if index == start and not _LAUNCHER.fullmatch(word):
@@ -197,7 +211,7 @@ def use_in(line: Line) -> Use | None:
     return None
 
 
-def own_runner(lines: Sequence[Line]) -> Use | None:
+def own_runner(lines: Sequence[ShellLine]) -> ToolCommand | None:
     """Of lines that are said to run evals with no known tool, the one that most likely does."""
     commands = [line.running(*line.commands[0]) for line in lines if not _PREPARES.match(line.text)]
     commands = [line for line in commands if not any(map(_NO_RUN.fullmatch, line.commands[0][:4]))]
@@ -205,7 +219,7 @@ def own_runner(lines: Sequence[Line]) -> Use | None:
     for line in named[:1] or commands[-1:]:
         words = line.commands[0]
         end = next((index for index, word in enumerate(words) if word.startswith("-") and word != "-m"), len(words))
-        return Use(SCRIPT, line, words[:end], words[end:])
+        return ToolCommand(SCRIPT, line, words[:end], words[end:])
     return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalbot.redaction import secrets_in, withheld
-from evalbot.tasks.init.shell import EXPRESSION, Line
+from evalbot.tasks.init.shell import EXPRESSION, ShellLine
 
 PROXIED = re.compile(r"\w*(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE_API|OPENROUTER|GROQ|MISTRAL|DEEPSEEK)\w*")
 _ADDRESS = re.compile(rf"{PROXIED.pattern}_(URL|BASE|ENDPOINT)")
@@ -30,9 +30,11 @@ class Variables:
     required: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
 
-    def script(self, lines: Sequence[Line]) -> str:
+    def script(self, lines: Sequence[ShellLine]) -> str:
         written: list[str] = []
-        folder, exported, unread = ".", dict[str, str](), False
+        folder = "."
+        exported: dict[str, str] = {}
+        unread = False
         for line in lines:
             if unread and "GITHUB_ENV" not in line.text:  # GitHub gives such variables to the steps that follow
                 written.append(_READ_BACK)
@@ -42,11 +44,12 @@ class Variables:
             new = {name: value for name, value in self.own(line).items() if exported.get(name) != value}
             written += [f"export {name}={value}" for name, value in new.items()]
             written.append(self._text(line.text))
-            folder, exported = line.folder, exported | new
+            folder = line.folder
+            exported = exported | new
         plain = all(len(line.commands) == 1 and not re.search(r"\n|&$", line.text) for line in lines)
         return (" && " if plain and not exported and _READ_BACK not in written else "\n").join(written)
 
-    def own(self, line: Line) -> dict[str, str]:
+    def own(self, line: ShellLine) -> dict[str, str]:
         """The variables that the suite sets itself, quoted, so that it runs here as in CI. The rest are passed."""
         own = {}
         for name, value in line.env.items():
@@ -83,10 +86,14 @@ class Variables:
             return _IN_A_SIDE[expression]
         if found := re.fullmatch(r"env\.(\w+)", expression):
             return f"${{{found[1]}}}"
-        literal, value = expression.startswith("'"), f"${{{{ {expression} }}}}"
+        literal = expression.startswith("'")
+        value = f"${{{{ {expression} }}}}"
         last = re.match(r"(?:[\w-]+\.)*([\w-]+)", expression)
-        name = "EVAL_SECRET" if literal else last[1].upper().replace("-", "_") if last else "VALUE"
-        name = name if expression.startswith(("secrets.", "vars.", "'")) else f"EVAL_{name}"
+        name = last[1].upper().replace("-", "_") if last else "VALUE"
+        if literal:
+            name = "EVAL_SECRET"
+        elif not expression.startswith(("secrets.", "vars.")):
+            name = f"EVAL_{name}"
         while self.passed.get(name, value) != value:
             name += "_"
         self._pass(name, value, required=literal or (expression.startswith("secrets.") and is_key(name, value)))

@@ -29,7 +29,8 @@ def installed_action() -> str | None:
         origin = json.loads(metadata.distribution("evalbot").read_text("direct_url.json") or "{}")
     except (metadata.PackageNotFoundError, ValueError):
         return None
-    found, commit = _ON_GITHUB.fullmatch(origin.get("url", "")), origin.get("vcs_info", {}).get("commit_id")
+    found = _ON_GITHUB.fullmatch(origin.get("url", ""))
+    commit = origin.get("vcs_info", {}).get("commit_id")
     return f"{found[1]}@{commit}" if found and commit else None
 
 

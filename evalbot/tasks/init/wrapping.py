@@ -10,9 +10,9 @@ from evalbot.suite.folders import suite_file
 from evalbot.targets.results import PRIVATE
 from evalbot.tasks.init import toolchain, tools
 from evalbot.tasks.init.draft import NewSuite, Runner, from_secrets, slug
-from evalbot.tasks.init.finding import Found
+from evalbot.tasks.init.finding import FoundEvals
 from evalbot.tasks.init.graders import yardstick
-from evalbot.tasks.init.jobs import Step
+from evalbot.tasks.init.jobs import WorkflowStep
 from evalbot.tasks.init.preparation import Preparation, prepared
 from evalbot.tasks.init.project import Project, mapping
 from evalbot.tasks.init.shell import EXPRESSION, lines
@@ -25,9 +25,13 @@ _OF_THE_MACHINE = ("runs-on", "environment", "container", "services")
 _CLUSTER = re.compile(r"\b(kind|k3d|minikube|kubectl|helm)\b")
 
 
-def wrap(project: Project, found: Found) -> NewSuite:
-    job, use, done, variables = found.job, found.use, prepared(project, found), Variables()
-    name, files = _name(project, found), use.files(project)
+def wrap(project: Project, found: FoundEvals) -> NewSuite:
+    job = found.job
+    use = found.use
+    done = prepared(project, found)
+    variables = Variables()
+    name = _name(project, found)
+    files = use.files(project)
     line, results = use.wrapped()
     if not done.setup and use.call[:2] == ("uv", "run") and "uv.lock" in project.files:
         done.setup = lines(toolchain.UV_SYNC)
@@ -56,7 +60,7 @@ def wrap(project: Project, found: Found) -> NewSuite:
     return draft
 
 
-def _name(project: Project, found: Found) -> str:
+def _name(project: Project, found: FoundEvals) -> str:
     tool = found.use.tool
     name = (slug(found.job.name.partition(":")[2]) or "script") if tool is tools.SCRIPT else tool.name
     taken = project.under(f"evals/{name}") and not suite_file(project.root / "evals" / name)
@@ -65,8 +69,10 @@ def _name(project: Project, found: Found) -> str:
 
 def _paths(project: Project, patterns: list[str]) -> list[str]:
     """GitHub's filters as git's globs. A `*` that matches a folder is meant to match what is in it."""
+    if any("${{" in pattern for pattern in patterns):
+        return []
     globs = []
-    for pattern in patterns if not any("${{" in each for each in patterns) else []:
+    for pattern in patterns:
         glob = re.sub(r"\*\*(?=[^/])", "**/*", pattern)
         glob = WORKFLOW if glob.startswith(".github/workflows/") else glob
         stem = glob.removesuffix("*")
@@ -79,8 +85,9 @@ def _paths(project: Project, patterns: list[str]) -> list[str]:
     return list(dict.fromkeys(reversed(globs)))[::-1]  # the last pattern that matches decides
 
 
-def _runner(found: Found, steps: list[Step], env: dict[str, str], todo: list[str]) -> Runner:
-    job, ids = found.job, {each.keys.get("id") for each in steps}
+def _runner(found: FoundEvals, steps: list[WorkflowStep], env: dict[str, str], todo: list[str]) -> Runner:
+    job = found.job
+    ids = {each.keys.get("id") for each in steps}
 
     def is_lost(expression: str) -> bool:
         return bool(_OF_THE_OLD_JOB.search(expression) or set(re.findall(r"\bsteps\.([\w-]+)", expression)) - ids)
@@ -111,7 +118,7 @@ def _runner(found: Found, steps: list[Step], env: dict[str, str], todo: list[str
     )
 
 
-def _without_cache(step: Step) -> dict[str, Any]:
+def _without_cache(step: WorkflowStep) -> dict[str, Any]:
     """An action fails if it has nothing to cache, as when `paths` skips the suite."""
     keys = {key: value for key, value in step.keys.items() if key != "with"}
     given = {key: value for key, value in mapping(step.keys.get("with")).items() if not key.startswith("cache")}
@@ -122,7 +129,7 @@ def _without_cache(step: Step) -> dict[str, Any]:
     return keys | ({"with": given} if given else {})
 
 
-def _differences(found: Found, done: Preparation) -> list[str]:
+def _differences(found: FoundEvals, done: Preparation) -> list[str]:
     """Where the suite does less than the job, or more."""
     todo = []
     if values := [f"{name}: {value}" for name, value in found.job.matrix.items()]:
@@ -143,8 +150,9 @@ def _differences(found: Found, done: Preparation) -> list[str]:
     return todo
 
 
-def _explain(draft: NewSuite, found: Found, variables: Variables, results: str | None) -> None:
-    use, suite = found.use, f"evals/{draft.name}/suite.yaml"
+def _explain(draft: NewSuite, found: FoundEvals, variables: Variables, results: str | None) -> None:
+    use = found.use
+    suite = f"evals/{draft.name}/suite.yaml"
     source = f"the job {found.job.name}" if found.job.name else "the repository's files"
     draft.notes.append(f"The suite runs `{' '.join(use.call)}`, which comes from {source}. Nothing was run.")
     if draft.keys["paths"]:

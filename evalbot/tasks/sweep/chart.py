@@ -58,7 +58,8 @@ def chart(sweep: Sweep, headline: str) -> str:
 def _panel(metric: Metric, points: Sequence[Point], step: int) -> _Panel:
     values = {point.index: value for point in points if (value := point.value(metric.name)) is not None}
     ends = [*values.values(), *(end for end in (metric.low, metric.high) if end is not None)]
-    low, high = min(ends, default=0), max(ends, default=1)
+    low = min(ends, default=0)
+    high = max(ends, default=1)
     high = high if high > low else low + max(abs(low), 1)
 
     def dot(point: Point) -> _Dot:

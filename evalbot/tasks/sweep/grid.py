@@ -34,7 +34,8 @@ def axes_of(spec: Spec, grid: Sequence[tuple[str, str]]) -> list[Axis]:
     """A point has one variant, so a variant setting with several values is an axis even if the grid leaves it out."""
     named: dict[str, Axis] = {}
     for key, text in grid:
-        texts, path = split(text), _path(spec, key)
+        texts = split(text)
+        path = _path(spec, key)
         values = [parsed(f"--grid {key}", each) for each in texts]
         if path in named:
             raise Invalid(f"--grid {key}: it is given twice. List all its values in one.")
@@ -58,7 +59,10 @@ def picks(axes: Sequence[Axis]) -> list[list[tuple[Axis, int]]]:
 
 def split(text: str) -> list[str]:
     """At each comma that is outside brackets and quotes."""
-    parts, depth, quote, escaped = [""], 0, "", False
+    parts = [""]
+    depth = 0
+    quote = ""
+    escaped = False
     for char in text:
         if quote:
             quote = "" if char == quote and not escaped else quote

@@ -29,7 +29,7 @@ class Point:
 
 
 @dataclass(frozen=True, slots=True)
-class Cause:
+class FailedCheck:
     """One check, with the points that it rules out."""
 
     example: Finding
@@ -47,7 +47,7 @@ class Sweep:
     """The shell line that runs the suite at the recommended point."""
     metrics: list[Metric] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[FailedCheck] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     spent: Usage = field(default_factory=Usage)
 
@@ -55,9 +55,10 @@ class Sweep:
 def concluded(suite: str, points: list[Point], metrics: list[Metric], maximize: str) -> Sweep:
     best = recommend(points, metrics, maximize)
     measured = any(point.verdict != "error" for point in points)
+    without_best: Verdict = "fail" if measured else "error"
     return Sweep(
         suite=suite,
-        verdict="pass" if best else "fail" if measured else "error",
+        verdict="pass" if best else without_best,
         maximize=maximize,
         recommended=best.index if best else None,
         metrics=metrics,
@@ -78,18 +79,18 @@ def recommend(points: Sequence[Point], metrics: Sequence[Metric], maximize: str)
     return max(eligible, key=rank, default=None)
 
 
-def causes(points: Sequence[Point], metrics: Collection[str]) -> list[Cause]:
+def causes(points: Sequence[Point], metrics: Collection[str]) -> list[FailedCheck]:
     """The commonest first."""
-    found: dict[object, Cause] = {}
+    found: dict[object, FailedCheck] = {}
     for point in points:
         for finding in (finding for finding in point.findings if finding.counts):
-            cause = found.setdefault((finding.kind, _gist(finding.message, metrics)), Cause(finding, []))
+            cause = found.setdefault((finding.kind, _gist(finding.message, metrics)), FailedCheck(finding, []))
             if cause.points[-1:] != [point.index]:
                 cause.points.append(point.index)
     return sorted(found.values(), key=lambda cause: -len(cause.points))
 
 
-def funnel(found: Sequence[Cause]) -> Iterator[tuple[int, int]]:
+def funnel(found: Sequence[FailedCheck]) -> Iterator[tuple[int, int]]:
     """The few causes that account for every failure: each one's position, and the further points that it rules out."""
     out: set[int] = set()
     while counts := Counter(at for at, cause in enumerate(found) for index in cause.points if index not in out):

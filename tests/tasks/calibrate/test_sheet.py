@@ -10,7 +10,7 @@ from evalbot.pipeline.request import Request
 from evalbot.records import Case, Metric
 from evalbot.tasks.calibrate.questions import questions, shown
 from evalbot.tasks.calibrate.run import Terms, of_suite
-from evalbot.tasks.calibrate.sample import JudgedAnswer, Ruling, sample
+from evalbot.tasks.calibrate.sample import JudgedAnswer, JudgedScore, sample
 from evalbot.tasks.calibrate.sheet import write_sheet
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling
@@ -117,7 +117,7 @@ def test_a_sheet_as_people_save_it(project, judge):
 def test_a_sample_covers_rare_grades_and_categories():
     kinds = [(5, "common")] * 200 + [(1, "common"), (3, "common"), (5, "rare")]
     answers = [
-        JudgedAnswer(Case(f"c{n}", category=category), 0, "text", None, {"tone": Ruling(score, None, "")})
+        JudgedAnswer(Case(f"c{n}", category=category), 0, "text", None, {"tone": JudgedScore(score, None, "")})
         for n, (score, category) in enumerate(kinds)
     ]
     chosen = sample(answers * 2, [Metric("tone", 1, 5)], 6)

@@ -77,20 +77,25 @@ class OwnCheckout:
                 return self.redirected(spec)
         return None
 
+    def in_renamed_folder(self, spec: ModuleSpec, homes: list[str]) -> ModuleSpec | None:
+        """This side's copy of a module or namespace package whose folder has another name than it is imported by."""
+        if spec.origin and moved(spec.origin) != spec.origin and os.path.isfile(moved(spec.origin)):
+            from importlib.util import spec_from_file_location
+
+            return spec_from_file_location(spec.name, moved(spec.origin))
+        if not spec.origin and all(os.path.isdir(moved(home)) for home in homes if "/" in home):
+            own = ModuleSpec(spec.name, None, is_package=True)
+            own.submodule_search_locations = [moved(home) if "/" in home else home for home in homes]
+            return own
+        return None
+
     def redirected(self, spec: ModuleSpec) -> ModuleSpec:
         homes = list(spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else []))
         folders = [os.path.dirname(home) for home in homes if os.path.exists(home)]
         wanted = [own for folder in folders for own in self.own_folders(folder, spec.name)]
         if wanted == folders:
             return spec
-        own = PathFinder.find_spec(spec.name, wanted)
-        if own is None and spec.origin and moved(spec.origin) != spec.origin and os.path.isfile(moved(spec.origin)):
-            from importlib.util import spec_from_file_location
-
-            own = spec_from_file_location(spec.name, moved(spec.origin))  # its folder has another name
-        elif own is None and not spec.origin and all(os.path.isdir(moved(home)) for home in homes if "/" in home):
-            own = ModuleSpec(spec.name, None, is_package=True)  # so has that of this namespace package
-            own.submodule_search_locations = [moved(home) if "/" in home else home for home in homes]
+        own = PathFinder.find_spec(spec.name, wanted) or self.in_renamed_folder(spec, homes)
         if own is None:
             raise ModuleNotFoundError(
                 f"{spec.name} is installed from the working tree, and this side's checkout has no such module. "

@@ -18,7 +18,7 @@ from evalbot.tasks.audit.bench import Bench
 from evalbot.tasks.audit.contradictions import ledger
 from evalbot.tasks.audit.contradictions.pairs import Candidate, health
 from evalbot.tasks.audit.contradictions.search import Search
-from evalbot.tasks.audit.verdict import SEVERITIES, Gap, Outcome, Section
+from evalbot.tasks.audit.verdict import SEVERITIES, Gap, Section, outcome
 
 NAME = "Contradictions"
 MOST = 200
@@ -39,33 +39,51 @@ _SCHEMA = judging.record({"explanation": judging.TEXT, "conflict": judging.TRUTH
 
 async def check(bench: Bench) -> Section:
     suite = bench.suite.whole or bench.suite
-    search, gaps, unread = Search(suite), [], False
+    search = Search(suite)
+    gaps = []
+    unread = False
     try:
         resolved = ledger.read(suite)
     except Invalid as error:
-        resolved, unread = {}, True
+        resolved = {}
+        unread = True
         gaps.append(Gap("high", "The ledger cannot be read, so no pair is resolved.", "Mend it.", detail=error.message))
     pairs, capped = _collect(search, resolved)
-    judged = "judge" in suite.spec.model_fields_set or any(scorer.judged for scorer in suite.spec.scorers)
-    doubtful = [pair for pair in pairs if pair.open and pair.kind != "duplicate"]
-    if judged and bench.judging and doubtful and (problem := await _rule_on(bench, doubtful)):
-        left = counted(sum(pair.status == "candidate" for pair in doubtful), "candidate")
-        gaps.append(Gap("medium", f"The judge gave no ruling on {left}.", "Read them yourself.", detail=problem))
+    judged = _has_judge(suite)
+    if judged:
+        gaps += await _ask_judge(bench, pairs)
     if capped:
         gaps.append(Gap("medium", f"The search stopped at {MOST} open pairs.", "Deal with these, and audit again."))
     hints = score_hints(case for case in suite.cases if not case.source) if judged else {}
     if hints:
-        message = f"The reference of {listing(hints, 5)} tells the judge the score: `{next(iter(hints.values()))}`."
-        gaps.append(Gap("medium", message, "Describe only a good answer there.", list(hints)))
+        gaps.append(_hint_gap(hints))
     gaps += [_gap(suite, pair) for pair in pairs if pair.open]
     gaps.sort(key=lambda gap: SEVERITIES.index(gap.severity))
     if search.cases < 2 and not gaps:
         return Section(NAME, "NOT USED", "There are no two cases to compare.")
     failed = unread or (bench.strict and (capped or any(pair.open for pair in pairs)))
-    result: Outcome = "FAILED" if failed else "PARTIAL" if gaps else "CONFIRMED"
+    result = outcome(failed=failed, in_doubt=bool(gaps))
     summary = health([pair for pair in pairs if pair.kind != "duplicate"])
     data = {"health": summary, "pairs": pairs, "hints": hints, "complete": not (capped or search.thinned)}
     return Section(NAME, result, _evidence(search, pairs, summary), gaps, data, measured=not unread)
+
+
+def _has_judge(suite: Suite) -> bool:
+    return "judge" in suite.spec.model_fields_set or any(scorer.judged for scorer in suite.spec.scorers)
+
+
+async def _ask_judge(bench: Bench, pairs: list[Candidate]) -> list[Gap]:
+    """Have the judge rule on the open conflicts. There is a gap if it could not rule on all."""
+    doubtful = [pair for pair in pairs if pair.open and pair.kind != "duplicate"]
+    if not (bench.judging and doubtful) or not (problem := await _rule_on(bench, doubtful)):
+        return []
+    left = counted(sum(pair.status == "candidate" for pair in doubtful), "candidate")
+    return [Gap("medium", f"The judge gave no ruling on {left}.", "Read them yourself.", detail=problem)]
+
+
+def _hint_gap(hints: dict[str, str]) -> Gap:
+    message = f"The reference of {listing(hints, 5)} tells the judge the score: `{next(iter(hints.values()))}`."
+    return Gap("medium", message, "Describe only a good answer there.", list(hints))
 
 
 def _collect(search: Search, resolved: dict[str, ledger.Resolution]) -> tuple[list[Candidate], bool]:
@@ -73,7 +91,8 @@ def _collect(search: Search, resolved: dict[str, ledger.Resolution]) -> tuple[li
     unresolved = 0
     for pair in search:
         if pair.id in resolved:
-            pair.status, pair.resolution = "resolved", resolved[pair.id].reason
+            pair.status = "resolved"
+            pair.resolution = resolved[pair.id].reason
         elif (unresolved := unresolved + 1) > MOST:
             return pairs, True
         pairs.append(pair)
@@ -116,7 +135,7 @@ def resolve(suites: list[Suite], wanted: str, reason: str) -> list[str]:
     return [ledger.source(suite).name for suite, _ in found]
 
 
-class _Ruling(TypedDict):
+class _ConflictRuling(TypedDict):
     explanation: str
     conflict: StrictBool
 
@@ -124,10 +143,10 @@ class _Ruling(TypedDict):
 async def _rule_on(bench: Bench, pairs: Sequence[Candidate]) -> str | None:
     """The judge confirms or dismisses each. Returns why some are still candidates, if any is."""
     cases = {case.id: case for case in (bench.suite.whole or bench.suite).cases}
-    read = partial(judging.read_reply, shape=_Ruling)
+    read = partial(judging.read_reply, shape=_ConflictRuling)
     problems: list[str] = []
 
-    def inquiry(pair: Candidate) -> Inquiry[_Ruling]:
+    def inquiry(pair: Candidate) -> Inquiry[_ConflictRuling]:
         a, b = (cases[name] for name in pair.cases[:2])
         material = {"input_a": a.input, "statement_a": pair.texts[0], "input_b": b.input, "statement_b": pair.texts[1]}
         return Inquiry(Item(None, a), judging.prompt(_INSTRUCTIONS, material, _SCHEMA), read)

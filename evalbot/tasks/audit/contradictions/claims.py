@@ -68,16 +68,21 @@ def spelled_out(text: str) -> str:
 def claim_of(text: str) -> Claim:
     written = words_of(text)
     words = [english.NUMBERS.get(word, word).replace(",", "") for word in map(str.lower, written)]
-    claim, subject, condition, taken = Claim(text, words), True, False, 0
+    claim = Claim(text, words)
+    subject = True
+    condition = False
+    taken = 0
     for at, word in enumerate(words):
         before = words[at - 1] if at else ""
         if at < taken or word in ("$", "€", "£"):
             continue
         if read := _amount(words, at):
             claim.amounts.add(read[0])
-            subject, taken = subject and condition, read[1]
+            subject = subject and condition
+            taken = read[1]
         elif word in english.NEGATIONS:
-            claim.negated, subject = not claim.negated, subject and not at
+            claim.negated = not claim.negated
+            subject = subject and not at
         elif word in english.VERBS:
             subject = condition = False
         else:
@@ -98,16 +103,22 @@ def _amount(words: list[str], at: int) -> tuple[Amount, int] | None:
     """The amount that starts here, and where it ends. The 7 of "order 7" is a name, and no amount."""
     if not _NUMBER.fullmatch(words[at].replace(":", ".")):
         return None
-    before, end, numbers = words[at - 1] if at else "", at + 1, [words[at]]
+    before = words[at - 1] if at else ""
+    end = at + 1
+    numbers = [words[at]]
     second = end + (words[end : end + 1] == ["to"])
     if second < len(words) and _NUMBER.fullmatch(words[second]):
-        numbers, end = [*numbers, words[second]], second + 1
+        numbers = [*numbers, words[second]]
+        end = second + 1
     text = "-".join(numbers)
     end += end < len(words) and words[end] in english.CALENDARS
     if before in ("$", "€", "£"):
-        unit, text = english.UNITS[before], before + text
+        unit = english.UNITS[before]
+        text = before + text
     elif end < len(words) and stem(words[end]) in english.UNITS:
-        unit, text, end = english.UNITS[stem(words[end])], f"{text} {words[end]}", end + 1
+        unit = english.UNITS[stem(words[end])]
+        text = f"{text} {words[end]}"
+        end = end + 1
     elif before and before not in english.FILLER | english.CONDITIONS and not before.endswith(("s", "ed")):
         return None
     else:
@@ -117,30 +128,50 @@ def _amount(words: list[str], at: int) -> tuple[Amount, int] | None:
 
 def conflict(a: Claim, b: Claim, same_question: bool = False) -> str | None:
     """What conflicts, if the two differ in exactly one thing. Two differences usually explain each other."""
-    only_a, only_b = a.frame - b.frame, b.frame - a.frame
-    differences = ["one denies what the other says"] if a.negated != b.negated else []
-    if opposed := next(((x, y) for x in sorted(only_a) for y in only_b if (x, y) in english.OPPOSITES), None):
-        differences.append(" against ".join(_spelling(*each) for each in zip((a, b), opposed, strict=True)))
-        only_a, only_b = only_a - {opposed[0]}, only_b - {opposed[1]}
-    elif only_a and only_b and only_a <= a.names.keys() and only_b <= b.names.keys():
-        names = (" ".join(name for key, name in c.names.items() if key in only_a | only_b) for c in (a, b))
-        differences.append(" against ".join(names))
-        only_a = only_b = set()
-    if (only_a and only_b) or (not same_question and (only_a & a.binding or only_b & b.binding)):
+    of_words = _word_differences(a, b, same_question)
+    if of_words is None:
         return None
-    ours, theirs = a.amounts - b.amounts, b.amounts - a.amounts
-    if ours and theirs:
-        if len(ours) + len(theirs) > 2:
-            return None
-        [one], [other] = ours, theirs
-        if one.dimension != other.dimension:
-            return None
-        differences += [] if one.meets(other) else [f"{one.text} against {other.text}"]
-    elif ours or theirs:
-        return None  # an amount that only one has is a condition
+    of_amounts = _amount_differences(a, b)
+    if of_amounts is None:
+        return None
+    differences = of_words + of_amounts
+    if a.negated != b.negated:
+        differences.append("one denies what the other says")
     if not differences and _swapped(a.words, b.words):
         return "the roles are swapped"
     return differences[0] if len(differences) == 1 else None
+
+
+def _word_differences(a: Claim, b: Claim, same_question: bool) -> list[str] | None:
+    """The opposites or the names in which two claims differ. None if they are about different things."""
+    only_a = a.frame - b.frame
+    only_b = b.frame - a.frame
+    differences = []
+    if opposed := next(((x, y) for x in sorted(only_a) for y in only_b if (x, y) in english.OPPOSITES), None):
+        differences.append(f"{_spelling(a, opposed[0])} against {_spelling(b, opposed[1])}")
+        only_a = only_a - {opposed[0]}
+        only_b = only_b - {opposed[1]}
+    elif only_a and only_b and only_a <= a.names.keys() and only_b <= b.names.keys():
+        names = (" ".join(name for key, name in c.names.items() if key in only_a | only_b) for c in (a, b))
+        return [" against ".join(names)]
+    if (only_a and only_b) or (not same_question and (only_a & a.binding or only_b & b.binding)):
+        return None
+    return differences
+
+
+def _amount_differences(a: Claim, b: Claim) -> list[str] | None:
+    """The amount in which two claims differ. None if their amounts cannot be compared."""
+    ours = a.amounts - b.amounts
+    theirs = b.amounts - a.amounts
+    if not ours and not theirs:
+        return []
+    if len(ours) != 1 or len(theirs) != 1:
+        return None  # an amount that only one has is a condition
+    [one] = ours
+    [other] = theirs
+    if one.dimension != other.dimension:
+        return None
+    return [] if one.meets(other) else [f"{one.text} against {other.text}"]
 
 
 def _spelling(claim: Claim, root: str) -> str:

@@ -56,7 +56,8 @@ def classify(a: str, b: str) -> str | None:
 
 
 def health(pairs: Sequence[Candidate]) -> dict[str, Any]:
-    types, entities = Counter(pair.type for pair in pairs), Counter(pair.entity for pair in pairs if pair.entity)
+    types = Counter(pair.type for pair in pairs)
+    entities = Counter(pair.entity for pair in pairs if pair.entity)
     return {
         "total": len(pairs),
         "unresolved": sum(pair.open for pair in pairs),

@@ -27,23 +27,32 @@ async def check(bench: Bench) -> Section:
     suite, tally = bench.suite, Tally()
     free = Yardstick.of(suite.but(scorers=without_judge(suite.spec.scorers)), bench.app)
     await _find_goldens(suite, free, tally)
+    mutants = _mutants(suite, tally)
+    judges = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.judged and not scorer.relative]
+    passed = await _pass(free, [(mutant.golden.case, mutant.output) for mutant in mutants])
+    for mutant, passes in zip(mutants, passed, strict=True):
+        if not passes:
+            tally.rejected.append(mutant)
+        elif any(scorer.applies(mutant.golden.case) for scorer in judges):
+            tally.for_judge.append(mutant)
+        else:
+            tally.survivors.append(mutant)
+    if tally.for_judge and not suite.judge_in_words:
+        tally.stopped = "There is no judge in this audit."
+    elif tally.for_judge:
+        await _judge(bench, tally)
+    return report(tally)
+
+
+def _mutants(suite: Suite, tally: Tally) -> list[Mutant]:
+    """The mutants of each golden, and of each case that has none. Programs are slow, so only a sample is kept."""
     lenders = _lenders(tally.goldens)
     mutants = [mutant for golden in tally.goldens for mutant in mutants_of(golden, lenders.get(golden))]
     lacking = set(tally.without)
     bare = [case for case in suite.cases if case.id in lacking and GOLDEN not in case.extra]
     mutants += [m for case in bare for m in mutants_of(Golden(case, None, MISSING, parts_of(case, suite.spec.scorers)))]
     programs = _sample([mutant for mutant in mutants if mutant.part.kind == "code"], MOST_PROGRAMS)
-    mutants = [mutant for mutant in mutants if mutant.part.kind != "code"] + programs
-    judges = [scorer for scorer in (suite.whole or suite).spec.scorers if scorer.judged and not scorer.relative]
-    passed = await _pass(free, [(mutant.golden.case, mutant.output) for mutant in mutants])
-    for mutant, passes in zip(mutants, passed, strict=True):
-        for_judge = any(scorer.applies(mutant.golden.case) for scorer in judges)
-        (tally.rejected if not passes else tally.for_judge if for_judge else tally.survivors).append(mutant)
-    if tally.for_judge and not suite.judge_in_words:
-        tally.stopped = "There is no judge in this audit."
-    elif tally.for_judge:
-        await _judge(bench, tally)
-    return report(tally)
+    return [mutant for mutant in mutants if mutant.part.kind != "code"] + programs
 
 
 async def _pass(free: Yardstick, outputs: Sequence[tuple[Case, Any]]) -> list[bool]:

@@ -10,7 +10,7 @@ from evalbot.files.values import as_text, clipped
 from evalbot.scorers.mutation.making import Golden, Mutant
 from evalbot.scorers.mutation.mends import Mend, mends_for, snippet, unmendable
 from evalbot.scorers.mutation.rules import SEVERITY
-from evalbot.tasks.audit.verdict import Gap, Outcome, Section
+from evalbot.tasks.audit.verdict import Gap, Outcome, Section, outcome
 
 NAME = "Mutants"
 _FAILS_OVER = 1 / 3
@@ -33,6 +33,20 @@ class Tally:
     stopped: str | None = None
     """Why it was not asked about the whole sample."""
 
+    @property
+    def tried(self) -> int:
+        return len(self.rejected) + len(self.survivors) + len(self.ruled)
+
+    @property
+    def left(self) -> int:
+        """How many mutants only a judge could reject, and none was asked about."""
+        return len(self.for_judge) - len(self.ruled)
+
+    @property
+    def sources(self) -> dict[str | None, int]:
+        """By the field of a case that they came from, the number of goldens."""
+        return dict(Counter(golden.source for golden in self.goldens))
+
     def disown(self, goldens: set[Golden]) -> None:
         """To reject a near miss of what is itself rejected proves nothing."""
         self.without += [golden.case.id for golden in self.goldens if golden in goldens]
@@ -43,41 +57,53 @@ class Tally:
 
 def report(tally: Tally) -> Section:
     survivors = tally.survivors + [mutant for mutant, passed in tally.ruled.items() if passed]
-    tried = len(tally.rejected) + len(tally.survivors) + len(tally.ruled)
-    left = len(tally.for_judge) - len(tally.ruled)
-    if not tried and not left:
+    if not tally.tried and not tally.left:
         return Section(NAME, "NOT USED", "No case has a good output that passes, and that a rule can change.")
     mends = mends_for(survivors, tally.goldens)
     by_rule = {rule: [mutant for mutant in survivors if mutant.change.rule == rule] for rule in SEVERITY}
     gaps = [_gap(rule, some, mends) for rule, some in by_rule.items() if some]
     if tally.stopped:
-        message = f"Not tried: {counted(left, 'mutant')} that only the judge could reject. {tally.stopped}"
+        message = f"Not tried: {counted(tally.left, 'mutant')} that only the judge could reject. {tally.stopped}"
         gaps.append(Gap("low", message, "Audit with the judge, and a `budget` that has room for them."))
-    doubt = tally.stopped or any(gap.severity != "low" for gap in gaps)
-    failed = _damning_share(tally) > _FAILS_OVER or _takes_no_answer(tally)
-    result: Outcome = "FAILED" if failed else "PARTIAL" if doubt else "CONFIRMED"
+    result = outcome(
+        failed=_damning_share(tally) > _FAILS_OVER or _takes_no_answer(tally),
+        in_doubt=bool(tally.stopped) or any(gap.severity != "low" for gap in gaps),
+    )
     if tally.without:
         message = f"Few or no mutants, for want of a good output that passes: {counted(len(tally.without), 'case')}."
         gaps.append(Gap("low", message, "Give each a `good_output`.", tally.without))
-    rejected, sources = tried - len(survivors), Counter(golden.source for golden in tally.goldens)
-    evidence = f"{rejected:,} of {tried:,} are rejected ({100 * rejected // tried}%)." if tried else "None was tried."
-    evidence += " The rest are worse, but not wrong." if survivors and result == "CONFIRMED" else ""
-    evidence += f" {left:,} more were not put to the judge." if left else ""
-    origins = [f"`{source}` in {counted(count, 'case')}" for source, count in sources.items()]
-    evidence += f" Made from {joined(origins)}." if origins else ""
+    rejected = tally.tried - len(survivors)
     data = {
-        "tried": tried,
+        "tried": tally.tried,
         "rejected": rejected,
-        "left": left,
-        "goldens": dict(sources),
-        "survivors": [
-            {"case": m.golden.case.id, "rule": m.change.rule, "severity": SEVERITY[m.change.rule], "output": m.output}
-            | {"mend": mends[m].scorer if m in mends else None}
-            for m in survivors
-        ],
+        "left": tally.left,
+        "goldens": tally.sources,
+        "survivors": [_survivor(mutant, mends.get(mutant)) for mutant in survivors],
         "mends": list({id(mend): mend for mend in mends.values()}.values()),
     }
-    return Section(NAME, result, evidence, gaps, data, shows_failing=rejected > 0)
+    return Section(NAME, result, _evidence(tally, rejected, result), gaps, data, shows_failing=rejected > 0)
+
+
+def _evidence(tally: Tally, rejected: int, result: Outcome) -> str:
+    tried = tally.tried
+    text = f"{rejected:,} of {tried:,} are rejected ({100 * rejected // tried}%)." if tried else "None was tried."
+    if rejected < tried and result == "CONFIRMED":
+        text += " The rest are worse, but not wrong."
+    if tally.left:
+        text += f" {tally.left:,} more were not put to the judge."
+    if origins := [f"`{source}` in {counted(count, 'case')}" for source, count in tally.sources.items()]:
+        text += f" Made from {joined(origins)}."
+    return text
+
+
+def _survivor(mutant: Mutant, mend: Mend | None) -> dict[str, object]:
+    return {
+        "case": mutant.golden.case.id,
+        "rule": mutant.change.rule,
+        "severity": SEVERITY[mutant.change.rule],
+        "output": mutant.output,
+        "mend": None if mend is None else mend.scorer,
+    }
 
 
 def _takes_no_answer(tally: Tally) -> bool:
@@ -121,4 +147,5 @@ def _shown(mutant: Mutant) -> str:
         lines = list(unified_diff(mutant.part.of(mutant.golden.output).splitlines(), value.splitlines(), n=0))
         return clipped(" ".join(lines[3:]), _SHOWN_CHARS)
     path = ".".join(map(str, (*mutant.part.path, *mutant.change.path)))
-    return clipped(f"{path} = " * bool(path) + (as_text(value) or '""'), _SHOWN_CHARS)
+    text = as_text(value) or '""'
+    return clipped(f"{path} = {text}" if path else text, _SHOWN_CHARS)

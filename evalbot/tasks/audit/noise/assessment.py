@@ -88,7 +88,7 @@ def assess(name: str, evidence: Evidence, runs: Sequence[Run], gate: Gate, repea
     table = columns(evidence.variants, evidence.metrics, every, None, None)
     varied = list(_varied(table, draws))
     noise.steady = not varied
-    noise.flaky = [flaky for width, flaky in sorted(varied, key=lambda each: -each[0]) if width >= FLAKY - EPSILON]
+    noise.flaky = _flaky(varied)
 
     simulation = Simulation(pooled, gate, repeats, draws)
     shaky = {flaky.case for flaky in noise.flaky}
@@ -117,6 +117,11 @@ def _out_of_bounds(comparison: Comparison, evidence: Evidence, run: Run) -> bool
         any(each.missed for each in required(evidence.cases, evidence.metrics, run, None))
         or rows.hard_negatives(evidence.cases, run, BreachKeys())
     )
+
+
+def _flaky(varied: Sequence[tuple[float, Flaky]]) -> list[Flaky]:
+    """The cases whose scores vary widely enough to name, the widest first."""
+    return [flaky for width, flaky in sorted(varied, key=lambda each: -each[0]) if width >= FLAKY - EPSILON]
 
 
 def _varied(table: Sequence[Column], draws: Mapping[Key, Sequence[Row]]) -> Iterator[tuple[float, Flaky]]:
