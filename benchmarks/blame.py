@@ -20,9 +20,9 @@ from evalbot.gate.comparison import Comparison
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.reruns import RerunLimits
 from evalbot.gate.rules import Gate
+from evalbot.pipeline.blame.probes import WorseCase, probes_of
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Hunks, Trials
-from evalbot.pipeline.blame.witnesses import Witness, probes_of
 from evalbot.records import Case, Metric, Row, Run, Variant
 
 HUNKS, FILES, CASES, BROKEN = 16, 6, 200, 4
@@ -72,7 +72,7 @@ def simulated(rng: Random, world: World) -> Outcome:
     if judgement.verdict != "fail":
         return None
 
-    async def ask(applied: Hunks, wanted: Mapping[Witness, int]) -> list[Row] | None:
+    async def ask(applied: Hunks, wanted: Mapping[WorseCase, int]) -> list[Row] | None:
         crashes = any(user in applied and used not in applied for user, used in world.needs)
         return None if crashes else world.rows(rng, applied, [w.case for w in Counter(wanted).elements()])
 
@@ -96,7 +96,7 @@ ON = {{n for n in range({hunks}) if getattr(globals()[f"part{{n % {files}}}"], f
 assert not any(user in ON and used not in ON for user, used in WORLD["needs"])
 
 def answer(case):
-    if "blame" in os.environ["EVALBOT_CHECKOUT"]:
+    if "revision" in os.environ["EVALBOT_CHECKOUT"]:
         with open({log!r}, "a") as log:
             log.write(".")
     cause = WORLD["causes"][case // {broken} :][:1]

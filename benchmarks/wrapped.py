@@ -20,7 +20,7 @@ from evalbot.gate.evidence import Evidence
 from evalbot.gate.reruns import RerunLimits
 from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
-from evalbot.running.sides import MOST_RERUNS
+from evalbot.running.sides.tool import MOST_RERUNS
 
 CAPS = (2, 5, 10)
 

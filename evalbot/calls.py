@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from evalbot.records import Case, Row, Usage, Variant
 
+T = TypeVar("T")
+
 HEAD, BASE = "head", "base"
-"""The names of a comparison's sides, and of their yardsticks."""
-FIRST_RERUN = 1000
-"""The repeat number of a first re-run, which is past that of any planned one."""
-_A_SERIES = 1_000_000
+"""The roles of a comparison's sides, and the names of their yardsticks."""
+_MOST_REPEATS = 1000
+_MOST_IN_SERIES = 1_000_000
 THIS_RUN, EARLIER_RUN = "", "earlier"
 """When a model gave a reply. The second is for one that does not name its run."""
 
@@ -22,6 +23,7 @@ class Call(NamedTuple):
     case: Case
     variant: Variant
     repeat: int
+    """Its number among the answers to this case, from 0: in the planned run, or in its `series`."""
     fresh: bool = False
     """It must be answered by new processes, and neither it nor its judging may come from the cache."""
     yardstick: str = HEAD
@@ -30,35 +32,42 @@ class Call(NamedTuple):
     """Set where it is one turn of a conversation. The case's input is then the messages so far."""
     renewed: bool = False
     """It is a planned call that is asked again, to replace the replies of earlier runs with new ones."""
+    series: int | None = None
+    """Set for a re-run. Re-runs of different series are had in different ways, so one cannot stand in for another."""
 
     @classmethod
-    def rerun(cls, case: Case, variant: Variant, series: int, number: int, fresh: bool = True) -> Self:
-        """Re-runs of different series are had in different ways, so one cannot stand in for another."""
-        return cls(case, variant, FIRST_RERUN + series * _A_SERIES + number, fresh)
+    def rerun(cls, case: Case, variant: Variant, series: int, repeat: int, fresh: bool = True) -> Self:
+        return cls(case, variant, repeat, fresh, series=series)
+
+    def of(self, yardstick: str) -> Self:
+        """As a call for one of that yardstick's cases."""
+        return self if self.yardstick == yardstick else self._replace(yardstick=yardstick)
+
+    @property
+    def is_rerun(self) -> bool:
+        return self.series is not None
+
+    @property
+    def sample(self) -> int:
+        """A number that no other answer to this case has. Rows and the keys of the cache hold it."""
+        if self.series is None:
+            return self.repeat
+        return _MOST_REPEATS + self.series * _MOST_IN_SERIES + self.repeat
 
     @property
     def key(self) -> tuple[str, str | None, int]:
-        """What it shares with the same call to another side."""
-        return self.case.id, self.variant.label, self.repeat
+        """What it shares with the same call to another side, and with its row."""
+        return self.case.id, self.variant.label, self.sample
 
     @property
     def draw(self) -> int:
         """Which sample of a model it takes. A re-run that need not be fresh replays the planned run's first."""
-        return self.repeat if self.fresh or self.repeat < FIRST_RERUN else 0
+        return 0 if self.is_rerun and not self.fresh else self.sample
 
     @property
     def uncached(self) -> bool:
         """No reply that it rests on may come from an earlier run."""
         return self.fresh or self.renewed
-
-    @property
-    def series(self) -> int:
-        return (self.repeat - FIRST_RERUN) // _A_SERIES
-
-    @property
-    def number(self) -> int:
-        """In its series."""
-        return (self.repeat - FIRST_RERUN) % _A_SERIES
 
 
 class Turn(NamedTuple):
@@ -150,11 +159,18 @@ class Answer(NamedTuple):
 Answered = Sequence[tuple[Call, Answer]]
 
 
+class Pair(NamedTuple, Generic[T]):
+    """What the two sides of a matchup gave. The reference's is empty if there is none, or if it failed."""
+
+    candidate: list[T]
+    reference: list[T]
+
+
 def row_of(call: Call, answer: Answer, grade: Grade) -> Row:
     return Row(
         call.case.id,
         call.variant.label,
-        call.repeat,
+        call.sample,
         answer.output,
         {**grade.scores},
         grade.error,

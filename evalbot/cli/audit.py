@@ -30,6 +30,7 @@ def command(
     out: Path | None,
 ) -> int:
     """Check that a suite can fail, and that its cases and judge make sense."""
+    from evalbot.pipeline.filters import Filters
     from evalbot.report.plain import put
     from evalbot.suite.spec import Tier
     from evalbot.tasks.audit import report
@@ -51,7 +52,7 @@ def command(
         for name in report.FILES:
             (out / name).unlink(missing_ok=True)  # a failure must leave no earlier verdict there
     with requested(suites, overrides, fresh) as request:
-        request = replace(request, only=Tier(judge=not no_judge))
+        request = replace(request, filters=Filters(Tier(judge=not no_judge)))
         loaded = request.load()
         own = [suite for suite in loaded if suites or not suite.tool]
         audits = [audit(request, suite, noise, runs, strict) for suite in own or loaded]

@@ -14,6 +14,6 @@ def command(base: str | None, **options: Any) -> int:
 
     SUITE is a name under evals/ or a path; with none, every suite runs, in its tier `pr` if it has one.
     """
-    from evalbot.running.revisions import merge_base
+    from evalbot.change.commits import merge_base
 
     return judge_suites(lambda request: merge_base(request.root, base), **options)

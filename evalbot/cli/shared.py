@@ -106,6 +106,7 @@ def judge_suites(
 ) -> int:
     """`base` finds the commit to compare with, if there is to be one."""
     from evalbot.pipeline import flow
+    from evalbot.pipeline.filters import Filters
     from evalbot.pipeline.request import root_for
     from evalbot.store import last
     from evalbot.suite.model import WHOLE_TIER
@@ -116,12 +117,12 @@ def judge_suites(
         with requested(suites, overrides, fresh) as request:
             only = Tier(cases=[*cases], categories=[*categories], tags=[*tags], judge=not no_judge)
             part = tier or (WHOLE_TIER if only.selects or failed else None)
-            request = replace(request, failed=last.failed(request.root) if failed else None)
+            filters = Filters(only, last.failed(request.root) if failed else None)
             if record:
                 from evalbot.pipeline.recording import if_of_default_branch
 
                 request = if_of_default_branch(request)
-            yield replace(request, tier=part, only=only, merge=merge, blame=blame)
+            yield replace(request, tier=part, filters=filters, merge=merge, blame=blame)
 
     def work() -> "Result":
         with asked() as request:
@@ -130,7 +131,8 @@ def judge_suites(
     if sum((dry, shard is not None, merge is not None)) > 1:
         raise click.UsageError("Give only one of --shard, --merge and --dry-run.")
     if shard is not None:
-        from evalbot.pipeline.shards import Shard, run_shard
+        from evalbot.pipeline.shards.file import Shard
+        from evalbot.pipeline.shards.run import run_shard
         from evalbot.report import folder
         from evalbot.report.plain import put
 

@@ -16,10 +16,10 @@ from evalbot.github.resources import Commit
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.github.tracked import Drop, Mean, Tracked
-from evalbot.pipeline.old_commits import Recorded, narrow
 from evalbot.redaction import redacted
 from evalbot.report.escape import clip
 from evalbot.report.progress import reporter
+from evalbot.tasks.monitor.old_commits import Recorded, narrow
 
 _SUBJECT, _HINDRANCE = 120, 400
 """In characters."""

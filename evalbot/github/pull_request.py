@@ -15,7 +15,8 @@ from evalbot.github.retrying import GitHubError, Unrelated
 from evalbot.github.settings import Settings
 from evalbot.pipeline.flow import compare
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Shard, run_shard
+from evalbot.pipeline.shards.file import Shard
+from evalbot.pipeline.shards.run import run_shard
 from evalbot.records import Result
 from evalbot.report.progress import reporter
 from evalbot.running.progress import Silent

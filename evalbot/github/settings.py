@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from evalbot.errors import Invalid
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Shard
+from evalbot.pipeline.shards.file import Shard
 from evalbot.running.progress import Progress
 
 

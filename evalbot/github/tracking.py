@@ -16,11 +16,11 @@ from evalbot.github.settings import Settings
 from evalbot.github.shown import hidden
 from evalbot.github.tracked import Drop, Tracked
 from evalbot.pipeline import flow
-from evalbot.pipeline.old_commits import Recorded, recorded
 from evalbot.records import Result
 from evalbot.report import markdown
 from evalbot.report.progress import reporter
 from evalbot.running.progress import Silent
+from evalbot.tasks.monitor.old_commits import Recorded, recorded
 
 _ROOM, _ROOM_FOR_DROPS = 1_000, 25_000
 """The bytes that the issue needs for its own words around the report, and for those with `history`."""

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Mapping
 
+from evalbot.change.commits import merge_base
 from evalbot.files.values import as_text
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request, root_for
 from evalbot.records import Result
-from evalbot.running.revisions import merge_base
 from evalbot.suite.model import Suite
 
 

@@ -1,6 +1,6 @@
 """When a pull request is held to the base's yardstick too, and the changes to it that no run could weigh."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,14 +10,12 @@ from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
 from evalbot.gate.verdict import verdict_of
 from evalbot.llm.spec import Price
-from evalbot.pipeline.base import Base
 from evalbot.pipeline.plan import EditedFiles, Plan
 from evalbot.pipeline.request import Request
 from evalbot.records import COST, Breach, Finding, Run, SuiteResult
-from evalbot.running.answers import Answers
+from evalbot.running.revision import Tree
 from evalbot.suite.differences import Difference, removed_variants, repriced
 from evalbot.suite.folders import suite_name
-from evalbot.suite.load import load
 from evalbot.suite.model import Suite
 
 
@@ -38,20 +36,14 @@ def keys_of(suite: str, waivers: Waivers) -> BreachKeys:
     return _BaseBreachKeys((suite, BASE), dict(waivers))
 
 
-def is_needed(plan: Plan, differences: Sequence[Difference]) -> bool:
-    """Whether the head's yardstick could hide what the base's would find."""
-    applies = plan.base and plan.base_yardstick and (plan.base_yardstick.suite.cases or plan.base_yardstick.suite.tool)
-    return bool(applies) and any(each.weakens for each in differences)
-
-
-def differences_of(plan: Plan, answers: Answers) -> list[Difference]:
+def differences_of(plan: Plan) -> list[Difference]:
     """With what the suites' files did not show: that the scorers read other files which the change edits."""
-    read = answers.observed().scoring if plan.base and plan.yardstick.grader else []
-    more = [file for file in read if file not in plan.scoring_files]
-    return [
-        *plan.differences,
-        *([Difference(f"It edits files that the scorers read: {listing(more)}.")] if more else []),
-    ]
+    if not (plan.own.reference and plan.own.yardstick.grader):
+        return list(plan.differences)
+    more = [file for file in plan.experiment.observed().scoring if file not in plan.scoring_files]
+    if not more:
+        return list(plan.differences)
+    return [*plan.differences, Difference(f"It edits files that the scorers read: {listing(more)}.")]
 
 
 def outright(base: Suite, head: Suite, waivers: Waivers) -> list[Finding]:
@@ -73,7 +65,7 @@ def edited_files(base: Suite, head: Suite, files: Mapping[str, str], waivers: Wa
     return EditedFiles(list(files), finding)
 
 
-def deleted(request: Request, folder: Path, base: Base) -> SuiteResult:
+def deleted(request: Request, folder: Path, base: Tree) -> SuiteResult:
     """The result of a suite that only the base has. `folder` is in the base's checkout."""
     head = base.head
     name = suite_name(head.root, head.root / folder.relative_to(base.root))
@@ -84,7 +76,7 @@ def deleted(request: Request, folder: Path, base: Base) -> SuiteResult:
     run = Run(head.commit, dirty=head.dirty)
     result = SuiteResult(name, verdict_of(found), findings=found, head=run, yardstick=["It removes the suite."])
     try:
-        spec = load(base.root, folder, request.overrides).spec
+        spec = base.loader.load(base.root, folder).spec
     except Invalid as error:
         return replace(result, notes=[f"The base's suite is not valid. {gist(error)}"])
     return replace(result, title=spec.title, blocking=spec.blocking, self_accept=spec.self_accept)

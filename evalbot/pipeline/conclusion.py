@@ -1,8 +1,8 @@
 """Makes a suite's result. Its verdict is set here, once."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from textwrap import shorten
 
 from evalbot.calls import BASE, HEAD
@@ -12,34 +12,39 @@ from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import Judgement, Remark, verdict_of
 from evalbot.pipeline.changed import changed_answers
 from evalbot.pipeline.plan import Plan
-from evalbot.records import Finding, SuiteResult, Usage
+from evalbot.pipeline.traffic import seen_by_proxy
+from evalbot.records import ChangedAnswers, Finding, SuiteResult
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.differences import Difference
 
 
-def conclude(
-    plan: Plan,
-    judgements: Mapping[str, Judgement],
-    differences: Sequence[Difference],
-    advice: Sequence[Remark] = (),
-    moved: bool | None = None,
-) -> SuiteResult:
-    """`judgements` are by yardstick: the head's, and perhaps the base's."""
-    suite, gateway, own = plan.suite, plan.gateway, judgements[HEAD]
-    findings = own.findings
-    if plan.base_yardstick and BASE in judgements:
-        findings = _with_bases(findings, plan.yardstick, plan.base_yardstick, judgements[BASE])
-    findings = [*plan.findings, *findings, *(each for each in advice if isinstance(each, Finding))]
-    notes = [*(plan.notes if own.evidence else suite.notes), *own.notes, *(n for n in advice if isinstance(n, str))]
-    evidence, traffic, changes, told = own.evidence, None, own.changes, list[str]()
-    changed = None
-    if evidence and evidence.base and not evidence.base.blessed:
-        listed = [change for each in judgements.values() for change in each.changes]
-        changed = changed_answers(evidence.head.rows, evidence.base.rows, listed, own.base_reruns)
-    if gateway and gateway.sharing:
-        from evalbot.pipeline.traffic import seen_by
+@dataclass
+class Judged:
+    """All that the loop found out about one suite."""
 
-        traffic, changes, told = seen_by(gateway.proxy, plan, own)
+    plan: Plan
+    differences: Sequence[Difference]
+    """The plan's, with those that only running showed."""
+    by_yardstick: dict[str, Judgement] = field(default_factory=dict)
+    """The head's, and perhaps the base's."""
+    advice: Sequence[Remark] = ()
+    """On the fixtures of a suite that the change edits. It never blocks."""
+    moved: bool | None = None
+    """Whether a run that may become the baseline really differs from the old one."""
+
+    @property
+    def own(self) -> Judgement:
+        return self.by_yardstick[HEAD]
+
+
+def conclude(judged: Judged) -> SuiteResult:
+    plan, own, differences = judged.plan, judged.own, judged.differences
+    suite, gateway, evidence = plan.suite, plan.experiment.gateway, own.evidence
+    judgements = judged.by_yardstick.values()
+    findings = _findings(judged)
+    traffic = seen_by_proxy(plan, own)
+    notes = [*(plan.notes if evidence else suite.notes), *own.notes]
+    notes += [advice for advice in judged.advice if isinstance(advice, str)]
     return SuiteResult(
         name=suite.name,
         verdict=verdict_of(findings),
@@ -48,25 +53,25 @@ def conclude(
         skipped=plan.skipped,
         cells=own.cells,
         findings=findings,
-        notes=[*notes, *told, *plan.warnings],
+        notes=[*notes, *traffic.notes, *plan.warnings],
         uncompared=own.uncompared,
-        changes=changes,
+        changes=traffic.changes,
         metrics=list(evidence.metrics) if evidence else [],
         cases=list(evidence.cases) if evidence else [],
-        head=evidence.head if evidence else plan.head.as_run([]),
+        head=evidence.head if evidence else plan.own.candidate.as_run([]),
         base=evidence.base if evidence else None,
-        spent=gateway.spent if gateway else Usage(),
-        reused=gateway.reused if gateway else 0,
+        spent=gateway.spent,
+        reused=gateway.reused,
         judge=plan.judge or suite.judge_in_words,
-        reruns=len({row.key for each in judgements.values() for row in each.reruns}),
+        reruns=len({row.key for each in judgements for row in each.reruns}),
         flaky=own.flaky,
         yardstick=[difference.sentence for difference in differences],
-        unsettled=[breach for each in judgements.values() for breach in each.unsettled],
-        moved=moved,
-        self_accept=all(each.suite.spec.self_accept for each in plan.yardsticks),
-        traffic=traffic,
+        unsettled=[breach for each in judgements for breach in each.unsettled],
+        moved=judged.moved,
+        self_accept=all(each.spec.self_accept for each in plan.suites),
+        traffic=traffic.summary,
         trade=own.trade,
-        changed_answers=changed,
+        changed_answers=_changed_answers(judged),
         partial=suite.whole is not None,
         added_cases=[case for difference in differences for case in difference.added],
         removed_cases=[case for difference in differences for case in difference.removed],
@@ -86,6 +91,21 @@ def not_measured(plan: Plan, yardstick: Yardstick, error: EvalbotError) -> Judge
     elif isinstance(error, MissingSecret) and plan.secretless:
         finding = replace(finding, breaches=[keys.breach("no secret")])
     return Judgement(with_accepted([finding], keys.waivers))
+
+
+def _findings(judged: Judged) -> list[Finding]:
+    plan, findings = judged.plan, judged.own.findings
+    if plan.by_base and BASE in judged.by_yardstick:
+        findings = _with_bases(findings, plan.own.yardstick, plan.by_base.yardstick, judged.by_yardstick[BASE])
+    return [*plan.findings, *findings, *(advice for advice in judged.advice if isinstance(advice, Finding))]
+
+
+def _changed_answers(judged: Judged) -> ChangedAnswers | None:
+    evidence = judged.own.evidence
+    if not (evidence and evidence.live_base):
+        return None
+    listed = [change for judgement in judged.by_yardstick.values() for change in judgement.changes]
+    return changed_answers(evidence.head.rows, evidence.live_base.rows, listed, judged.own.base_reruns)
 
 
 def _with_bases(findings: list[Finding], head: Yardstick, base: Yardstick, judged: Judgement) -> list[Finding]:

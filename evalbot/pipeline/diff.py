@@ -6,33 +6,35 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evalbot.calls import BASE, HEAD
+from evalbot.calls import HEAD
 from evalbot.errors import Invalid, Unmeasured, counted, listing
 from evalbot.files.source import Source
 from evalbot.files.spellings import composed, folded, in_one_spelling, spelling_notes, spellings
 from evalbot.files.stored import read_result
 from evalbot.files.values import parsed
 from evalbot.gate.acceptance import BreachKeys
-from evalbot.importers.base import Imported, assumptions, nothing_gated, scorer_of, ungated, with_ranges
+from evalbot.importers.base import Imported, assumptions, nothing_gated, ungated
 from evalbot.importers.read import read_results
 from evalbot.pipeline.conclusion import unmeasured
 from evalbot.pipeline.flow import result_of
 from evalbot.pipeline.loop import decide
-from evalbot.pipeline.plan import Plan
+from evalbot.pipeline.pairing import Pairing, ScoredRun
+from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.process.tasks import wait_for
-from evalbot.records import ROW_METRICS, Finding, Result, Run, SuiteResult
-from evalbot.running.answers import Answers
-from evalbot.running.sides import StoredSide
+from evalbot.records import Case, Finding, Result, Run, SuiteResult
+from evalbot.running.experiment import Experiment
+from evalbot.running.loader import SuiteLoader
+from evalbot.running.sides.stored import StoredSide
+from evalbot.running.workspace import Workspace
 from evalbot.running.yardstick import Yardstick
-from evalbot.store.model_swap import Swap, find_swap
-from evalbot.store.pairing import Measured, alike, losses
 from evalbot.suite.model import Suite
 
+_NOTHING_SHARED = "No comparison was made: the files share no scored case with the same content, variant and scorer."
 _NO_ROWS = "The head's file has no rows, so nothing was measured."
 
 
 @dataclass(frozen=True, slots=True)
-class _Read:
+class _StoredSuite:
     """One suite of a file."""
 
     result: SuiteResult
@@ -43,6 +45,10 @@ class _Read:
     imported: bool = False
     assumed: list[str] = field(default_factory=list)
 
+    @property
+    def run(self) -> ScoredRun:
+        return ScoredRun(self.result.cases, self.result.metrics, self.result.head.rows, self.models)
+
 
 def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result:
     """Each file's own run (its head), paired by suite and case, under `suite`'s rules or the default one."""
@@ -50,14 +56,14 @@ def diff(base_file: Path, head_file: Path, suite: Suite | None = None) -> Result
     if len(bases) == len(heads) == 1:
         bases = dict(zip(heads, bases.values(), strict=True))
     plans = [_plan(bases.get(name), head, suite) for name, head in heads.items()]
-    results = [wait_for(decide(plan, Answers(plan.sides))) for plan in plans]
+    results = [wait_for(decide(plan)) for plan in plans]
     for name in bases.keys() - heads.keys():
         results.append(unmeasured(name, Unmeasured(f"This suite is in {base_file}, but not in {head_file}.")))
     flags = ["--suite", suite.name] if suite else []
     return result_of(results, shlex.join(["evalbot", "diff", str(base_file), str(head_file), *flags]))
 
 
-def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Read]:
+def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _StoredSuite]:
     path = file / "result.json" if (file / "result.json").is_file() else file
     source = Source(path, str(path))
     if path.is_dir() or not _is_ours(source):
@@ -65,7 +71,7 @@ def _suites(file: Path, suite: Suite | None, side: str) -> dict[str, _Read]:
         read = read_results(source, tool.key, tool.fields).directed(tool.direction) if tool else read_results(source)
         other = _imported(read, suite, side)
         return {other.result.name: other}
-    suites = {result.name: _Read(result, notes=source.encoding_notes()) for result in read_result(source).suites}
+    suites = {result.name: _StoredSuite(result, notes=source.encoding_notes()) for result in read_result(source).suites}
     if suite and len(suites) > 1:
         suites = {name: result for name, result in suites.items() if name == suite.name}
     if not suites:
@@ -81,75 +87,65 @@ def _is_ours(source: Source) -> bool:
     return isinstance(value, dict) and "suites" in value
 
 
-def _imported(read: Imported, suite: Suite | None, side: str) -> _Read:
+def _imported(read: Imported, suite: Suite | None, side: str) -> _StoredSuite:
     name = suite.name if suite else read.tool
     result = SuiteResult(name, "pass", metrics=read.metrics, cases=read.cases, head=Run(rows=read.rows))
     found = [Finding("unmeasured", f"The {side} was not fully measured. {read.incomplete}")] if read.incomplete else []
-    skips = f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}."
-    return _Read(
-        result, found, read.notes + [skips] * bool(read.skipped), read.models, imported=True, assumed=read.assumed
-    )
+    notes = [*read.notes]
+    if read.skipped:
+        notes.append(f"The tool skipped {counted(len(read.skipped), 'case')} on the {side}: {listing(read.skipped)}.")
+    return _StoredSuite(result, found, notes, read.models, imported=True, assumed=read.assumed)
 
 
-def _plan(base: _Read | None, head: _Read, given: Suite | None) -> Plan:
+def _plan(base: _StoredSuite | None, head: _StoredSuite, given: Suite | None) -> Plan:
     """Two stored sides, and a yardstick with the head's cases and metrics."""
-    new, files = head.result, [each for each in (head, base) if each]
-    suite = replace((given or Suite.bare().but(blocking=new.blocking)).but(title=new.title), name=new.name, notes=())
+    new = head.result
+    suite = (given or Suite.bare().but(blocking=new.blocking)).but(title=new.title)
+    suite = replace(suite, name=new.name, notes=())
     cases, respelled = in_one_spelling(new.cases, (name for rule in suite.spec.gate for name in rule.category))
-    old, paired = _spelled_like(base.result, new) if base else (None, [])
-    swap = find_swap(old.cases, new.cases, base.models, head.models) if base and old else Swap()
-    as_written = old and _measured(old)
-    old = old and replace(old, cases=swap.cases(old.cases), head=replace(old.head, rows=swap.rows(old.head.rows)))
-    metrics = [metric for metric in with_ranges(new.metrics, old.metrics if old else ()) if metric not in ROW_METRICS]
-    if relative := [metric.name for metric in metrics if metric.relative]:
-        metrics = [metric for metric in metrics if not metric.relative]
-        paired.append(f"Each file's {listing(relative)} is against a base of its own, so it is skipped, not passed.")
-    found = [finding for each in files for finding in each.found]
-    notes = [*dict.fromkeys([*(note for each in files for note in each.notes), *respelled, *paired, *swap.notes])]
+    old, renamed = _spelled_like(base.run, head.run) if base else (ScoredRun([], [], []), [])
+    pairing = Pairing(old, head.run, Case.content)
+    metrics = [metric for metric in pairing.metrics if not metric.relative]
+    found = [*head.found, *(base.found if base else ())]
+    notes = [*head.notes, *(base.notes if base else ()), *respelled, *renamed, *_relative(pairing), *pairing.swap.notes]
+    notes = list(dict.fromkeys(notes))
     if head.imported:
         named = {name for rule in suite.spec.gate for name in rule.metric}
         notes += ungated(metrics, named) + assumptions(metrics, head.assumed)
         found += nothing_gated(metrics, named)
-    before, after = old and _measured(old), _measured(new)
-    rows = alike(before, after) if before else []
-    if not (before and as_written):
+    reference = None
+    if not base:
         notes.append("The base's file has no such suite, so only `min`, `max` and `must_pass` apply.")
-    elif not set.intersection(
-        *({(r.case, r.variant, m) for r in some for m in r.scores} for some in (rows, after.rows))
-    ):
-        message = "No comparison was made: the files share no scored case with the same content, variant and scorer."
-        found, rows = [*found, Finding("unmeasured", message)], []
+    elif (swapped := pairing.swapped()).shares_a_score():
+        reference = StoredSide(suite, replace(base.result.head, rows=swapped.comparable_rows()))
+        found += pairing.swapped(if_certain=True).losses(BreachKeys())
     else:
-        found += losses(before if swap.certain else as_written, after, BreachKeys())
+        found.append(Finding("unmeasured", _NOTHING_SHARED))
+    failure = None if new.head.rows else Unmeasured(_NO_ROWS)
+    yardstick = Yardstick(HEAD, suite, cases, stored_metrics=metrics, failure=failure)
     return Plan(
-        StoredSide(HEAD, new.head, suite.variants),
-        Yardstick(HEAD, suite, cases, stored_metrics=metrics, failure=None if new.head.rows else Unmeasured(_NO_ROWS)),
-        StoredSide(BASE, replace(old.head, rows=rows)) if old and rows else None,
-        findings=found if new.head.rows else head.found,
+        Experiment(Workspace(SuiteLoader(Path())), Suite.bare()),
+        [Matchup(yardstick, StoredSide(suite, new.head), reference)],
+        findings=head.found if failure else found,
         notes=notes,
         judge=new.judge,
     )
 
 
-def _measured(result: SuiteResult) -> Measured:
-    ran = {row.case for row in result.head.rows}
-    cases = {case.id: case.content() for case in result.cases if case.id in ran}
-    tests = {case.id for case in result.cases if case.from_test}
-    return Measured(cases, dict(map(scorer_of, result.metrics)), result.head.rows, tests)
+def _relative(pairing: Pairing) -> list[str]:
+    """A note on the metrics that cannot be compared, since each is a comparison already."""
+    names = [metric.name for metric in pairing.metrics if metric.relative]
+    if not names:
+        return []
+    return [f"Each file's {listing(names)} is against a base of its own, so it is skipped, not passed."]
 
 
-def _spelled_like(base: SuiteResult, head: SuiteResult) -> tuple[SuiteResult, list[str]]:
+def _spelled_like(base: ScoredRun, head: ScoredRun) -> tuple[ScoredRun, list[str]]:
     """The base with the head's spelling of each id and variant, and a note if any changed."""
     ids = _counterparts({case.id for case in base.cases}, {case.id for case in head.cases}, composed)
-    variants = _counterparts({r.variant or "" for r in base.head.rows}, {r.variant or "" for r in head.head.rows})
-    if not (ids or variants):
-        return base, []
-    cases = [replace(case, id=ids.get(case.id, case.id)) for case in base.cases]
-    rows = [
-        replace(row, case=ids.get(row.case, row.case), variant=variants.get(row.variant or "", row.variant))
-        for row in base.head.rows
-    ]
-    return replace(base, cases=cases, head=replace(base.head, rows=rows)), spelling_notes(ids, variants)
+    variants = _counterparts({row.variant or "" for row in base.rows}, {row.variant or "" for row in head.rows})
+    labels: dict[str | None, str | None] = {old or None: new for old, new in variants.items()}
+    return base.renamed(ids, labels), spelling_notes(ids, variants) if ids or variants else []
 
 
 def _counterparts(old: set[str], new: set[str], key: Callable[[str], str] = folded) -> dict[str, str]:

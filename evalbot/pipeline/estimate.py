@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
-from evalbot.calls import Call
+from evalbot.calls import Answer, Call, Grade, Pair
 from evalbot.files.values import digest
 from evalbot.gate.sequential import MOST_ROUNDS
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.planning import plan_of, planned
+from evalbot.pipeline.planning import BaseSuite, plan_of, planned
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Usage
-from evalbot.running.answers import Answers
-from evalbot.running.checkout import Checkout
+from evalbot.running.answers import Wanted
 from evalbot.running.progress import Silent
 from evalbot.running.yardstick import Yardstick
 from evalbot.scorers import judging
@@ -44,54 +43,49 @@ def estimate(request: Request, base: str | None) -> list[Estimate]:
         return [
             Estimate(plan.suite, plan.skipped)
             if plan.skipped or plan.suite.tool
-            else wait_for(_estimate(request, plan, plans.head))
+            else wait_for(_estimate(request, plan))
             for plan in plans.each
         ]
 
 
-async def _estimate(request: Request, plan: Plan, head: Checkout) -> Estimate:
+async def _estimate(request: Request, plan: Plan) -> Estimate:
     """The answers that are recorded or cached are taken, and the rest are counted."""
-    base = plan.base.app if plan.base else None
-    asking = plan_of(request, _idle(plan.suite), head, (_idle(base.suite), base.checkout) if base else None)
-    scoring = plan_of(request, _idle(plan.suite), head)  # of its own, so that the judge's calls are counted apart
-    wanted = asking.calls(asking.yardstick)
-    free = {side: calls for side, calls in wanted.items() if side.app and not side.app.suite.target.runs_code}
-    async with Answers(asking.sides) as answers, Answers(scoring.sides):
-        known = await answers.get(free)
-        unknown = [call for side, calls in wanted.items() if side not in free for call in calls]
-        await _rehearse(asking, unknown)
-        unknown += [call for some in known.values() for call, answer in some if answer.fault]
-        grades = await scoring.yardstick.grade(known)
-        unseen = await _judge_unseen(scoring.yardstick, unknown, bool(base))
-    assert asking.gateway and scoring.gateway
-    spent, reused = (asking.gateway.spent, scoring.gateway.spent), asking.gateway.reused + scoring.gateway.reused
-    count, last = sum(map(len, wanted.values())), asking.gateway.recall(plan.suite.name)
-    own = last.times(count / 1000) if last and plan.suite.spec.proxy else None
+    workspace, reference = plan.experiment.workspace, plan.own.reference
+    base = BaseSuite(_idle(reference.suite), plan.base) if reference and plan.base else None
+    asking = plan_of(request, workspace, _idle(plan.suite), base)
+    scoring = plan_of(request, workspace, _idle(plan.suite))  # of its own, so that the judge's calls are counted apart
+    wanted = asking.own.calls()
+    async with asking.experiment, scoring.experiment:
+        known, unknown = await _known_answers(asking, wanted)
+        grades = await scoring.own.yardstick.grade(*known)
+        unseen = await _judge_unseen(scoring.own.yardstick, unknown, bool(base))
+    target, judge = asking.experiment.gateway, scoring.experiment.gateway
+    count = sum(map(len, wanted.values()))
+    per_thousand = target.recall(plan.suite.name) if plan.suite.spec.proxy else None
+    own = per_thousand.times(count / 1000) if per_thousand else None
     # A re-run is never cached, so it costs what the planned run would with an empty cache.
-    cached = [a.usage for some in known.values() for _, a in some if a.usage and not a.fault]
-    cached += [grade.judging for some in grades.values() for grade in some if grade.judging]
-    whole = sum([*cached, spent[0], *([own] if own else [])], unseen)
-    compared = plan.suite.spec.confirm and (plan.base or plan.baseline)
+    uncached = sum(_cached_usage(known, grades), unseen) + target.spent + (own or Usage())
+    compared = plan.suite.spec.confirm and (reference or plan.baseline)
+    rounds = min(MOST_ROUNDS, plan.own.max_reruns) if compared else 0
+    reused = target.reused + judge.reused
     return Estimate(
-        plan.suite,
-        None,
-        count,
-        *spent,
-        reused,
-        len(unknown),
-        own,
-        whole.times(min(MOST_ROUNDS, plan.max_reruns) if compared else 0),
+        plan.suite, None, count, target.spent, judge.spent, reused, len(unknown), own, uncached.times(rounds)
     )
 
 
-async def _rehearse(plan: Plan, calls: list[Call]) -> None:
-    """A simulated user is evalbot's own call, though the target's replies are not known."""
-    if (app := plan.head.app) and app.suite.simulated_user:
-        from evalbot.conversation.talk import rehearse
+async def _known_answers(plan: Plan, wanted: Wanted) -> tuple[Pair[tuple[Call, Answer]], list[Call]]:
+    """The answers of the targets that run no code, and the calls whose outputs only a real run would tell."""
+    free = {side: [] if side.suite.target.runs_code else calls for side, calls in wanted.items()}
+    known = await plan.answers(plan.own, free)
+    unknown = [call for side, calls in wanted.items() if not free[side] for call in calls]
+    if plan.suite.simulated_user:  # its calls are evalbot's own, though the target's replies are not known
+        await plan.experiment.rehearse(unknown)
+    return known, unknown + [call for answers in known for call, answer in answers if answer.fault]
 
-        for call in calls:
-            if rules := app.rules(call):
-                await rehearse(call, rules, app.gateway)
+
+def _cached_usage(known: Pair[tuple[Call, Answer]], grades: Pair[Grade]) -> list[Usage]:
+    answering = [answer.usage for answers in known for _, answer in answers if answer.usage and not answer.fault]
+    return answering + [grade.judging for some in grades for grade in some if grade.judging]
 
 
 def _idle(suite: Suite) -> Suite:

@@ -1,21 +1,21 @@
 """What the gate is given for one yardstick, and what else a reader should know of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from evalbot.calls import BASE, HEAD
+from evalbot.calls import Pair
 from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
-from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.acceptance import BreachKeys, Waivers
+from evalbot.gate.columns import columns
 from evalbot.gate.comparison import Comparison
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.verdict import Remark
 from evalbot.messages.transcript import is_whole
-from evalbot.pipeline.merged import accepted_since
-from evalbot.pipeline.plan import Plan
-from evalbot.records import Finding, Row, Scoresheet
-from evalbot.running.answers import Answers
-from evalbot.running.observer import Observed
-from evalbot.running.yardstick import Yardstick
+from evalbot.pipeline.plan import Matchup, Plan
+from evalbot.records import Finding, Row, Run, Scoresheet
+from evalbot.running.observed import Observed
 from evalbot.store.baseline import Baseline
 from evalbot.suite.tiers import skipped
 
@@ -23,77 +23,89 @@ _NAMED = 5
 _RECENT_RUNS = 20
 
 
-def evidence_of(plan: Plan, yardstick: Yardstick, rows: Mapping[str, list[Row]]) -> Evidence:
-    """Where the base gave no score, the baseline takes its place."""
+def evidence_of(plan: Plan, matchup: Matchup, rows: Pair[Row]) -> Evidence:
+    """Where the reference gave no score, the baseline takes its place."""
+    yardstick = matchup.yardstick
     cases, metrics = yardstick.cases, yardstick.metrics
+    head = matchup.candidate.as_run(rows.candidate)
+    base = None
+    if matchup.reference and any(row.scores or row.fault for row in rows.reference):
+        base = matchup.reference.as_run(rows.reference)
     baseline = plan.baseline.run(cases, metrics) if plan.baseline else None
-    base = (
-        plan.base.as_run(rows[BASE])
-        if plan.base and any(row.scores or row.fault for row in rows.get(BASE, ()))
-        else None
-    )
     return Evidence(
         cases,
         metrics,
-        plan.head.variants,
-        plan.head.as_run(rows[HEAD]),
+        matchup.variants,
+        head,
         base or baseline,
         baseline if base else None,
         skipped(yardstick.suite, metrics),
-        _due(plan, yardstick),
-        history=_history(plan, yardstick),
+        _due(plan, matchup),
+        history=_history(plan, matchup),
         picked=yardstick.suite.picked,
-        merged=accepted_since(plan, yardstick, baseline, base or plan.head.as_run(rows[HEAD])),
+        merged=_accepted_since(plan, matchup, baseline, base or head),
     )
 
 
-def remarks_on(
-    plan: Plan, yardstick: Yardstick, answers: Answers, rows: Mapping[str, list[Row]], comparison: Comparison
-) -> Iterator[Remark]:
+def remarks_on(plan: Plan, matchup: Matchup, rows: Pair[Row], comparison: Comparison) -> Iterator[Remark]:
     """What the gate cannot see in the scores."""
-    evidence, keys = comparison.evidence, yardstick.keys
+    evidence, yardstick = comparison.evidence, matchup.yardstick
     yield from yardstick.findings
     yield from yardstick.review(evidence.head.rows)
-    if evidence.base and not evidence.base.blessed:
-        if not {row.variant for row in evidence.base.rows} & {variant.label for variant in evidence.variants}:
+    if base := evidence.live_base:
+        if not {row.variant for row in base.rows} & {variant.label for variant in evidence.variants}:
             message = "No comparison was made: the sides share no variant. Keep one."
-            yield Finding("unmeasured", message, breaches=[keys.breach("no shared variant")])
-        yield from _unshared(answers.observed(), comparison, keys)
+            yield Finding("unmeasured", message, breaches=[yardstick.keys.breach("no shared variant")])
+        yield from _unshared(plan.experiment.observed(), comparison, yardstick.keys)
     else:
-        yield from _no_base(plan, answers, rows.get(BASE, ()), evidence, keys)
-        yield from _stale(evidence, plan.baseline, whole=not yardstick.suite.whole) if plan.baseline else ()
+        yield from _no_base(plan, matchup, rows.reference, evidence)
+        if plan.baseline:
+            yield from _stale(evidence, plan.baseline, whole=not yardstick.suite.whole)
     yield from yardstick.inspect(evidence.head.rows, comparison.reruns.rows[0])
 
 
-def _history(plan: Plan, yardstick: Yardstick) -> list[Scoresheet]:
-    """It tells how the base behaves, so it is the base's variants that must be as they were."""
+def _history(plan: Plan, matchup: Matchup) -> list[Scoresheet]:
+    """The history tells how the base behaves, so it is the base's variants that must be as they were."""
     if not plan.history:
         return []
-    variants = (plan.base or plan.head).variants
+    yardstick, variants = matchup.yardstick, (matchup.reference or matchup.candidate).variants
     return [run.scores for run in plan.history.counting(yardstick.cases, yardstick.metrics, variants, _RECENT_RUNS)]
 
 
-def _due(plan: Plan, yardstick: Yardstick) -> set[str]:
-    """Where there is a base: the cases that it has too, as far as that is known. It owes no answer to a new one."""
-    if not (plan.base and plan.base_yardstick and plan.base_yardstick.grader):
-        return {case.id for case in yardstick.cases if plan.base or plan.base_failure}
-    inputs = {case.id: case.input for case in plan.base_yardstick.cases}
-    return {case.id for case in yardstick.cases if case.id in inputs and inputs[case.id] == case.input}
+def _due(plan: Plan, matchup: Matchup) -> set[str]:
+    """The cases for which the base owes a score: those that it has too, as far as that is known."""
+    cases = matchup.yardstick.cases
+    if not (matchup.reference or plan.base_failure):
+        return set()
+    if not (matchup.reference and plan.by_base and plan.by_base.yardstick.grader):
+        return {case.id for case in cases}
+    inputs = {case.id: case.input for case in plan.by_base.yardstick.cases}
+    return {case.id for case in cases if case.id in inputs and inputs[case.id] == case.input}
 
 
-def _no_base(
-    plan: Plan, answers: Answers, rows: Sequence[Row], evidence: Evidence, keys: BreachKeys
-) -> Iterator[Remark]:
+def _accepted_since(plan: Plan, matchup: Matchup, baseline: Run | None, default_branch: Run) -> Waivers:
+    """What was accepted since the baseline. Looking that up takes requests, so it is only done after a fall."""
+    if not (plan.accepted_since and baseline and baseline.commit):
+        return {}
+    table = columns(matchup.variants, matchup.yardstick.metrics, default_branch, baseline, None)
+    if not any(column.drop(case) > 0 for column in table for case in column.head.values):
+        return {}
+    path = Path(os.path.relpath(plan.suite.baseline_path, plan.suite.root))
+    return plan.accepted_since(baseline.commit, path.as_posix())
+
+
+def _no_base(plan: Plan, matchup: Matchup, rows: Sequence[Row], evidence: Evidence) -> Iterator[Remark]:
     first_error = next((Unmeasured.of(row.error) for row in rows if row.error), None)
-    if not (failure := plan.base_failure or answers.failures.get(BASE) or first_error):
+    failure = plan.base_failure or (matchup.reference and matchup.reference.failure) or first_error
+    if not failure:
         return
-    answered = plan.yardstick.grader and any(is_whole(row.output) for row in rows)
+    answered = matchup.yardstick.grader and any(is_whole(row.output) for row in rows)
     what = "outputs do not fit these scorers" if answered else "code could not be run"
     if evidence.base:
         yield f"The base's {what}, so this compares with its `baseline.json`. {gist(failure)}"
     elif any(row.scores or row.error is None for row in evidence.head.rows):
         message = f"No comparison was made: the base's {what}, and it has no usable baseline. {gist(failure)}"
-        yield Finding("unmeasured", message, detail=failure.detail, breaches=[keys.breach("no base")])
+        yield Finding("unmeasured", message, detail=failure.detail, breaches=[matchup.yardstick.keys.breach("no base")])
 
 
 def _stale(evidence: Evidence, stored: Baseline, whole: bool) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.pipeline.conclusion import unmeasured
@@ -12,7 +11,6 @@ from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Result, SuiteResult, worst
 from evalbot.redaction import redacted
-from evalbot.running.answers import Answers
 from evalbot.store import history
 from evalbot.suite.model import Suite
 
@@ -30,36 +28,41 @@ def compare(request: Request, base: str, suites: Sequence[Suite] | None = None) 
 
 
 def carry_out(request: Request, plans: Plans) -> Result:
-    work = [(plan, Answers(plan.sides)) for plan in plans.each]
-    suites = [plan.suite for plan in plans.each]
+    each = plans.each
     if request.merge:
-        from evalbot.pipeline.merge import with_shards
+        from evalbot.pipeline.shards.merge import with_shards
 
-        work = with_shards(request, plans, request.merge)
-
+        each = with_shards(request, plans, request.merge)
     explain = None
     if request.blame and plans.base:
         from evalbot.pipeline.blame.run import blamed
 
-        explain = partial(blamed, request)
+        explain = blamed
 
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
-        return [await decide(*work.pop(0), explain) for _ in plans.each]  # each suite's answers are freed in turn
+        return [await decide(plan, explain) for plan in each]
 
-    flags = ["--base", plans.base[:12], *["--blame"] * request.blame] if plans.base else None
-    command = request.command("compare", *flags) if flags else request.command("run")
-    result = result_of([*wait_for(in_turn()), *plans.absent], command)
+    result = result_of([*wait_for(in_turn()), *plans.absent], _command(request, plans))
     try:
-        if not request.selects:  # a few cases say nothing of a trend
-            history.remember(plans.head.root, result)
+        if not request.filters.selects:  # a few cases say nothing of a trend
+            history.remember(plans.workspace.head.root, result)
     except (OSError, Unmeasured) as error:
         request.progress.say(f"This run is not in the history: {error}")
     if request.record and not plans.base:
         from evalbot.pipeline.recording import keep
 
-        for suite, measured in zip(suites, result.suites, strict=True):
-            keep(request, suite, measured)
+        for plan, measured in zip(each, result.suites, strict=True):
+            keep(request, plan.suite, measured)
     return result
+
+
+def _command(request: Request, plans: Plans) -> str:
+    if not plans.base:
+        return request.command("run")
+    flags = ["--base", plans.base.commit[:12]]
+    if request.blame:
+        flags.append("--blame")
+    return request.command("compare", *flags)
 
 
 def not_measured(error: EvalbotError) -> Result:

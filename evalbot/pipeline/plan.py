@@ -1,17 +1,19 @@
-"""What one suite is to be measured on: its sides, its yardsticks and its baseline."""
+"""What one suite is to be measured on: a list of matchups, and what is known before any side is asked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from evalbot.calls import Call
+from evalbot.calls import Answer, Answered, Call, Pair
 from evalbot.errors import EvalbotError
 from evalbot.gate.acceptance import Waivers
-from evalbot.llm.gateway import Gateway
-from evalbot.records import Finding
-from evalbot.running.answers import Answers
-from evalbot.running.sides import Side
+from evalbot.gate.reruns import RerunLimits
+from evalbot.records import Finding, Row, Variant
+from evalbot.running.answers import Wanted
+from evalbot.running.experiment import Experiment
+from evalbot.running.revision import Tree
+from evalbot.running.sides.side import Side
 from evalbot.running.yardstick import Yardstick
 from evalbot.store.baseline import Baseline
 from evalbot.suite.differences import Difference
@@ -30,13 +32,66 @@ class EditedFiles(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    head: Side
+class Matchup:
+    """One question for the gate: by this yardstick, is the candidate worse than the reference?"""
+
     yardstick: Yardstick
-    base: Side | None = None
-    base_yardstick: Yardstick | None = None
-    """It applies too, if the head's could hide what it would find."""
+    candidate: Side
+    reference: Side | None = None
+    only_variants: Sequence[Variant] | None = None
+    """Of the candidate's, where a sweep judges each by itself."""
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.candidate, self.reference] if self.reference else [self.candidate]
+
+    @property
+    def variants(self) -> Sequence[Variant]:
+        return self.only_variants or self.candidate.variants
+
+    @property
+    def rerun_limits(self) -> RerunLimits | None:
+        """The stricter of the sides' limits. None where they cannot answer again."""
+        limits = [side.rerun_limits for side in self.sides if side.rerun_limits]
+        if not limits:
+            return None
+        stateful = any(each.stateful for each in limits)
+        return replace(limits[0], stateful=stateful, slow_start=any(each.slow_start for each in limits))
+
+    @property
+    def max_reruns(self) -> float:
+        """The higher of the sides', so that a pull request cannot lower it to leave a drop unexamined."""
+        return max(side.suite.spec.max_reruns or inf for side in self.sides)
+
+    def calls(self) -> dict[Side, list[Call]]:
+        """The planned run: the yardstick's cases, in each side's own variants."""
+        yardstick = self.yardstick
+        wanted = {}
+        for side in self.sides:
+            calls = side.calls(yardstick.cases, yardstick.suite.spec.repeats)
+            if self.only_variants:
+                labels = {variant.label for variant in self.only_variants}
+                calls = [call for call in calls if call.variant.label in labels]
+            wanted[side] = [call.of(yardstick.name) for call in calls]
+        return wanted
+
+    def paired(self, answered: Mapping[Side, Answered]) -> Pair[tuple[Call, Answer]]:
+        """Raises why the candidate did not answer. A reference that did not is left empty."""
+        if self.candidate.failure and self.candidate not in answered:
+            raise self.candidate.failure
+        reference = answered.get(self.reference, ()) if self.reference else ()
+        return Pair(list(answered[self.candidate]), list(reference))
+
+
+@dataclass(frozen=True)
+class Plan:
+    experiment: Experiment
+    matchups: Sequence[Matchup]
+    """The first has the head's yardstick. A second has the base's, which applies if the first could hide something."""
+    base: Tree | None = None
+    """The base's files, where it is compared."""
     baseline: Baseline | None = None
+    """It takes the place of a reference that is absent, or gives no score."""
     accepted_since: Callable[[str, str], Waivers] | None = None
     """As in the request."""
     history: "History | None" = None
@@ -52,8 +107,6 @@ class Plan:
     edited: bool = False
     """The change adds the suite, or edits how it measures."""
     edited_files: EditedFiles | None = None
-    with_base_copies: "tuple[Plan, Answers] | None" = None
-    """What the base's yardstick judges, where another tool has run the base's copies of those files on the head."""
     findings: Sequence[Finding] = ()
     notes: Sequence[str] = ()
     """With `findings`, what is known without asking any side."""
@@ -65,47 +118,65 @@ class Plan:
     """The run gets no secrets, as a fork's does not, so a missing one may be accepted."""
 
     @property
+    def own(self) -> Matchup:
+        """The head against the base, by the head's yardstick."""
+        return self.matchups[0]
+
+    @property
+    def by_base(self) -> Matchup | None:
+        """The same by the base's yardstick, where the base has the suite."""
+        return self.matchups[1] if len(self.matchups) > 1 else None
+
+    @property
     def suite(self) -> Suite:
-        return self.yardstick.suite
+        return self.own.yardstick.suite
 
     @property
-    def sides(self) -> list[Side]:
-        return [self.head, self.base] if self.base else [self.head]
-
-    @property
-    def yardsticks(self) -> list[Yardstick]:
-        return [self.yardstick, self.base_yardstick] if self.base_yardstick else [self.yardstick]
+    def suites(self) -> list[Suite]:
+        """The head's, and the base's if there is one."""
+        return [matchup.yardstick.suite for matchup in self.matchups]
 
     @property
     def blocking(self) -> bool:
-        return any(each.suite.spec.blocking for each in self.yardsticks)
-
-    @property
-    def gateway(self) -> Gateway | None:
-        return self.head.app.gateway if self.head.app else None
+        return any(suite.spec.blocking for suite in self.suites)
 
     @property
     def warnings(self) -> list[str]:
-        """What the apps and the models have had to say so far."""
-        own = [warning for side in self.sides if side.app for warning in side.app.warnings]
-        return [*dict.fromkeys(own), *(self.gateway.warnings if self.gateway else ())]
+        """What the sides and the models have had to say so far."""
+        own = [warning for side in self.own.sides for warning in side.warnings]
+        return [*dict.fromkeys(own), *self.experiment.gateway.warnings]
 
-    @property
-    def max_reruns(self) -> float:
-        """The higher of the sides', so that a pull request cannot lower it to leave a drop unexamined."""
-        return max(suite.spec.max_reruns or inf for suite in (self.suite, *(s.app.suite for s in self.sides if s.app)))
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
 
-    def with_yardsticks(self, change: Callable[[Yardstick], Yardstick]) -> "Plan":
-        own, *base = map(change, self.yardsticks)
-        return replace(self, yardstick=own, base_yardstick=next(iter(base), None))
+    def with_yardsticks(self, change: Callable[[Yardstick], Yardstick]) -> Self:
+        return replace(self, matchups=[replace(each, yardstick=change(each.yardstick)) for each in self.matchups])
 
-    def calls(self, *yardsticks: Yardstick) -> dict[Side, list[Call]]:
-        """The planned run of these yardsticks: their cases, in each side's own variants."""
-        return {
-            side: [
-                call if call.yardstick == each.name else call._replace(yardstick=each.name)
-                for each in yardsticks
-                for call in side.calls(each.cases, each.suite.spec.repeats)
-            ]
-            for side in self.sides
-        }
+    def needs_base_yardstick(self, differences: Sequence[Difference]) -> bool:
+        """Whether the head's yardstick, with these differences, could hide what the base's would find."""
+        by_base = self.by_base
+        if not by_base or not by_base.reference or by_base.yardstick.suite.is_empty:
+            return False
+        return any(difference.weakens for difference in differences)
+
+    async def ready(self) -> "Plan":
+        """Check the keys before anything runs. Then get the answers that must be had at the start."""
+        self.experiment.begin()
+        self.own.yardstick.check()
+        if self.by_base and self.needs_base_yardstick(self.differences) and not self.by_base.yardstick.failure:
+            # One start of each side answers the cases of both yardsticks, since one case may affect another.
+            own, by_base = self.own.calls(), self.by_base.calls()
+            await self.experiment.answers.get({side: own[side] + by_base[side] for side in own})
+        return self
+
+    async def answers(self, matchup: Matchup, wanted: Wanted) -> Pair[tuple[Call, Answer]]:
+        return matchup.paired(await self.experiment.answers.get(wanted))
+
+    async def score(self, matchup: Matchup, answers: Pair[tuple[Call, Answer]]) -> Pair[Row]:
+        rows = await matchup.yardstick.score(*answers)
+        self.experiment.check_scorers(matchup.yardstick)
+        return rows
+
+    async def rows(self, matchup: Matchup, wanted: Wanted) -> Pair[Row]:
+        """The answers to these calls, scored by the matchup's yardstick."""
+        return await self.score(matchup, await self.answers(matchup, wanted))

@@ -38,8 +38,7 @@ def propose(request: Request, by_person: bool = False) -> tuple[Result, list[Pro
     request, suites = replace(request, blessing=True), request.load()
     with planned(request, None, suites) as plans:
         each = [
-            replace(plan, notes=(*plan.notes, _BY_PERSON)) if is_archon(plan.suite.folder) and not by_person else plan
-            for plan in plans.each
+            plan.noting(_BY_PERSON) if is_archon(plan.suite.folder) and not by_person else plan for plan in plans.each
         ]
         result = carry_out(request, plans._replace(each=each))
     proposals = []

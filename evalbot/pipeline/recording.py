@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from evalbot.change.commits import default_branch
 from evalbot.errors import EvalbotError, gist
 from evalbot.pipeline.request import Request
 from evalbot.process.git import GitError, ask, commit_of
 from evalbot.records import SuiteResult
-from evalbot.running.revisions import default_branch
 from evalbot.store.branch import BRANCH
 from evalbot.store.runs import DEFAULT_NAME, record
 from evalbot.suite.model import Suite

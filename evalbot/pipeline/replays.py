@@ -7,13 +7,10 @@ passes until the cache held nothing else.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalbot.calls import BASE, HEAD, Answered
+from evalbot.calls import Answer, Call, Pair
 from evalbot.gate.rows import paired, passes
 from evalbot.gate.verdict import Judgement
 from evalbot.records import EPSILON, Metric, Row
-
-Rows = Mapping[str, Sequence[Row]]
-"""By side."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,11 @@ class Replays:
     """Those of the `touched` that must pass, and that the head has not answered today."""
 
     @classmethod
-    def among(cls, answered: Mapping[str, Answered]) -> "Replays":
-        cases = {call.case.id for some in answered.values() for call, answer in some if answer.provenance.replayed}
-        bases = {call.key: answer.provenance for call, answer in answered.get(BASE, ()) if call.case.id in cases}
+    def among(cls, answers: Pair[tuple[Call, Answer]]) -> "Replays":
+        cases = {call.case.id for some in answers for call, answer in some if answer.provenance.replayed}
+        bases = {call.key: answer.provenance for call, answer in answers.reference if call.case.id in cases}
         touched, uneven, must_pass = set(), set(), set()
-        for call, answer in answered[HEAD]:
+        for call, answer in answers.candidate:
             if (base := bases.get(call.key)) and base != answer.provenance:
                 touched.add(call.case.id)
                 if len(base.runs | answer.provenance.runs) > 1:
@@ -42,17 +39,17 @@ class Replays:
                     must_pass.add(call.case.id)
         return cls(cases, touched, uneven, must_pass)
 
-    def crashed(self, rows: Rows) -> set[str]:
+    def crashed(self, rows: Pair[Row]) -> set[str]:
         """A reply that the app cannot take would else fail its case on every push."""
-        return {row.case for some in rows.values() for row in some if row.error and not row.fault} & self.cases
+        return {row.case for some in rows for row in some if row.error and not row.fault} & self.cases
 
-    def could_hide_drop(self, rows: Rows, metrics: Sequence[Metric]) -> set[str]:
+    def could_hide_drop(self, rows: Pair[Row], metrics: Sequence[Metric]) -> set[str]:
         """The cases in which today's base might beat the head, though the rows do not show it.
 
         Replies from one run are a fair comparison, unless the model of that day failed the case on both sides.
         """
         suspects = set()
-        for old, new in paired(rows.get(BASE, ()), rows[HEAD]):
+        for old, new in paired(rows.reference, rows.candidate):
             is_low = _short_of_best if new.case in self.uneven else _at_worst
             if new.case in self.touched and any(is_low(old, metric) and is_low(new, metric) for metric in metrics):
                 suspects.add(new.case)
@@ -81,9 +78,9 @@ class Replays:
         return cases
 
 
-def any_worse(rows: Rows, metrics: Sequence[Metric]) -> bool:
+def any_worse(rows: Pair[Row], metrics: Sequence[Metric]) -> bool:
     """Whether the head does worse than the base in some answer."""
-    for old, new in paired(rows.get(BASE, ()), rows[HEAD]):
+    for old, new in paired(rows.reference, rows.candidate):
         both = (metric for metric in metrics if metric.name in old.scores and metric.name in new.scores)
         if (new.error and not old.error) or any(
             m.sign * (old.scores[m.name] - new.scores[m.name]) > EPSILON for m in both

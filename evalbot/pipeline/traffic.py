@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalbot.errors import counted
 from evalbot.gate.rows import paired
 from evalbot.gate.verdict import Judgement
 from evalbot.llm.proxy.differences import clock_in, first_unshared, short_diff
-from evalbot.llm.proxy.proxy import Proxy
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Change, Row, Run, Traffic
+
+if TYPE_CHECKING:
+    from evalbot.llm.proxy.proxy import Proxy
 
 _EXPLAINED = 100
 """How many of the worse cases get a diff."""
@@ -21,37 +23,43 @@ Bodies = tuple[bytes | None, bytes | None]
 """A request of the base's and one of the head's. None where that side sent no other."""
 
 
-class Seen(NamedTuple):
-    traffic: Traffic | None
+class SeenTraffic(NamedTuple):
+    summary: Traffic | None
     changes: list[Change]
+    """The judgement's, where the worse ones also show the first request that differs."""
     notes: list[str]
 
 
-def seen_by(proxy: Proxy, plan: Plan, judgement: Judgement) -> Seen:
-    evidence = judgement.evidence
-    if not (evidence and evidence.base and not evidence.base.blessed):
-        return Seen(None, judgement.changes, [])
-    pairs = paired(evidence.base.rows, evidence.head.rows)
+def seen_by_proxy(plan: Plan, judgement: Judgement) -> SeenTraffic:
+    evidence, gateway = judgement.evidence, plan.experiment.gateway
+    if not (gateway.sharing and evidence and evidence.live_base):
+        return SeenTraffic(None, judgement.changes, [])
+    pairs = paired(evidence.live_base.rows, evidence.head.rows)
     if pairs and all(None not in (old.requests, new.requests) for old, new in pairs):
-        # A merge of shards has seen the requests of its re-runs only.
-        pairs_known = [*pairs, *paired(judgement.base_reruns, judgement.reruns)]
-        firsts = {
-            (new.case, new.variant): found for old, new in pairs_known[::-1] if (found := _first(proxy, old, new))
-        }
-        worse = [change for change in judgement.changes if change.worse][:_EXPLAINED]
-        diffs = {key: _shown(firsts[key]) for c in worse if (key := (c.case, c.variant)) in firsts}
-        changes = [replace(change, request=diffs.get((change.case, change.variant))) for change in judgement.changes]
-        traffic = Traffic(_touched(pairs, evidence.head)) if any(new.requests for _, new in pairs) else None
-        return Seen(traffic, changes, list(_clock(list(firsts.values())[:_SEARCHED])))
-    meters = [side.app.metering.meter for side in plan.sides[::-1] if side.app and side.app.metering.meter]
-    sent = [meter.planned.requests for meter in meters]
-    if len(sent) < 2 or not sent[1]:
-        return Seen(None, judgement.changes, [])
-    bodies = _bodies(proxy, *sent)
-    differing = (Counter(sent[1]) - Counter(sent[0])).total()
-    touched = None if bodies else _touched(pairs, evidence.head)
-    traffic = Traffic(touched, len(sent[1]), differing, _shown(bodies) if bodies else None)
-    return Seen(traffic, judgement.changes, list(_clock([bodies] if bodies else [])))
+        return _case_by_case(gateway.proxy, judgement, pairs, evidence.head)
+    head = plan.own.candidate.requests_sent
+    base = plan.own.reference.requests_sent if plan.own.reference else None
+    if base is None or not head:
+        return SeenTraffic(None, judgement.changes, [])
+    # The requests cannot be tied to cases, so the sides are compared as wholes.
+    differing = (Counter(head) - Counter(base)).total()
+    if bodies := _bodies(gateway.proxy, base, head):
+        summary = Traffic(None, len(head), differing, _shown(bodies))
+        return SeenTraffic(summary, judgement.changes, list(_clock([bodies])))
+    return SeenTraffic(Traffic(_touched(pairs, evidence.head), len(head), differing, None), judgement.changes, [])
+
+
+def _case_by_case(proxy: "Proxy", judgement: Judgement, pairs: Sequence[tuple[Row, Row]], head: Run) -> SeenTraffic:
+    firsts = {}
+    # A merge of shards has seen the requests of its re-runs only. Where both are known, the planned run's win.
+    for old, new in reversed([*pairs, *paired(judgement.base_reruns, judgement.reruns)]):
+        if bodies := _first(proxy, old, new):
+            firsts[new.case, new.variant] = bodies
+    worse = [(change.case, change.variant) for change in judgement.changes if change.worse][:_EXPLAINED]
+    diffs = {key: _shown(firsts[key]) for key in worse if key in firsts}
+    changes = [replace(change, request=diffs.get((change.case, change.variant))) for change in judgement.changes]
+    summary = Traffic(_touched(pairs, head)) if any(new.requests for _, new in pairs) else None
+    return SeenTraffic(summary, changes, list(_clock(list(firsts.values())[:_SEARCHED])))
 
 
 def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
@@ -59,12 +67,12 @@ def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
     return len(differing | ({row.case for row in head.rows} - {new.case for _, new in pairs}))
 
 
-def _first(proxy: Proxy, old: Row, new: Row) -> Bodies | None:
+def _first(proxy: "Proxy", old: Row, new: Row) -> Bodies | None:
     base, head = (proxy.sequences.get(row.requests or "") for row in (old, new))
     return None if base is None or head is None or old.requests == new.requests else _bodies(proxy, base, head)
 
 
-def _bodies(proxy: Proxy, base: Sequence[bytes], head: Sequence[bytes]) -> Bodies | None:
+def _bodies(proxy: "Proxy", base: Sequence[bytes], head: Sequence[bytes]) -> Bodies | None:
     digests = first_unshared(base, head)
     if not any(digests) or any(digest and digest not in proxy.requests for digest in digests):
         return None

@@ -16,15 +16,17 @@ _MUTATED = 1000
 
 async def review_fixtures(plan: Plan) -> list[Remark]:
     """Its findings are advisory. What a weaker suite would hide in this change, the base's yardstick finds."""
-    head, app, fixtures = plan.yardstick, plan.head.app, fixtures_of(plan.suite)
+    head, by_base = plan.own.yardstick, plan.by_base
+    fixtures = fixtures_of(plan.suite)
     try:
-        if app and plan.suite.spec.start and any(scorer.calls_out for scorer in plan.suite.spec.scorers):
-            await app.running()  # a merge of shards has not needed its services yet
-        lost = await _let_through(head, plan.base_yardstick) if plan.base and plan.base_yardstick else []
+        if plan.suite.spec.start and any(scorer.calls_out for scorer in plan.suite.spec.scorers):
+            await plan.experiment.start_head()  # a merge of shards has not needed its services yet
+        lost = await _let_through(head, by_base.yardstick) if by_base and by_base.reference else []
         rows = await ruled(head, ((fixture.case, fixture.output) for fixture in fixtures))
     except Unmeasured as error:
         return [f"The suite's fixtures could not be run. {gist(error)}"]
-    found, told = list[Remark](), set(map(_key, lost))
+    found: list[Remark] = []
+    told = set(map(_key, lost))
     if lost:
         labels = listing(dict.fromkeys(fixture.label for fixture in lost), 5)
         message = (

@@ -1,1 +1,1 @@
-"""One side of a comparison: its checkout, set-up, services, outputs and scores."""
+"""Runs the code of any revision of a project, and scores its answers. Start with `experiment.py`."""

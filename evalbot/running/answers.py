@@ -1,131 +1,86 @@
 """The one store of answers. A side is asked each call once, however many yardsticks score the answer."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from functools import partial
-from typing import Self
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 from evalbot.calls import Answer, Answered, Call
-from evalbot.errors import Unmeasured
-from evalbot.files.values import canonical
-from evalbot.running.app import App
-from evalbot.running.observer import Observed
-from evalbot.running.sides import Side
-from evalbot.running.turns import Turns
+from evalbot.running.sides.side import Side
+
+Wanted = Mapping[Side, Sequence[Call]]
+Ask = Callable[[Wanted], Awaitable[Mapping[Side, Answered]]]
+"""Has the sides answer in one turn. A side that fails is left out."""
 
 
 class Answers:
-    """The apps run while it is entered. It may be entered again, and they stop when it is left for the last time."""
-
-    def __init__(self, sides: Iterable[Side]) -> None:
-        """The head comes first."""
-        self.failures: dict[str, Unmeasured] = {}
-        """By side, why it answers no more."""
-        self.elsewhere = Observed()
-        """What other machines saw the sides read."""
-        self.turns: Turns | None = None
-        self.reruns = 0
-        """How many fresh answers it has got."""
-        self._apps: list[App] = [side.app for side in sides if side.app]
-        self._entered = 0
-        self._kept: defaultdict[str, dict[object, Answer]] = defaultdict(dict)
-        self._firsts: dict[str, Call] = {}
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+        self._kept: defaultdict[Side, dict[object, Answer]] = defaultdict(dict)
+        self._reruns: Counter[Side] = Counter()
+        self._first_calls: dict[str, Call] = {}
         """By case, the first call that was seen."""
 
-    async def __aenter__(self) -> Self:
-        if self._apps and not self._entered:
-            self.turns = Turns(self._apps[0], self._apps[1:], self.failures)
-        self._entered += 1
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._entered -= 1
-        if self.turns and not self._entered:
-            try:
-                await self.turns.close()
-            finally:
-                await self._apps[0].gateway.close()
-
-    async def get(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[str, Answered]:
-        """By side, an answer to each of its distinct calls, in order. A side that has failed is left out."""
+    async def get(self, wanted: Wanted) -> dict[Side, Answered]:
+        """An answer to each of a side's distinct calls, in order. A side that failed to give them all is left out."""
         keyed = {side: {self._key(side, call): call for call in calls} for side, calls in wanted.items()}
-        lacking = {
-            side: [call for key, call in calls.items() if key not in self._kept[side.name]]
-            for side, calls in keyed.items()
-            if side.name not in self.failures
-        }
-        await self._ask(lacking)
-        return {
-            side.name: [(call, kept[key]) for key, call in calls.items()]
-            for side, calls in keyed.items()
-            if calls.keys() <= (kept := self._kept[side.name]).keys()
-        }
+        lacking = {}
+        for side, calls in keyed.items():
+            kept = self._kept[side]
+            lacking[side] = [call for key, call in calls.items() if key not in kept]
+        await self._fetch(lacking)
+        answered: dict[Side, Answered] = {}
+        for side, calls in keyed.items():
+            kept = self._kept[side]
+            if calls.keys() <= kept.keys():
+                answered[side] = [(call, kept[key]) for key, call in calls.items()]
+        return answered
 
-    async def renew(self, wanted: Mapping[Side, Sequence[Call]]) -> None:
-        """Replace those answers to these `renewed` calls that rest on an earlier run's replies."""
-        await self._ask(
-            {
-                side: [call for call in calls if self._kept[side.name][self._key(side, call)].provenance.replayed]
-                for side, calls in wanted.items()
-            }
-        )
-
-    def lacking(self, wanted: Mapping[Side, Sequence[Call]]) -> int:
-        """How many fresh answers `get` would ask for."""
-        kept = self._kept
-        return sum(c.fresh and self._key(side, c) not in kept[side.name] for side in wanted for c in wanted[side])
-
-    def apart(self) -> Self:
-        """An empty store that asks the same apps, for as long as this one is entered."""
-        other = copy(self)
-        other._kept, other._firsts, other.reruns = defaultdict(dict), {}, 0
-        return other
+    async def renew(self, wanted: Wanted) -> None:
+        """Ask again those of these `renewed` calls whose answers rest on an earlier run's replies."""
+        replayed = {}
+        for side, calls in wanted.items():
+            kept = self._kept[side]
+            replayed[side] = [call for call in calls if kept[self._key(side, call)].provenance.replayed]
+        await self._fetch(replayed)
 
     def put(self, side: Side, answered: Answered) -> None:
-        """Keep answers that were had elsewhere. One that is there already gains their grades."""
-        kept = self._kept[side.name]
+        """Keep answers. One that is there already only gains their grades, unless the call is `renewed`."""
+        kept = self._kept[side]
+        reruns = 0
         for call, answer in answered:
             key = self._key(side, call)
             if key in kept and not call.renewed:
                 kept[key] = kept[key]._replace(grades={**kept[key].grades, **answer.grades})
             else:
                 kept[key] = answer
-                self.reruns += call.fresh
+                reruns += call.fresh
+        self._reruns[side] += reruns
 
-    def check_scorers(self, yardstick: str) -> None:
-        """Raise `Unmeasured` if the scorers of a side other than the head took code that is not their own."""
-        for app in self._apps[1:]:
-            if self.turns and app.name == yardstick:
-                self.turns.observer.check(app)
+    def reruns_of(self, sides: Iterable[Side]) -> int:
+        """How many fresh answers these sides have given."""
+        return sum(self._reruns[side] for side in sides)
 
-    def observed(self) -> Observed:
-        return self.elsewhere | self.turns.observer.observed() if self.turns else self.elsewhere
+    def reruns_needed(self, wanted: Wanted) -> int:
+        """How many fresh answers `get` would ask for."""
+        return sum(
+            call.fresh and self._key(side, call) not in self._kept[side]
+            for side, calls in wanted.items()
+            for call in calls
+        )
 
-    async def _ask(self, lacking: Mapping[Side, Sequence[Call]]) -> None:
-        if not any(lacking.values()):
-            return
-        # The head is brought up even with nothing to answer, since scorers may need its services.
-        live = {side.app: side for side, calls in lacking.items() if side.app and (calls or side.app is self._apps[0])}
-        for side, calls in lacking.items():
-            if not side.app:
-                self.put(side, await side.ask(calls))
-        if self.turns:
-            work = {app: partial(side.ask, lacking[side]) for app, side in live.items()}
-            fresh = any(call.fresh for calls in lacking.values() for call in calls)
-            renewed = any(call.renewed for calls in lacking.values() for call in calls[:1])
-            for app, answered in (await self.turns.run(work, fresh=fresh, renewed=renewed)).items():
-                self.put(live[app], answered)
+    def clear(self) -> None:
+        self._kept.clear()
+        self._first_calls.clear()
+
+    async def _fetch(self, wanted: Wanted) -> None:
+        askable = {side: calls for side, calls in wanted.items() if calls and not side.failure}
+        if askable:
+            for side, answered in (await self._ask(askable)).items():
+                self.put(side, answered)
 
     def _key(self, side: Side, call: Call) -> object:
         """Two yardsticks may each have a case of one id. They share its answer if the side is told the same."""
-        case, key = call.case, (call.case.id, call.variant.label, call.repeat)
-        first = self._firsts.setdefault(case.id, call)
-        same = (first.case is case and first.yardstick == call.yardstick) or _told(side, first) == _told(side, call)
-        return key if same else (*key, _told(side, call))
-
-
-def _told(side: Side, call: Call) -> str:
-    case, app = call.case, side.app
-    passed, user = app and app.suite.target.passed(case), app and app.user_of(call)
-    return canonical([case.input, passed, user, case.at_most and case.extra.get("output")])
+        first = self._first_calls.setdefault(call.case.id, call)
+        if first.case is call.case and first.yardstick == call.yardstick:
+            return call.key
+        told = side.told(call)
+        return call.key if told == side.told(first) else (*call.key, told)

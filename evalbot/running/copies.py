@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalbot.files.disk import content
 from evalbot.running.checkout import Checkout
-from evalbot.running.files import content
 
 _IN_LIBRARY = re.compile(r".*/(?:site|dist)-packages(?=/)")
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from evalbot.files.disk import content
 from evalbot.redaction import hide
 from evalbot.running.checkout import Checkout
-from evalbot.running.files import content
 
 _NAME = re.compile(r"\.env(\..+)?|.+\.env")
 _LINE = re.compile(r"""^(?:export )?(\w+)=(["']?)(.*?)\2\r?$""", re.MULTILINE)

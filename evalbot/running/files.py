@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from evalbot.files.disk import differ
 from evalbot.files.state import STATE_FOLDER
 from evalbot.process.git import fetching, fields, git
 from evalbot.running.checkout import Checkout
@@ -11,21 +12,6 @@ from evalbot.running.checkout import Checkout
 _TOOLS_OWN = (".git", STATE_FOLDER, "__pycache__", "node_modules", "site-packages", ".egg-info")
 _TOOLS_SIGNS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 _SUBMODULE = "160000"
-
-
-def content(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes() if path.is_file() else None
-    except OSError:
-        return None
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    """When it was last written, and its size."""
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError:
-        return None
 
 
 def with_target(path: Path) -> set[Path]:
@@ -76,12 +62,3 @@ def _within(path: Path) -> Iterator[Path]:
         else:
             folders[:] = [name for name in folders if not name.endswith(_TOOLS_OWN)]
             yield from (Path(folder, name) for name in files if name != ".git")
-
-
-def differ(first: Path, second: Path) -> bool:
-    import filecmp
-
-    try:
-        return not filecmp.cmp(first, second, shallow=False)
-    except OSError:
-        return first.exists() or second.exists()

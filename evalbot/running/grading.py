@@ -42,25 +42,27 @@ class Grader:
         for model in (*self._suite.judges, *embedders):
             self.tools.app.gateway.check(model)
 
-    async def grade(self, answered: Answered, base: Answered = ()) -> list[Grade]:
-        """Answers that share case, repeat, output and context are scored once, whichever side gave them.
+    async def grade(self, answered: Answered, reference: Answered = ()) -> list[Grade]:
+        """Answers that share case, sample, output and context are scored once, whichever side gave them.
 
-        A relative scorer sees each beside the answer that `base` has to the same call.
+        A relative scorer sees each beside the answer that the `reference` has to the same call.
         """
-        relative = base if any(scorer.relative for scorer in self._suite.spec.scorers) else ()
-        bases = {call.key: answer for call, answer in relative if answer.error is None}
+        scorers = self._suite.spec.scorers
+        bases = {}
+        if any(scorer.relative for scorer in scorers):
+            bases = {call.key: answer for call, answer in reference if answer.error is None}
         distinct: dict[object, _Output] = {}
         grades = []
         for call, answer in answered:
-            if answer.error is None:
-                old = bases.get(call.key) if bases else None
-                if (key := (call.case.id, call.repeat, _content(answer), old and (_content(old),))) not in distinct:
-                    distinct[key] = _Output(call, answer, old, Grade())
-                grades.append(distinct[key].grade)
-            else:
-                owing = [s.label for s in self._suite.spec.scorers if s.applies(call.case) and not answer.fault]
-                grades.append(Grade(error=answer.error, fault=answer.fault, unscored=owing))
-        for scorer in self._suite.spec.scorers:
+            if answer.error is not None:
+                grades.append(self._failed(call, answer))
+                continue
+            base = bases.get(call.key) if bases else None
+            key = (call.case.id, call.sample, _content(answer), base and (_content(base),))
+            if key not in distinct:
+                distinct[key] = _Output(call, answer, base, Grade())
+            grades.append(distinct[key].grade)
+        for scorer in scorers:
             await self._apply(scorer, [each for each in distinct.values() if scorer.applies(each.call.case)])
         return grades
 
@@ -74,18 +76,24 @@ class Grader:
     def item(self, scorer: Scorer, call: Call, answer: Answer) -> Item:
         part = dig(answer.output, scorer.field) if scorer.field else answer.output
         passed = self._suite.target.passed(call.case) if scorer.judged else None
-        item = Item(part, call.case, answer.output, call.draw, None, answer.context, passed, call.uncached)
+        item = Item(part, call.case, answer.output, call.draw, context=answer.context, passed=passed)
+        item.fresh = call.uncached
+        item.rerun = call.is_rerun and call.fresh
         return seen_by(scorer, item) if self._suite.spec.conversation else item
 
+    def _failed(self, call: Call, answer: Answer) -> Grade:
+        """The side's own error counts against each scorer that applies. A provider's fault counts against none."""
+        scorers = [] if answer.fault else self._suite.spec.scorers
+        unscored = [scorer.label for scorer in scorers if scorer.applies(call.case)]
+        return Grade(error=answer.error, fault=answer.fault, unscored=unscored)
+
     async def _apply(self, scorer: Scorer, outputs: Sequence[_Output]) -> None:
-        items = [self.item(scorer, each.call, each.answer) for each in outputs]
-        for item, each in zip(items, outputs, strict=True) if scorer.relative else ():
-            if each.base and (old := self.item(scorer, each.call, each.base)).output is not MISSING:
-                item.base = old
+        items = [self._item_beside_base(scorer, output) for output in outputs]
         present = [item for item in items if item.output is not MISSING]
         results = iter(await self._scores(scorer, present) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
-        for (*_, grade), item in zip(outputs, items, strict=True):
+        for output, item in zip(outputs, items, strict=True):
+            grade = output.grade
             if item.judging:
                 grade.judging = (grade.judging or Usage()) + item.judging
             if item.replayed:
@@ -94,12 +102,14 @@ class Grader:
             try:
                 self._record(scorer, absent if item.output is MISSING else next(results), grade)
             except Unscorable as error:
-                fault = isinstance(error, Unjudged)
-                lack = "got no ruling from the judge" if scorer.judged else "got nothing usable from its model"
-                what = lack if fault else "could not score the output"
-                grade.unscored = grade.unscored if fault else [*grade.unscored, scorer.label]
-                if grade.error is None:
-                    grade.error, grade.fault = f"`{scorer.label}` {what}. {error}", fault
+                _record_error(scorer, error, grade)
+
+    def _item_beside_base(self, scorer: Scorer, output: _Output) -> Item:
+        item = self.item(scorer, output.call, output.answer)
+        if scorer.relative and output.base:
+            base = self.item(scorer, output.call, output.base)
+            item.base = None if base.output is MISSING else base
+        return item
 
     async def _scores(self, scorer: Scorer, items: Sequence[Item]) -> Sequence[Scores | Unscorable]:
         """Once more if its own client refused the proxy's certificate, and so lost a call."""
@@ -140,6 +150,19 @@ class Grader:
                 raise Unmeasured(f"`{scorer.label}` gives a score called `{name}`, as another does. Rename one.")
             own[name] = self._suite.metric(scorer, name)
         return own[name]
+
+
+def _record_error(scorer: Scorer, error: Unscorable, grade: Grade) -> None:
+    """A judge that gave no ruling is a fault. Any other failure to score is the answer's own."""
+    fault = isinstance(error, Unjudged)
+    if fault:
+        what = "got no ruling from the judge" if scorer.judged else "got nothing usable from its model"
+    else:
+        what = "could not score the output"
+        grade.unscored = [*grade.unscored, scorer.label]
+    if grade.error is None:
+        grade.error = f"`{scorer.label}` {what}. {error}"
+        grade.fault = fault
 
 
 def _content(answer: Answer) -> object:

@@ -5,55 +5,25 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalbot.errors import Unmeasured, listing
+from evalbot.files import disk
 from evalbot.files.imports import with_imports
 from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.process.scratch import GUEST
 from evalbot.running import databases, dotenv, files
 from evalbot.running.app import App
 from evalbot.running.copies import Copy, copies
+from evalbot.running.observed import Observed
 from evalbot.running.outside import OutsideFiles
 
 _BUILT_CODE = (".js", ".mjs", ".cjs", ".node", ".wasm", ".py", ".so", ".dylib", ".jar", ".class", ".dll")
 _DEPENDENCIES = re.compile(r"(.*requirements|constraints).*\.(txt|in)|.*[.-]lock(\.json|\.yaml)?")
 
 
-@dataclass
-class Observed:
-    """What bears on the verdict. The paths are from the head's root."""
-
-    lacking: list[str] = field(default_factory=list)
-    """The git-ignored files that the head read, and the base does not have."""
-    leftover: list[str] = field(default_factory=list)
-    """Those that it read as they were before this run, while the base made its own, as an app does its cache."""
-    shared: list[str] = field(default_factory=list)
-    """Those that the base was pointed at too."""
-    edits_used: bool = False
-    """A side read a file that the change edits."""
-    scoring: list[str] = field(default_factory=list)
-    """The files that the change edits, and the scorers read."""
-    dependencies: list[str] = field(default_factory=list)
-    """The lock files and requirements that the change edits, and that neither side installed from."""
-    outside: list[str] = field(default_factory=list)
-    """The app's files outside the repository that a side read as the other side, or an earlier run, left them."""
-
-    def __or__(self, other: "Observed") -> "Observed":
-        return Observed(
-            sorted({*self.lacking, *other.lacking}),
-            sorted({*self.leftover, *other.leftover}),
-            sorted({*self.shared, *other.shared}),
-            self.edits_used or other.edits_used,
-            sorted({*self.scoring, *other.scoring}),
-            sorted({*self.dependencies, *other.dependencies}),
-            sorted({*self.outside, *other.outside}),
-        )
-
-
 class Observer:
-    """Nothing tells who set off the watch. So it is read between the phases of a run, in which different code works."""
+    """inotify does not say which process read a file, so events are collected between the phases of a run."""
 
     def __init__(self, head: App, base: App | None) -> None:
         self._head, self._base = head, base
@@ -62,7 +32,7 @@ class Observer:
         self._lent = dotenv.lend(base.checkout, self._ignored, self._edited) if base else set()
         self._at_start: dict[Path, tuple[int, int] | None] | None = None
         """The stamp of the base's own version of each ignored file, once its services were up."""
-        self._found = {file: files.stamp(file) for file in self._ignored}
+        self._found = {file: disk.stamp(file) for file in self._ignored}
         self._schemas = {file: databases.schema_version(file) for file in self._ignored if head.suite.spec.start}
         self._rebuilt: set[Path] | None = None
         """The ignored files that the head's `setup` wrote anew. An installer may have read them before."""
@@ -88,7 +58,7 @@ class Observer:
 
     def head_set_up(self) -> None:
         if self._rebuilt is None:
-            self._rebuilt = {file for file, stamp in self._found.items() if files.stamp(file) != stamp}
+            self._rebuilt = {file for file, stamp in self._found.items() if disk.stamp(file) != stamp}
 
     def before_start(self, app: App) -> None:
         self.outside.collect(app)
@@ -98,9 +68,9 @@ class Observer:
     def after_start(self, app: App) -> None:
         self.outside.collect(app, just_started=True)
         if app is self._base and (self._at_start is None or app.suite.spec.start):
-            self._at_start = {file: files.stamp(app.checkout.own(file)) for file in self._ignored}
+            self._at_start = {file: disk.stamp(app.checkout.own(file)) for file in self._ignored}
         if app is self._head and self._changed_by_start is None:
-            self._changed_by_start = {file for file, stamp in self._found.items() if files.stamp(file) != stamp}
+            self._changed_by_start = {file for file, stamp in self._found.items() if disk.stamp(file) != stamp}
             self._read_by_start = _all_reads(app)
 
     def remember(self) -> None:
@@ -126,7 +96,7 @@ class Observer:
 
     def check(self, side: App, *, scorers_only: bool = False) -> set[Path]:
         """Raise `Unmeasured` if a side's Python took code that is not its own. Returns what it read since last time."""
-        reports = [side.function_reads] if scorers_only else [side.function_reads, side.target_reads]
+        reports = [side.reads.functions] if scorers_only else [side.reads.functions, side.reads.target]
         reported = {path for report in reports for path in report.take() if not path.startswith(str(GUEST))}
         head, tops = self._head.checkout, tuple(f"{each.checkout.top}/" for each in self._sides())
         outside = {path for path in reported if "-packages/" in path or not path.startswith(tops)}
@@ -185,14 +155,14 @@ class Observer:
         """Returns what the sides' Python has read, which is only looked up if it is needed."""
         for side in self._sides():
             self.outside.collect(side)
-            if not {*self._edited, *self._edited.values()}.isdisjoint(map(Path, side.setup_reads.take())):
+            if not {*self._edited, *self._edited.values()}.isdisjoint(map(Path, side.reads.setup.take())):
                 self.outside.collect_setup(side)
         return (file for side in self._sides() for file in _all_reads(side))
 
     def _note_filled(self) -> None:
         if self._base and self._at_start:
             own = self._base.checkout.own
-            self._filled |= {file for file, stamp in self._at_start.items() if files.stamp(own(file)) != stamp}
+            self._filled |= {file for file, stamp in self._at_start.items() if disk.stamp(own(file)) != stamp}
 
     def _edits_used(self) -> bool:
         told = [(side.suite.spec.target, side.suite.variants) for side in self._sides()]
@@ -209,8 +179,8 @@ class Observer:
         # A build that only the base had to run is up to date in the head if it is newer than the edits.
         if sources := [new for new, old in self._edited.items() if old in self._read and new not in self._read]:
             made = self._found[file] or (0, 0)
-            return any(not (edit := files.stamp(source)) or edit[0] > made[0] for source in sources)
-        return not (_is_program(own) or self._is_built_by_start(file)) and files.differ(file, own)
+            return any(not (edit := disk.stamp(source)) or edit[0] > made[0] for source in sources)
+        return not (_is_program(own) or self._is_built_by_start(file)) and disk.differ(file, own)
 
     def _is_built_by_start(self, file: Path) -> bool:
         """Whether the head's `start` made it anew. One that only adds to what it finds keeps the old entries."""
@@ -222,7 +192,7 @@ class Observer:
         line = self._head.suite.spec.start or ""
         used = {*self._read_by_start, *(self._head.root / word for word in line.split())} - self._ignored
         own = (each for each in used if each.is_relative_to(self._head.checkout.top) and "-packages/" not in str(each))
-        code = b"\n".join([os.fsencode(line), *filter(None, map(files.content, own))])
+        code = b"\n".join([os.fsencode(line), *filter(None, map(disk.content, own))])
         return databases.was_emptied(file, before, code)
 
     def _uninstalled(self) -> list[Path]:
@@ -236,8 +206,8 @@ class Observer:
         unchecked = copy.certain and not side.suite.spec.setup
         for file in copy.files:
             source = copy.source / file
-            copied, own = files.content(copy.folder / file), files.content(side.checkout.own(source))
-            others = [files.content(each.checkout.own(source)) for each in self._sides() if each is not side]
+            copied, own = disk.content(copy.folder / file), disk.content(side.checkout.own(source))
+            others = [disk.content(each.checkout.own(source)) for each in self._sides() if each is not side]
             if copied == own:
                 continue
             if own is None and not any(others):  # made by the build
@@ -262,7 +232,7 @@ class Observer:
 
 
 def _all_reads(app: App) -> set[Path]:
-    return set(map(Path, ReadLog(app.target_reads.path).take()))
+    return set(map(Path, ReadLog(app.reads.target.path).take()))
 
 
 def _from_home(file: Path) -> str:

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from evalbot.calls import BASE, HEAD
+from evalbot.change.mentions import mentioned_outside
 from evalbot.errors import EvalbotError
+from evalbot.files import disk
 from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
 from evalbot.files.stored import read_stored, write_text
 from evalbot.process.reads import FileWatch, ReadLog
-from evalbot.running import files
 from evalbot.running.app import App
-from evalbot.running.mentions import mentioned_outside
 
 _RECORD = "outside.json"
 _MOST_WATCHED = 1000
@@ -31,7 +31,7 @@ _DATABASE_URL = re.compile(r"^(?:sqlite[+\w]*:///|file:(?://)?)([^?]*).*")
 _STRING = re.compile(rb"""["']([^"'\s]{2,200})["']""")
 
 
-class Use(NamedTuple):
+class FileUse(NamedTuple):
     """One opening of a file, as `guest/site` reports it."""
 
     side: str
@@ -58,7 +58,7 @@ class OutsideFiles:
 
     def __init__(self, head: App, edited: Iterable[Path]) -> None:
         self._root, self._clock = head.root, head.checkout.temporary("clock")
-        self._uses: defaultdict[Path, set[Use]] = defaultdict(set)
+        self._uses: defaultdict[Path, set[FileUse]] = defaultdict(set)
         self._began = self._now()
         self._turns: list[tuple[int, str | None]] = []
         named = mentioned_outside(head.suite, edited)
@@ -94,24 +94,24 @@ class OutsideFiles:
             if file.is_dir():
                 continue
             if side is None and now != before:
-                self._uses[file] |= {Use(BASE, True, True, 0), Use(HEAD, False, True, now)}
+                self._uses[file] |= {FileUse(BASE, True, True, 0), FileUse(HEAD, False, True, now)}
             elif before and str(file) not in self._watch.rewritten and not (just_started and now != before):
-                self._uses[file].add(Use(side or HEAD, False, True, before))
+                self._uses[file].add(FileUse(side or HEAD, False, True, before))
             elif now != before and side:
-                self._uses[file].add(Use(side, True, True, 0))
+                self._uses[file].add(FileUse(side, True, True, 0))
                 self._watch.rewritten.add(str(file))
 
     def collect(self, app: App, *, just_started: bool = False) -> None:
         """A file that `start` opened and then changed, with no other side at work, is this side's own."""
         alone = just_started and self._turns[-1][1] is not None
         self._collect_watched(just_started=alone)
-        for file, use in _uses_in(app.outside_uses, app.name):
+        for file, use in _uses_in(app.reads.outside_by_target, app.role):
             if use.writes or not alone or use.modified == _modified(file):
                 self._uses[file].add(use)
 
     def collect_setup(self, app: App) -> None:
         """For a `setup` that read an edited file. What any other one writes is the same for both sides."""
-        for file, use in _uses_in(app.outside_uses_in_setup, app.name):
+        for file, use in _uses_in(app.reads.outside_by_setup, app.role):
             if use.writes:
                 self._uses[file].add(use)
 
@@ -129,7 +129,7 @@ class OutsideFiles:
         with suppress(OSError, EvalbotError):  # the checkout may be read-only
             write_text(state_folder(self._root) / _RECORD, json.dumps({"format": 1, "files": kept}))
 
-    def _is_crossed(self, file: Path, uses: set[Use]) -> bool:
+    def _is_crossed(self, file: Path, uses: set[FileUse]) -> bool:
         writers = self._writers(file)
         for read in (use for use in uses if not use.writes):
             if read.modified < self._began:
@@ -177,18 +177,18 @@ class OutsideFiles:
             return {}
 
 
-def _uses_in(log: ReadLog, side: str) -> Iterator[tuple[Path, Use]]:
+def _uses_in(log: ReadLog, side: str) -> Iterator[tuple[Path, FileUse]]:
     for entry in log.take():
         access, opener, modified, name = entry.split(" ", 3)
-        yield Path(name), Use(side, access == "write", opener == "project", int(modified))
+        yield Path(name), FileUse(side, access == "write", opener == "project", int(modified))
 
 
 def _modified(file: Path) -> int:
-    return (files.stamp(file) or (0, 0))[0]
+    return (disk.stamp(file) or (0, 0))[0]
 
 
 def _holds_no_state(file: Path) -> bool:
-    stamp = files.stamp(file)
+    stamp = disk.stamp(file)
     return file.name.endswith(_NO_STATE) or (stamp is not None and stamp[1] == 0)
 
 
@@ -196,7 +196,7 @@ def _named_paths(code: Iterable[Path]) -> set[str]:
     """The strings in the project's Python files, and the values of the variables that those name."""
     code = list(code)
     own = (file for file in code if file.suffix == ".py" and "-packages/" not in str(file))
-    strings = {os.fsdecode(text) for file in own for text in _STRING.findall(files.content(file) or b"")}
+    strings = {os.fsdecode(text) for file in own for text in _STRING.findall(disk.content(file) or b"")}
     libraries = {str(file).partition("-packages/")[2].partition("/")[0].removesuffix(".py") for file in code}
     strings -= libraries | {name.partition("_")[0] for name in libraries}  # a library's folder has its name
     paths = (_DATABASE_URL.sub(r"\1", os.environ.get(text, text)) for text in strings)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
-from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Invalid, Unjudged, Unscorable, foremost
 from evalbot.llm.attachments import with_files
 from evalbot.llm.base import LEAST_SECONDS, Question, Response
@@ -40,7 +39,8 @@ class ScorerTools:
         return len(self.suite.spec.judge) > 1
 
     async def environment(self) -> Environment:
-        where, secret = await self.app.installed(), {*self.suite.spec.requires, *self.app.suite.spec.requires}
+        where = await self.app.installation.environment()
+        secret = {*self.suite.spec.requires, *self.app.suite.spec.requires}
         return replace(where, variables={name: value for name, value in where.variables.items() if name not in secret})
 
     async def function(self, reference: str) -> Pool:
@@ -49,7 +49,7 @@ class ScorerTools:
     async def judge(self, inquiries: Sequence[Inquiry[T]]) -> list[list[Vote[T]] | Unscorable]:
         seats = [(judge, number) for judge in self.suite.spec.judge for number in range(judge.votes)]
         ballots = [(inquiry, *seat) for inquiry in inquiries for seat in seats]
-        rerun = any(inquiry.item.repeat >= FIRST_RERUN for inquiry in inquiries)
+        rerun = any(inquiry.item.rerun for inquiry in inquiries)
         with task(Silent() if rerun else self.app.progress, f"{self.suite.name}: judge", len(ballots)) as advance:
             votes = await map_limited(lambda ballot: self._vote(*ballot), self.concurrency, ballots, advance)
         return [_all_cast(votes[at : at + len(seats)]) for at in range(0, len(votes), len(seats))]

@@ -1,12 +1,11 @@
 """What a change is measured by: cases, scorers and rules."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
-from evalbot.calls import BASE, HEAD, Answer, Answered, Call, Grade, row_of
+from evalbot.calls import Answer, Answered, Call, Grade, Pair, row_of
 from evalbot.errors import Unmeasured
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.records import COST, LATENCY, MODEL_CALLS, ROW_METRICS, TOKENS, Alarm, Case, Finding, Metric, Row, Variant
@@ -19,7 +18,7 @@ from evalbot.suite.model import Suite
 @dataclass(frozen=True)
 class Yardstick:
     name: str
-    """That of the side whose suite it is."""
+    """The role of the side whose suite it is."""
     suite: Suite
     cases: Sequence[Case]
     """The suite's, or those of a run that another tool made."""
@@ -29,7 +28,7 @@ class Yardstick:
     """Those of such answers."""
     keys: BreachKeys = field(default_factory=BreachKeys)
     timeout: float = inf
-    """An answer of the head's that took longer is an error."""
+    """A candidate's answer that took longer is an error."""
     findings: Sequence[Finding] = ()
     """What is known to be wrong with it before anything is scored."""
     failure: Unmeasured | None = None
@@ -37,7 +36,7 @@ class Yardstick:
 
     @classmethod
     def of(cls, suite: Suite, app: App) -> "Yardstick":
-        return cls(app.name, suite, suite.cases, Grader(suite, app))
+        return cls(app.role, suite, suite.cases, Grader(suite, app))
 
     @property
     def metrics(self) -> list[Metric]:
@@ -53,46 +52,37 @@ class Yardstick:
         if self.failure:
             raise self.failure
 
-    async def score(self, answered: Mapping[str, Answered]) -> dict[str, list[Row]]:
-        """By side, a row for each answer."""
-        grades = await self.grade(answered)
-        every = [
-            (call.case, grade)
-            for side in answered
-            for (call, _), grade in zip(answered[side], grades[side], strict=True)
-        ]
-        seen = _scored_elsewhere(every)
-        timed = [m for m in self.metrics if m in ROW_METRICS] if any(grade.scores for _, grade in every) else []
-        return {
-            side: [
-                row_of(
-                    call,
-                    answer,
-                    self._settled(call.case, answer, grade, seen, timed) if grade.unscored or timed else grade,
-                )
-                for (call, answer), grade in zip(some, grades[side], strict=True)
-            ]
-            for side, some in answered.items()
-        }
+    async def score(self, candidate: Answered, reference: Answered = ()) -> Pair[Row]:
+        """A row for each answer."""
+        grades = await self.grade(candidate, reference)
+        graded = list(zip([*candidate, *reference], [*grades.candidate, *grades.reference], strict=True))
+        seen = _scored_elsewhere([(call.case, grade) for (call, _), grade in graded])
+        scored = any(grade.scores for _, grade in graded)
+        measured = [metric for metric in self.metrics if scored and metric in ROW_METRICS]
+        rows = []
+        for (call, answer), grade in graded:
+            if grade.unscored:
+                grade = self._with_lost(call.case, grade, seen)
+            if measured:
+                grade = _with_measured(answer, grade, measured)
+            rows.append(row_of(call, answer, grade))
+        return Pair(rows[: len(candidate)], rows[len(candidate) :])
 
     async def score_outputs(self, outputs: Iterable[tuple[Case, Any]]) -> list[Row]:
         """For outputs that no target gave, on the path that real ones take."""
-        return (await self.score({HEAD: [(Call(case, Variant(), 0), Answer(output)) for case, output in outputs]}))[
-            HEAD
-        ]
+        rows = await self.score([(Call(case, Variant(), 0), Answer(output)) for case, output in outputs])
+        return rows.candidate
 
-    async def grade(self, answered: Mapping[str, Answered]) -> dict[str, list[Grade]]:
+    async def grade(self, candidate: Answered, reference: Answered = ()) -> Pair[Grade]:
         """The part of scoring that needs no other case, which a shard can do. The sides are graded together."""
-        ungraded = [
-            (call, self._in_time(answer) if side == HEAD else answer)
-            for side, some in answered.items()
-            for call, answer in some
-            if self.name not in answer.grades
-        ]
-        new = iter(await self.grader.grade(ungraded, answered.get(BASE, ())) if self.grader else ())
-        return {
-            side: [answer.grades.get(self.name) or next(new) for _, answer in some] for side, some in answered.items()
-        }
+        ungraded = [(call, self._in_time(answer)) for call, answer in candidate if self.name not in answer.grades]
+        ungraded += [(call, answer) for call, answer in reference if self.name not in answer.grades]
+        new = iter(await self.grader.grade(ungraded, reference) if self.grader else ())
+
+        def grades_of(answered: Answered) -> list[Grade]:
+            return [answer.grades.get(self.name) or next(new) for _, answer in answered]
+
+        return Pair(grades_of(candidate), grades_of(reference))
 
     def rejections(self, row: Row) -> list[str]:
         """The scorers, metrics and stages that a row does not pass. To be unscorable is to be rejected."""
@@ -132,29 +122,35 @@ class Yardstick:
             return answer._replace(error=f"It took {answer.seconds:.2f} seconds, and `timeout` is {self.timeout:g}")
         return answer
 
-    def _settled(
-        self, case: Case, answer: Answer, grade: Grade, seen: Mapping[str, set[str]], timed: Sequence[Metric]
-    ) -> Grade:
-        """With what only the whole run tells: the metrics that an error lost, and those of time and cost."""
-        for scorer in (s for s in self.suite.spec.scorers if s.label in grade.unscored):
+    def _with_lost(self, case: Case, grade: Grade, seen: Mapping[str, set[str]]) -> Grade:
+        """With the metrics that an error lost. Some scorers name theirs only as they score the case's other answers."""
+        for scorer in self.suite.spec.scorers:
+            if scorer.label not in grade.unscored:
+                continue
             own = self._by_scorer[scorer.label]
             due = scorer.due(case) if scorer.varies_by_case else dict.fromkeys(own, 1.0)
             lost = [name for name in own if name in (seen[case.id].intersection(own) or due)]
             weights = (grade.weights or {}) | {name: weight for name, weight in due.items() if weight != 1}
             grade = replace(grade, lost=(*grade.lost, *lost), weights=weights or None)
-        for metric in timed if grade.scores or not grade.fault else ():
-            if (value := _taken(answer).get(metric.name)) is not None:
-                grade = replace(grade, scores={**grade.scores, metric.name: value})
         return grade
 
 
 def _scored_elsewhere(grades: Sequence[tuple[Case, Grade]]) -> Mapping[str, set[str]]:
     """For each case that has an unscored answer, the metrics of its other answers."""
-    failed, seen = {case.id for case, grade in grades if grade.unscored}, defaultdict[str, set[str]](set)
-    for case, grade in grades if failed else ():
-        if case.id in failed:
+    seen: dict[str, set[str]] = {case.id: set() for case, grade in grades if grade.unscored}
+    for case, grade in grades:
+        if case.id in seen:
             seen[case.id].update(grade.scores)
     return seen
+
+
+def _with_measured(answer: Answer, grade: Grade, metrics: Sequence[Metric]) -> Grade:
+    """With the metrics of time and cost, which no scorer gives."""
+    if grade.fault and not grade.scores:
+        return grade
+    taken = _taken(answer)
+    values = {metric.name: value for metric in metrics if (value := taken.get(metric.name)) is not None}
+    return replace(grade, scores={**grade.scores, **values})
 
 
 def _taken(answer: Answer) -> dict[str, float | None]:

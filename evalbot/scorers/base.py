@@ -53,6 +53,8 @@ class Item:
     """The fields of the case that the target got besides its input."""
     fresh: bool = False
     """The judge's replies on it must not come from the cache."""
+    rerun: bool = False
+    """It is a new answer to a case that the planned run has answered."""
     base: "Item | None" = None
     """For a scorer with a `relative` metric: the base's output to the same call, if it gave one."""
     conversation: bool = False

@@ -9,7 +9,6 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from evalbot.calls import FIRST_RERUN
 from evalbot.errors import Unscorable, counted, foremost
 from evalbot.options import Text
 from evalbot.records import Alarm, Case, Metric
@@ -66,7 +65,7 @@ class Pairwise(Scorer):
             if item.base and judging.shown(item) != judging.shown(item.base)
         }
         outcomes = dict(zip(pairs, await self._compared(list(pairs.values()), tools), strict=True))
-        planned = {at: o for at, o in outcomes.items() if isinstance(o, Score) and items[at].repeat < FIRST_RERUN}
+        planned = {at: o for at, o in outcomes.items() if isinstance(o, Score) and not items[at].rerun}
         followed = [at for at, outcome in planned.items() if _follows_position(outcome.detail)]
         if 2 * len(followed) > len(planned) and await self._is_blind([pairs[at] for at in followed], tools):
             for at in followed:

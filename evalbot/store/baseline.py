@@ -11,7 +11,6 @@ from evalbot.files.values import digest
 from evalbot.gate.columns import Column, columns
 from evalbot.options import Number
 from evalbot.records import Case, Metric, Row, Run, SuiteResult, Variant
-from evalbot.store.pairing import Measured, alike
 from evalbot.suite.folders import is_archon
 from evalbot.suite.model import Suite
 
@@ -74,10 +73,14 @@ class Baseline:
 
     def run(self, cases: Sequence[Case], metrics: Sequence[Metric]) -> Run | None:
         """The scores that are like today's: same case, same scorer. None if there are none."""
-        rows = [Row(old.id, old.variant, scores=old.scores, weights=old.weights) for old in self.cases]
-        today = Measured({c.id: case_hash(c) for c in cases}, {metric.name: metric.fingerprint for metric in metrics})
-        rows = alike(Measured({old.id: old.hash for old in self.cases}, self.scorers, rows), today)
-        return Run(self.commit, rows, blessed=True) if rows else None
+        hashes = {case.id: case_hash(case) for case in cases}
+        same = {metric.name for metric in metrics if self.scorers.get(metric.name) == metric.fingerprint}
+        rows = []
+        for old in self.cases:
+            if hashes.get(old.id) == old.hash:
+                scores = {name: score for name, score in old.scores.items() if name in same}
+                rows.append(Row(old.id, old.variant, scores=scores, weights=old.weights))
+        return Run(self.commit, rows, blessed=True) if any(row.scores for row in rows) else None
 
 
 def case_hash(case: Case) -> str:

@@ -82,6 +82,11 @@ class Suite:
         return " + ".join(each) or None
 
     @property
+    def is_empty(self) -> bool:
+        """It has no case, and no other tool brings any."""
+        return not (self.cases or self.tool)
+
+    @property
     def why_empty(self) -> str:
         if self.whole:
             return "This part of the suite has no case that can be scored, so nothing was measured. Widen it."

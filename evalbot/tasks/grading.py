@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from evalbot.pipeline.planning import plan_of, working_tree
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Case, Row, Usage
-from evalbot.running.answers import Answers
 from evalbot.running.app import App
+from evalbot.running.experiment import Experiment
 from evalbot.running.grading import Grader
+from evalbot.running.revision import WORKING_TREE
+from evalbot.running.sides.side import AppSide
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.model import Suite
 
@@ -18,20 +19,20 @@ T = TypeVar("T")
 
 def without_target(request: Request, suite: Suite, work: Callable[[App], Awaitable[T]]) -> tuple[T, Usage]:
     """What `work` gives, and what it spent."""
-    with working_tree(request) as head:
-        plan = plan_of(request, suite, head)
-        app = plan.head.app
-        assert app
+    with request.workspace() as workspace:
+        experiment = Experiment(workspace, suite)
+        head = experiment.side(WORKING_TREE)
+        assert isinstance(head, AppSide)
 
         async def on_head() -> T:
-            async with Answers(plan.sides):
-                Grader(suite, app).check_keys()
-                return await work(app)
+            async with experiment:
+                Grader(suite, head.app).check_keys()
+                return await work(head.app)
 
         done = wait_for(on_head())
-    for warning in plan.warnings:
+    for warning in (*head.warnings, *experiment.gateway.warnings):
         request.progress.say(warning)
-    return done, app.gateway.spent
+    return done, experiment.gateway.spent
 
 
 def scored(request: Request, suite: Suite, outputs: Iterable[tuple[Case, Any]]) -> tuple[list[Row], Usage]:

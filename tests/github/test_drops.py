@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
-from evalbot.pipeline import old_commits
 from evalbot.pipeline.flow import run
 from evalbot.pipeline.request import Request
 from evalbot.store.runs import record
+from evalbot.tasks.monitor import old_commits
 from tests.github.default_branch import DefaultBranch
 from tests.github.shouting import SUITE, suite
 from tests.github.test_after_accepting import accept_and_merge

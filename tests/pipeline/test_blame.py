@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
+from evalbot.change.hunks import apply, hunks_of, joined
 from evalbot.errors import Unmeasured
-from evalbot.pipeline.blame.hunks import apply, hunks_of, joined
+from evalbot.pipeline.blame.probes import Failures, WorseCase
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Trials
-from evalbot.pipeline.blame.witnesses import Witness
 from evalbot.records import Metric, Row
 from tests.support.fake_model import fake_model
 from tests.support.suites import CASES, SUITE, cases, suite
@@ -190,7 +190,7 @@ def found_by(chance, count=16, crashes=lambda hunks: False, seed=0):
         return None if crashes(hunks) else rows
 
     async def run():
-        probe = (Witness("case", None, Metric("m"), 0.5, (0, 8), (8, 8)),)
+        probe = (WorseCase("case", None, Metric("m"), 0.5, Failures(0, 8), Failures(8, 8)),)
         return [set(found.hunks) async for found in search(Trials(ask, 400), count, [probe])]
 
     try:

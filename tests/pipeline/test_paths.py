@@ -1,9 +1,9 @@
 import pytest
 
-from evalbot.pipeline.paths import skip_reason
+from evalbot.change.commits import head_of
+from evalbot.change.paths import skip_reason
 from evalbot.pipeline.request import Request
-from evalbot.running.layout.repository import Head
-from evalbot.running.revisions import head_of
+from evalbot.process.layout.repository import Head
 from tests.support.clones import delta, under
 from tests.support.suites import CASES, app, cases, qa
 

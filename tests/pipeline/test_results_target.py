@@ -7,7 +7,7 @@ from evalbot.gate.acceptance import Waiver
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 from evalbot.records import Accepted
-from evalbot.running.sides import MOST_RERUNS
+from evalbot.running.sides.tool import MOST_RERUNS
 
 pytestmark = pytest.mark.in_process
 

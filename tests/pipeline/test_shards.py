@@ -10,7 +10,8 @@ import pytest
 from evalbot.errors import EvalbotError, Invalid, Unmeasured
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
-from evalbot.pipeline.shards import Shard, run_shard
+from evalbot.pipeline.shards.file import Shard
+from evalbot.pipeline.shards.run import run_shard
 from evalbot.records import Case
 from tests.support.fake_model import fake_model
 from tests.support.judging import material, ruling

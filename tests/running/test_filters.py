@@ -9,7 +9,7 @@ import pytest
 
 from evalbot.files.source import Source
 from evalbot.importers.read import read_results
-from evalbot.running.filters import EVERYTHING, filters
+from evalbot.running.sides.tool_filters import EVERYTHING, filters
 from tests.packaging.test_host_action import loopback_only
 from tests.pipeline.test_real_tools import QUIET
 from tests.support.project import clean_environment

@@ -1,10 +1,10 @@
 import pytest
 
+from evalbot.change.paths import skip_reason
 from evalbot.errors import Invalid
 from evalbot.files import limits
-from evalbot.pipeline.paths import skip_reason
 from evalbot.pipeline.request import Request
-from evalbot.running.layout.repository import Head
+from evalbot.process.layout.repository import Head
 from evalbot.targets.sandbox import Sandbox
 from tests.support.fake_model import fake_model, fault
 from tests.support.suites import CASES, qa

@@ -1,115 +1,133 @@
-"""Gives each regression of a judgement its causes. It adds no finding and removes none."""
+"""Gives each regression of a result its causes. It adds no finding and removes none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+from evalbot.change.hunks import Hunk, in_commit, joined
 from evalbot.errors import EvalbotError, gist
-from evalbot.gate.verdict import Judgement
-from evalbot.pipeline.blame.hunks import Hunk, in_commit, joined
-from evalbot.pipeline.blame.scratch import Scratch
+from evalbot.gate.evidence import Evidence
+from evalbot.pipeline.blame.partial_change import PartialChanges
+from evalbot.pipeline.blame.probes import Probe, WorseCase, probes_of
 from evalbot.pipeline.blame.search import search
-from evalbot.pipeline.blame.trials import Trials
-from evalbot.pipeline.blame.witnesses import Probe, Witness, probes_of
+from evalbot.pipeline.blame.trials import Hunks, Trials
+from evalbot.pipeline.conclusion import Judged
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.request import Request
-from evalbot.records import Blame, Culprit, Finding
+from evalbot.records import Blame, Culprit, Finding, Row, SuiteResult
 from evalbot.running.progress import task
 
 FEWEST_CALLS = 300
-"""The search asks for fewer answers than the planned run did. In a small suite it may ask for so many."""
+"""The search asks for fewer answers than the planned run did, but may ask for this number in a small suite."""
 
 
-async def blamed(request: Request, plan: Plan, judgement: Judgement) -> Judgement:
-    evidence = judgement.evidence
-    regressions = [each for each in judgement.findings if each.kind == "regression" and each.counts]
-    if not (regressions and evidence and evidence.base and not evidence.base.blessed):
-        return judgement
-    probes = probes_of(judgement, {case for each in regressions for case in each.cases})
-    culprits, why = list[Culprit](), None if probes else "No case fell far enough to test parts of the change by."
-    most = max(len(evidence.head.rows) + len(evidence.base.rows) - 1, FEWEST_CALLS)
-    if probes:
+async def blamed(judged: Judged, result: SuiteResult) -> SuiteResult:
+    plan, evidence = judged.plan, judged.own.evidence
+    regressions = [finding for finding in result.findings if finding.kind == "regression" and finding.counts]
+    if not (regressions and evidence and evidence.live_base):
+        return result
+    probes = probes_of(judged.own, {case for finding in regressions for case in finding.cases})
+    culprits, why_not_all = await _culprits(plan, evidence, probes)
+    tried = [worse.case for probe in probes for worse in probe]
+    findings = [
+        _with_blame(finding, culprits, tried, why_not_all) if finding in regressions else finding
+        for finding in result.findings
+    ]
+    return replace(result, findings=findings, spent=plan.experiment.gateway.spent)
+
+
+async def _culprits(plan: Plan, evidence: Evidence, probes: Sequence[Probe]) -> tuple[list[Culprit], str | None]:
+    """With the reason, if some cases are left unexplained."""
+    if not probes:
+        return [], "No case fell far enough to test parts of the change by."
+    assert evidence.base
+    most_calls = max(len(evidence.head.rows) + len(evidence.base.rows) - 1, FEWEST_CALLS)
+    try:
+        with task(plan.experiment.progress, f"{plan.suite.name}: blame"):
+            blaming = _Blaming(PartialChanges(plan, evidence), most_calls, plan.experiment.workspace.head_commit)
+            return await blaming.culprits(probes)
+    except (EvalbotError, OSError) as error:
+        return [], gist(error)
+
+
+class _Suspect(NamedTuple):
+    hunks: list[Hunk]
+    restores: list[WorseCase]
+    """The cases that are fine again without those hunks."""
+
+
+class _Blaming:
+    """Searches among the hunks, and then among the lines of each hunk that it found."""
+
+    def __init__(self, change: PartialChanges, most_calls: int, head_commit: str | None) -> None:
+        self._change = change
+        self._most_calls = most_calls
+        self._head_commit = head_commit
+        self._calls = 0
+
+    async def culprits(self, probes: Sequence[Probe]) -> tuple[list[Culprit], str | None]:
+        suspects, why_not_all = await self._search(self._change.hunks, [], probes)
+        culprits = []
+        for suspect in suspects:
+            culprits += [self._culprit(part, probes) for part in await self._narrowed(suspect, probes)]
+        return culprits, why_not_all
+
+    async def _search(
+        self, hunks: Sequence[Hunk], always: Sequence[Hunk], probes: Sequence[Probe]
+    ) -> tuple[list[_Suspect], str | None]:
+        """The hunks in `always` are applied in every run."""
+
+        async def run(chosen: Hunks, wanted: Mapping[WorseCase, int]) -> Sequence[Row] | None:
+            return await self._change.run([*always, *(hunks[index] for index in chosen)], wanted)
+
+        trials = Trials(run, self._most_calls, self._calls)
+        suspects, why_not_all = [], None
         try:
-            with task(request.progress, f"{plan.suite.name}: blame"):
-                culprits, why = await _Inquiry(Scratch(request, plan, evidence), most).culprits(
-                    probes, request.head_commit
-                )
+            async for found in search(trials, len(hunks), probes):
+                suspects.append(_Suspect(joined(hunks[index] for index in sorted(found.hunks)), found.restores))
         except (EvalbotError, OSError) as error:
-            why = gist(error)
-    tried = [witness.case for probe in probes for witness in probe]
-    return replace(
-        judgement,
-        findings=[_with(each, culprits, tried, why) if each in regressions else each for each in judgement.findings],
-    )
-
-
-_Suspect = tuple[list[Hunk], list[Witness]]
-"""Some hunks, and the cases that are fine again without them."""
-
-
-@dataclass
-class _Inquiry:
-    """Searches among the hunks, and then among the lines of those that it found."""
-
-    scratch: Scratch
-    most_calls: int
-    calls: int = 0
-
-    async def culprits(self, probes: Sequence[Probe], head_commit: str | None) -> tuple[list[Culprit], str | None]:
-        """With the reason, if some cases are left unexplained."""
-        found, why = await self._among(self.scratch.hunks, [], probes)
-        narrowed = [each for suspect in found for each in await self._narrowed(suspect, probes)]
-        return [self._culprit(each, probes, head_commit) for each in narrowed], why
-
-    def _culprit(self, suspect: _Suspect, probes: Sequence[Probe], head_commit: str | None) -> Culprit:
-        (hunks, restored), top = suspect, self.scratch.head.top
-        cases = list(dict.fromkeys(witness.case for witness in restored))
-        partly = any(witness.case in cases and witness not in restored for probe in probes for witness in probe)
-        return Culprit(
-            [in_commit(hunk.place(top), top, head_commit) for hunk in hunks],
-            [hunk.diff(self.scratch.base.layout.top) for hunk in hunks],
-            cases,
-            sorted({witness.variant for witness in restored if partly and witness.variant}),
-        )
+            why_not_all = gist(error)
+        self._calls = trials.calls
+        return suspects, why_not_all
 
     async def _narrowed(self, suspect: _Suspect, probes: Sequence[Probe]) -> list[_Suspect]:
-        """It stays whole unless single lines explain all its cases, and in no more places."""
-        hunks, cases = suspect
-        lines = [line for hunk in hunks for line in hunk.split(self.scratch.base.layout.top)]
-        own = [probe for probe in probes if any(witness in cases for witness in probe)]
+        """A suspect stays whole unless single lines explain all its cases, and in no more places than it has."""
+        lines = [line for hunk in suspect.hunks for line in hunk.split(self._change.base.top)]
+        own = [probe for probe in probes if any(worse in suspect.restores for worse in probe)]
         # Half a statement crashes too, and could not be told from a cause that crashes.
-        if len(lines) == len(hunks) or any(witness.crashes for probe in own for witness in probe):
+        if len(lines) == len(suspect.hunks) or any(worse.crashes for probe in own for worse in probe):
             return [suspect]
-        found, _ = await self._among(lines, [hunk for hunk in self.scratch.hunks if hunk not in hunks], own)
-        explained = {case for _, some in found for case in some}
-        return found if found and explained >= set(cases) and all(len(h) <= len(hunks) for h, _ in found) else [suspect]
+        others = [hunk for hunk in self._change.hunks if hunk not in suspect.hunks]
+        parts, _ = await self._search(lines, others, own)
+        explains_all = {worse for part in parts for worse in part.restores} >= set(suspect.restores)
+        no_wider = all(len(part.hunks) <= len(suspect.hunks) for part in parts)
+        return parts if parts and explains_all and no_wider else [suspect]
 
-    async def _among(
-        self, hunks: Sequence[Hunk], given: Sequence[Hunk], probes: Sequence[Probe]
-    ) -> tuple[list[_Suspect], str | None]:
-        """The `given` hunks are applied in every run."""
-        trials = Trials(
-            lambda some, wanted: self.scratch.ask([*given, *(hunks[at] for at in some)], wanted),
-            self.most_calls,
-            self.calls,
+    def _culprit(self, suspect: _Suspect, probes: Sequence[Probe]) -> Culprit:
+        base = self._change.base
+        top = base.head.top
+        cases = list(dict.fromkeys(worse.case for worse in suspect.restores))
+        still_worse = {worse.case for probe in probes for worse in probe if worse not in suspect.restores}
+        variants = set()
+        if still_worse.intersection(cases):  # so it explains those cases only in some variants
+            variants = {worse.variant for worse in suspect.restores if worse.variant}
+        return Culprit(
+            [in_commit(hunk.place(top), top, self._head_commit) for hunk in suspect.hunks],
+            [hunk.diff(base.top) for hunk in suspect.hunks],
+            cases,
+            sorted(variants),
         )
-        found, why = list[_Suspect](), None
-        try:
-            async for each in search(trials, len(hunks), probes):
-                found.append((joined(hunks[at] for at in sorted(each.hunks)), each.restores))
-        except (EvalbotError, OSError) as error:
-            why = gist(error)
-        self.calls = trials.calls
-        return found, why
 
 
-def _with(finding: Finding, culprits: Sequence[Culprit], tried: Sequence[str], why: str | None) -> Finding:
-    """With the part of the search's outcome that concerns its cases."""
+def _with_blame(finding: Finding, culprits: Sequence[Culprit], tried: Sequence[str], why: str | None) -> Finding:
+    """With the part of the search's outcome that concerns the finding's cases."""
     cases = set(finding.cases).intersection(tried)
-    own = [replace(each, restores=some) for each in culprits if (some := [c for c in each.restores if c in cases])]
-    explained = cases <= {case for each in own if not each.variants for case in each.restores}
-    why = why or (None if own else "Its cases were not among those that were tried.")
-    return replace(
-        finding,
-        causes=list(dict.fromkeys(cause for each in own for cause in each.causes)),
-        blame=Blame(own, len(cases), None if own and explained else why),
-    )
+    own = []
+    for culprit in culprits:
+        if restores := [case for case in culprit.restores if case in cases]:
+            own.append(replace(culprit, restores=restores))
+    if not own:
+        why = why or "Its cases were not among those that were tried."
+    elif cases <= {case for culprit in own if not culprit.variants for case in culprit.restores}:
+        why = None
+    causes = list(dict.fromkeys(cause for culprit in own for cause in culprit.causes))
+    return replace(finding, causes=causes, blame=Blame(own, len(cases), why))

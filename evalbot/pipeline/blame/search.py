@@ -7,45 +7,54 @@ from math import log
 from typing import NamedTuple
 
 from evalbot.errors import Unmeasured
-from evalbot.pipeline.blame.trials import Hunks, Outcome, Trials
-from evalbot.pipeline.blame.witnesses import Probe, Witness
+from evalbot.pipeline.blame.probes import Probe, WorseCase
+from evalbot.pipeline.blame.trials import Health, Hunks, Trials
 
-STEERING = (log(15), log(200), log(2000))
-"""The log odds that decide a step of the search. After a wrong turn it starts again, and asks for more."""
-SURE = log(1000)
-"""Those that keep a hunk in a set, so that a slip names no innocent one."""
-MOST_MISSES = 2
-"""After so many cases without a cause, the others are not tried."""
-_PAIRED = 8
+SEARCH_THRESHOLDS = (log(15), log(200), log(2000))
+"""The log odds that decide a step of the search. If what it finds is not confirmed, it starts again with the next."""
+STRICT_THRESHOLD = log(1000)
+"""The log odds that a step needs to keep a hunk in a set, so that one unlucky run names no innocent hunk."""
+MOST_UNEXPLAINED = 2
+"""Once this many probes are left without a cause, the others are not tried."""
+_MOST_PAIRED = 8
+"""Among at most this many hunks, every pair is tried."""
 
 Test = Callable[[Hunks], Awaitable[bool | None]]
-"""None where it cannot be told."""
+"""A question about a set of hunks. The answer is None where it cannot be told."""
 
 
-class Found(NamedTuple):
+class Explanation(NamedTuple):
     hunks: Hunks
-    restores: list[Witness]
-    """The cases that are fine again without them."""
+    restores: list[WorseCase]
+    """The cases that are fine again without those hunks."""
 
 
-async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[Found]:
+async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[Explanation]:
     """The causes, one by one, among `count` hunks. Raises `Unmeasured` if it has to leave cases unexplained."""
-    whole, pending, misses = frozenset(range(count)), list(probes), list[str]()
-    while pending and len(misses) < MOST_MISSES:
+    whole = frozenset(range(count))
+    pending = list(probes)
+    unexplained: list[str] = []
+    while pending and len(unexplained) < MOST_UNEXPLAINED:
         try:
-            applied, reverted = await _cause(trials, whole, pending[0])
+            to_break, to_restore = await _cause(trials, whole, pending[0])
         except _NoCause as why:
-            misses.append(why.message)
+            unexplained.append(why.message)
             del pending[0]
             continue
-        fine = await trials.outcomes(whole - reverted, pending, STEERING[0])
-        restored = [probe for probe, outcome in zip(pending, fine, strict=True) if outcome is Outcome.FINE]
-        broken = await trials.outcomes(applied, restored, STEERING[0])
-        own = [probe for probe, outcome in zip(restored, broken, strict=True) if outcome is Outcome.BROKEN]
-        yield Found(reverted, [w for probe in own for w in probe if trials.looks_fine(whole - reverted, w)])
-        pending = [probe for probe in pending[1:] if probe not in own]
-    if misses:
-        raise Unmeasured(misses[0])
+        # The same hunks explain each other probe that is fine without them, and broken by them.
+        without = whole - to_restore
+        restored = await _those_that_are(Health.FINE, trials, without, pending)
+        explained = await _those_that_are(Health.BROKEN, trials, to_break, restored)
+        cases = [worse for probe in explained for worse in probe if trials.looks_fine(without, worse)]
+        yield Explanation(to_restore, cases)
+        pending = [probe for probe in pending[1:] if probe not in explained]
+    if unexplained:
+        raise Unmeasured(unexplained[0])
+
+
+async def _those_that_are(wanted: Health, trials: Trials, hunks: Hunks, probes: Sequence[Probe]) -> list[Probe]:
+    healths = await trials.health(hunks, probes, SEARCH_THRESHOLDS[0])
+    return [probe for probe, health in zip(probes, healths, strict=True) if health is wanted]
 
 
 class _NoCause(Unmeasured):
@@ -59,49 +68,58 @@ class _Tests:
     trials: Trials
     whole: Hunks
     probe: Probe
-    bar: float
+    threshold: float
 
     async def breaks(self, hunks: Hunks) -> bool | None:
-        """When they are applied to the base."""
-        [outcome] = await self.trials.outcomes(hunks, [self.probe], self.bar)
-        return None if outcome is Outcome.UNRESOLVED else outcome is Outcome.BROKEN
+        """Whether the base is broken when these hunks are applied to it."""
+        [health] = await self.trials.health(hunks, [self.probe], self.threshold)
+        return None if health is Health.UNRESOLVED else health is Health.BROKEN
 
     async def restores(self, hunks: Hunks) -> bool | None:
-        """When they are reverted from the head."""
+        """Whether the head is fine when these hunks are reverted from it."""
         broken = await self.breaks(self.whole - hunks)
         return None if broken is None else not broken
 
 
 async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hunks]:
-    """The hunks to apply and those to revert. They differ where other hunks need a part of the first to run."""
-    sure = _Tests(trials, whole, probe, SURE)
-    for bar in STEERING:
-        tests = _Tests(trials, whole, probe, bar)
-        if not (broken := await tests.breaks(whole) or await sure.breaks(whole)):
-            if broken is None:
-                raise _NoCause("A new checkout of the change does not run, or its runs are too unsteady to tell.")
+    """The hunks that break the base, and those that restore the head when they are reverted.
+
+    The two differ where other hunks need a part of the first to run.
+    """
+    strict = _Tests(trials, whole, probe, STRICT_THRESHOLD)
+    for threshold in SEARCH_THRESHOLDS:
+        tests = _Tests(trials, whole, probe, threshold)
+        broken = await tests.breaks(whole) or await strict.breaks(whole)
+        if broken is None:
+            raise _NoCause("A new checkout of the change does not run, or its runs are too unsteady to tell.")
+        if not broken:
             raise _NoCause("The drop does not show when the worse cases run alone, in a new checkout of the change.")
-        applied, reverted = await _suspects(tests, sure)
-        differ = await trials.differ(applied, whole - reverted, probe)
-        if differ and await tests.breaks(applied) and await tests.restores(reverted):
-            return applied, reverted
+        to_break, to_restore = await _suspects(tests, strict)
+        proven = await trials.prove_worse(to_break, whole - to_restore, probe)
+        if proven and await tests.breaks(to_break) and await tests.restores(to_restore):
+            return to_break, to_restore
     raise _NoCause("No set of hunks both broke the cases and restored them in fresh runs.")
 
 
-async def _suspects(tests: _Tests, sure: _Tests) -> tuple[Hunks, Hunks]:
+async def _suspects(tests: _Tests, strict: _Tests) -> tuple[Hunks, Hunks]:
+    """What `_cause` returns, before it is confirmed."""
     steps = [hunks async for hunks in _grown(tests.breaks, frozenset(), tests.whole)]
-    enough = await _pruned(steps[-1], sure.breaks)
-    restored = await tests.restores(enough) or await sure.restores(enough)
+    enough = await _pruned(steps[-1], strict.breaks)
+    restored = await tests.restores(enough) or await strict.restores(enough)
     if restored:
         return enough, enough
-    if restored is None and (core := steps[0] & enough) and await tests.restores(core):
+    # The head may not run without all of them. Then the first that was found may do.
+    core = steps[0] & enough
+    if restored is None and core and await tests.restores(core):
         return enough, core
 
     async def causes(hunks: Hunks) -> bool | None:
-        return await sure.restores(hunks) and await sure.breaks(hunks)
+        return await strict.restores(hunks) and await strict.breaks(hunks)
 
     # Another hunk breaks the same cases, or does not run without these.
-    wider = [enough, *[hunks async for hunks in _grown(tests.restores, enough, tests.whole)]][-1]
+    wider = enough
+    async for hunks in _grown(tests.restores, enough, tests.whole):
+        wider = hunks
     found = await _pruned(wider, causes)
     return found, found
 
@@ -119,11 +137,17 @@ async def _grown(test: Test, found: Hunks, most: Hunks) -> AsyncIterator[Hunks]:
 
 
 async def _isolated(test: Test, failing: Hunks, passing: Hunks, lenient: bool) -> tuple[Hunks, Hunks]:
-    """Narrows the difference between a set that fails the test and a larger one that passes it."""
+    """Narrows the difference between a set that fails the test and a larger one that passes it.
+
+    With `lenient`, a set that cannot be tested counts as failing.
+    """
     for part in _parts(sorted(passing - failing)):
         for hunks in (failing | part, passing - part):
-            if (passed := await test(hunks)) is not None or lenient:
-                return await _isolated(test, *((failing, hunks) if passed else (hunks, passing)), lenient)
+            passed = await test(hunks)
+            if passed:
+                return await _isolated(test, failing, hunks, lenient)
+            if passed is not None or lenient:
+                return await _isolated(test, hunks, passing, lenient)
     return failing, passing
 
 
@@ -133,11 +157,12 @@ def _parts(hunks: Sequence[int]) -> Iterator[Hunks]:
     while size > 1:
         size = (size + 1) // 2
         yield from (frozenset(hunks[at : at + size]) for at in range(0, len(hunks), size))
-    if 2 < len(hunks) <= _PAIRED:
+    if 2 < len(hunks) <= _MOST_PAIRED:
         yield from map(frozenset, combinations(hunks, 2))
 
 
 async def _pruned(hunks: Hunks, test: Test) -> Hunks:
+    """Less each hunk without which the rest still pass the test."""
     for hunk in sorted(hunks):
         if len(hunks) > 1 and await test(hunks - {hunk}):
             hunks -= {hunk}

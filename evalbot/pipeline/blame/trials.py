@@ -1,4 +1,4 @@
-"""Whether the base with some of the hunks is broken: Wald's sequential test, on fresh runs."""
+"""Whether the base with some of the hunks is broken: Wald's sequential probability ratio test, on fresh runs."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -8,26 +8,29 @@ from itertools import product
 from math import ceil, sqrt
 
 from evalbot.errors import Unmeasured
-from evalbot.pipeline.blame.witnesses import Probe, Witness
+from evalbot.pipeline.blame.probes import Probe, WorseCase
 from evalbot.records import Row
 
 PATIENCE = 6
-"""A test is given up after this many times the runs that it was expected to need."""
-FEWEST_PROOFS, MOST_PROOFS = 6, 24
-"""The runs of each code that a proof starts with, and doubles up to."""
-HOPELESS, PROVEN = 1.0, 3.3
-"""In standard errors. Chance passes the second once in 2,000."""
+"""A test is given up once it has had this many times the runs that it was expected to need."""
+FIRST_PROOF_RUNS = 6
+MOST_PROOF_RUNS = 24
+"""A proof that two revisions differ starts with the first number of runs of each, and doubles it up to the second."""
+FUTILITY_Z = 1.0
+SIGNIFICANCE_Z = 3.3
+"""A proof is given up at the first z-score, and done at the second, which chance passes once in 2,000 times."""
 
 Hunks = frozenset[int]
-Ask = Callable[[Hunks, Mapping[Witness, int]], Awaitable[Sequence[Row] | None]]
-"""Runs the base with these hunks in new processes, each case so many times. None if that code does not run."""
+"""The numbers of the hunks that are applied to the base."""
+RunCases = Callable[[Hunks, Mapping[WorseCase, int]], Awaitable[Sequence[Row] | None]]
+"""Runs the base with these hunks in new processes, each case as often as given. None if that code does not run."""
 
 
-class Outcome(Enum):
+class Health(Enum):
     BROKEN = "broken"
     FINE = "fine"
     UNRESOLVED = "unresolved"
-    """It does not run, or its runs do not tell."""
+    """The code does not run, or its runs do not tell."""
 
 
 class OutOfRuns(Unmeasured):
@@ -36,81 +39,108 @@ class OutOfRuns(Unmeasured):
 
 @dataclass
 class _Tally:
-    odds: float = 0.0
+    """The runs of one case, or of one probe, with one set of hunks."""
+
+    log_odds: float = 0.0
+    """That this code is broken."""
     runs: int = 0
     errors: int = 0
-    broken: int = 0
+    failures: int = 0
 
 
 @dataclass
 class Trials:
-    ask: Ask
+    """All the runs of one search, which may ask for `most_calls` answers."""
+
+    run_cases: RunCases
     most_calls: int
     calls: int = 0
-    _tallies: defaultdict[tuple[Hunks, Witness], _Tally] = field(default_factory=lambda: defaultdict(_Tally))
-    _dead: set[Hunks] = field(default_factory=set)
+    _tallies: defaultdict[tuple[Hunks, WorseCase], _Tally] = field(default_factory=lambda: defaultdict(_Tally))
+    _cannot_run: set[Hunks] = field(default_factory=set)
 
-    async def outcomes(self, hunks: Hunks, probes: Sequence[Probe], bar: float) -> list[Outcome]:
-        """`bar` is the log odds that decide. Earlier runs of the same code count."""
-        while wanted := {w: runs for probe in probes if (runs := self._lacking(hunks, probe, bar)) for w in probe}:
+    async def health(self, hunks: Hunks, probes: Sequence[Probe], threshold: float) -> list[Health]:
+        """For each probe. It is run until its log odds pass the `threshold`. Earlier runs of the same code count."""
+        while True:
+            needed = [(probe, self._runs_needed(hunks, probe, threshold)) for probe in probes]
+            wanted = {worse: runs for probe, runs in needed if runs for worse in probe}
+            if not wanted:
+                return [self._health(hunks, probe, threshold) for probe in probes]
             await self._run(hunks, wanted)
-        return [self._outcome(hunks, probe, bar) for probe in probes]
 
-    async def differ(self, broken: Hunks, fine: Hunks, probe: Probe) -> bool:
+    async def prove_worse(self, broken: Hunks, fine: Hunks, probe: Probe) -> bool:
         """Whether new runs show that the first code is worse than the second, whatever the earlier runs said.
 
-        This is a score test of two shares. It assumes nothing about the probe, which may be only a flaky case.
+        This is a score test of two proportions. It assumes nothing about the probe, which may be only a flaky case.
         """
         for key in product((broken, fine), probe):
             self._tallies.pop(key, None)
-        runs, more = 0, max(2, ceil(FEWEST_PROOFS / len(probe)))
-        while runs < MOST_PROOFS:
+        runs = 0
+        while runs < MOST_PROOF_RUNS:
+            more = runs or max(2, ceil(FIRST_PROOF_RUNS / len(probe)))
             for hunks in (broken, fine):
                 await self._run(hunks, dict.fromkeys(probe, more))
-            runs = more = runs + more
-            counts = [[self._tallies[hunks, witness].broken for hunks in (broken, fine)] for witness in probe]
-            spread = sum((a + b) * (1 - (a + b) / (2 * runs)) for a, b in counts)
-            z = sum(a - b for a, b in counts) / sqrt(spread) if spread else 0.0
-            if not HOPELESS < z < PROVEN:
-                return z >= PROVEN
+            runs += more
+            z = self._z_score(broken, fine, probe, runs)
+            if not FUTILITY_Z < z < SIGNIFICANCE_Z:
+                return z >= SIGNIFICANCE_Z
         return False
 
-    def looks_fine(self, hunks: Hunks, witness: Witness) -> bool:
-        return self._tallies[hunks, witness].odds < 0
+    def looks_fine(self, hunks: Hunks, worse: WorseCase) -> bool:
+        return self._tallies[hunks, worse].log_odds < 0
 
-    async def _run(self, hunks: Hunks, wanted: Mapping[Witness, int]) -> None:
+    async def _run(self, hunks: Hunks, wanted: Mapping[WorseCase, int]) -> None:
         if self.calls + sum(wanted.values()) > self.most_calls:
             raise OutOfRuns(f"The search may ask for {self.most_calls:,} answers, which were not enough.")
-        if (rows := await self.ask(hunks, wanted)) is None:
-            self._dead.add(hunks)
+        rows = await self.run_cases(hunks, wanted)
+        if rows is None:
+            self._cannot_run.add(hunks)
             return
         self.calls += sum(wanted.values())
-        for witness, runs in wanted.items():
-            self._tallies[hunks, witness].runs += runs
-        witnesses = {(witness.case, witness.variant): witness for witness in wanted}
-        for row in (row for row in rows if not row.fault):
-            witness = witnesses[row.case, row.variant]
-            tally, odds = self._tallies[hunks, witness], witness.weigh(row)
-            tally.odds += odds or 0.0
-            tally.errors += odds is None
-            tally.broken += odds is not None and odds > 0
+        for worse, runs in wanted.items():
+            self._tallies[hunks, worse].runs += runs
+        by_key = {(worse.case, worse.variant): worse for worse in wanted}
+        for row in rows:
+            if row.fault:
+                continue
+            worse = by_key[row.case, row.variant]
+            tally = self._tallies[hunks, worse]
+            log_odds = worse.log_odds(row)
+            if log_odds is None:
+                tally.errors += 1
+            else:
+                tally.log_odds += log_odds
+                tally.failures += log_odds > 0
 
-    def _lacking(self, hunks: Hunks, probe: Probe, bar: float) -> int:
-        tally, strength = self._of(hunks, probe), sum(witness.strength for witness in probe)
-        if self._crashes(hunks, tally) or abs(tally.odds) >= bar:
+    def _z_score(self, broken: Hunks, fine: Hunks, probe: Probe, runs: int) -> float:
+        difference, variance = 0, 0.0
+        for worse in probe:
+            first, second = self._tallies[broken, worse].failures, self._tallies[fine, worse].failures
+            difference += first - second
+            variance += (first + second) * (1 - (first + second) / (2 * runs))
+        return difference / sqrt(variance) if variance else 0.0
+
+    def _runs_needed(self, hunks: Hunks, probe: Probe, threshold: float) -> int:
+        """Of each of the probe's cases. 0 once the test is decided, or given up."""
+        tally = self._total(hunks, probe)
+        if self._crashes(hunks, tally) or abs(tally.log_odds) >= threshold:
             return 0
-        left = PATIENCE * ceil(bar / strength) - tally.runs // len(probe)
-        return max(0, min(left, ceil((bar - abs(tally.odds)) / strength)))
+        information = sum(worse.information for worse in probe)
+        allowed = PATIENCE * ceil(threshold / information) - tally.runs // len(probe)
+        return max(0, min(allowed, ceil((threshold - abs(tally.log_odds)) / information)))
 
-    def _outcome(self, hunks: Hunks, probe: Probe, bar: float) -> Outcome:
-        tally = self._of(hunks, probe)
-        if self._crashes(hunks, tally) or abs(tally.odds) < bar:
-            return Outcome.UNRESOLVED
-        return Outcome.BROKEN if tally.odds > 0 else Outcome.FINE
+    def _health(self, hunks: Hunks, probe: Probe, threshold: float) -> Health:
+        tally = self._total(hunks, probe)
+        if self._crashes(hunks, tally) or abs(tally.log_odds) < threshold:
+            return Health.UNRESOLVED
+        return Health.BROKEN if tally.log_odds > 0 else Health.FINE
 
     def _crashes(self, hunks: Hunks, tally: _Tally) -> bool:
-        return hunks in self._dead or 2 * tally.errors > tally.runs
+        return hunks in self._cannot_run or 2 * tally.errors > tally.runs
 
-    def _of(self, hunks: Hunks, probe: Probe) -> _Tally:
-        some = [self._tallies[hunks, witness] for witness in probe]
-        return _Tally(sum(t.odds for t in some), sum(t.runs for t in some), sum(t.errors for t in some))
+    def _total(self, hunks: Hunks, probe: Probe) -> _Tally:
+        tallies = [self._tallies[hunks, worse] for worse in probe]
+        return _Tally(
+            log_odds=sum(tally.log_odds for tally in tallies),
+            runs=sum(tally.runs for tally in tallies),
+            errors=sum(tally.errors for tally in tallies),
+        )

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 
 from evalbot.errors import EvalbotError, MissingSecret, Unmeasured, counted
-from evalbot.pipeline.planning import in_tier
 from evalbot.pipeline.request import Request
 from evalbot.records import Finding, Usage
 from evalbot.redaction import redacted
@@ -36,7 +35,7 @@ _AGREES, _DISAGREES = 0.8, 0.6
 
 def audit(request: Request, whole: Suite, noise: bool, runs: int | None, strict: bool) -> Audit:
     whole.refuse_tool("`evalbot audit`")
-    suite = in_tier(request, whole)
+    suite = request.in_tier(whole)
     sections, spent = _on_bench(request, suite, strict)
     if not suite.spec.scorers:
         sections[0] = _not_measured(fixtures.NAME, Unmeasured(_ONLY_JUDGED), "Audit it with the judge.")
@@ -50,7 +49,7 @@ def audit(request: Request, whole: Suite, noise: bool, runs: int | None, strict:
 
 def _on_bench(request: Request, suite: Suite, strict: bool) -> tuple[list[Section], Usage]:
     async def work(app: App) -> list[Section]:
-        bench = Bench(app, judging=request.only.judge, strict=strict)
+        bench = Bench(app, judging=request.filters.only.judge, strict=strict)
         sections = []
         for name, check in CHECKS.items():
             try:

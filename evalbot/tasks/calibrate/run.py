@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evalbot.calls import HEAD, Answer, Call
+from evalbot.calls import Answer, Call
 from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted
 from evalbot.files.source import Source
 from evalbot.files.spellings import spelling_notes, spellings
@@ -145,8 +145,8 @@ def _rulings(
     async def judge(app: App) -> None:
         for scorer in (scorer for scorer in suite.spec.scorers if scorer.label in due):
             some = due[scorer.label]
-            graded = await Yardstick.of(suite.but(scorers=[scorer]), app).score({HEAD: [asked for _, asked in some]})
-            for (row, _), new in zip(some, graded[HEAD], strict=True):
+            graded = await Yardstick.of(suite.but(scorers=[scorer]), app).score([asked for _, asked in some])
+            for (row, _), new in zip(some, graded.candidate, strict=True):
                 row.scores |= new.scores
                 row.notes, row.error = (row.notes or {}) | (new.notes or {}), row.error or new.error
 

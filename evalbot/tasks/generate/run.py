@@ -17,7 +17,6 @@ from evalbot.files.source import Source
 from evalbot.files.values import digest
 from evalbot.llm.base import Question
 from evalbot.llm.gateway import Gateway
-from evalbot.pipeline.planning import working_tree
 from evalbot.pipeline.request import Request
 from evalbot.process.pool import Pool
 from evalbot.process.tasks import map_limited, wait_for
@@ -77,7 +76,8 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
         result.spent, result.reused = gateway.spent, gateway.reused
 
     if wanted:
-        with working_tree(request) as head:
+        with request.workspace() as workspace:
+            head = workspace.head
             wait_for(work())
     return result
 

@@ -12,11 +12,11 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from evalbot.change.commits import default_branch
 from evalbot.errors import Invalid
 from evalbot.files.source import Source
 from evalbot.files.yaml import load
 from evalbot.process.git import ask, git
-from evalbot.running.revisions import default_branch
 
 _FOREIGN = {"node_modules", "site-packages", "venv", ".venv", "vendor", "build", "dist"}
 _LARGEST_SOURCE = 500_000

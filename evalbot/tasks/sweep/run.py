@@ -9,15 +9,14 @@ from evalbot.errors import EvalbotError, Invalid, Unmeasured, counted, gist, sug
 from evalbot.files.values import canonical
 from evalbot.gate.verdict import verdict_of
 from evalbot.messages.transcript import is_whole
-from evalbot.pipeline.loop import decide, ready
-from evalbot.pipeline.planning import plan_of, working_tree
+from evalbot.pipeline.conclusion import conclude
+from evalbot.pipeline.loop import judge
+from evalbot.pipeline.plan import Matchup
+from evalbot.pipeline.planning import plan_of
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Finding, SuiteResult
 from evalbot.redaction import redacted
-from evalbot.running.answers import Answers
-from evalbot.running.sides import LiveSide
-from evalbot.running.yardstick import Yardstick
 from evalbot.suite.cases import Cases
 from evalbot.suite.load import load
 from evalbot.suite.model import Suite
@@ -42,22 +41,21 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
     variants = {variant.label: variant for each in grid_points for variant in each.suite.variants}
 
     async def work() -> list[Point]:
-        async with Answers(shared.sides) as answers:
+        async with experiment:
             for plan in plans:  # so that a missing key is found before anything runs
-                await ready(plan, answers)
-            return [_point(n, grid_points[n], await decide(plan, answers)) for n, plan in enumerate(plans)]
+                await plan.ready()
+            return [_point(n, grid_points[n], conclude(await judge(plan))) for n, plan in enumerate(plans)]
 
-    with working_tree(request) as head:
-        shared = plan_of(request, replace(grid_points[0].suite, variants=list(variants.values())), head)
-        app = shared.head.app
-        assert app
-        # Points are ranked on the one run that they share, so no bound is drawn again.
-        suites = (each.suite.but(confirm=False) for each in grid_points)
-        plans = [
-            replace(shared, head=LiveSide(app, each.variants), yardstick=Yardstick.of(each, app)) for each in suites
-        ]
+    with request.workspace() as workspace:
+        shared = plan_of(request, workspace, replace(grid_points[0].suite, variants=list(variants.values())))
+        experiment, head = shared.experiment, shared.own.candidate
+        plans = []
+        for point in grid_points:
+            # Points are ranked on the one run that they share, so no bound is drawn again.
+            yardstick = experiment.yardstick(head, point.suite.but(confirm=False))
+            plans.append(replace(shared, matchups=[Matchup(yardstick, head, only_variants=point.suite.variants)]))
         points = wait_for(work())
-    metrics = {metric.name: replace(metric, fingerprint="") for plan in plans for metric in plan.yardstick.metrics}
+    metrics = {metric.name: replace(metric, fingerprint="") for plan in plans for metric in plan.own.yardstick.metrics}
     found, notes = concluded(suite.name, points, list(metrics.values()), maximize), shared.warnings
     if suite.baseline_path.exists():
         notes.append("No point was compared with the baseline, which holds for the present settings only.")
@@ -68,7 +66,7 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
             load(suite.root, suite.folder, overrides, read)
         except Invalid as error:  # such as a rule on a variant that would be gone
             notes.append(f"The suite needs another edit to keep this variant alone. {gist(error)}")
-    return redacted(replace(found, notes=notes, spent=app.gateway.spent))
+    return redacted(replace(found, notes=notes, spent=experiment.gateway.spent))
 
 
 def not_measured(name: str, maximize: str, error: EvalbotError) -> Sweep:

@@ -2,20 +2,17 @@
 
 from dataclasses import replace
 
-from evalbot.calls import HEAD
 from evalbot.errors import Unmeasured, counted
 from evalbot.files.values import canonical
 from evalbot.gate import rows
 from evalbot.gate.evidence import Evidence
 from evalbot.llm.base import OverBudget
-from evalbot.pipeline.loop import ready
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.planning import plan_of, working_tree
+from evalbot.pipeline.planning import plan_of
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
 from evalbot.records import Finding, Run
 from evalbot.redaction import redacted
-from evalbot.running.answers import Answers
 from evalbot.suite.model import Suite
 from evalbot.tasks.audit.noise.assessment import Noise, assess
 
@@ -25,28 +22,29 @@ RUNS, RUNS_IF_EXACT = 5, 3
 def noise_of(request: Request, suite: Suite, runs: int | None) -> Noise:
     """Without a number of `runs`, a system that repeats itself exactly gets fewer."""
     notes: list[str] = []
-    with working_tree(request) as head:
-        plan = plan_of(request, suite, head)
+    with request.workspace() as workspace:
+        plan = plan_of(request, workspace, suite)
         try:
             done = wait_for(_repeat(plan, runs, notes))
-            metrics = [metric for metric in plan.yardstick.metrics if not metric.relative]
+            metrics = [metric for metric in plan.own.yardstick.metrics if not metric.relative]
             evidence = Evidence(suite.cases, metrics, suite.variants, done[0])
             noise = assess(suite.name, evidence, done, suite.gate, suite.spec.repeats)
         except Unmeasured as error:
             noise = Noise(name=suite.name, verdict="error", findings=[Finding.unmeasured(error)])
-    assert plan.gateway
-    return redacted(replace(noise, notes=[*noise.notes, *notes, *plan.warnings], spent=plan.gateway.spent))
+    return redacted(replace(noise, notes=[*noise.notes, *notes, *plan.warnings], spent=plan.experiment.gateway.spent))
 
 
 async def _repeat(plan: Plan, wanted: int | None, notes: list[str]) -> list[Run]:
-    suite, runs, calls = plan.suite, list[Run](), plan.calls(plan.yardstick)[plan.head]
-    async with Answers(plan.sides) as answers:
-        await ready(plan, answers)
+    suite, head = plan.suite, plan.own.candidate
+    calls = plan.own.calls()[head]
+    runs: list[Run] = []
+    async with plan.experiment:
+        await plan.ready()
         for number in range(wanted or RUNS):
             first = number * suite.spec.repeats  # each run is a draw of its own to the models
             fresh = [call._replace(repeat=first + call.repeat, fresh=True) for call in calls]
             try:
-                run = Run(rows=(await plan.yardstick.score(await answers.get({plan.head: fresh})))[HEAD])
+                run = Run(rows=(await plan.rows(plan.own, {head: fresh})).candidate)
             except OverBudget as error:
                 if len(runs) < 2:
                     raise Unmeasured(f"Noise takes at least 2 whole runs. {error.message}") from None

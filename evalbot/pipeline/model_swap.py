@@ -3,10 +3,10 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from evalbot.errors import counted, listing
-from evalbot.records import Case, Row
+from evalbot.records import Case
 
 _WORD = re.compile(r"[^-\s\[\]()]+")
 _MOST_WORDS = 8
@@ -20,12 +20,6 @@ class Swap:
     notes: Sequence[str] = ()
     certain: bool = True
     """What changed is known to be a model. Otherwise it may be the tests' data, so the base's tests count as lost."""
-
-    def cases(self, cases: Iterable[Case]) -> list[Case]:
-        return [replace(case, id=self.ids[case.id]) if case.id in self.ids else case for case in cases]
-
-    def rows(self, rows: Iterable[Row]) -> list[Row]:
-        return [replace(row, case=self.ids[row.case]) if row.case in self.ids else row for row in rows]
 
 
 def find_swap(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evalbot.errors import Unmeasured
 from evalbot.process.git import GitError
-from evalbot.running.layout import lfs, submodules
-from evalbot.running.layout.repository import GITLINK, Clone, Head, git_dir_of
+from evalbot.process.layout import lfs, submodules
+from evalbot.process.layout.repository import GITLINK, Clone, Head, git_dir_of
 
 
 @dataclass

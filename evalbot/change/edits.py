@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from evalbot.change.paths import pathspec
+from evalbot.files.disk import content
 from evalbot.files.imports import with_imports
-from evalbot.pipeline.paths import pathspec
 from evalbot.process.git import git
-from evalbot.running.files import content
 from evalbot.suite.differences import Edits
 from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, SUITE_FILES
 from evalbot.suite.model import Suite

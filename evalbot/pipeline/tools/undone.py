@@ -11,7 +11,6 @@ from evalbot.errors import counted, listing
 from evalbot.files.values import as_text, canonical
 from evalbot.importers.base import Imported
 from evalbot.records import EPSILON, Metric
-from evalbot.store.pairing import Measured, alike
 
 Outputs = Mapping[str, set[str]]
 """By case."""
@@ -19,11 +18,6 @@ _LEAST_LOSS = 0.5
 """Of one case's range, summed over the cases. A judge's noise on a reworded case is less."""
 _LEAST_DROP = 0.01
 """Of the range, in the mean."""
-
-
-def nothing_compared(held: Measured, own: Measured) -> bool:
-    old, new = ({(r.case, r.variant, name) for r in rows for name in r.scores} for rows in (alike(held, own), own.rows))
-    return bool(new) and old.isdisjoint(new)
 
 
 def worse_replacements(

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from evalbot.change.commits import ALL_CHANGES, NOT_STATE
+from evalbot.change.mentions import LARGEST_SCRIPT, mentioned, shell_lines
 from evalbot.errors import listing
 from evalbot.files.imports import with_imports
 from evalbot.files.source import Place, Source
 from evalbot.process.git import fetching, fields, git, top_of
-from evalbot.running.layout.repository import GITLINK, SYMLINK, Head
-from evalbot.running.mentions import LARGEST_SCRIPT, mentioned, shell_lines
-from evalbot.running.revisions import ALL_CHANGES, NOT_STATE
+from evalbot.process.layout.repository import GITLINK, SYMLINK, Head
 from evalbot.suite.folders import BASELINE_FILE, HISTORY_FILE, suite_file
 from evalbot.suite.model import Suite
 

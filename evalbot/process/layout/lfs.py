@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from evalbot.errors import Unmeasured, listing
 from evalbot.process.git import GitError, fetching, fields
-from evalbot.running.layout.repository import Clone, Head, TreeEntry
+from evalbot.process.layout.repository import Clone, Head, TreeEntry
 
 POINTERS_ONLY = ("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.clean=", "filter.lfs.required=false")
 _WITH_CONTENT = (

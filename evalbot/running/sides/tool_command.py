@@ -17,8 +17,8 @@ from evalbot.process.command import Step
 from evalbot.process.git import ask
 from evalbot.running.app import App
 from evalbot.running.checkout import Checkout
-from evalbot.running.filters import EVERYTHING
 from evalbot.running.progress import Silent, task
+from evalbot.running.sides.tool_filters import EVERYTHING
 from evalbot.targets.results import PRIVATE, ResultsTarget
 
 _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", "ENABLE_DEEPEVAL_CACHE": "0"}
@@ -47,7 +47,7 @@ async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> I
     root = private if target.results.startswith(PRIVATE) else app.root
     pattern = target.results.removeprefix(PRIVATE).lstrip("/") or "."
     before, began = _stamps(root, pattern), time.perf_counter()
-    with _restoring(root, list(before)), task(Silent() if wanted else app.progress, f"{app.suite.name}: {app.name}"):
+    with _restoring(root, list(before)), task(Silent() if wanted else app.progress, f"{app.suite.name}: {app.role}"):
         if root / pattern in before:
             (root / pattern).unlink()  # or a command that only touches it would pass the old scores off as new
         log = app.checkout.temporary("command.log")

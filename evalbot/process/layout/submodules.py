@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.process.git import GitError, ask, fields, git
-from evalbot.running.layout.repository import GITLINK, Clone, Head, TreeEntry, fetch_commit, git_dir_of, init
+from evalbot.process.layout.repository import GITLINK, Clone, Head, TreeEntry, fetch_commit, git_dir_of, init
 
 
 class Submodule(NamedTuple):
