@@ -159,7 +159,7 @@ class Answer(NamedTuple):
 Answered = Sequence[tuple[Call, Answer]]
 
 
-class Pair(NamedTuple, Generic[T]):
+class BothSides(NamedTuple, Generic[T]):
     """What the two sides of a matchup gave. The reference's is empty if there is none, or if it failed."""
 
     candidate: list[T]

@@ -108,7 +108,7 @@ def hunks_of(new: Path, old: Path, base: Path, renamed: Path | None = None) -> l
 
 def joined(hunks: Iterable[Hunk]) -> list[Hunk]:
     """Hunks that follow each other with no line between them become one."""
-    found = list[Hunk]()
+    found: list[Hunk] = []
     for hunk in hunks:
         last = found[-1].lines if found and found[-1].new == hunk.new else None
         if last and hunk.lines and all(a.stop == b.start for a, b in zip(last, hunk.lines, strict=True)):

@@ -37,18 +37,32 @@ def skip_reason(suite: Suite, base: str, head: Head) -> str | None:
     # A pattern that matches nothing is a typo or has gone stale, and would skip the suite for ever.
     if not all(_matches_a_file(suite, pattern, head) for pattern in included):
         return None
-    as_git = ([*map(pathspec, patterns), *([] if included else [":(top)"])], [*map(pathspec, suite.spec.yardstick)])
-    if any(_changed(suite, base, pathspecs) for pathspecs in as_git if pathspecs):
-        return None
-    changed = [head.top / name for name in _changed(suite, base, [":(top)"])]
-    if any(_passes(suite, changed, folders=folders) for folders in (False, True)):
-        return None
-    own = _own_files(suite, head)
-    if any(file in own or not own.isdisjoint(file.parents) for file in changed):
+    if _is_touched(suite, base, head):
         return None
     excluded = listing(p[1:] for p in patterns if p.startswith("!"))
     less = f", less {excluded}" if excluded else ""
     return f"The change touches neither the suite nor its `paths`: {listing(included) or 'everything'}{less}."
+
+
+def _is_touched(suite: Suite, base: str, head: Head) -> bool:
+    """Whether the change touches the suite's own files, or its `paths` as either git or GitHub reads them."""
+    if _changed(suite, base, _pathspecs(suite.spec.paths)):
+        return True
+    if suite.spec.yardstick and _changed(suite, base, [*map(pathspec, suite.spec.yardstick)]):
+        return True
+    changed = [head.top / name for name in _changed(suite, base, [":(top)"])]
+    if any(_passes(suite, changed, folders=folders) for folders in (False, True)):
+        return True
+    own = _own_files(suite, head)
+    return any(file in own or not own.isdisjoint(file.parents) for file in changed)
+
+
+def _pathspecs(patterns: Sequence[str]) -> list[str]:
+    """Patterns that only exclude are taken from the whole repository."""
+    pathspecs = [pathspec(pattern) for pattern in patterns]
+    if all(pattern.startswith("!") for pattern in patterns):
+        pathspecs.append(":(top)")
+    return pathspecs
 
 
 def may_read(suite: Suite, base: Suite, name: str, head: Head) -> bool:
@@ -56,9 +70,8 @@ def may_read(suite: Suite, base: Suite, name: str, head: Head) -> bool:
     patterns, file = suite.spec.paths, head.top / name
     if not patterns or patterns != base.spec.paths:
         return True
-    as_git = [*map(pathspec, patterns), *([":(top)"] if all(p.startswith("!") for p in patterns) else [])]
     return (
-        name in fields(git(suite.root, "ls-files", "-z", "--full-name", "--", *as_git))
+        name in fields(git(suite.root, "ls-files", "-z", "--full-name", "--", *_pathspecs(patterns)))
         or any(_passes(suite, [file], folders=folders) for folders in (False, True))
         or not _own_files(suite, head).isdisjoint((file, *file.parents))
     )

@@ -15,7 +15,7 @@ from evalbot.github.repository import Repository
 from evalbot.github.resources import Commit
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
-from evalbot.github.tracked import Drop, Mean, Tracked
+from evalbot.github.tracked import Mean, Tracked, TrackedDrop
 from evalbot.redaction import redacted
 from evalbot.report.escape import clip
 from evalbot.report.progress import reporter
@@ -28,7 +28,7 @@ _SUBJECT, _HINDRANCE = 120, 400
 def with_mended(memory: Tracked, suites: Sequence[Recorded]) -> Tracked:
     watched = {(of.suite.name, s.variant, s.metric.name, s.category): (of, s) for of in suites for s in of.series}
 
-    def mended(drop: Drop) -> bool:
+    def mended(drop: TrackedDrop) -> bool:
         if drop.state != "open" or (key := (drop.suite, drop.variant, drop.metric, drop.category)) not in watched:
             return False
         of, series = watched[key]
@@ -44,7 +44,7 @@ def search(
     memory: Tracked,
     settings: Settings,
     repository: Repository,
-    tell: Callable[[Drop], None],
+    tell: Callable[[TrackedDrop], None],
 ) -> None:
     """`tell` gets each new drop before anything is paid for, and again after. What it cannot keep is not searched."""
     began = time.monotonic()
@@ -98,7 +98,7 @@ def _accepted_after(
     return after
 
 
-def _drop(of: Recorded, change: ChangePoint, bisection: Bisection) -> Drop:
+def _drop(of: Recorded, change: ChangePoint, bisection: Bisection) -> TrackedDrop:
     """As far as the search has come."""
     series, found, first = change.series, bisection.conclusion(), of.runs[bisection.resume_at()]
 
@@ -106,7 +106,7 @@ def _drop(of: Recorded, change: ChangePoint, bisection: Bisection) -> Drop:
         return Mean(score=series.metric.sign * fmean(levels), runs=len(levels))
 
     good, bad = bisection.levels[found.good], bisection.levels[found.bad]
-    return Drop(
+    return TrackedDrop(
         suite=of.suite.name,
         variant=series.variant,
         metric=series.metric.name,

@@ -20,7 +20,7 @@ class Mean(BaseModel, frozen=True):
     runs: int
 
 
-class Drop(BaseModel, frozen=True):
+class TrackedDrop(BaseModel, frozen=True):
     """A drop in the recorded runs, and what is known of its cause."""
 
     suite: str
@@ -49,15 +49,15 @@ class Tracked(BaseModel, frozen=True):
     format: Literal[1] = 1
     exit_code: int = 0
     """Of the latest scheduled run."""
-    drops: tuple[Drop, ...] = ()
+    drops: tuple[TrackedDrop, ...] = ()
     since: dict[str, tuple[Sha, str]] = {}
     """By suite, the `first` of its latest drop. It passes on to the next issue, so no search is paid for twice."""
 
     @property
-    def standing(self) -> list[Drop]:
+    def standing(self) -> list[TrackedDrop]:
         return [drop for drop in self.drops if drop.state == "open"]
 
-    def having(self, drop: Drop) -> "Tracked":
+    def having(self, drop: TrackedDrop) -> "Tracked":
         """With a new drop, or with the end of the search for one. If that was dismissed meanwhile, it stays so."""
         searched = [each for each in self.drops if drop.cause and each.suite == drop.suite and not each.cause][-1:]
         if searched and searched[0].state != "open":

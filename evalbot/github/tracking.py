@@ -14,7 +14,7 @@ from evalbot.github.repository import Repository
 from evalbot.github.retrying import GitHubError
 from evalbot.github.settings import Settings
 from evalbot.github.shown import hidden
-from evalbot.github.tracked import Drop, Tracked
+from evalbot.github.tracked import Tracked, TrackedDrop
 from evalbot.pipeline import flow
 from evalbot.records import Result
 from evalbot.report import markdown
@@ -91,7 +91,7 @@ class _Tracker:
     def marker(self) -> str:
         return f"<!-- evalbot tracking: {self.settings.slug} -->"
 
-    def tell(self, drop: Drop) -> None:
+    def tell(self, drop: TrackedDrop) -> None:
         self.revise(lambda memory: memory.having(drop))
 
     def revise(self, change: Callable[[Tracked], Tracked], new_report: str | None = None) -> None:

@@ -11,7 +11,7 @@ from evalbot.files.values import as_text, parsed
 from evalbot.records import TYPICAL, Change, ChangedAnswers, Row
 
 _COMPARED = 200
-"""Among so many changed answers the typical ones are looked for."""
+"""The typical changes are looked for among at most this many changed answers."""
 _WITH_DIGIT = re.compile(r"(?<![!-~])[!-/:-~]*[0-9][!-~]*")
 """A word with a digit. It is of ASCII only, or it would take in a whole sentence of a script that has no spaces."""
 _WORD = re.compile(r"\w+")
@@ -21,7 +21,7 @@ Parts = Mapping[str, str]
 """An output's texts, by path. The items of a list share one, so that a path means the same in every case."""
 
 
-class Noise(IntEnum):
+class Variation(IntEnum):
     """How much of a part differs between runs of the base."""
 
     NONE = 0
@@ -30,15 +30,19 @@ class Noise(IntEnum):
     ALL = 2
 
     def without(self, text: str) -> str:
-        return text if self is Noise.NONE else _WITH_DIGIT.sub("0", text) if self is Noise.DIGITS else ""
+        if self is Variation.NONE:
+            return text
+        return _WITH_DIGIT.sub("0", text) if self is Variation.DIGITS else ""
 
 
 def changed_answers(
     head: Iterable[Row], base: Iterable[Row], moved: Iterable[Change], base_reruns: Iterable[Row] = ()
 ) -> ChangedAnswers | None:
     """`moved` are the cases whose scores differ."""
-    new, old = _outputs(head), _outputs([*base, *base_reruns])
-    both, listed = [key for key in new if key in old], {(change.case, change.variant) for change in moved}
+    new = _outputs(head)
+    old = _outputs([*base, *base_reruns])
+    both = [key for key in new if key in old]
+    listed = {(change.case, change.variant) for change in moved}
     differing = [key for key in both if key not in listed and not any(output in old[key] for output in new[key])]
     if not differing:
         return None
@@ -46,11 +50,19 @@ def changed_answers(
     usual = _usual(seen.values(), len(both), sum(new[key][0] != old[key][0] for key in both))
     edits: dict[Key, tuple[Parts, Parts]] = {}
     for key in differing:
-        noise = {path: max(level, usual.get(path, level)) for path, level in seen.get(key, {}).items()}
-        befores, afters = ([_parts(output, usual | noise) for output in side[key]] for side in (old, new))
-        if not any(after in befores for after in afters):
-            edits[key] = befores[0], afters[0]
+        if edit := _edit(old[key], new[key], usual, seen.get(key, {})):
+            edits[key] = edit
     return ChangedAnswers(_typical_first(edits), len(both)) if edits else None
+
+
+def _edit(
+    old: Sequence[Any], new: Sequence[Any], usual: dict[str, Variation], own: Mapping[str, Variation]
+) -> tuple[Parts, Parts] | None:
+    """An answer before and after, less what varies by chance in all cases or in this one. None if that is all."""
+    noise = usual | {path: max(level, usual.get(path, level)) for path, level in own.items()}
+    befores = [_parts(output, noise) for output in old]
+    afters = [_parts(output, noise) for output in new]
+    return None if any(after in befores for after in afters) else (befores[0], afters[0])
 
 
 def _outputs(rows: Iterable[Row]) -> dict[Key, list[Any]]:
@@ -61,12 +73,12 @@ def _outputs(rows: Iterable[Row]) -> dict[Key, list[Any]]:
     return outputs
 
 
-def _parts(output: Any, noise: Mapping[str, Noise] | None = None) -> Parts:
+def _parts(output: Any, noise: Mapping[str, Variation] | None = None) -> Parts:
     texts = defaultdict(list)
     for path, leaf in _leaves(parsed(output), ""):
         texts[path].append(re.sub(ID_PATTERN, "", as_text(leaf)))
-    levels = ((path, noise.get(path, Noise.NONE) if noise else Noise.NONE) for path in texts)
-    return {path: level.without("\n".join(texts[path])) for path, level in levels if level is not Noise.ALL}
+    levels = ((path, noise.get(path, Variation.NONE) if noise else Variation.NONE) for path in texts)
+    return {path: level.without("\n".join(texts[path])) for path, level in levels if level is not Variation.ALL}
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
@@ -80,14 +92,14 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def _noise(draws: Sequence[Parts]) -> dict[str, Noise]:
-    def least(path: str) -> Noise:
-        return next(level for level in Noise if len({level.without(draw.get(path, "")) for draw in draws}) == 1)
+def _noise(draws: Sequence[Parts]) -> dict[str, Variation]:
+    def least(path: str) -> Variation:
+        return next(level for level in Variation if len({level.without(draw.get(path, "")) for draw in draws}) == 1)
 
     return {path: least(path) for path in {path for draw in draws for path in draw}}
 
 
-def _usual(seen: Iterable[Mapping[str, Noise]], answers: int, unequal: int) -> dict[str, Noise]:
+def _usual(seen: Iterable[Mapping[str, Variation]], answers: int, unequal: int) -> dict[str, Variation]:
     """The noise to expect of every case, where `unequal` of the `answers` differ between the sides.
 
     Flaky cases are run again first, so a few say nothing of the others' words. They do tell of a time or an id, but
@@ -99,10 +111,10 @@ def _usual(seen: Iterable[Mapping[str, Noise]], answers: int, unequal: int) -> d
             levels[path].append(level)
     usual = {}
     for path, some in levels.items():
-        if 2 * some.count(Noise.ALL) >= answers:
-            usual[path] = Noise.ALL
-        elif 2 * some.count(Noise.DIGITS) >= len(some) and 2 * unequal >= answers:
-            usual[path] = Noise.DIGITS
+        if 2 * some.count(Variation.ALL) >= answers:
+            usual[path] = Variation.ALL
+        elif 2 * some.count(Variation.DIGITS) >= len(some) and 2 * unequal >= answers:
+            usual[path] = Variation.DIGITS
     return usual
 
 
@@ -110,7 +122,8 @@ def _typical_first(edits: Mapping[Key, tuple[Parts, Parts]]) -> list[Key]:
     """The first has the edit that most others share. The next stands for the most that it does not, and so on."""
     words = {key: _edited_words(*edits[key]) for key in list(edits)[:: 1 + len(edits) // _COMPARED]}
     alike = {key: {other for other in words if _overlap(words[key], words[other])} for key in words}
-    typical, covered = list[Key](), set[Key]()
+    typical: list[Key] = []
+    covered: set[Key] = set()
     while alike and len(typical) < TYPICAL:
         typical.append(max(alike, key=lambda key: (len(alike[key] - covered), len(alike[key]))))
         covered |= alike.pop(typical[-1])

@@ -19,7 +19,7 @@ from evalbot.suite.differences import Difference
 
 
 @dataclass
-class Judged:
+class Judgements:
     """All that the loop found out about one suite."""
 
     plan: Plan
@@ -37,7 +37,7 @@ class Judged:
         return self.by_yardstick[HEAD]
 
 
-def conclude(judged: Judged) -> SuiteResult:
+def conclude(judged: Judgements) -> SuiteResult:
     plan, own, differences = judged.plan, judged.own, judged.differences
     suite, gateway, evidence = plan.suite, plan.experiment.gateway, own.evidence
     judgements = judged.by_yardstick.values()
@@ -93,14 +93,14 @@ def not_measured(plan: Plan, yardstick: Yardstick, error: EvalbotError) -> Judge
     return Judgement(with_accepted([finding], keys.waivers))
 
 
-def _findings(judged: Judged) -> list[Finding]:
+def _findings(judged: Judgements) -> list[Finding]:
     plan, findings = judged.plan, judged.own.findings
     if plan.by_base and BASE in judged.by_yardstick:
         findings = _with_bases(findings, plan.own.yardstick, plan.by_base.yardstick, judged.by_yardstick[BASE])
     return [*plan.findings, *findings, *(advice for advice in judged.advice if isinstance(advice, Finding))]
 
 
-def _changed_answers(judged: Judged) -> ChangedAnswers | None:
+def _changed_answers(judged: Judgements) -> ChangedAnswers | None:
     evidence = judged.own.evidence
     if not (evidence and evidence.live_base):
         return None

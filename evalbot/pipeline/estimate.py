@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from evalbot.calls import Answer, Call, Grade, Pair
+from evalbot.calls import Answer, BothSides, Call, Grade
 from evalbot.files.values import digest
 from evalbot.gate.sequential import MOST_ROUNDS
 from evalbot.pipeline.plan import Plan
@@ -73,7 +73,7 @@ async def _estimate(request: Request, plan: Plan) -> Estimate:
     )
 
 
-async def _known_answers(plan: Plan, wanted: Wanted) -> tuple[Pair[tuple[Call, Answer]], list[Call]]:
+async def _known_answers(plan: Plan, wanted: Wanted) -> tuple[BothSides[tuple[Call, Answer]], list[Call]]:
     """The answers of the targets that run no code, and the calls whose outputs only a real run would tell."""
     free = {side: [] if side.suite.target.runs_code else calls for side, calls in wanted.items()}
     known = await plan.answers(plan.own, free)
@@ -83,7 +83,7 @@ async def _known_answers(plan: Plan, wanted: Wanted) -> tuple[Pair[tuple[Call, A
     return known, unknown + [call for answers in known for call, answer in answers if answer.fault]
 
 
-def _cached_usage(known: Pair[tuple[Call, Answer]], grades: Pair[Grade]) -> list[Usage]:
+def _cached_usage(known: BothSides[tuple[Call, Answer]], grades: BothSides[Grade]) -> list[Usage]:
     answering = [answer.usage for answers in known for _, answer in answers if answer.usage and not answer.fault]
     return answering + [grade.judging for some in grades for grade in some if grade.judging]
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evalbot.calls import Pair
+from evalbot.calls import BothSides
 from evalbot.errors import Unmeasured, counted, gist, listing
 from evalbot.files.values import canonical
 from evalbot.gate.acceptance import BreachKeys, Waivers
@@ -23,7 +23,7 @@ _NAMED = 5
 _RECENT_RUNS = 20
 
 
-def evidence_of(plan: Plan, matchup: Matchup, rows: Pair[Row]) -> Evidence:
+def evidence_of(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Evidence:
     """Where the reference gave no score, the baseline takes its place."""
     yardstick = matchup.yardstick
     cases, metrics = yardstick.cases, yardstick.metrics
@@ -47,7 +47,7 @@ def evidence_of(plan: Plan, matchup: Matchup, rows: Pair[Row]) -> Evidence:
     )
 
 
-def remarks_on(plan: Plan, matchup: Matchup, rows: Pair[Row], comparison: Comparison) -> Iterator[Remark]:
+def remarks_on(plan: Plan, matchup: Matchup, rows: BothSides[Row], comparison: Comparison) -> Iterator[Remark]:
     """What the gate cannot see in the scores."""
     evidence, yardstick = comparison.evidence, matchup.yardstick
     yield from yardstick.findings
@@ -60,7 +60,9 @@ def remarks_on(plan: Plan, matchup: Matchup, rows: Pair[Row], comparison: Compar
     else:
         yield from _no_base(plan, matchup, rows.reference, evidence)
         if plan.baseline:
-            yield from _stale(evidence, plan.baseline, whole=not yardstick.suite.whole)
+            yield from _new_since_baseline(evidence)
+            if not yardstick.suite.whole:  # a part of the suite does not tell what is gone
+                yield from _gone_since_baseline(evidence, plan.baseline)
     yield from yardstick.inspect(evidence.head.rows, comparison.reruns.rows[0])
 
 
@@ -108,21 +110,27 @@ def _no_base(plan: Plan, matchup: Matchup, rows: Sequence[Row], evidence: Eviden
         yield Finding("unmeasured", message, detail=failure.detail, breaches=[matchup.yardstick.keys.breach("no base")])
 
 
-def _stale(evidence: Evidence, stored: Baseline, whole: bool) -> Iterator[str]:
-    """How the suite has moved on from its baseline. Only the `whole` of it tells what is gone."""
+def _new_since_baseline(evidence: Evidence) -> Iterator[str]:
     rows = evidence.base.rows if evidence.base else []
-    cases = len({case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows})
-    blessed = {name for row in rows for name in row.scores}
-    metrics = [m.name for m in evidence.metrics if m.fingerprint and not m.relative and m.name not in blessed]
     if not rows:
         yield "The baseline is of other cases or scorers, so nothing was compared. Renew it with `evalbot baseline`."
-    elif cases or metrics:
-        what = " and ".join(filter(None, (counted(cases, "case") if cases else "", listing(metrics))))
-        yield f"New or changed since the baseline, and so not compared: {what}."
-    gone = {old.id for old in stored.cases} - {case.id for case in evidence.cases}
-    gone_metrics = stored.scorers.keys() - {metric.name for metric in evidence.metrics}
-    if whole and (gone or gone_metrics):
-        yield f"In the baseline, but no longer in the suite: {listing([*sorted(gone_metrics), *sorted(gone)])}."
+        return
+    new = []
+    if cases := {case.id for case in evidence.cases if not case.at_most} - {row.case for row in rows}:
+        new.append(counted(len(cases), "case"))
+    stored = {name for row in rows for name in row.scores}
+    scored = [metric.name for metric in evidence.metrics if metric.fingerprint and not metric.relative]
+    if metrics := [name for name in scored if name not in stored]:
+        new.append(listing(metrics))
+    if new:
+        yield f"New or changed since the baseline, and so not compared: {' and '.join(new)}."
+
+
+def _gone_since_baseline(evidence: Evidence, baseline: Baseline) -> Iterator[str]:
+    cases = {old.id for old in baseline.cases} - {case.id for case in evidence.cases}
+    metrics = baseline.scorers.keys() - {metric.name for metric in evidence.metrics}
+    if cases or metrics:
+        yield f"In the baseline, but no longer in the suite: {listing([*sorted(metrics), *sorted(cases)])}."
 
 
 def _unshared(seen: Observed, comparison: Comparison, keys: BreachKeys) -> Iterator[Remark]:

@@ -3,21 +3,21 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from evalbot.calls import HEAD, Pair
+from evalbot.calls import HEAD, BothSides
 from evalbot.errors import Unmeasured
 from evalbot.gate.comparison import Comparison
 from evalbot.gate.repeats import comparison_of
 from evalbot.gate.rules import Allowance, Gate, Rule
 from evalbot.gate.verdict import Judgement, Remark
 from evalbot.pipeline.base_yardstick import differences_of
-from evalbot.pipeline.conclusion import Judged, conclude, not_measured
+from evalbot.pipeline.conclusion import Judgements, conclude, not_measured
 from evalbot.pipeline.evidence import evidence_of, remarks_on
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.planned_run import PlannedRun
 from evalbot.pipeline.reruns import answer_rounds
 from evalbot.records import Row, SuiteResult
 
-Explain = Callable[[Judged, SuiteResult], Awaitable[SuiteResult]]
+Explain = Callable[[Judgements, SuiteResult], Awaitable[SuiteResult]]
 """Adds the causes to a result's findings, once the head and the base have stopped."""
 
 
@@ -30,9 +30,9 @@ async def decide(plan: Plan, explain: Explain | None = None) -> SuiteResult:
         return await explain(judged, result) if explain else result
 
 
-async def judge(plan: Plan) -> Judged:
+async def judge(plan: Plan) -> Judgements:
     """Judge the change by the head's yardstick and then, if that could hide something, by the base's."""
-    judged = Judged(plan, plan.differences)
+    judged = Judgements(plan, plan.differences)
     if plan.skipped:
         judged.by_yardstick[HEAD] = Judgement()
         return judged
@@ -64,7 +64,7 @@ async def _judgement(plan: Plan, matchup: Matchup) -> Judgement:
     return judgement
 
 
-async def _gate(plan: Plan, matchup: Matchup, rows: Pair[Row]) -> Judgement:
+async def _gate(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Judgement:
     yardstick = matchup.yardstick
     evidence = evidence_of(plan, matchup, rows)
     comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, matchup.rerun_limits)

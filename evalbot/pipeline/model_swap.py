@@ -29,28 +29,40 @@ def find_swap(
 
     The models are those that were recorded or observed. No name counts as a model's by its looks.
     """
-    old, new = ({case.id: case for case in cases if case.from_test} for cases in (base, head))
-    options = _replacements(old.keys() - new.keys(), new.keys() - old.keys())
-    most = max(map(len, options.values()), default=0)
-    best = sorted((names for names, ids in options.items() if len(ids) == most), key=lambda n: (len(n[0]), n))
-    if not best or any(options[names] != options[best[0]] for names in best):
-        return Swap()
-    ids = {was: now for was, now in options[best[0]].items() if _agree(old[was], new[now])}
+    old = {case.id: case for case in base if case.from_test}
+    new = {case.id: case for case in head if case.from_test}
+    best, paired = _best_replacements(old.keys() - new.keys(), new.keys() - old.keys())
+    ids = {was: now for was, now in paired.items() if _agree(old[was], new[now])}
     if not ids or len(set(ids.values())) < len(ids):
         return Swap()
     models = [(was, now) for was, now in best if was in base_models and now in head_models and was not in head_models]
-    if not models:
-        # A model is the same for all of a test's cases. What differs among them names a case.
-        tests = Counter(map(_test, ids))
-        if len(ids) < 2 or any(_test(kept) in tests for kept in old.keys() & new.keys()):
-            return Swap()
-        in_parameters = all(was.partition("[")[0] == now.partition("[")[0] for was, now in ids.items())
-        if not (in_parameters and max(tests.values()) > 1):
-            return Swap()
+    if not models and not _may_be_a_model(ids, kept=old.keys() & new.keys()):
+        return Swap()
     was, now = (models or best)[-1]
     note = f"The ids of {counted(len(ids), 'test')} have {listing([now])} in place of {listing([was])}, and are paired."
-    doubt = " That may be other data, and not another model. If it is a model, have the tests record it as `model`."
-    return Swap(ids, [note if models else note + doubt], bool(models))
+    if not models:
+        note += " That may be other data, and not another model. If it is a model, have the tests record it as `model`."
+    return Swap(ids, [note], certain=bool(models))
+
+
+def _best_replacements(gone: Collection[str], came: Collection[str]) -> tuple[list[tuple[str, str]], dict[str, str]]:
+    """Those that pair the most ids, shortest first, and the ids that they pair. Nothing if they disagree on those."""
+    options = _replacements(gone, came)
+    most = max(map(len, options.values()), default=0)
+    best = [names for names, ids in options.items() if len(ids) == most]
+    best.sort(key=lambda names: (len(names[0]), names))
+    if not best or any(options[names] != options[best[0]] for names in best):
+        return [], {}
+    return best, options[best[0]]
+
+
+def _may_be_a_model(ids: Mapping[str, str], kept: Collection[str]) -> bool:
+    """A model is a parameter that is the same for all of a test's cases. What differs among them names a case."""
+    tests = Counter(map(_test, ids))
+    if any(_test(name) in tests for name in kept):
+        return False
+    in_parameters = all(was.partition("[")[0] == now.partition("[")[0] for was, now in ids.items())
+    return in_parameters and max(tests.values()) > 1
 
 
 def _replacements(gone: Collection[str], came: Collection[str]) -> dict[tuple[str, str], dict[str, str]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from evalbot.calls import Answer, Answered, Call, Pair
+from evalbot.calls import Answer, Answered, BothSides, Call
 from evalbot.errors import EvalbotError
 from evalbot.gate.acceptance import Waivers
 from evalbot.gate.reruns import RerunLimits
@@ -75,12 +75,12 @@ class Matchup:
             wanted[side] = [call.of(yardstick.name) for call in calls]
         return wanted
 
-    def paired(self, answered: Mapping[Side, Answered]) -> Pair[tuple[Call, Answer]]:
+    def paired(self, answered: Mapping[Side, Answered]) -> BothSides[tuple[Call, Answer]]:
         """Raises why the candidate did not answer. A reference that did not is left empty."""
         if self.candidate.failure and self.candidate not in answered:
             raise self.candidate.failure
         reference = answered.get(self.reference, ()) if self.reference else ()
-        return Pair(list(answered[self.candidate]), list(reference))
+        return BothSides(list(answered[self.candidate]), list(reference))
 
 
 @dataclass(frozen=True)
@@ -169,14 +169,14 @@ class Plan:
             await self.experiment.answers.get({side: own[side] + by_base[side] for side in own})
         return self
 
-    async def answers(self, matchup: Matchup, wanted: Wanted) -> Pair[tuple[Call, Answer]]:
+    async def answers(self, matchup: Matchup, wanted: Wanted) -> BothSides[tuple[Call, Answer]]:
         return matchup.paired(await self.experiment.answers.get(wanted))
 
-    async def score(self, matchup: Matchup, answers: Pair[tuple[Call, Answer]]) -> Pair[Row]:
+    async def score(self, matchup: Matchup, answers: BothSides[tuple[Call, Answer]]) -> BothSides[Row]:
         rows = await matchup.yardstick.score(*answers)
         self.experiment.check_scorers(matchup.yardstick)
         return rows
 
-    async def rows(self, matchup: Matchup, wanted: Wanted) -> Pair[Row]:
+    async def rows(self, matchup: Matchup, wanted: Wanted) -> BothSides[Row]:
         """The answers to these calls, scored by the matchup's yardstick."""
         return await self.score(matchup, await self.answers(matchup, wanted))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from evalbot.calls import Call, Pair
+from evalbot.calls import BothSides, Call
 from evalbot.gate.verdict import Judgement
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.replays import Replays, any_worse
@@ -15,7 +15,7 @@ _SPOT_CHECK = 200
 
 class PlannedRun:
     def __init__(self, plan: Plan, matchup: Matchup) -> None:
-        self.rows: Pair[Row] = Pair([], [])
+        self.rows: BothSides[Row] = BothSides([], [])
         self._plan = plan
         self._matchup = matchup
         self._calls = matchup.calls()
@@ -63,7 +63,7 @@ class PlannedRun:
             raise failure
         self._check_reference()
         old, new = self.rows, await self._plan.rows(self._matchup, calls)
-        self.rows = Pair(_replaced(old.candidate, new.candidate), _replaced(old.reference, new.reference))
+        self.rows = BothSides(_replaced(old.candidate, new.candidate), _replaced(old.reference, new.reference))
         self._replays = Replays.among(await self._plan.answers(self._matchup, self._calls))
         return _outcomes(old) != _outcomes(self.rows)
 
@@ -81,5 +81,5 @@ def _replaced(rows: Sequence[Row], renewed: Sequence[Row]) -> list[Row]:
     return [by_key.get(row.key, row) for row in rows]
 
 
-def _outcomes(rows: Pair[Row]) -> list[object]:
+def _outcomes(rows: BothSides[Row]) -> list[object]:
     return [(row.scores, row.error) for row in (*rows.candidate, *rows.reference)]

@@ -7,7 +7,7 @@ passes until the cache held nothing else.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evalbot.calls import Answer, Call, Pair
+from evalbot.calls import Answer, BothSides, Call
 from evalbot.gate.rows import paired, passes
 from evalbot.gate.verdict import Judgement
 from evalbot.records import EPSILON, Metric, Row
@@ -26,7 +26,7 @@ class Replays:
     """Those of the `touched` that must pass, and that the head has not answered today."""
 
     @classmethod
-    def among(cls, answers: Pair[tuple[Call, Answer]]) -> "Replays":
+    def among(cls, answers: BothSides[tuple[Call, Answer]]) -> "Replays":
         cases = {call.case.id for some in answers for call, answer in some if answer.provenance.replayed}
         bases = {call.key: answer.provenance for call, answer in answers.reference if call.case.id in cases}
         touched, uneven, must_pass = set(), set(), set()
@@ -39,11 +39,11 @@ class Replays:
                     must_pass.add(call.case.id)
         return cls(cases, touched, uneven, must_pass)
 
-    def crashed(self, rows: Pair[Row]) -> set[str]:
+    def crashed(self, rows: BothSides[Row]) -> set[str]:
         """A reply that the app cannot take would else fail its case on every push."""
         return {row.case for some in rows for row in some if row.error and not row.fault} & self.cases
 
-    def could_hide_drop(self, rows: Pair[Row], metrics: Sequence[Metric]) -> set[str]:
+    def could_hide_drop(self, rows: BothSides[Row], metrics: Sequence[Metric]) -> set[str]:
         """The cases in which today's base might beat the head, though the rows do not show it.
 
         Replies from one run are a fair comparison, unless the model of that day failed the case on both sides.
@@ -60,10 +60,13 @@ class Replays:
 
         `judged` has, by metric, the cases with a replayed ruling of the judge's.
         """
-        evidence, cases = judgement.evidence, set[str]()
+        evidence = judgement.evidence
+        cases: set[str] = set()
         if not (evidence and (self.cases or judged)):
             return cases
-        for finding in (finding for finding in judgement.findings if finding.counts):
+        for finding in judgement.findings:
+            if not finding.counts:
+                continue
             if finding.kind == "invariant":
                 replayed = self.cases.union(*judged.values())
                 cases |= replayed.intersection(finding.cases or replayed)
@@ -78,7 +81,7 @@ class Replays:
         return cases
 
 
-def any_worse(rows: Pair[Row], metrics: Sequence[Metric]) -> bool:
+def any_worse(rows: BothSides[Row], metrics: Sequence[Metric]) -> bool:
     """Whether the head does worse than the base in some answer."""
     for old, new in paired(rows.reference, rows.candidate):
         both = (metric for metric in metrics if metric.name in old.scores and metric.name in new.scores)

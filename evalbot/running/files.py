@@ -44,7 +44,9 @@ def ignored(head: Checkout) -> set[Path]:
 def _ignored_paths(top: Path) -> Iterator[Path]:
     ignored = git(top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     yield from (top / name for name in fields(ignored))
-    for entry in fields(git(top, "ls-files", "-z", "--stage")) if (top / ".gitmodules").exists() else ():
+    if not (top / ".gitmodules").exists():
+        return
+    for entry in fields(git(top, "ls-files", "-z", "--stage")):
         if entry.startswith(_SUBMODULE) and (submodule := top / entry.partition("\t")[2]).joinpath(".git").exists():
             yield from _ignored_paths(submodule)
 

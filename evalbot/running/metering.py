@@ -183,19 +183,22 @@ class Metering:
 
     def _usage(self, call: Call, reply: Reply, batch: Batch | None) -> Usage | None:
         """What the proxy saw of an answer, or else what the answer says, which is paid for if the proxy saw nothing."""
-        seen = batch.log_of(call) if batch and self.meter and self.meter.saw_calls else None
-        if batch and seen and batch.attributed and not seen.empty:
-            return seen.usage
-        counted = bool(seen and not seen.empty)
-        used = [
-            self._gateway.reported(each.output, each.beside, counted=counted, expected=seen is None)
-            for each in reply.turns or [reply]
-        ]
-        if any(used):
-            return sum(filter(None, used), Usage())
-        if counted and any(metric.name != LATENCY for metric in self._suite.row_metrics()):
+        if not (batch and self.meter and self.meter.saw_calls):
+            return self._reported(reply, counted=False, expected=True)
+        if batch.log_of(call).empty:
+            return self._reported(reply, counted=False, expected=False) or Usage()
+        if batch.attributed:
+            return batch.log_of(call).usage
+        usage = self._reported(reply, counted=True, expected=False)
+        if not usage and any(metric.name != LATENCY for metric in self._suite.row_metrics()):
             self._gateway.warn(_UNATTRIBUTED)
-        return Usage() if seen and not counted else None
+        return usage
+
+    def _reported(self, reply: Reply, *, counted: bool, expected: bool) -> Usage | None:
+        """What an answer says that it took, over all its turns."""
+        turns = reply.turns or [reply]
+        used = [self._gateway.reported(turn.output, turn.beside, counted=counted, expected=expected) for turn in turns]
+        return sum(filter(None, used), Usage()) if any(used) else None
 
     def _check_recovered(self, log: CallLog, replies: Sequence[Reply]) -> None:
         """For calls that belong to no answer in particular."""

@@ -92,28 +92,33 @@ class Observer:
 
     def after_scoring(self) -> None:
         seen = set(map(Path, self._watch.take()))
-        self._by_scorers |= seen | self.check(self._head, scorers_only=True)
+        self._by_scorers |= seen | self._checked_reads(self._head, [self._head.reads.functions])
 
-    def check(self, side: App, *, scorers_only: bool = False) -> set[Path]:
-        """Raise `Unmeasured` if a side's Python took code that is not its own. Returns what it read since last time."""
-        reports = [side.reads.functions] if scorers_only else [side.reads.functions, side.reads.target]
-        reported = {path for report in reports for path in report.take() if not path.startswith(str(GUEST))}
-        head, tops = self._head.checkout, tuple(f"{each.checkout.top}/" for each in self._sides())
-        outside = {path for path in reported if "-packages/" in path or not path.startswith(tops)}
-        # A link is a file of its own, which the change may point elsewhere.
-        read = {file for path in reported if "-packages/" not in path for file in files.with_target(Path(path))}
-        try:
-            for copy in copies(outside, head, [each.checkout for each in self._sides()]):
-                self._check_copy(side, copy)
-                read |= {copy.source / file for file in copy.files} if side is self._head else set()
-        finally:
-            self._watch.take()  # evalbot's own reading
-        if not scorers_only:
-            self._read |= read
+    def check(self, side: App) -> None:
+        """Raise `Unmeasured` if a side's Python took code that is not its own."""
+        read = self._checked_reads(side, [side.reads.functions, side.reads.target])
+        self._read |= read
         if side is self._base:
             self._by_base |= read
             if taken := [file for file in read if file in self._edited]:
                 raise self.taken_from_head(taken)
+
+    def _checked_reads(self, side: App, logs: Iterable[ReadLog]) -> set[Path]:
+        """What is new in a side's logs. Raises `Unmeasured` for an installed copy of another checkout's code."""
+        reported = {path for log in logs for path in log.take() if not path.startswith(str(GUEST))}
+        checkouts = [each.checkout for each in self._sides()]
+        tops = tuple(f"{checkout.top}/" for checkout in checkouts)
+        installed = {path for path in reported if "-packages/" in path}
+        outside = installed | {path for path in reported if not path.startswith(tops)}
+        # A link is a file of its own, which the change may point elsewhere.
+        read = {file for path in reported - installed for file in files.with_target(Path(path))}
+        try:
+            for copy in copies(outside, self._head.checkout, checkouts):
+                self._check_copy(side, copy)
+                if side is self._head:
+                    read |= {copy.source / file for file in copy.files}
+        finally:
+            self._watch.take()  # evalbot's own reading
         return read
 
     def taken_from_head(self, taken: Iterable[Path]) -> Unmeasured:
@@ -135,21 +140,20 @@ class Observer:
         leftover = {file for file in ignored - absent - shared if self._is_leftover(file)}
         outside = self.outside.crossed(self._collect_outside())
         self._watch.take()  # evalbot's own reading
-        # A deleted file is missed by whoever lists its folder, as Python does to find a module.
-        scoring = [
-            file
-            for file in self._edited
-            if file in self._by_scorers or (file.parent in self._by_scorers and not file.exists())
-        ]
         return Observed(
             self._names((absent - shared) & self._read),
             self._names(leftover),
             self._names(shared),
             self._edits_used() or bool(built and self._edited),
-            self._names(scoring),
+            self._names(self._edits_read_by_scorers()),
             self._names(self._uninstalled()),
             sorted(map(_from_home, outside)),
         )
+
+    def _edits_read_by_scorers(self) -> list[Path]:
+        """A deleted file is missed by whoever lists its folder, as Python does to find a module."""
+        read = self._by_scorers
+        return [file for file in self._edited if file in read or (file.parent in read and not file.exists())]
 
     def _collect_outside(self) -> Iterator[Path]:
         """Returns what the sides' Python has read, which is only looked up if it is needed."""

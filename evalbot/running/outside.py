@@ -79,8 +79,10 @@ class OutsideFiles:
         """With no side, they work at the same time."""
         self.end_turn()
         self._turns.append((self._now(), side))
-        within = (file for path in self._named for file in islice(path.rglob("*"), _MOST_WATCHED)) if side else ()
-        self._watched = {file: _modified(file) for file in (*self._named, *within)}
+        watched = list(self._named)
+        if side:
+            watched += (file for path in self._named for file in islice(path.rglob("*"), _MOST_WATCHED))
+        self._watched = {file: _modified(file) for file in watched}
         self._watch = FileWatch(map(str, self._watched))
 
     def end_turn(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any
 
-from evalbot.calls import Answer, Answered, Call, Grade, Pair, row_of
+from evalbot.calls import Answer, Answered, BothSides, Call, Grade, row_of
 from evalbot.errors import Unmeasured
 from evalbot.gate.acceptance import BreachKeys
 from evalbot.records import COST, LATENCY, MODEL_CALLS, ROW_METRICS, TOKENS, Alarm, Case, Finding, Metric, Row, Variant
@@ -52,7 +52,7 @@ class Yardstick:
         if self.failure:
             raise self.failure
 
-    async def score(self, candidate: Answered, reference: Answered = ()) -> Pair[Row]:
+    async def score(self, candidate: Answered, reference: Answered = ()) -> BothSides[Row]:
         """A row for each answer."""
         grades = await self.grade(candidate, reference)
         graded = list(zip([*candidate, *reference], [*grades.candidate, *grades.reference], strict=True))
@@ -66,14 +66,14 @@ class Yardstick:
             if measured:
                 grade = _with_measured(answer, grade, measured)
             rows.append(row_of(call, answer, grade))
-        return Pair(rows[: len(candidate)], rows[len(candidate) :])
+        return BothSides(rows[: len(candidate)], rows[len(candidate) :])
 
     async def score_outputs(self, outputs: Iterable[tuple[Case, Any]]) -> list[Row]:
         """For outputs that no target gave, on the path that real ones take."""
         rows = await self.score([(Call(case, Variant(), 0), Answer(output)) for case, output in outputs])
         return rows.candidate
 
-    async def grade(self, candidate: Answered, reference: Answered = ()) -> Pair[Grade]:
+    async def grade(self, candidate: Answered, reference: Answered = ()) -> BothSides[Grade]:
         """The part of scoring that needs no other case, which a shard can do. The sides are graded together."""
         ungraded = [(call, self._in_time(answer)) for call, answer in candidate if self.name not in answer.grades]
         ungraded += [(call, answer) for call, answer in reference if self.name not in answer.grades]
@@ -82,7 +82,7 @@ class Yardstick:
         def grades_of(answered: Answered) -> list[Grade]:
             return [answer.grades.get(self.name) or next(new) for _, answer in answered]
 
-        return Pair(grades_of(candidate), grades_of(reference))
+        return BothSides(grades_of(candidate), grades_of(reference))
 
     def rejections(self, row: Row) -> list[str]:
         """The scorers, metrics and stages that a row does not pass. To be unscorable is to be rejected."""

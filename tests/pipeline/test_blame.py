@@ -12,6 +12,7 @@ from evalbot.pipeline.blame.probes import Failures, WorseCase
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Trials
 from evalbot.records import Metric, Row
+from evalbot.running import experiment
 from tests.support.fake_model import fake_model
 from tests.support.suites import CASES, SUITE, cases, suite
 
@@ -136,6 +137,19 @@ def test_a_key_of_the_suite_can_be_the_cause(project):
         outcome = blame(project, base, head, **model.env)
     assert places(outcome) == [(SUITE, 3, 3)]
     assert outcome.suite["spent"]["calls"] == len(model.calls)
+
+
+def test_every_revision_is_a_side_of_one_experiment(project, monkeypatch):
+    made = Counter()
+
+    def counting(make):
+        return lambda *args, **named: made.update([make.__name__]) or make(*args, **named)
+
+    for name in ("Gateway", "Answers", "App"):
+        monkeypatch.setattr(experiment, name, counting(getattr(experiment, name)))
+    outcome = blame(project, {"app.py": APP.format("C and n < 2"), "flags.py": flags(False)}, {"flags.py": flags(True)})
+    assert places(outcome) == [("flags.py", 5, 5)]
+    assert (made["Gateway"], made["Answers"]) == (1, 1) and made["App"] > 4
 
 
 def test_another_tools_cases(project):

@@ -11,7 +11,7 @@ from evalbot.pipeline.blame.partial_change import PartialChanges
 from evalbot.pipeline.blame.probes import Probe, WorseCase, probes_of
 from evalbot.pipeline.blame.search import search
 from evalbot.pipeline.blame.trials import Hunks, Trials
-from evalbot.pipeline.conclusion import Judged
+from evalbot.pipeline.conclusion import Judgements
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Blame, Culprit, Finding, Row, SuiteResult
 from evalbot.running.progress import task
@@ -20,7 +20,7 @@ FEWEST_CALLS = 300
 """The search asks for fewer answers than the planned run did, but may ask for this number in a small suite."""
 
 
-async def blamed(judged: Judged, result: SuiteResult) -> SuiteResult:
+async def blamed(judged: Judgements, result: SuiteResult) -> SuiteResult:
     plan, evidence = judged.plan, judged.own.evidence
     regressions = [finding for finding in result.findings if finding.kind == "regression" and finding.counts]
     if not (regressions and evidence and evidence.live_base):

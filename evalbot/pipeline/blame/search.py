@@ -23,13 +23,13 @@ Test = Callable[[Hunks], Awaitable[bool | None]]
 """A question about a set of hunks. The answer is None where it cannot be told."""
 
 
-class Explanation(NamedTuple):
+class FoundCause(NamedTuple):
     hunks: Hunks
     restores: list[WorseCase]
     """The cases that are fine again without those hunks."""
 
 
-async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[Explanation]:
+async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[FoundCause]:
     """The causes, one by one, among `count` hunks. Raises `Unmeasured` if it has to leave cases unexplained."""
     whole = frozenset(range(count))
     pending = list(probes)
@@ -46,7 +46,7 @@ async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIt
         restored = await _those_that_are(Health.FINE, trials, without, pending)
         explained = await _those_that_are(Health.BROKEN, trials, to_break, restored)
         cases = [worse for probe in explained for worse in probe if trials.looks_fine(without, worse)]
-        yield Explanation(to_restore, cases)
+        yield FoundCause(to_restore, cases)
         pending = [probe for probe in pending[1:] if probe not in explained]
     if unexplained:
         raise Unmeasured(unexplained[0])
