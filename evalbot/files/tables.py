@@ -96,7 +96,8 @@ def _row(
 
 def _folded(name: str) -> str:
     """promptfoo's `__expected` is not `Expected`."""
-    return "__" * name.strip().startswith("__") + re.sub(r"[\s\u200b_-]", "", name).casefold()
+    prefix = "__" if name.strip().startswith("__") else ""
+    return prefix + re.sub(r"[\s\u200b_-]", "", name).casefold()
 
 
 def _header(place: Place, written: list[str], names: Collection[str], known: _Names) -> list[str]:

@@ -67,8 +67,11 @@ def _variants(results: list[dict[str, Any]], prompts: list[dict[str, Any]]) -> d
     several = len({provider for _, provider, _ in columns}) > 1
     labels: dict[tuple[int, str, str], str] = {}
     for column in columns:
-        parts = [column[1]] * several + [names[column[2]]] * (len(texts) > 1)
-        labels[column] = _unused(" / ".join(parts) or column[1], list(labels.values()))
+        _, provider, text = column
+        parts = [provider] if several else []
+        if len(texts) > 1:
+            parts.append(names[text])
+        labels[column] = _unused(" / ".join(parts) or provider, list(labels.values()))
     return labels
 
 

@@ -180,7 +180,7 @@ def far_apart(opinions: Sequence[Opinion]) -> bool:
 
 def tally(opinions: Sequence[Opinion]) -> str:
     named = len({opinion.model for opinion in opinions}) > 1
-    return ", ".join(f"`{each.model}` " * named + f"{each.score:g}" for each in opinions)
+    return ", ".join(f"`{each.model}` {each.score:g}" if named else f"{each.score:g}" for each in opinions)
 
 
 def spreads(rows: Sequence[Row], metrics: Iterable[str]) -> Iterator[str]:

@@ -202,8 +202,10 @@ def _difference(printed: bytes, expected: str) -> str:
     """Both texts around their first difference, spelt so that whitespace shows."""
     texts = [printed.decode(errors="replace"), expected]
     start = max(0, len(commonprefix(texts)) - _SHOWN // 2)  # noqa: RUF071 - texts, not paths
-    end = start + _SHOWN
-    return ", expected ".join(
-        "..." * bool(start) + json.dumps(text[start:end], ensure_ascii=False) + "..." * (len(text) > end)
-        for text in texts
-    )
+    return ", expected ".join(_excerpt(text, start, start + _SHOWN) for text in texts)
+
+
+def _excerpt(text: str, start: int, end: int) -> str:
+    before = "..." if start else ""
+    after = "..." if len(text) > end else ""
+    return before + json.dumps(text[start:end], ensure_ascii=False) + after

@@ -43,8 +43,10 @@ class CommandTarget(Target):
             "EVALBOT_VARIANT_" + re.sub(r"\W", "_", name).upper(): as_text(value)
             for name, value in call.variant.settings.items()
         }
-        variables |= setting.labels(call).variables if setting.labels else {}
-        variables |= call.session.variables if call.session else {}
+        if setting.labels:
+            variables |= setting.labels(call).variables
+        if call.session:
+            variables |= call.session.variables
         reply = await run_command(self.command, setting.where, stdin, setting.timeout, **variables)
         if reply.error is None:
             reply.output = parsed(reply.output.rstrip("\r\n"))

@@ -35,7 +35,7 @@ def _part(name: str, index: int) -> str:
 
 def as_csv(cells: Grid) -> bytes:
     text = io.StringIO()
-    guarded = (["'" * is_formula(cell) + cell for cell in row] for row in cells)
+    guarded = ([f"'{cell}" if is_formula(cell) else cell for cell in row] for row in cells)
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(guarded)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel assumes the system's code page
 

@@ -50,7 +50,8 @@ def grade_of(value: Any, name: str, place: Place, words: bool = True) -> float:
     except ValueError:
         number = _LARGEST
     if not abs(number) < _LARGEST:
-        raise place.error(f"`{name}` must be a number{', or yes or no' * words}, not `{as_text(value)[:60]}`.")
+        allowed = "a number, or yes or no" if words else "a number"
+        raise place.error(f"`{name}` must be {allowed}, not `{as_text(value)[:60]}`.")
     return number
 
 

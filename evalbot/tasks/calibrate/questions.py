@@ -27,7 +27,7 @@ class SheetQuestion(NamedTuple):
 def questions(suite: Suite) -> list[SheetQuestion]:
     return [
         SheetQuestion(
-            scorer, suite.metric(scorer, name), text + f" Look only at `{scorer.field}`." * bool(scorer.field)
+            scorer, suite.metric(scorer, name), f"{text} Look only at `{scorer.field}`." if scorer.field else text
         )
         for scorer in suite.spec.scorers
         for name, text in _asked(scorer)

@@ -104,5 +104,9 @@ def _occurrences(text: str, quote: str) -> list[Span]:
     if not (words := quote.split()):
         return []
     before, after = (end.isascii() and end.isalnum() for end in (words[0][0], words[-1][-1]))
-    pattern = "(?<![A-Za-z0-9])" * before + r"\s+".join(map(re.escape, words)) + "(?![A-Za-z0-9])" * after
+    pattern = r"\s+".join(map(re.escape, words))
+    if before:
+        pattern = f"(?<![A-Za-z0-9]){pattern}"
+    if after:
+        pattern += "(?![A-Za-z0-9])"
     return [match.span() for match in re.finditer(pattern, text)]

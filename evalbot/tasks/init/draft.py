@@ -46,7 +46,8 @@ class NewSuite:
         lines = [f"# yaml-language-server: $schema=../{SCHEMA_FILE}\n"]
         for key, value in self.keys.items():
             if isinstance(value, list) and len(short := f"{key}: {dump(value, flow=True)}") <= _WIDTH:
-                lines += [short] if value else []
+                if value:
+                    lines.append(short)
             elif value:
                 lines.append(dump({key: value}))
         return "".join(lines)

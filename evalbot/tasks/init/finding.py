@@ -159,7 +159,8 @@ def _selection(test: str) -> str:
 def _usual_steps(project: Project, use: tools.ToolCommand) -> list[dict[str, Any]]:
     on_node = use.tool not in _PACKAGES and not re.search(r"python|\buv\b|poetry|\.py\b", " ".join(use.call))
     installs = [toolchain.node_setup(project) if on_node else None, toolchain.python_setup(project)]
-    installs += [f"python -m pip install {_PACKAGES[use.tool]}"] if use.tool in _PACKAGES else []
+    if use.tool in _PACKAGES:
+        installs.append(f"python -m pip install {_PACKAGES[use.tool]}")
     steps = [*(toolchain.node_steps(project) if on_node else []), *toolchain.python_steps(project)]
     return [*steps, *({"run": line} for script in installs if script for line in script.split(" && "))]
 

@@ -71,7 +71,8 @@ def step(
         return WorkflowStep(keys, [], [uses.partition("@")[0]])
     folder = inside(".", _WORKSPACE.sub(".", str(keys.get("working-directory") or folder)))
     script = str(keys.get("run", "")) if re.match(r"bash|sh|$", str(keys.get("shell", ""))) else ""
-    keys |= {"working-directory": folder} if folder != "." else {}
+    if folder != ".":
+        keys |= {"working-directory": folder}
     return WorkflowStep(keys, lines(script, folder, variables), [], is_parsed=bool(script) or "run" not in keys)
 
 
@@ -190,6 +191,7 @@ def _filtered_by_step(workflow: dict[str, Any], job: dict[str, Any]) -> list[str
         for keys in map(mapping, items(mapping(other).get("steps"))):
             filters = str(mapping(keys.get("with")).get("filters")) if "paths-filter" in str(keys.get("uses")) else ""
             for name, block in re.findall(r"^([\w-]+):.*((?:\n(?:[ #-].*)?$)*)", filters, re.MULTILINE):
-                paths += re.findall(r"""^ *- +["']?([^"'\s]+)""", block, re.MULTILINE) if name in wanted else []
+                if name in wanted:
+                    paths += re.findall(r"""^ *- +["']?([^"'\s]+)""", block, re.MULTILINE)
     # There, a `!` pattern selects every file that it does not match, and takes none out.
     return [] if any(path.startswith("!") for path in paths) else paths

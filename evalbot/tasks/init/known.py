@@ -60,7 +60,9 @@ def is_known(project: Project, line: ShellLine, depth: int = 0) -> bool:
         return False
     if _REMOTE_DOCKER.search(" ".join([line.text, *line.env])):
         return False
-    patterns = [MACHINE, INSTALL, SERVICE, ENDS_SERVICE, OWN_VENV, _HELPS, *[_SERVER] * line.text.endswith("&")]
+    patterns = [MACHINE, INSTALL, SERVICE, ENDS_SERVICE, OWN_VENV, _HELPS]
+    if line.text.endswith("&"):
+        patterns.append(_SERVER)
     inner = [each for text in re.findall(CAPTURE, line.text) for each in lines(text[2:-1], line.folder)]
     for words in line.commands:
         command = _command(words)

@@ -112,7 +112,8 @@ def _add_to_workflow(done: Preparation, project: Project, step: WorkflowStep, ne
     copied = [line for line in step.lines if is_known(project, line)]
     done.setup += filter(_installs, copied)
     if step.is_parsed and copied == step.lines and all(map(known.ACTION.fullmatch, step.actions)):
-        done.steps += [step] if needed else []
+        if needed:
+            done.steps.append(step)
     else:
         done.left_out.append(_name(step))
 

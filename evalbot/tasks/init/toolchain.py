@@ -64,7 +64,8 @@ def node_steps(project: Project) -> list[dict[str, Any]]:
     package = project.document("package.json")
     manager = node_manager(project)
     files: list[str] = [name for name in (".nvmrc", ".node-version") if name in project.files]
-    files += ["package.json"] if "node" in mapping(package.get("engines")) else []
+    if "node" in mapping(package.get("engines")):
+        files.append("package.json")
     version = {"node-version-file": files[0]} if files else {"node-version": "lts/*"}
     managers: dict[str, dict[str, Any]] = {
         "pnpm": {"uses": "pnpm/action-setup@v4"} | ({} if "packageManager" in package else {"with": {"version": 10}}),

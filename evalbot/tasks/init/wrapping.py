@@ -78,7 +78,8 @@ def _paths(project: Project, patterns: list[str]) -> list[str]:
         stem = glob.removesuffix("*")
         if stem != glob and "*" not in stem:
             tails = [name.removeprefix(stem) for name in project.files if name.startswith(stem)]
-            globs += [f"{glob}/**"] if any("/" in tail for tail in tails) else []
+            if any("/" in tail for tail in tails):
+                globs.append(f"{glob}/**")
             if tails and all("/" in tail for tail in tails):
                 continue
         globs.append(glob)
@@ -102,7 +103,8 @@ def _runner(found: FoundEvals, steps: list[WorkflowStep], env: dict[str, str], t
         if is_lost(str(each.get("if"))):
             del each["if"]
         each |= {key: portable(each[key]) for key in ("with", "env") if mapping(each.get(key))}
-        carried += [each] if portable(each) == each else []
+        if portable(each) == each:
+            carried.append(each)
     # The steps that stay see the job's plain variables. Its secrets go only to the steps that use them.
     plain = {name: value for name, value in mapping(job.keys.get("env")).items() if "${{" not in str(value)}
     plain = {name: value for name, value in plain.items() if not UNWANTED.fullmatch(name)}
@@ -122,10 +124,12 @@ def _without_cache(step: WorkflowStep) -> dict[str, Any]:
     """An action fails if it has nothing to cache, as when `paths` skips the suite."""
     keys = {key: value for key, value in step.keys.items() if key != "with"}
     given = {key: value for key, value in mapping(step.keys.get("with")).items() if not key.startswith("cache")}
-    given |= {"enable-cache": False} if str(keys.get("uses")).startswith("astral-sh/setup-uv@") else {}
+    if str(keys.get("uses")).startswith("astral-sh/setup-uv@"):
+        given |= {"enable-cache": False}
     if "run" in keys and step.lines:  # with the variables of its job and workflow that it names
         named = {name: value for name, value in step.lines[0].env.items() if name in str(keys["run"])}
-        keys |= {"env": named | mapping(keys.get("env"))} if named else {}
+        if named:
+            keys |= {"env": named | mapping(keys.get("env"))}
     return keys | ({"with": given} if given else {})
 
 

@@ -104,7 +104,8 @@ def _evidence(search: Search, pairs: list[Candidate], summary: dict[str, Any]) -
     text = f"{counted(summary['unresolved'], 'open conflict')} and {counted(duplicates, 'duplicate')}"
     text += f" in {counted(search.cases, 'case')}"
     for status in ("confirmed", "dismissed", "resolved"):
-        text += f", {count:,} {status}" if (count := sum(pair.status == status for pair in pairs)) else ""
+        if count := sum(pair.status == status for pair in pairs):
+            text += f", {count:,} {status}"
     if summary["unresolved"]:
         types = ", ".join(f"{count:,} {name}" for name, count in summary["by_type"].items() if count)
         text += f" ({types}; most in {listing(summary['most_contradicted_entities'])})"

@@ -135,7 +135,8 @@ def _gap(rule: str, survivors: Sequence[Mutant], mends: Mapping[Mutant, Mend]) -
         fix = "Add the scorer shown, if this matters to your users."
     else:
         fix = "Add the scorer shown, once, and its field to every case. With --out, audit.json has each case's value."
-        fix += " Where the wording may vary, add `correctness` instead." if isinstance(first.change.value, str) else ""
+        if isinstance(first.change.value, str):
+            fix += " Where the wording may vary, add `correctness` instead."
     message = f"{rule.capitalize()}: every scorer passes {counted(len(survivors), 'such mutant')}."
     cases = list(dict.fromkeys(mutant.golden.case.id for mutant in survivors))
     return Gap(SEVERITY[rule], message, fix, cases, "\n".join(shown).rstrip())

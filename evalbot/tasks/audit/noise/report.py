@@ -39,7 +39,9 @@ def _flaky(noise: Noise) -> Iterator[str]:
     if noise.flaky:
         yield counted(len({flaky.case for flaky in noise.flaky}), "flaky case")
     for flaky in noise.flaky[:_FLAKY]:
-        scores = " ".join(f"{value:.3g}" for value in flaky.scores[:_SCORES]) + " …" * (len(flaky.scores) > _SCORES)
+        scores = " ".join(f"{value:.3g}" for value in flaky.scores[:_SCORES])
+        if len(flaky.scores) > _SCORES:
+            scores += " …"
         yield f"- {label(flaky.case, flaky.variant, flaky.metric)}: {scores}"
     yield from more(len(noise.flaky) - _FLAKY, "score", IN_OUT)
 
