@@ -16,9 +16,9 @@ from types import ModuleType
 
 import numpy as np
 
-from evalbot.gate.bisection import Bisection, Conclusion, first_run
-from evalbot.gate.changepoint import find_drop, watched
 from evalbot.records import Case, Metric, Scoresheet, Variant
+from evalbot.tasks.monitor.bisection import Bisection, Conclusion, first_run
+from evalbot.tasks.monitor.changepoint import find_drop, watched
 
 BEFORE, WITHIN, STRETCH = 20, 30, 100
 """In recorded runs: those before the drop, those in which it must be reported, and those of an unchanged branch."""

@@ -333,7 +333,7 @@ class Blame:
 
 
 @dataclass(frozen=True, slots=True)
-class Drop:
+class LargestDrop:
     """The largest confirmed drop behind a finding."""
 
     metric: str
@@ -361,7 +361,7 @@ class Finding:
     causes: list[Cause] = field(default_factory=list)
     """Those of all of `blame`'s culprits."""
     blame: Blame | None = None
-    drop: Drop | None = None
+    drop: LargestDrop | None = None
 
     @classmethod
     def unmeasured(cls, failure: object, lead: str = "", cases: Iterable[str] = ()) -> "Finding":

@@ -19,6 +19,11 @@ class Scores:
     answered: set[str] = field(default_factory=set)
     """The cases with a row that has no error, whether or not this metric applies to them."""
 
+    def put(self, case: str, value: float, weight: float) -> None:
+        self.values[case] = value
+        if weight != 1:
+            self.weights[case] = weight
+
     def knows(self, case: str) -> bool:
         """Whether this side has a score for the case, or an answer that the metric does not apply to."""
         return case in self.values or case in self.answered
@@ -124,17 +129,22 @@ def tally(rows: Sequence[Row], metric: str, floor: float | None, *, unanswered_i
     With `unanswered_is_new`, a case whose rows are all errors gets no score, since that side cannot do it yet.
     """
     scores = Scores(answered={row.case for row in rows if row.error is None})
-    repeats: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    # A list for every case would double the gate's time on a large suite, where most cases have one row.
+    later_repeats: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for row in rows:
         value = row.scores.get(metric)
         if value is None and metric in row.lost and (row.case in scores.answered or not unanswered_is_new):
             value = floor
-        if value is not None:
-            repeats[row.case].append((value, row.weights.get(metric, 1.0) if row.weights else 1.0))
-    for case, pairs in repeats.items():
-        scores.values[case], weight = pairs[0] if len(pairs) == 1 else _averaged(pairs)
-        if weight != 1:
-            scores.weights[case] = weight
+        if value is None:
+            continue
+        weight = row.weights.get(metric, 1.0) if row.weights else 1.0
+        if row.case in scores.values:
+            later_repeats[row.case].append((value, weight))
+        else:
+            scores.put(row.case, value, weight)
+    for case, later in later_repeats.items():
+        first = scores.values[case], scores.weights.pop(case, 1.0)
+        scores.put(case, *_averaged([first, *later]))
     return scores
 
 

@@ -10,7 +10,7 @@ from evalbot.gate.decisions import Decision
 from evalbot.gate.reference import Reference
 from evalbot.gate.rules import BrokenCaseRule, OneReplyRule
 from evalbot.gate.wording import movement, subject, within
-from evalbot.records import EPSILON, Drop, Finding
+from evalbot.records import EPSILON, Finding, LargestDrop
 
 _NO_TRADE = {
     "halved": " Other cases got better, but that does not make up for half of the score here.",
@@ -23,7 +23,7 @@ def regressions(proven: Mapping[Check, Decision], reference: Reference, keys: Br
     led = [(_leading(group, proven), group) for group in _by_cause(proven)]
     for lead, group in sorted(led, key=lambda pair: -_share(pair[0], proven[pair[0]])):
         decision = proven[lead]
-        drop = Drop(lead.scope.column.metric.name, _fall(lead, reference, decision), _share(lead, decision))
+        drop = LargestDrop(lead.scope.column.metric.name, _fall(lead, reference, decision), _share(lead, decision))
         sentences = [
             drop.words,
             _extent(lead, group, decision),

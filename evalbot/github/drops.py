@@ -8,8 +8,6 @@ from functools import partial
 from statistics import fmean
 
 from evalbot.gate.acceptance import BreachKeys, Waivers
-from evalbot.gate.bisection import Bisection, first_run
-from evalbot.gate.changepoint import WINDOW, ChangePoint, Series, find_drop, is_mended
 from evalbot.github import merged, workspace
 from evalbot.github.repository import Repository
 from evalbot.github.resources import Commit
@@ -19,6 +17,8 @@ from evalbot.github.tracked import Mean, Tracked, TrackedDrop
 from evalbot.redaction import redacted
 from evalbot.report.escape import clip
 from evalbot.report.progress import reporter
+from evalbot.tasks.monitor.bisection import Bisection, first_run
+from evalbot.tasks.monitor.changepoint import WINDOW, ChangePoint, Series, find_drop, is_mended
 from evalbot.tasks.monitor.old_commits import Recorded, narrow
 
 _SUBJECT, _HINDRANCE = 120, 400

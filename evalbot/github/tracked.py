@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from evalbot.gate.bisection import Cause
 from evalbot.github.events import Sha
 from evalbot.github.resources import Issue
+from evalbot.tasks.monitor.bisection import Cause
 
 KEPT = 8
 """The drops that one issue shows."""

@@ -11,21 +11,21 @@ from evalbot.report.values import SENTENCE, name
 _SHOWN = 4
 
 
-class Explanation(NamedTuple):
+class CauseText(NamedTuple):
     sentence: str
     diff: str | None = None
 
 
-def causes(finding: Finding) -> Iterator[Explanation]:
+def causes(finding: Finding) -> Iterator[CauseText]:
     if not (blame := finding.blame):
         return
     for culprit in blame.culprits[:_SHOWN]:
-        yield Explanation(evidence(culprit, finding), _diff(culprit))
+        yield CauseText(evidence(culprit, finding), _diff(culprit))
     if rest := blame.culprits[_SHOWN:]:
-        yield Explanation(f"Further causes are in {joined([place(c) for each in rest for c in each.causes], _SHOWN)}.")
+        yield CauseText(f"Further causes are in {joined([place(c) for each in rest for c in each.causes], _SHOWN)}.")
     if blame.shortfall:
         lead = "No cause was found for the other cases." if blame.culprits else "No line could be named as the cause."
-        yield Explanation(f"{lead} {clip(blame.shortfall, SENTENCE)}")
+        yield CauseText(f"{lead} {clip(blame.shortfall, SENTENCE)}")
 
 
 def annotations(finding: Finding) -> Iterator[tuple[Cause, str]]:

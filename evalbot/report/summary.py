@@ -6,9 +6,9 @@ from evalbot.errors import counted, joined
 from evalbot.gate.passing import not_passed
 from evalbot.records import (
     EXIT_CODES,
-    Drop,
     Finding,
     FindingKind,
+    LargestDrop,
     Result,
     SuiteResult,
     Verdict,
@@ -68,7 +68,7 @@ def ranked(result: Result) -> list[SuiteResult]:
     )
 
 
-def largest_drop(suite: SuiteResult) -> Drop | None:
+def largest_drop(suite: SuiteResult) -> LargestDrop | None:
     """Of the findings that fail it."""
     return max((f.drop for f in suite.findings if f.counts and f.drop), key=_share, default=None)
 
@@ -229,7 +229,7 @@ def _some(cases: list[str]) -> str:
     return joined(list(map(name, cases)), _NAMED_CASES)
 
 
-def _share(drop: Drop | None) -> float:
+def _share(drop: LargestDrop | None) -> float:
     return drop.share if drop else 0.0
 
 

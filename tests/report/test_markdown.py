@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from evalbot.records import Accepted, Blame, Drop, Finding, Run, SuiteResult, Trade
+from evalbot.records import Accepted, Blame, Finding, LargestDrop, Run, SuiteResult, Trade
 from evalbot.report.markdown import comment, render
 from tests.support.hostile import Rendered, hostile, in_order
 from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
@@ -45,7 +45,7 @@ def test_blame_is_advised_only_where_it_could_help(suite):
 
 
 def test_the_open_table_is_that_of_the_largest_drop():
-    finding = Finding("regression", "Worse.", drop=Drop("mrr@10", "It fell", 0.3))
+    finding = Finding("regression", "Worse.", drop=LargestDrop("mrr@10", "It fell", 0.3))
     assert "<details open><summary><b><code>mrr@10</code>" in comment(result(failed(findings=[finding])))
 
 

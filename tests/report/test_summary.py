@@ -1,6 +1,6 @@
 import pytest
 
-from evalbot.records import Drop, Finding, Run, Usage
+from evalbot.records import Finding, LargestDrop, Run, Usage
 from evalbot.report.facts import overview
 from evalbot.report.summary import headline, reasons, same_scores, title
 from tests.support.results import BASE, cell, errored, failed, never_ran, passed, result
@@ -43,7 +43,9 @@ def test_the_headline_fits_a_commit_status():
 
 
 def fell(metric, share, **fields):
-    return Finding("regression", f"`{metric}` fell. More.", drop=Drop(metric, f"`{metric}` fell", share), **fields)
+    return Finding(
+        "regression", f"`{metric}` fell. More.", drop=LargestDrop(metric, f"`{metric}` fell", share), **fields
+    )
 
 
 def test_the_largest_drop_that_counts_leads_across_findings_and_suites():

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 
 from evalbot.calls import Call
 from evalbot.errors import EvalbotError, Unmeasured, counted, gist
-from evalbot.gate.bisection import MOST_RUNS, Bisection
-from evalbot.gate.changepoint import ChangePoint, Scores, Series, watched
 from evalbot.gate.columns import columns
 from evalbot.llm.base import OverBudget
 from evalbot.pipeline.plan import Matchup, Plan
@@ -19,6 +17,8 @@ from evalbot.running.revision import Revision
 from evalbot.running.sides.side import Side
 from evalbot.store.recorded_run import RecordedRun
 from evalbot.suite.model import Suite
+from evalbot.tasks.monitor.bisection import MOST_RUNS, Bisection
+from evalbot.tasks.monitor.changepoint import ChangePoint, Scores, Series, watched
 
 MOST_MINUTES = 60
 """For all the searches of one job, so that a slow suite does not run into the job's own time limit."""

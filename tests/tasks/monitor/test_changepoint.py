@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from evalbot.gate.bisection import MOST_RUNS, Bisection, Conclusion, first_run
-from evalbot.gate.changepoint import find_drop, is_mended, watched
 from evalbot.gate.rules import Rule
 from evalbot.records import Case, Metric, Variant
+from evalbot.tasks.monitor.bisection import MOST_RUNS, Bisection, Conclusion, first_run
+from evalbot.tasks.monitor.changepoint import find_drop, is_mended, watched
 
 IDS = [f"case-{number}" for number in range(10)]
 CASES = [Case(id, category="even" if number % 2 == 0 else "odd") for number, id in enumerate(IDS)]

@@ -15,7 +15,7 @@ from math import fsum, log
 from statistics import fmean
 from typing import Literal
 
-from evalbot.gate.changepoint import ChangePoint, Scores, level_of, probabilities_from_logs
+from evalbot.tasks.monitor.changepoint import ChangePoint, Scores, level_of, probabilities_from_logs
 
 MOST_RUNS = 60
 """The most fresh runs of one search. A drop that the history only just shows takes about half of them."""
