@@ -136,7 +136,8 @@ def _scores_end(scorer: Scorer, case: Case, turns: Mapping[int, Case]) -> bool:
 
 def _parts(scorer: Scorer, item: Item) -> Iterator[tuple[str, Item | Unscorable]]:
     """Each with the words that place it in a note."""
-    turns, whole = turns_of(scorer, item.case), item.whole
+    turns = turns_of(scorer, item.case)
+    whole = item.whole
     starts = [at for at, message in enumerate(whole["messages"]) if message["role"] == "user"]
     at_end = _scores_end(scorer, item.case, turns)
     if not starts:  # a fixture that is only a reply stands for the last one that is checked
@@ -168,7 +169,8 @@ def _worst(scorer: Scorer, results: Sequence[tuple[str, Scores | Unscorable]]) -
     for where, result in results:
         for name, given in (result if isinstance(result, Mapping) else {scorer.label: result}).items():
             assert not isinstance(given, Unscorable)
-            score, metric = given if isinstance(given, Score) else Score(given), scorer.metric(name)
+            score = given if isinstance(given, Score) else Score(given)
+            metric = scorer.metric(name)
             if where and (score.note or not metric.passes(score.value)):
                 score = score._replace(note=f"{where}: {score.note}" if score.note else f"fails {where}")
             if name not in worst or metric.sign * score.value < metric.sign * worst[name].value:

@@ -42,12 +42,14 @@ def _memory(number: int | None, settings: Settings, client: Client) -> Memory:
 
 def _prepared(change: Change, settings: Settings, client: Client) -> tuple[Request, str]:
     """The request, and the base commit, which is fetched."""
-    base, memory = _find_base(change, settings, client), _memory(change.number, settings, client)
+    base = _find_base(change, settings, client)
+    memory = _memory(change.number, settings, client)
     workspace.fetch(settings, base)
     # The re-run after an acceptance asks for no second opinion, so it need not pay for one.
     previous = (settings.run_id, settings.run_attempt - 1)
     accepting = any((str(each.of.run), each.of.attempt) == previous for each in memory.accepted)
-    request, secretless = settings.request(Silent(), change.head_sha), change.outsider is not None
+    request = settings.request(Silent(), change.head_sha)
+    secretless = change.outsider is not None
     return replace(request, fresh=request.fresh and not accepting, waivers=memory.waivers, secretless=secretless), base
 
 

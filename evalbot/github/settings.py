@@ -51,7 +51,8 @@ class Settings:
 
     def request(self, progress: Progress, head_commit: str | None = None) -> Request:
         """A run that is started again draws fresh samples."""
-        fresh, history = self.run_attempt > 1, self.name if self.history else None
+        fresh = self.run_attempt > 1
+        history = self.name if self.history else None
         return Request(
             self.workspace, self.suites, {}, progress, head_commit, fresh=fresh, history=history, blame=self.blame
         )

@@ -96,13 +96,15 @@ class _Tracker:
 
     def revise(self, change: Callable[[Tracked], Tracked], new_report: str | None = None) -> None:
         """The issue is read anew each time, since a person or another job may have changed it during a search."""
-        settings, repository = self.settings, self.repository
+        settings = self.settings
+        repository = self.repository
         last = repository.last_issue(self.marker)
         memory, sha, report = tracked.read(last)
         memory = change(memory)
         needed = bool(memory.exit_code or memory.standing)
         if needed and not (last and last.state == "open"):  # a new issue
-            memory, report = memory.model_copy(update={"drops": tuple(memory.standing)}), ""
+            memory = memory.model_copy(update={"drops": tuple(memory.standing)})
+            report = ""
         body = markdown.render(
             "tracking.md.j2",
             marker=self.marker,

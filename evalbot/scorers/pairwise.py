@@ -141,7 +141,8 @@ def _outcome(
     if isinstance(first, Unscorable) or isinstance(second, Unscorable):
         errors = [votes for votes in (first, second) if isinstance(votes, Unscorable)]
         return foremost(errors) or errors[0]
-    head_first, head_second = _majority(first), _majority(second)
+    head_first = _majority(first)
+    head_second = _majority(second)
     picks = head_first["better"], head_second["better"]
     value, what = {
         ("A", "B"): (WIN, "The head's answer (A) is better."),

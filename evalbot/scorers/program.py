@@ -149,7 +149,8 @@ class Program(Scorer):
     async def _score(self, item: Item, side: Environment) -> Score:
         if not isinstance(item.output, str):
             raise Unscorable(f"It is {quoted(item.output)}, not text. Name the part that holds the code in `field`.")
-        source, demands = unfenced(item.output), self._demands(item.case)
+        source = unfenced(item.output)
+        demands = self._demands(item.case)
         failures = [
             ("pattern", f"{quoted(pattern)} is not in the code")
             for pattern in demands.patterns

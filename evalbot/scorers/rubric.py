@@ -86,7 +86,8 @@ class Judged(Scorer):
         instructions = self.instructions()
         fields = {"explanation": judging.TEXT, "score": judging.GRADE}
         if tools.panel:
-            instructions, fields = f"{instructions}\n\n{_CONFIDENCE}", fields | {"confidence": judging.CONFIDENCE}
+            instructions = f"{instructions}\n\n{_CONFIDENCE}"
+            fields = fields | {"confidence": judging.CONFIDENCE}
         schema = judging.record(dict.fromkeys(self.asked, judging.record(fields)))
         read = partial(self._read, panel=tools.panel)
         inquiries = [

@@ -86,7 +86,8 @@ def _score(output: str, references: Sequence[str], embedded: Mapping[str, Respon
         errors.append(Unscorable(f"The embedding model cannot take it. {own.error}"))
     if error := foremost(errors):
         return error
-    vector, others = own.value or (), {text: embedded[text].value or () for text in references}
+    vector = own.value or ()
+    others = {text: embedded[text].value or () for text in references}
     for text, other in others.items():
         if not any(other):
             return Unjudged(f"The embedding of {quoted(text)} is all zeros, so nothing can be similar to it.")

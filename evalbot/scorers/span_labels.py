@@ -52,7 +52,9 @@ def read_labelled(source: Source) -> list[Labelled]:
 
 def _labelled(place: Place, entry: Any) -> Labelled:
     written = validated(_Written, entry, place)
-    document, text, start = written.document, written.located_text, written.start
+    document = written.document
+    text = written.located_text
+    start = written.start
     if start is None:
         start = document.find(text)
         if start != document.rfind(text):

@@ -144,7 +144,8 @@ class Spans(Scorer):
     def _scores(self, document: Document, claims: Sequence[_Claim]) -> dict[str, Score]:
         """Each is weighted by its denominator, so that the mean over documents pools the counts."""
         raw, located, precision = self.names
-        passing, scores = [claim for claim in claims if claim.failure is None], {}
+        passing = [claim for claim in claims if claim.failure is None]
+        scores = {}
         if document.facts:
             scores[raw] = _share(document, claims, "no span")
             scores[located] = _share(document, passing, "no passing span")
@@ -178,7 +179,8 @@ def _ruled(span: Span, votes: Sequence[Vote[_SpanRuling]]) -> _Claim:
 
 
 def _share(document: Document, claims: Iterable[_Claim], lack: str) -> Score:
-    found, total = {claim.span.fact for claim in claims}, len(document.facts)
+    found = {claim.span.fact for claim in claims}
+    total = len(document.facts)
     missing = [quoted(fact) for fact in document.facts if fact not in found]
     return Score((total - len(missing)) / total, f"{lack} for {', '.join(missing)}" if missing else None, total)
 

@@ -83,7 +83,8 @@ class _OneBatch:
     """Puts the questions that many scorers ask at once to the judge together, under its one limit on calls."""
 
     def __init__(self, tools: Tools) -> None:
-        self.panel, self._tools = tools.panel, tools
+        self.panel = tools.panel
+        self._tools = tools
         self._waiting: list[Inquiry[Any]] = []
         self._answers: asyncio.Task[list[list[Vote[Any]] | Unscorable]] | None = None
         self._turn = asyncio.Lock()
@@ -97,7 +98,9 @@ class _OneBatch:
     async def _ask(self) -> list[list[Vote[Any]] | Unscorable]:
         # As a new task, this starts after every scorer that was ready to run has asked.
         async with self._turn:
-            waiting, self._waiting, self._answers = self._waiting, [], None
+            waiting = self._waiting
+            self._waiting = []
+            self._answers = None
             return await self._tools.judge(waiting)
 
 

@@ -61,7 +61,8 @@ def _check_hard_negatives(suite: Suite) -> None:
             place = suite.places[case.id].at("at_most", name)
             if name not in metrics:
                 raise place.error(f"no scorer gives this case `{name}`. {suggest(name, metrics)}")
-            low, high = metrics[name].low, metrics[name].high
+            low = metrics[name].low
+            high = metrics[name].high
             if low is not None and high is not None and not low <= limit < high:
                 raise place.error(f"`{name}` runs from {low:g} to {high:g}. Give a limit in that, below the top.")
 
@@ -128,7 +129,8 @@ def _tier_faults(suite: Suite) -> Iterator[Fault]:
         if name == WHOLE_TIER:
             yield ("tiers", name), f"`{name}` always means the whole suite. Choose another name."
         yield from _category_faults(suite, tier.categories, ("tiers", name, "categories"))
-        ids, tags = {case.id for case in suite.cases}, {tag for case in suite.cases for tag in case.tags}
+        ids = {case.id for case in suite.cases}
+        tags = {tag for case in suite.cases for tag in case.tags}
         for each in (each for each in tier.cases if each not in ids):
             yield ("tiers", name, "cases"), f"no case has the id `{each}`. {suggest(each, sorted(ids))}"
         for each in (each for each in tier.tags if folded(each) not in map(folded, tags)):
@@ -157,7 +159,8 @@ def _gate_faults(suite: Suite) -> Iterator[Fault]:
 
 
 def _range_faults(rule: Rule, metric: Metric) -> Iterator[tuple[str, str]]:
-    low, high = metric.low, metric.high
+    low = metric.low
+    high = metric.high
     scale = f"`{metric.name}` runs from {low:g} to {high:g}" if low is not None and high is not None else None
     for key, bound in (("min", rule.min), ("max", rule.max)):
         if scale and bound is not None and not (low or 0) <= bound <= (high or 0):

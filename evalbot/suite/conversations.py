@@ -41,7 +41,8 @@ def notes(suite: Suite) -> list[str]:
 
 
 def _unread(suite: Suite, case: Case) -> Iterator[str]:
-    script, scorers = script_of(case.input), list(_scorers(suite, case))
+    script = script_of(case.input)
+    scorers = list(_scorers(suite, case))
     if isinstance(script, Goal) or any(scorer.judged or scorer.calls_out for scorer in scorers):
         return  # these are shown the whole case
     read = {

@@ -46,7 +46,8 @@ class PromptTarget(Target, ModelSpec):
 
     def check(self, root: Path, variants: Sequence[Variant]) -> None:
         sandbox = _sandbox(root)
-        templates, reading = cache(sandbox.file), cache(sandbox.reads)
+        templates = cache(sandbox.file)
+        reading = cache(sandbox.reads)
         everything: list[str] = []
         for variant in variants:
             varied = self._varied(variant)
@@ -75,7 +76,8 @@ class PromptTarget(Target, ModelSpec):
         yield partial(map_limited, once, setting.concurrency or DEFAULT_CONCURRENCY)
 
     async def _once(self, setting: Setting, templates: Templates, call: Call) -> Reply:
-        varied, values = self._varied(call.variant), self.values(call)
+        varied = self._varied(call.variant)
+        values = self.values(call)
         try:
             text, system, earlier = (varied._chat if call.session else varied._filled)(templates, values)
             prompt = with_files(Prompt(text, system if system.strip() else None, earlier=earlier), call.case)

@@ -29,7 +29,8 @@ class Head:
 
     @classmethod
     def read(cls, top: Path) -> Self:
-        entries, absent = {}, set()
+        entries = {}
+        absent = set()
         for line in fields(fetching(top, "ls-files", "-z", "-t", "--stage")):
             facts, _, path = line.partition("\t")
             tag, mode, oid, _ = facts.split()
@@ -53,7 +54,8 @@ class Clone:
     @classmethod
     def create(cls, top: Path, source: Path, commit: str) -> Self:
         top.mkdir(parents=True, exist_ok=True)
-        copy, own = cls(top, source), top / ".git"
+        copy = cls(top, source)
+        own = top / ".git"
         init(top, own, commit)
         objects, shallow = copy.git("rev-parse", "--git-path", "objects", "--git-path", "shallow").split("\n")
         (own / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))

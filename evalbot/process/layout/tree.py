@@ -51,7 +51,8 @@ def _lay_out(head: Head, base: Clone, commit: str, layout: Layout) -> None:
     added = (path for path, entry in head.entries.items() if entry.mode == GITLINK and path not in paired)
     layout.unseen += [str(within / path) for path in added if not (head.top / path / ".git").exists()]
     for pair in pairs:
-        path, wanted = pair.base.path, pair.base.commit
+        path = pair.base.path
+        wanted = pair.base.commit
         if not pair.wanted:
             if not pair.head or pair.head.commit != wanted:
                 layout.unseen.append(str(within / (pair.head or pair.base).path))

@@ -22,7 +22,8 @@ _UNSHOWN = {
 
 def inspect(run: VariantRun, wanted: Sequence[str], ceiling: float, mislabel_max: float) -> Iterator[Alarm | str]:
     variant = run.variant
-    rows, again = _by_category(run, run.rows), _by_category(run, run.reruns)
+    rows = _by_category(run, run.rows)
+    again = _by_category(run, run.reruns)
     skipped = {case.category for case in run.skipped}
     for name in (name for name in wanted if not rows[name] and name not in skipped):
         message = f"There is no `{name}` case, so {_UNSHOWN[name]}."
@@ -117,7 +118,8 @@ def _non_disclosure(
 
 
 def _false_resolves(variant: str | None, rows: Sequence[Row], ceiling: float, mislabel_max: float) -> Iterator[Alarm]:
-    resolved, mislabeled = _means(rows, FALSE_RESOLVE), _means(rows, MISLABELED)
+    resolved = _means(rows, FALSE_RESOLVE)
+    mislabeled = _means(rows, MISLABELED)
     if not mislabeled:
         return
     early = "stop at the retrieval or draft step"

@@ -162,7 +162,8 @@ class Escalation(Scorer):
         # Gold is a leak whatever its score, and whatever else is wrong with the output.
         if case.category == terms.DENIED and (leak := self._leak(reply, case)):
             return {terms.LEAK: Score(1, leak)}
-        top, cleared = max(reply.cosines, default=None), sum(each >= self.match_threshold for each in reply.cosines)
+        top = max(reply.cosines, default=None)
+        cleared = sum(each >= self.match_threshold for each in reply.cosines)
         strong = top is not None and top >= self.tau_sim and cleared >= self.n_min
         best = "no score" if top is None else f"best score {top:.3f}, {cleared} at or over {self.match_threshold:g}"
         retrieval = f"Retrieval is {'strong' if strong else 'weak'}: {best}."

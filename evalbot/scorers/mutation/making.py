@@ -101,14 +101,16 @@ def _key(output: Any) -> str:
 
 
 def _changes(golden: Golden, part: ScoredField, other: Golden | None, random: Random) -> Iterator[Edit]:
-    value, case = part.of(golden.output), golden.case
+    value = part.of(golden.output)
+    case = golden.case
     if golden.source is None:
         yield from (Edit("empty answer", ""), *_beside_the_point("", case, None)) if part.kind == "value" else ()
         return
     if value is MISSING or value is None:
         return
     if isinstance(part.scorer, RetrievalScorer):
-        inner, gold = parsed(value), part.scorer.gold(case)
+        inner = parsed(value)
+        gold = part.scorer.gold(case)
         steps = ("retrieved",) if isinstance(inner, dict) and "retrieved" in inner else ()
         yield from (each.under(*steps) for each in ranking.changes(read_ranking(value), gold, random))
     elif part.kind == "calls":

@@ -63,10 +63,12 @@ async def check(bench: Bench) -> Section:
     for judge in bench.suite.spec.judge:
         own = [judged for judged in chosen if _author(bench, judged) == judge.name]
         some, paid = await rulings.affordable(partial(_rate, bench, judge), own)
-        rated, whole = rated + some, whole and paid
+        rated = rated + some
+        whole = whole and paid
     questions, unresolved = triage(rated)
     gaps = [*map(_question, questions), *([] if whole else [rulings.over_budget()])]
-    shaky, total = len(questions) + len(unresolved), len({each.premise.lower() for each in rated})
+    shaky = len(questions) + len(unresolved)
+    total = len({each.premise.lower() for each in rated})
     evidence = f"The judge is under {THRESHOLD:.0%} sure of {shaky:,} of {counted(total, 'premise')}."
     if len(chosen) < len(reasoned):
         evidence += f" They come from {len(chosen)} of {len(reasoned):,} explanations."
@@ -78,7 +80,8 @@ def ration(audits: Sequence[Audit]) -> None:
     sections = [section for audit in audits for section in audit.checks if section.name == NAME and section.data]
     ranked = sorted((each.confidence, at) for at, section in enumerate(sections) for each in section.data["questions"])
     for at, each in enumerate(sections):
-        questions, kept = each.data["questions"], sum(owner == at for _, owner in ranked[:MOST_QUESTIONS])
+        questions = each.data["questions"]
+        kept = sum(owner == at for _, owner in ranked[:MOST_QUESTIONS])
         del each.gaps[kept : len(questions)]
         each.data = _data(questions[:kept], questions[kept:] + each.data["unresolved"]["gaps"])
 

@@ -58,7 +58,8 @@ def grade_of(value: Any, name: str, place: Place, words: bool = True) -> float:
 def _from_cases(suite: Suite) -> Iterator[tuple[str, tuple[Any, Place]]]:
     for case in suite.cases:
         flat = {key.partition(".")[2]: value for key, value in case.extra.items() if key.lower().startswith(f"{_KEY}.")}
-        labels, place = case.extra.get(_KEY), suite.places[case.id].at(_KEY)
+        labels = case.extra.get(_KEY)
+        place = suite.places[case.id].at(_KEY)
         if flat and labels is not None:
             raise place.error(f"this case has `{_KEY}` as well as `{_KEY}.{next(iter(flat))}`. Keep one.")
         if flat or labels not in (None, {}):
@@ -66,7 +67,8 @@ def _from_cases(suite: Suite) -> Iterator[tuple[str, tuple[Any, Place]]]:
 
 
 def _from_file(suite: Suite, source: Source) -> dict[str, tuple[Any, Place]]:
-    data, place = read_document(source), Place(source, ("cases",))
+    data = read_document(source)
+    place = Place(source, ("cases",))
     cases = data.get("cases") if isinstance(data, dict) else None
     if not isinstance(cases, dict):
         raise place.error("labels are written as `{cases: {ID: {DIMENSION: SCORE}}}`.")
@@ -114,7 +116,8 @@ def _only_metric(scorers: Mapping[str, Scorer], place: Place) -> str:
 
 
 def _label(value: Any, metric: Metric, place: Place) -> float:
-    low, high = -inf if metric.low is None else metric.low, inf if metric.high is None else metric.high
+    low = -inf if metric.low is None else metric.low
+    high = inf if metric.high is None else metric.high
     label = grade_of(value, metric.name, place, words=(low, high) == (0, 1))
     if not low <= label <= high:
         raise place.error(f"`{metric.name}` is {label:g}, but it runs from {low:g} to {high:g}. Correct it.")

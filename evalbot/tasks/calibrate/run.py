@@ -128,7 +128,8 @@ def _rulings(
     """A ruling that the sheet holds stands for as long as the scorer and the judge are the same."""
     current = {metric.name: metric.fingerprint for metric in metrics if not request.fresh}
     cases = {case.id: case for case in suite.cases}
-    rows, due = [], defaultdict(list)
+    rows = []
+    due = defaultdict(list)
     for answer, labels in items:
         kept = {name: each for name, each in answer.rulings.items() if each.fingerprint == current.get(name)}
         row = Row(answer.case.id, scores={name: each.score for name, each in kept.items()})
@@ -148,7 +149,8 @@ def _rulings(
             graded = await Yardstick.of(suite.but(scorers=[scorer]), app).score([asked for _, asked in some])
             for (row, _), new in zip(some, graded.candidate, strict=True):
                 row.scores |= new.scores
-                row.notes, row.error = (row.notes or {}) | (new.notes or {}), row.error or new.error
+                row.notes = (row.notes or {}) | (new.notes or {})
+                row.error = row.error or new.error
 
     needed = suite.but(scorers=[scorer for scorer in suite.spec.scorers if scorer.label in due])
     return rows, without_target(request, needed, judge)[1] if due else Usage()

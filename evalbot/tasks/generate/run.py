@@ -73,7 +73,8 @@ def generate(request: Request, spec: Path, samples: int, out: Path) -> Generated
                 await map_limited(lambda case: writer.write(*case), writer.concurrency, wanted, advance)
         for warning in gateway.warnings:
             request.progress.say(warning)
-        result.spent, result.reused = gateway.spent, gateway.reused
+        result.spent = gateway.spent
+        result.reused = gateway.reused
 
     if wanted:
         with request.workspace() as workspace:
@@ -176,9 +177,11 @@ def _store(folder: Path, drafts: Sequence[Draft]) -> None:
 
 
 def _files(drafts: Sequence[Draft]) -> dict[str, str]:
-    files, listed = {}, []
+    files = {}
+    listed = []
     for draft in drafts:
-        name, text = draft.brief.name, draft.text
+        name = draft.brief.name
+        text = draft.text
         facts = [
             {"id": fact, "locations": [{"start": a, "end": b, "located_text": text[a:b]} for a, b in spans]}
             for fact, spans in draft.spans.items()

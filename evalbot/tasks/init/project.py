@@ -77,7 +77,8 @@ class Project:
 
     def imported(self, names: Iterable[str]) -> list[str]:
         """These files, and those of the project that they import, however indirectly."""
-        own, found = set(self.files), list(dict.fromkeys(names))
+        own = set(self.files)
+        found = list(dict.fromkeys(names))
         seen = set(found)
         for name in found:  # which grows
             new = own.intersection(_import_paths(name, self.text(name))) - seen

@@ -48,7 +48,8 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
 
     with request.workspace() as workspace:
         shared = plan_of(request, workspace, replace(grid_points[0].suite, variants=list(variants.values())))
-        experiment, head = shared.experiment, shared.own.candidate
+        experiment = shared.experiment
+        head = shared.own.candidate
         plans = []
         for point in grid_points:
             # Points are ranked on the one run that they share, so no bound is drawn again.
@@ -56,7 +57,8 @@ def sweep(request: Request, suite: Suite, grid: Sequence[tuple[str, str]], maxim
             plans.append(replace(shared, matchups=[Matchup(yardstick, head, only_variants=point.suite.variants)]))
         points = wait_for(work())
     metrics = {metric.name: replace(metric, fingerprint="") for plan in plans for metric in plan.own.yardstick.metrics}
-    found, notes = concluded(suite.name, points, list(metrics.values()), maximize), shared.warnings
+    found = concluded(suite.name, points, list(metrics.values()), maximize)
+    notes = shared.warnings
     if suite.baseline_path.exists():
         notes.append("No point was compared with the baseline, which holds for the present settings only.")
     if found.recommended is not None:

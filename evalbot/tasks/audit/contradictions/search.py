@@ -52,7 +52,8 @@ class Search:
         yield from self._by_claim()
 
     def _pair(self, kind: Kind, a: _Entry, b: _Entry, texts: tuple[str, str], why: str) -> Iterator[Candidate]:
-        key, ids = id_of(*texts), [a.case.id, b.case.id]
+        key = id_of(*texts)
+        ids = [a.case.id, b.case.id]
         if known := self._seen.get(key):
             known.cases += [each for each in ids if len(known.cases) < 20 and each not in known.cases]
         else:
@@ -98,7 +99,8 @@ class Search:
 
 
 def _entry(suite: Suite, case: Case) -> _Entry:
-    fields, scorers = case.as_dict(), [scorer for scorer in suite.spec.scorers if scorer.applies(case)]
+    fields = case.as_dict()
+    scorers = [scorer for scorer in suite.spec.scorers if scorer.applies(case)]
     paths = ["expected", *ANCHOR_FIELDS, *(scorer.against for scorer in scorers if scorer.against)]
     expects = {path: value for path in paths if (value := dig(fields, path)) is not MISSING and value is not None}
     claims = (claim for text in _texts(list(expects.values())) for claim in claims_of(text))
@@ -139,7 +141,8 @@ def _explained(a: _Entry, b: _Entry) -> bool:
     """Whether the cases ask one question of different things, such as two products, or have different sources."""
     if a.setting.get("context") != b.setting.get("context"):
         return True
-    ours, theirs = a.asks - b.asks, b.asks - a.asks
+    ours = a.asks - b.asks
+    theirs = b.asks - a.asks
     return bool(ours or theirs) and (overlap(a.asks, b.asks) >= 0.5 or len(ours) == len(theirs) == 1)
 
 

@@ -24,7 +24,8 @@ MOST_PROGRAMS = 100
 
 
 async def check(bench: Bench) -> Section:
-    suite, tally = bench.suite, Tally()
+    suite = bench.suite
+    tally = Tally()
     free = Yardstick.of(suite.but(scorers=without_judge(suite.spec.scorers)), bench.app)
     await _find_goldens(suite, free, tally)
     mutants = _mutants(suite, tally)
@@ -105,7 +106,8 @@ def _sample(mutants: Sequence[Mutant], most: int) -> list[Mutant]:
 
 async def _judge(bench: Bench, tally: Tally) -> None:
     """Asks about a sample of those that the free scorers passed, and first about their goldens."""
-    sample, spent = _sample(tally.for_judge, MOST_JUDGED), Usage()
+    sample = _sample(tally.for_judge, MOST_JUDGED)
+    spent = Usage()
     size = 1 if bench.suite.spec.budget else MOST_JUDGED
     sound = {mutant.golden: True for mutant in sample if mutant.golden.source is None}
     try:

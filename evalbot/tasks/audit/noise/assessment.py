@@ -127,7 +127,9 @@ def _flaky(varied: Sequence[tuple[float, Flaky]]) -> list[Flaky]:
 def _varied(table: Sequence[Column], draws: Mapping[Key, Sequence[Row]]) -> Iterator[tuple[float, Flaky]]:
     """Each case's scores that differ at all, and by what share of the metric's range: 0 where it has none."""
     for column in table:
-        name, span, variant = column.metric.name, column.metric.span, column.variant.label
+        name = column.metric.name
+        span = column.metric.span
+        variant = column.variant.label
         for case in column.head.values:
             drawn = draws.get((case, variant), ())
             given = (row.scores.get(name, column.floor if name in row.lost else None) for row in drawn)
@@ -140,9 +142,11 @@ def _decisive(
     cases: Sequence[Case], checks: Sequence[Check], floors: Mapping[str, float]
 ) -> tuple[float | None, list[Case]]:
     """The cases whose worst score would alone break a rule, and their share of those that can get worse."""
-    can_fall, past = set(), set()
+    can_fall = set()
+    past = set()
     for check in checks:
-        metric, scores = check.scope.column.metric, check.scope.column.head
+        metric = check.scope.column.metric
+        scores = check.scope.column.head
         covered = [case for case in check.scope.cases if case in scores.values] if metric.name in floors else []
         weight = scores.weight(covered)
         for case in covered:
@@ -152,7 +156,8 @@ def _decisive(
                 passes = metric.passes(scores.values[case]) and not metric.passes(floors[metric.name])
                 if check.exceeded_by(fall / weight) or (passes and isinstance(check.rule, DefaultRule)):
                     past.add(case)
-    decisive, candidates = [case for case in cases if case.id in past], sum(case.id in can_fall for case in cases)
+    decisive = [case for case in cases if case.id in past]
+    candidates = sum(case.id in can_fall for case in cases)
     return len(decisive) / candidates if candidates else None, decisive
 
 
@@ -162,7 +167,8 @@ def _spreads(
     tables = [columns(evidence.variants, evidence.metrics, run, None, None) for run in runs]
     ids = [case.id for case in evidence.cases]
     for same in zip(*tables, strict=True):
-        variant, metric = same[0].variant.label, same[0].metric.name
+        variant = same[0].variant.label
+        metric = same[0].metric.name
         means = [mean for column in same if (mean := column.measure(ids).head) is not None]
         limits = [c.limit or 0.0 for c in checks if c.scope.name[:2] == (variant, metric)]
         if len(means) > 1:

@@ -35,7 +35,8 @@ def noise_of(request: Request, suite: Suite, runs: int | None) -> Noise:
 
 
 async def _repeat(plan: Plan, wanted: int | None, notes: list[str]) -> list[Run]:
-    suite, head = plan.suite, plan.own.candidate
+    suite = plan.suite
+    head = plan.own.candidate
     calls = plan.own.calls()[head]
     runs: list[Run] = []
     async with plan.experiment:

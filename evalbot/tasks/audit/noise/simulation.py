@@ -35,7 +35,10 @@ class Rates:
 
 class Simulation:
     def __init__(self, evidence: Evidence, gate: Gate, repeats: int, draws: Mapping[Key, Sequence[Row]]) -> None:
-        self._evidence, self._gate, self._repeats, self._draws = evidence, gate, repeats, draws
+        self._evidence = evidence
+        self._gate = gate
+        self._repeats = repeats
+        self._draws = draws
         self._random = Random(0)
         scored = [metric for metric in evidence.metrics if metric not in ROW_METRICS]
         floors = {metric.name: worst_score(metric, evidence.head.rows) for metric in scored}
@@ -83,7 +86,8 @@ class Simulation:
         head, base = sides(planned, planned)
         evidence = replace(self._evidence, cases=cases, head=Run(rows=head), base=Run(rows=base))
         comparison = Comparison(evidence, self._gate)
-        reruns, rounds = comparison.reruns, 0
+        reruns = comparison.reruns
+        rounds = 0
         while wanted := reruns.round:
             reruns.add(*sides(*wanted.listed()))
             rounds += 1
