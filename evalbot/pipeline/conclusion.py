@@ -12,7 +12,6 @@ from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import Judgement, Remark, verdict_of
 from evalbot.pipeline.changed import changed_answers
 from evalbot.pipeline.plan import Plan
-from evalbot.pipeline.traffic import seen_by_proxy
 from evalbot.records import ChangedAnswers, Finding, SuiteResult
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.differences import Difference
@@ -42,10 +41,9 @@ def conclude(judged: Judgements) -> SuiteResult:
     suite, gateway, evidence = plan.suite, plan.experiment.gateway, own.evidence
     judgements = judged.by_yardstick.values()
     findings = _findings(judged)
-    traffic = seen_by_proxy(plan, own)
     notes = [*(plan.notes if evidence else suite.notes), *own.notes]
     notes += [advice for advice in judged.advice if isinstance(advice, str)]
-    return SuiteResult(
+    result = SuiteResult(
         name=suite.name,
         verdict=verdict_of(findings),
         title=suite.spec.title,
@@ -53,9 +51,9 @@ def conclude(judged: Judgements) -> SuiteResult:
         skipped=plan.skipped,
         cells=own.cells,
         findings=findings,
-        notes=[*notes, *traffic.notes, *plan.warnings],
+        notes=notes,
         uncompared=own.uncompared,
-        changes=traffic.changes,
+        changes=own.changes,
         metrics=list(evidence.metrics) if evidence else [],
         cases=list(evidence.cases) if evidence else [],
         head=evidence.head if evidence else plan.own.candidate.as_run([]),
@@ -69,13 +67,18 @@ def conclude(judged: Judgements) -> SuiteResult:
         unsettled=[breach for each in judgements for breach in each.unsettled],
         moved=judged.moved,
         self_accept=all(each.spec.self_accept for each in plan.suites),
-        traffic=traffic.summary,
         trade=own.trade,
         changed_answers=_changed_answers(judged),
         partial=suite.whole is not None,
         added_cases=[case for difference in differences for case in difference.added],
         removed_cases=[case for difference in differences for case in difference.removed],
     )
+    if gateway.sharing:
+        from evalbot.pipeline.traffic import seen_by_proxy
+
+        seen = seen_by_proxy(plan, own)
+        result = replace(result, traffic=seen.summary, changes=seen.changes, notes=[*notes, *seen.notes])
+    return replace(result, notes=[*result.notes, *plan.warnings])
 
 
 def unmeasured(name: str, error: EvalbotError) -> SuiteResult:

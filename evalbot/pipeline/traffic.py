@@ -3,17 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evalbot.errors import counted
 from evalbot.gate.rows import paired
 from evalbot.gate.verdict import Judgement
 from evalbot.llm.proxy.differences import clock_in, first_unshared, short_diff
+from evalbot.llm.proxy.proxy import Proxy
 from evalbot.pipeline.plan import Plan
 from evalbot.records import Change, Row, Run, Traffic
-
-if TYPE_CHECKING:
-    from evalbot.llm.proxy.proxy import Proxy
 
 _EXPLAINED = 100
 """How many of the worse cases get a diff."""
@@ -32,7 +30,7 @@ class SeenTraffic(NamedTuple):
 
 def seen_by_proxy(plan: Plan, judgement: Judgement) -> SeenTraffic:
     evidence, gateway = judgement.evidence, plan.experiment.gateway
-    if not (gateway.sharing and evidence and evidence.live_base):
+    if not (evidence and evidence.live_base):
         return SeenTraffic(None, judgement.changes, [])
     pairs = paired(evidence.live_base.rows, evidence.head.rows)
     if pairs and all(None not in (old.requests, new.requests) for old, new in pairs):
@@ -49,7 +47,7 @@ def seen_by_proxy(plan: Plan, judgement: Judgement) -> SeenTraffic:
     return SeenTraffic(Traffic(_touched(pairs, evidence.head), len(head), differing, None), judgement.changes, [])
 
 
-def _case_by_case(proxy: "Proxy", judgement: Judgement, pairs: Sequence[tuple[Row, Row]], head: Run) -> SeenTraffic:
+def _case_by_case(proxy: Proxy, judgement: Judgement, pairs: Sequence[tuple[Row, Row]], head: Run) -> SeenTraffic:
     firsts = {}
     # A merge of shards has seen the requests of its re-runs only. Where both are known, the planned run's win.
     for old, new in reversed([*pairs, *paired(judgement.base_reruns, judgement.reruns)]):
@@ -67,12 +65,12 @@ def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
     return len(differing | ({row.case for row in head.rows} - {new.case for _, new in pairs}))
 
 
-def _first(proxy: "Proxy", old: Row, new: Row) -> Bodies | None:
+def _first(proxy: Proxy, old: Row, new: Row) -> Bodies | None:
     base, head = (proxy.sequences.get(row.requests or "") for row in (old, new))
     return None if base is None or head is None or old.requests == new.requests else _bodies(proxy, base, head)
 
 
-def _bodies(proxy: "Proxy", base: Sequence[bytes], head: Sequence[bytes]) -> Bodies | None:
+def _bodies(proxy: Proxy, base: Sequence[bytes], head: Sequence[bytes]) -> Bodies | None:
     digests = first_unshared(base, head)
     if not any(digests) or any(digest and digest not in proxy.requests for digest in digests):
         return None
