@@ -5,6 +5,8 @@ import pytest
 from evalbot.scorers.program import STAGES
 from tests.support.project import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = EXAMPLES / "codegen"
 
 

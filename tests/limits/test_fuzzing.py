@@ -21,6 +21,8 @@ from evalbot.suite.load import load
 from tests.limits import samples
 from tests.limits.mutation import damaged, encoded, with_odd_bytes
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 
 

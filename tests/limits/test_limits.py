@@ -15,6 +15,8 @@ from tests.limits.samples import workbook
 from tests.support.project import EVALBOT, clean_environment
 from tests.support.suites import CASES, SUITE, qa, suite
 
+pytestmark = pytest.mark.slow
+
 MEMORY_BYTES = 2**30
 CPU_SECONDS = 30
 TOO_DEEP = "nested over the limit of 100 levels"

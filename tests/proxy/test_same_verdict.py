@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.made_up_apps import EDITS, FEATURES, TARGETS, Comparison, Run, compare_three_ways, make_up
 
+pytestmark = pytest.mark.slow
+
 STORIES = {
     "a stream splits the session's id and the path": 251,
     "a tool loop makes up its ids and reads the rate limit": 225,
