@@ -27,6 +27,7 @@ def compare(project, **env):
     return project.evalbot("compare", "--base", "main", **env)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [{}, {"GIT_LFS_SKIP_SMUDGE": "1"}])
 def test_the_base_gets_the_content_that_the_clone_never_had(project, env):
     project.commit(PROJECT)
@@ -36,6 +37,7 @@ def test_the_base_gets_the_content_that_the_clone_never_had(project, env):
     assert cloned.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [{"words.bin": None, "moved/new.bin": "q0 q1 q2"}, {".gitattributes": None} | FEWER],
@@ -80,6 +82,7 @@ def test_content_that_cannot_be_had_is_not_measured(project):
     assert (outcome.code, "Git LFS did not give the base's `words.bin`" in outcome.findings[0]["message"]) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["", "paths: ['*.bin']"])
 def test_a_missing_git_lfs_is_named(project, tmp_path, more):
     project.commit(PROJECT | qa(READER, more))

@@ -26,6 +26,7 @@ def service(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "env",
     [
@@ -43,6 +44,7 @@ def test_a_hooks_variables_do_not_mislead_and_the_repository_is_only_read(servic
     assert git_files(service.root / ".git") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("folder", "tree"), [("bot", ".."), ("", "."), ("", None)])
 def test_a_repository_that_only_the_environment_names(project, folder, tree):
     project.commit(under(folder or ".", qa(more=GUARDED)))
@@ -55,6 +57,7 @@ def test_a_repository_that_only_the_environment_names(project, folder, tree):
     assert git_files(elsewhere) == before
 
 
+@pytest.mark.slow
 def test_a_real_hook_in_a_linked_worktree_stops_a_bad_commit(project):
     project.commit(under("bot", qa(more=GUARDED)))
     project.git("worktree", "add", "-q", "-b", "change", "../linked")
@@ -71,6 +74,7 @@ def test_a_real_hook_in_a_linked_worktree_stops_a_bad_commit(project):
     assert linked.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_a_repository_that_is_reached_through_a_link(service, tmp_path):
     (tmp_path / "link").symlink_to(service.root)
     assert delta(service.at(tmp_path / "link/bot").evalbot("compare", PWD=f"{tmp_path}/link/bot")) == -0.25
@@ -85,6 +89,7 @@ def test_a_repository_with_sha_256(tmp_path):
     assert delta(project.evalbot("compare")) == -0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "code"),
     [

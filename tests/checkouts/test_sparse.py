@@ -68,6 +68,7 @@ def test_a_project_that_moved_into_the_cone_is_compared(project):
     assert delta(project.at("chat").evalbot("compare")) == -0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("omitted", "most"), [("blob:none", 1), ("tree:0", 2)])
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
 def test_a_partial_clone_fetches_in_one_batch_and_only_what_is_checked_out(project, omitted, most, index):

@@ -52,6 +52,7 @@ def test_the_bases_commit_of_a_shallow_submodule_is_fetched(using, library):
     assert delta(compare(shallow_clone(using))) == -0.25
 
 
+@pytest.mark.slow
 def test_so_is_that_of_a_nested_one(project, library, tmp_path):
     middle = Project(tmp_path / "middle")
     add(middle, library)
@@ -72,6 +73,7 @@ def test_a_moved_submodule_is_at_its_old_place_on_the_base(using, library):
     assert delta(compare(shallow_clone(using))) == -0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cloned", [False, True])
 def test_a_removed_submodule_is_on_the_base(using, cloned):
     using.git("rm", "-q", "lib")
@@ -108,6 +110,7 @@ def test_a_base_that_cannot_have_its_submodule_is_not_measured(using, library):
     assert finding["breaches"]  # it can be accepted, or a dead submodule could never be removed
 
 
+@pytest.mark.slow
 def test_one_that_is_not_initialised_is_on_neither_side_and_its_bump_is_not_measured(using, library):
     using.git("checkout", "-q", "main")
     using.commit({"app.py": app()})
@@ -136,6 +139,7 @@ def test_a_change_cannot_hide_a_suite_by_keeping_its_submodule_from_the_checkout
     assert (outcome.code, "deletes or renames it" in outcome.comment) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("committed", [False, True])
 def test_paths_and_the_dirty_flag_see_into_a_submodule_that_git_is_told_to_ignore(project, library, committed):
     add(project, library)

@@ -105,6 +105,7 @@ turns = {}
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["", "async"])
 def test_a_hung_turn_an_endless_conversation_and_a_crash_cost_their_own_case_and_keep_the_transcript(project, kind):
     cases = [{"id": how, "input": ["hi", how, "bye"], "expected": "turn 3"} for how in ("hang", "crash", "raise")]

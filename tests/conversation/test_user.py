@@ -47,6 +47,7 @@ def test_it_says_the_same_to_both_sides_until_their_replies_differ_and_sees_only
     assert (len(model.calls), done.suite["spent"]["calls"], head["usage"]) == (6, 6, None)
 
 
+@pytest.mark.slow
 def test_it_is_cached_counted_in_a_dry_run_and_held_to_the_budget(project):
     project.write(suite(AGENT, [CASE], conversation="{max_turns: 7}", scorers="[contains: reply]", more="repeats: 2"))
     assert "user    at most 14 model calls" in project.evalbot("run", "--dry-run").text
@@ -84,6 +85,7 @@ def angry(turns=2, function="user.py:play", goal="Complain"):
     return suite(POLITE, cases, conversation=conversation) | {"user.py": user, "calm.py": USER % "Thanks"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "sentence"),
     [
@@ -109,6 +111,7 @@ def test_a_user_of_the_bases_that_cannot_be_reached_is_a_finding_that_can_be_acc
     assert done.findings and all(finding["breaches"] for finding in done.findings), done.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["sides: serial", "setup: 'sleep 0.5; test ! -e ready; touch ready'"])
 def test_each_side_may_use_the_others_user_function(project, more):
     files = angry()

@@ -19,6 +19,7 @@ def outcomes(rule, alone=False, times=60):
     return [confirmed(side, side, 40, gate, first=replace(e, base=None) if alone else e)[0] for e in firsts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alone", [False, True], ids=["with a base", "with none"])
 @pytest.mark.parametrize(("kind", "way"), [("min", 1), ("max", -1)])
 def test_a_bound_within_the_noise_of_one_run_is_judged_on_many(kind, way, alone):

@@ -114,6 +114,7 @@ def test_the_interval_is_the_paired_t_interval_over_cases():
         assert overall.interval == pytest.approx((-0.4963, -0.1037), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pull", "low", "high"), [(0, 0, 0.03), (2, 0.97, 1), (4, 0, 0.03), (6, 0.5, 1)])
 def test_the_benchmarks_main_rows_on_recorded_noise(shared, pull, low, high):
     for noise in (benchmark.tau_bench(shared), benchmark.reranker(shared), benchmark.continuous()):

@@ -27,12 +27,14 @@ def reds(results):
     return fmean(result.verdict == "fail" for result in results)
 
 
+@pytest.mark.slow
 def test_history_finds_a_drop_that_a_cold_start_often_misses_and_says_so():
     warm, cold = (outcomes(scaled(0.92), past) for past in (USUAL, None))
     assert reds(warm) >= 0.75 > 0.65 >= reds(cold)
     assert fmean(each.cells[0].detectable for each in warm) < 0.75 * fmean(each.cells[0].detectable for each in cold)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("past", [USUAL, None], ids=["with history", "with none"])
 def test_a_drop_of_the_size_that_a_pass_states_is_mostly_caught(past):
     stated = fmean(result.cells[0].detectable for result in outcomes(USUAL, past, 20))
@@ -63,6 +65,7 @@ def test_a_steady_system_is_not_run_again_for_what_the_default_branch_changed():
     assert not confirmed(None, None, 40, first=replace(first, history=first.history[:2]))[0].notes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [worlds.HISTORY, 0])
 @pytest.mark.parametrize(
     ("suite", "change", "low", "high"),

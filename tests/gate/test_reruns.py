@@ -47,6 +47,7 @@ def judgement(start, rng, slow, broken=(), baseline=False):
     return comparison.judgement()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [hash_order, coin, index_quality])
 @pytest.mark.parametrize(("slow", "baseline"), [(False, False), (True, False), (False, True)])
 def test_chance_at_start_up_is_rarely_red(start, slow, baseline):
@@ -61,6 +62,7 @@ def test_broken_cases_are_found_in_spite_of_it(slow):
     assert [verdict(hash_order, rng, slow, IDS[:2]) for _ in range(40)].count("fail") >= 38
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 3, 12])
 @pytest.mark.parametrize(
     "draw",

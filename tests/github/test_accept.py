@@ -57,6 +57,7 @@ def test_an_accepted_drop_is_green_from_then_on(workflow, project, github, repor
     assert (queue(workflow).code, queue(workflow, number=2).code) == (0, 1)
 
 
+@pytest.mark.slow
 def test_it_is_red_again_once_worse_by_more_than_the_tolerance(workflow, project, github):
     words = [f"word{number}" for number in range(10)]
     project.commit(suite(words, text=SUITE + "gate: [{metric: equals, tolerance: 0.15}]\n"))
@@ -140,6 +141,7 @@ def test_a_base_that_cannot_run_can_be_accepted(workflow, project):
     assert workflow.rerun().code == 0
 
 
+@pytest.mark.slow
 def test_each_name_keeps_its_own_and_a_crash_stays(workflow, project, github):
     other = suite(name="other", text=SUITE.replace("app.py", "other.py")) | {"other.py": app()["app.py"]}
     project.commit(other | suite(["banana"], name="short"))

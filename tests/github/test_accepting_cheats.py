@@ -8,6 +8,7 @@ from tests.support.workflow import Workflow
 pytestmark = pytest.mark.in_process
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_hidden_break_is_red_until_it_is_accepted(project, github, tmp_path, way):
     base, head = WAYS[way]

@@ -38,6 +38,7 @@ def main(workflow, project):
     return DefaultBranch(workflow)
 
 
+@pytest.mark.slow
 def test_the_default_branch_reports_only_a_further_drop(main, workflow, project, github):
     accept_and_merge(workflow, app(WORDS[:3]))
     step = main.schedule()
@@ -59,6 +60,7 @@ def test_one_broken_case_among_many_stays_accepted(main, workflow, project):
     assert main.schedule().code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("login", "broken", "code"), [("maintainer", 4, 0), ("maintainer", 5, 1), ("stranger", 4, 1)])
 def test_it_uses_up_none_of_a_later_pull_requests_tolerance(main, workflow, project, github, login, broken, code):
     accept_and_merge(workflow, app(WORDS[:3]), login=login)

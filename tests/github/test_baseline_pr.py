@@ -137,6 +137,7 @@ def test_the_body_says_what_leaves_the_baseline(main):
     assert "no longer in the suite: `equals`" in main.pulls[0]["body"]
 
 
+@pytest.mark.slow
 def test_restored_scores_close_the_pull_request_and_keep_their_history(main, project):
     for wrong in (["apple"], []):
         main.merge(app(wrong))
@@ -158,6 +159,7 @@ def test_a_run_that_errored_is_never_blessed(main, github, files, code):
     assert (step.code, step.outputs["verdict"], writes(github, since)) == (code, "error", [])
 
 
+@pytest.mark.slow
 def test_a_suite_that_errors_keeps_its_earlier_proposal(main, project):
     main.merge(app(["apple"]))
     main.push()
@@ -176,6 +178,7 @@ def test_a_deleted_suite_leaves_the_pull_request(fresh, project):
     assert "shout" not in project.git("diff", "--name-only", f"main...{BRANCH}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("newer", [["apple", "banana"], []])
 def test_an_older_run_that_finishes_late_writes_nothing(main, project, github, monkeypatch, newer):
     marks = []
@@ -192,6 +195,7 @@ def test_an_older_run_that_finishes_late_writes_nothing(main, project, github, m
     assert "moved on" in step.summary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last_call", ["commit", "move"])
 def test_an_older_run_that_is_overtaken_while_writing_yields(main, project, monkeypatch, last_call):
     main.merge(app(["apple"]))
@@ -218,6 +222,7 @@ def test_a_newer_commit_that_had_a_run_after_all_is_not_overwritten(main, projec
     assert mean(project) == 0.5
 
 
+@pytest.mark.slow
 def test_a_baseline_that_is_merged_during_a_run_is_taken_in(main, project, github, monkeypatch):
     main.merge(app(["apple"]))
     main.push()
@@ -230,6 +235,7 @@ def test_a_baseline_that_is_merged_during_a_run_is_taken_in(main, project, githu
     assert (mean(project, "main"), history(project, "main")) == (1, [1, 0.75, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["before", "while writing"])
 def test_a_persons_commit_stays_and_the_baseline_rolls_on(fresh, project, monkeypatch, when):
     fresh.push()
@@ -245,6 +251,7 @@ def test_a_persons_commit_stays_and_the_baseline_rolls_on(fresh, project, monkey
     assert (project.git("show", f"{BRANCH}:NOTES.md"), mean(project)) == ("Mine", 0.75)
 
 
+@pytest.mark.slow
 def test_a_baseline_edited_by_hand_is_left_alone_until_it_is_merged(fresh, project, github):
     fresh.push()
     edited = fresh.commit(BRANCH, {BASELINE: project.git("show", f"{BRANCH}:{BASELINE}") + "\n\n"})
@@ -262,6 +269,7 @@ def test_a_baseline_edited_by_hand_is_left_alone_until_it_is_merged(fresh, proje
     assert (mean(project), fresh.pulls[-1]["state"]) == (0.75, "open")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("notes", [False, True])
 def test_a_baseline_committed_by_hand_restarts_the_branch_unless_that_loses_work(fresh, project, github, notes):
     fresh.push()
@@ -277,6 +285,7 @@ def test_a_baseline_committed_by_hand_restarts_the_branch_unless_that_loses_work
         assert (mean(project, "main"), history(project, "main")) == (0.5, [1, 0.5])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("squash", [False, True])
 def test_a_merged_branch_that_was_left_behind_starts_again(fresh, project, github, squash):
     fresh.push()
@@ -288,6 +297,7 @@ def test_a_merged_branch_that_was_left_behind_starts_again(fresh, project, githu
     assert history(project) == [1, 0.75]
 
 
+@pytest.mark.slow
 def test_declined_scores_are_not_proposed_again_but_new_ones_are(main):
     main.merge(app(["apple"]))
     main.push()

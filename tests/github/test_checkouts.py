@@ -25,6 +25,7 @@ def start_again(project, files):
     return sha
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("omitted", ["blob:none", "tree:0"])
 def test_a_sparse_partial_clone_fetches_with_the_token_which_the_app_never_sees(workflow, project, github, omitted):
     nosy = "import os\nassert not any('AUTHORIZATION' in value for value in os.environ.values())\n"
@@ -43,6 +44,7 @@ def test_a_sparse_partial_clone_fetches_with_the_token_which_the_app_never_sees(
     assert missing_objects(clone, base) == {project.git("rev-parse", "main:evals/other/cases.jsonl")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("credentials", ["the job's token", "its own"])
 def test_the_bases_commit_of_a_private_submodule_is_fetched(workflow, project, github, tmp_path, credentials):
     library = Project(tmp_path / "library")
@@ -62,6 +64,7 @@ def test_the_bases_commit_of_a_private_submodule_is_fetched(workflow, project, g
     assert delta(workflow.run(clone.root)) == -0.25
 
 
+@pytest.mark.slow
 def test_the_bases_lfs_content_is_fetched_with_the_token(workflow, project, github):
     lfs.use_lfs(project).commit(lfs.PROJECT | dict.fromkeys(suite()))
     project.branch(lfs.FEWER)

@@ -78,6 +78,7 @@ def states(github):
     return [issue["state"] for issue in github.issues]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["schedule", "push"])
 def test_the_merge_is_named_once_and_can_be_dismissed(main, github, event):
     assert (main.job(event)[1], github.issues) == (0, [])
@@ -95,6 +96,7 @@ def test_the_merge_is_named_once_and_can_be_dismissed(main, github, event):
     assert (main.job()[1], main.job("push")[1], states(github)) == (0, 0, ["closed"])
 
 
+@pytest.mark.slow
 def test_a_second_drop_is_named_too_and_a_mend_closes_the_issue(main, project, github):
     _, first = main.lose()
     main.job()
@@ -111,6 +113,7 @@ def test_a_second_drop_is_named_too_and_a_mend_closes_the_issue(main, project, g
     assert (main.job()[1], states(github), main.issue["body"].count("has been mended")) == (0, ["closed"], 2)
 
 
+@pytest.mark.slow
 def test_an_accepted_drop_is_passed_over_and_a_further_one_is_named(main, workflow, project, github, monkeypatch):
     monkeypatch.setattr(workflow, "run", partial(workflow.run, OUTSIDE=str(main.outside)))
     accept_and_merge(workflow, app("apple"))
@@ -124,6 +127,7 @@ def test_an_accepted_drop_is_passed_over_and_a_further_one_is_named(main, workfl
     assert "went from 0.750 to 0.500" in body and f"/commit/{further}):**" in body
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commits", [0, 2])
 def test_no_commit_explains_a_providers_change(main, project, github, commits):
     (main.outside / "provider").write_text("apple")
@@ -135,6 +139,7 @@ def test_no_commit_explains_a_providers_change(main, project, github, commits):
     assert "**No commit explains it.**" in main.issue["body"] and "It came with" not in main.issue["body"]
 
 
+@pytest.mark.slow
 def test_a_history_that_fresh_runs_contradict_blames_nobody(main, project, github):
     (main.outside / "provider").write_text("apple")
     project.commit()
@@ -145,6 +150,7 @@ def test_a_history_that_fresh_runs_contradict_blames_nobody(main, project, githu
     assert (main.job()[1], states(github)) == (0, ["closed"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "answers", "why"),
     [("budget: {calls: 12}", 8, "The `budget` of 12 calls is used up"), ("confirm: false", 0, "`confirm: false`")],
@@ -161,12 +167,14 @@ def test_a_search_that_is_stopped_gives_the_range(main, project, github, key, an
     assert main.job()[1] == 0
 
 
+@pytest.mark.slow
 def test_a_search_has_a_time_limit(main, monkeypatch):
     monkeypatch.setattr(old_commits, "MOST_MINUTES", 0)
     main.lose()
     assert (main.job()[1], "The search may take 0 minutes" in main.issue["body"]) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_commit_that_cannot_run_is_not_blamed(main, project):
     good = project.git("rev-parse", "main")
     broken = project.commit({"app.py": "def answer(word):\n    raise KeyError(word)\n"})
@@ -178,6 +186,7 @@ def test_a_commit_that_cannot_run_is_not_blamed(main, project):
     assert f"`{broken[:7]}` could not be run. It had 4 errors." in body
 
 
+@pytest.mark.slow
 def test_an_old_commit_that_reads_todays_files_clears_nobody(main, project):
     home = main.outside / "home"
     home.write_text(str(project.root))
@@ -199,6 +208,7 @@ def test_old_commits_answer_todays_cases(main, project):
     assert "went from 1.000 to 0.500" in main.issue["body"] and f"/commit/{sha}):**" in main.issue["body"]
 
 
+@pytest.mark.slow
 def test_a_push_keeps_the_scheduled_report_and_the_issue_outlives_a_red_run(main, project, github):
     project.commit(suite(text=TEXT + "gate: [{min: 1}]\n"))
     main.env["INPUT_HISTORY"], (number, _) = "false", main.lose()
@@ -215,6 +225,7 @@ def test_a_push_keeps_the_scheduled_report_and_the_issue_outlives_a_red_run(main
     assert f"#{number}," in main.issue["body"]
 
 
+@pytest.mark.slow
 def test_nothing_is_paid_for_that_cannot_be_remembered(main, github):
     main.token = github.issue_token(writes=("contents", "pull-requests"))
     assert "`issues: write`" not in main.job("push")[0].summary
@@ -223,6 +234,7 @@ def test_nothing_is_paid_for_that_cannot_be_remembered(main, github):
     assert (step.code, answers, github.issues, "`issues: write`" in step.summary) == (0, 0, [], True)
 
 
+@pytest.mark.slow
 def test_a_damaged_memory_costs_one_more_search(main, github):
     main.lose()
     main.job()

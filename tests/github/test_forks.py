@@ -120,6 +120,7 @@ UNUSABLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*UNUSABLE, "expired"])
 def test_an_unusable_artifact_replaces_a_green_comment_with_not_measured(workflow, github, run, kind):
     make, reason = UNUSABLE.get(kind, (holding, "expired"))

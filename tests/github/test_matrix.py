@@ -40,6 +40,7 @@ def test_only_the_merge_comments_and_sets_the_status(workflow, project, github):
     assert github.statuses[-1]["state"] == "error"
 
 
+@pytest.mark.slow
 def test_a_forks_missing_secret_and_drop_are_left_to_the_merge_and_can_be_accepted(workflow, project, github):
     project.commit(suite(name="paid", text=SUITE + "requires: [PAID_KEY]\n"))
     project.branch(app(wrong=["banana"]))

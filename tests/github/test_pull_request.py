@@ -43,6 +43,7 @@ def test_a_regression_is_red_everywhere(workflow, project, github):
     assert "::error title=evalbot::" in step.log
 
 
+@pytest.mark.slow
 def test_a_regression_stays_until_it_is_fixed_in_one_comment(workflow, project, github):
     base = project.git("rev-parse", "main")
     project.branch(app(wrong=["banana"]))
@@ -81,6 +82,7 @@ def test_a_comment_only_suite_shows_its_failure_and_blocks_nothing(workflow, pro
     assert "say-banana" in github.comments[0]["body"]
 
 
+@pytest.mark.slow
 def test_a_huge_report_is_cut_to_fit_and_links_the_rest(workflow, project, github):
     project.commit(suite([f"word{number}-{'long ' * 10}" for number in range(400)]))
     project.branch({"app.py": "def answer(word):\n    return '語' * 3000\n"})
@@ -106,6 +108,7 @@ def test_the_comment_is_found_beyond_the_first_page(workflow, project, github):
     assert "say-banana" in ours["body"]
 
 
+@pytest.mark.slow
 def test_each_name_keeps_its_own_suites_comment_status_and_result(workflow, project, github):
     project.commit(suite(["apple"], name="easy") | suite(["cherry"], name="easier"))
     project.branch(app(wrong=["banana"]))
@@ -125,6 +128,7 @@ def test_each_name_keeps_its_own_suites_comment_status_and_result(workflow, proj
     assert clone.git("status", "--porcelain", "--", "evalbot-results") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "code", "reason"),
     [
@@ -145,6 +149,7 @@ def test_a_run_that_cannot_measure_replaces_a_green_comment(workflow, project, g
         assert reason in text.replace("\\", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("broken", "comments"), [("evalbot.github.pull_request.compare", 1), ("evalbot.report.terminal.show", 0)]
 )
@@ -167,6 +172,7 @@ with patch({broken!r}, side_effect=KeyError("private")):
         assert "private" not in comment["body"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cancel", [signal.SIGINT, signal.SIGTERM])
 def test_a_cancelled_run_leaves_no_pending_status(workflow, project, github, tmp_path, cancel):
     started = tmp_path / "started"
@@ -184,6 +190,7 @@ def test_a_cancelled_run_leaves_no_pending_status(workflow, project, github, tmp
     assert "Traceback" not in step.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrong", "code", "cell"), [([], 0, "±0.000"), (["banana"], 1, "🔴 -0.250")])
 def test_a_read_only_token_still_gives_the_verdict(workflow, project, github, wrong, code, cell):
     project.branch(app(wrong))
@@ -262,6 +269,7 @@ def test_another_event_is_refused_before_any_request(workflow, project, github, 
     assert reason in step.log
 
 
+@pytest.mark.slow
 def test_an_older_commits_run_leaves_the_newer_ones_comment(workflow, project, github):
     old = project.branch(app())
     workspace, event = workflow.checkout().root, workflow.event()
@@ -275,6 +283,7 @@ def test_an_older_commits_run_leaves_the_newer_ones_comment(workflow, project, g
     assert f"has moved on to `{new[:7]}`" in late.summary
 
 
+@pytest.mark.slow
 def test_a_forged_comment_is_neither_edited_nor_believed(workflow, project, github):
     project.branch(app(wrong=["banana"]))
     workflow.run()
@@ -285,6 +294,7 @@ def test_a_forged_comment_is_neither_edited_nor_believed(workflow, project, gith
     assert "Earlier verdicts" not in github.comments[1]["body"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("state", ["{", '{"format":2}', '{"attempts":[{"verdict":"<img>"}]}'])
 def test_a_damaged_record_of_verdicts_is_said_to_start_again(workflow, project, github, state):
     ours = github.add_comment(1, f"{MARKER}<!-- evalbot-state: {state} -->\nOld", ACTIONS_BOT)
@@ -319,6 +329,7 @@ def test_a_merge_group_is_compared_with_its_base(workflow, project, github, wron
     assert ("Remove `ref`" if ref else base[:7]) in step.summary
 
 
+@pytest.mark.slow
 def test_blame_marks_the_lines_as_the_head_numbers_them(workflow, project, github):
     def code(top, wrong):
         return {"app.py": f"{top}\n\n\n\n{app(wrong)['app.py']}"}

@@ -42,6 +42,7 @@ def change(project, tmp_path, monkeypatch):
     return change
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "said"),
     [
@@ -61,6 +62,7 @@ def test_an_edit_of_the_tests_needs_no_consent_while_the_code_is_no_worse(change
     assert not project.git("status", "--porcelain")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [{"tests/grader.py": LAX}, {"tests/plugin.py": LAX}, cases("ac"), cases("ac", b="no")],
@@ -83,6 +85,7 @@ def test_a_change_cannot_list_its_code_to_have_it_replaced(change):
     assert result.verdict == "fail" and "does not list `app.py`" in result.findings[0].message
 
 
+@pytest.mark.slow
 def test_a_link_in_place_of_the_tests_brings_in_no_new_file(change, project):
     change(WORSE | {"other/grader.py": GRADER, "other/plugin.py": LAX, "other/cases.json": cases("abc").popitem()[1]})
     project.git("rm", "-qr", "tests")
@@ -112,6 +115,7 @@ def test_copies_that_would_undo_a_change_of_prompt_need_consent(change):
     assert result.verdict == "fail" and "also set the prompts" in result.findings[0].message
 
 
+@pytest.mark.slow
 def test_the_copies_have_the_heads_services_and_take_turns_with_the_sides(change, tmp_path):
     lock = tmp_path / "lock"
     services = f"start: mkdir {lock} && cp app.py {lock}\nstop: rm -r {lock}\n"
@@ -140,6 +144,7 @@ json.dump(rows, open(os.environ["EVALBOT_RESULTS"] + "/r.json", "w"))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("count", "edit", "said"),
     [

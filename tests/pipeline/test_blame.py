@@ -42,6 +42,7 @@ def places(outcome):
     return sorted((c["file"], c["start"], c["end"]) for finding in outcome.findings for c in finding["causes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("broken", "lines", "said"),
     [
@@ -76,6 +77,7 @@ READER = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("head", "place"),
     [
@@ -88,6 +90,7 @@ def test_it_names_the_one_line(project, head, place):
     assert places(blame(project, {"app.py": READER, "p.txt": RULES}, head)) == [place]
 
 
+@pytest.mark.slow
 def test_a_new_mode_is_not_pinned_on_an_edited_line(project):
     project.commit({"app.py": READER, "p.txt": RULES, SUITE: suite(), CASES: cases(8)})
     project.branch({"p.txt": RULES.replace("short", "brief")})
@@ -96,6 +99,7 @@ def test_a_new_mode_is_not_pinned_on_an_edited_line(project):
     assert places(outcome) == [("p.txt", 1, 1)] and "mode or line ends" in outcome.comment
 
 
+@pytest.mark.slow
 def test_a_file_may_take_a_folders_name(project):
     project.commit({"app.py": READER, "p.txt": RULES, "conf/a": "1", SUITE: suite(), CASES: cases(8)})
     project.branch({"p.txt": HARMFUL})
@@ -103,6 +107,7 @@ def test_a_file_may_take_a_folders_name(project):
     assert places(project.write({"conf": "2"}).evalbot("compare", "--blame")) == [("p.txt", 3, 3)]
 
 
+@pytest.mark.slow
 def test_a_project_may_move(project):
     files = {"app.py": READER, "p.txt": RULES, SUITE: suite(), CASES: cases(8)}
     project.commit({f"old/{name}": text for name, text in files.items()})
@@ -113,6 +118,7 @@ def test_a_project_may_move(project):
     assert places(outcome) == [("new/p.txt", 3, 3)]
 
 
+@pytest.mark.slow
 def test_a_secret_is_hidden_before_its_line_is_cut(project):
     key = "sk-live-" + "0123456789" * 4
     head = {"p.txt": RULES + "Never " + "x" * 170 + f" {key}\n"}
@@ -120,6 +126,7 @@ def test_a_secret_is_hidden_before_its_line_is_cut(project):
     assert "x ***" in outcome.comment and "sk-live" not in outcome.comment + outcome.stdout
 
 
+@pytest.mark.slow
 def test_variants_may_have_their_own_causes(project):
     app = APP.format("n < 2 and (B if mode == 'a' else E)").replace("(text)", "(text, mode)")
     base = {"app.py": app, "flags.py": flags(False), SUITE: suite("variants: {mode: [a, b]}")}
@@ -128,6 +135,7 @@ def test_variants_may_have_their_own_causes(project):
     assert "`flags.py:9`. Reverting this restores 2 of 2 cases, in `b`." in outcome.comment
 
 
+@pytest.mark.slow
 def test_a_key_of_the_suite_can_be_the_cause(project):
     def spec(model):
         return suite(target=f"\n  prompt: p.txt\n  model: {model}")
@@ -152,6 +160,7 @@ def test_every_revision_is_a_side_of_one_experiment(project, monkeypatch):
     assert (made["Gateway"], made["Answers"]) == (1, 1) and made["App"] > 4
 
 
+@pytest.mark.slow
 def test_another_tools_cases(project):
     tool = "from flags import *\nprint('id,ok', *(f'c{n},{int(not (D and n == 1))}' for n in range(4)), sep='\\n')\n"
     spec = "target: {results: $EVALBOT_RESULTS/r.csv, command: python tool.py > $EVALBOT_RESULTS/r.csv}"
@@ -160,6 +169,7 @@ def test_another_tools_cases(project):
     assert places(project.evalbot("compare", "--blame")) == [("flags.py", 7, 7)]
 
 
+@pytest.mark.slow
 def test_a_spent_budget_leaves_the_verdict_alone(project):
     app = APP.format("C and n < 2").replace("return ", "return {'usage': {'usd': 1}, 'answer': ").rstrip() + "}\n"
     spec = suite("budget: {usd: 34}", scorers="[{type: equals, field: answer}]")
@@ -168,6 +178,7 @@ def test_a_spent_budget_leaves_the_verdict_alone(project):
     assert "No line could be named as the cause." in outcome.comment and "budget" in outcome.comment
 
 
+@pytest.mark.slow
 def test_a_cause_outside_the_diff_is_not_pinned_on_a_line(project):
     app = "import os\nanswer = lambda text: 'wrong' if os.environ['EVALBOT_SIDE'] == 'head' and text < 'q2' else text\n"
     outcome = blame(project, {"app.py": app}, {"README": "Words"})

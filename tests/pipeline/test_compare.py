@@ -84,6 +84,7 @@ def test_a_first_run_applies_only_absolute_rules(project):
 BROKEN = [{"app.py": "1 / 0"}, {"app.py": app(crash=range(4))}, {SUITE: "target: ["}, {SUITE: suite("start: 'false'")}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("broken", BROKEN)
 def test_a_broken_base_without_a_baseline_is_no_comparison(project, broken):
     project.commit(qa() | broken)
@@ -93,6 +94,7 @@ def test_a_broken_base_without_a_baseline_is_no_comparison(project, broken):
     assert "No comparison was made" in outcome.comment and "no regression" not in outcome.comment.lower()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrong", "code"), [((), 0), ((1,), 1)])
 def test_a_broken_base_is_stood_in_for_by_its_baseline(project, wrong, code):
     project.write(qa()).evalbot("baseline")
@@ -119,6 +121,7 @@ def test_a_comment_only_suite_fails_with_exit_code_0(project):
     assert (outcome.code, outcome.result["verdict"]) == (0, "fail")
 
 
+@pytest.mark.slow
 def test_latency_is_gated_only_by_name(project):
     project.commit(qa())
     project.branch({"app.py": "import time\ndef answer(text): return time.sleep(0.2) or text"})
@@ -151,6 +154,7 @@ def test_a_bad_call_exits_2(project, args):
 BY_MODEL = "def answer(text, model): return text if model == 'good' else 'wrong'"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("models", "code"), [("[bad]", 1), ("[bad, worse]", 3), ("[good, bad]", 0)])
 def test_swapping_variants_never_passes_uncompared(project, models, code):
     project.commit(qa(BY_MODEL, "variants: {model: [good]}"))

@@ -65,6 +65,7 @@ def assert_next_run_works(start):
     assert (run.returncode, "damaged" in said, "c3" in said) == (1, False, True), said
 
 
+@pytest.mark.slow
 def test_a_kill_at_twenty_moments(project, tmp_path, start, judge):
     began = time.monotonic()
     start("--no-cache").communicate()
@@ -94,6 +95,7 @@ def test_a_killed_run_keeps_its_paid_calls_and_leaves_no_earlier_verdict(project
     assert (paid, len(judge.calls)) == (11, 42)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [0, 300, 5_000, 20_000])
 def test_a_disk_that_takes_only_so_many_bytes_a_file(project, tmp_path, start, room):
     run = start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
@@ -103,6 +105,7 @@ def test_a_disk_that_takes_only_so_many_bytes_a_file(project, tmp_path, start, r
     assert_next_run_works(start)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

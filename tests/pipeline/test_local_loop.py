@@ -13,6 +13,7 @@ SORTED = [case | {"category": "ab"[n // 2], "tags": [f"t{n % 2}"]} for n, case i
 OTHER = {"evals/other/suite.yaml": suite(), "evals/other/cases.jsonl": [{"id": "x", "input": "q9", "expected": "q9"}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "ran", "code"),
     [
@@ -101,6 +102,7 @@ def test_failed_runs_what_is_left_in_every_suite_until_nothing_is(project):
     assert (done.code, ran(done), "No case failed when it was last run" in done.stdout) == (0, [], True)
 
 
+@pytest.mark.slow
 def test_failed_remembers_the_judges_failures_until_the_judge_is_asked_again(project):
     project.write(qa(app(0), "tiers: {cheap: {judge: false}}", scorers="[equals, relevance]"))
     with fake_model(lambda call: ruling(call, 1 if material(call)["task"] == "q1" else 5)) as model:
@@ -113,6 +115,7 @@ def test_failed_remembers_the_judges_failures_until_the_judge_is_asked_again(pro
         assert ran(project.evalbot("run", "--failed", **model.env)) == []
 
 
+@pytest.mark.slow
 def test_a_narrowed_run_forgets_no_case_and_a_whole_one_forgets_those_that_are_gone(project):
     project.write(qa(app(0))).evalbot("run")
     project.write({"app.py": app()}).evalbot("run", "--case", "c1")
@@ -122,6 +125,7 @@ def test_a_narrowed_run_forgets_no_case_and_a_whole_one_forgets_those_that_are_g
     assert project.evalbot("show", "c0").code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("redirection", ["| true", "2>&1 | true", ">&-", "2>&-", "2>/dev/full"])
 def test_the_exit_code_does_not_depend_on_a_reader(project, redirection):
     def code(arguments):

@@ -10,6 +10,7 @@ from tests.support.suites import CASES, app, cases, qa
 PATHS = "paths: [app.py, lib, '!**/*.md']"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "skipped"),
     [
@@ -30,6 +31,7 @@ def test_a_suite_runs_only_if_the_change_touches_it_or_its_paths(project, change
     assert ("was skipped" in outcome.comment and "`lib`, less `**/*.md`" in outcome.comment) == skipped
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["app.py:answer", "app:answer"])
 def test_the_targets_own_file_always_counts(project, target):
     project.commit(qa(more="paths: [lib]", target=f"{{python: '{target}'}}") | {"lib/kept.py": ""})
@@ -46,6 +48,7 @@ def test_a_pattern_that_matches_nothing_does_not_switch_the_suite_off(project):
 SIBLING = "import runpy\nanswer = runpy.run_path('../../libs/core.py')['answer']"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("paths", ["[app.py, ../../libs/**]", "[../../libs]", "['!**/*.md']", "[app.py, linked]"])
 @pytest.mark.parametrize("committed", [True, False])
 def test_a_change_beside_the_project_counts_if_its_paths_reach_it(project, paths, committed):

@@ -70,6 +70,7 @@ def test_recording_keeps_scores_and_no_text_and_touches_nothing_else(project):
     assert (project.git("status", "--porcelain"), project.git("rev-list", "--count", BRANCH)) == ("", "1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prepare", "flags", "code", "reason"),
     [
@@ -99,6 +100,7 @@ def test_a_branch_of_that_name_that_is_in_use_is_left_alone(project):
     assert project.git("rev-parse", BRANCH) == tip
 
 
+@pytest.mark.slow
 def test_only_fresh_answers_are_recorded(project, tmp_path):
     project.commit(qa(target="{prompt: ask.j2}") | {"ask.j2": "{{ input }}"})
     with fake_model(lambda call: call.prompt) as model:
@@ -112,6 +114,7 @@ def test_only_fresh_answers_are_recorded(project, tmp_path):
     assert [each["series"][0]["scores"] for each in stored(project)["runs"]] == [[1, 1, 1, 0]] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remote", [True, False])
 def test_writers_at_once_lose_no_run(project, remote):
     project.commit(qa())
@@ -132,6 +135,7 @@ def test_a_writer_that_is_overtaken_starts_again(project):
     assert [each["series"][0]["scores"] for each in stored(project)["runs"]] == [[1, 0, 1, 1], [1, 1, 0, 1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--depth=1", "--no-single-branch"]])
 def test_runs_follow_ancestry_and_end_at_the_base(project, gate, options):
     commits = [project.commit(qa(app(n))) for n in range(4)]
@@ -149,6 +153,7 @@ def test_runs_follow_ancestry_and_end_at_the_base(project, gate, options):
     assert [failing(history) for history in gate[-2:]] == [[["c0"], ["c1"], ["c2"]]] * 2
 
 
+@pytest.mark.slow
 def test_the_gate_gets_the_last_twenty_runs_and_a_search_gets_all(project, gate):
     project.commit(qa(app(0)))
     repeat(project, run(project), times=3)
@@ -203,6 +208,7 @@ def test_names_and_projects_keep_their_own_runs(project, gate):
     assert list(map(failing, gate)) == [[["c1"]], [], [["c2"]], [["c2"], ["c2"]], []]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -256,6 +262,7 @@ def test_another_tools_results_are_recorded_too(project, gate, monkeypatch):
     assert "b  ok  passed 1 of 2 runs (50%)" in project.evalbot("history").stdout
 
 
+@pytest.mark.slow
 def test_history_lists_the_flaky_cases_and_not_those_that_a_commit_broke(project, monkeypatch):
     project.commit(qa(BY_ENVIRONMENT, count=5))
     for wrong in ("q0", "q1 q3", "q0 q3", "q2 q3", "q0 q2", "q2"):

@@ -24,6 +24,7 @@ def most_of(attempt):
     return sum(attempt() for _ in range(2)) == 2 or (attempt() and attempt())
 
 
+@pytest.mark.slow
 def test_an_unchanged_pull_request_passes_and_one_broken_case_is_named(project):
     project.commit(qa(dice(), count=30))
     project.branch({"README": "words"})
@@ -57,6 +58,7 @@ def test_a_slip_that_does_not_come_back_is_noise(project, more, code, status):
     assert (outcome.code, outcome.cell("equals")["status"], outcome.cell("equals")["delta"]) == (code, status, -0.25)
 
 
+@pytest.mark.slow
 def test_slow_services_are_started_again_a_few_times_to_clear_a_drop_and_for_each_draw_to_prove_one(project, tmp_path):
     starts = tmp_path / "starts"
     project.commit(qa(more=f"start: echo $EVALBOT_SIDE >> {starts}"))
@@ -83,6 +85,7 @@ def counting(after, wrong=()):
     """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "head", "said"),
     [
@@ -102,6 +105,7 @@ def test_reruns_that_fail_neither_clear_nor_confirm_a_drop(project, base, head, 
     assert "got worse" not in outcome.text
 
 
+@pytest.mark.slow
 def test_an_outage_is_seen_where_its_stock_reply_gets_partial_credit_or_passes_a_case(project):
     written = [{"id": f"c{n}", "input": f"we sell q{n}", "expected": f"we sell q{n}"} for n in range(1, 4)]
     refusal = {"id": "c0", "input": "we cannot", "expected": "we cannot"}
@@ -126,6 +130,7 @@ def test_one_crash_of_the_base_does_not_end_the_reruns(project):
     assert project.evalbot("compare").cell("equals")["status"] == "noise"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["", "start: 'true'"])
 def test_a_bad_start_up_is_not_a_regression(project, more):
     """The head's first process gets every case wrong, however often it is asked."""
@@ -211,6 +216,7 @@ TOOL = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["compare", "run"])
 def test_a_wrapped_tools_drop_is_confirmed_against_the_base_or_the_baseline(project, command):
     """Only its re-runs read an edited file, so that the base is asked for them twice."""
@@ -278,6 +284,7 @@ def test_one_slip_does_not_break_a_minimum(project):
     assert project.write({"app.py": app(1)}).evalbot("run").code == 1
 
 
+@pytest.mark.slow
 def test_a_noisy_wrapped_tool_with_services_proves_a_drop_within_its_runs(project):
     target = "target: {results: $EVALBOT_RESULTS/j.xml, command: python tool.py}\nstart: 'true'"
     noisy = TOOL.replace("(n == BROKEN)", "(n == BROKEN or n == 3 and not again)").replace('open("extra").read()', "1")

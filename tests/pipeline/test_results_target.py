@@ -79,6 +79,7 @@ def test_missing_cases_are_one_breach_that_can_be_accepted(change, project):
     assert compare(project, result).verdict == "fail"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loosened", ["gate: {tolerance: 1}", "blocking: false"])
 def test_the_rules_of_the_base_still_bind(change, loosened):
     result = change({"broken.txt": "b", SUITE: TARGET + loosened})
@@ -149,6 +150,7 @@ def test_a_rule_on_a_category_that_is_not_there_is_not_green(change):
     assert change({}, TARGET + "gate: {category: al, min: 1}").verdict == "error"
 
 
+@pytest.mark.slow
 def test_the_baseline_stands_in_for_a_base_that_cannot_run(change, project, runs):
     change({})
     project.git("checkout", "-q", "main")
@@ -177,6 +179,7 @@ def test_keys_that_could_have_no_effect_are_refused(project, suite):
         Request(project.write({SUITE: suite}).root).load()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("missing", ["wanted and ['a']", "wanted and []"])
 def test_a_filter_that_misses_a_wanted_case_gives_way_to_whole_runs(change, missing):
     tool = TOOL.replace("with open(sys", f"cases = {missing} if len(wanted or '') == 1 else cases\nwith open(sys")

@@ -182,6 +182,7 @@ def judge(monkeypatch):
         yield model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wrong", "verdict", "planned", "again"), [((), "pass", 6, 0), ((1,), "fail", 7, 8)])
 def test_the_merge_asks_the_judge_only_to_confirm_a_drop(project, tmp_path, judge, wrong, verdict, planned, again):
     base = project.commit(qa(count=6, scorers="[relevance]"))
@@ -204,6 +205,7 @@ def test_the_merge_asks_the_judge_only_to_confirm_a_drop(project, tmp_path, judg
     assert (cached.verdict, cached.spent.calls, cached.reused) == (verdict, again, planned)
 
 
+@pytest.mark.slow
 def test_the_shards_split_the_budget_and_the_reruns_get_what_all_left(project, tmp_path, judge):
     base = project.commit(qa(count=6, scorers="[relevance]"))
     project.branch({"app.py": app(1)})
@@ -236,6 +238,7 @@ def served(folder, *wrong):
 TURN = ["start base", "stop base", "start head", "stop head"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [6, 1], ids=["same cases", "cases removed"])
 @pytest.mark.parametrize(("wrong", "verdict", "reruns"), [("", "pass", []), ("q3", "fail", TURN + TURN[2:] + 4 * TURN)])
 def test_serial_sides_take_one_turn_in_a_shard_and_one_for_each_round_of_reruns(

@@ -59,6 +59,7 @@ def test_a_checkouts_path_is_no_part_of_a_case(project):
     assert result.cases[0].id == "a.md"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [

@@ -37,6 +37,7 @@ def kinds(result):
     return [finding.kind for each in result.suites for finding in each.findings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", WAYS)
 def test_a_hidden_break_is_red_until_it_is_accepted_and_again_when_it_grows(project, pull, compare, way):
     red = pull(*WAYS[way])
@@ -50,6 +51,7 @@ def test_a_hidden_break_is_red_until_it_is_accepted_and_again_when_it_grows(proj
         assert compare(accepting=red).exit_code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "said"),
     [
@@ -87,6 +89,7 @@ def test_one_cause_is_shown_once_and_accepting_it_does_not_cover_a_diluted_drop(
     assert [f.kind for f in later.suites[0].findings if f.counts] == ["yardstick"]
 
 
+@pytest.mark.slow
 def test_an_accepted_drop_stays_accepted_when_cases_are_added_later(project, pull, compare):
     red = pull(qa(), BROKEN)
     project.commit({CASES: cases(6)})
@@ -95,6 +98,7 @@ def test_an_accepted_drop_stays_accepted_when_cases_are_added_later(project, pul
     assert compare(accepting=red).exit_code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["blocking: false", "gate: [{tolerance: 0.9}]"])
 @pytest.mark.parametrize("harm", [{"app.py": "1 / 0"}, {"app.py": app(crash=[0])}, {CASES: []}])
 def test_what_the_pull_request_itself_cannot_measure_is_never_accepted(pull, compare, more, harm):
@@ -172,6 +176,7 @@ def _archon(floor, *candidates):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("floor", "more", "change"),
     [

@@ -31,6 +31,7 @@ CALLERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("caller", CALLERS)
 def test_a_budget_stops_the_calls_of(project, provider, caller):
     project.commit(CALLERS[caller])
@@ -48,6 +49,7 @@ def test_a_budget_alone_shares_nothing_and_counts_a_reported_call_once(project, 
         assert (suite["spent"]["calls"], suite["traffic"], suite["spent"]["usd"] < 0.01) == (8, None, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("calls", "code"), [(16, 0), (12, 3)])
 def test_shards_split_one_budget(project, provider, tmp_path, calls, code):
     project.commit(agent(f"budget: {{calls: {calls}}}", ASKING.format("ask(text)")))

@@ -49,6 +49,7 @@ def streaming(project, provider):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [Fault(429), Fault(500), Fault(), Fault(tidy=True)], ids=["429", "500", "cut", "short"]
 )
@@ -78,6 +79,7 @@ def test_a_try_that_fails_is_no_sample_so_the_sides_still_share(project, provide
     assert (outcome.code, outcome.suite["traffic"]["touched"], len(provider.served)) == (0, 0, 4)
 
 
+@pytest.mark.slow
 def test_a_client_that_hangs_up_is_charged_and_leaves_nothing(streaming, provider):
     provider.pause = 0.2
     assert streaming.evalbot("run", HANG_UP="1", **provider.env).suite["spent"]["calls"] == 4
@@ -96,6 +98,7 @@ HIDING = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "code"),
     [
@@ -119,6 +122,7 @@ def test_a_warm_cache_hides_no_harm_in_how_the_app_calls(project, provider, old,
     assert project.evalbot("compare", **provider.env).code == code
 
 
+@pytest.mark.slow
 def test_a_fault_counts_though_a_later_call_succeeds(project, provider):
     provider.say = lambda asked: "right" if "Log" in asked.text else Fault(529)
     project.commit(agent(code=HIDING.replace("return first", "return client.ask('Log') and first"), each=1))
@@ -211,6 +215,7 @@ RECOVERING = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("instead", "code"),
     [
@@ -270,6 +275,7 @@ def test_an_answer_is_asked_for_again_in_a_new_process(project, provider):
     assert outputs(project.evalbot("run", **provider.env)) == {"right"}
 
 
+@pytest.mark.slow
 def test_a_model_that_never_answers_is_an_outage(project, provider, monkeypatch):
     over = threading.Event()
     provider.say = lambda asked: over.wait(60) and "late"
@@ -282,6 +288,7 @@ def test_a_model_that_never_answers_is_an_outage(project, provider, monkeypatch)
     assert (outcome.code, "gave no answer" in outcome.comment) == (3, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", [Fault(400), Fault(403, "Your input was flagged.")], ids=["bad", "flagged"])
 def test_a_bad_request_that_both_sides_handle_is_left_to_the_app(project, provider, refusal):
     provider.say = lambda asked: refusal if "orders" in asked.text else "right"
@@ -295,6 +302,7 @@ def test_a_provider_that_calls_every_request_bad_is_down(project, provider):
     assert project.evalbot("run", **provider.env).code == 3
 
 
+@pytest.mark.slow
 def test_a_minted_token_is_tried_once_before_the_cache_answers_for_it(project, provider):
     minting = CLIENT.replace('"Bearer " + os.environ["OPENAI_API_KEY"]', 'f"Bearer ya29.{os.getpid()}", "x-key": KEY')
     provider.say = lambda asked: "right"
@@ -304,6 +312,7 @@ def test_a_minted_token_is_tried_once_before_the_cache_answers_for_it(project, p
     assert project.evalbot("run", **provider.env).code == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["os.environ['OPENAI_BASE_URL']", "os.environ['DIRECT']"], ids=["seen", "unseen"])
 def test_a_model_that_start_loads_into_a_running_server_is_not_replayed(project, provider, address):
     loaded = []

@@ -350,6 +350,7 @@ def labelled(client, *urls):
     return sys.executable, "-c", f"{head}\n{client}\nwith labels.labelled('7'):\n    for url in {urls!r}: get(url)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", PYTHON_CLIENTS)
 def test_a_label_goes_to_the_proxy_and_to_no_server(within, client):
     @within(environment=lambda side: {"OPENAI_BASE_URL": "https://gateway.example"}, hosts=["localhost"])
@@ -381,6 +382,7 @@ def get(url): httpx2.get(url, auth=sign)"""
         assert "evalbot" not in side.served[0]["headers"]["signed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("built_in", [False, True])
 def test_nodes_fetch_arrives_and_its_refusal_is_seen(within, built_in):
     node = program("node") if built_in else shutil.which("node") or program("node")

@@ -57,6 +57,7 @@ def run(project, provider):
     return command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TARGETS)
 @pytest.mark.parametrize("weak", [{1}, {1, 2, 3, 4}], ids=["one", "half"])
 def test_cases_that_the_base_passes_only_today_can_be_broken(project, run, wrong, kind, weak):
@@ -68,6 +69,7 @@ def test_cases_that_the_base_passes_only_today_can_be_broken(project, run, wrong
     assert run("compare")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_case_that_both_sides_still_fail_costs_one_more_pair_and_no_new_base(project, run, wrong):
     project.commit(files())
     wrong["Old"] = wrong["New"] = {1}
@@ -76,6 +78,7 @@ def test_a_case_that_both_sides_still_fail_costs_one_more_pair_and_no_new_base(p
     assert run("compare") == (0, 8 + 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["function", "prompt"])
 def test_a_later_push_pays_only_for_what_both_sides_failed(project, run, wrong, kind):
     project.commit(files(kind))
@@ -86,6 +89,7 @@ def test_a_later_push_pays_only_for_what_both_sides_failed(project, run, wrong, 
     assert run("compare")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_touched_case_that_must_pass_is_asked_on_each_push(project, run, wrong):
     project.commit(files(count=2, must_pass=True))
     project.branch({"system": "New"})
@@ -94,6 +98,7 @@ def test_a_touched_case_that_must_pass_is_asked_on_each_push(project, run, wrong
     assert run("compare")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_trade_is_seen_though_the_base_used_to_pass_what_the_change_mends(project, run, wrong):
     project.commit(files(count=12))
     run("run")
@@ -102,6 +107,7 @@ def test_a_trade_is_seen_though_the_base_used_to_pass_what_the_change_mends(proj
     assert run("compare")[0] == run("compare", "--no-cache")[0] == 0
 
 
+@pytest.mark.slow
 def test_without_reruns_an_old_pass_makes_no_drop(project, run, wrong):
     project.commit(files(more="confirm: false"))
     run("run")
@@ -110,6 +116,7 @@ def test_without_reruns_an_old_pass_makes_no_drop(project, run, wrong):
     assert run("compare")[0] == 0
 
 
+@pytest.mark.slow
 def test_the_merge_of_shards_asks_again_too(project, provider, tmp_path, run, wrong):
     project.commit(files())
     wrong["Old"] = wrong["New"] = {1, 2, 3}
@@ -122,6 +129,7 @@ def test_the_merge_of_shards_asks_again_too(project, provider, tmp_path, run, wr
     assert run("compare", "--merge", tmp_path / "shards")[0] == 1
 
 
+@pytest.mark.slow
 def test_a_busy_hour_hides_no_slower_model(project, provider, run):
     pause = {"Old": 1.0, "New": 0.7}
     provider.say = lambda asked: (
@@ -134,6 +142,7 @@ def test_a_busy_hour_hides_no_slower_model(project, provider, run):
     assert run("compare")[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["function", "prompt"])
 @pytest.mark.parametrize(
     "strict", [{"must_pass": True}, {"more": "confirm: false\ngate: [{metric: equals, min: 1}]"}], ids=["case", "bound"]
@@ -158,6 +167,7 @@ def test_an_old_ruling_is_red_only_if_the_judge_repeats_it(project, provider, ru
     assert run("run") == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["function", "stream"])
 def test_a_reply_that_crashed_the_app_is_not_given_again(project, run, wrong, kind):
     crashing = STREAM.replace('"output": app.answer(call["input"])', '**app.outcome(call["input"])')

@@ -63,6 +63,7 @@ def compare(project, provider):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TIED | UNTIED)
 def test_a_change_that_touches_no_request_pays_for_one_side_and_then_for_nothing(project, compare, kind):
     project.commit((TIED | UNTIED)[kind])
@@ -78,6 +79,7 @@ def test_a_change_that_touches_no_request_pays_for_one_side_and_then_for_nothing
         }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TIED)
 def test_a_change_to_one_prompt_pays_for_its_category_alone_and_shows_the_line(project, compare, kind):
     project.commit(TIED[kind])
@@ -89,6 +91,7 @@ def test_a_change_to_one_prompt_pays_for_its_category_alone_and_shows_the_line(p
     assert "@ messages.0.content\n- Be kind.\n+ Skip 0. Skip 1." in outcome.comment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", UNTIED)
 def test_calls_that_cannot_be_tied_to_cases_are_counted_for_the_side(project, compare, kind):
     project.commit(UNTIED[kind])
@@ -98,6 +101,7 @@ def test_calls_that_cannot_be_tied_to_cases_are_counted_for_the_side(project, co
     assert "+ Skip 0. Skip 1." in outcome.comment
 
 
+@pytest.mark.slow
 def test_a_rerun_draws_anew_and_the_sides_share_that_draw(project, compare):
     project.commit(agent())
     project.branch(HARM)
@@ -116,6 +120,7 @@ def test_each_repeat_and_each_identical_request_of_an_answer_is_a_sample_of_its_
     assert (head, len(paid), len({text for output in head for text in output})) == (base, 24, 24)
 
 
+@pytest.mark.slow
 def test_a_timestamp_is_named_and_can_be_ignored_but_not_by_the_change_that_is_judged(project, compare):
     code = """
         import datetime
@@ -175,6 +180,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_a_reply_that_the_provider_has_forgotten_is_asked_for_again(project, provider, compare):
     code = """
         import json
@@ -216,6 +222,7 @@ def test_work_that_a_shared_queue_does_gets_no_label(project, compare):
     assert ({row["usage"] for row in head["rows"]}, head["usage"]["calls"]) == ({None}, 16)
 
 
+@pytest.mark.slow
 def test_a_replayed_answer_keeps_its_time_and_its_cost(project, provider, compare):
     code = """
         from concurrent.futures import ThreadPoolExecutor
@@ -232,6 +239,7 @@ def test_a_replayed_answer_keeps_its_time_and_its_cost(project, provider, compar
     assert all(new["seconds"] >= 0.5 for new in warm)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["model_calls", "tokens", "cost"])
 def test_what_an_answer_takes_is_gated_by_name(project, provider, compare, metric):
     provider.say = lambda asked: "right"
@@ -249,6 +257,7 @@ def test_a_scorer_of_the_same_name_wins(project, compare):
     assert compare(command="run")[0].cell("tokens")["head"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["function", "results"])
 @pytest.mark.parametrize(("limit", "most"), [("calls=5", 5), ("usd=0.004", 15)])
 def test_the_budget_stops_the_apps_calls_even_if_it_hides_that(project, compare, kind, limit, most):
@@ -262,6 +271,7 @@ def test_the_budget_stops_the_apps_calls_even_if_it_hides_that(project, compare,
     assert outcome.suite["spent"]["usd"] <= 0.004
 
 
+@pytest.mark.slow
 def test_a_run_with_no_key_is_measured_until_its_first_miss(project, provider, compare):
     judge = "judge: {provider: openai, model: gpt-4o}\nrequires: [OPENAI_API_KEY]"
     ruling = '{"criterion": {"explanation": "It is.", "score": 5}}'
@@ -276,6 +286,7 @@ def test_a_run_with_no_key_is_measured_until_its_first_miss(project, provider, c
     assert (outcome.code, paid, "`OPENAI_API_KEY` is not set" in outcome.comment) == (3, [], True)
 
 
+@pytest.mark.slow
 def test_shards_keep_what_the_change_touches(project, tmp_path, compare):
     project.commit(agent())
     project.branch(HARM)

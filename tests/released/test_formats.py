@@ -12,7 +12,10 @@ from evalbot.github.memory import recall
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 
-pytestmark = pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name)
+pytestmark = [
+    pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name),
+    pytest.mark.slow,
+]
 
 
 @pytest.fixture

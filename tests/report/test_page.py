@@ -81,6 +81,7 @@ def read(outcome):
     return TypeAdapter(Result).validate_python(outcome.result)
 
 
+@pytest.mark.slow
 def test_filters_combine_and_a_finding_shows_its_cases(show):
     browser = show(result(failed()))
     assert browser.texts("h1") == ["Retrieval eval failed: scores got worse"]
@@ -96,6 +97,7 @@ def test_filters_combine_and_a_finding_shows_its_cases(show):
     assert browser.texts("#count") == ["1 to 12 of 12"]
 
 
+@pytest.mark.slow
 def test_the_keyboard_searches_and_opens_a_case_with_its_diff_and_reason(show):
     suite = failed()
     suite.base.rows[3].output = "Yes, it is sold in 3 shops."
@@ -122,6 +124,7 @@ def test_many_cases_come_a_page_at_a_time(show):
     assert browser.texts("ins") == ["new"]
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(show):
     seeded = random.Random(8)
     markup = "</script><!--<script><img src=x onerror=alert(1)>{{ script }}"
@@ -181,6 +184,7 @@ def test_what_is_folded_can_be_searched_and_unfolded(show):
     assert browser.texts(".text")[0].startswith(start)
 
 
+@pytest.mark.slow
 def test_a_ranking_shows_the_anchor_and_each_sides_rank(show, project):
     project.start_from_example("retrieval").git("apply", "harmful-change.patch")
     browser = show(read(project.evalbot("compare", "--case", "lexical-05")))
@@ -274,6 +278,7 @@ def test_added_and_removed_cases_and_a_crash_on_the_base_are_told_apart(show, pr
     assert browser.texts("#scores td.number")[1:4] == ["0.800", "0.8330.800 where compared", "±0.000"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("base", "head", "words"),
     [

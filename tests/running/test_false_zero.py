@@ -108,6 +108,7 @@ def test_a_base_that_will_not_stop_keeps_the_head_from_using_its_services(projec
     assert "`stop` exited with code 1" in outcome.findings[0]["message"]
 
 
+@pytest.mark.slow
 def test_a_target_that_needs_pydantic_1_runs(project):
     code = "import pydantic\ndef answer(text): return pydantic.VERSION[0]"
     files = {"app.py": code, SUITE: suite("setup: pip install -q 'pydantic<2'"), CASES: [{"input": "", "expected": 1}]}

@@ -157,6 +157,7 @@ def lookup(most):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["{python: app.py:answer}", "{command: sh ask.sh}"])
 @pytest.mark.parametrize(("most", "code"), [(2, 3), (5, 0)], ids=["it could hide a drop", "the head is perfect"])
 def test_ignored_files_that_only_the_head_has_are_named(project, target, most, code):
@@ -166,6 +167,7 @@ def test_ignored_files_that_only_the_head_has_are_named(project, target, most, c
     assert (outcome.code, "`data/words.txt`, which git ignores" in outcome.comment) == (code, True)
 
 
+@pytest.mark.slow
 def test_ignored_files_that_both_sides_get_give_the_true_delta(project):
     project.commit(qa() | lookup(4) | {".gitignore": "data", "data/words.txt": WORDS})
     project.branch(lookup(2))
@@ -182,6 +184,7 @@ def test_an_ignored_file_that_makes_no_difference_passes(project):
     assert project.evalbot("compare").code == 0
 
 
+@pytest.mark.slow
 def test_evalbots_own_cache_is_no_file_that_the_base_lacks(project):
     judge = """def judge(prompt, **_): return '{"criterion": {"explanation": "Fine.", "score": 5}}'"""
     project.commit(qa(more="judge: {function: j.py:judge}", scorers="[equals, rubric: Polite]") | {"j.py": judge})
@@ -202,6 +205,7 @@ def test_both_sides_get_the_developers_dotenv_file_and_its_secrets_are_masked(pr
     assert project.write({".env.example": "MODEL=small"}).evalbot("compare").code == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"src/a": "s/x/q/;s/q1/no/\n"}, {"src/a": None}], ids=["edited", "deleted"])
 def test_a_build_that_start_skips_in_the_working_tree_does_not_answer_for_the_head(project, change):
     files = {"src/a": "s/x/q/\n", "src/b": "s/q/x/\n", ".gitignore": "dist"}
@@ -215,6 +219,7 @@ def test_a_build_that_start_skips_in_the_working_tree_does_not_answer_for_the_he
     assert project.evalbot("compare").code == 1
 
 
+@pytest.mark.slow
 def test_a_build_that_setup_reads_and_then_makes_anew_is_no_leftover(project):
     """pnpm reads the first line of a package's program when it installs, which is before the build."""
     build = "setup: head -1 dist/rules || true; mkdir -p dist; cp rules.sed dist/rules"
@@ -245,6 +250,7 @@ def test_a_change_of_dependencies_that_nothing_installs_is_named(project):
     assert "edits `requirements.txt`, but both sides ran with the same" in project.evalbot("compare").comment
 
 
+@pytest.mark.slow
 def test_an_apps_cache_in_the_working_tree_does_not_answer_for_the_head(project):
     code = """
         import pathlib, core
@@ -292,6 +298,7 @@ SCORERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", SCORERS)
 def test_whatever_a_scorer_reads_is_part_of_the_yardstick(project, tmp_path, way):
     code, before, after = SCORERS[way]
@@ -328,6 +335,7 @@ DAEMON = r"""
 """
 
 
+@pytest.mark.slow
 def test_a_daemon_ends_with_its_side_whatever_it_does_to_its_title_session_and_environment(project, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

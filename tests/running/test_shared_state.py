@@ -21,6 +21,7 @@ def home(tmp_path):
     return str(tmp_path / "home")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [SERIAL, "concurrency: 1"], ids=["serial", "parallel"])
 def test_a_file_under_home_does_not_answer_for_the_other_side_or_the_next_run(project, home, more):
     project.commit(qa(KEEPS.format(when=ONCE, tone="kind"), more))
@@ -31,6 +32,7 @@ def test_a_file_under_home_does_not_answer_for_the_other_side_or_the_next_run(pr
     assert project.evalbot("compare", "--set", "start=rm -f ~/.tone", "--set", "sides=serial", HOME=home).code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("when", "more", "code"),
     [("test -e ~/.tone ||", SERIAL, 3), ("test -e ~/.tone ||", "", 3), ("", SERIAL, 1)],
@@ -69,6 +71,7 @@ def test_a_librarys_cache_counts_only_where_the_app_names_it(project, tmp_path, 
     assert project.evalbot("compare", HOME=home, PYTHONPATH=str(library)).code == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("edited", "code"), [("tone.txt", 3), ("app.py", 0)])
 def test_what_setup_writes_under_home_counts_if_it_comes_from_an_edited_file(project, home, edited, code):
     files = {
@@ -98,6 +101,7 @@ BUILD = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("empty", "words", "code"),
     [
@@ -116,6 +120,7 @@ def test_an_index_that_start_builds_anew_is_no_leftover_but_one_that_it_adds_to_
     assert project.evalbot("compare").code == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("build", "code"), [("sort words", 1), ("touch index; sort -u words index", 3)])
 def test_so_is_a_file_that_another_language_builds(project, build, code):
     files = qa(

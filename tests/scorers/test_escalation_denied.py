@@ -44,6 +44,7 @@ def bot(denied="pass", more="", passed="[viewer]", scorers="", gold="fees"):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("denied", "more", "verdict", "reason", "cases"),
     [
@@ -80,6 +81,7 @@ def test_drafting_rows_are_not_compared_and_zero_compared_is_not_measured(projec
     assert "not measured" in result.findings[0].message
 
 
+@pytest.mark.slow
 def test_reruns_excuse_no_leak_and_can_show_one(project):
     rule = "gate: {metric: leak, tolerance: 0}"
     project.commit(bot(more=rule))

@@ -23,6 +23,7 @@ def test_a_week_gives_its_published_verdict(project, shared, date, counts, code)
         assert f"{counts}, up to {'0.283' if not code else ''}" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("date", DATES)
 def test_every_published_point_and_the_checks_that_rule_some_out(project, shared, date):
     project.write(week(shared, date))

@@ -33,6 +33,7 @@ def pull(project, base, head, more="", scorers=PAIRWISE, count=8):
     project.branch({"app.py": head, "README": "words"})
 
 
+@pytest.mark.slow
 def test_worse_answers_are_red_and_better_ones_green(project, judge):
     pull(project, saying("fine"), saying("poor"))
     worse = project.evalbot("compare", **judge.env)
@@ -84,6 +85,7 @@ def test_a_judge_that_follows_position_only_between_equal_answers_gets_a_warning
     assert not warning["blocking"] and "followed position in 8 of 8 pairs" in warning["message"]
 
 
+@pytest.mark.slow
 def test_gpt4s_rulings_on_llmbar(project, shared):
     pairs = [json.loads(line) for line in (shared / "llmbar/gptout.jsonl").read_text().splitlines()]
     by_input = {pair["input"]: pair for pair in pairs}

@@ -189,6 +189,7 @@ def test_an_unknown_stage_is_bad_input(project):
     assert (outcome.code, "Did you mean `build`" in outcome.stderr) == (2, True), outcome.text
 
 
+@pytest.mark.slow
 def test_a_missing_tool_rejects_no_negative_and_setup_can_install_it(project):
     case = {"input": "x", "runs": HELLO, "bad_outputs": ["print(1)"]}
     outcome, _ = audited(project.write(suite(case, scorer={"build": "own-tool"})))

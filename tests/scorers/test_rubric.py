@@ -52,6 +52,7 @@ def test_a_worse_output_fails_with_the_judges_words_and_the_cost(project, judge)
     )
 
 
+@pytest.mark.slow
 def test_only_changed_outputs_are_judged_twice_and_a_second_run_asks_nothing(project, judge):
     project.commit(qa(more="concurrency: 32\ngate: {tolerance: null}", count=500, scorers="[relevance]"))
     project.branch({"app.py": app(*range(10))})
@@ -185,6 +186,7 @@ REJECTIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", REJECTIONS)
 def test_an_output_that_the_judge_cannot_take_gets_the_worst_score(project, judge, reply):
     judge.answer = lambda call: reply if material(call)["output"] == "wrong" else strict(call)

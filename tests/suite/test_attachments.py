@@ -107,6 +107,7 @@ def test_a_command_and_a_python_scorer_get_a_path(project):
     assert project.evalbot("run").cell("same")["head"] == 1
 
 
+@pytest.mark.slow
 def test_a_change_cannot_hide_a_regression_by_replacing_the_picture(project):
     """The head calls only blue pictures red, and makes the case's picture blue."""
     project.commit({**ASKING, "app.py": LOOKING, SUITE: suite()})

@@ -187,6 +187,7 @@ def served(start, url=LOCAL, more=""):
     return qa(APP, f"start: |\n  {start}\n{more}", target=f"{{http: '{url}'}}") | {"seed": "q0 q1 q2 q3"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("start", "url"),
     [

@@ -44,6 +44,7 @@ def test_a_steady_system_detects_what_its_tolerance_and_size_allow(count, rules,
     assert words in text(noise)
 
 
+@pytest.mark.slow
 def test_noise_fools_the_plain_threshold_and_hides_small_drops_from_the_gate():
     noise, calmer = audited(30, coins(15)), audited(30, coins(2))
     assert noise.unchanged.plain > 0.25 and noise.unchanged.gate <= 0.02 and noise.unchanged.calls > 1
@@ -58,6 +59,7 @@ def test_without_confirmation_the_gate_is_the_plain_threshold_and_the_figures_re
     assert (noise.unchanged.calls, noise) == (1, again)
 
 
+@pytest.mark.slow
 def test_a_metric_where_lower_is_better_drops_upward():
     noise = audited(10, lambda case, run: 0.2 + run / 100, metric=Metric("x", direction="lower"))
     [spread] = noise.spreads
@@ -65,6 +67,7 @@ def test_a_metric_where_lower_is_better_drops_upward():
     assert spread.drop == pytest.approx(noise.smallest_share * 0.78)
 
 
+@pytest.mark.slow
 def test_a_crash_is_flaky_but_a_fault_of_the_model_is_not_and_a_bound_is_counted():
     odd = {(0, 1): {"error": "boom", "lost": ("x",)}, (1, 2): {"error": "overloaded", "fault": True}}
     noise = audited(4, lambda *at: odd.get(at, 1.0), Gate([Rule(min=0.9)], Allowance(1)))
@@ -72,6 +75,7 @@ def test_a_crash_is_flaky_but_a_fault_of_the_model_is_not_and_a_bound_is_counted
     assert (len(noise.notes), noise.out_of_bounds) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_large_suite_is_simulated_on_a_sample_but_one_case_is_weighed_against_all():
     noise = audited(3000, coins(30), Gate([Rule(tolerance=0.01)]))
     assert (noise.simulated_cases, noise.broken_past_tolerance) == (1000, 0)

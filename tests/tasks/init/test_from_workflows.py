@@ -233,6 +233,7 @@ def test_the_graders_are_guarded_and_the_provider_is_not(project):
     assert suite["yardstick"][:3] == ["evals/**", "gold/*.yaml", "!evals/app.js"]
 
 
+@pytest.mark.slow
 def test_a_harmful_change_is_red_and_a_readme_edit_is_green(project):
     test = "import os\nfrom app import reply\ndef test_a():\n    assert reply() == os.environ['WANTED']\n"
     step = {"run": f"{sys.executable} -m pytest evals", "env": {"WANTED": "paris"}}
