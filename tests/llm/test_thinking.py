@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from evalbot.llm import gateway
+from evalbot.llm import asking
 from evalbot.llm.thinking import answer_in
 from tests.llm.support import OPENAI, ask, in_turn, question
 
@@ -62,6 +62,6 @@ def test_a_ruling_is_read_after_the_thinking(model, tmp_path):
 def test_a_reply_that_was_cached_with_its_thinking_loses_it(model, tmp_path, monkeypatch):
     model.answer = in_turn("<think>Lisbon?</think>Porto", "Faro")
     with monkeypatch.context() as patch:
-        patch.setattr(gateway, "answer_in", str)
+        patch.setattr(asking, "answer_in", str)
         assert "Lisbon" in ask(tmp_path, spec=OPENAI)[0].value
     assert ask(tmp_path, spec=OPENAI)[0].value == "Porto"
