@@ -66,6 +66,7 @@ def test_so_is_that_of_a_nested_one(project, library, tmp_path):
     assert delta(compare(shallow_clone(project))) == -0.25
 
 
+@pytest.mark.slow
 def test_a_moved_submodule_is_at_its_old_place_on_the_base(using, library):
     using.git("mv", "lib", "moved")
     library.commit({"core.py": app(0)})
@@ -81,6 +82,7 @@ def test_a_removed_submodule_is_on_the_base(using, cloned):
     assert delta(compare(shallow_clone(using) if cloned else using)) == -0.25
 
 
+@pytest.mark.slow
 def test_a_submodule_that_is_pointed_at_another_repository(using, tmp_path):
     fork = Project(tmp_path / "fork")
     fork.commit({"core.py": app(0)})

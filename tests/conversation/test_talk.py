@@ -175,6 +175,7 @@ def test_the_usage_that_a_target_reports_adds_up_over_the_turns(project):
     assert (rows(done)["Ada"]["usage"]["usd"], done.suite["spent"]["usd"]) == (0.5, 0.5)
 
 
+@pytest.mark.slow
 def test_an_id_in_a_model_request_does_not_keep_the_proxy_from_sharing_it(project):
     code = """
         import json, os, urllib.request
@@ -190,6 +191,7 @@ def test_an_id_in_a_model_request_does_not_keep_the_proxy_from_sharing_it(projec
     assert said(rows(runs[1])["Ada"]) == ["I am Ada", "Ada", "Who am I?", "Ada"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "message"),
     [

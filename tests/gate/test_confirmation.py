@@ -35,6 +35,7 @@ def test_a_steady_system_gets_exactly_the_plain_verdict_in_few_reruns(seed):
     assert batches <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("few_batches", [False, True])
 def test_noise_passes_and_a_broken_case_is_named(few_batches):
     rng = random.Random(1)

@@ -41,6 +41,7 @@ def test_a_drop_of_the_size_that_a_pass_states_is_mostly_caught(past):
     assert 0.7 <= reds(outcomes(scaled(1 - stated / fmean(USUAL)), past)) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("past", "word"), [([1.0] * 80, "worse"), (scaled(0.6), "better")])
 def test_a_wrong_history_makes_nothing_red_and_is_reported(past, word):
     results = outcomes(USUAL, past, 40)

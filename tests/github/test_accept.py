@@ -83,6 +83,7 @@ def test_only_the_rerun_after_an_acceptance_may_use_the_cache(workflow, report, 
     assert fresh == [False, True]
 
 
+@pytest.mark.slow
 def test_each_refusal_says_why_and_starts_nothing(workflow, project, github, report):
     def refused(body=ACCEPT, login="maintainer"):
         assert workflow.comment(body, login).code == 0
@@ -157,6 +158,7 @@ def test_each_name_keeps_its_own_and_a_crash_stays(workflow, project, github):
     assert (attempts(github), codes()) == ([1, 1, 2], [0, 0, 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("after", [False, True])
 def test_502s_and_a_repeated_job_accept_once(workflow, github, report, after):
     github.fail(502, matching="PATCH", after=after)

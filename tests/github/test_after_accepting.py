@@ -51,6 +51,7 @@ def test_the_default_branch_reports_only_a_further_drop(main, workflow, project,
     assert (main.push().outputs["verdict"], "scores got worse" in main.pulls[0]["title"]) == ("fail", True)
 
 
+@pytest.mark.slow
 def test_one_broken_case_among_many_stays_accepted(main, workflow, project):
     project.commit(suite([f"word{number}" for number in range(300)]))
     project.commit(baseline(project))
@@ -78,6 +79,7 @@ def test_a_drop_that_was_mended_before_the_merge_excuses_no_other(main, workflow
     assert main.schedule().code == 1
 
 
+@pytest.mark.slow
 def test_a_drop_that_was_mended_after_the_merge_excuses_no_other(main, workflow, project):
     accept_and_merge(workflow, app(WORDS[:3]))
     main.push()

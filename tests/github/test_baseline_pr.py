@@ -151,6 +151,7 @@ def test_restored_scores_close_the_pull_request_and_keep_their_history(main, pro
     assert history(project) == [1, 0.75, 1, 0.75]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("files", "code"), [(CRASH, 3), (suite(text="scorers: 5"), 2)])
 def test_a_run_that_errored_is_never_blessed(main, github, files, code):
     main.merge(files)
@@ -214,6 +215,7 @@ def test_a_newer_commit_that_starts_no_run_is_not_waited_for(main, project):
     assert mean(project) == 0.75
 
 
+@pytest.mark.slow
 def test_a_newer_commit_that_had_a_run_after_all_is_not_overwritten(main, project):
     older = project.commit(app(["apple"]))
     project.write(app(["apple", "banana"])).git("commit", "-qam", "Bump", f"--author={ACTIONS_BOT} <bot@example.com>")

@@ -216,6 +216,7 @@ def test_a_502_after_each_write_took_effect_doubles_none(workflow, project, gith
     assert states(github) == ["pending", "failure"]
 
 
+@pytest.mark.slow
 def test_a_result_that_cannot_be_saved_is_still_posted(workflow, project, github):
     project.branch(app(wrong=["banana"]) | {"evalbot-results": "A file is in the way."})
     step = workflow.run()
@@ -224,6 +225,7 @@ def test_a_result_that_cannot_be_saved_is_still_posted(workflow, project, github
     assert "Could not save the result" in step.log
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_in_the_comment_and_the_log(workflow, project, github):
     cmarkgfm = pytest.importorskip("cmarkgfm")
     hostile = "a|b `c`\n::error::planted\r::add-mask::x ##[error]planted <img src=x> @someone ![i](http://x/i)"
@@ -304,6 +306,7 @@ def test_a_damaged_record_of_verdicts_is_said_to_start_again(workflow, project, 
     assert "<img>" not in ours["body"]
 
 
+@pytest.mark.slow
 def test_a_comment_that_cannot_be_posted_costs_only_a_warning(workflow, project, github):
     project.branch(app(wrong=["banana"]))
     github.fail(429, matching="/issues/1/comments", times=99, headers={"Retry-After": "3600"})

@@ -36,6 +36,7 @@ def test_a_checkout_of_the_head_is_compared_with_the_merge_base(workflow, projec
     assert (step.code, commits(step)) == (1, (fork_point, head))
 
 
+@pytest.mark.slow
 def test_a_head_that_is_merged_already_is_not_compared_with_itself(workflow, project, github):
     base = project.git("rev-parse", "main")
     head = project.branch(app(wrong=["banana"]))

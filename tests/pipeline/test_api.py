@@ -10,6 +10,7 @@ def test_every_public_name_exists():
     assert [getattr(evalbot, name).__name__ for name in evalbot.__all__] == evalbot.__all__
 
 
+@pytest.mark.slow
 def test_load_run_and_compare(project, monkeypatch):
     project.commit(qa())
     project.branch({"app.py": app(0)})

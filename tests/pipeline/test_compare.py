@@ -16,6 +16,7 @@ def test_a_change_to_the_app_alone_fails_and_stays_failed_after_a_typo_fix(proje
     assert base[:7] in outcome.comment and head[:7] in outcome.comment
 
 
+@pytest.mark.slow
 def test_the_base_is_the_merge_base_and_the_head_the_working_tree(project):
     base = project.commit(qa(app(0)))
     project.git("branch", "change")
@@ -105,6 +106,7 @@ def test_a_broken_base_is_stood_in_for_by_its_baseline(project, wrong, code):
     assert "compares with its `baseline.json`" in outcome.comment
 
 
+@pytest.mark.slow
 def test_a_missing_requirement_is_not_measured_and_its_value_is_never_shown(project):
     code = "import os\ndef answer(text): return os.environ['SHOP_LOGIN'] + os.environ.get('GITHUB_TOKEN', '')"
     project.commit(qa(more="requires: [SHOP_LOGIN]"))

@@ -26,6 +26,7 @@ def judge():
         yield model
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("usd", "code"), [(0.011, 0), (0.03, 1)])
 def test_a_rule_that_names_cost_gates_what_the_target_reports(project, usd, code):
     project.commit(qa(spender(0.01), more="gate: {metric: cost, tolerance: 0.005}", scorers=ANSWER))

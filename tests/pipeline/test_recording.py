@@ -195,6 +195,7 @@ def test_a_swap_of_settings_gets_the_bases_history_until_it_is_merged(project, g
     assert gate[-1] == []
 
 
+@pytest.mark.slow
 def test_names_and_projects_keep_their_own_runs(project, gate):
     project.commit(under("one", qa(app(1))) | under("two", qa(app(2))))
     one, two = project.at("one"), project.at("two")

@@ -95,6 +95,7 @@ def test_a_change_cannot_swap_the_command(change):
     assert result.verdict == "fail" and "edits the `target`" in result.findings[0].message
 
 
+@pytest.mark.slow
 def test_yardstick_files_that_the_base_does_not_list_need_accepting_after_each_edit(change, project):
     result = change({"tests/more.txt": "x", SUITE: TARGET + "yardstick: ['tests/**']"})
     assert result.verdict == "fail" and "`tests/more.txt`" in result.findings[0].message
@@ -124,11 +125,13 @@ def test_touching_an_old_result_does_not_make_it_new(change, project):
     assert (result.verdict, project.git("status", "--porcelain")) == ("error", "")
 
 
+@pytest.mark.slow
 def test_one_stray_score_does_not_lift_the_rule_off_a_metric(change):
     stray = TOOL.replace("{int(case not in broken)}", "{1.01 * (case == 'a')}")
     assert change({"tool.py": stray}).verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_private_folder_may_hold_the_results(change, project):
     suite = "target:\n  results: $EVALBOT_RESULTS\n  command: python3 tool.py $EVALBOT_RESULTS/$$.csv"
     assert change({"broken.txt": "a"}, suite).verdict == "fail"
@@ -188,6 +191,7 @@ def test_a_filter_that_misses_a_wanted_case_gives_way_to_whole_runs(change, miss
     assert any("ran all of them" in note for note in result.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "verdict"), [("", "error"), ("--only", "fail")])
 def test_a_cap_on_re_runs_leaves_a_drop_open_unless_a_filter_makes_them_cheap(change, runs, flags, verdict):
     result = change({"broken.txt": "b"}, TARGET.replace("}", f" {flags}}}") + "max_reruns: 2")
@@ -209,6 +213,7 @@ def test_the_cap_holds_for_an_ordinary_suite(change):
     assert result.verdict == "error" and "`max_reruns`" in result.findings[0].message
 
 
+@pytest.mark.slow
 def test_a_case_that_fails_without_the_others_is_not_taken_for_noise(change):
     tool = TOOL.replace("with open(sys", "broken += [] if 'a' in cases else ['b']\nwith open(sys")
     result = change({"broken.txt": "b"}, TARGET.replace("}", " --only}"), **{"tool.py": tool})

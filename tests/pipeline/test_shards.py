@@ -254,6 +254,7 @@ def test_serial_sides_take_one_turn_in_a_shard_and_one_for_each_round_of_reruns(
     assert gist(merged) == gist(flow.compare(request, base))
 
 
+@pytest.mark.slow
 def test_stop_runs_when_start_fails_in_a_shard_or_in_the_merge(project, tmp_path):
     base = project.commit(served(tmp_path))
     project.branch({"wrong.txt": "q3", CASES: cases(5)})

@@ -112,6 +112,7 @@ def test_a_crash_on_a_case_that_must_pass_gains_no_way_to_be_accepted(pull, comp
     assert compare(accepting=red).exit_code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{SUITE: suite("gate: [{tolerance: 0.9}]")}, {SUITE: None}])
 def test_a_comment_only_base_gives_advice(pull, change):
     result = pull(qa(more="blocking: false"), BROKEN | change)
@@ -124,6 +125,7 @@ def test_scorers_that_the_base_cannot_run_can_be_left_behind(pull, compare):
     assert "gone_for_good" in red.suites[0].findings[0].message
 
 
+@pytest.mark.slow
 def test_an_uncommitted_module_that_shadows_a_scorers_helper_is_seen(project, compare):
     files = {"evals/qa/grade.py": "from rules import grade", "rules.py": STRICT}
     project.commit(qa(scorers="[{type: python, function: evals/qa/grade.py:grade}]") | files)

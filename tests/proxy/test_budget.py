@@ -41,6 +41,7 @@ def test_a_budget_stops_the_calls_of(project, provider, caller):
     assert (enough.code, enough.suite["spent"]["calls"]) == (0, 16)
 
 
+@pytest.mark.slow
 def test_a_budget_alone_shares_nothing_and_counts_a_reported_call_once(project, provider):
     reporting = ASKING.format("{'text': ask(text), 'usage': {'usd': 0.5}}")
     project.commit(agent("budget: {usd: 0.4}\nconfirm: false", reporting, each=1, proxy=""))
@@ -60,6 +61,7 @@ def test_shards_split_one_budget(project, provider, tmp_path, calls, code):
     assert len(provider.served) <= calls
 
 
+@pytest.mark.slow
 def test_a_call_whose_connection_drops_may_have_been_charged(project, provider):
     received = []
 

@@ -129,11 +129,13 @@ def test_a_fault_counts_though_a_later_call_succeeds(project, provider):
     assert project.evalbot("run", **provider.env).code == 3
 
 
+@pytest.mark.slow
 def test_half_a_character_in_a_request_is_counted_too(project, provider):
     project.commit(agent(code="import client\ndef answer(text): return client.ask(text + chr(0xD83D))", each=1))
     assert [project.evalbot("run", **provider.env).suite["spent"]["calls"] for _ in range(2)] == [4, 0]
 
 
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_a_stream_leaves_no_part_of_it(streaming, provider):
     provider.pause = 5
     with subprocess.Popen([*EVALBOT, "run"], cwd=streaming.root, env=clean_environment(**provider.env)) as process:
@@ -161,6 +163,7 @@ def test_a_stream_is_passed_on_as_it_arrives(project, provider):
     assert arrived
 
 
+@pytest.mark.slow
 def test_neither_a_prompt_nor_a_key_is_stored(project, provider):
     code = """
         import json
@@ -260,6 +263,7 @@ REMEMBERING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("app", REMEMBERING)
 def test_an_outage_is_seen_though_no_later_answer_makes_a_call(project, provider, app):
     provider.say = lambda asked: Fault(503)

@@ -134,6 +134,7 @@ def test_a_timestamp_is_named_and_can_be_ignored_but_not_by_the_change_that_is_j
     assert [len(compare("--base", "HEAD")[1]) for _ in range(2)] == [4, 0]
 
 
+@pytest.mark.slow
 def test_what_a_case_asks_is_never_ignored(project, compare):
     files = agent(code="from client import ask\ndef answer(text): return ask(text)", proxy=r"{ignore: '\d+'}")
     project.commit(files)
@@ -297,6 +298,7 @@ def test_shards_keep_what_the_change_touches(project, tmp_path, compare):
     assert {asked.body["messages"][1]["content"].split()[0] for asked in paid} == {"orders"}
 
 
+@pytest.mark.slow
 def test_a_dry_run_gives_a_range_that_includes_reruns(project, compare):
     project.commit(agent())
     compare(command="run")

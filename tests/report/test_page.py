@@ -139,6 +139,7 @@ def test_hostile_text_stays_text(show):
     assert markup in browser.texts(".detail pre")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suites", [[errored(), never_ran("other")], [passed(base=None)], [never_ran()], []])
 def test_any_result_fits_a_phone_in_the_dark(show, suites):
     browser = show(Result(verdict="error", suites=suites), width=360, scheme="dark")
@@ -176,6 +177,7 @@ def test_a_late_change_in_a_long_answer_is_in_view(show, sentences):
     assert "Clause 3 " not in browser.texts(".text")[0]
 
 
+@pytest.mark.slow
 def test_what_is_folded_can_be_searched_and_unfolded(show):
     start = "A zebra crossed. " + "Nothing else did. " * 50
     browser = show(one_case(start + "It is the TX-90.", start + "It is the TX-91."))

@@ -40,6 +40,7 @@ def test_a_worktree_that_uses_the_main_checkouts_environment_shows_its_true_delt
     assert linked.evalbot("compare", **env).cell("equals")["delta"] == -0.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", [(1,), (), (2, 3)], ids=["of the head", "of the base", "older"])
 def test_an_installed_wheel_of_the_project_stops_the_side_that_it_is_not_from(project, tmp_path, wrong):
     files = {"src/shop/__init__.py": app(), "pyproject.toml": "[project]\nname = 'my-shop'"}
@@ -111,6 +112,7 @@ def test_a_base_that_reads_the_heads_file_is_stopped(project, line, more):
     assert (outcome.code, "The base read the head's `ask." in outcome.comment) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_base_that_installs_itself_into_the_shared_environment_does_not_answer_for_the_head(project, tmp_path):
     env, library = environment(tmp_path / "venv")
     start = f"start: test $EVALBOT_SIDE = head || echo $PWD/lib > {library}/editable.pth"
@@ -194,6 +196,7 @@ def test_evalbots_own_cache_is_no_file_that_the_base_lacks(project):
     assert (outcome.code, "git ignores" in outcome.comment) == (1, False)
 
 
+@pytest.mark.slow
 def test_both_sides_get_the_developers_dotenv_file_and_its_secrets_are_masked(project):
     code = "KEY = open('.env').read().split('=')[1].strip()\ndef answer(text): return KEY if text == '{}' else text"
     project.commit(qa(code.format("")) | {".gitignore": ".env", ".env": "SHOP_KEY=opensesame42", ".env.example": ""})
@@ -229,6 +232,7 @@ def test_a_build_that_setup_reads_and_then_makes_anew_is_no_leftover(project):
     assert (outcome.code, outcome.cell("equals")["delta"]) == (1, -0.25)
 
 
+@pytest.mark.slow
 def test_a_variable_for_the_output_of_a_build_follows_the_side(project):
     start = "start: mkdir -p $OUT; cp rules.sed $OUT"
     project.commit(qa(more=start, target="{command: 'sed -f $OUT/rules.sed'}") | {"rules.sed": "", ".gitignore": "out"})
@@ -314,6 +318,7 @@ def test_whatever_a_scorer_reads_is_part_of_the_yardstick(project, tmp_path, way
         assert project.evalbot("compare", "--merge", tmp_path / "shards").findings == whole.findings
 
 
+@pytest.mark.slow
 def test_a_link_that_a_scorer_reads_is_part_of_the_yardstick(project):
     checks = "def check(output, case): return output == case['expected'] or output in open('common/also').read()"
     project.write(qa(scorers="[{python: 'checks.py:check'}]") | {"checks.py": checks})

@@ -39,11 +39,13 @@ def start(project, folder, app):
     return subprocess.Popen([*unshare, *EVALBOT, "run"], cwd=project.root, env=clean_environment(FOLDER=str(folder)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("app", "code"), [("answer = str\n", 0), ("answer = repr\n", 1)])
 def test_an_orphan_is_reaped_and_the_exit_code_is_kept(project, tmp_path, app, code):
     assert (start(project, tmp_path, app).wait(timeout=120), (tmp_path / "gone").exists()) == (code, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_cancelled_job_still_cleans_up(project, tmp_path, number):
     os.mkfifo(tmp_path / "asked")

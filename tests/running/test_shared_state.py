@@ -51,6 +51,7 @@ def test_a_file_that_each_side_writes_before_it_reads_is_its_own(project, home):
     assert [project.evalbot("compare", HOME=home).code for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "code"),
     [("", 0), ("*['list'][1:]", 0), ("'~/.cache/bot'", 3)],

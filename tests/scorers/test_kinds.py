@@ -55,6 +55,7 @@ def any_value(rng, depth=3):
     return parts if shape == 1 else {rng.choice(WORDS): part for part in parts}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in NAMES if name not in ("python", "escalation", "program") and name not in JUDGED]
 )

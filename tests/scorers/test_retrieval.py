@@ -68,6 +68,7 @@ def columns(path):
     return [line.split() for line in path.read_text().splitlines() if line.strip()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("published", "qrels", "results", "level"),
     [

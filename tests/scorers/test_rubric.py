@@ -162,6 +162,7 @@ def test_a_reply_that_is_no_whole_ruling_is_never_a_score(reply):
     assert rubric._read(f"```json\n{{{GOOD}, {GOOD.replace('b', 'a')}}}\n```")["a"]["score"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", ["I like it.", Said('{"a', "max_tokens"), fault(429)])
 def test_a_judge_that_keeps_failing_is_an_error_and_no_drop(project, judge, reply):
     judge.answer = lambda call: reply if material(call)["output"] == "wrong" else strict(call)

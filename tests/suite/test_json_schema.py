@@ -13,6 +13,7 @@ SCHEMA = Draft202012Validator(json.loads(schema_text()))
 SUITES = sorted([*ROOT.glob("examples/**/suite.yaml"), *ROOT.glob("evals/*/suite.yaml")])
 
 
+@pytest.mark.slow
 def test_the_published_schema_is_current():
     Draft202012Validator.check_schema(SCHEMA.schema)
     current = (ROOT / "suite.schema.json").read_text() == schema_text()
