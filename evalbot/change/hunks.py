@@ -24,7 +24,7 @@ MOST_SPLIT = 40
 _ALIKE = 0.6
 
 Lines = tuple[range, range]
-"""The base's and the head's, from 0."""
+"""A range of the base's lines and a range of the head's, counted from 0."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,12 +32,12 @@ class Hunk:
     new: Path
     """The file, in the head's working tree."""
     old: Path
-    """The same, from the top of the base's checkout."""
+    """The file in the base, relative to the top of its checkout."""
     lines: Lines | None
     """None for a whole file that is added, deleted, a link or not text."""
 
     def place(self, top: Path) -> Cause:
-        """Lines that are only removed are placed at the line that follows them."""
+        """The hunk's file and lines in the head. Lines that are only removed are placed at the line after them."""
         count = max(1, len(_lines(self.new)))
         new = self.lines[1] if self.lines else range(count)
         start = min(new.start + 1, count)
@@ -62,12 +62,12 @@ class Hunk:
 
 @dataclass(frozen=True, slots=True)
 class Form(Hunk):
-    """What changes in a text file apart from its text: its name, its mode and its line ends."""
+    """A hunk for what changes in a text file apart from its text: its name, its mode and its line ends."""
 
     kept: tuple[Lines, ...]
-    """The runs of lines between its other hunks."""
+    """The runs of unchanged lines between the file's other hunks."""
     renamed: Path
-    """Its new name, from the top of the base's checkout."""
+    """The file's new name, relative to the top of the base's checkout."""
 
     def place(self, top: Path) -> Cause:
         return Cause(self.new.relative_to(top).as_posix(), 1, 1)
@@ -89,7 +89,7 @@ def hunks_in(edited: Mapping[Path, Path], renames: Mapping[Path, Path], base: Pa
 
 
 def hunks_of(new: Path, old: Path, base: Path, renamed: Path | None = None) -> list[Hunk]:
-    """Of one file that differs. `base` is the top of the checkout that has `old`."""
+    """The hunks of one file that differs. `base` is the top of the checkout that has `old`."""
     name, new_name = old.relative_to(base), (renamed or old).relative_to(base)
     if not (_is_text(old) and _is_text(new)):
         return [Hunk(new, name, None)]

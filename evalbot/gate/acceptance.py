@@ -18,12 +18,12 @@ class Waiver(NamedTuple):
 
 
 Waivers = Mapping[str, Waiver]
-"""By the key of the breach."""
+"""Each waiver, by the key of the breach that it accepts."""
 
 
 @dataclass(frozen=True, slots=True)
 class BreachKeys:
-    """Names the breaches of one suite under one yardstick, and knows those that are accepted."""
+    """Gives each breach (one violation of one rule) a stable key, and holds the waivers for one suite's yardstick."""
 
     name: tuple[str, ...] = ()
     waivers: Waivers = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """The sequential tests against a live base: of a cell's mean, of one case, and of a group of gains.
 
-They share the test of significance in `sequential.py`. Each has its own odds, which decide when to stop for futility.
+All three use the significance test in `sequential.py`. Each has its own log odds, to decide when to stop for futility.
 """
 
 from collections.abc import Collection, Sequence
@@ -11,7 +11,7 @@ from evalbot.gate.draws import CaseDraws, mean, sign, variance
 from evalbot.gate.sequential import Criterion, Design, DropEstimate, SequentialTest
 
 RUN_BASE_LOG_ODDS = 2.5
-"""From odds of 12 to 1 for a real drop, the base is worth running. Below them, its history stands in for it."""
+"""From odds of 12 to 1 for a real drop, the base is worth running. At lower odds, its history is used instead."""
 HISTORY_TOO_LOW_Z = 1.5
 HISTORY_TOO_HIGH_Z = 3.0
 """By how many standard errors the history may be under and over the base's fresh scores, and still be used. A history
@@ -25,8 +25,8 @@ ASSUMED_FLAKE_RATE = 0.2
 MIN_LASTING_SHARE = 0.6
 """The share of a case's move that the re-runs must show. The base's planned score may have been a lucky one."""
 MAX_RECOVERY = 0.25
-"""A case that makes up more than this share of its fall is not broken. It only fails more often, which the test of its
-cell sees."""
+"""A case that makes up more than this share of its fall in re-runs is flaky, not broken. The test of
+its cell sees that the case fails more often."""
 
 
 class _Past(NamedTuple):
@@ -49,7 +49,7 @@ class _GuidedByHistory(SequentialTest):
         ]
 
     def _estimate_from_all_draws(self, variances: Sequence[float]) -> DropEstimate:
-        """The drop by all that is known: the pairs, the head's unpaired draws and the history. It also sets `drift`."""
+        """Estimate the drop from the pairs, the head's unpaired draws and the history, and set `drift`."""
         self.drift = self._drift_from_history(variances)
         pasts = self._pasts if self._trusts_history() else [_Past()] * len(self.cases)
         samples = zip(self._sample(self.paired_rounds), self._sample(self.head_rounds), pasts, variances, strict=True)

@@ -1,6 +1,6 @@
 """The sequential tests against a stored baseline: of one case, and of a cell's mean.
 
-The baseline is one old draw, which may have been a lucky one. So only the head is drawn, and more is asked of it.
+The baseline is one old draw, which may have been a lucky one. Only the head can be run again, so the bar is higher.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,7 +14,10 @@ LARGE_DESIGN_EFFECT = 2
 
 
 class _HeadOnlyTest(SequentialTest):
-    """It has no real odds: they are infinite while it goes on. Its `_update` also sets `proven`."""
+    """A test that re-runs only the head. `log_odds` is just a flag: +inf to go on, -inf to stop.
+
+    A subclass's `_update` also sets `proven`.
+    """
 
     def advance(self, known: Collection[CaseDraws] = ()) -> None:
         if self.is_open:

@@ -1,4 +1,4 @@
-"""What a scorer finds wrong with a whole run. No re-run excuses it, and it speaks for the rules that it explains."""
+"""Alarms, which scorers raise about a whole run. No re-run clears one, and it replaces the findings on its metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,7 +14,7 @@ def explained(check: Check, alarms: Sequence[Alarm]) -> bool:
     return any(column.metric.name in alarm.metrics and alarm.variant == column.variant.label for alarm in alarms)
 
 
-def raised(alarms: Sequence[Alarm], confirmed: Mapping[Check, Decision], keys: BreachKeys) -> Iterator[Finding]:
+def alarm_findings(alarms: Sequence[Alarm], confirmed: Mapping[Check, Decision], keys: BreachKeys) -> Iterator[Finding]:
     """Each case is a breach of its own, so that accepting one leak covers no other."""
     for alarm in alarms:
         breaches = []

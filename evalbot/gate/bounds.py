@@ -1,4 +1,4 @@
-"""Draws a noisy cell again until it is clear on which side of its `min` or `max` it lies."""
+"""Re-runs a noisy cell on the head until its mean is clearly above or below the rule's `min` or `max`."""
 
 from collections.abc import Iterable, Mapping
 from math import ceil, sqrt
@@ -39,7 +39,7 @@ class BoundTest:
     """A sequential z test of the head's mean against one bound. If the last run leaves it unclear, the mean decides."""
 
     def __init__(self, check: Check, bound: Bound, draws: Draws, design: Design, case_variance: float) -> None:
-        """`draws` are measured from the bound. `case_variance` is that between cases, which noise cannot exceed."""
+        """`draws` are measured from the bound. `case_variance`, the variance between cases, caps the noise."""
         column = check.scope.column
         self.check = check
         self.draws = draws
@@ -53,7 +53,7 @@ class BoundTest:
         self._case_variance = case_variance
         self._all_cases = [draws[case] for case in check.scope.cases if case in column.head.values]
         self._drawn_cases = [case for case in self._all_cases if case.case not in draws.untouched]
-        """What the change does not touch is not drawn again, as long as the bound is met."""
+        """The cases to re-run. While the bound is met, cases that the change does not touch are left out."""
         self._weight = column.head.weight([case.case for case in self._all_cases])
         bad_cases = sum(self._safe_direction * case.head.scores[0] < 0 for case in self._all_cases)
         needed_reruns = ceil(MIN_BAD_DRAWS / max(bad_cases, 1)) - 1

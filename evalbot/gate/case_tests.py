@@ -16,8 +16,8 @@ CASE_ALPHA = 0.003
 NOTABLE_MOVE = 0.25
 """A case is tested if it moved by this share of the metric's range, or by enough to break a rule by itself."""
 RELIABLE_SHARE = 0.75
-"""A case's move is measured from its history if that is at least this share of the planned move, and at least this
-share squared of the range."""
+"""A case's move is measured from its mean in the history if the move so measured is at least this share of the move
+from the base's planned score, and at least this share squared of the metric's range."""
 OFFSET_SHARE = 0.75
 """Once single mends make up this share of the breaks, no further gains are looked for."""
 ROUNDS_BEFORE_MENDS = 3
@@ -29,7 +29,7 @@ class _Move(NamedTuple):
     fall: float
     """Negative for a rise."""
     from_history: bool
-    """It is measured from the case's history, and not from the base's planned score."""
+    """`fall` is measured from the case's history, and not from the base's planned score."""
 
 
 class CaseTests:
@@ -40,7 +40,7 @@ class CaseTests:
         self.mended: list[CaseDraws] = []
         """The cases that are each proven better."""
         self.gained: list[CaseDraws] = []
-        """The mended cases, and those that are proven better only as a group."""
+        """The `mended` cases, and the cases that are proven better only as a group."""
         self.gains_settled = True
         """No more cases can turn out to be better."""
         self.suspected: list[Check] = []
@@ -49,7 +49,7 @@ class CaseTests:
         """The cases that have been worse in every re-run would break a check, and more draws are wanted."""
         self.wanted: list[SampleSize] = []
         self.wanted_if_red: list[SampleSize] = []
-        """The draws of the cases that have been worse in every re-run."""
+        """The draws still wanted once the verdict is red: of the cases that have been worse in every re-run."""
 
         self._column = column
         draws = column.draws
@@ -82,7 +82,7 @@ class CaseTests:
     def _advanced_gains(
         self, breaks: Sequence[SequentialTest], cell_rose: bool
     ) -> tuple[list[SequentialTest], list[SequentialTest]]:
-        """The tests of single mends and of the group. They are run only where a gain could excuse a break, or shows."""
+        """Advance the tests of single mends and of the group, if a gain could excuse a break or show in the table."""
         likely_broken = [test.cases[0] for test in breaks if _is_promising(test)]
         mends: list[SequentialTest] = []
         needs_more_gains = False

@@ -13,7 +13,7 @@ from evalbot.gate.sequential import Criterion, SequentialTest, critical_z
 
 OVERALL_ALPHA = 0.004
 CATEGORY_ALPHA = 0.001
-"""The chances of a false proof for the overall mean, and for any category or any label. All columns share each."""
+"""The significance levels for the overall mean, and for all categories or all labels. Each is split among columns."""
 OVERALL_EFFECT_SIZE = 2.0
 CATEGORY_EFFECT_SIZE = 4.0
 """The drops that are looked for, in standard errors of one run. There are many categories, so each gets less effort."""
@@ -25,7 +25,7 @@ DETECTABLE_WITHOUT_HISTORY = 3.2
 
 
 class CellTests:
-    """Each test is made when it is first asked for. Checks that ask the same of the same scope share one."""
+    """The tests of one column's cell means, made on first use. Checks with the same scope and limit share a test."""
 
     def __init__(self, column: ColumnChecks) -> None:
         self._column = column

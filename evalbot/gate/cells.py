@@ -83,7 +83,7 @@ def _broken_bound(checks: Iterable[Check], results: CheckResults) -> Bound | Non
 
 
 def _status_by_rules(checks: Sequence[Check], results: CheckResults, bound: Bound | None) -> Status | None:
-    """None if no rule looked broken, either in the planned run or in the re-runs."""
+    """The cell's status by its checks. None if no rule looked broken, in the planned run or in the re-runs."""
     decided = {results.decisions[check].status for check in checks if check in results.decisions}
     if "regressed" in decided:
         return "regressed"

@@ -8,7 +8,7 @@ from evalbot.records import ROW_METRICS, Change, Finding, Row
 
 
 def changes(columns: Sequence[Column], rows: Sequence[Row], findings: Sequence[Finding]) -> list[Change]:
-    """Errors come first, then the cases that got worse. Those that findings name lead, and then the largest moves."""
+    """Errors come first, then the cases that got worse. Within each, cases in findings lead, then large moves."""
     named = {case for finding in findings for case in finding.cases}
     errored = {(row.case, row.variant) for row in rows if row.error}
     drops: dict[Key, list[float]] = {key: [] for key in errored} | _drops(columns)

@@ -1,4 +1,4 @@
-"""Each rule laid over each cell that it covers."""
+"""Scopes and checks. A scope is a set of cases in one column, and a check applies one rule to one scope."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -23,11 +23,11 @@ class Scope:
     cases: Sequence[str]
     measure: Measure
     label: str | None = None
-    """The answer that all of its cases expect."""
+    """For the scope of a label: the answer that all of its cases expect."""
 
     @property
     def name(self) -> tuple[str | None, ...]:
-        """It is part of the key of an accepted finding, so it must never change."""
+        """Identifies the scope in the key of an accepted finding, so its form must never change."""
         name = self.column.variant.label, self.column.metric.name, self.category, self.case
         return name if self.label is None else (*name, self.label)
 
@@ -50,7 +50,7 @@ class Check:
     accepted: float | None = None
     """A drop that someone has agreed to."""
     accepted_drift: float = 0.0
-    """How much of the base's drift was agreed to before it was merged."""
+    """How much of the base's drop from the baseline was accepted on pull requests that are merged since."""
 
     @property
     def broken_bound(self) -> Bound | None:
@@ -62,8 +62,8 @@ class Check:
     def soft_bounds(self) -> list[Bound]:
         """The bounds that noise could make look met or broken, and that re-runs therefore test.
 
-        One that the user did not write as a rule is strict. So is one at the end of the range, which any bad score
-        breaks.
+        A bound that the user did not write as a rule is strict, and is left out. So is a bound at the end of the range,
+        which any bad score breaks.
         """
         rule, metric = self.rule, self.scope.column.metric
         if rule.origin():
@@ -75,7 +75,10 @@ class Check:
 
     @property
     def limit(self) -> float | None:
-        """The largest drop that is allowed. The base's drift uses up tolerance, though it alone blames nobody."""
+        """The largest drop allowed: the tolerance, less what the base has already lost since the baseline.
+
+        Where a drop was accepted, the limit is that drop plus the tolerance.
+        """
         tolerance = self.rule.tolerance
         if tolerance is None:
             return None
@@ -92,7 +95,7 @@ class Check:
 
     @property
     def lacks_value(self) -> bool:
-        """The rule asks something of a value that nothing measured."""
+        """Whether the rule sets a bound or a tolerance on a value that nothing measured."""
         rule, scope = self.rule, self.scope
         if scope.measured or (rule.min is None and rule.max is None and rule.tolerance is None):
             return False
@@ -102,7 +105,7 @@ class Check:
 
 
 def scopes(column: Column, cases: Sequence[Case]) -> list[Scope]:
-    """The overall scope, then one a category."""
+    """The overall scope, then one scope for each category."""
     groups: defaultdict[str | None, list[str]] = defaultdict(list, {None: [case.id for case in cases]})
     for case in cases:
         if case.category is not None:
@@ -123,7 +126,7 @@ def checks(rule: Rule, column_scopes: Sequence[Scope]) -> list[Check]:
 
 
 def widest(checks: Iterable[Check]) -> Check:
-    """The check to speak for several: one that the planned run broke, of the widest kind, with the largest drop."""
+    """The check to report for a group: broken in the planned run, then widest in scope, then largest in drop."""
 
     def rank(check: Check) -> tuple[float, ...]:
         scope = check.scope

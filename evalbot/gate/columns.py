@@ -38,7 +38,7 @@ class Scores:
 
 
 class Measure(NamedTuple):
-    """One metric over some cases."""
+    """One metric's means over some cases. `n` counts the head's scores, and `delta` covers cases on both sides."""
 
     n: int
     head: float | None
@@ -60,7 +60,7 @@ class Column:
     base: Scores
     baseline: Scores
     floor: float | None = None
-    """What an error counts as."""
+    """The score that an error counts as."""
 
     def measure(self, cases: Sequence[str]) -> Measure:
         head, base = self.head, self.base
@@ -69,13 +69,13 @@ class Column:
         if not base.values:
             return Measure(len(scored), value, None, None, 0.0)
         paired = [case for case in scored if base.knows(case)]
-        based = [case for case in cases if case in base.values and (not scored or head.knows(case))]
-        before = base.mean(based)
+        on_base = [case for case in cases if case in base.values and (not scored or head.knows(case))]
+        before = base.mean(on_base)
         after = value if len(paired) == len(scored) else head.mean(paired)
         if before is None or after is None:
             return Measure(len(scored), value, before, None, 0.0)
         delta = after - before if abs(after - before) > EPSILON else 0.0
-        return Measure(len(scored), value, before, delta, self._drift(based), base.weight(based))
+        return Measure(len(scored), value, before, delta, self._drift(on_base), base.weight(on_base))
 
     def _drift(self, cases: Sequence[str]) -> float:
         stored = [case for case in cases if case in self.baseline.values]

@@ -18,7 +18,7 @@ from evalbot.gate.verdict import Judgement, Remark
 
 
 class Comparison:
-    """Answer the rounds of `reruns`, then take the `judgement`."""
+    """One comparison of the head with its reference. Answer the rounds of `reruns`, then take the `judgement`."""
 
     def __init__(
         self, evidence: Evidence, gate: Gate, keys: BreachKeys | None = None, limits: RerunLimits | None = None
@@ -31,7 +31,7 @@ class Comparison:
         """Notes on how far the decisions can be trusted."""
         hypotheses = self._screening.hypotheses() if self._confirming else Hypotheses()
         # A few crashes of the base are let pass, but not if they are the start of an outage.
-        check_base = self._confirming and bool(self._screening.gaps.hiding(self.checks))
+        check_base = self._confirming and bool(self._screening.gaps.at_risk(self.checks))
         self.reruns = Reruns(hypotheses, evidence, limits or RerunLimits(), check_base)
 
     def judgement(self, remarks: Iterable[Remark] = ()) -> Judgement:

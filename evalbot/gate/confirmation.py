@@ -26,16 +26,16 @@ class Hypotheses(NamedTuple):
     """What re-runs are to test, and the history that guides them."""
 
     overall_scopes: Sequence[Scope] = ()
-    """One for each column."""
+    """For each column, the scope of all its cases."""
     checks: Sequence[Check] = ()
     required: Sequence[RequiredCase] = ()
     history: Sequence[Scoresheet] = ()
 
 
 class Confirmation:
-    """Ask `wanted`, `add` those rows, and go on until it wants none. Stopping sooner is allowed.
+    """All the tests of one comparison. `add` the rows that `wanted` asks for until it is empty, or stop sooner.
 
-    It takes the draws to be independent and like the planned run. `reruns.py` sees to that.
+    The tests assume that draws are independent, and distributed as the planned run is. `reruns.py` sees to that.
     """
 
     def __init__(
@@ -78,9 +78,9 @@ class Confirmation:
         answered = {(row.case, row.variant) for row in (*head, *base) if row.error is None}
         asked_of_base = {(row.case, row.variant) for row in base}
         # An error is no evidence, unless the question is whether the head crashes where the base does not.
-        crash_counts = {key for key in self._crashed if key in answered or key not in asked_of_base}
-        failed_on_head = self._add_side(head, crash_counts, on_base=False)
-        failed_on_base = self._add_side(base, crash_counts, on_base=True)
+        scored_crashes = {key for key in self._crashed if key in answered or key not in asked_of_base}
+        failed_on_head = self._add_side(head, scored_crashes, on_base=False)
+        failed_on_base = self._add_side(base, scored_crashes, on_base=True)
         self.required = with_rows(self.required, head, base)
         self._assess()
         return failed_on_base | failed_on_head
@@ -91,7 +91,7 @@ class Confirmation:
         self._assess()
 
     def decisions(self) -> dict[Check, Decision]:
-        """One for each check that is proven broken, or that the planned run broke."""
+        """A decision for each check that is proven broken, or that the planned run broke."""
         return {check: decision for drops in self.columns.values() for check, decision in drops.decisions().items()}
 
     def undecided(self) -> set[Check]:
@@ -127,7 +127,7 @@ class Confirmation:
         return [case.case for case in self._column_of(check).worse(check)]
 
     def cleared(self) -> list[Check]:
-        """The checks that the planned run broke and re-runs did not, unless the verdict no longer depends on them."""
+        """The checks that the planned run broke and re-runs did not confirm. Empty once the verdict is red anyway."""
         if self.regressed():
             return []
         return [check for drops in self.columns.values() for check in drops.unproven()]
@@ -181,7 +181,7 @@ class Confirmation:
             yield each.key, *each.wanted(self._repeats)
 
     def _sample_sizes(self) -> Iterator[tuple[str | None, Sequence[SampleSize]]]:
-        """By variant. Once the verdict is red, only what completes the findings is drawn."""
+        """The sample sizes that the tests want, by variant. Once the verdict is red, only to complete the findings."""
         red = self.regressed()
         for column, drops in self.columns.items():
             yield column.variant.label, drops.state.wanted_if_red if red else drops.state.wanted
@@ -189,14 +189,14 @@ class Confirmation:
             if test.broken or not red:
                 yield test.draws.column.variant.label, test.wanted
 
-    def _add_side(self, rows: Sequence[Row], crash_counts: Collection[Key], on_base: bool) -> dict[Key, str]:
+    def _add_side(self, rows: Sequence[Row], scored_crashes: Collection[Key], on_base: bool) -> dict[Key, str]:
         reruns = self._base_reruns if on_base else self._head_reruns
         failed: dict[Key, str] = {}
         for start in range(0, len(rows), self._repeats):
             draw = rows[start : start + self._repeats]
             variant = draw[0].variant
             key = draw[0].case, variant
-            usable = [row for row in draw if row.error is None or (key in crash_counts and not row.fault)]
+            usable = [row for row in draw if row.error is None or (key in scored_crashes and not row.fault)]
             if not usable:
                 failed.setdefault(key, draw[0].error or "")
                 continue
@@ -239,7 +239,7 @@ class Confirmation:
         for check in hypotheses.checks:
             if check.limit is not None and check.scope.measure.delta is not None:
                 checks[check.scope.column].append(check)
-        # A stored reference is older than the history, which may so hold the very drop that is in question.
+        # A stored reference is older than the history, so the history may already hold the drop in question.
         history = () if self._design.reference.is_stored else self._history
         tests = {}
         for overall in hypotheses.overall_scopes:

@@ -13,7 +13,7 @@ class Decision(NamedTuple):
     """What became of one check whose tolerance looked exceeded."""
 
     status: Literal["regressed", "traded", "noise", "inconclusive", "unconfirmed"]
-    """`inconclusive` has had all its re-runs, and `unconfirmed` has not."""
+    """An `inconclusive` drop had all its re-runs, and passes. An `unconfirmed` one was cut short, and is an error."""
     drop: float = 0.0
     """The best estimate of the drop in the check's mean."""
     cases: Sequence[str] = ()
@@ -23,7 +23,7 @@ class Decision(NamedTuple):
     rounds: int | None = None
     """For a drop that is spread over the cell: the rounds of re-runs that proved it."""
     no_trade: Literal["halved", "lopsided"] | None = None
-    """Why gains in other cases do not excuse it: the cell lost half of its score, or more than a shuffle explains."""
+    """Why gains do not excuse the drop: the cell lost half of its score, or fails the permutation test of a trade."""
 
     @classmethod
     def blaming(cls, cases: Sequence[CaseDraws], drop: float) -> Self:

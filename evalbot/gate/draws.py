@@ -52,9 +52,9 @@ class CaseDraws:
     base: SideDraws
     head: SideDraws
     past: Sequence[float] = ()
-    """Its scores in the default branch's recorded runs. Empty if there are too few."""
+    """The case's scores in the default branch's recorded runs. Empty if there are too few."""
     relative: bool = False
-    """The base's score is fixed, so all the noise of a pair is in the head's."""
+    """The metric scores the head against the base, whose own score is fixed. All noise is in the head's score."""
 
     def null_variance(self, draws: slice) -> float:
         """The variance of one draw if the sides do not differ. With it, a relative score gets the sign test."""
@@ -114,7 +114,7 @@ class Draws:
         self.steady = True
         """Every re-run so far repeats its planned score exactly."""
         self.base_steady = True
-        """Every re-run of the base does. The noise of a relative score may be either side's, so it ends this too."""
+        """Every re-run of the base repeats its planned score, and no relative score has varied on either side."""
         self.redrawn = False
         """There has been a re-run."""
         if centre is None:

@@ -15,7 +15,7 @@ from evalbot.records import Trade
 
 
 class ColumnDrops:
-    """After each round, `assess` sets the `state`: the decisions so far, and what to draw next."""
+    """The drops of one column. After each round, `assess` sets `state`: the decisions so far, and what to draw next."""
 
     def __init__(self, column: ColumnChecks) -> None:
         self.column = column
@@ -37,7 +37,7 @@ class ColumnDrops:
         return [check for check in self.column.checks if check.broken and check not in self.state.decisions]
 
     def decisions(self) -> dict[Check, Decision]:
-        """One for each check that is proven broken, or that the planned run broke."""
+        """A decision for each check that is proven broken, or that the planned run broke."""
         return {check: self._without_proof(check) for check in self.unproven()} | self.state.decisions
 
     def really_rose(self, scope: Scope) -> bool:

@@ -19,7 +19,7 @@ class Evidence:
     base: Run | None = None
     """The rows of the reference: a live base or a stored baseline."""
     baseline: Run | None = None
-    """The stored baseline, where `base` is a live one. It tells how far the base has already drifted."""
+    """The stored baseline, where `base` is a live one. Used to tell how far the base has already drifted."""
     skipped: Sequence[tuple[str, str | None]] = ()
     """The cells, by metric and category, that a tier or a filter leaves out. No rule applies to them."""
     due: Collection[str] | None = None
@@ -27,7 +27,7 @@ class Evidence:
     history: Sequence[Scoresheet] = ()
     """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
     picked: bool = False
-    """A filter chose the cases, so it is no sign of a fault if all of them fail."""
+    """A filter chose the cases, so a run in which all of them fail is no sign of a fault."""
     merged: Waivers = field(default_factory=dict)
     """What was accepted on the pull requests that have been merged since the baseline."""
 

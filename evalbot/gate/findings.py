@@ -35,7 +35,7 @@ def broken_bounds(levels: Mapping[Check, Level], reference: Reference, keys: Bre
 
 
 def unconfirmed_drops(decisions: Mapping[Check, Decision], why: str, keys: BreachKeys) -> Iterator[Finding]:
-    """Drops that re-runs could neither prove nor clear. They are no regression, and no pass."""
+    """Findings on the drops whose re-runs were cut short. Such a drop is reported as not measured."""
     for group in grouped(decisions, lambda check: check.rule.blocking):
         lead = widest(group)
         scope = lead.scope
@@ -47,7 +47,7 @@ def unconfirmed_drops(decisions: Mapping[Check, Decision], why: str, keys: Breac
 
 
 def unclear_bounds(checks: Iterable[Check], why: str, keys: BreachKeys) -> Iterator[Finding]:
-    """Bounds that re-runs were cut short on are neither met nor broken."""
+    """Findings on the bounds whose re-runs were cut short, and that are therefore neither met nor broken."""
     for group in grouped(checks, lambda check: check.rule.blocking):
         scope = group[0].scope
         message = f"{subject(scope)}{within(scope)} is too near its bound for so few runs to tell. {why}"
@@ -91,7 +91,7 @@ def _reference_too(group: Sequence[Check], reference: Reference) -> str:
 
 
 def _cases_out_of_bounds(group: Sequence[Check], limit: float) -> list[str]:
-    """Those that fell the most come first, and then those furthest out."""
+    """The cases that break the bound by themselves, sorted by their drop and then by their distance from it."""
     rule, column = group[0].rule, group[0].scope.column
     scores = column.head.values
     covered = {case for check in group for case in check.scope.cases}

@@ -36,21 +36,21 @@ class Gaps:
         self._failed = {(row.case, row.variant) for row in self._rows if row.error}
         self._missing = {column: self._missing_in(column) & self._owed for column in table}
 
-    def hiding(self, checks: Iterable[Check]) -> list[Check]:
+    def at_risk(self, checks: Iterable[Check]) -> list[Check]:
         """The blocking checks that would break, had each missing score been as bad for the head as it could be."""
         with_gaps = (check for check in checks if check.rule.blocking and self._missing[check.scope.column])
         return [check for check in with_gaps if could_break(check, self._missing[check.scope.column])]
 
     def finding(self, checks: Iterable[Check], keys: BreachKeys, forgiving: bool) -> Finding | None:
-        """With `forgiving`, a few cases are let pass."""
-        hiding = self.hiding(checks)
-        if not hiding:
+        """The finding that missing scores could hide a drop. With `forgiving`, up to `allowed_gaps` are let pass."""
+        at_risk = self.at_risk(checks)
+        if not at_risk:
             return None
-        missing = {case for check in hiding for case in self._missing[check.scope.column]}
+        missing = {case for check in at_risk for case in self._missing[check.scope.column]}
         if forgiving and len(missing) <= allowed_gaps(len(self._owed)):
             return None
         cases = list(dict.fromkeys(row.case for row in self._evidence.head.rows if row.case in missing))
-        metrics = dict.fromkeys(check.scope.column.metric.name for check in hiding)
+        metrics = dict.fromkeys(check.scope.column.metric.name for check in at_risk)
         message = (
             f"{len(missing):,} of {counted(len(self._owed), 'case')} could not be compared, which could hide a drop in "
             f"{listing(metrics, 4)}. {self._why(missing)}"
@@ -114,8 +114,8 @@ def stopped_tests(cases: Iterable[Case], checks: Iterable[Check]) -> set[tuple[s
 def could_break(check: Check, unsure: Collection[str], *, base_unsure: bool = False) -> bool:
     """Whether the worst that the `unsure` cases could hold breaks the check.
 
-    A score that the head lacks is taken as the worst, and one that the base lacks as the best. With `base_unsure`, so
-    are those that the base has.
+    A score that the head lacks is taken as the worst, and one that the base lacks as the best. With `base_unsure`,
+    the scores that the base does have for these cases are taken as the best too.
     """
     column = check.scope.column
     doubtful = {case for case in check.scope.cases if case in unsure}
@@ -146,7 +146,7 @@ def at_the_floor(table: Sequence[Column]) -> Iterator[Metric]:
 
 
 def stock_reply(table: Sequence[Column], both_sides: Iterable[Row]) -> str | None:
-    """The one output that every case got on both sides, if most of them fail by it. So an app hides an outage."""
+    """The one output that every case got on both sides, if most cases fail: a sign that the app hides an outage."""
     answered = [row for row in both_sides if row.error is None]
     if len({row.case for row in answered}) < MIN_CASES_WITH_ONE_REPLY:
         return None
@@ -165,7 +165,7 @@ def _lost_to_error(column: Column, case: str) -> bool:
 
 
 def _weights(check: Check, doubtful: Collection[str]) -> dict[str, float]:
-    """Of the check's cases that are doubtful, or that have a score on both sides."""
+    """The weight of each of the check's cases that is doubtful, or has a score on both sides."""
     head, base = check.scope.column.head, check.scope.column.base
     return {
         case: head.weights.get(case, base.weights.get(case, 1.0))

@@ -1,4 +1,4 @@
-"""What the default rule checks besides its cells, since a mean can hide it: labels, and single broken cases."""
+"""Guards: the default rule's checks on labels and on single broken cases, whose drops a cell's mean can hide."""
 
 import json
 from collections import defaultdict
@@ -86,7 +86,7 @@ def _broken_case_guards(column: Column, fallen: Sequence[str], cells: Mapping[Ch
 
 
 def _breaks_a_cell(case: str, cells: Mapping[Check, set[str]]) -> bool:
-    """Whether one of its cells is so small that half of the case's fall exceeds the tolerance.
+    """Whether the case is in a cell so small that half of its fall exceeds the tolerance, so it needs no guard.
 
     Gains that offset more than that would make it a trade.
     """
@@ -104,7 +104,7 @@ def _name_of(expected: object) -> str:
 
 
 def _is_broken(column: Column, case: str) -> bool:
-    """Whether it went from passing to failing.
+    """Whether the case went from passing to failing.
 
     With no `pass_at`, only the best score passes. A slight dip from that is no failure, and a steep fall from any is.
     """

@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalbot.errors import suggest
 from evalbot.gate import findings, notes, required, rows, unmeasured
 from evalbot.gate.acceptance import drop_breach, with_accepted
-from evalbot.gate.alarms import explained, raised
+from evalbot.gate.alarms import alarm_findings, explained
 from evalbot.gate.cells import cells
 from evalbot.gate.changes import changes
 from evalbot.gate.regressions import regressions
@@ -64,10 +64,10 @@ def _findings(screening: Screening, reruns: Reruns, results: CheckResults, alarm
 
 
 def _broken_rules(screening: Screening, results: CheckResults, alarms: Sequence[Alarm]) -> Iterator[Finding]:
-    """A scorer's alarm speaks for the drops and the limits that it explains."""
+    """The findings on alarms, drops and bounds. An alarm replaces those on its own metrics' drops and limits."""
     keys, reference = screening.keys, screening.evidence.reference
     regressed = results.with_status("regressed")
-    for finding in raised(alarms, regressed, keys):
+    for finding in alarm_findings(alarms, regressed, keys):
         how_often = required.how_often(results.invariants, finding.cases, reference.name)
         yield replace(finding, message=finding.message + how_often)
     drops = {check: decision for check, decision in regressed.items() if not explained(check, alarms)}
@@ -83,7 +83,7 @@ def _broken_rules(screening: Screening, results: CheckResults, alarms: Sequence[
 def _required_cases(screening: Screening, results: CheckResults, stopped: str | None) -> Iterator[Finding]:
     evidence, counts = screening.evidence, results.must_pass
     if stopped:
-        yield from required.unsettled(counts, stopped, screening.keys)
+        yield from required.cut_short(counts, stopped, screening.keys)
         counts = [each for each in counts if not each.is_open]
     yield from required.missed(counts, evidence.head, screening.keys, evidence.reference.name)
     yield from required.not_judged(counts, evidence.cases, evidence.head)

@@ -11,8 +11,9 @@ from evalbot.gate.reference import Reference
 def allowing_for(
     merged: Waivers, checks: Sequence[Check], keys: BreachKeys, reference: Reference
 ) -> tuple[list[Check], BreachKeys]:
-    """Against the baseline, such a drop is still accepted. Against a base that has it, it uses up no tolerance.
+    """The checks and keys, adjusted for the drops that were accepted on `merged` pull requests.
 
+    Against the baseline, such a drop stays accepted. Against a live base, which has the drop, it uses up no tolerance.
     Only drops are carried over. A bound, or what was not measured, was accepted for one pull request.
     """
     if not merged:

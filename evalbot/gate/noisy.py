@@ -16,9 +16,9 @@ from evalbot.gate.sequential import LARGE_Z, SequentialTest
 from evalbot.gate.trades import allowing_trade, are_traded, may_trade
 
 MAX_MENDED_SHARE = 0.4
-"""Broken cases prove a cell worse only if its mends are at most this share of them. Beyond it, the cell is run."""
+"""Broken cases prove a cell worse only if its gains are at most this share of their loss. Else its mean is tested."""
 TRADE_ROUNDS = 3
-"""How often the whole suite is run again, to know the size of a shuffle."""
+"""How many rounds of the whole suite the permutation test of a trade waits for, to know how far each case moved."""
 USUALLY_BETTER = 0.75
 """Of a group that is proven better, the cases that rose in this share of their re-runs are named."""
 
@@ -77,7 +77,7 @@ class NoisyColumn:
         return any(column.planned_drop(scope).z <= -LARGE_Z for scope in cells)
 
     def _decided_by_cases(self, check: Check) -> Decision | None:
-        """None where the broken cases leave a doubt, which the test of the cell then settles."""
+        """What the proven cases alone decide of a check. None leaves the check to the test of its cell's mean."""
         cases, paired = self._case_tests, self._column.design.paired
         inside, weight = set(check.scope.cases), check.scope.measure.weight
         broke = [case for case in cases.broke if case.case in inside]
@@ -100,7 +100,7 @@ class NoisyColumn:
         column, design = self._column, self._column.design
         test = self._advanced_test(check)
         if not test.proven:
-            self._draw_on(check, test, state)
+            self._ask_next_round(check, test, state)
             return
         regression = _regression_of(test, check.scope)
         if not may_trade(check):
@@ -114,7 +114,7 @@ class NoisyColumn:
         else:
             state.decisions[check] = allowing_trade(column, check, regression, overall.drops_by_case(), self._traded)
 
-    def _draw_on(self, check: Check, test: SequentialTest, state: ColumnState) -> None:
+    def _ask_next_round(self, check: Check, test: SequentialTest, state: ColumnState) -> None:
         """Ask for the next round of a test that has no proof yet."""
         if isinstance(test, CellTest) and check.scope is self._column.overall:
             test.effect_expected = self._traded or self._column.planned_drop(check.scope).z >= LARGE_Z

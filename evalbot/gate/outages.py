@@ -36,7 +36,7 @@ class OutageCheck:
         self._stock_replies = [row.output for row in fallen if row.output is not None]
 
     def control_samples(self) -> list[Counter[Key]]:
-        """The draws to ask of the base: a few, and then enough to rule out chance. Empty if it passed no case."""
+        """The controls to ask of the base: a few, then enough to rule out chance. Empty if the base passed no case."""
         fails_on_head = {key: _failed(row, self._metrics) for key, row in _by_key(self._head).items()}
         passed = self._passed_cases()
         on_both_sides = [key for key in passed if key in fails_on_head]
@@ -51,7 +51,7 @@ class OutageCheck:
         return all(row.output in self._stock_replies or self._fell(row) for row in controls)
 
     def _passed_cases(self) -> list[Key]:
-        """A case that expects a refusal passes by the stock reply too. It would show nothing, so it is left out."""
+        """The cases that the base passed, less those that its stock reply would pass too, such as refusals."""
         return [
             key
             for key, row in self._planned.items()

@@ -7,18 +7,18 @@ from evalbot.records import Run
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """One kind of reference, with all that the gate does differently for it. Its rows are `Evidence.base`."""
+    """One kind of reference, with all that the gate does differently for it. `Evidence.base` has the rows."""
 
     name: str
-    """What messages call it."""
+    """What messages call the reference."""
     can_rerun: bool = False
     has_outputs: bool = False
     owes_every_case: bool = False
-    """It was asked every case, so a score that it lacks is a gap in the comparison."""
+    """The reference was asked every case, so a score that it lacks is a gap in the comparison."""
     is_stored: bool = False
-    """It was measured earlier, so it lacks what was merged since. It keeps no errors, only scores."""
+    """The reference was measured earlier, so it lacks what was merged since, and has scores but no errors."""
     min_starts: int = 3
-    """From how many new processes a drop must come back.
+    """In how many separate starts of the app's processes a drop must recur.
 
     Chance at start-up moves many cases at once, so the number of cases is no proof. A pair of sides falls the same way
     again with a chance of at most 1/4, and a head alone with at most 1/2.
@@ -26,15 +26,15 @@ class Reference:
     max_draws: int = 60
     """The most re-runs of one case.
 
-    A baseline needs them all: the chance that an unchanged case stays clear of its one stored score in all 60 is at
-    most 1 in 160.
+    A proof against a baseline needs that many: the chance that an unchanged case stays clear of its one stored score
+    in all 60 is at most 1 in 160.
     """
     steady_reruns: int | None = None
     """The exact repeats that prove one case's drop. None where they follow from the significance level."""
 
     @property
     def after_score(self) -> str:
-        """What follows its score in a message, as in "fell from 0.9 in the baseline to 0.8"."""
+        """What follows the reference's score in a message, as in "fell from 0.9 in the baseline to 0.8"."""
         return f" in the {self.name}" if self.is_stored else ""
 
 

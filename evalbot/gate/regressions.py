@@ -51,7 +51,7 @@ def _by_cause(proven: Mapping[Check, Decision]) -> list[list[Check]]:
 
 
 def _leading(group: Sequence[Check], proven: Mapping[Check, Decision]) -> Check:
-    """Each column is taken at its widest check, and of those the largest drop leads."""
+    """The check that a finding is worded for: of each column's widest check, the one with the largest drop."""
     candidates = map(widest, grouped(group, lambda check: check.scope.column))
     return max(candidates, key=lambda check: (check.broken, _share(check, proven[check])))
 

@@ -72,7 +72,7 @@ class _RepeatsAsReruns:
         self._decisions = confirmation.decisions()
 
     def decision(self, check: Check, past_threshold: bool) -> Decision | None:
-        """For a check on the means of all repeats. None leaves it to the threshold."""
+        """What the repeats decide of a check on the means of all repeats. None leaves the check to the threshold."""
         first = self._first_checks.get(_identity(check))
         if first is None:
             return None
@@ -89,7 +89,7 @@ class _RepeatsAsReruns:
         return None
 
     def _paired_drops(self, check: Check) -> Sequence[float]:
-        """One for each repeat of each of the check's cases."""
+        """The drop in each repeat of each of the check's cases."""
         column = check.scope.column
         name, floor = column.metric.name, column.floor or 0.0
         return [
@@ -109,5 +109,5 @@ def _first_repeat(run: Run) -> Run:
 
 
 def _identity(check: Check) -> object:
-    """What a check shares with its like in another comparison of the same suite."""
+    """A key that matches a check with the same check in another comparison of the suite."""
     return check.scope.name, check.rule.tolerance

@@ -17,10 +17,10 @@ STRICT_RERUNS = 4
 """A case that must always pass, and failed, is run this many more times on each side. That tells the reader a break
 from a flake, and excuses neither."""
 MAX_STRICT_CASES = 5
-"""How many such cases get those re-runs."""
+"""How many failed cases get their `STRICT_RERUNS`."""
 MAX_ANSWERS = 60
 ANSWERS_PER_ROUND = 6
-"""For a case that must pass in a share of its runs."""
+"""The most answers in all, and in one round, of a case that must pass in a share of its runs."""
 MET_LOG_ODDS = -log(20)
 MISSED_LOG_ODDS = log(100)
 """Wald's bounds for the hypothesis that a case fails twice as often as it may, against half as often."""
@@ -78,7 +78,7 @@ class RequiredCase:
 
     @property
     def missed(self) -> bool:
-        """A share that has had all its draws must be missed by more than chance would often give."""
+        """Whether the case failed more often than it may. After `MAX_ANSWERS`, the excess must be beyond chance."""
         if self.head.failed <= (1 - self.share) * self.head.runs + EPSILON:
             return False
         return self.share == 1 or self.head.asked < MAX_ANSWERS or self._log_odds >= MISSED_AT_END_LOG_ODDS
@@ -91,7 +91,7 @@ class RequiredCase:
 
 
 def required(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> list[RequiredCase]:
-    """The `must_pass` cases that are in question: those with a share, and the strict ones that failed."""
+    """The `must_pass` cases that are in question: each with a share, and each strict one that failed."""
     demands = {case.id: (float(case.must_pass), metrics) for case in cases if case.must_pass}
     return [each for each in _in_planned_run(demands, head, base) if each.share < 1 or each.missed]
 
@@ -122,8 +122,8 @@ def with_rows(counts: Sequence[RequiredCase], head: Iterable[Row], base: Iterabl
     ]
 
 
-def unsettled(counts: Sequence[RequiredCase], why: str, keys: BreachKeys) -> Iterator[Finding]:
-    """The shares that re-runs were cut short on are neither met nor missed."""
+def cut_short(counts: Sequence[RequiredCase], why: str, keys: BreachKeys) -> Iterator[Finding]:
+    """The finding on `must_pass` shares whose re-runs were cut short, and that are neither met nor missed."""
     if cases := list(dict.fromkeys(each.case for each in counts if each.is_open)):
         message = f"{counted(len(cases), 'case')} with a `must_pass` share could not be run often enough to tell. {why}"
         yield Finding("unmeasured", message, cases, breaches=[keys.breach("must_pass", case) for case in cases])
@@ -159,12 +159,12 @@ def not_judged(counts: Sequence[RequiredCase], cases: Sequence[Case], head: Run)
 def how_often(counts: Iterable[RequiredCase], cases: Collection[str], against: str) -> str:
     """A sentence on each of the first three of these cases that were run more than once."""
     repeated = [each for each in counts if each.case in cases and each.missed and each.head.runs > 1]
-    said = ""
+    sentences = ""
     for each in repeated[:3]:
         needed = f", and must pass {each.share * 100:g}% of the time" if each.share < 1 else ""
         base = f" The {against} failed it in {each.base.failed} of {each.base.runs}." if each.base.runs else ""
-        said += f" `{each.case}` failed in {each.head.failed} of {each.head.runs} runs{needed}.{base}"
-    return said
+        sentences += f" `{each.case}` failed in {each.head.failed} of {each.head.runs} runs{needed}.{base}"
+    return sentences
 
 
 def _strict_reruns_left(side: FailureCount, repeats: int) -> int:

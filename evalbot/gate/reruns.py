@@ -1,6 +1,7 @@
 """The rounds of re-runs for one comparison. `docs/confirmation.md` explains them.
 
-`Confirmation` takes its draws to be independent and like the planned run. This module makes sure that they are.
+`Confirmation` assumes that its draws are independent, and distributed as the planned run is. This module checks the
+three ways in which that fails: draws that share a start of the app, cases that affect each other, and an outage.
 """
 
 from collections import Counter
@@ -29,7 +30,7 @@ class RerunLimits:
     stateful: bool = False
     """The answers come from the user's processes, which may differ by chance and may remember earlier cases."""
     slow_start: bool = False
-    """Starting those processes anew takes long."""
+    """The user's processes are slow to start, so a round takes several draws of a case."""
     max_draws: int | None = None
     """How many draws of a case can be had."""
     filtered: bool = False
@@ -37,17 +38,17 @@ class RerunLimits:
 
 
 class Round(NamedTuple):
-    """What new processes are to answer."""
+    """One round of re-runs, which new processes answer."""
 
     head: dict[Key, int]
     base: dict[Key, int]
     """How many answers of each case and variant."""
     series: int
-    """Answers of different series are had in different ways, so one cannot stand in for another."""
+    """Numbers the way of drawing, such as batched or in whole runs. One series never reuses another's answers."""
     whole: bool = False
     """The round has all the cases, so that they can affect each other."""
     replayed: Collection[Key] = ()
-    """The cases that are only there to make it whole. Their answers may come from the cache."""
+    """The cases that are only there to make the round whole, and whose answers may come from the cache."""
 
     def listed(self) -> tuple[list[Key], list[Key]]:
         """The head's answers and the base's, one by one."""
@@ -65,10 +66,10 @@ Rounds = Generator[Round, tuple[Sequence[Row], Sequence[Row]], None]
 
 
 class Reruns:
-    """Answer `round` with `add`, until it is None. Or `stop` sooner: what is open then stays `unconfirmed`."""
+    """Answer `round` with `add` until it is None. After an early `stop`, open checks are `unconfirmed`."""
 
     def __init__(self, hypotheses: Hypotheses, evidence: Evidence, limits: RerunLimits, check_base: bool) -> None:
-        """`check_base` asks whether the base still works, whatever the re-runs show."""
+        """With `check_base`, the base is tested for an outage whatever the re-runs show."""
         self.rows: tuple[list[Row], list[Row]] = [], []
         """The head's and the base's re-runs."""
         self.stopped: str | None = None
@@ -162,7 +163,7 @@ class Reruns:
                     return
 
     def _try_whole_run(self) -> Rounds:
-        """A case may fail only after others, as when one spoils a cache. Run alone, it would look like noise."""
+        """Run all cases together before a doubtful drop is cleared, since a case may fail only after others."""
         self._doubted = self.confirmation.cleared() if self._fail_in_isolation() else self.confirmation.unexplained()
         if not self._doubted:
             return

@@ -38,7 +38,10 @@ class CheckResults:
 
 
 def _redundant_guards(decisions: Mapping[Check, Decision], tested_as: Mapping[Check, Check]) -> dict[Check, float]:
-    """A cell whose drop has grown since it was accepted speaks for no guard, so one more broken case is reported."""
+    """The guards that need no finding, with their drops, since a cell of their column has regressed.
+
+    An accepted drop that has grown since hides no guard, so that one more broken case is reported.
+    """
     regressed = {check: decision.drop for check, decision in decisions.items() if decision.status == "regressed"}
     reported_columns = set()
     for check, drop in regressed.items():

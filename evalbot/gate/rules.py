@@ -40,7 +40,7 @@ class Rule(Options):
         return self
 
     def origin(self) -> str | None:
-        """Where its bound comes from, if the user did not write it as a rule."""
+        """Where the rule's bound comes from, in words. None if the user wrote the rule."""
         return None
 
     def covers_metric(self, metric: Metric) -> bool:
@@ -70,11 +70,11 @@ class DefaultRule(Rule):
 
 
 class Guard(Rule):
-    """A further part of the default rule. It has no cell in the table, and speaks only where no cell has regressed."""
+    """A part of the default rule that has no cell in the table, and is reported only where no cell has regressed."""
 
 
 class LabelRule(Guard, DefaultRule):
-    """The cases that expect one label are held as a category is."""
+    """Applies the default tolerance to the cases that expect one label, as if they were a category."""
 
 
 class BrokenCaseRule(Guard):
@@ -97,7 +97,7 @@ def selects(selector: Any, variant: Variant) -> bool:
 
 
 def has_tolerance(rules: Sequence[Rule], metric: Metric) -> bool:
-    """Whether the suite writes one, even null, in place of the default rule."""
+    """Whether the suite gives the metric a tolerance, even null, which replaces the default rule."""
     return any("tolerance" in rule.model_fields_set and rule.covers_metric(metric) for rule in rules)
 
 

@@ -23,7 +23,7 @@ class Screening:
         self.table = ScoreTable(evidence)
         self.checks, self.keys = allowing_for(evidence.merged, self.table.checks(gate.rules), keys, evidence.reference)
         self.tested_as = {check: _with_accepted_drop(check, self.keys) for check in self.checks}
-        """For each check, the one that re-runs test. It differs where a drop has been accepted."""
+        """For each check, the check that re-runs test: the same one, or a copy that allows for an accepted drop."""
         self.failed_rows = rows.errors(head, base)
         self.too_many_errors = rows.too_many_errors(self.failed_rows, head, base, gate.max_errors)
         self.gaps = Gaps(self.table.columns, evidence, stopped_tests(evidence.ordinary_cases, self.checks))
@@ -35,7 +35,7 @@ class Screening:
         return self.table.has_scores and not self.too_many_errors
 
     def hypotheses(self) -> Hypotheses:
-        """Its required cases are those marked `must_pass`, and then those that break a scorer's limit of zero."""
+        """What re-runs are to test. `required` lists the `must_pass` cases, then cases over a scorer's limit of 0."""
         evidence = self.evidence
         return Hypotheses(
             self.table.overall_scopes(),

@@ -15,14 +15,14 @@ from evalbot.gate.draws import CaseDraws, design_effect, mean, sign, variance
 from evalbot.gate.reference import Reference
 
 MOST_ROUNDS = 25
-"""The most rounds of re-runs for one test. They measure a drop five times as finely as the planned run does."""
+"""The most rounds of re-runs for one test. That many measure a drop five times as finely as the planned run does."""
 REPEATED_LOOKS_FACTOR = 3
-"""Testing after every round raises the false positive rate by about this factor. It is not the number of rounds, since
-the looks share their data (Pocock, 1977) and a weak test stops for futility."""
+"""Testing after every round raises the false positive rate by about this factor. The factor is far below the number of
+rounds, since the looks share their data (Pocock, 1977) and a weak test stops for futility."""
 FUTILITY_LOG_ODDS = -2.5
 """A test stops without a proof once the odds of a real drop are down to 1 to 12."""
 LARGE_Z = 2.6
-"""The z of a planned run that chance gives once in 200. Such a drop proves nothing, but it gets a closer look."""
+"""The z of a planned run that chance gives once in 200. Such a drop is no proof, but gets more re-runs."""
 
 
 def critical_z(alpha: float) -> float:
@@ -73,9 +73,9 @@ class Design:
 
     reference: Reference
     columns: int
-    """How many pairs of a metric and a variant are tested. They share each significance level (Bonferroni)."""
+    """How many pairs of a metric and a variant are tested. Each alpha is split among them (Bonferroni)."""
     min_starts: int
-    """From how many new processes a drop must come back."""
+    """In how many separate starts of the app's processes a drop must recur."""
     max_rounds: int
     """How many rounds of re-runs can be had in all."""
     batched: bool = False
@@ -109,11 +109,11 @@ class Criterion:
     """What a drop must reach to be proven."""
 
     critical_z: float
-    """Its z against no difference."""
+    """The z that the drop must reach, under the null hypothesis of no difference."""
     tolerance: float = 0.0
     """The drop, summed over the cases, must be larger than this."""
     margin_z: float = -inf
-    """By how many standard errors it must exceed the tolerance."""
+    """By how many standard errors the drop must exceed the tolerance."""
     direction: int = 1
     """-1 where the hypothesis is that the cases got better."""
 
@@ -125,7 +125,7 @@ class SequentialTest(ABC):
     """
 
     selected_by_planned_run: ClassVar[bool] = False
-    """Its cases were chosen for what the planned run showed, so that run is left out of the test."""
+    """The cases were chosen by their planned scores, so those scores are left out to avoid selection bias."""
 
     def __init__(self, cases: Sequence[CaseDraws], criterion: Criterion, design: Design) -> None:
         self.cases = cases
@@ -136,7 +136,7 @@ class SequentialTest(ABC):
         """The rounds that the base has had too. Only these count toward significance."""
         self.proven = False
         self.log_odds = inf
-        """Of a real drop against none."""
+        """The log odds of a real drop against none."""
         self._design = design
         self._max_rounds = design.max_rounds_per_test
         self._sampling_rates = [1.0] * len(cases)

@@ -10,12 +10,12 @@ from evalbot.gate.columns import Scores
 from evalbot.gate.rows import passes
 from evalbot.records import Case, Metric, Row, Run
 
-FLAKY = 0.1
+MIN_FLAKY_SPREAD = 0.1
 """The share of a metric's range by which a flaky case's scores vary."""
 
 
 def interval(scope: Scope) -> tuple[float, float] | None:
-    """The paired t interval of the delta. Its unit is the case, however many rows that has."""
+    """The paired t interval of the delta. Each case is one observation, however many rows it has."""
     delta = scope.measure.delta
     head, base = scope.column.head, scope.column.base
     if delta is None or head.values == base.values:
@@ -30,7 +30,7 @@ def interval(scope: Scope) -> tuple[float, float] | None:
 
 
 def _residuals(side: Scores, cases: Sequence[str]) -> list[float]:
-    """Each case's pull on the side's weighted mean. It is linearised, since the weights may differ between sides."""
+    """Each case's linearised effect on the side's weighted mean, since the weights may differ between sides."""
     mean = side.mean(cases) or 0.0
     weight = side.weight(cases) or 1.0
     return [side.weights.get(case, 1.0) * (side.values[case] - mean) / weight for case in cases]
@@ -57,20 +57,22 @@ def flaky(sides: Iterable[Sequence[Row]], metrics: Sequence[Metric]) -> list[str
             for name, span in spans.items():
                 scores = [row.scores[name] for row in some if name in row.scores] or [0.0]
                 widths[case] = max(widths.get(case, 0.0), (max(scores) - min(scores)) / span)
-    return sorted((case for case, width in widths.items() if width >= FLAKY), key=lambda case: (-widths[case], case))
+    return sorted(
+        (case for case, width in widths.items() if width >= MIN_FLAKY_SPREAD), key=lambda case: (-widths[case], case)
+    )
 
 
 def passing_every_time(cases: Sequence[Case], metrics: Sequence[Metric], head: Run, base: Run | None) -> Iterator[str]:
     """With repeats: for each variant, a note on its pass^k (Yao et al., 2024).
 
-    A relative metric has no part in it, since the base would always pass that.
+    Relative metrics are left out, since the base always passes them.
     """
     marked = [m for m in metrics if m.worst is not None and not m.passes(m.worst) and not m.relative]
     if not marked or (repeats := len({row.repeat for row in head.rows})) < 2:
         return
     ordinary = {case.id for case in cases if not case.at_most}
-    new = _always(head.rows, ordinary, marked, repeats)
-    old = _always(base.rows, ordinary, marked, repeats) if base else {}
+    new = _passed_all_repeats(head.rows, ordinary, marked, repeats)
+    old = _passed_all_repeats(base.rows, ordinary, marked, repeats) if base else {}
     for variant, outcomes in new.items():
         before = f" On the base, {sum(old[variant]):,} of {len(old[variant]):,} did." if variant in old else ""
         lead = f"For `{variant}`: " if variant else ""
@@ -80,7 +82,7 @@ def passing_every_time(cases: Sequence[Case], metrics: Sequence[Metric], head: R
         )
 
 
-def _always(
+def _passed_all_repeats(
     rows: Iterable[Row], cases: set[str], metrics: Sequence[Metric], repeats: int
 ) -> dict[str | None, list[bool]]:
     """By variant, whether each case passed all its repeats. One that lacks some, as by a model's fault, is left out."""

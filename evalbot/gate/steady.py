@@ -54,7 +54,7 @@ def _as_planned(column: ColumnChecks, broken: Iterable[Check], traded: bool) -> 
 
 
 def _probe_for_noise(column: ColumnChecks, fallen: Sequence[CaseDraws], risen: Sequence[CaseDraws]) -> list[SampleSize]:
-    """Nothing can fail as it stands. But a rise counts only if it repeats, and the history may know of noise."""
+    """A few re-runs where no check is at risk: to see whether a rise repeats, or a case is as noisy as its history."""
     if not risen and not any(variance(case.past) for case in fallen):
         return []
     reruns = ceil(PROBED_DRAWS / len(column.moved))
@@ -70,7 +70,7 @@ def _first_probe(fallen: Sequence[CaseDraws], risen: Sequence[CaseDraws]) -> lis
 
 
 def _repeats_to_decide(column: ColumnChecks, fallen: Sequence[CaseDraws], red: bool, traded: bool) -> list[SampleSize]:
-    """The cases that rose must repeat too, unless the verdict is red and owes nothing to them."""
+    """The re-runs that let the planned run stand. Cases that rose must repeat too, unless it is red with no trade."""
     cases = fallen if red and not traded else column.moved
     return _next_sizes(cases, _reruns_needed(column, len(fallen), red), column.design)
 

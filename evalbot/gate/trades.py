@@ -11,8 +11,8 @@ from evalbot.gate.rules import BrokenCaseRule, DefaultRule, LabelRule
 from evalbot.records import EPSILON
 
 SHUFFLE_ALPHA = 0.05
-"""The chance that a fair shuffle is called a regression, by a bound that is several times too high. All cells share
-it."""
+"""The significance level of `shuffle_explains`, split among the cells. Its null hypothesis is a fair shuffle: each move
+is as likely up as down, and as likely in any case. The true error rate is several times lower."""
 _CHERNOFF_SLOPES = tuple(1.3**power / 20 for power in range(24))
 """Chernoff's bound holds for any slope, so the tightest of these is taken."""
 
@@ -57,8 +57,8 @@ def allowing_trade(
     return regression._replace(no_trade="lopsided" if traded else None)
 
 
-def shuffle_explains(moves: Mapping[str, float], count: int, cell: Collection[str], cells: int) -> bool:
-    """A permutation test: might the `cell` fall as far if the `moves` were dealt anew to `count` cases, with any sign?
+def shuffle_explains(moves: Mapping[str, float], case_count: int, cell: Collection[str], cells: int) -> bool:
+    """A permutation test: might the `cell` fall as far if the `moves` were dealt to `case_count` cases, with any sign?
 
     The p-value is Chernoff's bound, which holds for dealing without replacement too (Hoeffding, 1963, theorem 4).
     `cells` is how many share the significance level.
@@ -70,7 +70,7 @@ def shuffle_explains(moves: Mapping[str, float], count: int, cell: Collection[st
 
     def log_p_value(slope: float) -> float:
         growth = fsum(cosh(slope * move / largest) - 1 for move in moves.values())
-        return len(cell) * log(1 + growth / count) - slope * fall / largest
+        return len(cell) * log(1 + growth / case_count) - slope * fall / largest
 
     return min(map(log_p_value, _CHERNOFF_SLOPES)) > log(SHUFFLE_ALPHA / cells)
 

@@ -1,4 +1,4 @@
-"""The findings that say that nothing, or too little, was compared. They make the verdict `error`."""
+"""The findings that say that nothing, or too little, was compared. Each makes the verdict `error`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ NO_SCORE = "No scorer gave any score. Check that they apply to these cases."
 
 
 def no_score(screening: Screening) -> Finding:
-    """A new suite of relative scorers has no base yet, which can be accepted."""
+    """The finding for a run with no score. It can be accepted only where relative scorers have no base yet."""
     baseless = screening.table.baseless
     if not baseless:
         return Finding("unmeasured", NO_SCORE)

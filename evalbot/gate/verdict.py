@@ -22,7 +22,7 @@ Remark = Finding | Alarm | str
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    """What one yardstick makes of a change. The fields are those of a `SuiteResult`."""
+    """What one yardstick makes of a change. Most fields pass unchanged into a `SuiteResult`."""
 
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -34,6 +34,7 @@ class Judgement:
     base_reruns: Sequence[Row] = ()
     flaky: list[str] = field(default_factory=list)
     unsettled: list[Breach] = field(default_factory=list)
+    """Drops that no finding reports, but that another run of this change might. An acceptance covers them too."""
     trade: Trade | None = None
 
     @property
@@ -42,7 +43,7 @@ class Judgement:
 
     @property
     def hopeless(self) -> bool:
-        """Something was not measured, and that finding cannot be accepted."""
+        """Whether something was not measured, in a way that nobody can accept."""
         return any(finding.kind == "unmeasured" and not finding.breaches for finding in self.findings)
 
 

@@ -13,7 +13,7 @@ def subject(scope: Scope) -> str:
 
 
 def within(scope: Scope) -> str:
-    """Which cases it covers, as words that follow the `subject`. Empty for all cases."""
+    """Which cases the scope covers, as words that follow the `subject`. Empty for all cases."""
     if scope.case is not None:
         return f" on case `{scope.case}`"
     if scope.label is not None:

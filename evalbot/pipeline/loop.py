@@ -54,7 +54,7 @@ async def judge(plan: Plan) -> Judgements:
 
 
 async def _judgement(plan: Plan, matchup: Matchup) -> Judgement:
-    """Nothing fails on the word of an earlier run, so a verdict that may rest on replays is reached once more."""
+    """Judge one matchup. If it may fail by a model's cached replies, get new ones and judge it once more."""
     matchup.yardstick.check()
     run = PlannedRun(plan, matchup)
     await run.measure()
@@ -81,7 +81,7 @@ async def _advice_on_fixtures(plan: Plan) -> list[Remark]:
 
 
 async def _moved_from_baseline(plan: Plan, judgement: Judgement) -> bool | None:
-    """Whether any change at all from the baseline holds up, for the worse or the better. None if it is not asked."""
+    """Whether any change at all from the baseline holds up, for the worse or the better. None if that is not tested."""
     evidence = judgement.evidence
     if not (evidence and evidence.base and plan.suite.spec.confirm):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from evalbot.errors import counted
-from evalbot.gate.spread import FLAKY
+from evalbot.gate.spread import MIN_FLAKY_SPREAD
 from evalbot.records import EPSILON, Metric
 from evalbot.report.escape import line
 from evalbot.report.numbers import score
@@ -56,7 +56,7 @@ def _swings(draws: Sequence[Draw], metric: Metric) -> int:
 
 
 def _step(old: float, new: float, metric: Metric) -> int:
-    far = metric.span and abs(new - old) >= FLAKY * metric.span - EPSILON
+    far = metric.span and abs(new - old) >= MIN_FLAKY_SPREAD * metric.span - EPSILON
     if not far and metric.passes(old) == metric.passes(new):
         return 0
     return 1 if new > old else -1

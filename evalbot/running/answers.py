@@ -35,7 +35,7 @@ class Answers:
         return answered
 
     async def renew(self, wanted: Wanted) -> None:
-        """Ask again those of these `renewed` calls whose answers rest on an earlier run's replies."""
+        """Ask the `renewed` calls again, where the stored answer rests on an earlier run's replies."""
         replayed = {}
         for side, calls in wanted.items():
             kept = self._kept[side]
@@ -43,7 +43,7 @@ class Answers:
         await self._fetch(replayed)
 
     def put(self, side: Side, answered: Answered) -> None:
-        """Keep answers. One that is there already only gains their grades, unless the call is `renewed`."""
+        """Store answers. An answer that is stored already only gains the new grades, unless the call is `renewed`."""
         kept = self._kept[side]
         reruns = 0
         for call, answer in answered:
@@ -78,7 +78,7 @@ class Answers:
                 self.put(side, answered)
 
     def _key(self, side: Side, call: Call) -> object:
-        """Two yardsticks may each have a case of one id. They share its answer if the side is told the same."""
+        """The call's key in the store. Two yardsticks' cases of one id share a key if the side is told the same."""
         first = self._first_calls.setdefault(call.case.id, call)
         if first.case is call.case and first.yardstick == call.yardstick:
             return call.key

@@ -1,4 +1,4 @@
-"""One suite's experiment. It owns the gateway with its budget, the store of answers, and every side's processes."""
+"""One suite's experiment, which owns the gateway with its budget, the store of answers, and every side's processes."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -59,7 +59,7 @@ class Experiment:
         """What the shards saw the sides read."""
         self._apps: list[App] = []
         self._trees: dict[App, Tree] = {}
-        """Those that were laid out for one side alone."""
+        """The trees that were laid out for one side alone, which `release` removes."""
         self._users = SimulatedUsers()
         self._scheduler: Scheduler | None = None
         self._rounds = 0
@@ -76,7 +76,7 @@ class Experiment:
             await self.gateway.close()
 
     def side(self, revision: Revision, progress: Progress | None = None) -> Side:
-        """The suite as a revision has it. Raises `EvalbotError` if that revision cannot run it."""
+        """A new side that runs the revision's own copy of the suite. Raises `EvalbotError` if the revision cannot."""
         if revision == WORKING_TREE:
             return _side_of(self._new_app(self.suite, self.workspace.head, progress))
         tree = self.workspace.lay_out(revision)
@@ -90,7 +90,7 @@ class Experiment:
         return _side_of(app)
 
     def side_in(self, tree: Tree, suite: Suite, role: str = BASE) -> Side:
-        """For a revision that is laid out already, as the base is once for all the suites."""
+        """A new side in a tree that is laid out already, as the base's is once for all the suites."""
         return _side_of(self._new_app(suite, tree.checkout(suite.root, role), None))
 
     async def release(self, side: Side) -> None:
@@ -104,7 +104,7 @@ class Experiment:
             self._trees.pop(app).remove()
 
     def yardstick(self, side: Side, suite: Suite | None = None) -> Yardstick:
-        """That of the side's own suite, or of another. The scorers' code runs in the side's checkout."""
+        """The yardstick of `suite`, by default the side's own. The scorers' code runs in the side's checkout."""
         return Yardstick.of(suite or side.suite, _app_of(side))
 
     def new_series(self) -> int:
@@ -126,7 +126,7 @@ class Experiment:
         return await self._run(work, Turn())
 
     async def start_head(self) -> None:
-        """For scorers that need the head's services, where no side has been asked."""
+        """Bring the head up, for scorers that need its services though no side has been asked."""
         await self._apps[0].running()
 
     async def rehearse(self, calls: Sequence[Call]) -> None:
@@ -165,7 +165,7 @@ class Experiment:
         return app
 
     async def _ask(self, wanted: Mapping[Side, Sequence[Call]]) -> dict[Side, Answered]:
-        """Calls that are fresh make a new round, whose draws from the models the sides share."""
+        """Have the sides answer in one turn. Fresh calls make a new round, within which the sides share replies."""
         calls = [call for some in wanted.values() for call in some]
         fresh = any(call.fresh for call in calls)
         self._rounds += fresh
@@ -203,7 +203,7 @@ def _app_of(side: Side) -> App:
 
 
 def _agreed_proxy(head: Suite, base: Suite) -> ProxySpec | None:
-    """A pattern that only the head ignores could hide the very change that is being judged."""
+    """The head's `proxy`, less the `ignore` patterns that the base lacks, which could hide the change itself."""
     proxy = head.spec.proxy
     if not proxy:
         return None

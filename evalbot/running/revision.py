@@ -66,7 +66,7 @@ class Tree:
         return files.edited(self.head, self.checkout(self.root))
 
     def hunks(self) -> Iterable[Hunk]:
-        """The working tree's edits. They are read from this tree's files, so no `setup` may have changed those."""
+        """The working tree's edits, as a diff against this tree's files. Call this before any `setup` runs here."""
         head, own = self.head, self.checkout(self.root)
         # A project that moves as a whole stays in its old place, so its files are not deleted there.
         edited = {new: old for new, old in self.edited_files().items() if head.own(old, own) == new}

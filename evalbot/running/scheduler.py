@@ -12,8 +12,9 @@ T = TypeVar("T")
 
 
 class Scheduler:
-    """Any third app is a visitor. It plays the role of the head or of the base, and takes turns as a base does.
+    """The head and the base are residents. Any other app, such as one of blame's revisions, is a visitor.
 
+    A visitor has the role `head` or `base`, and takes turns with the head as a base does.
     Services may be named after the role, so two apps in one role are never up together. Nor are two visitors.
     """
 
@@ -26,7 +27,7 @@ class Scheduler:
 
     @property
     def observer(self) -> Observer:
-        """That of the head and the base."""
+        """The observer of the head and the base. Each visit has another of its own."""
         return self._comparison.observer
 
     def check_base(self) -> None:
@@ -51,7 +52,7 @@ class Scheduler:
             await self._end_visit()
 
     async def close(self) -> None:
-        """Visitors may still come afterwards."""
+        """Stop all the apps, and stop observing the head and the base. Visitors may still be run afterwards."""
         await self._end_visit()
         if not self._closed:
             self._closed = True

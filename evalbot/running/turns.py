@@ -55,7 +55,7 @@ class Turns:
         return bool(self._head.suite.spec.start and self._head.suite.spec.scorers)
 
     def _is_serial(self) -> bool:
-        """Whether each turn stops and starts the services."""
+        """Whether the two apps must work one after the other, each with only its own services up."""
         other = self.other
         return bool(other and not other.failure and (self._head.suite.spec.serial or other.suite.spec.serial))
 
@@ -83,7 +83,7 @@ class Turns:
         await self._attempt(self._head, work.get(self._head), done, start=self._head in apps)
 
     async def _alone(self, other: App, work: Work[T], done: dict[App, T]) -> None:
-        """While the head does nothing, whoever reads the head's files is the other app."""
+        """Have the other app work while the head is idle, so that any read of the head's files must be its doing."""
         self.observer.after_answers()
         self._at_once = False
         await self._attempt(other, work, done)
@@ -92,7 +92,7 @@ class Turns:
         self._other_seen_alone = True
 
     async def _check(self, work: Mapping[App, Work[T]], done: dict[App, T]) -> None:
-        """That each app ran its own code. Where it is not clear who read the head's, the other works again, alone."""
+        """Check that each app ran its own code. If it is unclear who read the head's, the other works again, alone."""
         suspect = self.observer.after_answers()
         self.observer.check(self._head)
         other = self.other
@@ -135,7 +135,7 @@ class Turns:
                 app.failure = error
 
     async def _start(self, app: App) -> None:
-        """A `start` that reads an edited file may load it into a model server of this machine, unseen by the proxy."""
+        """Start the app's services, and tell the proxy if `start` may have loaded an edit into a local model server."""
         self.observer.outside.begin_turn(None if self._at_once else app.role)
         self.observer.before_start(app)
         if app.gateway.sharing and app.suite.spec.start and app not in self._started:

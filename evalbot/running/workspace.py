@@ -47,7 +47,7 @@ class Workspace:
         return Checkout(HEAD, root, top_of(root), scratch, commit, dirty)
 
     def lay_out(self, revision: Revision) -> Tree:
-        """In a new folder each time."""
+        """Write a revision's files into a new folder."""
         return self._lay_out(revision, self.head.temporary("revision"))
 
     def lay_out_base(self, commit: str) -> Tree:

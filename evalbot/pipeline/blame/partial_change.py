@@ -19,7 +19,7 @@ from evalbot.running.sides.side import Side
 
 MOST_HUNKS = 1_000
 MOST_MINUTES = 15
-"""For one suite, so that the search does not run into a job's time limit and cost it its verdict."""
+"""The time for one suite's search. A job that ran into its own time limit would post no verdict."""
 
 
 class PartialChanges:
@@ -31,7 +31,7 @@ class PartialChanges:
         self._base_rows = {(row.case, row.variant): row for row in evidence.base.rows if row.error is None}
         self._head_rows = {(row.case, row.variant): row for row in evidence.head.rows}
         self.base = plan.experiment.workspace.lay_out(Revision(evidence.base.commit))
-        """The hunks are read from this copy of the base. It is never run, so its files stay those of the commit."""
+        """The copy of the base that the hunks are read from. Nothing runs there, so its files stay the commit's."""
         self.hunks = list(islice(self.base.hunks(), MOST_HUNKS + 1))
         if not self.hunks:
             raise Unmeasured("The change edits no file.")
@@ -56,25 +56,25 @@ class PartialChanges:
             return None
 
     async def _rows(self, side: Side, wanted: Mapping[WorseCase, int]) -> list[Row]:
-        """Scored by the head's yardstick. A relative score is against the base's answer in the planned run."""
+        """The side's fresh rows, by the head's yardstick. A relative score is against the base's planned answer."""
         cases = {case.id: case for case in self._evidence.cases}
         variants = {variant.label: variant for variant in side.variants}
         if any(worse.variant not in variants for worse in wanted):
             raise Invalid("It lacks a variant.")
         series = self._plan.experiment.new_series()
-        calls, by_base = [], []
+        calls, base_answers = [], []
         for worse, runs in wanted.items():
             own = [Call.rerun(cases[worse.case], variants[worse.variant], series, repeat) for repeat in range(runs)]
             calls += own
             if row := self._base_rows.get((worse.case, worse.variant)):
-                by_base += [(call, Answer.stored(row)) for call in own]
+                base_answers += [(call, Answer.stored(row)) for call in own]
         yardstick = self._plan.own.yardstick
         answers = await self._plan.answers(Matchup(yardstick, side), {side: calls})
-        rows = await yardstick.score(answers.candidate, by_base)
+        rows = await yardstick.score(answers.candidate, base_answers)
         return rows.candidate
 
     def _likely_cost(self, wanted: Mapping[WorseCase, int]) -> Usage:
-        """Going by the head's planned run."""
+        """What these runs would cost, going by the head's planned run."""
         cost = Usage()
         for worse, runs in wanted.items():
             row = self._head_rows[worse.case, worse.variant]

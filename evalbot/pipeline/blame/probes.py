@@ -16,11 +16,11 @@ CLEAR_Z = 2.8
 """One case tells the sides apart by itself if the head's failure rate is above the base's by `CLEAR_GAP`, and by
 `CLEAR_Z` standard errors. So does a case that the head always failed and the base never did."""
 LEAST_RATE = 0.05
-"""Any case is taken to fail, and to pass, at least this often, since a few runs cannot show that it does not."""
+"""A failure rate is kept this far from 0 and from 1, since a few runs cannot show that it is more extreme."""
 MOST_CLEAR_CASES = 40
-"""Each of these is a probe of its own."""
+"""The most clear cases that are tried. Each is a probe of its own."""
 MOST_FAINT_CASES = 12
-"""Where no case is clear, these make one probe together."""
+"""Where clear cases hold under a quarter of the drop, up to this many cases make one probe together."""
 
 
 class Failures(NamedTuple):
@@ -51,10 +51,10 @@ class WorseCase:
     base: Failures
     head: Failures
     crashes: bool = False
-    """The head crashes on it. A crash is then a sign of the fault, and not of hunks that cannot run apart."""
+    """The head crashes on this case. A crash then signals the regression, not hunks that cannot run apart."""
 
     def log_odds(self, row: Row) -> float | None:
-        """That a row comes from code like the head's, and not the base's. None for an error of another cause."""
+        """The log odds that a row comes from code like the head's, not the base's. None for an unrelated error."""
         score = row.scores.get(self.metric.name)
         if score is None:
             return self._log_odds(failed=True) if row.error and self.crashes else None
@@ -87,7 +87,7 @@ Probe = tuple[WorseCase, ...]
 
 
 def probes_of(judgement: Judgement, cases: Collection[str]) -> list[Probe]:
-    """The strongest first. A drop that is spread thinly over many cases has one probe, and so is taken as one cause."""
+    """The probes, most informative first. A drop spread thinly over many cases gets one probe, and so one cause."""
     found = sorted(_worse_cases(judgement, cases), key=lambda worse: -worse.information)
     clear = [worse for worse in found if worse.is_clear]
     if 4 * sum(worse.gap for worse in clear) < sum(worse.gap for worse in found):
@@ -125,7 +125,7 @@ def _by_case(rows: Iterable[Row], cases: Collection[str]) -> dict[tuple[str, str
 
 
 def _worse_case(metric: Metric, base: Sequence[Row], head: Sequence[Row]) -> WorseCase | None:
-    """From the sides' rows of one case in one variant. None unless the head is worse in this metric."""
+    """Compare the sides' rows of one case in one variant. None unless the head is worse in this metric."""
     floor = worst_score(metric, [*base, *head]) or 0.0
 
     def scores(rows: Sequence[Row]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Gives each regression of a result its causes. It adds no finding and removes none."""
+"""Gives each regression of a result its causes. No finding is added or removed, so the verdict stays as it is."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,7 +36,7 @@ async def blamed(judged: Judgements, result: SuiteResult) -> SuiteResult:
 
 
 async def _culprits(plan: Plan, evidence: Evidence, probes: Sequence[Probe]) -> tuple[list[Culprit], str | None]:
-    """With the reason, if some cases are left unexplained."""
+    """The culprits that the search finds, and the reason if some cases are left unexplained."""
     if not probes:
         return [], "No case fell far enough to test parts of the change by."
     assert evidence.base
@@ -52,7 +52,7 @@ async def _culprits(plan: Plan, evidence: Evidence, probes: Sequence[Probe]) -> 
 class _Suspect(NamedTuple):
     hunks: list[Hunk]
     restores: list[WorseCase]
-    """The cases that are fine again without those hunks."""
+    """The cases that are fine again once `hunks` are reverted from the head."""
 
 
 class _Blaming:
@@ -74,7 +74,7 @@ class _Blaming:
     async def _search(
         self, hunks: Sequence[Hunk], always: Sequence[Hunk], probes: Sequence[Probe]
     ) -> tuple[list[_Suspect], str | None]:
-        """The hunks in `always` are applied in every run."""
+        """The suspects among `hunks`, and why any case is left unexplained. `always` is applied in every run."""
 
         async def run(chosen: Hunks, wanted: Mapping[WorseCase, int]) -> Sequence[Row] | None:
             return await self._change.run([*always, *(hunks[index] for index in chosen)], wanted)
@@ -90,7 +90,7 @@ class _Blaming:
         return suspects, why_not_all
 
     async def _narrowed(self, suspect: _Suspect, probes: Sequence[Probe]) -> list[_Suspect]:
-        """A suspect stays whole unless single lines explain all its cases, and in no more places than it has."""
+        """Narrow a suspect to single lines, if those explain all its cases and are in no more places than its hunks."""
         lines = [line for hunk in suspect.hunks for line in hunk.split(self._change.base.top)]
         own = [probe for probe in probes if any(worse in suspect.restores for worse in probe)]
         # Half a statement crashes too, and could not be told from a cause that crashes.
@@ -119,7 +119,7 @@ class _Blaming:
 
 
 def _with_blame(finding: Finding, culprits: Sequence[Culprit], tried: Sequence[str], why: str | None) -> Finding:
-    """With the part of the search's outcome that concerns the finding's cases."""
+    """The finding, with the part of the search's outcome that concerns its cases."""
     cases = set(finding.cases).intersection(tried)
     own = []
     for culprit in culprits:

@@ -11,7 +11,7 @@ from evalbot.pipeline.blame.probes import Probe, WorseCase
 from evalbot.pipeline.blame.trials import Health, Hunks, Trials
 
 SEARCH_THRESHOLDS = (log(15), log(200), log(2000))
-"""The log odds that decide a step of the search. If what it finds is not confirmed, it starts again with the next."""
+"""The log odds that decide a step of the search. A search whose result is not confirmed restarts with the next."""
 STRICT_THRESHOLD = log(1000)
 """The log odds that a step needs to keep a hunk in a set, so that one unlucky run names no innocent hunk."""
 MOST_UNEXPLAINED = 2
@@ -26,7 +26,7 @@ Test = Callable[[Hunks], Awaitable[bool | None]]
 class FoundCause(NamedTuple):
     hunks: Hunks
     restores: list[WorseCase]
-    """The cases that are fine again without those hunks."""
+    """The cases that are fine again once `hunks` are reverted from the head."""
 
 
 async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[FoundCause]:
@@ -82,9 +82,9 @@ class _Tests:
 
 
 async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hunks]:
-    """The hunks that break the base, and those that restore the head when they are reverted.
+    """The hunks that break the base when applied, and the hunks that restore the head when reverted.
 
-    The two differ where other hunks need a part of the first to run.
+    The second set is smaller where the rest of the change cannot run without some hunks of the first.
     """
     strict = _Tests(trials, whole, probe, STRICT_THRESHOLD)
     for threshold in SEARCH_THRESHOLDS:
@@ -108,7 +108,7 @@ async def _suspects(tests: _Tests, strict: _Tests) -> tuple[Hunks, Hunks]:
     restored = await tests.restores(enough) or await strict.restores(enough)
     if restored:
         return enough, enough
-    # The head may not run without all of them. Then the first that was found may do.
+    # The head may not run once all of `enough` is reverted. Then try reverting only the hunks that were found first.
     core = steps[0] & enough
     if restored is None and core and await tests.restores(core):
         return enough, core
@@ -125,7 +125,7 @@ async def _suspects(tests: _Tests, strict: _Tests) -> tuple[Hunks, Hunks]:
 
 
 async def _grown(test: Test, found: Hunks, most: Hunks) -> AsyncIterator[Hunks]:
-    """Ever larger sets from `found`, which fails the test, up to one that passes it, as `most` does."""
+    """Grow `found`, which fails `test`, toward `most`, which passes. Yields each set, until one passes."""
     while found != most:
         # While the set does not run, any addition that still does not is as good as one that runs and fails.
         lenient = bool(found) and await test(found) is None
@@ -162,7 +162,7 @@ def _parts(hunks: Sequence[int]) -> Iterator[Hunks]:
 
 
 async def _pruned(hunks: Hunks, test: Test) -> Hunks:
-    """Less each hunk without which the rest still pass the test."""
+    """The hunks, less each one without which the rest still pass the test."""
     for hunk in sorted(hunks):
         if len(hunks) > 1 and await test(hunks - {hunk}):
             hunks -= {hunk}

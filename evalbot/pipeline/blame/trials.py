@@ -15,10 +15,10 @@ PATIENCE = 6
 """A test is given up once it has had this many times the runs that it was expected to need."""
 FIRST_PROOF_RUNS = 6
 MOST_PROOF_RUNS = 24
-"""A proof that two revisions differ starts with the first number of runs of each, and doubles it up to the second."""
+"""`prove_worse` starts with `FIRST_PROOF_RUNS` of each revision, and doubles them up to `MOST_PROOF_RUNS`."""
 FUTILITY_Z = 1.0
 SIGNIFICANCE_Z = 3.3
-"""A proof is given up at the first z-score, and done at the second, which chance passes once in 2,000 times."""
+"""`prove_worse` gives up at `FUTILITY_Z`, and succeeds at `SIGNIFICANCE_Z`, which chance passes once in 2,000."""
 
 Hunks = frozenset[int]
 """The numbers of the hunks that are applied to the base."""
@@ -42,7 +42,7 @@ class _Tally:
     """The runs of one case, or of one probe, with one set of hunks."""
 
     log_odds: float = 0.0
-    """That this code is broken."""
+    """The log odds that the base with these hunks is broken."""
     runs: int = 0
     errors: int = 0
     failures: int = 0
@@ -59,7 +59,7 @@ class Trials:
     _cannot_run: set[Hunks] = field(default_factory=set)
 
     async def health(self, hunks: Hunks, probes: Sequence[Probe], threshold: float) -> list[Health]:
-        """For each probe. It is run until its log odds pass the `threshold`. Earlier runs of the same code count."""
+        """Each probe's health with these hunks, run until its log odds pass `threshold`. Earlier runs count."""
         while True:
             needed = [(probe, self._runs_needed(hunks, probe, threshold)) for probe in probes]
             wanted = {worse: runs for probe, runs in needed if runs for worse in probe}
@@ -68,9 +68,9 @@ class Trials:
             await self._run(hunks, wanted)
 
     async def prove_worse(self, broken: Hunks, fine: Hunks, probe: Probe) -> bool:
-        """Whether new runs show that the first code is worse than the second, whatever the earlier runs said.
+        """Whether new runs show that the hunks `broken` do worse than the hunks `fine`. Earlier runs are dropped.
 
-        This is a score test of two proportions. It assumes nothing about the probe, which may be only a flaky case.
+        This score test of two proportions assumes no failure rates, since the probe may be only a flaky case.
         """
         for key in product((broken, fine), probe):
             self._tallies.pop(key, None)
@@ -120,7 +120,7 @@ class Trials:
         return difference / sqrt(variance) if variance else 0.0
 
     def _runs_needed(self, hunks: Hunks, probe: Probe, threshold: float) -> int:
-        """Of each of the probe's cases. 0 once the test is decided, or given up."""
+        """How many more runs each of the probe's cases needs. 0 once the test is decided, or given up."""
         tally = self._total(hunks, probe)
         if self._crashes(hunks, tally) or abs(tally.log_odds) >= threshold:
             return 0

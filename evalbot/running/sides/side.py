@@ -16,7 +16,7 @@ class Side(ABC):
     """Anything that answers calls."""
 
     suite: Suite
-    """As the side's own revision has it."""
+    """The suite, as the side's own revision has it."""
     variants: Sequence[Variant]
     rerun_limits: RerunLimits | None = None
     """How the side can answer a case again. None if it cannot."""
@@ -56,7 +56,7 @@ class Side(ABC):
         return None
 
     def carry(self, seconds: float, failure: Unmeasured | None) -> None:
-        """Take on what became of the same side in a shard."""
+        """Add the time that this side took in a shard, and its failure there."""
         raise NotImplementedError
 
 

@@ -1,4 +1,4 @@
-"""A run that is over, and scored. It can answer only what it was asked then."""
+"""A side made of a finished, scored run, which can answer only the calls that it was asked then."""
 
 from collections.abc import Sequence
 from dataclasses import replace

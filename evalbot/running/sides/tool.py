@@ -18,7 +18,7 @@ from evalbot.running.sides.tool_command import run_tool
 from evalbot.running.sides.tool_filters import EVERYTHING, filters
 
 MOST_RERUNS = 20
-"""Of the command, on each side."""
+"""The most re-runs of the tool's command, on each side."""
 _UNFILTERED = "The command did not give the wanted cases when it was asked for only those, so it ran all of them."
 
 CaseAndVariant = tuple[str, str | None]
@@ -30,7 +30,7 @@ class FirstRun:
 
     rows: Sequence[Row] = ()
     cases: Sequence[Case] = ()
-    """Those to compare, which are the head's."""
+    """The cases to compare, which are the head's."""
     selectors: Mapping[str, str] = field(default_factory=dict)
     """By case, the tool's own name for it, where the id does not tell that."""
     ids: Mapping[str, str] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class FirstRun:
 
 
 class ToolSide(AppSide):
-    """It has no cases at first. Do its `run`, and go on with the side that `after` gives."""
+    """A side that runs another tool. A new one knows no cases: call `run`, then use the side that `after` returns."""
 
     rerun_limits = RerunLimits(stateful=True, max_draws=MOST_RERUNS - 2, filtered=True)  # with room for a whole run
 
@@ -73,7 +73,7 @@ class ToolSide(AppSide):
 
     @property
     def models_called(self) -> set[str]:
-        """As far as the proxy saw."""
+        """The models that the tool called, as far as the proxy saw."""
         meter = self.app.metering.meter
         return meter.models if meter else set()
 

@@ -13,7 +13,7 @@ _MARK = re.compile(r"#[0-9a-f]{8}\Z")
 
 
 def filters(wanted: Sequence[str], selectors: Mapping[str, str]) -> dict[str, str]:
-    """By variable. Only the words of an id are used, so nothing in it can be read as an operator."""
+    """The value of each filter variable. Only an id's words are used, so nothing in it is read as an operator."""
     split = (_MARK.sub("", case).partition("::") for case in wanted)
     tests = [(group, name) if name else ("", group) for group, _, name in split]
     values = {
@@ -35,6 +35,6 @@ def _keywords(group: str, name: str) -> str:
 
 
 def _either(terms: Sequence[str]) -> str:
-    """In halves, since pytest's parser runs out of stack on a long chain."""
+    """The terms joined by `or`, nested in halves, since pytest's parser runs out of stack on a long chain."""
     half = len(terms) // 2
     return f"({_either(terms[:half])} or {_either(terms[half:])})" if half else terms[0]

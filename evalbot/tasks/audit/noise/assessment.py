@@ -15,7 +15,7 @@ from evalbot.gate.confirmation import Key
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.required import required
 from evalbot.gate.rules import DefaultRule, Gate
-from evalbot.gate.spread import FLAKY
+from evalbot.gate.spread import MIN_FLAKY_SPREAD
 from evalbot.gate.unmeasured import NO_SCORE
 from evalbot.records import EPSILON, Case, Finding, Row, Run, Usage
 from evalbot.tasks.audit.noise.simulation import Rates, Simulation
@@ -121,7 +121,7 @@ def _out_of_bounds(comparison: Comparison, evidence: Evidence, run: Run) -> bool
 
 def _flaky(varied: Sequence[tuple[float, Flaky]]) -> list[Flaky]:
     """The cases whose scores vary widely enough to name, the widest first."""
-    return [flaky for width, flaky in sorted(varied, key=lambda each: -each[0]) if width >= FLAKY - EPSILON]
+    return [flaky for width, flaky in sorted(varied, key=lambda each: -each[0]) if width >= MIN_FLAKY_SPREAD - EPSILON]
 
 
 def _varied(table: Sequence[Column], draws: Mapping[Key, Sequence[Row]]) -> Iterator[tuple[float, Flaky]]:
