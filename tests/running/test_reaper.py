@@ -39,7 +39,6 @@ def start(project, folder, app):
     return subprocess.Popen([*unshare, *EVALBOT, "run"], cwd=project.root, env=clean_environment(FOLDER=str(folder)))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("app", "code"), [("answer = str\n", 0), ("answer = repr\n", 1)])
 def test_an_orphan_is_reaped_and_the_exit_code_is_kept(project, tmp_path, app, code):
     assert (start(project, tmp_path, app).wait(timeout=120), (tmp_path / "gone").exists()) == (code, True)
