@@ -57,9 +57,13 @@ class Endpoint:
         except Failure as failure:
             self._count_failure(failure)
             raise
+        self.forget_failures()
+        return reply
+
+    def forget_failures(self) -> None:
+        """Try the next call, even if the last ones all failed."""
         self._failed_in_a_row = 0
         self._rest_until = 0.0
-        return reply
 
     async def _attempt(
         self, spec: ModelSpec, send: Callable[[], Awaitable[ReplyT]], worst_case: Tokens, number: int

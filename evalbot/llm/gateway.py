@@ -146,6 +146,10 @@ class Gateway:
         """How many more calls of this cost the budget allows; None for any number. Raises `OverBudget` for none."""
         return self._ledger.room(each)
 
+    def forget_failures(self) -> None:
+        """Try each model again, also one that was given up on."""
+        self._router.forget_failures()
+
     async def close(self) -> None:
         """End the connections and the cache."""
         if self._proxy:

@@ -85,6 +85,10 @@ class Router:
             route.endpoint = self._endpoints[key]
         return route.endpoint
 
+    def forget_failures(self) -> None:
+        for endpoint in self._endpoints.values():
+            endpoint.forget_failures()
+
     async def close(self) -> None:
         self._routes.clear()
         while self._endpoints:

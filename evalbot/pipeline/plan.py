@@ -76,9 +76,7 @@ class Matchup:
         return wanted
 
     def paired(self, answered: Mapping[Side, Answered]) -> BothSides[tuple[Call, Answer]]:
-        """Raises why the candidate did not answer. A reference that did not is left empty."""
-        if self.candidate.failure and self.candidate not in answered:
-            raise self.candidate.failure
+        """A reference that did not answer is left empty."""
         reference = answered.get(self.reference, ()) if self.reference else ()
         return BothSides(list(answered[self.candidate]), list(reference))
 

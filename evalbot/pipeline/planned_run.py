@@ -59,8 +59,6 @@ class PlannedRun:
             side: [call._replace(renewed=True) for call in self._calls[side] if call.case.id in cases] for side in sides
         }
         await self._plan.experiment.answers.renew(calls)
-        if failure := self._matchup.candidate.failure:
-            raise failure
         self._check_reference()
         old, new = self.rows, await self._plan.rows(self._matchup, calls)
         self.rows = BothSides(_replaced(old.candidate, new.candidate), _replaced(old.reference, new.reference))

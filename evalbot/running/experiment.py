@@ -109,6 +109,7 @@ class Experiment:
 
     def new_series(self) -> int:
         """A series of re-runs that shares no answer, and no model's reply, with any other."""
+        self.gateway.forget_failures()  # what failed may have been another revision's doing
         return next(self._series)
 
     def begin(self) -> None:

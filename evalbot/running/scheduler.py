@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from evalbot.calls import Turn
+from evalbot.calls import HEAD, Turn
+from evalbot.process.tasks import together
 from evalbot.running.app import App
 from evalbot.running.observer import Observer
 from evalbot.running.turns import Turns, Work
@@ -14,8 +15,8 @@ T = TypeVar("T")
 class Scheduler:
     """The head and the base are residents. Any other app, such as one of blame's revisions, is a visitor.
 
-    A visitor has the role `head` or `base`, and takes turns with the head as a base does.
-    Services may be named after the role, so two apps in one role are never up together. Nor are two visitors.
+    A visitor could reach another side's services and give that side's answers. So it is never up beside the base or
+    another visitor, and beside the head only to let the head's scorers reach their services.
     """
 
     def __init__(self, head: App, base: App | None) -> None:
@@ -35,15 +36,13 @@ class Scheduler:
             self.observer.check(self._base)
 
     async def run(self, work: Mapping[App, Work[T]], turn: Turn) -> dict[App, T]:
-        """What each app's work gave, unless the app failed."""
+        """What each app's work gave. A base that fails is left out, and the failure of any other app is raised."""
         done: dict[App, T] = {}
         residents = {app: each for app, each in work.items() if app in (self._head, self._base)}
         for visitor in (app for app in work if app not in residents):
-            turns = await self._admit(visitor)
-            done |= await turns.run({visitor: work[visitor]}, turn)
+            done |= await self._run_visitor(visitor, work[visitor], turn)
         if residents:
-            if self._visit and self._visit.other and any(app.role == self._visit.other.role for app in residents):
-                await self._end_visit()
+            await self._end_visit()
             done |= await self._comparison.run(residents, turn)
         return done
 
@@ -58,14 +57,18 @@ class Scheduler:
             self._closed = True
             await self._comparison.close()
 
-    async def _admit(self, visitor: App) -> Turns:
-        for resident in (self._head, self._base):
-            if resident and resident.role == visitor.role:
-                await resident.down()
+    async def _run_visitor(self, visitor: App, work: Work[T], turn: Turn) -> dict[App, T]:
         if not (self._visit and self._visit.other is visitor):
             await self._end_visit()
-            self._visit = Turns(self._head, visitor)
-        return self._visit
+            await together(app.down() for app in (self._head, self._base) if app)
+            # Other revisions are held against the planned run or the history, which all have the first hash seed.
+            self._visit = Turns(self._head, visitor, vary_hash_seed=visitor.role == HEAD)
+        done = await self._visit.run({visitor: work}, turn)
+        if failure := visitor.failure:
+            visitor.failure = None  # it may be asked again
+            await self._end_visit()
+            raise failure
+        return done
 
     async def _end_visit(self) -> None:
         visit, self._visit = self._visit, None

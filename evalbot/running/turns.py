@@ -18,7 +18,8 @@ Work = Callable[[], Coroutine[None, None, T]]
 class Turns:
     """A head that cannot run stops everything. If the other app cannot, it is left out, and its `failure` says why."""
 
-    def __init__(self, head: App, other: App | None) -> None:
+    def __init__(self, head: App, other: App | None, vary_hash_seed: bool = True) -> None:
+        self._vary_hash_seed = vary_hash_seed
         self._head = head
         self.other = other
         self.observer = Observer(head, other)
@@ -62,7 +63,7 @@ class Turns:
     async def _begin(self, apps: list[App], turn: Turn) -> None:
         self._turn = turn
         anew = turn != Turn()
-        if anew:
+        if anew and self._vary_hash_seed:
             self._hash_seed = hash_seed(turn.round)
         await together(app.renew() for app in apps if anew or app.hash_seed != self._hash_seed)
         for app in apps:

@@ -6,10 +6,11 @@ import pytest
 
 from evalbot.errors import Unmeasured
 from evalbot.files import limits
+from evalbot.llm.base import Prompt, Question
 from evalbot.llm.endpoint import GIVE_UP_AFTER
 from evalbot.llm.providers.server import asked_wait
 from evalbot.llm.throttle import Throttle
-from tests.llm.support import CLAUDE, OPENAI, ask, ask_all, gateway, in_turn
+from tests.llm.support import CLAUDE, OPENAI, Checkout, ask, ask_all, gateway, in_turn
 from tests.support.fake_http import Reply
 from tests.support.fake_model import KEY, fault
 
@@ -120,6 +121,23 @@ def test_a_dead_server_is_given_up(model, tmp_path):
     answers = ask_all(gateway(tmp_path), tmp_path, map(str, range(200)), at_once=1)
     assert all(answer.fault and "503: Down." in answer.error for answer in answers)
     assert len(model.calls) == 6 * GIVE_UP_AFTER
+
+
+@pytest.mark.parametrize("forgotten", [False, True])
+def test_a_server_that_was_given_up_is_tried_once_its_failures_are_forgotten(model, tmp_path, forgotten):
+    model.answer = lambda call: "Yes" if call.prompt == "later" else fault(503, "Down.")
+
+    async def run():
+        gate = gateway(tmp_path)
+        async with Checkout(tmp_path) as host:
+            host.push_async_callback(gate.close)
+            for text in map(str, range(GIVE_UP_AFTER)):
+                await gate.ask(CLAUDE, Question(Prompt(text), str), host, 5)
+            if forgotten:
+                gate.forget_failures()
+            return await gate.ask(CLAUDE, Question(Prompt("later"), str), host, 5)
+
+    assert asyncio.run(run()).value == ("Yes" if forgotten else None)
 
 
 @both

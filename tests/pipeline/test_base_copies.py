@@ -170,3 +170,12 @@ def test_tests_that_only_move_need_no_consent(change):
     assert (
         change({"tests/a.txt": None, "tests/b.txt": "A"}, **{"tool.py": script, "tests/a.txt": "A"}).verdict == "pass"
     )
+
+
+def test_the_bases_reruns_cannot_reach_the_services_of_the_copies(change, tmp_path):
+    lock = tmp_path / "lock"  # as a port does, it belongs to whoever starts first
+    start = f"start: if mkdir {lock}; then cp app.py {lock}; echo OWNER=1 >> $EVALBOT_ENV; fi\n"
+    base = TARGET + start + f'stop: test -z "$OWNER" || rm -r {lock}\n'
+    tool = f"import sys; sys.path.insert(0, '{lock}')\n{TOOL}"
+    head = {**WORSE, "tests/grader.py": LAX, SUITE: base + "sides: parallel\n"}
+    assert change(head, **{SUITE: base, "tool.py": tool}).verdict == "fail"

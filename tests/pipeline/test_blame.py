@@ -161,6 +161,14 @@ def test_every_revision_is_a_side_of_one_experiment(project, monkeypatch):
 
 
 @pytest.mark.slow
+def test_other_revisions_run_with_the_hash_seed_of_the_planned_run(project, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    log = f"case $EVALBOT_CHECKOUT in *revision) echo $PYTHONHASHSEED >> {tmp_path}/seeds;; esac"
+    base = {"app.py": APP.format("C and n < 2"), "flags.py": flags(False), SUITE: suite(f"start: {log}")}
+    assert places(blame(project, base, {"flags.py": flags(True)})) == [("flags.py", 5, 5)]
+    assert set((tmp_path / "seeds").read_text().split()) == {"1"}
+
+
 def test_another_tools_cases(project):
     tool = "from flags import *\nprint('id,ok', *(f'c{n},{int(not (D and n == 1))}' for n in range(4)), sep='\\n')\n"
     spec = "target: {results: $EVALBOT_RESULTS/r.csv, command: python tool.py > $EVALBOT_RESULTS/r.csv}"

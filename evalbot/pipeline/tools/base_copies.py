@@ -78,8 +78,6 @@ class BaseCopies:
 
     async def _run(self, side: Side, cases: Sequence[str] = ()) -> Imported:
         runs = await self._experiment.run({side: partial(tool_side(side).run, cases)})
-        if side.failure:
-            raise side.failure
         return runs[side]
 
     def _only_moved(self) -> bool:
