@@ -308,6 +308,20 @@ class Cause:
     end: int
 
 
+Reach = Literal["reached", "partly", "unreached", "unknown"]
+UnseenPrompt = Literal["no call", "not watched"]
+
+
+@dataclass(frozen=True, slots=True)
+class CoveredHunk:
+    """One hunk of a change, placed as a `Cause` is, and whether the cases reach it."""
+
+    file: str
+    start: int
+    end: int
+    status: Reach
+
+
 @dataclass(frozen=True, slots=True)
 class Culprit:
     """A smallest set of hunks that breaks some cases."""
@@ -438,6 +452,10 @@ class SuiteResult:
     added_cases: list[str] = field(default_factory=list)
     """Those that the base's suite lacks. The base's code answers them too."""
     removed_cases: list[str] = field(default_factory=list)
+    coverage: list[CoveredHunk] | None = None
+    """Each hunk that counts. Empty if the change has no part in the suite, and None if that was not looked at."""
+    unseen_prompt: UnseenPrompt | None = None
+    """The change edits a prompt, and no model call was seen: the head made none, or was not behind the proxy."""
 
     @property
     def live_base(self) -> Run | None:
@@ -447,6 +465,17 @@ class SuiteResult:
     @property
     def against_baseline(self) -> bool:
         return self.base is not None and self.base.blessed
+
+
+def joined_coverage(suites: Iterable[SuiteResult]) -> list[CoveredHunk]:
+    """Each hunk once. It is reached if any suite reaches it, and unreached only if no suite may have."""
+    order = ["reached", "unknown", "partly", "unreached"]
+    best: dict[tuple[str, int, int], CoveredHunk] = {}
+    for suite in suites:
+        for hunk in suite.coverage or ():
+            place = hunk.file, hunk.start, hunk.end
+            best[place] = min(hunk, best.get(place, hunk), key=lambda each: order.index(each.status))
+    return list(best.values())
 
 
 @dataclass(slots=True, kw_only=True)

@@ -36,6 +36,10 @@ class Hunk:
     lines: Lines | None
     """None for a whole file that is added, deleted, a link or not text."""
 
+    @property
+    def is_whole_file(self) -> bool:
+        return self.lines is None
+
     def place(self, top: Path) -> Cause:
         """The hunk's file and lines in the head. Lines that are only removed are placed at the line after them."""
         count = max(1, len(_lines(self.new)))
@@ -68,6 +72,10 @@ class Form(Hunk):
     """The runs of unchanged lines between the file's other hunks."""
     renamed: Path
     """The file's new name, relative to the top of the base's checkout."""
+
+    @property
+    def is_whole_file(self) -> bool:
+        return False
 
     def place(self, top: Path) -> Cause:
         return Cause(self.new.relative_to(top).as_posix(), 1, 1)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from textwrap import shorten
+from typing import TYPE_CHECKING
 
 from evalbot.calls import BASE, HEAD
 from evalbot.errors import EvalbotError, MissingSecret
@@ -15,6 +16,9 @@ from evalbot.pipeline.plan import Plan
 from evalbot.records import ChangedAnswers, Finding, SuiteResult
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.differences import Difference
+
+if TYPE_CHECKING:
+    from evalbot.pipeline.coverage import Coverage
 
 
 @dataclass
@@ -30,6 +34,7 @@ class Judgements:
     """On the fixtures of a suite that the change edits. It never blocks."""
     moved: bool | None = None
     """Whether a run that may become the baseline really differs from the old one."""
+    coverage: "Coverage | None" = None
 
     @property
     def own(self) -> Judgement:
@@ -73,6 +78,8 @@ def conclude(judged: Judgements) -> SuiteResult:
         added_cases=[case for difference in differences for case in difference.added],
         removed_cases=[case for difference in differences for case in difference.removed],
     )
+    if coverage := judged.coverage:
+        result = replace(result, coverage=coverage.shown, unseen_prompt=coverage.unseen_prompt)
     if gateway.sharing:
         from evalbot.pipeline.traffic import seen_by_proxy
 

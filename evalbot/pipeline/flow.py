@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.pipeline.conclusion import unmeasured
 from evalbot.pipeline.loop import decide
+from evalbot.pipeline.plan import Plan
 from evalbot.pipeline.planning import Plans, planned
 from evalbot.pipeline.request import Request
 from evalbot.process.tasks import wait_for
@@ -42,7 +43,8 @@ def carry_out(request: Request, plans: Plans) -> Result:
     async def in_turn() -> list[SuiteResult]:  # two suites' services might clash
         return [await decide(plan, explain) for plan in each]
 
-    result = result_of([*wait_for(in_turn()), *plans.absent], _command(request, plans))
+    results = _held_to_coverage(each, wait_for(in_turn()))
+    result = result_of([*results, *plans.absent], _command(request, plans))
     try:
         if not request.filters.selects:  # a few cases say nothing of a trend
             history.remember(plans.workspace.head.root, result)
@@ -54,6 +56,16 @@ def carry_out(request: Request, plans: Plans) -> Result:
         for plan, measured in zip(each, result.suites, strict=True):
             keep(request, plan.suite, measured)
     return result
+
+
+def _held_to_coverage(plans: Sequence[Plan], results: list[SuiteResult]) -> list[SuiteResult]:
+    """A hunk counts as reached if any suite reaches it, so this waits for them all."""
+    if not any(plan.requires_coverage for plan in plans):
+        return results
+    from evalbot.pipeline.coverage import held_to_coverage
+
+    pairs = zip(plans, results, strict=True)
+    return [held_to_coverage(plan, own, results) if plan.requires_coverage else own for plan, own in pairs]
 
 
 def _command(request: Request, plans: Plans) -> str:

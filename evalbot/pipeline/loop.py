@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evalbot.calls import HEAD, BothSides
 from evalbot.errors import Unmeasured
@@ -16,6 +17,9 @@ from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.planned_run import PlannedRun
 from evalbot.pipeline.reruns import answer_rounds
 from evalbot.records import Row, SuiteResult
+
+if TYPE_CHECKING:
+    from evalbot.pipeline.coverage import Coverage
 
 Explain = Callable[[Judgements, SuiteResult], Awaitable[SuiteResult]]
 """Adds the causes to a result's findings, once the head and the base have stopped."""
@@ -45,6 +49,7 @@ async def judge(plan: Plan) -> Judgements:
             if judged.own.hopeless or not plan.needs_base_yardstick(judged.differences):
                 break
         if all(judgement.verdict != "error" for judgement in judged.by_yardstick.values()):
+            judged.coverage = _coverage(plan, judged.own)
             judged.advice = await _advice_on_fixtures(plan)
             if plan.blessing:
                 judged.moved = await _moved_from_baseline(plan, judged.own)
@@ -70,6 +75,14 @@ async def _gate(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Judgement
     comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, matchup.rerun_limits)
     await answer_rounds(comparison.reruns, plan, matchup)
     return comparison.judgement(remarks_on(plan, matchup, rows, comparison))
+
+
+def _coverage(plan: Plan, judgement: Judgement) -> "Coverage | None":
+    if not (plan.change and judgement.evidence and judgement.evidence.live_base):
+        return None
+    from evalbot.pipeline.coverage import coverage_of
+
+    return coverage_of(plan, plan.change, judgement.evidence)
 
 
 async def _advice_on_fixtures(plan: Plan) -> list[Remark]:

@@ -20,6 +20,7 @@ from evalbot.suite.differences import Difference
 from evalbot.suite.model import Suite
 
 if TYPE_CHECKING:
+    from evalbot.change.coverage.change import CutChange
     from evalbot.store.runs import History
 
 
@@ -88,6 +89,8 @@ class Plan:
     """The first has the head's yardstick. A second has the base's, which applies if the first could hide something."""
     base: Tree | None = None
     """The base's files, where it is compared."""
+    change: "CutChange | None" = None
+    """Its hunks, unless the suite does not ask which of them the cases reach."""
     baseline: Baseline | None = None
     """It takes the place of a reference that is absent, or gives no score."""
     accepted_since: Callable[[str, str], Waivers] | None = None
@@ -139,6 +142,11 @@ class Plan:
         return any(suite.spec.blocking for suite in self.suites)
 
     @property
+    def requires_coverage(self) -> bool:
+        """Either side's suite may ask for it, so that a pull request cannot switch it off for itself."""
+        return any(suite.spec.coverage == "required" for suite in self.suites)
+
+    @property
     def warnings(self) -> list[str]:
         """What the sides and the models have had to say so far."""
         own = [warning for side in self.own.sides for warning in side.warnings]
@@ -159,7 +167,7 @@ class Plan:
 
     async def ready(self) -> "Plan":
         """Check the keys before anything runs. Then get the answers that must be had at the start."""
-        self.experiment.begin()
+        self.experiment.begin(self.change)
         self.own.yardstick.check()
         if self.by_base and self.needs_base_yardstick(self.differences) and not self.by_base.yardstick.failure:
             # One start of each side answers the cases of both yardsticks, since one case may affect another.

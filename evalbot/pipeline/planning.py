@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalbot.calls import BASE
 from evalbot.change.edits import edits, guarded, unmatched
@@ -27,6 +27,9 @@ from evalbot.store.branch import BRANCH, snapshot
 from evalbot.suite.differences import differences
 from evalbot.suite.folders import is_archon, suite_name
 from evalbot.suite.model import PULL_TIER, WHOLE_TIER, Suite
+
+if TYPE_CHECKING:
+    from evalbot.change.coverage.change import CutChange
 
 _FIRST_RUN = (
     "The base has no such suite, so this is its first run, and only `min`, `max` and `must_pass` apply. "
@@ -102,6 +105,8 @@ class _Planner:
         self._request = request
         self._workspace = workspace
         self._head = workspace.head
+        self._change: CutChange | None = None
+        """It is cut once for all the suites, before any of them runs."""
 
     def to_run(self, suites: Sequence[Suite] | None) -> Plans:
         if suites is None:
@@ -190,6 +195,11 @@ class _Planner:
         changed = edits(old, suite, base.commit)
         found = differences(old, suite, changed)
         edited = any(difference.weakens for difference in found)
+        if (suite.spec.coverage or plan.requires_coverage) and not self._request.dry:
+            from evalbot.pipeline.coverage import cut_change, without_cases
+
+            self._change = self._change or cut_change(base)
+            plan = replace(plan, change=without_cases(self._change, suite, old))
         return replace(
             plan, differences=found, scoring_files=changed.scoring, edited=edited, edited_files=edited_files, base=base
         )

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +26,10 @@ from evalbot.suite.model import Suite
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance, Answerer, Labels, Setting
 
 if TYPE_CHECKING:
+    from evalbot.change.coverage.change import CutChange
+    from evalbot.change.coverage.sightings import Sightings
     from evalbot.conversation.talk import Rules
+    from evalbot.running.reach import ReachWatch
 
 
 class ReadLogs:
@@ -67,6 +70,7 @@ class App:
         """The time spent answering."""
         self.hash_seed = hash_seed()
         """For the processes that it starts next."""
+        self.reach: ReachWatch | None = None
         self._head = head
         self._restarted = False
         self._answerer: Answerer | None = None
@@ -88,11 +92,33 @@ class App:
     def warnings(self) -> list[str]:
         return self.services.warnings
 
+    def watch_reach(self, change: "CutChange") -> None:
+        """Call it before any of the app's code runs."""
+        from evalbot.running.reach import ReachWatch
+
+        self.reach = ReachWatch(change, self.suite, self.checkout, self.reads.target.path)
+        self.metering.on_request = self.reach.note_request
+
+    def sightings(self) -> "Sightings":
+        assert self.reach
+        seen, meter = self.reach.sightings(), self.metering.meter
+        seen.watched = meter is not None or not self.suite.target.runs_code
+        if meter:
+            seen.missed_calls |= meter.unseen or bool(meter.tunnelled and not meter.saw_calls)
+        return seen
+
+    def answering(self) -> AbstractContextManager[None]:
+        """Wrap in it the time in which the app has cases to answer."""
+        return self.reach.answering() if self.reach else nullcontext()
+
     async def started(self) -> Environment:
         """Run `start`, unless the services are up."""
         if self.services.environment:
             return self.services.environment
         prepared = (await self.installation.prepare()).marked(EVALBOT_READS=str(self.reads.target.path))
+        if self.reach:
+            self.reach.after_setup()
+            prepared = prepared.marked(**self.reach.variables)
         with self.metering.checked():
             return await self.services.up(prepared, self._proxied, quietly=self._restarted)
 
@@ -108,9 +134,12 @@ class App:
         began = time.perf_counter()
         # A reader sees the many small batches of re-runs as one task, which the loop shows.
         progress = Silent() if calls[0].is_rerun or calls[0].renewed else self.progress
-        with task(progress, f"{self.suite.name}: {self.role}", len(live)) as advance:
-            answers = iter(await self.metering.answers(self, live, advance) if live else ())
+        with task(progress, f"{self.suite.name}: {self.role}", len(live)) as advance, self.answering():
+            given = await self.metering.answers(self, live, advance) if live else []
         self.seconds += time.perf_counter() - began
+        if self.reach:
+            self.reach.note_outputs(answer.output for answer in given)
+        answers = iter(given)
         return [Answer(call.case.extra["output"]) if _brings_output(call) else next(answers) for call in calls]
 
     async def answer(self, calls: Sequence[Call], advance: Advance) -> list[Reply]:
@@ -155,6 +184,8 @@ class App:
             self._target_stack.callback(where.mark.sweep)
         labels = self._labels if self.metering.meter else None
         setting = Setting(where, self.timeout, suite.spec.concurrency, self.gateway, self, self.services.start, labels)
+        if self.reach:
+            setting = setting._replace(on_request=self.reach.note_request)
         with self.metering.checked():
             answerer = await self._target_stack.enter_async_context(suite.target.serve(setting))
         if suite.spec.target and self.users:
@@ -175,6 +206,7 @@ class App:
             # Where the sides take turns, it is the head's services that are up when the base's scorers run.
             variables |= self._head.services.addresses
         variables["EVALBOT_READS"] = str(self.reads.functions.path)
+        variables["EVALBOT_PROBES"] = ""  # what a scorer runs is not reached by a case
         where = (self.services.environment or prepared).marked(**variables)
         self._pools_stack.callback(where.mark.sweep)
         pool = Pool.of_function(reference, where, self.suite.spec.concurrency or DEFAULT_CONCURRENCY, self.timeout)

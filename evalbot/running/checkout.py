@@ -22,6 +22,7 @@ BASE_FOLDER = "base"
 """The top of the base's checkout, in the scratch folder."""
 _NOT_INHERITED = (
     *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "EVALBOT_SET_UP", "EVALBOT_READS"),
+    "EVALBOT_PROBES",
     "PYTHONPYCACHEPREFIX",  # with which Python reads a module from another folder than the one that it is in
 )
 _NEVER_MOVED = ("HOME", "TMPDIR")

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from evalbot.calls import BASE, Answered, Call, Turn
+from evalbot.change.coverage.sightings import Sightings
 from evalbot.conversation.spec import ID_PATTERN
 from evalbot.errors import EvalbotError
 from evalbot.llm.gateway import Gateway
@@ -28,6 +29,9 @@ from evalbot.running.users import SimulatedUsers
 from evalbot.running.workspace import Workspace
 from evalbot.running.yardstick import Yardstick
 from evalbot.suite.model import Suite
+
+if TYPE_CHECKING:
+    from evalbot.change.coverage.change import CutChange
 
 T = TypeVar("T")
 
@@ -57,6 +61,7 @@ class Experiment:
         self.answers = Answers(self._ask)
         self.observed_elsewhere = Observed()
         """What the shards saw the sides read."""
+        self.sightings_elsewhere: list[tuple[str, Sightings]] = []
         self._apps: list[App] = []
         self._trees: dict[App, Tree] = {}
         """The trees that were laid out for one side alone, which `release` removes."""
@@ -112,8 +117,11 @@ class Experiment:
         self.gateway.forget_failures()  # what failed may have been another revision's doing
         return next(self._series)
 
-    def begin(self) -> None:
-        """Check the head's keys before anything runs, and start to watch what the head and the base read."""
+    def begin(self, change: "CutChange | None" = None) -> None:
+        """Check the head's keys before anything runs, and start to watch what the head and the base read.
+
+        With a `change`, their `sightings` tell how much of it they reach.
+        """
         if self._scheduler or not self._apps:
             return
         head, *others = self._apps
@@ -121,6 +129,9 @@ class Experiment:
         if user := head.suite.simulated_user:
             self.gateway.check(user)
         self._scheduler = Scheduler(head, others[0] if others else None)
+        if change:
+            for app in self._apps:
+                app.watch_reach(change)
 
     async def run(self, work: Mapping[Side, Work[T]]) -> dict[Side, T]:
         """What each side's work gave, in a turn of the planned run. A side that fails is left out."""
@@ -143,6 +154,16 @@ class Experiment:
         if self._scheduler:
             await self._scheduler.close()
         await together(app.down() for app in self._apps)
+        for app in self._apps:
+            if app.reach:
+                app.reach.close()
+
+    def sightings(self) -> dict[str, Sightings]:
+        """By role, what the head and the base did with the edited files, here and in any shards."""
+        seen = {app.role: app.sightings() for app in self._apps if app.reach}
+        for role, elsewhere in self.sightings_elsewhere:
+            seen[role] = seen.get(role, Sightings()) | elsewhere
+        return seen
 
     def observed(self) -> Observed:
         """What the head, the base and the scorers have read so far."""

@@ -37,6 +37,8 @@ class Metering:
         self._scorers: Connection | None = None
         """Their calls are counted, but are no part of any answer."""
         self._turn = Turn()
+        self.on_request: Callable[[object, bool], None] | None = None
+        """For the app's `Meter`."""
         self.latest = Provenance()
         """That of the last run of another tool."""
 
@@ -62,6 +64,7 @@ class Metering:
         if self._gateway.metered and not self._app and (self._suite.target.runs_code or spec.setup or spec.start):
             self._app = await self._connection(shares=bool(self._gateway.sharing))
             self._app.meter.next_turn(self._turn)
+            self._app.meter.on_request = self.on_request
 
     def variables(self, label: str = "-") -> dict[str, str]:
         """Those that lead the app's calls to the proxy, for a process whose calls all have one label or none."""

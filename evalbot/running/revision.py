@@ -1,5 +1,6 @@
 """A version of the project's code, and its files once they are laid out beside the working tree."""
 
+import os
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -70,7 +71,9 @@ class Tree:
         head, own = self.head, self.checkout(self.root)
         # A project that moves as a whole stays in its old place, so its files are not deleted there.
         edited = {new: old for new, old in self.edited_files().items() if head.own(old, own) == new}
-        renames = {head.top / new: head.own(self.top / old, own) for old, new in self._moves.renames}
+        renames = {}
+        if not all(map(os.path.lexists, edited)):  # only a file that is gone can have been renamed
+            renames = {head.top / new: head.own(self.top / old, own) for old, new in self._moves.renames}
         return hunks_in(edited, renames, self.top)
 
     def counterpart(self, folder: Path) -> tuple[Path, Path] | None:

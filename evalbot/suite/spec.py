@@ -193,6 +193,8 @@ class Spec(Options):
     max_reruns: Annotated[Number, Field(gt=0, le=1000)] | None = None
     """How many answers the re-runs may ask for, as a multiple of the planned run's."""
     self_accept: bool = True
+    coverage: bool | Literal["required"] = True
+    """Whether to say which hunks of a change the cases reach. With `required`, one that none reaches is not a pass."""
     judge: Annotated[list[Judge], PlainValidator(_judges, json_schema_input_type=str | Judge | list[str | Judge])] = (
         Field(default_factory=lambda: [Judge()])
     )

@@ -43,6 +43,8 @@ class Setting(NamedTuple):
     start: Start | None = None
     """With a `start`, a server at one address may be another on the other side."""
     labels: Callable[[Call], Labels] | None = None
+    on_request: Callable[[object], None] | None = None
+    """Is told the text of each request that the target has evalbot send to a model."""
 
 
 Advance = Callable[[int], None]

@@ -87,6 +87,8 @@ class PromptTarget(Target, ModelSpec):
             return Reply(error=f"{varied.prompt}: the prompt is empty for this case.")
         if named_in([system], files_of(call.case)) or spells_file(system):
             return Reply(error=f"{varied.system}: a system prompt cannot hold an image or a PDF. Move it to `prompt`.")
+        if setting.on_request:
+            setting.on_request([text, system])
         question = Question(prompt, read=str, draw=(call.sample,), fresh=call.uncached)
         # Such a model is part of the checkout: one reply for both sides would hide a change in it.
         private = varied.provider == "python" or bool(setting.start and is_moved(varied))

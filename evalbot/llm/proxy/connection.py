@@ -133,6 +133,7 @@ class Connection:
 
         log = self.meter.log(incoming.label)
         self.meter.models.add(request.model)
+        self.meter.note_request(incoming.label, request.fields, request.sampled)
         normalized = self._proxy.normalizer.normalize(
             url, headers, credential.identity, request, self._origin.folders, log.given
         )

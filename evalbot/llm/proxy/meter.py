@@ -183,6 +183,8 @@ class Meter:
         self.stopped: Unmeasured | None = None
         """Why a call was not let through. It ends the run, even if the app hides it."""
         self.saw_calls = False
+        self.on_request: Callable[[object, bool], None] | None = None
+        """Is told each request's fields, and whether it asks a model to write something for a case."""
         self.refusals = 0
         self.unseen = False
         """Some calls to a model passed unread."""
@@ -230,6 +232,10 @@ class Meter:
             return self._loading[label]
         batch.mislabelled |= label == STALE
         return batch.logs.get(label, batch.unattributed)
+
+    def note_request(self, label: str, fields: object, sampled: bool) -> None:
+        if self.on_request:
+            self.on_request(fields, sampled and self.batch is not None and not label.startswith(LOADING))
 
     async def watch(self, work: Callable[[], Awaitable[T]], calls: Sequence[Call], renewed: bool) -> tuple[T, Batch]:
         """Do the work that answers these calls. With `renewed`, it gets no reply from an earlier run."""

@@ -1,6 +1,6 @@
 """Gives each regression of a result its causes. No finding is added or removed, so the verdict stays as it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ async def blamed(judged: Judgements, result: SuiteResult) -> SuiteResult:
     if not (regressions and evidence and evidence.live_base):
         return result
     probes = probes_of(judged.own, {case for finding in regressions for case in finding.cases})
-    culprits, why_not_all = await _culprits(plan, evidence, probes)
+    culprits, why_not_all = await _culprits(plan, evidence, probes, _reached(judged))
     tried = [worse.case for probe in probes for worse in probe]
     findings = [
         _with_blame(finding, culprits, tried, why_not_all) if finding in regressions else finding
@@ -35,7 +35,21 @@ async def blamed(judged: Judgements, result: SuiteResult) -> SuiteResult:
     return replace(result, findings=findings, spent=plan.experiment.gateway.spent)
 
 
-async def _culprits(plan: Plan, evidence: Evidence, probes: Sequence[Probe]) -> tuple[list[Culprit], str | None]:
+def _reached(judged: Judgements) -> set[Hunk]:
+    """The hunks that the cases reach, with those in the same files that do not count, such as their imports."""
+    if not (judged.coverage and judged.plan.change):
+        return set()
+    statuses = {each.hunk: each.status for each in judged.coverage.hunks}
+    reached = set()
+    for file in judged.plan.change.files:
+        if any(statuses.get(hunk) in ("reached", "partly") for hunk in file.hunks):
+            reached |= {hunk for hunk in file.hunks if statuses.get(hunk) not in ("unreached", "unknown")}
+    return reached
+
+
+async def _culprits(
+    plan: Plan, evidence: Evidence, probes: Sequence[Probe], reached: Collection[Hunk]
+) -> tuple[list[Culprit], str | None]:
     """The culprits that the search finds, and the reason if some cases are left unexplained."""
     if not probes:
         return [], "No case fell far enough to test parts of the change by."
@@ -44,7 +58,7 @@ async def _culprits(plan: Plan, evidence: Evidence, probes: Sequence[Probe]) -> 
     try:
         with task(plan.experiment.progress, f"{plan.suite.name}: blame"):
             blaming = _Blaming(PartialChanges(plan, evidence), most_calls, plan.experiment.workspace.head_commit)
-            return await blaming.culprits(probes)
+            return await blaming.culprits(probes, reached)
     except (EvalbotError, OSError) as error:
         return [], gist(error)
 
@@ -64,25 +78,29 @@ class _Blaming:
         self._head_commit = head_commit
         self._calls = 0
 
-    async def culprits(self, probes: Sequence[Probe]) -> tuple[list[Culprit], str | None]:
-        suspects, why_not_all = await self._search(self._change.hunks, [], probes)
+    async def culprits(self, probes: Sequence[Probe], reached: Collection[Hunk]) -> tuple[list[Culprit], str | None]:
+        suspects, why_not_all = await self._search(self._change.hunks, [], probes, reached)
         culprits = []
         for suspect in suspects:
             culprits += [self._culprit(part, probes) for part in await self._narrowed(suspect, probes)]
         return culprits, why_not_all
 
     async def _search(
-        self, hunks: Sequence[Hunk], always: Sequence[Hunk], probes: Sequence[Probe]
+        self, hunks: Sequence[Hunk], always: Sequence[Hunk], probes: Sequence[Probe], first: Collection[Hunk] = ()
     ) -> tuple[list[_Suspect], str | None]:
-        """The suspects among `hunks`, and why any case is left unexplained. `always` is applied in every run."""
+        """The suspects among `hunks`, and why any case is left unexplained.
+
+        The hunks in `always` are applied in every run. Those in `first` are tried before the others.
+        """
 
         async def run(chosen: Hunks, wanted: Mapping[WorseCase, int]) -> Sequence[Row] | None:
             return await self._change.run([*always, *(hunks[index] for index in chosen)], wanted)
 
+        likely = frozenset(index for index, hunk in enumerate(hunks) if hunk in first)
         trials = Trials(run, self._most_calls, self._calls)
         suspects, why_not_all = [], None
         try:
-            async for found in search(trials, len(hunks), probes):
+            async for found in search(trials, len(hunks), probes, likely):
                 suspects.append(_Suspect(joined(hunks[index] for index in sorted(found.hunks)), found.restores))
         except (EvalbotError, OSError) as error:
             why_not_all = gist(error)

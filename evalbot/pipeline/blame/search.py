@@ -29,14 +29,19 @@ class FoundCause(NamedTuple):
     """The cases that are fine again once `hunks` are reverted from the head."""
 
 
-async def search(trials: Trials, count: int, probes: Sequence[Probe]) -> AsyncIterator[FoundCause]:
-    """The causes, one by one, among `count` hunks. Raises `Unmeasured` if it has to leave cases unexplained."""
+async def search(
+    trials: Trials, count: int, probes: Sequence[Probe], likely: Hunks = frozenset()
+) -> AsyncIterator[FoundCause]:
+    """The causes, one by one, among `count` hunks. Raises `Unmeasured` if it has to leave cases unexplained.
+
+    The `likely` hunks are tried first. If they break a probe by themselves, the others are not searched for it.
+    """
     whole = frozenset(range(count))
     pending = list(probes)
     unexplained: list[str] = []
     while pending and len(unexplained) < MOST_UNEXPLAINED:
         try:
-            to_break, to_restore = await _cause(trials, whole, pending[0])
+            to_break, to_restore = await _cause(trials, whole, likely, pending[0])
         except _NoCause as why:
             unexplained.append(why.message)
             del pending[0]
@@ -81,7 +86,7 @@ class _Tests:
         return None if broken is None else not broken
 
 
-async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hunks]:
+async def _cause(trials: Trials, whole: Hunks, likely: Hunks, probe: Probe) -> tuple[Hunks, Hunks]:
     """The hunks that break the base when applied, and the hunks that restore the head when reverted.
 
     The second set is smaller where the rest of the change cannot run without some hunks of the first.
@@ -94,16 +99,17 @@ async def _cause(trials: Trials, whole: Hunks, probe: Probe) -> tuple[Hunks, Hun
             raise _NoCause("A new checkout of the change does not run, or its runs are too unsteady to tell.")
         if not broken:
             raise _NoCause("The drop does not show when the worse cases run alone, in a new checkout of the change.")
-        to_break, to_restore = await _suspects(tests, strict)
+        to_break, to_restore = await _suspects(tests, strict, likely)
         proven = await trials.prove_worse(to_break, whole - to_restore, probe)
         if proven and await tests.breaks(to_break) and await tests.restores(to_restore):
             return to_break, to_restore
     raise _NoCause("No set of hunks both broke the cases and restored them in fresh runs.")
 
 
-async def _suspects(tests: _Tests, strict: _Tests) -> tuple[Hunks, Hunks]:
+async def _suspects(tests: _Tests, strict: _Tests, likely: Hunks) -> tuple[Hunks, Hunks]:
     """What `_cause` returns, before it is confirmed."""
-    steps = [hunks async for hunks in _grown(tests.breaks, frozenset(), tests.whole)]
+    among = likely if likely and await tests.breaks(likely) else tests.whole
+    steps = [hunks async for hunks in _grown(tests.breaks, frozenset(), among)]
     enough = await _pruned(steps[-1], strict.breaks)
     restored = await tests.restores(enough) or await strict.restores(enough)
     if restored:

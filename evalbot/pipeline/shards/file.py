@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from evalbot.calls import Provenance
+from evalbot.change.coverage.sightings import Sightings
 from evalbot.errors import EvalbotError, Invalid
 from evalbot.files.values import digest
 from evalbot.pipeline.plan import Plan
@@ -97,6 +98,8 @@ class ShardRun:
     reused: int = 0
     warnings: list[str] = field(default_factory=list)
     observed: Observed = field(default_factory=Observed)
+    sightings: dict[str, Sightings] = field(default_factory=dict)
+    """By side, what it did with the edited files."""
     same_by_base: bool = False
     """The yardsticks did not differ in anything that this shard used. Another shard's scorers may have read more."""
 

@@ -69,6 +69,7 @@ def _merged(plan: Plan, parts: Mapping[Shard, ShardRun]) -> Plan:
     experiment, own = plan.experiment, plan.own
     for shard, part in parts.items():
         experiment.observed_elsewhere |= part.observed
+        experiment.sightings_elsewhere += part.sightings.items()
         experiment.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
         own.candidate.carry(part.head_seconds, None)
         if own.reference:

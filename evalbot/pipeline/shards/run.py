@@ -64,6 +64,7 @@ async def _part(plan: Plan, errors: list[Unmeasured]) -> ShardRun:
             else:
                 part.same_by_base = True
             part.observed = experiment.observed()
+            part.sightings = experiment.sightings()
     except Unmeasured as error:
         part.own = Graded(failure=StoredError.of(error))
         if plan.blocking and not (isinstance(error, MissingSecret) and plan.secretless):

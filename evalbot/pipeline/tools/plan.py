@@ -14,7 +14,7 @@ from evalbot.suite.differences import Difference, of_cases
 class ToolPlan(Plan):
     async def ready(self) -> Plan:
         """Run the tool on each side, and keep what it gave as that side's planned run."""
-        self.experiment.begin()
+        self.experiment.begin(self.change)
         self.own.yardstick.check()
         plan, copies = self, None
         try:

@@ -28,7 +28,11 @@ _NO_CACHE = {"PROMPTFOO_CACHE_ENABLED": "false", "INSPECT_EVAL_CACHE": "false", 
 async def run_tool(app: App, wanted: Sequence[str] = (), filters: Mapping[str, str] = EVERYTHING) -> Imported:
     """One run of the command. `wanted` has the ids of a re-run. The command may ignore them, and the `filters`."""
     await app.running()
-    return await app.metering.watched(lambda: _run(app, wanted, filters))
+    with app.answering():
+        run = await app.metering.watched(lambda: _run(app, wanted, filters))
+    if app.reach:
+        app.reach.note_outputs(row.output for row in run.rows)
+    return run
 
 
 async def _run(app: App, wanted: Sequence[str], filters: Mapping[str, str]) -> Imported:

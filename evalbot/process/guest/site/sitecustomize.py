@@ -221,6 +221,8 @@ class ProxyTrust:
 
 
 def install() -> None:
+    if os.path.isfile(plan := os.environ.get("EVALBOT_PROBES", "")):
+        __import__("evalbot_probes").install(plan)
     here = os.path.dirname(__file__)
     sys.path[:] = [moved(entry) for entry in sys.path if entry != here]
     if os.path.isfile(bundle := os.environ.get("EVALBOT_CA_BUNDLE", "")):

@@ -1,0 +1,177 @@
+"""Gives each hunk its status, from what the two sides were seen to do. Where the evidence is short, it is `unknown`."""
+
+import ast
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evalbot.calls import BASE, HEAD
+from evalbot.change.coverage import file_kinds
+from evalbot.change.coverage.change import CutChange, EditedFile, Part
+from evalbot.change.coverage.repository import Repository
+from evalbot.change.coverage.search import landmarks_near
+from evalbot.change.coverage.sightings import Sightings, key
+from evalbot.change.coverage.syntax import NodeEdit
+from evalbot.change.hunks import Hunk
+from evalbot.records import Cause, Reach
+
+
+@dataclass(frozen=True)
+class HunkStatus:
+    hunk: Hunk
+    place: Cause
+    status: Reach
+    is_prompt: bool
+    """It changes prose, in a file or a variable that is named as a prompt."""
+
+
+@dataclass
+class Weighing:
+    change: CutChange
+    sightings: Mapping[str, Sightings]
+    """By side."""
+    cut_short: Collection[str] = ()
+    """The sides on which some case ended in an error, and so may not have got as far as it would."""
+    prompt_files: Collection[str] = ()
+    """Those that the suite names as its prompts."""
+    _repository: Repository = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._repository = Repository(self.change, self._is_read)
+
+    def statuses(self) -> Iterator[HunkStatus]:
+        """Of the hunks that count."""
+        for file in self.change.files:
+            if file_kinds.is_beside_the_app(file.name) and not self._is_read_by_app(file):
+                continue
+            for hunk, place, parts in zip(file.hunks, file.places, file.parts, strict=True):
+                if status := self._of_hunk(file, hunk, parts):
+                    is_prompt = any(self._is_named_prompt(file, part) for part in parts)
+                    yield HunkStatus(hunk, place, status, is_prompt)
+
+    def _of_hunk(self, file: EditedFile, hunk: Hunk, parts: list[Part]) -> Reach | None:
+        statuses = [(part, self._of_part(file, part)) for part in parts]
+        found = {status for _, status in statuses if status}
+        if file.nodes is None and "reached" not in found and file.looks_idle(hunk):
+            return None
+        if found - {"unknown"} and not _may_branch(file, hunk):
+            # In plain text, a few words between two placeholders go wherever the lines around them do.
+            found = {status for part, status in statuses if status and not _is_too_short(part, status)}
+        if {"reached", "unreached"} <= found:
+            return "partly"
+        if "unknown" in found:
+            return "unknown"
+        return next(iter(found), None)
+
+    def _of_part(self, file: EditedFile, part: Part) -> Reach | None:
+        """None for one that does not count."""
+        if self._is_reached(file, part):
+            return "reached"
+        if part.node and part.node.docstring_of:
+            return self._of_docstring(file, part, part.node.docstring_of)
+        if part.side in self.cut_short:
+            return "unknown"
+        unreached = (
+            self._is_unread(file, part.side) or self._never_ran(file, part) or self._is_unsent_prompt(file, part)
+        )
+        return "unreached" if unreached and not self._was_sent_in_part(part) else "unknown"
+
+    def _of_docstring(self, file: EditedFile, part: Part, owner: ast.AST) -> Reach | None:
+        """A docstring that was not sent counts only if it may describe a tool, or the shape of a reply."""
+        decorators = [ast.unparse(each).lower() for each in getattr(owner, "decorator_list", [])]
+        is_tool = any("tool" in decorator for decorator in decorators)
+        if self._is_unread(file, part.side) or self._is_absent(part):
+            return "unreached" if is_tool and part.side not in self.cut_short else None
+        may_be_sent = is_tool or any("Model" in ast.unparse(base) for base in getattr(owner, "bases", []))
+        return "unknown" if may_be_sent else None
+
+    def _is_reached(self, file: EditedFile, part: Part) -> bool:
+        own = self.sightings[part.side]
+        if not part.passage:
+            return bool(part.node and part.node.proves and own.ran.issuperset(_probe_keys(file, part.node)))
+        if not self._is_read(part.side, file.versions[part.side].name):
+            return False
+        # Requests also hold the cases' inputs, other prompts and libraries' text. Those are on both sides.
+        other = self.sightings[BASE if part.side == HEAD else HEAD]
+        sent = [phrase for phrase in part.passage.phrases if key(phrase) in own.sent - other.sent]
+        return not other.missed_calls and any(self._repository.has_once(part.side, file, phrase) for phrase in sent)
+
+    def _is_unread(self, file: EditedFile, side: str) -> bool:
+        """Whether nothing read the file, though reads of its kind are known to be seen."""
+        name = file.versions[side].name
+        if self._is_read(side, name):
+            return False
+        read = self.sightings[side].read
+        if name.endswith(".py"):
+            return side in self._ran_python
+        return not file_kinds.is_data(name) and any(file_kinds.are_alike(name, other) for other in read)
+
+    def _never_ran(self, file: EditedFile, part: Part) -> bool:
+        own, node = self.sightings[part.side], part.node
+        if not (node and node.probes) or file.versions[part.side].name in own.unprobed:
+            return False
+        probes = _probe_keys(file, node)
+        if not probes <= own.placed or probes & (own.ran | own.ran_otherwise):
+            return False
+        return not (node.constant and self._repository.names_elsewhere(part.side, file, node.constant))
+
+    def _is_unsent_prompt(self, file: EditedFile, part: Part) -> bool:
+        """Other prose that was not sent may have had its use all the same, as in a log or an index."""
+        if not (part.passage and part.passage.is_prose and self._is_absent(part)):
+            return False
+        if self._is_named_prompt(file, part):
+            return True
+        if file.nodes is None and file_kinds.is_code(file.name):
+            return False  # a passage may be code
+        sent = self.sightings[part.side].sent
+        return any(key(phrase) in sent for phrase in landmarks_near(file, part))
+
+    def _is_named_prompt(self, file: EditedFile, part: Part) -> bool:
+        if not (part.passage and part.passage.is_prose):
+            return False
+        if part.node:
+            return not part.node.docstring_of and file_kinds.is_named_as_prompt(f"{part.node.name} {file.name}")
+        named = file.name in self.prompt_files or file_kinds.is_named_as_prompt(file.name)
+        return named and not file_kinds.is_code(file.name)
+
+    def _is_absent(self, part: Part) -> bool:
+        own = self.sightings[part.side]
+        if not (part.passage and own.saw_every_request):
+            return False
+        return not any(key(trace) in own.traced for trace in part.passage.traces)
+
+    def _was_sent_in_part(self, part: Part) -> bool:
+        """Whether a string may have been taken from code that never ran, as a docstring or by another name."""
+        own = self.sightings[part.side]
+        phrases = part.passage.phrases if part.passage and part.node and part.node.constant else []
+        return any(key(phrase) in own.sent for phrase in phrases)
+
+    def _is_read(self, side: str, name: str) -> bool:
+        return name in self.sightings[side].read or name in self.sightings[side].read_by_setup
+
+    def _is_read_by_app(self, file: EditedFile) -> bool:
+        return any(version.name in self.sightings[side].read for side, version in file.versions.items())
+
+    @cached_property
+    def _ran_python(self) -> set[str]:
+        """The sides that were seen to load some of the repository's Python, other than its tests."""
+        return {
+            side
+            for side, sightings in self.sightings.items()
+            if any(name.endswith(".py") and not file_kinds.is_beside_the_app(name) for name in sightings.read)
+        }
+
+
+def _probe_keys(file: EditedFile, node: NodeEdit) -> set[str]:
+    return {key(file.versions[node.side].name, probe) for probe in node.probes}
+
+
+def _is_too_short(part: Part, status: Reach) -> bool:
+    return status == "unknown" and part.passage is not None and not part.passage.phrases
+
+
+def _may_branch(file: EditedFile, hunk: Hunk) -> bool:
+    """Whether some words of a hunk may be sent while others are not."""
+    if file_kinds.is_code(file.name) or file_kinds.is_data(file.name):
+        return True
+    return any("{%" in line or "{{#" in line or "{{else" in line for side in file.changed_text(hunk) for line in side)

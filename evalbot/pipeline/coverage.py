@@ -1,0 +1,106 @@
+"""Tells a result which hunks of the change its cases reach, and holds a suite to that where it asks for it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from evalbot.calls import BASE, HEAD
+from evalbot.change.coverage.change import CutChange
+from evalbot.change.coverage.sightings import Sightings
+from evalbot.change.coverage.status import HunkStatus, Weighing
+from evalbot.change.hunks import in_commit
+from evalbot.errors import listing
+from evalbot.gate.acceptance import with_accepted
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.verdict import verdict_of
+from evalbot.pipeline.plan import Plan
+from evalbot.records import CoveredHunk, Finding, SuiteResult, UnseenPrompt, joined_coverage
+from evalbot.running.revision import Tree
+from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, suite_file
+from evalbot.suite.model import Suite
+
+
+class Coverage(NamedTuple):
+    hunks: list[HunkStatus]
+    shown: list[CoveredHunk]
+    """The same hunks, at their lines in the head's commit."""
+    unseen_prompt: UnseenPrompt | None
+
+
+def cut_change(base: Tree) -> CutChange:
+    return CutChange.of(base.hunks(), base.head.top, base.top)
+
+
+def without_cases(change: CutChange, head: Suite, base: Suite) -> CutChange:
+    """Less the files that hold the suite's cases and records. The base's yardstick weighs an edit of those."""
+    records = (BASELINE_FILE, HISTORY_FILE, CONTRADICTIONS_FILE, ARCHON_LABELS)
+    files = [head.root / name for name in (*head.case_files, *base.case_files)]
+    files += [head.folder / name for name in records]
+    return change.without(_names(change, (file for file in files if file != suite_file(head.folder))))
+
+
+def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
+    assert evidence.live_base
+    scoring = _scoring_files(plan, change)  # before evalbot reads any file itself
+    sightings = plan.experiment.sightings()
+    runs = {HEAD: evidence.head, BASE: evidence.live_base}
+    cut_short = [side for side, run in runs.items() if any(row.error for row in run.rows)]
+    suite = plan.suite
+    prompts = _names(change, (suite.root / name for name in suite.target.all_files(suite.root, suite.variants)))
+    own_file = _names(change, filter(None, [suite_file(suite.folder)]))
+    for side in sightings.values():
+        side.read |= own_file
+        if not suite.target.runs_code:  # evalbot itself reads its templates
+            side.read |= prompts
+    if not (suite.target.runs_code or suite.spec.start or _has_model_function(suite)):
+        change = change.without(file.name for file in change.files if file.name not in prompts | own_file)
+    statuses = Weighing(change, sightings, cut_short, prompts).statuses()
+    hunks = [each for each in statuses if each.place.file not in scoring or each.status in ("reached", "partly")]
+    head_commit = plan.experiment.workspace.head_commit
+    places = [in_commit(each.place, change.top, head_commit) for each in hunks]
+    shown = [CoveredHunk(at.file, at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)]
+    return Coverage(hunks, shown, _unseen_prompt(hunks, sightings[HEAD], evidence))
+
+
+def held_to_coverage(plan: Plan, result: SuiteResult, every: Sequence[SuiteResult]) -> SuiteResult:
+    """For `coverage: required`: with a finding for the hunks that no case of `every` suite reaches."""
+    own = set(result.coverage or ())
+    missed = [hunk for hunk in joined_coverage(every) if hunk.status == "unreached" and hunk in own]
+    if not (missed and plan.change):
+        return result
+    keys = plan.own.yardstick.keys
+    names = {hunk.file for hunk in missed}
+    breaches = [
+        keys.breach("unreached", each.name, each.fingerprint) for each in plan.change.files if each.name in names
+    ]
+    message = (
+        f"No case reaches {listing(f'{hunk.file}:{hunk.start}' for hunk in missed)}, and the suite has "
+        "`coverage: required`. Add a case that does."
+    )
+    findings = [*result.findings, *with_accepted([Finding("unmeasured", message, breaches=breaches)], keys.waivers)]
+    return replace(result, findings=findings, verdict=verdict_of(findings))
+
+
+def _unseen_prompt(hunks: Sequence[HunkStatus], head: Sightings, evidence: Evidence) -> UnseenPrompt | None:
+    if head.called or any(row.usage and row.usage.calls for row in evidence.head.rows):
+        return None
+    if not any(each.is_prompt and each.status != "reached" for each in hunks):
+        return None
+    return "no call" if head.watched and not head.missed_calls else "not watched"
+
+
+def _scoring_files(plan: Plan, change: CutChange) -> set[str]:
+    """The edited files that belong to the yardstick. They count only where the app uses them too."""
+    names = [*plan.scoring_files, *plan.experiment.observed().scoring]
+    names += plan.edited_files.names if plan.edited_files else []
+    return _names(change, (plan.suite.root / name for name in names))
+
+
+def _has_model_function(suite: Suite) -> bool:
+    return any(model.function for model in suite.target.models(suite.variants))
+
+
+def _names(change: CutChange, files: Iterable[Path]) -> set[str]:
+    return {Path(os.path.relpath(file, change.top)).as_posix() for file in files}
