@@ -56,8 +56,7 @@ def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
             side.read |= prompts
     if not (suite.target.runs_code or suite.spec.start or _has_model_function(suite)):
         change = change.without(file.name for file in change.files if file.name not in prompts | own_file)
-    statuses = Weighing(change, sightings, cut_short, prompts).statuses()
-    hunks = [each for each in statuses if each.place.file not in scoring or each.status in ("reached", "partly")]
+    hunks = list(Weighing(change, sightings, cut_short, prompts, scoring).statuses())
     head_commit = plan.experiment.workspace.head_commit
     places = [in_commit(each.place, change.top, head_commit) for each in hunks]
     shown = [CoveredHunk(at.file, at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)]
@@ -92,7 +91,7 @@ def _unseen_prompt(hunks: Sequence[HunkStatus], head: Sightings, evidence: Evide
 
 
 def _scoring_files(plan: Plan, change: CutChange) -> set[str]:
-    """The edited files that belong to the yardstick. They count only where the app uses them too."""
+    """The edited files that belong to the yardstick."""
     names = [*plan.scoring_files, *plan.experiment.observed().scoring]
     names += plan.edited_files.names if plan.edited_files else []
     return _names(change, (plan.suite.root / name for name in names))

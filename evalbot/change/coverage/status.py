@@ -34,6 +34,8 @@ class Weighing:
     """The sides on which some case ended in an error, and so may not have got as far as it would."""
     prompt_files: Collection[str] = ()
     """Those that the suite names as its prompts."""
+    yardstick_files: Collection[str] = ()
+    """Those that the scorers use, or that hold another tool's tests. They count only where the app uses them too."""
     _repository: Repository = field(init=False)
 
     def __post_init__(self) -> None:
@@ -45,9 +47,15 @@ class Weighing:
             if file_kinds.is_beside_the_app(file.name) and not self._is_read_by_app(file):
                 continue
             for hunk, place, parts in zip(file.hunks, file.places, file.parts, strict=True):
-                if status := self._of_hunk(file, hunk, parts):
+                status = self._of_hunk(file, hunk, parts)
+                if status in ("reached", "partly") or (status and not self._only_measures(file)):
                     is_prompt = any(self._is_named_prompt(file, part) for part in parts)
                     yield HunkStatus(hunk, place, status, is_prompt)
+
+    def _only_measures(self, file: EditedFile) -> bool:
+        """Only the app's own processes place probes."""
+        placed = self.sightings[HEAD].placed
+        return file.name in self.yardstick_files and all(key(file.name, at) not in placed for at in file.probes(HEAD))
 
     def _of_hunk(self, file: EditedFile, hunk: Hunk, parts: list[Part]) -> Reach | None:
         statuses = [(part, self._of_part(file, part)) for part in parts]
