@@ -142,8 +142,13 @@ def test_shards_carry_what_they_saw(project, tmp_path):
 
 
 def test_a_prompt_targets_templates(project):
-    template = "Reply in {0} to this: {{{{ input }}}}\n\n{{% if input == 'x' %}}\nThen add a line of {0} verse.\n{{% endif %}}\n"
-    template = "Keep it brief and friendly. " + template
+    template = """
+        Keep it brief and friendly. Reply in {0} to this: {{{{ input }}}}
+
+        {{% if input == 'x' %}}
+        Then add a line of {0} verse.
+        {{% endif %}}
+    """
     spec = suite(target="{prompt: p.j2, model: small}")
     change(project, {"p.j2": template.format("English")}, {"p.j2": template.format("Danish")}, spec)
     with fake_model(lambda call: call.prompt.split()[-1]) as model:
@@ -252,7 +257,8 @@ def test_outputs_and_verdict_are_the_same_with_probes_and_without(project, seed)
 
     def program(values):
         lines = "".join(f"    log.append({value})\n" for value in values)
-        return f"def reply(text):\n    log = []\n    note = lambda value: log.append(value) or value\n{lines}    return log\n"
+        start = "def reply(text):\n    log = []\n    note = lambda value: log.append(value) or value\n"
+        return f"{start}{lines}    return log\n"
 
     spec = suite(target="{python: logic.py:reply}", scorers="[contains: '3']")
     change(project, {"logic.py": program(old)}, {"logic.py": program(new[::-1] if seed == 2 else new)}, spec)
