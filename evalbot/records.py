@@ -237,7 +237,10 @@ class Cell:
     upper: float | None = None
     """For a rate under a `max`: its one-sided 95% upper confidence bound."""
     detectable: float | None = None
-    """For an overall cell under a tolerance: the least drop that this run would have caught four times in five."""
+    """For an overall cell under a tolerance: the least drop that this run would have caught four times in five.
+
+    None where nothing shows how noisy the suite is.
+    """
 
 
 @dataclass(slots=True)

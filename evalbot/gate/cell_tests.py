@@ -1,13 +1,13 @@
-"""Sets up the test of each cell's mean in one column, and tells how sensitive the overall one is."""
+"""Sets up the test of each cell's mean in one column, and holds the base against its history."""
 
-from functools import cached_property
+from collections.abc import Iterable
 from math import inf, sqrt
 
 from evalbot.gate.against_base import HISTORY_TOO_HIGH_Z, CellTest
 from evalbot.gate.against_baseline import BaselineCellTest
 from evalbot.gate.checks import Check, Scope
 from evalbot.gate.column_checks import ColumnChecks
-from evalbot.gate.draws import variance
+from evalbot.gate.draws import CaseDraws, variance
 from evalbot.gate.rules import DefaultRule
 from evalbot.gate.sequential import Criterion, SequentialTest, critical_z
 
@@ -19,9 +19,6 @@ CATEGORY_EFFECT_SIZE = 4.0
 """The drops that are looked for, in standard errors of one run. There are many categories, so each gets less effort."""
 MARGIN_Z = 2.0
 """By how many standard errors a drop must pass a tolerance that a user wrote, or a drop that they accepted."""
-DETECTABLE_WITH_HISTORY = 1.8
-DETECTABLE_WITHOUT_HISTORY = 3.2
-"""The drop that is caught with a power of 80%, in standard errors of one run, as measured in simulations."""
 
 
 class CellTests:
@@ -39,23 +36,6 @@ class CellTests:
             self._tests[key] = self._new_test(check, margin_z)
         return self._tests[key]
 
-    def detectable_drop(self) -> float | None:
-        """The least drop of the overall mean that this run would have caught four times in five."""
-        draws = self._column.draws
-        checks = [check for check in self._column.overall_checks if check.rule.blocking]
-        if not checks:
-            return None
-        strictest = min(checks, key=lambda check: check.limit or 0.0)
-        tolerance = strictest.limit or 0.0
-        if draws.steady and not draws.history:
-            return tolerance
-        test = self.of(strictest)
-        if not isinstance(test, CellTest):
-            return None
-        stderr = test.run_stderr * sqrt(self._history_design_effect) / strictest.scope.measure.weight
-        effect_size = DETECTABLE_WITH_HISTORY if test.has_history else DETECTABLE_WITHOUT_HISTORY
-        return max(effect_size * stderr, tolerance + stderr)
-
     def base_drift(self) -> float | None:
         """By how much the base's mean is under its own history, if that is too far for chance. Negative for over."""
         checks = self._column.overall_checks
@@ -65,7 +45,8 @@ class CellTests:
         if not isinstance(test, CellTest):
             return None
         drift = test.drift.drop / self._column.overall.measure.weight
-        significant = abs(test.drift.z) > HISTORY_TOO_HIGH_Z * sqrt(self._history_design_effect)
+        design_effect = history_design_effect(test.cases, len(self._column.draws.history))
+        significant = abs(test.drift.z) > HISTORY_TOO_HIGH_Z * sqrt(design_effect)
         return drift if significant and checks[0].exceeded_by(abs(drift)) else None
 
     def _new_test(self, check: Check, margin_z: float) -> SequentialTest:
@@ -85,16 +66,12 @@ class CellTests:
             return CellTest(cases, criterion, design, effect_size)
         return BaselineCellTest(cases, criterion, design)
 
-    @cached_property
-    def _history_design_effect(self) -> float:
-        """By what factor whole runs of the default branch vary more than they would if cases were independent."""
-        draws = self._column.draws
-        if not draws.history:
-            return 1.0
-        cases = draws.paired(self._column.overall.cases)
-        complete = [case.past for case in cases if len(case.past) == len(draws.history)]
-        if_independent = sum(map(variance, complete))
-        if not if_independent:
-            return 1.0
-        totals = [sum(run) for run in zip(*complete, strict=True)]
-        return max(1.0, variance(totals) / if_independent)
+
+def history_design_effect(cases: Iterable[CaseDraws], runs: int) -> float:
+    """By what factor whole runs of the default branch vary more than they would if cases were independent."""
+    complete = [case.past for case in cases if len(case.past) == runs]
+    if_independent = sum(map(variance, complete))
+    if not if_independent:
+        return 1.0
+    totals = [sum(run) for run in zip(*complete, strict=True)]
+    return max(1.0, variance(totals) / if_independent)

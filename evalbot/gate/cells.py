@@ -11,6 +11,7 @@ from evalbot.gate.rates import upper_bound
 from evalbot.gate.results import CheckResults
 from evalbot.gate.rules import Guard
 from evalbot.gate.screening import Screening
+from evalbot.gate.sensitivity import detectable_drop
 from evalbot.gate.spread import interval
 from evalbot.records import Cell, Status, Variant
 
@@ -24,7 +25,10 @@ def cells(screening: Screening, results: CheckResults, drops: Mapping[Column, Co
     for scope in scopes:
         if scope.category is None or scope.measured or scope.measure.base is not None:
             removed = scope.column.variant.label in table.removed_variants
-            built.append(_cell(scope, checks[scope], results, drops.get(scope.column), removed))
+            cell = _cell(scope, checks[scope], results, drops.get(scope.column), removed)
+            if scope.category is None and scope.column in drops:
+                cell.detectable = detectable_drop(drops[scope.column], evidence)
+            built.append(cell)
     built += [_skipped_cell(column.variant.label, None, column.metric.name) for column in table.baseless]
     return _with_skipped(built, evidence.variants, evidence.skipped if table.has_scores else ())
 
@@ -66,7 +70,6 @@ def _cell(
     )
     if scope.category is None:
         cell.interval = interval(scope)
-        cell.detectable = drops.cell_tests.detectable_drop() if drops else None
     if column.metric.rate and measure.head is not None:
         cell.denominator = column.head.weight([case for case in scope.cases if case in column.head.values])
         cell.numerator = round(measure.head * cell.denominator, 6)

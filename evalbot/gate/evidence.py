@@ -30,6 +30,8 @@ class Evidence:
     """A filter chose the cases, so a run in which all of them fail is no sign of a fault."""
     merged: Waivers = field(default_factory=dict)
     """What was accepted on the pull requests that have been merged since the baseline."""
+    shared: Collection[tuple[str, str | None]] = ()
+    """The cases, each with its variant, in which both sides may have got one reply of a model's. They show no noise."""
 
     @property
     def reference(self) -> Reference:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evalbot.calls import BothSides
@@ -14,6 +15,8 @@ from evalbot.gate.evidence import Evidence
 from evalbot.gate.verdict import Remark
 from evalbot.messages.transcript import is_whole
 from evalbot.pipeline.plan import Matchup, Plan
+from evalbot.pipeline.planned_run import PlannedRun
+from evalbot.pipeline.shared_replies import sharing_replies
 from evalbot.records import Finding, Row, Run, Scoresheet
 from evalbot.running.observed import Observed
 from evalbot.store.baseline import Baseline
@@ -23,16 +26,16 @@ _NAMED = 5
 _RECENT_RUNS = 20
 
 
-def evidence_of(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Evidence:
+def evidence_of(plan: Plan, matchup: Matchup, run: PlannedRun) -> Evidence:
     """Where the reference gave no score, the baseline takes its place."""
-    yardstick = matchup.yardstick
+    yardstick, rows = matchup.yardstick, run.rows
     cases, metrics = yardstick.cases, yardstick.metrics
     head = matchup.candidate.as_run(rows.candidate)
     base = None
     if matchup.reference and any(row.scores or row.fault for row in rows.reference):
         base = matchup.reference.as_run(rows.reference)
     baseline = plan.baseline.run(cases, metrics) if plan.baseline else None
-    return Evidence(
+    evidence = Evidence(
         cases,
         metrics,
         matchup.variants,
@@ -45,6 +48,7 @@ def evidence_of(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Evidence:
         picked=yardstick.suite.picked,
         merged=_accepted_since(plan, matchup, baseline, base or head),
     )
+    return replace(evidence, shared=sharing_replies(evidence, run.answers))
 
 
 def remarks_on(plan: Plan, matchup: Matchup, rows: BothSides[Row], comparison: Comparison) -> Iterator[Remark]:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalbot.calls import HEAD, BothSides
+from evalbot.calls import HEAD
 from evalbot.errors import Unmeasured
 from evalbot.gate.comparison import Comparison
 from evalbot.gate.repeats import comparison_of
@@ -16,7 +16,7 @@ from evalbot.pipeline.evidence import evidence_of, remarks_on
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.planned_run import PlannedRun
 from evalbot.pipeline.reruns import answer_rounds
-from evalbot.records import Row, SuiteResult
+from evalbot.records import SuiteResult
 
 if TYPE_CHECKING:
     from evalbot.pipeline.coverage import Coverage
@@ -63,18 +63,18 @@ async def _judgement(plan: Plan, matchup: Matchup) -> Judgement:
     matchup.yardstick.check()
     run = PlannedRun(plan, matchup)
     await run.measure()
-    judgement = await _gate(plan, matchup, run.rows)
+    judgement = await _gate(plan, matchup, run)
     if await run.renew_for(judgement):
-        judgement = await _gate(plan, matchup, run.rows)
+        judgement = await _gate(plan, matchup, run)
     return judgement
 
 
-async def _gate(plan: Plan, matchup: Matchup, rows: BothSides[Row]) -> Judgement:
+async def _gate(plan: Plan, matchup: Matchup, run: PlannedRun) -> Judgement:
     yardstick = matchup.yardstick
-    evidence = evidence_of(plan, matchup, rows)
+    evidence = evidence_of(plan, matchup, run)
     comparison = comparison_of(evidence, yardstick.suite.gate, yardstick.keys, matchup.rerun_limits)
     await answer_rounds(comparison.reruns, plan, matchup)
-    return comparison.judgement(remarks_on(plan, matchup, rows, comparison))
+    return comparison.judgement(remarks_on(plan, matchup, run.rows, comparison))
 
 
 def _coverage(plan: Plan, judgement: Judgement) -> "Coverage | None":

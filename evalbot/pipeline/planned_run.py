@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from evalbot.calls import BothSides, Call
+from evalbot.calls import Answer, BothSides, Call
 from evalbot.gate.verdict import Judgement
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.replays import Replays, any_worse
@@ -16,15 +16,16 @@ _SPOT_CHECK = 200
 class PlannedRun:
     def __init__(self, plan: Plan, matchup: Matchup) -> None:
         self.rows: BothSides[Row] = BothSides([], [])
+        self.answers: BothSides[tuple[Call, Answer]] = BothSides([], [])
         self._plan = plan
         self._matchup = matchup
         self._calls = matchup.calls()
         self._confirmed = matchup.yardstick.suite.spec.confirm
 
     async def measure(self) -> None:
-        answers = await self._plan.answers(self._matchup, self._calls)
-        self.rows = await self._plan.score(self._matchup, answers)
-        self._replays = replays = Replays.among(answers)
+        self.answers = await self._plan.answers(self._matchup, self._calls)
+        self.rows = await self._plan.score(self._matchup, self.answers)
+        self._replays = replays = Replays.among(self.answers)
         if replays.cases:
             touched = replays.touched if await self._may_hide_drop() else replays.must_pass
             await self._renew(touched | replays.crashed(self.rows))
@@ -62,7 +63,8 @@ class PlannedRun:
         self._check_reference()
         old, new = self.rows, await self._plan.rows(self._matchup, calls)
         self.rows = BothSides(_replaced(old.candidate, new.candidate), _replaced(old.reference, new.reference))
-        self._replays = Replays.among(await self._plan.answers(self._matchup, self._calls))
+        self.answers = await self._plan.answers(self._matchup, self._calls)
+        self._replays = Replays.among(self.answers)
         return _outcomes(old) != _outcomes(self.rows)
 
     def _check_reference(self) -> None:

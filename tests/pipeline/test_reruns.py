@@ -239,7 +239,7 @@ def test_a_trade_passes_and_the_comment_opens_with_both_lists(project):
     first = [line for line in outcome.comment.splitlines() if line][:4]
     assert (outcome.code, first[0].endswith("passed: it breaks 2 cases and mends 2")) == (0, True)
     assert first[2:] == ["- Worse: `c0` and `c2`", "- Better: `c1` and `c3`"]
-    assert "would likely have caught: 0.01 in `equals`" in outcome.comment
+    assert "would likely have caught: 0.05 in `equals`" in outcome.comment
     literal = project.evalbot("compare", "--set", "gate={tolerance: 0.01, per: category}")
     assert (literal.code, literal.findings[0]["cases"]) == (1, ["c0", "c2"])
     assert "also makes 2 cases better" in literal.comment and "is a trade" not in literal.comment

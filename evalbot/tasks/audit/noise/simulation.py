@@ -15,7 +15,7 @@ from evalbot.records import ROW_METRICS, Case, Row, Run
 
 POWER = 0.8
 """How often a drop must be caught to count as detected."""
-_SHARES = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.7, 1.0)
+_SHARES = (0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1.0)
 # Effort is counted in scores handled, not in seconds, so that the same draws give the same figures on any machine.
 _EFFORT = 80_000
 _FEWEST_PULLS, _MOST_PULLS = 10, 200
