@@ -78,6 +78,7 @@ function onKey(event) {
 
 document.title = visible(report.title);
 fill(byId("title"), report.title).className = report.verdict;
+fill(byId("gaps"), report.gaps.map((sentence) => element("p", "", prose(sentence))));
 fill(byId("command"), report.command && ["To get this result again: ", element("code", "", report.command)]);
 if (report.suites.length > 1) {
   fill(byId("suites"), report.suites.map((suite) => button(() => (showSuite(suite), change({})), `${suite.name} `, badge(suite.verdict))));

@@ -45,7 +45,7 @@ class CommitCheck:
 
     def publish(self, outcome: Outcome) -> int:
         """Show the outcome everywhere, and give its exit code."""
-        report(outcome, self.settings)
+        report(outcome, self.settings, self.sha)
         url = None
         with self._writing("post the comment", needs="pull-requests: write"):
             url = self._comment(outcome)

@@ -49,7 +49,8 @@ def post(
             url_of_run=settings.url_of_run,
         )
         url = settings.url_of_run(run.run) if run.run else None
-        return top + markdown.comment(result, limit=markdown.COMMENT_BYTES - len(top.encode()), report_url=url)
+        room = markdown.COMMENT_BYTES - len(top.encode())
+        return top + markdown.comment(result, limit=room, report_url=url, files_url=settings.url_of_files(run.commit))
 
     return client.revise_comment(number, _marker(settings), revise)
 

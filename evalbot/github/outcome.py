@@ -44,7 +44,8 @@ def attempt(measure: Callable[[], Result]) -> Outcome:
     return Outcome(result, result.exit_code)
 
 
-def report(outcome: Outcome, settings: Settings) -> None:
+def report(outcome: Outcome, settings: Settings, commit: str | None = None) -> None:
+    """`commit` is the head of the change, to whose lines the summary links."""
     result = outcome.result
     terminal.show(result)
     if outcome.exit_code:
@@ -53,7 +54,8 @@ def report(outcome: Outcome, settings: Settings) -> None:
         for cause, evidence in blame.annotations(finding):
             annotate("error", f"{settings.name}: this makes the evals worse", evidence, cause)
     set_output(settings, "verdict", result.verdict)
-    _append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT))
+    files_url = settings.url_of_files(commit) if commit else None
+    _append(settings.summary_path, markdown.comment(result, limit=SUMMARY_LIMIT, files_url=files_url))
     with or_warn(settings, "save the result"):
         folder.write(result, results_folder(settings), settings.workspace)
         set_output(settings, "result", (RESULTS / settings.slug / "result.json").as_posix())

@@ -56,8 +56,7 @@ def _prepared(change: Change, settings: Settings, client: Client) -> tuple[Reque
 def _compare(change: Change, settings: Settings, client: Client) -> Result:
     request, base = _prepared(change, settings, client)
     with suppress(Unmeasured):  # it only tells the lines' numbers there, where the checkout is a merge
-        if request.blame:
-            workspace.fetch(settings, change.head_sha)
+        workspace.fetch(settings, change.head_sha)
     merge = settings.workspace / settings.merge if settings.merge else None
     if merge and merge.is_dir() and not (merge / ".git").exists():
         ignored_folder(merge)  # or `paths` would take the shards' files for a part of the change

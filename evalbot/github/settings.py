@@ -60,6 +60,10 @@ class Settings:
     def url_of_run(self, run_id: int | str) -> str:
         return f"{self.server_url}/{self.repository}/actions/runs/{run_id}"
 
+    def url_of_files(self, commit: str) -> str:
+        """It also serves a fork's commit that is the head of a pull request."""
+        return f"{self.server_url}/{self.repository}/blob/{commit}"
+
 
 def read_settings(env: Mapping[str, str]) -> Settings:
     def given(name: str) -> str:

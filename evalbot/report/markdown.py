@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from evalbot.errors import counted, joined
 from evalbot.records import Finding, Result, SuiteResult
-from evalbot.report import blame, cases, escape, facts, numbers, summary, tables, values
+from evalbot.report import blame, cases, coverage, escape, facts, new_cases, numbers, summary, tables, values
 from evalbot.report.cases import Card
 from evalbot.report.tables import Table
 from evalbot.templating import environment
@@ -48,6 +48,7 @@ class _Section:
     costs: str
     flaky: str
     unpassed: str
+    new_cases: list[str]
     yardstick: list[str]
     kinds: dict[str, int]
     findings: list[Finding]
@@ -102,6 +103,7 @@ class _Section:
             sensitivity=self.sensitivity if detail.rows else "",
             flaky=self.flaky if detail.rows else "",
             unpassed=self.unpassed if detail.rows else "",
+            new_cases=self.new_cases if detail.rows else [],
             headline=self.headline.within(detail.rows, detail.columns) if self.headline and detail.rows else None,
             categories=[table.within(detail.rows, detail.columns) for table in kept],
             cards=self.cards[: detail.cards],
@@ -112,11 +114,17 @@ class _Section:
 _VERDICT_ONLY = _Detail(suites=0, sentences=0, chars=0, rows=0, columns=0, category_tables=0, cards=0)
 
 
-def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | None = None) -> str:
-    """The comment, without its hidden marker, in at most `limit` bytes of UTF-8."""
+def comment(
+    result: Result, *, limit: int = COMMENT_BYTES, report_url: str | None = None, files_url: str | None = None
+) -> str:
+    """The comment, without its hidden marker, in at most `limit` bytes of UTF-8.
+
+    `files_url` is the address of the head commit's files, with which lines become links.
+    """
     steps = list(_steps(limit, len(result.suites)))
-    whole = [_section(suite, steps[0].cards) for suite in summary.ranked(result)]
+    whole = [_section(suite, steps[0].cards, alone=len(result.suites) == 1) for suite in summary.ranked(result)]
     verdict = summary.overall(result)
+    gaps = coverage.gaps(result.suites, green=verdict == "pass", files_url=files_url)
     context = {
         "verdict": verdict,
         "title": whole[0].title if len(whole) == 1 else summary.tally(result),
@@ -134,6 +142,7 @@ def comment(result: Result, *, limit: int = COMMENT_BYTES, report_url: str | Non
         pieces = template.generate(
             **context,
             sections=shown,
+            gaps=gaps if detail.chars else coverage.Gaps(),
             chars=detail.chars,
             left_out=_left_out(whole, shown),
             legend=tables.legend(c for s in shown for table in s.tables for c in table.cells.values()),
@@ -161,10 +170,16 @@ def _environment() -> "Environment":
             summary.same_scores,
             summary.changed_by_chance,
             blame.causes,
+            coverage.in_brief,
             counted,
         ),
     ]
-    return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__})
+    return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__, "linked": _link})
+
+
+def _link(place: coverage.Place) -> str:
+    name = escape.prose(place.name)
+    return (f"[{name}]({place.url})" if place.url else name) + place.remark
 
 
 def _has_acceptable_finding(suite: SuiteResult) -> bool:
@@ -210,10 +225,10 @@ def _steps(limit: int, suites: int) -> Iterator[_Detail]:
         yield (detail := replace(detail, suites=detail.suites * 2 // 3))
 
 
-def _section(suite: SuiteResult, cards: int) -> _Section:
+def _section(suite: SuiteResult, cards: int, *, alone: bool) -> _Section:
     return _Section(
         suite,
-        summary.title(suite),
+        summary.title(suite, alone=alone),
         summary.trade(suite),
         summary.sensitivity(suite),
         facts.reach(suite),
@@ -221,6 +236,7 @@ def _section(suite: SuiteResult, cards: int) -> _Section:
         facts.variant_costs(suite),
         summary.flaky(suite),
         summary.unpassed(suite),
+        new_cases.sentences(suite),
         suite.yardstick,
         cases.kinds(suite),
         summary.reasons(suite),

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from evalbot.records import EPSILON, Cell, Result, SuiteResult
-from evalbot.report import blame, facts, numbers, summary, trend
+from evalbot.report import blame, coverage, facts, new_cases, numbers, summary, trend
 from evalbot.report.answers import AnswerPair, as_json
 from evalbot.report.page_cases import listed
 from evalbot.report.values import ending
@@ -24,11 +24,13 @@ def page(
     histories: Mapping[str, Sequence[RecordedRun]],
 ) -> bytes:
     """`histories` is by suite, oldest first."""
+    verdict, alone = summary.overall(result), len(suites) == 1
     data = {
-        "verdict": summary.overall(result),
-        "title": summary.title(suites[0][0]) if len(suites) == 1 else summary.tally(result),
+        "verdict": verdict,
+        "title": summary.title(suites[0][0]) if alone else summary.tally(result),
+        "gaps": coverage.gaps(result.suites, green=verdict == "pass").sentences,
         "command": result.command,
-        "suites": [_suite(suite, answers, histories.get(suite.name, ())) for suite, answers in suites],
+        "suites": [_suite(suite, answers, histories.get(suite.name, ()), alone) for suite, answers in suites],
     }
     style, script = _read("page.css"), b"\n".join(map(_read, _SCRIPTS))
     parts = {
@@ -41,11 +43,13 @@ def page(
     return re.sub(rb"\{\{ (\w+) \}\}", lambda slot: parts[slot[1]], _read("page.html"))
 
 
-def _suite(suite: SuiteResult, answers: list[AnswerPair], history: Sequence[RecordedRun]) -> dict[str, Any]:
+def _suite(
+    suite: SuiteResult, answers: list[AnswerPair], history: Sequence[RecordedRun], alone: bool
+) -> dict[str, Any]:
     return {
         "name": suite.name,
         "verdict": suite.verdict,
-        "title": summary.title(suite),
+        "title": summary.title(suite, alone=alone),
         "facts": facts.overview(suite),
         "findings": [
             {
@@ -63,6 +67,7 @@ def _suite(suite: SuiteResult, answers: list[AnswerPair], history: Sequence[Reco
                 None,
                 [
                     *summary.trade(suite),
+                    *new_cases.sentences(suite),
                     *summary.notes(suite),
                     *suite.yardstick,
                     summary.sensitivity(suite),

@@ -14,6 +14,7 @@ from evalbot.records import (
     Verdict,
     worst,
 )
+from evalbot.report import coverage, new_cases
 from evalbot.report.escape import clip, line
 from evalbot.report.facts import case_count
 from evalbot.report.values import NAME, SENTENCE, name
@@ -82,17 +83,26 @@ def tally(result: Result) -> str:
     words = joined([f"{counted(count, 'suite')} {first}", *(f"{n:,} {state}" for state, n in others)])
     caveats = _caveats([suite for suite in result.suites if suite.verdict == "pass"])
     words += f", with {caveats}" if caveats else ""
+    if overall(result) == "pass":
+        ran = [suite for suite in result.suites if not suite.skipped]
+        if doubts := _doubts(ran):
+            words += f", but {doubts}"
+        elif ran and all(map(coverage.has_no_part, ran)):
+            words += ": this change has no part in " + ("them" if len(ran) == len(result.suites) else "any that ran")
     failing = sum(_failing(suite) for suite in result.suites)
     return words + (f"; {counted(failing, 'case')} did not pass" if failing else "")
 
 
-def title(suite: SuiteResult) -> str:
-    """The verdict on one suite: Retrieval eval failed: recall@5 fell from 0.860 to 0.820."""
+def title(suite: SuiteResult, *, alone: bool = True) -> str:
+    """The verdict on one suite: Retrieval eval failed: recall@5 fell from 0.860 to 0.820.
+
+    Unless it is `alone`, another suite may reach what it does not, so such lines are left to the `tally`.
+    """
     verb = "was " if suite.verdict == "error" or suite.skipped else ""
-    return f"{clip(suite.title or suite.name, NAME)} {verb}{outcome(suite)}"
+    return f"{clip(suite.title or suite.name, NAME)} {verb}{outcome(suite, alone=alone)}"
 
 
-def outcome(suite: SuiteResult) -> str:
+def outcome(suite: SuiteResult, *, alone: bool = True) -> str:
     state = _state(suite)
     if suite.verdict == "error" or (suite.skipped and suite.verdict == "pass"):
         return state
@@ -102,17 +112,27 @@ def outcome(suite: SuiteResult) -> str:
     if failing := _failing(suite):
         words = f"{state}, but {failing:,} of {counted(case_count(suite), 'case')} did not pass"
         return f"{words}, with {caveats}" if caveats else words
+    doubts = _doubts([suite]) if alone else joined(new_cases.doubts([suite]))
+    but = f", but {doubts}" if doubts else ""
     if caveats:
-        return f"{state}, with {caveats}"
+        return f"{state}, with {caveats}{but}"
     if not _compared(suite):
-        return f"{state}, with nothing to compare with"
+        return f"{state}, with nothing to compare with{but}"
     if suite.against_baseline:
-        return f"{state} against the baseline"
-    return f"{state}: {_movement(suite)}"
+        return f"{state} against the baseline{but}"
+    if doubts:
+        news = _movement(suite) or changed_answers(suite)
+        return f"{state}{but}; {news}" if news else f"{state}{but}"
+    return f"{state}: {_movement(suite) or _steady(suite)}"
+
+
+def _doubts(passed: list[SuiteResult]) -> str:
+    """What a green first line must not leave out. An edited prompt that went to no model comes first."""
+    return ", and ".join([*coverage.doubts(passed), *new_cases.doubts(passed)])
 
 
 def _movement(suite: SuiteResult) -> str:
-    """How the scores of a suite that passed compare with a live base's."""
+    """How the scores of a suite that passed moved from a live base's. Empty if none did."""
     statuses = {cell.status for cell in suite.cells}
     if suite.trade:
         return f"it breaks {counted(len(suite.trade.broke), 'case')} and mends {len(suite.trade.mended):,}"
@@ -122,8 +142,18 @@ def _movement(suite: SuiteResult) -> str:
         return "no regression, and some scores improved"
     if "noise" in statuses:
         return "no change stands out from the noise"
-    changed = changed_answers(suite)
-    return f"no regression, but {changed}" if changed else "no regression"
+    return ""
+
+
+def _steady(suite: SuiteResult) -> str:
+    """What a pass with the base's scores says of the change."""
+    if changed := changed_answers(suite):
+        return f"no regression, but {changed}"
+    if coverage.has_no_part(suite):
+        return "this change has no part in this suite"
+    if suite.coverage and coverage.saw_nothing(suite):
+        return "none of its cases was seen to reach this change"
+    return "no regression"
 
 
 def changed_answers(suite: SuiteResult) -> str:
@@ -186,7 +216,7 @@ def trade(suite: SuiteResult) -> list[str]:
 
 def sensitivity(suite: SuiteResult) -> str:
     """What a pass is worth: for each metric, the least drop that would have been caught in any of its variants."""
-    if suite.verdict != "pass":
+    if suite.verdict != "pass" or coverage.saw_nothing(suite):
         return ""
     drops: dict[str, float] = {}
     for cell in suite.cells:

@@ -9,7 +9,7 @@ from textwrap import wrap
 from evalbot.errors import counted
 from evalbot.gate.passing import not_passed
 from evalbot.records import Cell, Result, Row, SuiteResult, Verdict
-from evalbot.report import blame, cases, facts, summary, tables
+from evalbot.report import blame, cases, coverage, facts, new_cases, summary, tables
 from evalbot.report.escape import clip, line, log
 from evalbot.report.numbers import MARKS, interval, look, score
 from evalbot.report.plain import aligned, label, more, put, width_of
@@ -38,20 +38,26 @@ def show(result: Result) -> None:
 
 
 def _result(result: Result, width: int) -> Iterator[_Line]:
-    for at, suite in enumerate(summary.ranked(result)):
-        if at:
-            yield "", _PLAIN
-        yield from _suite(suite, width)
-    if len(result.suites) != 1:
-        verdict = summary.overall(result)
+    verdict = summary.overall(result)
+    sentences = coverage.gaps(result.suites, green=verdict == "pass").sentences
+    gaps = [piece for sentence in sentences for piece in _sentence(sentence, width)]
+    if len(result.suites) == 1:
+        yield from _suite(result.suites[0], width, gaps, alone=True)
+        return
+    for suite in summary.ranked(result):
+        yield from _suite(suite, width, [], alone=False)
         yield "", _PLAIN
-        yield f"{summary.ICONS[verdict]} {summary.tally(result)}", _STYLES[verdict]
+    yield f"{summary.ICONS[verdict]} {summary.tally(result)}", _STYLES[verdict]
+    yield from gaps
 
 
-def _suite(suite: SuiteResult, width: int) -> Iterator[_Line]:
-    yield f"{summary.ICONS[suite.verdict]} {line(summary.title(suite))}", _STYLES[suite.verdict]
-    blocks = _reasons(suite, width), _headline(suite, width), _moved(suite), _cases(suite), _changed(suite)
-    for block in (*blocks, _not_passed(suite, width)):
+def _suite(suite: SuiteResult, width: int, gaps: list[_Line], *, alone: bool) -> Iterator[_Line]:
+    """`gaps` tell what no case reaches. They lead a pass, and follow the reasons for any other verdict."""
+    yield f"{summary.ICONS[suite.verdict]} {line(summary.title(suite, alone=alone))}", _STYLES[suite.verdict]
+    reasons = list(_reasons(suite, width))
+    opening = (gaps, reasons) if suite.verdict == "pass" else (reasons, gaps)
+    blocks = _headline(suite, width), _moved(suite), _cases(suite), _changed(suite), _not_passed(suite, width)
+    for block in (*opening, *blocks):
         if lines := list(block):
             yield "", _PLAIN
             yield from lines
@@ -77,6 +83,8 @@ def _reasons(suite: SuiteResult, width: int) -> Iterator[_Line]:
     yield from _sentence(facts.reach(suite), width)
     if findings and suite.traffic and suite.traffic.first:
         yield from _indented(suite.traffic.first, _DIM)
+    for sentence in new_cases.sentences(suite):
+        yield from _sentence(sentence, width)
     for note in notes[:_SENTENCES]:
         yield from _sentence(note, width)
     yield from _more(len(notes) - _SENTENCES, "note")

@@ -166,3 +166,14 @@ def test_a_result_that_cannot_be_posted_fails_the_job(workflow, github, run):
     step = workflow.relay(run, **{"INPUT_GITHUB-TOKEN": github.read_only_token})
     assert step.code == 3
     assert "pull-requests: write" in step.log
+
+
+def test_a_forks_lines_are_linked_only_inside_the_repository(workflow, github, red):
+    hunks = [{"file": file, "start": 2, "end": 2, "status": "unreached"} for file in ("app.py", "../../../x/y")]
+    result = red.result
+    result["suites"][0]["coverage"] = hunks
+    upload(github, red.run, result)
+    workflow.relay(red.run)
+    body = github.comments[0]["body"]
+    assert "No case reaches `../../../x/y:2` and [`app.py:2`](" in body
+    assert f"/blob/{red.run['head_sha']}/app.py#L2)." in body

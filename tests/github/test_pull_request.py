@@ -347,3 +347,19 @@ def test_blame_marks_the_lines_as_the_head_numbers_them(workflow, project, githu
     assert step.result["suites"][0]["findings"][0]["causes"] == [{"file": "app.py", "start": 6, "end": 6}]
     assert "::error file=app.py,line=6,endLine=6,title=" in step.log
     assert "Reverting this restores 1 of 1 case." in github.comments[0]["body"]
+
+
+def test_lines_that_no_case_reaches_are_linked_as_the_head_numbers_them(workflow, project, github):
+    def code(top, reply):
+        return {"app.py": f"{top}\n\n\n\ndef answer(word):\n    return word.upper() if word else {reply}\n"}
+
+    project.commit(code("import os", "None"))
+    project.branch(code("import os", "str(word)"))
+    head, event = project.git("rev-parse", "HEAD").strip(), workflow.event()
+    project.git("checkout", "-q", "main")
+    project.commit(code("import os\nimport re\nimport sys", "None"))
+    clone = checkout(project, workflow.new_folder(), merge_commit(project), origin=github.clone_url)
+    step = workflow.run(clone.root, event)
+    for text in (github.comments[0]["body"], step.summary):
+        assert re.search(rf"- \[`app.py:6`\]\(http\S+/blob/{head}/app.py#L6\)\n", text)
+    assert github.statuses[-1]["description"] == "Passed, but no case reaches this change"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from evalbot.records import Blame, Case, Cause, Change, ChangedAnswers, Culprit, Metric, Result, Row, Run
+from evalbot.records import Blame, Case, Cause, Change, ChangedAnswers, CoveredHunk, Culprit, Metric, Result, Row, Run
 from evalbot.report import folder
 from evalbot.report.answers import answers
 from evalbot.report.page import page
@@ -349,3 +349,9 @@ def test_right_to_left_text_starts_at_the_right_and_its_marks_need_no_colour(sho
     assert browser.value(style.format(".text") + ".direction") == "rtl"
     lines = [browser.value(style.format(tag) + ".textDecorationLine") for tag in ("del", "ins")]
     assert lines == ["line-through", "underline"]
+
+
+def test_the_lines_that_no_case_reaches_stand_under_the_title(show):
+    browser = show(result(passed(coverage=[CoveredHunk("<b>.py", 4, 4, "unreached")])))
+    assert browser.texts("#title") == ["Retrieval eval passed, but no case reaches this change"]
+    assert browser.texts("#gaps p")[0].startswith("No case reaches <b>.py:4. To measure")
