@@ -13,13 +13,14 @@ def command(out: Path | None) -> int:
     from evalbot.pipeline.flow import compare
     from evalbot.pipeline.request import Request
     from evalbot.process.scratch import scratch_folder
-    from evalbot.records import EXIT_CODES, Finding, Result
+    from evalbot.records import EXIT_CODES, Result, SuiteResult
     from evalbot.report.blame import causes
+    from evalbot.report.coverage import gaps
     from evalbot.report.plain import put
     from evalbot.report.progress import reporter
     from evalbot.tasks.demo import stage_demo
 
-    found: list[Finding] = []
+    suites: list[SuiteResult] = []
 
     def work() -> Result:
         with scratch_folder() as scratch:
@@ -27,13 +28,16 @@ def command(out: Path | None) -> int:
             put(f"A pull request to a small search app, in a temporary repository:\n\n{patch}")
             with reporter() as progress:
                 result = compare(Request(scratch / "demo", progress=progress, blame=True), base)
-        found.extend(finding for suite in result.suites for finding in suite.findings)
+        suites.extend(result.suites)
         return result
 
     code = conclude(work, out)
     if code != EXIT_CODES["fail"]:
         return code
     put("\nOn GitHub, this pull request would get a red check and one comment with the result above.")
-    for sentence, diff in (said for finding in found for said in causes(finding)):
+    findings = (finding for suite in suites for finding in suite.findings)
+    for sentence, diff in (said for finding in findings for said in causes(finding)):
         put(f"{sentence}\n\n{indent(diff or '', '    ')}".rstrip())
+    for sentence in gaps(suites, green=False).sentences:
+        put(f"\n{sentence} The pull request edits that line too, and the evals say nothing about it.")
     return 0

@@ -21,7 +21,7 @@ STOP_WORDS = re.compile(
 def search(query, mode="hybrid"):
     """The best sections for a query, as {id, doc, text}."""
     scores = {"keyword": keyword, "vector": vector, "hybrid": hybrid}[mode](query)
-    return [sections()[number] for number in ranked(scores)]
+    return [sections()[number] for number in ranked(scores)] if query else overview()
 
 
 def keyword(query):
@@ -93,6 +93,11 @@ def sections():
         for path in sorted(CORPUS.glob("*.md"))
         for number, text in enumerate(path.read_text(encoding="utf-8").split("\n## ")[1:])
     ]
+
+
+def overview():
+    """What an empty query shows: the first section of each page."""
+    return [section for section in sections() if section["id"].endswith(":0")]
 
 
 if __name__ == "__main__":
