@@ -39,5 +39,5 @@ def command(out: Path | None) -> int:
     for sentence, diff in (said for finding in findings for said in causes(finding)):
         put(f"{sentence}\n\n{indent(diff or '', '    ')}".rstrip())
     for sentence in gaps(suites, green=False).sentences:
-        put(f"\n{sentence} The pull request edits that line too, and the evals say nothing about it.")
+        put(f"\n{sentence} So the evals say nothing about that edit.")
     return 0

@@ -49,6 +49,8 @@ class Gaps:
     advice: str = ""
     unknown: str = ""
     """A sentence on the files of which evalbot cannot tell."""
+    measured: bool = False
+    """Some suite showed a sign of the change, so `unknown` is only a footnote."""
 
     @property
     def sentences(self) -> list[str]:
@@ -69,13 +71,13 @@ def gaps(suites: Sequence[SuiteResult], *, green: bool, files_url: str | None = 
     prompt = _UNSEEN_PROMPT[unseen] if unseen else ""
     if not green:
         return Gaps(prompt, places)
-    return Gaps(prompt, places, _ADVICE if places else "", _unknown(hunks))
+    return Gaps(prompt, places, _ADVICE if places else "", _unknown(hunks), any(map(_shows_the_change, suites)))
 
 
 def in_brief(places: Iterable[str]) -> str:
     """The list as one sentence."""
     listed = joined(list(places))
-    return f"No case reaches {listed}." if listed else ""
+    return f"No case reaches the change at {listed}." if listed else ""
 
 
 def doubts(suites: Sequence[SuiteResult]) -> list[str]:

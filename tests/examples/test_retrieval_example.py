@@ -41,4 +41,4 @@ def test_the_harmful_change_fails_where_it_does_harm(example):
     assert {cell["variant"] for cell in regressed} == {"keyword", "hybrid"}
     assert {cell["category"] for cell in regressed} == {None, "lexical"}
     assert "lexical-01" in outcome.comment
-    assert "\nNo case reaches `app/search.py:100`.\n" in outcome.comment
+    assert "\nNo case reaches the change at `app/search.py:100`.\n" in outcome.comment

@@ -175,5 +175,5 @@ def test_a_forks_lines_are_linked_only_inside_the_repository(workflow, github, r
     upload(github, red.run, result)
     workflow.relay(red.run)
     body = github.comments[0]["body"]
-    assert "No case reaches `../../../x/y:2` and [`app.py:2`](" in body
+    assert "No case reaches the change at `../../../x/y:2` and [`app.py:2`](" in body
     assert f"/blob/{red.run['head_sha']}/app.py#L2)." in body

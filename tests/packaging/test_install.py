@@ -21,7 +21,7 @@ def check_demo(folder, *command):
     assert json.loads((folder / "out/result.json").read_text())["verdict"] == "fail"
     assert "recall@5" in shown
     assert "The cause is `app/search.py:60`. Reverting this restores 4 of 4 cases." in shown.splitlines()[-6]
-    assert "No case reaches `app/search.py:100`." in shown.splitlines()[-1]
+    assert "No case reaches the change at `app/search.py:100`." in shown.splitlines()[-1]
     assert not list(elsewhere.iterdir())
 
 

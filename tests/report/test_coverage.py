@@ -78,12 +78,17 @@ def test_a_green_comment_opens_with_links_to_the_lines_that_no_case_reaches():
     body = comment(result(passed(coverage=[PARTLY, UNKNOWN, UNREACHED, REACHED])), files_url=FILES)
     assert body.startswith(
         f"## ✅ Retrieval eval passed, but {PART}\n\n"
-        "No case reaches these lines:\n\n"
+        "No case reaches these changed lines:\n\n"
         f"- [`app.py:20-22`]({FILES}/app.py#L20-L22)\n"
         f"- [`prompt.md:5`]({FILES}/prompt.md?plain=1#L5) (reached only in part)\n\n"
-        "To measure those lines, add a case that takes that path.\n\n"
-        "<sub>evalbot could not tell whether a case reaches 1 edit in `uv.lock`.</sub>\n\n|"
+        "To measure those lines, add a case that takes that path.\n\n|"
     )
+
+
+def test_what_evalbot_cannot_tell_is_a_footnote_unless_nothing_was_measured():
+    said = "evalbot could not tell whether a case reaches 1 edit in `uv.lock`."
+    assert in_order(comment(result(passed(coverage=[UNKNOWN, REACHED]))), "| hybrid |", f"\n\n<sub>{said}</sub>\n")
+    assert comment(result(passed(coverage=[UNKNOWN]))).split("\n\n")[1] == said
 
 
 def test_neighbours_are_joined_but_not_across_a_line_that_ran():
@@ -101,7 +106,9 @@ def test_a_long_list_ends_with_a_count():
 @pytest.mark.parametrize("others", [[], [passed("other")]])
 def test_a_red_comment_has_one_line_on_it_after_the_reasons(others):
     body = comment(result(failed(coverage=[REACHED, UNREACHED, UNKNOWN]), *others), files_url=FILES)
-    assert in_order(body, "**What to do:**", f"\n\nNo case reaches [`app.py:20-22`]({FILES}/app.py#L20-L22).\n")
+    assert in_order(
+        body, "**What to do:**", f"\n\nNo case reaches the change at [`app.py:20-22`]({FILES}/app.py#L20-L22).\n"
+    )
     assert body.count("reach") == 1
 
 
@@ -153,7 +160,7 @@ def test_a_files_name_stays_text(build, capsys):
 
 
 def test_the_terminal_lists_the_lines_under_the_verdict(capsys):
-    said = "No case reaches `app.py:20-22`. To measure those lines, add a case that takes that path.\n"
+    said = "No case reaches the change at `app.py:20-22`. To measure those lines, add a case that takes that path.\n"
     show(result(passed(coverage=[UNREACHED])))
     assert capsys.readouterr().out.startswith(f"✅ Retrieval eval passed, but no case reaches this change\n\n{said}")
     show(result(passed("a", coverage=[UNREACHED]), passed("b", coverage=[UNREACHED])))

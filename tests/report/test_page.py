@@ -354,4 +354,4 @@ def test_right_to_left_text_starts_at_the_right_and_its_marks_need_no_colour(sho
 def test_the_lines_that_no_case_reaches_stand_under_the_title(show):
     browser = show(result(passed(coverage=[CoveredHunk("<b>.py", 4, 4, "unreached")])))
     assert browser.texts("#title") == ["Retrieval eval passed, but no case reaches this change"]
-    assert browser.texts("#gaps p")[0].startswith("No case reaches <b>.py:4. To measure")
+    assert browser.texts("#gaps p")[0].startswith("No case reaches the change at <b>.py:4. To measure")
