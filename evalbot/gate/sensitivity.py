@@ -123,13 +123,13 @@ class _Sensitivity:
         return mean(variances) * len(self._cases)
 
     def _repeats_itself(self) -> bool:
-        """Equal scores in one pair of runs may be luck, if a model gave the answers or their words differ."""
+        """Equal scores in one pair of runs may be luck. The outputs must be equal too, and no model's."""
         if self._draws.redrawn:
             return True
         head, base = self._evidence.head, self._evidence.live_base
-        if any(usage and usage.calls for row in head.rows for usage in (row.usage, row.judging)):
+        if base is None or any(usage and usage.calls for row in head.rows for usage in (row.usage, row.judging)):
             return False
-        return base is None or all(old.output == new.output for old, new in paired(base.rows, head.rows))
+        return all(new.output is not None and old.output == new.output for old, new in paired(base.rows, head.rows))
 
 
 def _positive_root(linear: float, constant: float) -> float:
