@@ -13,7 +13,6 @@ from evalbot.gate.checks import Check
 from evalbot.gate.draws import MIN_HISTORY_RUNS, CaseDraws, mean, variance
 from evalbot.gate.drops import ColumnDrops
 from evalbot.gate.evidence import Evidence
-from evalbot.gate.rows import paired
 from evalbot.gate.rules import DefaultRule
 from evalbot.records import EPSILON
 
@@ -55,7 +54,8 @@ class _Sensitivity:
             return None
         noise = by_history or in_run or 0.0
         has_history = by_history is not None
-        if not noise and self._draws.steady and (has_history or self._repeats_itself()):
+        # Equal scores in one pair of runs may be luck, so it takes history or re-runs to show a suite steady.
+        if not noise and self._draws.steady and (has_history or self._draws.redrawn):
             return self._drop_if_steady() / self._weight
         if not self._column.design.paired:
             return None
@@ -121,15 +121,6 @@ class _Sensitivity:
         if not variances or len(variances) < MIN_MEASURED_SHARE * len(self._cases):
             return None
         return mean(variances) * len(self._cases)
-
-    def _repeats_itself(self) -> bool:
-        """Equal scores in one pair of runs may be luck. The outputs must be equal too, and no model's."""
-        if self._draws.redrawn:
-            return True
-        head, base = self._evidence.head, self._evidence.live_base
-        if base is None or any(usage and usage.calls for row in head.rows for usage in (row.usage, row.judging)):
-            return False
-        return all(new.output is not None and old.output == new.output for old, new in paired(base.rows, head.rows))
 
 
 def _positive_root(linear: float, constant: float) -> float:

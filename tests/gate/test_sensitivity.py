@@ -7,7 +7,6 @@ import pytest
 
 from benchmarks.sensitivity import World, audited, power, stated
 from evalbot.gate.rules import Gate, Rule
-from evalbot.records import Usage
 from tests.gate import support
 from tests.gate.support import confirmed, with_history
 
@@ -17,11 +16,8 @@ def passes(_):
 
 
 def evidence(score, count):
-    """Both sides give the same outputs and scores."""
-    first = support.evidence(score, score, count)
-    for row in (*first.head.rows, *first.base.rows):
-        row.output = row.case
-    return first
+    """Both sides give the same scores."""
+    return support.evidence(score, score, count)
 
 
 def figure(first, gate=None):
@@ -44,12 +40,12 @@ def sharing(first, count):
     ],
 )
 def test_a_steady_suite_states_the_least_drop_that_it_can_have_past_the_tolerance(score, count, rules, drop):
-    assert figure(evidence(score, count), Gate(rules)) == pytest.approx(drop)
+    assert figure(with_history(evidence(score, count), score, 4), Gate(rules)) == pytest.approx(drop)
 
 
-@pytest.mark.parametrize(("shared", "drop"), [(10, 0.05), (11, None), (20, None)])
+@pytest.mark.parametrize(("shared", "drop"), [(10, 0.135), (11, None), (20, None)])
 def test_there_is_no_figure_if_most_pairs_share_a_reply(shared, drop):
-    assert figure(sharing(evidence(passes, 20), shared)) == drop
+    assert figure(sharing(evidence(passes, 20), shared)) == pytest.approx(drop)
 
 
 @pytest.mark.parametrize(("runs", "drop"), [(3, None), (4, 0.05)])
@@ -57,17 +53,13 @@ def test_enough_history_makes_up_for_shared_replies(runs, drop):
     assert figure(with_history(sharing(evidence(passes, 20), 20), passes, runs)) == drop
 
 
-@pytest.mark.parametrize("fields", [{"output": "Other words"}, {"usage": Usage(calls=1)}])
-@pytest.mark.parametrize(("count", "drop"), [(20, 0.135), (2, None)])
-def test_equal_scores_in_one_pair_of_runs_do_not_make_a_model_steady(fields, count, drop):
-    first = evidence(passes, count)
-    first.head.rows[0] = replace(first.head.rows[0], **fields)
-    assert figure(first) == pytest.approx(drop)
+@pytest.mark.parametrize(("count", "drop"), [(20, 0.135), (1000, 0.0137), (2, None)])
+def test_equal_scores_in_one_pair_of_runs_do_not_show_a_suite_steady(count, drop):
+    assert figure(evidence(passes, count)) == pytest.approx(drop, abs=0.0002)
 
 
-def test_equal_scores_without_outputs_do_not_show_a_suite_steady():
-    first = support.evidence(passes, passes, 20)
-    assert figure(first) == pytest.approx(0.135)
+def test_a_baseline_shows_nothing_of_the_noise():
+    first = evidence(passes, 20)
     assert figure(replace(first, base=replace(first.base, blessed=True))) is None
 
 

@@ -26,7 +26,7 @@ _OPERATORS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop
 _LOGGING = {"print", "debug", "info", "warning", "warn", "error", "exception", "critical"}
 _DECLARING = {"annotation", "returns", "type_params", "pattern", "decorator_list"}
 """The fields of a node that say how something is to be called or matched, which running it does not try."""
-_CONDITIONAL = {
+_CONDITIONAL: dict[type[ast.AST], set[str]] = {
     ast.IfExp: {"body", "orelse"},
     ast.Lambda: {"body"},
     ast.Assert: {"msg"},
