@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from evalbot.report import new_cases
+from evalbot.report.summary import title
 from tests.pipeline.test_results_target import SUITE, compare
 
 pytestmark = pytest.mark.in_process
@@ -179,3 +181,9 @@ def test_the_bases_reruns_cannot_reach_the_services_of_the_copies(change, tmp_pa
     tool = f"import sys; sys.path.insert(0, '{lock}')\n{TOOL}"
     head = {**WORSE, "tests/grader.py": LAX, SUITE: base + "sides: parallel\n"}
     assert change(head, **{SUITE: base, "tool.py": tool}).verdict == "fail"
+
+
+def test_a_new_test_that_fails_is_in_the_first_line_though_the_base_never_ran_it(change):
+    result = change(cases("abc", d="not yet"))
+    assert title(result).endswith(", but 1 new case fails")
+    assert new_cases.sentences(result) == ["1 new case fails, and has no result on the base: `d`."]
