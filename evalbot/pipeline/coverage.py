@@ -1,15 +1,17 @@
 """Tells a result which hunks of the change its cases reach, and holds a suite to that where it asks for it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from evalbot.calls import BASE, HEAD
+from evalbot.change.coverage import file_kinds
 from evalbot.change.coverage.change import CutChange
 from evalbot.change.coverage.sightings import Sightings
 from evalbot.change.coverage.status import HunkStatus, Weighing
+from evalbot.change.coverage.version import name_of
 from evalbot.change.hunks import in_commit
 from evalbot.errors import listing
 from evalbot.gate.acceptance import with_accepted
@@ -43,8 +45,7 @@ def without_cases(change: CutChange, head: Suite, base: Suite) -> CutChange:
 
 def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
     assert evidence.live_base
-    scoring = _scoring_files(plan, change)  # before evalbot reads any file itself
-    sightings = plan.experiment.sightings()
+    sightings = plan.experiment.sightings()  # before evalbot reads any file itself
     runs = {HEAD: evidence.head, BASE: evidence.live_base}
     cut_short = [side for side, run in runs.items() if any(row.error for row in run.rows)]
     suite = plan.suite
@@ -56,10 +57,12 @@ def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
             side.read |= prompts
     if not (suite.target.runs_code or suite.spec.start or _has_model_function(suite)):
         change = change.without(file.name for file in change.files if file.name not in prompts | own_file)
-    hunks = list(Weighing(change, sightings, cut_short, prompts, scoring).statuses())
+    hunks = list(Weighing(change, sightings, cut_short, prompts, _yardstick_files(plan, change, sightings)).statuses())
     head_commit = plan.experiment.workspace.head_commit
     places = [in_commit(each.place, change.top, head_commit) for each in hunks]
-    shown = [CoveredHunk(at.file, at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)]
+    shown = [
+        CoveredHunk(name_of(at.file), at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)
+    ]
     return Coverage(hunks, shown, _unseen_prompt(hunks, sightings[HEAD], evidence))
 
 
@@ -90,11 +93,19 @@ def _unseen_prompt(hunks: Sequence[HunkStatus], head: Sightings, evidence: Evide
     return "no call" if head.watched and not head.missed_calls else "not watched"
 
 
-def _scoring_files(plan: Plan, change: CutChange) -> set[str]:
-    """The edited files that belong to the yardstick."""
-    names = [*plan.scoring_files, *plan.experiment.observed().scoring]
-    names += plan.edited_files.names if plan.edited_files else []
-    return _names(change, (plan.suite.root / name for name in names))
+def _yardstick_files(plan: Plan, change: CutChange, sightings: Mapping[str, Sightings]) -> set[str]:
+    """The edited files that hold another tool's tests, or that the scorers use and the app is known not to."""
+    root = plan.suite.root
+    scoring = _names(change, (root / name for name in (*plan.scoring_files, *plan.experiment.observed().scoring)))
+    [folder] = _names(change, [plan.suite.folder])
+    # An app in another language may read a file of data that the scorers read too, and leave no sign of its own.
+    own = {
+        name
+        for name in scoring
+        if name.endswith(".py") or name.startswith(f"{folder}/") or file_kinds.is_beside_the_app(name)
+    }
+    own -= sightings[HEAD].read_by_python | sightings[BASE].read_by_python
+    return own | _names(change, (root / name for name in (plan.edited_files.names if plan.edited_files else ())))
 
 
 def _has_model_function(suite: Suite) -> bool:
@@ -102,4 +113,4 @@ def _has_model_function(suite: Suite) -> bool:
 
 
 def _names(change: CutChange, files: Iterable[Path]) -> set[str]:
-    return {Path(os.path.relpath(file, change.top)).as_posix() for file in files}
+    return {name_of(os.path.relpath(file, change.top)) for file in files}

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,12 +10,14 @@ from pathlib import Path
 from evalbot.change.coverage.change import CutChange
 from evalbot.change.coverage.search import Texts, found_in
 from evalbot.change.coverage.sightings import Sightings, key
+from evalbot.change.coverage.version import name_of
 from evalbot.process.reads import FileWatch, ReadLog
 from evalbot.running.checkout import Checkout
 from evalbot.suite.model import Suite
 
 _MARSHAL_VERSION = 4
 """Which every Python that a target may use can read."""
+_LIBRARY = re.compile("/(site|dist)-packages/")
 _BYTES_A_PROBE = 3
 """Whether it was placed, ran for a case, and ran otherwise. See `guest/site/evalbot_probes.py`."""
 
@@ -61,9 +64,11 @@ class ReachWatch:
 
     def sightings(self) -> Sightings:
         """Take them once, when the app has answered all that it will."""
-        read = self._named(self._files.take() | ReadLog(self._python_reads).take())
+        by_python = self._named(path for path in ReadLog(self._python_reads).take() if not _LIBRARY.search(path))
+        read = by_python | self._named(self._files.take())
         by_setup = self._read_by_setup or set()
-        seen = Sightings(read, by_setup, called=self._called) | self._probes.sightings()
+        seen = Sightings(read=read, read_by_setup=by_setup, called=self._called) | self._probes.sightings()
+        seen.read_by_python = by_python & {version.name for version in self._versions}
         files = [file for file in self._change.files if file.versions[self._side].name in read | by_setup]
         if not any(part.passage for file in files for parts in file.parts for part in parts):
             return seen
@@ -72,16 +77,16 @@ class ReachWatch:
 
     def _watched_files(self) -> set[Path]:
         """The edited ones, and those of their kinds beside them, whose reads show that such reads are seen."""
-        watched = {self._top / version.name for version in self._versions}
+        watched = {self._top / version.path for version in self._versions}
         for folder, suffix in {(file.parent, file.suffix) for file in watched}:
             with suppress(OSError):
                 watched |= {file for file in folder.iterdir() if file.suffix == suffix}
         return watched
 
-    def _named(self, paths: set[str]) -> set[str]:
+    def _named(self, paths: Iterable[str]) -> set[str]:
         top = f"{self._top}/"
-        real = {os.path.realpath(path) for path in paths if "-packages/" not in path}
-        return {path.removeprefix(top) for path in paths | real if path.startswith(top) and "-packages/" not in path}
+        known = {each for path in paths for each in (path, os.path.realpath(path))}
+        return {name_of(path.removeprefix(top)) for path in known if path.startswith(top)}
 
 
 class _ProbeTable:
@@ -97,7 +102,7 @@ class _ProbeTable:
             version = file.versions[checkout.side]
             if positions := file.probes(checkout.side):
                 places = {position: size + 1 + number * _BYTES_A_PROBE for number, position in enumerate(positions)}
-                planned[os.path.realpath(checkout.top / version.name)] = version.data, size, places
+                planned[os.path.realpath(checkout.top / version.path)] = version.data, size, places
                 self._probes |= {key(version.name, position): place for position, place in places.items()}
                 self._sources[version.name] = size
                 size += 1 + len(places) * _BYTES_A_PROBE

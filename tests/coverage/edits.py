@@ -217,4 +217,49 @@ PROMPTS = [
            a_yaml="temperature: «0.2¦0.9»\nsystem: Describe the weather in a single line.\n"),
 ]  # fmt: skip
 
-EDITS = [*RUN, *NOT_RUN, *UNTOLD, *LEFT_OUT, *PROMPTS]
+LOOK_ALIKES = [
+    body("later_comparison", "unreached", "return 5 < len(text) «<¦<=» 9"),
+    body("longer_chain", "unreached", "return 5 < len(text)«¦ < undefined_name»"),
+    body("later_loop", "unreached", "return [sign for sign in text[9:]«¦ for _ in undefined_name»]"),
+    body("repeated_line", "reached", "n = 0\nn += 1\n«¦n += 1\n»if not text:\n    n += 1"),
+    body("repeated_in_branch", "unreached", "n = 0\nif not text:\n    n += 1\n«¦    n += 1\n»n += 1"),
+    body("swapped", "reached", "a = []\n«a.append(1)\na.append(2)¦a.append(2)\na.append(1)»"),
+    body("after_wide_letters", "unreached", "é = 'żółć ☃'; return é if text else «1¦2»"),
+    body("fallback", "unknown", "return {'q0': 1, 'q1': 1}.get(text, «2¦3»)"),
+    body("short_prompt", "unknown", "prompt = 'Be «kind¦rude».'\nreturn text"),
+    body("compared_prose", "reached", "is_prompt = 'I want «a refund¦my money back» right now' in text"),
+    outside("another_import", "unknown", "from math import «floor¦ceil» as f\ndef run(text):\n    return f(1.5)"),
+    outside("another_idle_import", "unreached", "from math import «sin¦cos» as idle_wave\nrun = lambda t: t or idle_wave"),
+    outside("shadowing_import", "unknown", "«¦from math import pow\n»def run(text):\n    return pow(2, 2)"),
+    outside("import_for_its_effect", "unknown", "«¦import client\n»run = str"),
+    outside("empty_override", "unknown", "class A(dict):\n    size = 1\n«¦    def clear(self):\n        pass\n»run = str"),
+    Edit("overridden", "unreached", "class A:\n    def f(self):\n        return «1¦2»\nclass B(A):\n    f = int\nrun = lambda text: B().f()"),
+    Edit("closed_coroutine", "unreached", "async def go():\n    return «1¦2»\nrun = lambda text: go().close()"),
+    asking("unused_tool", "unreached", """
+        TOOLS = [
+            {"name": "a", "description": "Book a table at the chosen restaurant."},
+            {"name": "b", "description": "Cancel «one booking¦all bookings» of the signed-in guest."},
+        ]
+        run = lambda text: ask(text, tools=TOOLS[:1])
+    """),
+    asking("arm_in_prompt", "unknown", """
+        def run(text):
+            return ask(f"Name the rivers of «Spain¦Peru» by their length. «¦{text if text else undefined_name}»")
+    """),
+    asking("word_from_other_branch", "partly", 'run = lambda text: ask(render("word_from_other_branch_a.j2", vip=False))',
+           a_j2="{% if vip %}Do «not ¦»hand out the keys of the wine cellar."
+                "{% else %}Walk them to the «front¦back» door of the hotel.{% endif %}\n"),
+    asking("tag_in_other_branch", "unknown", 'run = lambda text: ask(render("tag_in_other_branch_a.j2", vip=False))',
+           a_j2="List the trains that leave before «noon¦dusk» today.\n{% if vip %}{{ «fare¦secret» }}{% endif %}\n"),
+    asking("yaml_comment", None, 'run = lambda text: ask(beside("yaml_comment_a.yaml").partition("system: ")[2])',
+           a_yaml="# This was «written¦rewritten» for the spring campaign\nsystem: Suggest a flower for each month of the year.\n"),
+    asking("said_by_chance", "unreached", """
+        def run(text):
+            if not text:
+                return "«Nothing was asked¦We cannot help you with this request»"
+            return open(__file__).read().split('"')[1]
+    """),
+]  # fmt: skip
+"""Picked since a simpler rule gets them wrong. So they are no sample of how often a status is definite."""
+
+EDITS = [*RUN, *NOT_RUN, *UNTOLD, *LEFT_OUT, *PROMPTS, *LOOK_ALIKES]

@@ -1,29 +1,29 @@
 """A change's hunks, each cut into the parts that a run can be seen to reach."""
 
-import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib.util import decode_source
-from itertools import accumulate, groupby
+from itertools import groupby
 from pathlib import Path
 
 from evalbot.calls import BASE, HEAD
-from evalbot.change.coverage import file_kinds
-from evalbot.change.coverage.passages import IN_CODE, IN_PYTHON_STRING, IN_TEXT, Document, Passage, changed_passages
-from evalbot.change.coverage.syntax import NodeEdit, Position, edits_between
+from evalbot.change.coverage import comments, file_kinds, templates
+from evalbot.change.coverage.node_diff import edits_between
+from evalbot.change.coverage.passages import IN_PYTHON_STRING, Document, Passage, TooLargeError, changed_passages
+from evalbot.change.coverage.syntax import NodeEdit, Position
+from evalbot.change.coverage.version import Version
 from evalbot.change.hunks import Hunk, Lines
 from evalbot.files.disk import content
 from evalbot.files.values import digest
 from evalbot.process.git import ask
 from evalbot.records import Cause
 
-LARGEST_FILE = 1_000_000
-"""In bytes. The hunks of a larger file are not looked into."""
+MOST_HUNKS = 500
+MOST_PASSAGES = 2000
+"""A file with more of either, such as a generated one, is not looked into."""
 _ONLY_JOINS_STRINGS = re.compile(r"""[\w\s"'`,;+\\()\[\]]*""")
-_STRING = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`""")
 
 
 @dataclass(frozen=True)
@@ -34,62 +34,6 @@ class Part:
     node: NodeEdit | None = None
     """For a passage, the Python string that it is in."""
     passage: Passage | None = None
-
-
-@dataclass
-class Version:
-    """A file as one side had it before anything ran."""
-
-    name: str
-    """From the top of the checkout."""
-    data: bytes | None
-
-    @cached_property
-    def text(self) -> str | None:
-        """Empty for a file that the side lacks. None for one that is not text, or too large."""
-        data = self.data or b""
-        if len(data) > LARGEST_FILE or b"\0" in data:
-            return None
-        try:
-            return decode_source(data) if self.name.endswith(".py") else data.decode("utf-8-sig")
-        except (SyntaxError, ValueError):
-            return None
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return (self.text or "").split("\n")
-
-    @cached_property
-    def tree(self) -> ast.Module | None:
-        """None unless it is Python that evalbot's own Python can parse."""
-        if not self.name.endswith(".py") or self.text is None:
-            return None
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.text)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
-
-    @cached_property
-    def document(self) -> Document:
-        name = self.name
-        quoted = not name.endswith(".py") and (file_kinds.is_code(name) or file_kinds.is_data(name))
-        return Document(self.text or "", IN_CODE if quoted else IN_TEXT)
-
-    def span(self, position: Position) -> range:
-        _, line, column, end_line, end_column = position
-        return range(self._offset(line, column), self._offset(end_line, end_column))
-
-    def landmarks(self, lines: range) -> list[str]:
-        return Document("\n".join(self.lines[lines.start : lines.stop]), IN_TEXT).landmarks()
-
-    def _offset(self, line: int, column: int) -> int:
-        """Python counts columns in bytes."""
-        return self._line_starts[line - 1] + len(self.lines[line - 1].encode()[:column].decode(errors="ignore"))
-
-    @cached_property
-    def _line_starts(self) -> list[int]:
-        return list(accumulate((len(line) + 1 for line in self.lines), initial=0))
 
 
 @dataclass
@@ -108,10 +52,9 @@ class EditedFile:
     def nodes(self) -> list[NodeEdit] | None:
         """None unless both versions are Python."""
         old, new = self.versions[BASE].tree, self.versions[HEAD].tree
-        try:
-            return edits_between(old, new) if old and new else None
-        except RecursionError:
+        if not (old and new) or len(self.hunks) > MOST_HUNKS:
             return None
+        return edits_between(old, new, [lines for hunk in self.hunks if (lines := self.lines_of(hunk))])
 
     def probes(self, side: str) -> list[Position]:
         """Where the side's version needs them."""
@@ -120,15 +63,25 @@ class EditedFile:
     @cached_property
     def parts(self) -> list[list[Part]]:
         """For each hunk. One that changes only comments, formatting or imports has none."""
-        if any(version.text is None for version in self.versions.values()):
-            return [[Part()] for _ in self.hunks]
+        if len(self.hunks) <= MOST_HUNKS and all(version.text is not None for version in self.versions.values()):
+            with suppress(TooLargeError):
+                parts = self._cut()
+                if sum(bool(part.passage) for some in parts for part in some) <= MOST_PASSAGES:
+                    return parts
+        return [[self._unseen] for _ in self.hunks]
+
+    @property
+    def _unseen(self) -> Part:
+        return Part(BASE if self.versions[HEAD].data is None else HEAD)
+
+    def _cut(self) -> list[list[Part]]:
         if self.nodes is None:
             return [self._in_text(hunk) for hunk in self.hunks]
         parts = [self._in_python(hunk, self.nodes) for hunk in self.hunks]
         placed = {id(part.node) for some in parts for part in some}
         if any(id(node) not in placed and not node.literal for node in self.nodes):
             # git and the syntax trees disagree on which lines are new, as they may when code is moved.
-            return [some or [Part()] for some in parts]
+            return [some or [self._unseen] for some in parts]
         return parts
 
     def lines_of(self, hunk: Hunk) -> Lines | None:
@@ -148,23 +101,24 @@ class EditedFile:
         return digest([self.changed_text(hunk) for hunk in self.hunks])
 
     def looks_idle(self, hunk: Hunk) -> bool:
-        """Whether a hunk of code that was not parsed seems to change only comments, formatting or imports."""
-        if not file_kinds.is_code(self.name) or not hunk.lines:
+        """Whether a hunk that was not parsed seems to change only comments, formatting or imports."""
+        if not hunk.lines or any(version.text is None for version in self.versions.values()):
             return False
-        old, new = (
-            [line for line in side if not file_kinds.has_no_effect(self.name, line)] for side in self.changed_text(hunk)
-        )
-        if self.name.endswith(".py"):  # where indentation matters
-            return not (old or new)
-        return "".join("".join(old).split()) == "".join("".join(new).split())
+        if not comments.may_have_comments(self.name, [line for side in self.changed_text(hunk) for line in side]):
+            return False
+        sides = zip((BASE, HEAD), hunk.lines, strict=True)
+        old, new = (self.versions[side].code_lines[lines.start : lines.stop] for side, lines in sides)
+        return comments.have_same_effect(self.name, old, new)
 
     def _in_python(self, hunk: Hunk, nodes: Sequence[NodeEdit]) -> list[Part]:
         lines = self.lines_of(hunk)
         if not lines:
-            return []
+            return self._in_form()
         by_side = dict(zip((BASE, HEAD), lines, strict=True))
         own = [node for node in nodes if _overlap(node.lines, by_side[node.side])]
         strings = [node for node in own if node.literal]
+        if len(strings) > MOST_PASSAGES:
+            raise TooLargeError
         passages = list(self._passages_in(strings, lines)) if strings else []
         if not passages:  # as when only the punctuation changes
             return [Part(node.side, node) for node in own]
@@ -185,21 +139,27 @@ class EditedFile:
     def _in_text(self, hunk: Hunk) -> list[Part]:
         lines = self.lines_of(hunk)
         if not lines:
-            return [] if file_kinds.is_code(self.name) else [Part()]
+            return self._in_form()
         removed, added = changed_passages(self.versions[BASE].document, self.versions[HEAD].document, lines)
         parts = [Part(BASE, passage=each) for each in removed] + [Part(HEAD, passage=each) for each in added]
-        if not parts or (file_kinds.is_code(self.name) and self._changes_operators(hunk)):
-            parts.append(Part())
+        old, new = ("\n".join(side) for side in self.changed_text(hunk))
+        is_code = file_kinds.is_code(self.name)
+        if not parts or templates.changes_tags_alone(old, new) or (is_code and self._changes_operators(hunk)):
+            parts.append(self._unseen)
         return parts
+
+    def _in_form(self) -> list[Part]:
+        """For a file's name, mode or line ends. Of code only the name counts, since a file may be found by it."""
+        keeps_name = self.versions[BASE].name == self.name
+        return [] if keeps_name and file_kinds.is_code(self.name) else [self._unseen]
 
     def _changes_operators(self, hunk: Hunk) -> bool:
         """Whether the code around the strings changes in more than its words, which are passages of their own."""
-        text = self.versions[HEAD].text or ""
         lines = self.lines_of(hunk)
-        if lines and "\n".join(text.split("\n")[: lines[1].start]).count("`") % 2:
+        if lines and "".join(self.versions[HEAD].code_lines[: lines[1].start]).count("`") % 2:
             return False  # the hunk begins inside a string of several lines
-        old, new = (_ONLY_JOINS_STRINGS.sub("", _STRING.sub("", "\n".join(side))) for side in self.changed_text(hunk))
-        return old != new
+        old, new = (re.sub(comments.STRING, "", "\n".join(side)) for side in self.changed_text(hunk))
+        return _ONLY_JOINS_STRINGS.sub("", old) != _ONLY_JOINS_STRINGS.sub("", new)
 
 
 @dataclass
@@ -216,8 +176,8 @@ class CutChange:
         for new, group in groupby(hunks, key=lambda hunk: hunk.new):
             own = list(group)
             versions = {
-                BASE: Version(own[0].old.as_posix(), content(base / own[0].old)),
-                HEAD: Version(new.relative_to(top).as_posix(), content(new)),
+                BASE: Version(own[0].old, content(base / own[0].old)),
+                HEAD: Version(new.relative_to(top), content(new)),
             }
             change.files.append(EditedFile(versions, own, [hunk.place(top) for hunk in own]))
         change.takes_probes = any(file.nodes for file in change.files) and not _uses_numba(top)
@@ -230,7 +190,7 @@ class CutChange:
 
 def _uses_numba(top: Path) -> bool:
     """numba cannot compile a probe, and may be handed a function from any file."""
-    return bool(ask(top, "grep", "--untracked", "-l", "-E", "^ *(import|from) +numba", "--", "*.py"))
+    return bool(ask(top, "grep", "--untracked", "-l", "-E", "^ *(import|from) +numba($|[ .,])", "--", "*.py"))
 
 
 def _overlap(first: range, second: range) -> bool:

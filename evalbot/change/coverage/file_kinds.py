@@ -3,9 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
-_DOCS = re.compile(
-    r"(^|/)(docs?|documentation)/|(^|/)(readme|changelog|changes|history|contributing|licen[cs]e|notice|authors"
-    r"|security|code_of_conduct|agents|claude)(\.(md|rst|txt))?$|^[^/]*\.(md|rst|adoc)$",
+_DOCS = re.compile(r"(^|/)(docs?|documentation)/|^[^/]*\.(md|rst|adoc)$", re.IGNORECASE)
+_ABOUT_THE_PROJECT = re.compile(
+    r"(^|/)(readme|changelog|changes|history|contributing|licen[cs]e|notice|authors"
+    r"|security|code_of_conduct|agents|claude)(\.(md|rst|txt))?$",
     re.IGNORECASE,
 )
 _TESTS = re.compile(
@@ -18,19 +19,23 @@ _CI = re.compile(
 )
 _PROMPT = re.compile(r"prompt|instruction|persona|(^|[\W_])system($|[\W_])", re.IGNORECASE)
 _TEMPLATES = (".j2", ".jinja", ".jinja2", ".hbs", ".mustache", ".liquid", ".tmpl")
-_WITH_SLASH_COMMENTS = (
+WITH_SLASH_COMMENTS = (
     *(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
     *(".go", ".rs", ".java", ".kt", ".scala", ".swift", ".c", ".h", ".cpp", ".cs", ".php", ".dart"),
 )
-_WITH_HASH_COMMENTS = (".py", ".rb", ".sh", ".bash", ".ex", ".exs", ".r")
+WITH_HASH_COMMENTS = (".py", ".rb", ".sh", ".bash", ".ex", ".exs", ".r")
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".csv", ".lock")
-_SLASH_COMMENT_OR_IMPORT = re.compile(r"""\s*(//.*|/\*.*|\*([\s/].*)?|import\s.*\bfrom\s*["'].*|)\s*""")
-_HASH_COMMENT = re.compile(r"\s*(#.*)?\s*")
 
 
 def is_beside_the_app(name: str) -> bool:
     """Docs, tests and CI, which count only if the app reads them."""
-    return bool(_TESTS.search(name) or _CI.search(name) or (_DOCS.search(name) and not is_named_as_prompt(name)))
+    is_doc = _DOCS.search(name) or _ABOUT_THE_PROJECT.search(name)
+    return bool(_TESTS.search(name) or _CI.search(name) or (is_doc and not is_named_as_prompt(name)))
+
+
+def may_be_indexed(name: str) -> bool:
+    """Docs of which `setup` may make the app's knowledge. A README or a licence is read by any build of a package."""
+    return bool(_DOCS.search(name)) and not _ABOUT_THE_PROJECT.search(name)
 
 
 def is_named_as_prompt(name: str) -> bool:
@@ -39,23 +44,13 @@ def is_named_as_prompt(name: str) -> bool:
 
 
 def is_code(name: str) -> bool:
-    return name.endswith((*_WITH_SLASH_COMMENTS, *_WITH_HASH_COMMENTS))
+    return name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS))
 
 
 def is_data(name: str) -> bool:
     return name.endswith(_DATA)
 
 
-def has_no_effect(name: str, line: str) -> bool:
-    """Whether a line looks like a comment, an import or a blank. In a long string, it may be none of those."""
-    if name.endswith(_WITH_SLASH_COMMENTS):
-        return bool(_SLASH_COMMENT_OR_IMPORT.fullmatch(line))
-    if name.endswith((*_WITH_HASH_COMMENTS, ".toml")):
-        return bool(_HASH_COMMENT.fullmatch(line))
-    return False
-
-
-def are_alike(first: str, second: str) -> bool:
-    """Whether two files are of one kind, and side by side."""
-    one, other = PurePosixPath(first), PurePosixPath(second)
-    return one.suffix == other.suffix and one.parent == other.parent
+def kind_and_folder(name: str) -> tuple[str, str]:
+    """Equal for two files of one kind that lie side by side."""
+    return PurePosixPath(name).suffix, name.rpartition("/")[0]

@@ -18,20 +18,29 @@ _PHRASE_CHARS = (LEAST_CHARS, 48, 96, 192)
 _LEAST_WORDS = 4
 _MOST_LANDMARKS = 50
 
-_ESCAPE = r"\\+[nrt]|\\+u[0-9a-fA-F]{4}|&#?\w+;"
-_PLACEHOLDER = r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|\$\{[^}\n]*\}|\{(?:\w[^{}\n]*)?\}|%(?:\(\w+\))?[sdr]\b|\$[A-Za-z_]\w*"
+_MOST_PAIRS = 25_000_000
+"""Of an old word and a new one, in a hunk. More are slow to align."""
+
+# No pattern searches past the next place where it could begin, which would take quadratic time on a long line.
+_ESCAPE = r"\\{1,8}[nrt]|\\{1,8}u[0-9a-fA-F]{4}|&#?\w+;"
+_TAG = r"\{\{(?:(?!\{\{).)*?\}\}|\{%(?:(?!\{%).)*?%\}|\{#(?:(?!\{#).)*?#\}"
+_PLACEHOLDER = rf"{_TAG}|\$\{{[^$}}\n]*\}}|\{{(?:\w[^{{}}\n]*)?\}}|%(?:\(\w+\))?[sdr]\b|\$[A-Za-z_]\w*"
 _STRING_PREFIX = r"""(?<![\w'])(?:[rRbBuUfF]|[rR][fF]|[fF][rR])(?=["'])"""
-_END_OF_STRING = r"""(?<!\\)["`]|(?<![\w\\])'|(?<!\\)'(?!\w)|^[ \t-]*[\w.-]+ ?[:=](?=\s)"""
+_END_OF_STRING = r"""(?<!\\)["`]|(?<![\w\\])'|(?<!\\)'(?!\w)|^[ \t-]*+[\w.-]++ ?[:=](?=\s)"""
 """A quote that is no apostrophe, or a key at the start of a line."""
 
 IN_TEXT = re.compile(rf"(?P<cut>{_PLACEHOLDER})|{_ESCAPE}|(?P<word>\w+)", re.DOTALL)
 IN_PYTHON_STRING = re.compile(rf"(?P<cut>{_PLACEHOLDER})|{_ESCAPE}|{_STRING_PREFIX}|(?P<word>\w+)", re.DOTALL)
 IN_CODE = re.compile(
-    rf"(?P<cut>\$\{{[^}}\n]*\}}|\{{\{{?[ \w.]*\}}?\}}|%[sdv]\b|{_END_OF_STRING})|{_ESCAPE}|(?P<word>\w+)", re.M
+    rf"(?P<cut>\$\{{[^$}}\n]*\}}|\{{\{{?[ \w.]*\}}?\}}|%[sdv]\b|{_END_OF_STRING})|{_ESCAPE}|(?P<word>\w+)", re.M
 )
 """Each finds the words in one kind of file, and the cuts between which they are sent as they stand."""
 _IN_REQUEST = re.compile(rf"{_ESCAPE}|(\w+)")
-_UNICODE_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_UNICODE_ESCAPE = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})")
+
+
+class TooLargeError(Exception):
+    """Two versions differ in too much to be aligned in good time."""
 
 
 def is_prose(text: str) -> bool:
@@ -146,14 +155,20 @@ class Passage:
 def changed_passages(old: Document, new: Document, lines: tuple[range, range]) -> tuple[list[Passage], list[Passage]]:
     """What a hunk removes from the old text, and what it puts in the new.
 
-    Where words come too, a few that go are part of that rewording, and no passage of their own.
+    A few words that go from a run in which others come are part of that rewording, and no passage of their own.
     """
     before, after = old.on_lines(lines[0]), new.on_lines(lines[1])
+    if len(before) * len(after) > _MOST_PAIRS:
+        raise TooLargeError
     matcher = SequenceMatcher(None, [old.words[at].text for at in before], [new.words[at].text for at in after])
     opcodes = matcher.get_opcodes()
     added = [at for tag, _, _, start, stop in opcodes if tag != "equal" for at in after[start:stop]]
-    deletions = [before[start:stop] for tag, start, stop, _, _ in opcodes if tag == "delete"]
-    removed = [at for deletion in deletions if not added or len(deletion) >= _LEAST_WORDS for at in deletion]
+    reworded = {new.words[at].run for at in added}
+    removed: list[int] = []
+    for tag, start, stop, place, _ in opcodes:
+        around = {new.words[at].run for at in after[max(0, place - 1) : place + 1]}
+        if tag == "delete" and (stop - start >= _LEAST_WORDS or not around or not around <= reworded):
+            removed += before[start:stop]
     return list(old.passages(removed)), list(new.passages(added))
 
 

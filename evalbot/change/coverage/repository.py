@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+from evalbot.calls import BASE, HEAD
 from evalbot.change.coverage import file_kinds
-from evalbot.change.coverage.change import LARGEST_FILE, CutChange, EditedFile
+from evalbot.change.coverage.change import CutChange, EditedFile
 from evalbot.change.coverage.passages import plain_words
+from evalbot.change.coverage.version import LARGEST_FILE
 from evalbot.files.disk import content
 from evalbot.process.git import ask, fields
 
@@ -14,6 +16,9 @@ class Repository:
         """`is_read` says whether a side read a file."""
         self._change = change
         self._is_read = is_read
+        self._edited = {
+            side: {file.versions[side].name: file.versions[side].data for file in change.files} for side in (BASE, HEAD)
+        }
         self._with_word: dict[str, list[str]] = {}
         self._words: dict[tuple[str, str], str] = {}
 
@@ -33,21 +38,18 @@ class Repository:
         """Of an edited file it is known whether it was read. Any other may have been read unseen."""
         if self._is_read(side, name):
             return True
-        return not (name in self._edited(side) or file_kinds.is_beside_the_app(name))
+        return not (name in self._edited[side] or file_kinds.is_beside_the_app(name))
 
     def _files_with(self, side: str, word: str) -> set[str]:
         """The edited files, and the others that hold the word. Those are the same on both sides."""
         if word not in self._with_word:
             grep = ("grep", "-z", "--files-with-matches", "-I", "--untracked", "--fixed-strings", "-e", word)
             self._with_word[word] = fields(ask(self._change.top, *grep) or "")
-        return {*self._with_word[word], *self._edited(side)}
-
-    def _edited(self, side: str) -> dict[str, bytes | None]:
-        return {file.versions[side].name: file.versions[side].data for file in self._change.files}
+        return {*self._with_word[word], *self._edited[side]}
 
     def _words_of(self, side: str, name: str) -> str:
         if (side, name) not in self._words:
-            edited = self._edited(side)
+            edited = self._edited[side]
             data = edited[name] if name in edited else content(self._change.top / name)
             self._words[side, name] = plain_words((data or b"")[: 10 * LARGEST_FILE].decode(errors="replace"))
         return self._words[side, name]

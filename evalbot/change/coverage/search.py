@@ -51,8 +51,7 @@ def found_in(read: Iterable[EditedFile], for_cases: Texts, otherwise: Texts) -> 
 
 def landmarks_near(file: EditedFile, part: Part) -> list[str]:
     """Phrases of the same Python statement, or else of the same file."""
-    version = file.versions[part.side]
-    return version.landmarks(part.node.statement if part.node else range(len(version.lines)))
+    return file.versions[part.side].landmarks(part.node.statement if part.node else None)
 
 
 def _landmarks(file: EditedFile, parts: Iterable[Part]) -> Iterator[str]:

@@ -11,6 +11,8 @@ class Sightings:
 
     read: set[str] = field(default_factory=set)
     """The files that were read after `setup`: the edited ones, those beside them, and all that Python read."""
+    read_by_python: set[str] = field(default_factory=set)
+    """The edited ones that the app's own Python read. Of any other read, it is not known whose it was."""
     read_by_setup: set[str] = field(default_factory=set)
     """What `setup` makes of such a file may be used in its place."""
     placed: set[str] = field(default_factory=set)

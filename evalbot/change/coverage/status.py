@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from evalbot.calls import BASE, HEAD
-from evalbot.change.coverage import file_kinds
+from evalbot.change.coverage import file_kinds, templates
 from evalbot.change.coverage.change import CutChange, EditedFile, Part
 from evalbot.change.coverage.repository import Repository
 from evalbot.change.coverage.search import landmarks_near
@@ -44,11 +44,12 @@ class Weighing:
     def statuses(self) -> Iterator[HunkStatus]:
         """Of the hunks that count."""
         for file in self.change.files:
-            if file_kinds.is_beside_the_app(file.name) and not self._is_read_by_app(file):
+            if all(self._is_beside_the_app(side, version.name) for side, version in file.versions.items()):
                 continue
+            only_measures = self._only_measures(file)
             for hunk, place, parts in zip(file.hunks, file.places, file.parts, strict=True):
                 status = self._of_hunk(file, hunk, parts)
-                if status in ("reached", "partly") or (status and not self._only_measures(file)):
+                if status in ("reached", "partly") or (status and not only_measures):
                     is_prompt = any(self._is_named_prompt(file, part) for part in parts)
                     yield HunkStatus(hunk, place, status, is_prompt)
 
@@ -99,9 +100,11 @@ class Weighing:
             return bool(part.node and part.node.proves and own.ran.issuperset(_probe_keys(file, part.node)))
         if not self._is_read(part.side, file.versions[part.side].name):
             return False
+        if part.node and not part.node.constant and self._never_ran(file, part):
+            return False  # a model may come upon the same words by itself
         # Requests also hold the cases' inputs, other prompts and libraries' text. Those are on both sides.
         other = self.sightings[BASE if part.side == HEAD else HEAD]
-        sent = [phrase for phrase in part.passage.phrases if key(phrase) in own.sent - other.sent]
+        sent = [phrase for phrase in part.passage.phrases if key(phrase) in own.sent and key(phrase) not in other.sent]
         return not other.missed_calls and any(self._repository.has_once(part.side, file, phrase) for phrase in sent)
 
     def _is_unread(self, file: EditedFile, side: str) -> bool:
@@ -109,10 +112,9 @@ class Weighing:
         name = file.versions[side].name
         if self._is_read(side, name):
             return False
-        read = self.sightings[side].read
         if name.endswith(".py"):
             return side in self._ran_python
-        return not file_kinds.is_data(name) and any(file_kinds.are_alike(name, other) for other in read)
+        return not file_kinds.is_data(name) and file_kinds.kind_and_folder(name) in self._kinds_read[side]
 
     def _never_ran(self, file: EditedFile, part: Part) -> bool:
         own, node = self.sightings[part.side], part.node
@@ -157,8 +159,14 @@ class Weighing:
     def _is_read(self, side: str, name: str) -> bool:
         return name in self.sightings[side].read or name in self.sightings[side].read_by_setup
 
-    def _is_read_by_app(self, file: EditedFile) -> bool:
-        return any(version.name in self.sightings[side].read for side, version in file.versions.items())
+    def _is_beside_the_app(self, side: str, name: str) -> bool:
+        own = self.sightings[side]
+        is_used = name in own.read or (name in own.read_by_setup and file_kinds.may_be_indexed(name))
+        return file_kinds.is_beside_the_app(name) and not is_used
+
+    @cached_property
+    def _kinds_read(self) -> dict[str, set[tuple[str, str]]]:
+        return {side: set(map(file_kinds.kind_and_folder, own.read)) for side, own in self.sightings.items()}
 
     @cached_property
     def _ran_python(self) -> set[str]:
@@ -182,4 +190,4 @@ def _may_branch(file: EditedFile, hunk: Hunk) -> bool:
     """Whether some words of a hunk may be sent while others are not."""
     if file_kinds.is_code(file.name) or file_kinds.is_data(file.name):
         return True
-    return any("{%" in line or "{{#" in line or "{{else" in line for side in file.changed_text(hunk) for line in side)
+    return any(templates.has_branches(line) for side in file.changed_text(hunk) for line in side)

@@ -1,29 +1,24 @@
-"""The smallest nodes in which two versions of a Python file differ.
-
-Lines would not do: one line can hold both arms of a condition, a lambda, or the body of an empty comprehension.
-"""
+"""Where a changed node of a Python file takes its probe, and what it shows when that probe runs."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any
 
-from evalbot.calls import BASE, HEAD
+from evalbot.change.coverage.file_kinds import is_named_as_prompt
 from evalbot.change.coverage.passages import is_prose
 
 Position = tuple[str, int, int, int, int]
 """A node's type, and the line and column of its start and end. The guest finds the node again by these."""
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _CONTAINERS = (ast.Dict, ast.List, ast.Tuple, ast.Set)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_NO_EFFECT = (ast.Import, ast.ImportFrom, ast.Pass)
+NO_EFFECT = (ast.Import, ast.ImportFrom, ast.Pass)
 _OPERATORS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 _LOGGING = {"print", "debug", "info", "warning", "warn", "error", "exception", "critical"}
+_WITH_FALLBACK = {"get", "getenv", "getattr", "pop", "setdefault", "next"}
 _DECLARING = {"annotation", "returns", "type_params", "pattern", "decorator_list"}
 """The fields of a node that say how something is to be called or matched, which running it does not try."""
 _CONDITIONAL: dict[type[ast.AST], set[str]] = {
@@ -56,10 +51,6 @@ class NodeEdit:
     """The module's constant, where the `probes` are at its uses. Another file may use it too."""
 
 
-def edits_between(old: ast.Module, new: ast.Module) -> list[NodeEdit]:
-    return list(_Differ(_Syntax(BASE, old), _Syntax(HEAD, new)).lists(old.body, new.body))
-
-
 def position(node: ast.AST) -> Position:
     assert isinstance(node, ast.expr | ast.stmt)
     return type(node).__name__, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
@@ -72,69 +63,32 @@ def text_of(node: ast.AST) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
-class _Differ:
-    def __init__(self, old: "_Syntax", new: "_Syntax") -> None:
-        self._old = old
-        self._new = new
-
-    def lists(self, old: Sequence[ast.AST], new: Sequence[ast.AST]) -> Iterator[NodeEdit]:
-        for olds, news, equal in _aligned(old, new, _dump):
-            if equal:
-                continue
-            # What is left is paired again, by looks alone, so that an edited function meets its old self.
-            for some_olds, some_news, _ in _aligned(olds, news, _looks):
-                for before, after in zip_longest(some_olds, some_news):
-                    yield from self._nodes(before, after)
-
-    def _nodes(self, old: ast.AST | None, new: ast.AST | None) -> Iterator[NodeEdit]:
-        if old and new and _looks(old) == _looks(new):
-            if _dump(old) != _dump(new):
-                yield from self._inside(old, new)
-            return
-        if new:
-            yield from self._new.whole(new)
-        if old and (not new or isinstance(old, ast.stmt)):
-            yield from self._old.whole(old)
-
-    def _inside(self, old: ast.AST, new: ast.AST) -> Iterator[NodeEdit]:
-        """For two nodes of one type."""
-        if isinstance(new, _NO_EFFECT):
-            return
-        if text_of(new) is not None and text_of(old) != text_of(new):
-            yield from self._new.whole(new)
-            if self._old.is_prose(old):
-                yield from self._old.whole(old)
-            return
-        for (field, before), (_, after) in zip(_fields(old), _fields(new), strict=True):
-            if _is_nodes(before) and _is_nodes(after):
-                yield from self.lists(before, after)
-            elif _is_node(before) or _is_node(after):
-                yield from self._nodes(before, after)
-            elif _dump(before) != _dump(after) and field != "kind":
-                yield self._new.edit(new)
-
-
-class _Syntax:
+class Syntax:
     """One side's tree."""
 
     def __init__(self, side: str, tree: ast.Module) -> None:
         self._side = side
-        self._tree = tree
         self._places: dict[ast.AST, tuple[ast.AST, str]] = {}
         """By node, its parent and the parent's field that holds it."""
         for parent in ast.walk(tree):
             for field, value in ast.iter_fields(parent):
                 for child in value if isinstance(value, list) else [value]:
-                    if _is_node(child):
+                    if is_node(child):
                         self._places[child] = parent, field
 
     def whole(self, node: ast.AST) -> Iterator[NodeEdit]:
         """For a node that only this side has: an edit for it, and one for each part that may not run with it."""
-        if isinstance(node, _NO_EFFECT):
+        if isinstance(node, NO_EFFECT):
             return
-        if not self.is_prose(node) and not self._only_holds(node):
+        yield from self.own(node)
+        yield from self.conditional_parts(node)
+
+    def own(self, node: ast.AST) -> Iterator[NodeEdit]:
+        """The edit for a node, without those for its parts. There is none for one that only holds others."""
+        if self.is_prose(node):
+            yield self._prose(node)
+        elif not self._only_holds(node):
             yield self.edit(node)
-        yield from self._parts(node)
 
     def edit(self, node: ast.AST) -> NodeEdit:
         lines = self._lines(node)
@@ -145,25 +99,32 @@ class _Syntax:
         return NodeEdit(self._side, lines, uses, constant=constant if uses else None)
 
     def is_prose(self, node: ast.AST) -> bool:
-        """Text that may be meant for a model. A message that is logged or raised is only code."""
+        """Text that may be meant for a model. Text that is logged, raised or compared is only code."""
         text = text_of(node)
         if text is None or isinstance(self._parent(node), ast.JoinedStr):
             return False
-        return bool(self._documented(node)) or (is_prose(text) and not self._is_message(node))
+        is_short_prompt = len(text.split()) > 1 and is_named_as_prompt(" ".join(self._names(node)))
+        return bool(self._documented(node)) or ((is_prose(text) or is_short_prompt) and not self._is_message(node))
 
-    def _parts(self, node: ast.AST) -> Iterator[NodeEdit]:
-        if self.is_prose(node):
-            yield self._prose(node)
-            return
+    def rebinding(self, statement: ast.AST, name: str) -> NodeEdit:
+        """For an import that gives a name another meaning. To run the import does not try that."""
+        uses = self._uses(name)
+        return NodeEdit(self._side, self._lines(statement), uses, constant=name if uses else None)
+
+    def loads(self, name: str) -> bool:
+        return name in self._loads
+
+    def conditional_parts(self, node: ast.AST) -> Iterator[NodeEdit]:
+        """An edit for each part of a node that may not run with it, and for the prose in it."""
         if isinstance(node, _FUNCTIONS):  # a new function's signature is tried when its body runs
             for part in (node.args, *node.decorator_list):
                 yield from (self._prose(each) for each in ast.walk(part) if self.is_prose(each))
-        children = node.body if isinstance(node, _FUNCTIONS) else filter(_is_node, ast.iter_child_nodes(node))
+        children = node.body if isinstance(node, _FUNCTIONS) else filter(is_node, ast.iter_child_nodes(node))
         for child in children:
-            if isinstance(child, ast.stmt) or self._is_conditional(child):
+            if isinstance(child, ast.stmt) or self._is_conditional(child) or self.is_prose(child):
                 yield from self.whole(child)
             else:
-                yield from self._parts(child)
+                yield from self.conditional_parts(child)
 
     def _prose(self, node: ast.AST) -> NodeEdit:
         statement = next(each for each, _ in self._lineage(node) if isinstance(each, ast.stmt))
@@ -176,9 +137,10 @@ class _Syntax:
         """Whether a node does nothing but hold others: a definition, a handler, or a name for some prose."""
         if isinstance(node, ast.Expr | ast.Assign | ast.AnnAssign | ast.keyword) and node.value:
             return self.is_prose(node.value)
-        if isinstance(node, ast.ExceptHandler | ast.match_case):
-            return not all(isinstance(statement, _NO_EFFECT) for statement in node.body)
-        return isinstance(node, _DEFINITIONS)
+        if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.match_case)):
+            # An empty one has its effect too, as when it overrides a method.
+            return not all(isinstance(each, NO_EFFECT) or _is_docstring(each) for each in node.body)
+        return isinstance(node, ast.comprehension)
 
     def _site(self, node: ast.AST) -> ast.AST | None:
         """The nearest node that can take a probe, from this one up. Only a function's body can."""
@@ -202,19 +164,22 @@ class _Syntax:
             loop_target = field == "target" and isinstance(self._parent(each), ast.For | ast.comprehension)
             if declares or loop_target or self._is_conditional(each):
                 return False
-        return not (isinstance(site, _DEFINITIONS) or self._is_table_entry(node))
+        return not (isinstance(site, DEFINITIONS) or self._is_table_entry(node) or self._is_fallback(node))
 
     def _is_conditional(self, node: ast.AST) -> bool:
         parent, field = self._places[node]
         if isinstance(parent, ast.BoolOp):
             return node is not parent.values[0]
         if isinstance(parent, ast.comprehension):
-            return field == "ifs"
+            first, *_ = getattr(self._parent(parent), "generators", [None])
+            return field == "ifs" or (field == "iter" and parent is not first)
+        if isinstance(parent, ast.Compare):
+            return node in parent.comparators[1:]
         return field in _CONDITIONAL.get(type(parent), ()) or isinstance(node, ast.ExceptHandler | ast.match_case)
 
     def _is_table_entry(self, node: ast.AST) -> bool:
         """An entry of a table is evaluated with the table, whether or not anything looks it up."""
-        if any(isinstance(each, ast.Call) for each in ast.walk(node)):
+        if node in self._calling:
             return False
         table = None
         for each, _ in self._lineage(self._parent(node) or node):
@@ -226,9 +191,16 @@ class _Syntax:
                 )
         return False
 
+    def _is_fallback(self, node: ast.AST) -> bool:
+        """Such a value is evaluated whether or not it is needed."""
+        call = self._parent(node)
+        if not (isinstance(node, ast.Constant | ast.Name) and isinstance(call, ast.Call)):
+            return False
+        return _last_name(call.func) in _WITH_FALLBACK and len(call.args) > 1 and node is call.args[-1]
+
     def _is_message(self, node: ast.AST) -> bool:
         for each, _ in self._lineage(node):
-            if isinstance(each, ast.Raise | ast.Assert):
+            if isinstance(each, ast.Raise | ast.Assert | ast.Compare):
                 return True
             if isinstance(each, ast.Call) and _last_name(each.func) not in ("format", "join"):
                 return _last_name(each.func) in _LOGGING or isinstance(self._parent(each), ast.Raise)
@@ -256,17 +228,25 @@ class _Syntax:
         if not isinstance(statement, ast.Assign | ast.AnnAssign):
             return None
         target, *others = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        calls = any(isinstance(each, ast.Call) for each in ast.walk(statement))
-        return target.id if isinstance(target, ast.Name) and not (others or calls) else None
+        return target.id if isinstance(target, ast.Name) and not others and statement not in self._calling else None
 
     def _uses(self, constant: str) -> list[Position]:
         """Where to put probes to see each use. None at all if some use is outside a function."""
-        sites = [self._site(use) for use in self._loads if use.id == constant]
+        sites = [self._site(use) for use in self._loads.get(constant, ())]
         return [position(site) for site in sites if site] if all(sites) else []
 
     @cached_property
-    def _loads(self) -> list[ast.Name]:
-        return [node for node in ast.walk(self._tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    def _calling(self) -> set[ast.AST]:
+        """The nodes that have a call in them."""
+        return {each for node in self._places if isinstance(node, ast.Call) for each, _ in self._lineage(node)}
+
+    @cached_property
+    def _loads(self) -> dict[str, list[ast.Name]]:
+        loads: dict[str, list[ast.Name]] = {}
+        for node in self._places:
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                loads.setdefault(node.id, []).append(node)
+        return loads
 
     def _lines(self, node: ast.AST, with_body: bool = False) -> range:
         """Those of the nearest node that has a place. Of a compound statement, only its first lines."""
@@ -299,46 +279,13 @@ def _takes_probe(node: ast.AST) -> bool:
     return isinstance(node, ast.expr) and is_value and not isinstance(node, ast.Starred | ast.Slice)
 
 
-def _aligned(
-    old: Sequence[ast.AST], new: Sequence[ast.AST], key: Callable[[ast.AST], str]
-) -> Iterator[tuple[Sequence[ast.AST], Sequence[ast.AST], bool]]:
-    """Runs of the two lists that go together, and whether their keys are equal."""
-    matcher = SequenceMatcher(None, list(map(key, old)), list(map(key, new)), autojunk=False)
-    for tag, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
-        yield old[old_start:old_stop], new[new_start:new_stop], tag == "equal"
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
 
 
-def _fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
-    for field, value in ast.iter_fields(node):
-        # In a dict, `**other` has no key.
-        yield field, [each for each in value if each is not None] if isinstance(value, list) else value
-
-
-def _is_node(value: object) -> bool:
+def is_node(value: object) -> bool:
     """An operator is only a property of the node that it is in."""
     return isinstance(value, ast.AST) and not isinstance(value, _OPERATORS)
-
-
-def _is_nodes(value: object) -> bool:
-    return isinstance(value, list) and all(map(_is_node, value))
-
-
-def _dump(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_dump, value))
-    return ast.dump(value) if isinstance(value, ast.AST) else repr(value)
-
-
-def _looks(node: ast.AST) -> str:
-    """What two nodes must share for the one to count as an edit of the other."""
-    name = ""
-    if isinstance(node, _DEFINITIONS):
-        name = node.name
-    elif isinstance(node, ast.Assign):
-        name = _dump(node.targets)
-    elif isinstance(node, ast.Constant):
-        name = type(node.value).__name__
-    return f"{type(node).__name__} {name}"
 
 
 def _last_name(node: ast.AST) -> str:

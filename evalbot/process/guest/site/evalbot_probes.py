@@ -114,10 +114,12 @@ class Probes:
         main.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
         try:
             exec(code, main)
-        except Exception as error:
+        except SystemExit:
+            raise
+        except BaseException as error:
             own_frames = error.__traceback__ and error.__traceback__.tb_next
             sys.excepthook(type(error), error.with_traceback(own_frames), own_frames)
-            raise SystemExit(1) from None
+            raise SystemExit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
         raise SystemExit
 
 
@@ -169,7 +171,12 @@ def start_of(node: Any) -> dict[str, Any]:
 
 
 def install(plan_file: str) -> None:
-    probes = Probes(plan_file)
+    if not hasattr(sys, "addaudithook"):  # a Python older than 3.8, which the app has started
+        return
+    try:
+        probes = Probes(plan_file)
+    except OSError:  # as in a process that may not write to the table
+        return
     get_code = SourceFileLoader.get_code
 
     def get_probed_code(loader: SourceFileLoader, name: str) -> CodeType | None:

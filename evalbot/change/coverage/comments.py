@@ -1,0 +1,59 @@
+"""Tells the comments, formatting and imports of a file that is not Python from what has an effect."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from evalbot.change.coverage.file_kinds import WITH_HASH_COMMENTS, WITH_SLASH_COMMENTS
+
+STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|`(?:\\.|[^`\\])*+`?"""
+"""One that is never closed matches too, or each of its quotes would start another search to the end."""
+_LONG_STRING = r"""(?P<quotes>"{3}|'{3}).*?(?:(?P=quotes)|\Z)"""
+_HERE_DOCUMENT = r"""<<[-~]?['"]?(?P<end>[A-Z_]++).*?(?:\n\s*+(?P=end)\b|\Z)"""
+_SLASH_COMMENT = re.compile(rf"{_LONG_STRING}|{STRING}|\\.|(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_HASH_COMMENT = re.compile(rf"{_LONG_STRING}|{_HERE_DOCUMENT}|{STRING}|(?P<comment>(?<!\S)#(?!!)[^\n]*)", re.DOTALL)
+_IMPORT = re.compile(r"""import\s[^"']*\bfrom\s*+["'](?P<source>[^"']*)["'];?\s*""")
+_TOKEN = re.compile(r"\w+|\S")
+_YAML = (".yaml", ".yml")
+
+
+def without_comments(name: str, text: str) -> str:
+    """Each line keeps its number. What looks like a comment inside a string, such as a prompt's heading, stays."""
+    if name.endswith(_YAML):
+        return _yaml_without_comments(text)
+    if not name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml")):
+        return text
+    pattern = _SLASH_COMMENT if name.endswith(WITH_SLASH_COMMENTS) else _HASH_COMMENT
+    return pattern.sub(lambda found: "\n" * found[0].count("\n") if found["comment"] else found[0], text)
+
+
+def may_have_comments(name: str, lines: Sequence[str]) -> bool:
+    """YAML is slow to read, so it is read only for lines that hold a `#`."""
+    if name.endswith(_YAML):
+        return any("#" in line for line in lines)
+    return name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml"))
+
+
+def have_same_effect(name: str, old: Sequence[str], new: Sequence[str]) -> bool:
+    """Of lines that have no comments. An import that only comes or goes has no effect, but one that changes has."""
+    if not name.endswith(WITH_SLASH_COMMENTS):  # indentation and line breaks may matter
+        return [line.rstrip() for line in old if line.strip()] == [line.rstrip() for line in new if line.strip()]
+    before, after = ({found["source"] for line in side if (found := _IMPORT.fullmatch(line))} for side in (old, new))
+    tokens = [_TOKEN.findall("\n".join(line for line in side if not _IMPORT.fullmatch(line))) for side in (old, new)]
+    return tokens[0] == tokens[1] and (before <= after or after <= before)
+
+
+def _yaml_without_comments(text: str) -> str:
+    try:
+        tokens: list[Any] = [each for each in yaml.scan(text) if isinstance(each, yaml.ScalarToken)]
+    except (yaml.YAMLError, ValueError):  # the second for an escape that is no character
+        return text
+    # From the start of a scalar to its end, a `#` is text. Nowhere else can there be one but in a comment.
+    scalars = [(token.start_mark.index, token.end_mark.index) for token in tokens]
+    kept, at = [], 0
+    for start, stop in [*scalars, (len(text), len(text))]:
+        kept += [re.sub("#.*", "", text[at:start]), text[start:stop]]
+        at = stop
+    return "".join(kept)
