@@ -18,6 +18,7 @@ from evalbot.gate.acceptance import with_accepted
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.verdict import verdict_of
 from evalbot.pipeline.plan import Plan
+from evalbot.process.git import ask, fields
 from evalbot.records import CoveredHunk, Finding, SuiteResult, UnseenPrompt, joined_coverage
 from evalbot.running.revision import Tree
 from evalbot.suite.folders import ARCHON_LABELS, BASELINE_FILE, CONTRADICTIONS_FILE, HISTORY_FILE, suite_file
@@ -58,11 +59,7 @@ def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
     if not (suite.target.runs_code or suite.spec.start or _has_model_function(suite)):
         change = change.without(file.name for file in change.files if file.name not in prompts | own_file)
     hunks = list(Weighing(change, sightings, cut_short, prompts, _yardstick_files(plan, change, sightings)).statuses())
-    head_commit = plan.experiment.workspace.head_commit
-    places = [in_commit(each.place, change.top, head_commit) for each in hunks]
-    shown = [
-        CoveredHunk(name_of(at.file), at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)
-    ]
+    shown = _shown(hunks, change.top, plan.experiment.workspace.head_commit)
     return Coverage(hunks, shown, _unseen_prompt(hunks, sightings[HEAD], evidence))
 
 
@@ -83,6 +80,16 @@ def held_to_coverage(plan: Plan, result: SuiteResult, every: Sequence[SuiteResul
     )
     findings = [*result.findings, *with_accepted([Finding("unmeasured", message, breaches=breaches)], keys.waivers)]
     return replace(result, findings=findings, verdict=verdict_of(findings))
+
+
+def _shown(hunks: Sequence[HunkStatus], top: Path, commit: str | None) -> list[CoveredHunk]:
+    """Lines move only in the files that a merge has changed since the head's `commit`."""
+    diff = ask(top, "diff", "-z", "--name-only", "--no-renames", commit, "--") if commit and hunks else None
+    merged = set(fields(diff or ""))
+    places = [in_commit(each.place, top, commit) if each.place.file in merged else each.place for each in hunks]
+    return [
+        CoveredHunk(name_of(at.file), at.start, at.end, each.status) for at, each in zip(places, hunks, strict=True)
+    ]
 
 
 def _unseen_prompt(hunks: Sequence[HunkStatus], head: Sightings, evidence: Evidence) -> UnseenPrompt | None:

@@ -101,6 +101,35 @@ def test_a_server_and_what_it_runs_only_as_it_starts(project):
     assert statuses(project.evalbot("compare")) == [*TWO_HUNKS, ("logic.py", 8, "unknown")]
 
 
+POLLER = """
+    import threading, time
+    def tick():
+        return {}
+
+    def poll(started):
+        while tick():
+            started.set()
+            time.sleep(0.001)
+
+    def warm_up():
+        started = threading.Event()
+        threading.Thread(target=poll, args=[started], daemon=True).start()
+        started.wait()
+
+    def reply(text):
+        time.sleep(0.05)
+        return text
+"""
+
+
+@pytest.mark.parametrize("begins", ["at import", "as a server starts"])
+def test_what_a_thread_does_on_a_timer_is_not_reached(project, begins):
+    served = suite("start: python server.py &", target="{http: 'http://127.0.0.1:${EVALBOT_PORT}/'}")
+    code, spec = (POLLER + "    warm_up()\n", None) if begins == "at import" else (POLLER, served)
+    change(project, {"server.py": SERVER, "logic.py": code.format(1)}, {"logic.py": code.format(2)}, spec)
+    assert statuses(project.evalbot("compare")) == [("logic.py", 3, "unknown")]
+
+
 def test_the_apps_modules_under_pytest(project):
     tests = "from logic import reply\ndef test_reply():\n    assert reply('a') == 'a'\n"
     command = "python -m pytest -q -p no:cacheprovider -p no:xdist --junitxml=$EVALBOT_RESULTS/r.xml"

@@ -10,6 +10,9 @@ from evalbot.change.coverage.version import LARGEST_FILE
 from evalbot.files.disk import content
 from evalbot.process.git import ask, fields
 
+MOST_SEARCHES = 500
+"""Each starts git. After so many, a phrase that needs another is not known to stand in one place."""
+
 
 class Repository:
     def __init__(self, change: CutChange, is_read: Callable[[str, str], bool]) -> None:
@@ -27,7 +30,10 @@ class Repository:
         own = file.versions[side].name
         if self._words_of(side, own).count(f" {phrase} ") > 1:
             return False
-        others = self._files_with(side, max(phrase.split(), key=len)) - {own}
+        word = max(phrase.split(), key=lambda each: (each in self._with_word, len(each)))
+        if word not in self._with_word and len(self._with_word) >= MOST_SEARCHES:
+            return False
+        others = self._files_with(side, word) - {own}
         return not any(f" {phrase} " in self._words_of(side, name) for name in others if self._may_be_sent(side, name))
 
     def names_elsewhere(self, side: str, file: EditedFile, name: str) -> bool:

@@ -7,6 +7,7 @@ that has no hook. Hits go to a table that all of a side's processes map into mem
 from __future__ import annotations
 
 import _ast as ast  # built in, so it loads at once, and no module of the app's can take its place
+import _thread
 import marshal
 import mmap
 import os
@@ -24,7 +25,7 @@ ANSWERING = 0
 PLACED, RAN, RAN_OTHERWISE = 0, 1, 2
 """The three bytes of each probe."""
 CHECKED_HITS = 100
-"""Of one probe's hits that are for no case, the first hundred are looked into, and then one in a hundred."""
+"""Of a thread's hits of one probe that are for no case, the first hundred are looked into, then one in a hundred."""
 
 
 class Probes:
@@ -35,7 +36,9 @@ class Probes:
             self.table = mmap.mmap(file.fileno(), 0)
         self.names = {os.path.basename(path) for path in self.files}
         self.own_code: list[CodeType] = []
-        self.stray_hits: dict[int, int] = {}
+        self.stray_hits: dict[tuple[int, int, int], int] = {}
+        self.idle_hits: set[tuple[object, int]] = set()
+        """Each thread but the main one, with a probe that it ran while there was no case to answer."""
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == EVENT:
@@ -49,15 +52,25 @@ class Probes:
     audit.__cantrace__ = True  # type: ignore[attr-defined]  # or a script that it runs could not be traced
 
     def hit(self, probe: int) -> None:
-        count = self.stray_hits.get(probe, 0)
-        worth_a_look = count < CHECKED_HITS or count % CHECKED_HITS == 0
-        if not self.table[ANSWERING]:
-            self.table[probe + RAN_OTHERWISE] = 1
-        elif worth_a_look and self.is_for_a_case(sys._getframe()):
+        kind = probe, self.table[ANSWERING], _thread.get_ident()
+        count = self.stray_hits.get(kind, 0)
+        if (count < CHECKED_HITS or count % CHECKED_HITS == 0) and self.is_hit_for_a_case(probe):
             self.table[probe + RAN] = 1
         else:
             self.table[probe + RAN_OTHERWISE] = 1
-            self.stray_hits[probe] = count + 1
+            self.stray_hits[kind] = count + 1
+
+    def is_hit_for_a_case(self, probe: int) -> bool:
+        """A thread that runs a probe while there is no case, or while the app loads, may do so on a timer."""
+        threading: Any = sys.modules.get("threading")
+        thread = getattr(threading, "_active", {}).get(_thread.get_ident())  # `current_thread` may make one up
+        if thread and thread is not getattr(threading, "_main_thread", thread):
+            main_frame = sys._current_frames().get(threading.main_thread().ident)
+            if not (self.table[ANSWERING] and self.is_for_a_case(main_frame)):
+                self.idle_hits.add((thread, probe))
+            if (thread, probe) in self.idle_hits:
+                return False
+        return bool(self.table[ANSWERING]) and self.is_for_a_case(sys._getframe())
 
     def is_for_a_case(self, frame: FrameType | None) -> bool:
         """It is not while a module is being imported, or in a conversation's `reset`."""
