@@ -253,6 +253,67 @@ LOOK_ALIKES = [
            a_j2="List the trains that leave before «noon¦dusk» today.\n{% if vip %}{{ «fare¦secret» }}{% endif %}\n"),
     asking("yaml_comment", None, 'run = lambda text: ask(beside("yaml_comment_a.yaml").partition("system: ")[2])',
            a_yaml="# This was «written¦rewritten» for the spring campaign\nsystem: Suggest a flower for each month of the year.\n"),
+    body("in_an_index", "reached", "return {(0, 1): 'a', (0, 2): 'b'}[(0, «1¦2»)]"),
+    asking("new_tidied_prompt", "reached", '''
+        from inspect import cleandoc
+        «¦BAKER = cleandoc("""
+            You plan the week of a village bakery.
+            Ovens: {ovens}
+        """).strip()
+        »run = lambda text: ask(globals().get("BAKER", "").format(ovens=2))
+    '''),
+    asking("new_tidied_idle_prompt", "unreached", '''
+        from textwrap import dedent
+        «¦FERRY_PROMPT = dedent("You sell tickets for the island ferry.")
+        »run = ask
+    '''),
+    body("table_in_an_index", "unknown", "return text[[0, «1¦9»][0]]"),
+    asking("prompt_under_another_name", "unknown", '''
+        GUIDE = "Be brief."
+        «SPARE¦GUIDE» = (
+            "Lead the walkers along the coastal path."
+        )
+        run = lambda text: ask(GUIDE)
+    '''),
+    asking("rewrapped", "reached", '''
+        PROMPT = """
+            «Sort the seeds by the month of sowing, then by height¦Sort the seeds by the month of sowing,
+            then by height.»
+        """
+        run = lambda text: ask(PROMPT)
+    '''),
+    asking("repunctuated_unsent", "unreached", '''
+        PROMPT = """
+            Tune the piano before each recital«¦!»
+        """
+        run = ask
+    '''),
+    asking("repunctuated_twin", "unknown", '''
+        PROMPTS = ["Weigh every parcel before it leaves.", """
+            Weigh every parcel before it leaves«¦!»
+        """]
+        run = lambda text: ask(PROMPTS[0])
+    '''),
+    asking("docstring_of_two_tools", "unknown", '''
+        def by_name():
+            """«¦Gives an empty list where no star matches.»"""
+        def by_size():
+            """«¦Gives an empty list where no star matches.»"""
+        run = lambda text: ask(by_name.__doc__)
+    '''),
+    asking("docstring_taken_apart", "reached", '''
+        def tool(function):
+            return function
+        @tool
+        def tide(port, day):
+            """Tells when the water is highest.
+        «¦
+            Args:
+                port: The harbour, as the charts spell it.
+                day: Which date.
+        »    """
+        run = lambda text: ask(text, tools=[line.split(":")[-1] for line in tide.__doc__.splitlines()])
+    '''),
     asking("said_by_chance", "unreached", """
         def run(text):
             if not text:

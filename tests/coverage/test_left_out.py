@@ -48,3 +48,12 @@ def test_a_script_ends_as_it_would_without_probes(project, ending):
     runs = [project.evalbot("compare", "--set", f"coverage={on}") for on in ("true", "false")]
     on, off = (run.suite["head"]["rows"][0]["error"] for run in runs)
     assert on == off and "Done" in on
+
+
+def test_a_sample_of_settings_is_left_out_and_files_with_no_suffix_are_not_of_one_kind(project):
+    app = "open('VERSION').read()\nanswer = str"
+    names = [".env.example", "Dockerfile"]
+    change(
+        project, {"app.py": app, "VERSION": "1"} | dict.fromkeys(names, "a"), SAME | dict.fromkeys(names, "b"), suite()
+    )
+    assert statuses(project.evalbot("compare")) == [("Dockerfile", 1, "unknown")]

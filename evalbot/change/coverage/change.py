@@ -11,7 +11,15 @@ from pathlib import Path
 from evalbot.calls import BASE, HEAD
 from evalbot.change.coverage import comments, file_kinds, templates
 from evalbot.change.coverage.node_diff import edits_between
-from evalbot.change.coverage.passages import IN_PYTHON_STRING, Document, Passage, TooLargeError, changed_passages
+from evalbot.change.coverage.passages import (
+    IN_PYTHON_STRING,
+    Document,
+    Passage,
+    TooLargeError,
+    between_labels,
+    changed_passages,
+    plain_lines,
+)
 from evalbot.change.coverage.syntax import NodeEdit, Position
 from evalbot.change.coverage.version import Version
 from evalbot.change.hunks import Hunk, Lines
@@ -120,21 +128,39 @@ class EditedFile:
         if len(strings) > MOST_PASSAGES:
             raise TooLargeError
         passages = list(self._passages_in(strings, lines)) if strings else []
-        if not passages:  # as when only the punctuation changes
+        passages = passages or self._repunctuated(strings, by_side[HEAD])
+        if not passages:
             return [Part(node.side, node) for node in own]
         # A string in which no word is new may have been put in another place, which is an edit of the code around it.
         return [*(Part(node.side, node) for node in own if not node.literal), *passages]
 
     def _passages_in(self, strings: Sequence[NodeEdit], lines: Lines) -> Iterator[Part]:
         spans = {id(node): self.versions[node.side].span(node.literal) for node in strings if node.literal}
-        documents = []
-        for side in (BASE, HEAD):
-            own = sorted({spans[id(node)] for node in strings if node.side == side}, key=lambda span: span.start)
-            documents.append(Document(self.versions[side].text or "", IN_PYTHON_STRING, own))
+        documents = [self._words_in(strings, side) for side in (BASE, HEAD)]
         for side, passages in zip((BASE, HEAD), changed_passages(documents[0], documents[1], lines), strict=True):
             for passage in passages:
                 node = next(node for node in strings if node.side == side and passage.offset in spans[id(node)])
                 yield Part(side, node, passage)
+
+    def _repunctuated(self, strings: Sequence[NodeEdit], lines: range) -> list[Part]:
+        """For a string that keeps its words on these lines of the head, but not its punctuation or line breaks."""
+        new = [node for node in strings if node.side == HEAD]
+        if len(new) != 1 or len(strings) > 2:
+            return []
+        verbatim = plain_lines("\n".join(self.versions[HEAD].lines[lines.start : lines.stop]))
+        document = self._words_in(new, HEAD)
+        passages = document.passages(document.on_lines(lines))
+        return [Part(HEAD, new[0], replace(passage, verbatim=verbatim)) for passage in passages]
+
+    def _words_in(self, strings: Sequence[NodeEdit], side: str) -> Document:
+        version = self.versions[side]
+        text = version.text or ""
+        spans: set[range] = set()
+        for node in strings:
+            if node.side == side and node.literal:
+                span = version.span(node.literal)
+                spans.update(between_labels(text, span) if node.docstring_of else [span])
+        return Document(text, IN_PYTHON_STRING, sorted(spans, key=lambda span: span.start))
 
     def _in_text(self, hunk: Hunk) -> list[Part]:
         lines = self.lines_of(hunk)

@@ -16,6 +16,7 @@ _TESTS = re.compile(
 _CI = re.compile(
     r"(^|/)\.(github|gitlab|circleci|ci|vscode|idea|devcontainer)/"
     r"|(^|/)(\.gitlab-ci\.yml|\.pre-commit-config\.yaml|\.gitignore|\.gitattributes|\.editorconfig|CODEOWNERS)$"
+    r"|(^|/)\.env[.-](example|sample|template)$"
 )
 _PROMPT = re.compile(r"prompt|instruction|persona|(^|[\W_])system($|[\W_])", re.IGNORECASE)
 _TEMPLATES = (".j2", ".jinja", ".jinja2", ".hbs", ".mustache", ".liquid", ".tmpl")
@@ -52,5 +53,5 @@ def is_data(name: str) -> bool:
 
 
 def kind_and_folder(name: str) -> tuple[str, str]:
-    """Equal for two files of one kind that lie side by side."""
-    return PurePosixPath(name).suffix, name.rpartition("/")[0]
+    """Equal for two files of one kind that lie side by side. One with no suffix is a kind of its own."""
+    return PurePosixPath(name).suffix or name, name.rpartition("/")[0]

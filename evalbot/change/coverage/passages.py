@@ -35,6 +35,8 @@ IN_CODE = re.compile(
     rf"(?P<cut>\$\{{[^$}}\n]*\}}|\{{\{{?[ \w.]*\}}?\}}|%[sdv]\b|{_END_OF_STRING})|{_ESCAPE}|(?P<word>\w+)", re.M
 )
 """Each finds the words in one kind of file, and the cuts between which they are sent as they stand."""
+_LABEL = re.compile(r"^[ \t]*+(?:\w++(?: \([^()\n]*\))?|:\w[\w ]*+):(?=\s)", re.M)
+"""In a docstring, a heading such as `Args:`, or the name of a parameter."""
 _IN_REQUEST = re.compile(rf"{_ESCAPE}|(\w+)")
 _UNICODE_ESCAPE = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})")
 
@@ -55,6 +57,18 @@ def is_prose(text: str) -> bool:
 def plain_words(text: str) -> str:
     """The form in which a phrase is looked for: the words alone, each between spaces."""
     return f" {' '.join(filter(None, _IN_REQUEST.findall(_unescaped(text))))} "
+
+
+def plain_lines(text: str) -> str:
+    """The form in which punctuation and line breaks are looked for: all but the space around each line."""
+    return "\n".join(line.strip() for line in text.strip().split("\n"))
+
+
+def between_labels(text: str, docstring: range) -> list[range]:
+    """The pieces of a docstring. An SDK may take it apart, and send each in a field of its own."""
+    labels = list(_LABEL.finditer(text, docstring.start, docstring.stop))
+    starts = [docstring.start, *(label.end() for label in labels)]
+    return list(map(range, starts, [*(label.start() for label in labels), docstring.stop]))
 
 
 class Word(NamedTuple):
@@ -121,6 +135,8 @@ class Passage:
     stop: int
     offset: int
     """Of the first changed word, in its file."""
+    verbatim: str = ""
+    """The hunk's text, where no word of it is new. Then only its punctuation and line breaks show the change."""
 
     @property
     def is_prose(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from evalbot.change.coverage.change import EditedFile, Part
-from evalbot.change.coverage.passages import plain_words
+from evalbot.change.coverage.passages import plain_lines, plain_words
 from evalbot.change.coverage.sightings import Sightings, key
 
 MOST_CHARS = 32_000_000
@@ -45,6 +45,8 @@ def found_in(read: Iterable[EditedFile], for_cases: Texts, otherwise: Texts) -> 
             assert part.passage
             found.traced |= {key(trace) for trace in part.passage.traces if loose.has_piece(trace)}
             found.sent |= {key(phrase) for phrase in part.passage.phrases if exact.has_words(phrase)}
+        verbatim = {part.passage.verbatim for part in parts if part.passage and part.passage.verbatim}
+        found.sent |= {key("verbatim", text) for text in verbatim if text in exact.lines}
         found.sent |= {key(phrase) for phrase in set(_landmarks(file, parts)) if exact.has_words(phrase)}
     return found
 
@@ -71,6 +73,10 @@ class _Haystack:
     def has_piece(self, phrase: str) -> bool:
         """Its first and last word may be joined to others, as to the value of a placeholder."""
         return self._words.issuperset(phrase.split()[1:-1]) and phrase in self._text
+
+    @cached_property
+    def lines(self) -> str:
+        return "\0".join(map(plain_lines, self._strings))
 
     @cached_property
     def _text(self) -> str:

@@ -66,6 +66,11 @@ class Weighing:
         if found - {"unknown"} and not _may_branch(file, hunk):
             # In plain text, a few words between two placeholders go wherever the lines around them do.
             found = {status for part, status in statuses if status and not _is_too_short(part, status)}
+        elif found - {"unknown"} and not _has_branches(file, hunk):
+            # In a Python string, they go wherever the rest of that string does.
+            told = {id(part.node) for part, status in statuses if part.node and status in ("reached", "unreached")}
+            short = {id(part) for part, status in statuses if id(part.node) in told and _is_too_short(part, status)}
+            found = {status for part, status in statuses if status and id(part) not in short}
         if {"reached", "unreached"} <= found:
             return "partly"
         if "unknown" in found:
@@ -92,7 +97,10 @@ class Weighing:
         if self._is_unread(file, part.side) or self._is_absent(part):
             return "unreached" if is_tool and part.side not in self.cut_short else None
         may_be_sent = is_tool or any("Model" in ast.unparse(base) for base in getattr(owner, "bases", []))
-        return "unknown" if may_be_sent else None
+        # A plain function may be handed over as a tool, with words that another one has too.
+        phrases = [*part.passage.phrases, *landmarks_near(file, part)] if part.passage else []
+        looks_sent = any(key(phrase) in self.sightings[part.side].sent for phrase in phrases)
+        return "unknown" if may_be_sent or looks_sent else None
 
     def _is_reached(self, file: EditedFile, part: Part) -> bool:
         own = self.sightings[part.side]
@@ -104,7 +112,12 @@ class Weighing:
             return False  # a model may come upon the same words by itself
         # Requests also hold the cases' inputs, other prompts and libraries' text. Those are on both sides.
         other = self.sightings[BASE if part.side == HEAD else HEAD]
-        sent = [phrase for phrase in part.passage.phrases if key(phrase) in own.sent and key(phrase) not in other.sent]
+        sent = [phrase for phrase in part.passage.phrases if key(phrase) in own.sent]
+        if part.passage.verbatim:
+            form = key("verbatim", part.passage.verbatim)
+            sent = sent if form in own.sent and form not in other.sent else []
+        else:
+            sent = [phrase for phrase in sent if key(phrase) not in other.sent]
         return not other.missed_calls and any(self._repository.has_once(part.side, file, phrase) for phrase in sent)
 
     def _is_unread(self, file: EditedFile, side: str) -> bool:
@@ -182,12 +195,14 @@ def _probe_keys(file: EditedFile, node: NodeEdit) -> set[str]:
     return {key(file.versions[node.side].name, probe) for probe in node.probes}
 
 
-def _is_too_short(part: Part, status: Reach) -> bool:
+def _is_too_short(part: Part, status: Reach | None) -> bool:
     return status == "unknown" and part.passage is not None and not part.passage.phrases
 
 
 def _may_branch(file: EditedFile, hunk: Hunk) -> bool:
     """Whether some words of a hunk may be sent while others are not."""
-    if file_kinds.is_code(file.name) or file_kinds.is_data(file.name):
-        return True
+    return file_kinds.is_code(file.name) or file_kinds.is_data(file.name) or _has_branches(file, hunk)
+
+
+def _has_branches(file: EditedFile, hunk: Hunk) -> bool:
     return any(templates.has_branches(line) for side in file.changed_text(hunk) for line in side)

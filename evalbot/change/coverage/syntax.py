@@ -19,6 +19,7 @@ NO_EFFECT = (ast.Import, ast.ImportFrom, ast.Pass)
 _OPERATORS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 _LOGGING = {"print", "debug", "info", "warning", "warn", "error", "exception", "critical"}
 _WITH_FALLBACK = {"get", "getenv", "getattr", "pop", "setdefault", "next"}
+_AROUND_PROSE = {"dedent", "cleandoc", "strip", "lstrip", "rstrip", "Field"}
 _DECLARING = {"annotation", "returns", "type_params", "pattern", "decorator_list"}
 """The fields of a node that say how something is to be called or matched, which running it does not try."""
 _CONDITIONAL: dict[type[ast.AST], set[str]] = {
@@ -131,16 +132,29 @@ class Syntax:
         edit = replace(self.edit(node), proves=False, literal=position(node), statement=self._lines(statement, True))
         if documented := self._documented(node):
             return replace(edit, probes=(), docstring_of=documented)
+        if self._only_holds(statement) and not isinstance(statement, DEFINITIONS):
+            edit = replace(edit, lines=edit.statement)  # its name may be all that changes
         return replace(edit, name=" ".join(self._names(node)))
 
     def _only_holds(self, node: ast.AST) -> bool:
         """Whether a node does nothing but hold others: a definition, a handler, or a name for some prose."""
         if isinstance(node, ast.Expr | ast.Assign | ast.AnnAssign | ast.keyword) and node.value:
-            return self.is_prose(node.value)
+            return self._is_only_prose(node.value)
         if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.match_case)):
             # An empty one has its effect too, as when it overrides a method.
             return not all(isinstance(each, NO_EFFECT) or _is_docstring(each) for each in node.body)
         return isinstance(node, ast.comprehension)
+
+    def _is_only_prose(self, node: ast.AST) -> bool:
+        """Prose, as it stands, joined to more, or in a call that only tidies it or makes it a field's description."""
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+            return self._is_only_prose(node.left) and self._is_only_prose(node.right)
+        if isinstance(node, ast.Call) and _last_name(node.func) in _AROUND_PROSE:
+            given = [*node.args, *(each.value for each in node.keywords)]
+            if not given and isinstance(node.func, ast.Attribute):
+                given = [node.func.value]
+            return len(given) == 1 and self._is_only_prose(given[0])
+        return self.is_prose(node)
 
     def _site(self, node: ast.AST) -> ast.AST | None:
         """The nearest node that can take a probe, from this one up. Only a function's body can."""
@@ -182,7 +196,9 @@ class Syntax:
         if node in self._calling:
             return False
         table = None
-        for each, _ in self._lineage(self._parent(node) or node):
+        for each, field in self._lineage(self._parent(node) or node):
+            if field == "slice" and isinstance(each, _CONTAINERS):
+                return False  # as in `frame[["a", "b"]]`, which uses each entry
             if isinstance(each, _CONTAINERS):
                 table = each
             elif not isinstance(each, ast.UnaryOp | ast.BinOp):
