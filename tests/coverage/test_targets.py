@@ -298,3 +298,17 @@ def test_outputs_and_verdict_are_the_same_with_probes_and_without(project, seed)
     ]
     assert (on.code, outputs[0], on.suite["cells"]) == (off.code, outputs[1], off.suite["cells"])
     assert on.code != 3 and {"reached", "partly"} & {status for *_, status in statuses(on)}
+
+
+def test_a_probe_is_harmless_while_python_shuts_down(project):
+    script = """
+        import sys
+        class Buffer:
+            def __del__(self, write=sys.stdout.write):
+                write(self.text{})
+        kept = Buffer()
+        kept.text = input()
+    """
+    spec = suite(target="{command: python logic.py}")
+    change(project, {"logic.py": script.format("")}, {"logic.py": script.format(".strip()")}, spec)
+    assert project.evalbot("compare").cell("equals")["head"] == 1

@@ -1,13 +1,15 @@
 """Puts probes into the Python files that a change edits, as they are compiled. `running/reach.py` reads the hits.
 
-A probe raises an audit event, and so needs no name of its own: a function that is pickled still works in a process
-that has no hook. Hits go to a table that all of a side's processes map into memory, so a kill loses none.
+A probe looks for its function among the builtins, and does nothing without it. So it is harmless in a function that is
+pickled and sent to another process, and while Python shuts down, when nothing can be imported. Hits go to a table that
+all of a side's processes map into memory, so a kill loses none.
 """
 
 from __future__ import annotations
 
 import _ast as ast  # built in, so it loads at once, and no module of the app's can take its place
 import _thread
+import builtins
 import marshal
 import mmap
 import os
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-EVENT = "evalbot.probe"
+BUILTIN = "__evalbot_probe__"
 ANSWERING = 0
 """The table's first byte, which evalbot sets while the side has cases to answer."""
 PLACED, RAN, RAN_OTHERWISE = 0, 1, 2
@@ -41,10 +43,7 @@ class Probes:
         """Each thread but the main one, with a probe that it ran while there was no case to answer."""
 
     def audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == EVENT:
-            if not self.table[args[0] + RAN]:
-                self.hit(args[0])
-        elif event == "exec":
+        if event == "exec":
             self.note_unprobed(args[0])
         elif event == "cpython.run_file":
             self.run_script(args[0])
@@ -52,6 +51,8 @@ class Probes:
     audit.__cantrace__ = True  # type: ignore[attr-defined]  # or a script that it runs could not be traced
 
     def hit(self, probe: int) -> None:
+        if self.table[probe + RAN]:
+            return
         kind = probe, self.table[ANSWERING], _thread.get_ident()
         count = self.stray_hits.get(kind, 0)
         if (count < CHECKED_HITS or count % CHECKED_HITS == 0) and self.is_hit_for_a_case(probe):
@@ -171,10 +172,21 @@ class Inserter:
         if position not in self.probes:
             return None
         self.placed.append(self.probes[position])
-        at = start_of(node)
-        module = ast.Call(ast.Name("__import__", ast.Load(), **at), [ast.Constant("sys", **at)], [], **at)
-        arguments: list[ast.expr] = [ast.Constant(EVENT, **at), ast.Constant(self.placed[-1], **at)]
-        return ast.Call(ast.Attribute(module, "audit", ast.Load(), **at), arguments, [], **at)
+        # The app may have given any plain name, such as `getattr`, another meaning.
+        source = f"__build_class__.__self__.__dict__.get({BUILTIN!r}, {{}}.get)({self.placed[-1]})"
+        call: ast.Call = compile(source, "", "eval", ast.PyCF_ONLY_AST).body  # type: ignore[attr-defined]
+        move(call, start_of(node))
+        return call
+
+
+def move(node: ast.AST, place: dict[str, Any]) -> None:
+    """Gives a node, and all that are in it, one place."""
+    if isinstance(node, ast.expr):
+        vars(node).update(place)
+    for value in (getattr(node, field, None) for field in node._fields):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST):
+                move(child, place)
 
 
 def start_of(node: Any) -> dict[str, Any]:
@@ -198,4 +210,5 @@ def install(plan_file: str) -> None:
         return code or get_code(loader, name)
 
     SourceFileLoader.get_code = get_probed_code  # type: ignore[method-assign, assignment]
+    setattr(builtins, BUILTIN, probes.hit)
     sys.addaudithook(probes.audit)
