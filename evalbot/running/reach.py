@@ -12,6 +12,7 @@ from evalbot.change.coverage.search import Texts, found_in
 from evalbot.change.coverage.sightings import Sightings, key
 from evalbot.change.coverage.version import name_of
 from evalbot.process.reads import FileWatch, ReadLog
+from evalbot.redaction import redacted
 from evalbot.running.checkout import Checkout
 from evalbot.suite.model import Suite
 
@@ -86,7 +87,10 @@ class ReachWatch:
     def _named(self, paths: Iterable[str]) -> set[str]:
         top = f"{self._top}/"
         known = {each for path in paths for each in (path, os.path.realpath(path))}
-        return {name_of(path.removeprefix(top)) for path in known if path.startswith(top)}
+        names = {name_of(path.removeprefix(top)) for path in known if path.startswith(top)}
+        edited = {version.name for version in self._versions}
+        # An app may name a file of its own after a key, and these names are stored with a shard.
+        return {name if name in edited else redacted(name) for name in names}
 
 
 class _ProbeTable:

@@ -53,6 +53,12 @@ def test_comments_are_told_from_text_that_looks_like_them(cut, name, old, new, i
     assert [file.looks_idle(hunk) for hunk in file.hunks] == [idle]
 
 
+def test_an_import_counts_where_it_moves_a_name_to_another_module(cut):
+    a, b, c = "import { f } from './a';\n", "import { g } from './b';\n", "import { f } from './c';\n"
+    file = cut("a.ts", a + b, b + c)
+    assert [file.looks_idle(hunk) for hunk in file.hunks] == [False, False]
+
+
 def test_a_module_that_is_only_renamed_counts(cut):
     assert cut("a.py", "a = 1\n", "a = 1\n", "b.py").parts == [[Part()]]
 

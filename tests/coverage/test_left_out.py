@@ -57,3 +57,18 @@ def test_a_sample_of_settings_is_left_out_and_files_with_no_suffix_are_not_of_on
         project, {"app.py": app, "VERSION": "1"} | dict.fromkeys(names, "a"), SAME | dict.fromkeys(names, "b"), suite()
     )
     assert statuses(project.evalbot("compare")) == [("Dockerfile", 1, "unknown")]
+
+
+def test_a_shards_file_holds_no_secret_from_the_name_of_a_file_that_was_read(project):
+    secret = "sk-made-up-0123456789abcdefghij"
+    app = """
+        import os, pathlib
+        def answer(text):
+            cached = pathlib.Path(os.environ["SHOP_API_KEY"] + ".tmp")
+            cached.write_text(text)
+            return cached.read_text() and text
+    """
+    change(project, {"app.py": app, ".gitignore": "*.tmp"}, {}, suite())
+    out = project.evalbot("compare", "--shard", "1/1", SHOP_API_KEY=secret).out
+    written = "".join(file.read_text() for file in out.rglob("*.json"))
+    assert "app.py" in written and secret not in written

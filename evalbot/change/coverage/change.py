@@ -116,7 +116,11 @@ class EditedFile:
             return False
         sides = zip((BASE, HEAD), hunk.lines, strict=True)
         old, new = (self.versions[side].code_lines[lines.start : lines.stop] for side, lines in sides)
-        return comments.have_same_effect(self.name, old, new)
+        return comments.have_same_effect(self.name, old, new, self._rebound_names)
+
+    @cached_property
+    def _rebound_names(self) -> set[str]:
+        return comments.rebound_names(self.versions[BASE].code_lines, self.versions[HEAD].code_lines)
 
     def _in_python(self, hunk: Hunk, nodes: Sequence[NodeEdit]) -> list[Part]:
         lines = self.lines_of(hunk)

@@ -1,7 +1,7 @@
 """Tells the comments, formatting and imports of a file that is not Python from what has an effect."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import yaml
@@ -14,7 +14,8 @@ _LONG_STRING = r"""(?P<quotes>"{3}|'{3}).*?(?:(?P=quotes)|\Z)"""
 _HERE_DOCUMENT = r"""<<[-~]?['"]?(?P<end>[A-Z_]++).*?(?:\n\s*+(?P=end)\b|\Z)"""
 _SLASH_COMMENT = re.compile(rf"{_LONG_STRING}|{STRING}|\\.|(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 _HASH_COMMENT = re.compile(rf"{_LONG_STRING}|{_HERE_DOCUMENT}|{STRING}|(?P<comment>(?<!\S)#(?!!)[^\n]*)", re.DOTALL)
-_IMPORT = re.compile(r"""import\s[^"']*\bfrom\s*+["'](?P<source>[^"']*)["'];?\s*""")
+_IMPORT = re.compile(r"""import\s(?P<names>[^"']*)\bfrom\s*+["'](?P<source>[^"']*)["'];?\s*""")
+_NAME = re.compile(r"\b(?!type\s)(\w+)(?:\s+as\s+(\w+))?")
 _TOKEN = re.compile(r"\w+|\S")
 _YAML = (".yaml", ".yml")
 
@@ -36,13 +37,29 @@ def may_have_comments(name: str, lines: Sequence[str]) -> bool:
     return name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml"))
 
 
-def have_same_effect(name: str, old: Sequence[str], new: Sequence[str]) -> bool:
-    """Of lines that have no comments. An import that only comes or goes has no effect, but one that changes has."""
+def have_same_effect(name: str, old: Sequence[str], new: Sequence[str], rebound: Collection[str]) -> bool:
+    """Of lines that have no comments. An import has no effect of its own, unless it holds a `rebound` name."""
     if not name.endswith(WITH_SLASH_COMMENTS):  # indentation and line breaks may matter
         return [line.rstrip() for line in old if line.strip()] == [line.rstrip() for line in new if line.strip()]
-    before, after = ({found["source"] for line in side if (found := _IMPORT.fullmatch(line))} for side in (old, new))
-    tokens = [_TOKEN.findall("\n".join(line for line in side if not _IMPORT.fullmatch(line))) for side in (old, new)]
-    return tokens[0] == tokens[1] and (before <= after or after <= before)
+
+    def counts(line: str) -> bool:
+        bound = _imported([line])
+        return not bound or any(each in rebound for each in bound)
+
+    before, after = (_TOKEN.findall("\n".join(filter(counts, side))) for side in (old, new))
+    return before == after
+
+
+def rebound_names(old: Sequence[str], new: Sequence[str]) -> set[str]:
+    """The names that two versions of a JavaScript or TypeScript file import from different places."""
+    before, after = _imported(old), _imported(new)
+    return {name for name in before.keys() & after.keys() if before[name] != after[name]}
+
+
+def _imported(lines: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """By name, its module and its name there."""
+    imports = filter(None, map(_IMPORT.fullmatch, lines))
+    return {alias or name: (each["source"], name) for each in imports for name, alias in _NAME.findall(each["names"])}
 
 
 def _yaml_without_comments(text: str) -> str:

@@ -142,7 +142,7 @@ class Syntax:
             return self._is_only_prose(node.value)
         if isinstance(node, (*DEFINITIONS, ast.ExceptHandler, ast.match_case)):
             # An empty one has its effect too, as when it overrides a method.
-            return not all(isinstance(each, NO_EFFECT) or _is_docstring(each) for each in node.body)
+            return not all(isinstance(each, NO_EFFECT) or _is_bare_constant(each) for each in node.body)
         return isinstance(node, ast.comprehension)
 
     def _is_only_prose(self, node: ast.AST) -> bool:
@@ -295,8 +295,9 @@ def _takes_probe(node: ast.AST) -> bool:
     return isinstance(node, ast.expr) and is_value and not isinstance(node, ast.Starred | ast.Slice)
 
 
-def _is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
+def _is_bare_constant(node: ast.AST) -> bool:
+    """A docstring, or `...`."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def is_node(value: object) -> bool:
