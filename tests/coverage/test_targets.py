@@ -312,3 +312,14 @@ def test_a_probe_is_harmless_while_python_shuts_down(project):
     spec = suite(target="{command: python logic.py}")
     change(project, {"logic.py": script.format("")}, {"logic.py": script.format(".strip()")}, spec)
     assert project.evalbot("compare").cell("equals")["head"] == 1
+
+
+def test_hunks_of_a_merge_are_shown_at_their_lines_in_the_heads_commit(project):
+    change(project, {}, {})
+    head = project.git("rev-parse", "HEAD")
+    project.git("checkout", "-q", "main")
+    main = project.commit({"logic.py": "# One\n# Two\n" + (project.root / "logic.py").read_text()})
+    project.git("checkout", "-q", "--detach")
+    project.git("merge", "-q", "--no-edit", head)
+    [result] = flow.compare(Request(project.root, head_commit=head), main).suites
+    assert [(hunk.file, hunk.start, hunk.status) for hunk in result.coverage] == TWO_HUNKS
