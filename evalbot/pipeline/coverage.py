@@ -33,7 +33,12 @@ class Coverage(NamedTuple):
 
 
 def cut_change(base: Tree) -> CutChange:
-    return CutChange.of(base.hunks(), base.head.top, base.top)
+    """Less the reports that an earlier run wrote to a folder of the working tree."""
+    hunks = list(base.hunks())
+    added = {hunk.new for hunk in hunks if not (base.top / hunk.old).exists()}
+    reports = {file.parent for file in added if file.name == "result.json" and file.with_name("comment.md") in added}
+    own = [hunk for hunk in hunks if not (hunk.new in added and hunk.new.parent in reports - {base.head.top})]
+    return CutChange.of(own, base.head.top, base.top)
 
 
 def without_cases(change: CutChange, head: Suite, base: Suite) -> CutChange:

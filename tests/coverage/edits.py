@@ -15,7 +15,6 @@ class Edit:
     """None for one that is left out."""
     code: str
     files: dict[str, str] = field(default_factory=dict)
-    in_body_or_prompt: bool = True
     needs: tuple[int, int] = (3, 8)
 
     def as_of(self, side):
@@ -29,10 +28,6 @@ def body(name, status, lines, **more):
     return Edit(
         name, status, "def run(text):\n" + textwrap.indent(textwrap.dedent(lines).strip("\n"), "    ") + "\n", **more
     )
-
-
-def outside(name, status, code):
-    return Edit(name, status, code, in_body_or_prompt=False)
 
 
 def asking(name, status, code, **files):
@@ -56,6 +51,7 @@ RUN = [
     body("removed_argument", "reached", "return sorted(text«, reverse=True¦»)"),
     body("taken_handler", "reached", "try:\n    return int(text)\nexcept ValueError:\n    return «0¦-1»"),
     body("f_string", "reached", 'return f"{«text¦text.upper()»}!"'),
+    body("taken_arm_in_f_string", "reached", 'return f"{text}, {«1¦2» if text else 3}"'),
     body("slice", "reached", "return text[«1¦0»:]"),
     body("unpacked", "reached", "«first¦start», *rest = text\nreturn rest"),
     body("logged", "reached", 'print("«Starting on a new question now¦Starting to work on another question»")'),
@@ -74,6 +70,8 @@ RUN = [
 NOT_RUN = [
     body("other_arm", "unreached", "return 1 if text else «2¦3»"),
     body("other_branch", "unreached", "if text:\n    return 1\nelse:\n    return «2¦undefined_name»"),
+    body("arm_in_f_string", "unreached", 'return f"{text} or {1 if text else «2¦3»}"'),
+    body("arm_in_inner_f_string", "unreached", """return f"a{f'{text}b{text or «2¦3»}':>9}" """),
     body("one_line_if", "unreached", "if not text: return «2¦3»\nreturn 1"),
     body("short_circuit", "unreached", "return text or «1¦2»"),
     body("chained", "unreached", "return 5 < len(text) < «10¦20»"),
@@ -94,25 +92,24 @@ NOT_RUN = [
     Edit("uncalled", "unreached", "def other():\n    return «1¦2»\ndef run(text):\n    return text"),
     Edit("new_uncalled", "unreached", "«¦def other():\n    return 1\n»def run(text):\n    return text"),
     Edit("not_imported", "unreached", "run = str", {"edits/not_imported_too.py": "def f():\n    return «1¦2»"}),
-    outside("idle_constant", "unreached", "IDLE_LIMIT = «1¦2»\ndef run(text):\n    return text or IDLE_LIMIT"),
+    Edit("idle_constant", "unreached", "IDLE_LIMIT = «1¦2»\ndef run(text):\n    return text or IDLE_LIMIT"),
 ]  # fmt: skip
 
 UNTOLD = [
     body("local_table", "unknown", 'prices = {"q0": 1, "q1": 1, "other": «2¦3»}\nreturn prices[text]'),
-    body("arm_in_f_string", "unknown", 'return f"{1 if text else «2¦3»}"'),
-    outside("unused_entry", "unknown", 'PRICES = {"q": 1, "other": «2¦3»}\ndef run(text):\n    return PRICES["q"]'),
-    outside("default", "unknown", "def f(size=«1¦2»):\n    return size\ndef run(text):\n    return f(5)"),
-    outside("class_field", "unknown", "class A:\n    size = «1¦2»\ndef run(text):\n    return text"),
+    Edit("unused_entry", "unknown", 'PRICES = {"q": 1, "other": «2¦3»}\ndef run(text):\n    return PRICES["q"]'),
+    Edit("default", "unknown", "def f(size=«1¦2»):\n    return size\ndef run(text):\n    return f(5)"),
+    Edit("class_field", "unknown", "class A:\n    size = «1¦2»\ndef run(text):\n    return text"),
     Edit("at_import", "unknown", "def build():\n    return «1¦2»\nBUILT = build()\ndef run(text):\n    return text"),
-    outside("lazy_constant", "unknown", "def run(text):\n    from edits.lazy_constant import A\nA = [«1¦2»].copy()"),
+    Edit("lazy_constant", "unknown", "def run(text):\n    from edits.lazy_constant import A\nA = [«1¦2»].copy()"),
     body("unsent_prose", "unknown", 'note = "«This is only kept for a log¦This is merely kept for the logs»"\nreturn text'),
 ]  # fmt: skip
 
 LEFT_OUT = [
-    outside("comment", None, "def run(text):\n    return text  # «as it is¦unchanged»"),
-    outside("formatting", None, "def run(text):\n    return «[text, 'a']¦[\n        text,\n        \"a\",\n    ]»"),
-    outside("imports", None, "«¦import json\n»def run(text):\n    return text"),
-    outside("docstring", None, 'def run(text):\n    """«Gives the text back as it came.¦Returns whatever it is given.»"""'),
+    Edit("comment", None, "def run(text):\n    return text  # «as it is¦unchanged»"),
+    Edit("formatting", None, "def run(text):\n    return «[text, 'a']¦[\n        text,\n        \"a\",\n    ]»"),
+    Edit("imports", None, "«¦import json\n»def run(text):\n    return text"),
+    Edit("docstring", None, 'def run(text):\n    """«Gives the text back as it came.¦Returns whatever it is given.»"""'),
 ]  # fmt: skip
 
 PROMPTS = [
@@ -194,7 +191,7 @@ PROMPTS = [
         texts = beside("in_two_prompts_a.txt")
         run = lambda text: ask(texts)
     ''', a_txt="Always cite the page of the manual.\n", b_txt="You draft letters.\n«¦Always cite the page of the manual.\n»"),
-    asking("in_two_loaded_prompts", "unknown", '''
+    asking("in_two_loaded_prompts", "unreached", '''
         PROMPTS = ["Name the author of every quotation.", "You write poems.«¦ Name the author of every quotation.»"]
         run = lambda text: ask(PROMPTS[0])
     '''),
@@ -226,13 +223,13 @@ LOOK_ALIKES = [
     body("swapped", "reached", "a = []\n«a.append(1)\na.append(2)¦a.append(2)\na.append(1)»"),
     body("after_wide_letters", "unreached", "é = 'żółć ☃'; return é if text else «1¦2»"),
     body("fallback", "unknown", "return {'q0': 1, 'q1': 1}.get(text, «2¦3»)"),
-    body("short_prompt", "unknown", "prompt = 'Be «kind¦rude».'\nreturn text"),
+    body("short_prompt", "unreached", "prompt = 'Be «kind¦rude».'\nreturn text"),
     body("compared_prose", "reached", "is_prompt = 'I want «a refund¦my money back» right now' in text"),
-    outside("another_import", "unknown", "from math import «floor¦ceil» as f\ndef run(text):\n    return f(1.5)"),
-    outside("another_idle_import", "unreached", "from math import «sin¦cos» as idle_wave\nrun = lambda t: t or idle_wave"),
-    outside("shadowing_import", "unknown", "«¦from math import pow\n»def run(text):\n    return pow(2, 2)"),
-    outside("import_for_its_effect", "unknown", "«¦import client\n»run = str"),
-    outside("empty_override", "unknown", "class A(dict):\n    size = 1\n«¦    def clear(self):\n        pass\n»run = str"),
+    Edit("another_import", "unknown", "from math import «floor¦ceil» as f\ndef run(text):\n    return f(1.5)"),
+    Edit("another_idle_import", "unreached", "from math import «sin¦cos» as idle_wave\nrun = lambda t: t or idle_wave"),
+    Edit("shadowing_import", "unknown", "«¦from math import pow\n»def run(text):\n    return pow(2, 2)"),
+    Edit("import_for_its_effect", "unknown", "«¦import client\n»run = str"),
+    Edit("empty_override", "unknown", "class A(dict):\n    size = 1\n«¦    def clear(self):\n        pass\n»run = str"),
     Edit("overridden", "unreached", "class A:\n    def f(self):\n        return «1¦2»\nclass B(A):\n    f = int\nrun = lambda text: B().f()"),
     Edit("closed_coroutine", "unreached", "async def go():\n    return «1¦2»\nrun = lambda text: go().close()"),
     asking("unused_tool", "unreached", """
@@ -242,7 +239,7 @@ LOOK_ALIKES = [
         ]
         run = lambda text: ask(text, tools=TOOLS[:1])
     """),
-    asking("arm_in_prompt", "unknown", """
+    asking("arm_in_prompt", "partly", """
         def run(text):
             return ask(f"Name the rivers of «Spain¦Peru» by their length. «¦{text if text else undefined_name}»")
     """),

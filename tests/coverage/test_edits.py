@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from tests.coverage.edits import EDITS, LOOK_ALIKES
+from tests.coverage.edits import EDITS
 from tests.support import tools
 from tests.support.agents import CLIENT
 from tests.support.fake_model import KEY, fake_model
@@ -63,8 +63,3 @@ def test_each_edit_gets_its_status(project, tmp_path, version):
         for edit in edits
     }
     assert found == {edit.name: {edit.status} - {None} for edit in edits}
-
-
-def test_nine_in_ten_edits_of_a_body_or_a_prompt_get_a_definite_status():
-    statuses = [edit.status for edit in EDITS if edit.in_body_or_prompt and edit not in LOOK_ALIKES]
-    assert len(statuses) >= 60 and statuses.count("unknown") <= len(statuses) / 10

@@ -200,6 +200,19 @@ def test_docs_tests_ci_and_cases_have_no_part(project):
     assert project.evalbot("compare").suite["coverage"] == []
 
 
+def test_an_earlier_runs_reports_are_no_part_of_the_change(project):
+    change(project, {}, {"logic.py": OLD, "README.md": "Words"})
+    project.evalbot("compare").out.rename(project.root / "out")
+    assert project.evalbot("compare").suite["coverage"] == []
+
+
+def test_a_new_modules_constants_do_not_hide_its_idle_functions(project):
+    module = "import logging\nlog = logging.getLogger()\n\ndef refund(order):\n    log.info(order)\n    return 0\n"
+    change(project, {}, {"logic.py": OLD + "    import refunds\n", "refunds.py": module})
+    found = [hunk for hunk in project.evalbot("compare").suite["coverage"] if hunk["file"] == "refunds.py"]
+    assert [(hunk["start"], hunk["end"], hunk["status"]) for hunk in found] == [(2, 2, "unknown"), (5, 6, "unreached")]
+
+
 def test_a_doc_that_the_app_reads_counts(project):
     app = "answer = lambda text: text + open('docs/ending.md').read().strip('abc')\n"
     change(project, {"app.py": app, "docs/ending.md": "a"}, {"logic.py": OLD, "docs/ending.md": "b"}, suite())

@@ -25,7 +25,7 @@ from evalbot.change.coverage.version import Version
 from evalbot.change.hunks import Hunk, Lines
 from evalbot.files.disk import content
 from evalbot.files.values import digest
-from evalbot.process.git import ask
+from evalbot.process.git import ask, fields
 from evalbot.records import Cause
 
 MOST_HUNKS = 500
@@ -42,6 +42,13 @@ class Part:
     node: NodeEdit | None = None
     """For a passage, the Python string that it is in."""
     passage: Passage | None = None
+
+    @property
+    def is_prose(self) -> bool:
+        """A Python string that is named as a prompt counts, however short it is."""
+        if not self.passage:
+            return False
+        return self.passage.is_prose or bool(self.node and file_kinds.is_named_as_prompt(self.node.name))
 
 
 @dataclass
@@ -220,7 +227,8 @@ class CutChange:
 
 def _uses_numba(top: Path) -> bool:
     """numba cannot compile a probe, and may be handed a function from any file."""
-    return bool(ask(top, "grep", "--untracked", "-l", "-E", "^ *(import|from) +numba($|[ .,])", "--", "*.py"))
+    found = ask(top, "grep", "--untracked", "-z", "-l", "-E", "^ *(import|from) +numba($|[ .,])", "--", "*.py")
+    return not all(map(file_kinds.is_beside_the_app, fields(found or "")))
 
 
 def _overlap(first: range, second: range) -> bool:

@@ -158,6 +158,14 @@ class Passage:
             pieces = [(start, stop) for start, stop in pieces if start >= 0 and stop <= len(self.words)]
         return [" ".join(self.words[start:stop]).lower() for start, stop in pieces or [(0, len(self.words))]]
 
+    @cached_property
+    def joints(self) -> list[str]:
+        """Traces of the places where whole phrases that are new meet the words around them."""
+        if self.stop - self.start < _LEAST_WORDS:
+            return []
+        edges = [edge for edge in (self.start, self.stop) if 0 < edge < len(self.words)]
+        return [" ".join(self.words[max(0, edge - 2) : edge + 2]).lower() for edge in edges]
+
     def _grown(self, chars: int, left: int, right: int) -> str:
         start, stop = self.start, self.stop
         while _weight(" ".join(self.words[start:stop])) < chars:

@@ -43,7 +43,9 @@ def found_in(read: Iterable[EditedFile], for_cases: Texts, otherwise: Texts) -> 
         parts = [part for some in file.parts for part in some if part.passage]
         for part in parts:
             assert part.passage
-            found.traced |= {key(trace) for trace in part.passage.traces if loose.has_piece(trace)}
+            found.traced |= {
+                key(trace) for trace in part.passage.traces + part.passage.joints if loose.has_piece(trace)
+            }
             found.sent |= {key(phrase) for phrase in part.passage.phrases if exact.has_words(phrase)}
         verbatim = {part.passage.verbatim for part in parts if part.passage and part.passage.verbatim}
         found.sent |= {key("verbatim", text) for text in verbatim if text in exact.lines}

@@ -1,9 +1,11 @@
 """Gives each hunk its status, from what the two sides were seen to do. Where the evidence is short, it is `unknown`."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 
 from evalbot.calls import BASE, HEAD
 from evalbot.change.coverage import file_kinds, templates
@@ -14,6 +16,8 @@ from evalbot.change.coverage.sightings import Sightings, key
 from evalbot.change.coverage.syntax import NodeEdit
 from evalbot.change.hunks import Hunk
 from evalbot.records import Cause, Reach
+
+PartStatuses = Sequence[tuple[Part, Reach | None]]
 
 
 @dataclass(frozen=True)
@@ -48,34 +52,18 @@ class Weighing:
                 continue
             only_measures = self._only_measures(file)
             for hunk, place, parts in zip(file.hunks, file.places, file.parts, strict=True):
-                status = self._of_hunk(file, hunk, parts)
-                if status in ("reached", "partly") or (status and not only_measures):
-                    is_prompt = any(self._is_named_prompt(file, part) for part in parts)
-                    yield HunkStatus(hunk, place, status, is_prompt)
+                statuses = [(part, self._of_part(file, part)) for part in parts]
+                status = _of_hunk(file, hunk, statuses)
+                if not status or (only_measures and status not in ("reached", "partly")):
+                    continue
+                is_prompt = any(self._is_named_prompt(file, part) for part in parts)
+                stretches = _stretches(place, statuses) if status == "unknown" else [(place, status)]
+                yield from (HunkStatus(hunk, lines, own, is_prompt) for lines, own in stretches)
 
     def _only_measures(self, file: EditedFile) -> bool:
         """Only the app's own processes place probes."""
         placed = self.sightings[HEAD].placed
         return file.name in self.yardstick_files and all(key(file.name, at) not in placed for at in file.probes(HEAD))
-
-    def _of_hunk(self, file: EditedFile, hunk: Hunk, parts: list[Part]) -> Reach | None:
-        statuses = [(part, self._of_part(file, part)) for part in parts]
-        found = {status for _, status in statuses if status}
-        if file.nodes is None and "reached" not in found and file.looks_idle(hunk):
-            return None
-        if found - {"unknown"} and not _may_branch(file, hunk):
-            # In plain text, a few words between two placeholders go wherever the lines around them do.
-            found = {status for part, status in statuses if status and not _is_too_short(part, status)}
-        elif found - {"unknown"} and not _has_branches(file, hunk):
-            # In a Python string, they go wherever the rest of that string does.
-            told = {id(part.node) for part, status in statuses if part.node and status in ("reached", "unreached")}
-            short = {id(part) for part, status in statuses if id(part.node) in told and _is_too_short(part, status)}
-            found = {status for part, status in statuses if status and id(part) not in short}
-        if {"reached", "unreached"} <= found:
-            return "partly"
-        if "unknown" in found:
-            return "unknown"
-        return next(iter(found), None)
 
     def _of_part(self, file: EditedFile, part: Part) -> Reach | None:
         """None for one that does not count."""
@@ -85,10 +73,9 @@ class Weighing:
             return self._of_docstring(file, part, part.node.docstring_of)
         if part.side in self.cut_short:
             return "unknown"
-        unreached = (
-            self._is_unread(file, part.side) or self._never_ran(file, part) or self._is_unsent_prompt(file, part)
-        )
-        return "unreached" if unreached and not self._was_sent_in_part(part) else "unknown"
+        if self._is_unread(file, part.side) or self._is_unsent_prompt(file, part):
+            return "unreached"
+        return "unreached" if self._never_ran(file, part) and not self._was_sent_in_part(part) else "unknown"
 
     def _of_docstring(self, file: EditedFile, part: Part, owner: ast.AST) -> Reach | None:
         """A docstring that was not sent counts only if it may describe a tool, or the shape of a reply."""
@@ -140,7 +127,7 @@ class Weighing:
 
     def _is_unsent_prompt(self, file: EditedFile, part: Part) -> bool:
         """Other prose that was not sent may have had its use all the same, as in a log or an index."""
-        if not (part.passage and part.passage.is_prose and self._is_absent(part)):
+        if not (part.is_prose and self._is_absent(part)):
             return False
         if self._is_named_prompt(file, part):
             return True
@@ -150,7 +137,7 @@ class Weighing:
         return any(key(phrase) in sent for phrase in landmarks_near(file, part))
 
     def _is_named_prompt(self, file: EditedFile, part: Part) -> bool:
-        if not (part.passage and part.passage.is_prose):
+        if not part.is_prose:
             return False
         if part.node:
             return not part.node.docstring_of and file_kinds.is_named_as_prompt(f"{part.node.name} {file.name}")
@@ -161,7 +148,13 @@ class Weighing:
         own = self.sightings[part.side]
         if not (part.passage and own.saw_every_request):
             return False
-        return not any(key(trace) in own.traced for trace in part.passage.traces)
+        traced = own.traced.intersection(map(key, part.passage.traces))
+        if not traced:
+            return True
+        # The same words were sent, but by both sides, and never beside the words that they stand beside here.
+        joints = set(map(key, part.passage.joints))
+        other = self.sightings[BASE if part.side == HEAD else HEAD]
+        return bool(joints) and joints.isdisjoint(own.traced) and traced <= other.traced
 
     def _was_sent_in_part(self, part: Part) -> bool:
         """Whether a string may have been taken from code that never ran, as a docstring or by another name."""
@@ -189,6 +182,42 @@ class Weighing:
             for side, sightings in self.sightings.items()
             if any(name.endswith(".py") and not file_kinds.is_beside_the_app(name) for name in sightings.read)
         }
+
+
+def _of_hunk(file: EditedFile, hunk: Hunk, statuses: PartStatuses) -> Reach | None:
+    found = {status for _, status in statuses if status}
+    if file.nodes is None and "reached" not in found and file.looks_idle(hunk):
+        return None
+    if found - {"unknown"} and not _may_branch(file, hunk):
+        # In plain text, a few words between two placeholders go wherever the lines around them do.
+        found = {status for part, status in statuses if status and not _is_too_short(part, status)}
+    elif found - {"unknown"} and not _has_branches(file, hunk):
+        # In a Python string, they go wherever the rest of that string does.
+        told = {id(part.node) for part, status in statuses if part.node and status in ("reached", "unreached")}
+        short = {id(part) for part, status in statuses if id(part.node) in told and _is_too_short(part, status)}
+        found = {status for part, status in statuses if status and id(part) not in short}
+    if {"reached", "unreached"} <= found:
+        return "partly"
+    if "unknown" in found:
+        return "unknown"
+    return next(iter(found), None)
+
+
+def _stretches(place: Cause, statuses: PartStatuses) -> list[tuple[Cause, Reach]]:
+    """An `unknown` hunk, cut where it has lines of Python that are known to be unreached.
+
+    So a new module's idle functions are not hidden by its constants.
+    """
+    by_line: defaultdict[int, set[Reach]] = defaultdict(set)
+    for part, status in statuses:
+        if status and part.node and part.side == HEAD:
+            for line in range(max(part.node.lines.start + 1, place.start), min(part.node.lines.stop, place.end) + 1):
+                by_line[line].add(status)
+    stretches: list[tuple[Cause, Reach]] = []
+    for unreached, group in groupby(sorted(by_line), key=lambda line: by_line[line] == {"unreached"}):
+        lines = list(group)
+        stretches.append((Cause(place.file, lines[0], lines[-1]), "unreached" if unreached else "unknown"))
+    return stretches if len(stretches) > 1 else [(place, "unknown")]
 
 
 def _probe_keys(file: EditedFile, node: NodeEdit) -> set[str]:

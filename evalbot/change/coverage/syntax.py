@@ -94,7 +94,7 @@ class Syntax:
     def edit(self, node: ast.AST) -> NodeEdit:
         lines = self._lines(node)
         if site := self._site(node):
-            return NodeEdit(self._side, lines, [position(site)], proves=self._proves(node, site))
+            return NodeEdit(self._side, lines, [self._address(site)], proves=self._proves(node, site))
         constant = self._constant(node)
         uses = self._uses(constant) if constant else []
         return NodeEdit(self._side, lines, uses, constant=constant if uses else None)
@@ -163,11 +163,23 @@ class Syntax:
             parent = self._parent(each)
             if isinstance(parent, (*_FUNCTIONS, ast.Lambda)) and field == "body":
                 return site or each
-            if field in _DECLARING or isinstance(parent, ast.JoinedStr | ast.arguments | ast.ClassDef):
+            if field in (*_DECLARING, "format_spec") or isinstance(parent, ast.arguments | ast.ClassDef):
                 site = None
-            elif site is None and _takes_probe(each):
+            elif site is None and _takes_probe(each) and not isinstance(parent, ast.JoinedStr):
                 site = each
         return None
+
+    def _address(self, site: ast.AST) -> Position:
+        """Pythons disagree on the positions inside an f-string, so a node there goes by its path from that string."""
+        address, path = position(site), ""
+        for each, field in self._lineage(site):
+            if isinstance(each, ast.JoinedStr) and path:
+                address = (path, *position(each)[1:])
+            children = getattr(self._parent(each), field, None)
+            if isinstance(self._parent(each), ast.JoinedStr) and children:
+                children = [child for child in children if isinstance(child, ast.FormattedValue)]
+            path = f".{field}{children.index(each) if isinstance(children, list) else ''}{path}"
+        return address
 
     def _proves(self, node: ast.AST, site: ast.AST) -> bool:
         """Whether the edit at `node` has had its effect once `site` has run."""
@@ -249,7 +261,7 @@ class Syntax:
     def _uses(self, constant: str) -> list[Position]:
         """Where to put probes to see each use. None at all if some use is outside a function."""
         sites = [self._site(use) for use in self._loads.get(constant, ())]
-        return [position(site) for site in sites if site] if all(sites) else []
+        return [self._address(site) for site in sites if site] if all(sites) else []
 
     @cached_property
     def _calling(self) -> set[ast.AST]:

@@ -144,31 +144,42 @@ class Inserter:
         self.probes = probes
         self.placed: list[int] = []
 
-    def probed(self, node: Any) -> list[Any]:
-        """What takes a node's place."""
+    def probed(self, node: Any, within: tuple[Any, ...] | None = None) -> list[Any]:
+        """What takes a node's place. A node in an f-string is known by its path `within` that string."""
         if not isinstance(node, ast.AST):
             return [node]
-        call = self.probe_for(node)
-        if not isinstance(node, ast.JoinedStr):  # whose parts have no true positions before Python 3.12
-            self.probe_children(node)
+        position = None
+        if isinstance(node, (ast.expr, ast.stmt)):
+            position = within or (
+                type(node).__name__,
+                node.lineno,
+                node.col_offset,
+                node.end_lineno,
+                node.end_col_offset,
+            )
+        call = self.probe_for(node, position)
+        if position and isinstance(node, ast.JoinedStr):
+            values = [value for value in node.values if isinstance(value, ast.FormattedValue)]
+            for number, value in enumerate(values):
+                self.probe_children(value, further(within or ("", *position[1:]), f"values{number}"))
+        else:
+            self.probe_children(node, within)
         if call is None:
             return [node]
         if isinstance(node, ast.stmt):
             return [ast.Expr(call, **start_of(node)), node]
-        return [ast.BoolOp(ast.Or(), [call, node], **start_of(node))]  # type: ignore[list-item]
+        return [ast.BoolOp(ast.Or(), [call, node], **start_of(node))]
 
-    def probe_children(self, node: ast.AST) -> None:
+    def probe_children(self, node: ast.AST, within: tuple[Any, ...] | None) -> None:
         for field in node._fields:
             value = getattr(node, field, None)
             if isinstance(value, list):
-                value[:] = [new for old in value for new in self.probed(old)]
+                each = (self.probed(old, further(within, f"{field}{number}")) for number, old in enumerate(value))
+                value[:] = [new for some in each for new in some]
             elif isinstance(value, ast.AST):
-                setattr(node, field, self.probed(value)[0])
+                setattr(node, field, self.probed(value, further(within, field))[0])
 
-    def probe_for(self, node: ast.AST) -> ast.Call | None:
-        if not isinstance(node, (ast.expr, ast.stmt)):
-            return None
-        position = type(node).__name__, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+    def probe_for(self, node: ast.AST, position: tuple[Any, ...] | None) -> ast.Call | None:
         if position not in self.probes:
             return None
         self.placed.append(self.probes[position])
@@ -177,6 +188,10 @@ class Inserter:
         call: ast.Call = compile(source, "", "eval", ast.PyCF_ONLY_AST).body  # type: ignore[attr-defined]
         move(call, start_of(node))
         return call
+
+
+def further(within: tuple[Any, ...] | None, step: str) -> tuple[Any, ...] | None:
+    return within and (f"{within[0]}.{step}", *within[1:])
 
 
 def move(node: ast.AST, place: dict[str, Any]) -> None:
