@@ -264,6 +264,14 @@ LOOK_ALIKES = [
         «¦FERRY_PROMPT = dedent("You sell tickets for the island ferry.")
         »run = ask
     '''),
+    Edit("comment_beside_a_new_loop", "reached", """
+        «¦import json  # for the reply
+        »def run(text):
+            # Gives the «text¦input» back.
+            size = len(text)
+            «if size¦while json.dumps(size)»:
+                return text
+    """),
     body("table_in_an_index", "unknown", "return text[[0, «1¦9»][0]]"),
     asking("prompt_under_another_name", "unknown", '''
         GUIDE = "Be brief."

@@ -96,8 +96,15 @@ class EditedFile:
         placed = {id(part.node) for some in parts for part in some}
         if any(id(node) not in placed and not node.literal for node in self.nodes):
             # git and the syntax trees disagree on which lines are new, as they may when code is moved.
-            return [some or [self._unseen] for some in parts]
+            for hunk, some in zip(self.hunks, parts, strict=True):
+                if not some and self._changes_code(hunk):
+                    some.append(self._unseen)
         return parts
+
+    def _changes_code(self, hunk: Hunk) -> bool:
+        """Whether a hunk of Python changes more than comments, blank lines and imports."""
+        lines = self.lines_of(hunk)
+        return not lines or self.versions[BASE].code_on(lines[0]) != self.versions[HEAD].code_on(lines[1])
 
     def lines_of(self, hunk: Hunk) -> Lines | None:
         """None for a hunk that changes no line, but the file's name, mode or line ends."""

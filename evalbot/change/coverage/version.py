@@ -77,6 +77,17 @@ class Version:
         _, line, column, end_line, end_column = position
         return range(self._offset(line, column), self._offset(end_line, end_column))
 
+    def code_on(self, lines: range) -> list[str]:
+        """These lines of Python, less their comments, and less those that are blank or only import."""
+        code = (self.code_lines[line].rstrip() for line in lines if line not in self._import_lines)
+        return list(filter(None, code))
+
+    @cached_property
+    def _import_lines(self) -> set[int]:
+        imports = [node for node in getattr(self.tree, "body", ()) if isinstance(node, ast.Import | ast.ImportFrom)]
+        lines = {line for node in imports for line in range(node.lineno - 1, node.end_lineno or 0)}
+        return {line for line in lines if ";" not in self.code_lines[line]}
+
     def landmarks(self, statement: range | None) -> list[str]:
         """Phrases of the Python statement on these lines, or else of the whole file."""
         if statement not in self._landmarks:
