@@ -13,8 +13,12 @@ def sharing_replies(evidence: Evidence, answers: BothSides[tuple[Call, Answer]])
     if base is None:  # the cache may still hold the replies that the baseline was made of
         asking = (row for row in head.rows if proxied or _has_calls(row.usage) or _has_calls(row.judging))
         return {(row.case, row.variant) for row in asking}
-    of_head, of_base = ({call.key: answer.provenance for call, answer in side} for side in answers)
     relative = any(metric.relative for metric in evidence.metrics)
+    of_head, of_base = (
+        {call.key: answer.provenance for call, answer in side if answer.provenance.requests} for side in answers
+    )
+    if not (proxied or relative or of_head or any(row.usage or row.judging or row.requests for row in head.rows)):
+        return set()
     shared = set()
     for old, new in paired(base.rows, head.rows):
         one_ruling = (relative or _has_calls(new.judging)) and old.output == new.output

@@ -78,7 +78,7 @@ class Grader:
         passed = self._suite.target.passed(call.case) if scorer.judged else None
         item = Item(part, call.case, answer.output, call.draw, context=answer.context, passed=passed)
         item.fresh = call.uncached
-        item.rerun = call.is_rerun and call.fresh
+        item.rerun = call.fresh and call.is_rerun
         return seen_by(scorer, item) if self._suite.spec.conversation else item
 
     def _failed(self, call: Call, answer: Answer) -> Grade:

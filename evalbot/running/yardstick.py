@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from math import inf
 from typing import Any
 
@@ -107,11 +108,13 @@ class Yardstick:
         asked = {row.case for row in rows}
         cases = {case.id: case for case in self.suite.cases if case.id in asked}
         skipped = [case for case in (self.suite.whole or self.suite).cases if case.id not in asked]
-        for scorer in self.suite.spec.scorers:
-            for variant in dict.fromkeys(row.variant for row in rows):
-                own, again = ([r for r in some if r.variant == variant and r.case in cases] for some in (rows, reruns))
-                for said in scorer.inspect(VariantRun(variant, own, again, cases, skipped)):
-                    yield f"For `{variant}`: {said}" if variant and isinstance(said, str) else said
+        runs = []
+        for variant in dict.fromkeys(row.variant for row in rows):
+            own, again = ([r for r in some if r.variant == variant and r.case in cases] for some in (rows, reruns))
+            runs.append(VariantRun(variant, own, again, cases, skipped))
+        for scorer, run in product(self.suite.spec.scorers, runs):
+            for said in scorer.inspect(run):
+                yield f"For `{run.variant}`: {said}" if run.variant and isinstance(said, str) else said
 
     @property
     def _by_scorer(self) -> Mapping[str, Mapping[str, Metric]]:
