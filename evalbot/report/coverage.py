@@ -26,7 +26,7 @@ _UNSEEN_PROMPT: dict[UnseenPrompt, str] = {
 }
 
 
-class Place(NamedTuple):
+class ListedLines(NamedTuple):
     """An item of the list of lines that no case reaches."""
 
     name: str
@@ -39,12 +39,12 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Gaps:
+class CoverageNotes:
     """What the cases of all suites were not seen to reach."""
 
     prompt: str = ""
     """A sentence on an edited prompt, where no model call was seen."""
-    unreached: Sequence[Place] = ()
+    unreached: Sequence[ListedLines] = ()
     """It ends with a count, if there are too many to list."""
     advice: str = ""
     unknown: str = ""
@@ -59,19 +59,21 @@ class Gaps:
         return [sentence for sentence in (self.prompt, unreached, self.unknown) if sentence]
 
 
-def gaps(suites: Sequence[SuiteResult], *, green: bool, files_url: str | None = None) -> Gaps:
+def gaps(suites: Sequence[SuiteResult], *, green: bool, files_url: str | None = None) -> CoverageNotes:
     """A result that is not `green` has more pressing news, and gets less. `files_url` is that of the head's files."""
     hunks = joined_coverage(suites)
     missed = _missed(hunks)
     most = _LISTED if green else _NAMED
     places = [_place(hunk, files_url) for hunk in missed[:most]]
     if missed[most:]:
-        places.append(Place(counted(len(missed) - most, "more place")))
+        places.append(ListedLines(counted(len(missed) - most, "more place")))
     unseen = _unseen_prompt(suites)
     prompt = _UNSEEN_PROMPT[unseen] if unseen else ""
     if not green:
-        return Gaps(prompt, places)
-    return Gaps(prompt, places, _ADVICE if places else "", _unknown(hunks), any(map(_shows_the_change, suites)))
+        return CoverageNotes(prompt, places)
+    return CoverageNotes(
+        prompt, places, _ADVICE if places else "", _unknown(hunks), any(map(_shows_the_change, suites))
+    )
 
 
 def in_brief(places: Iterable[str]) -> str:
@@ -145,10 +147,10 @@ def _missed(hunks: Iterable[CoveredHunk]) -> list[CoveredHunk]:
     return [run for run in runs if run.status in ("unreached", "partly")]
 
 
-def _place(hunk: CoveredHunk, files_url: str | None) -> Place:
+def _place(hunk: CoveredHunk, files_url: str | None) -> ListedLines:
     url = f"{files_url}/{_address(hunk)}" if files_url and _is_plain_path(hunk.file) else None
     remark = " (reached only in part)" if hunk.status == "partly" else ""
-    return Place(blame.place(Cause(hunk.file, hunk.start, hunk.end)), url, remark)
+    return ListedLines(blame.place(Cause(hunk.file, hunk.start, hunk.end)), url, remark)
 
 
 def _is_plain_path(file: str) -> bool:

@@ -142,7 +142,7 @@ def comment(
         pieces = template.generate(
             **context,
             sections=shown,
-            gaps=gaps if detail.chars else coverage.Gaps(),
+            gaps=gaps if detail.chars else coverage.CoverageNotes(),
             chars=detail.chars,
             left_out=_left_out(whole, shown),
             legend=tables.legend(c for s in shown for table in s.tables for c in table.cells.values()),
@@ -177,7 +177,7 @@ def _environment() -> "Environment":
     return environment({each.__name__: each for each in filters} | {"icon": summary.ICONS.__getitem__, "linked": _link})
 
 
-def _link(place: coverage.Place) -> str:
+def _link(place: coverage.ListedLines) -> str:
     name = escape.prose(place.name)
     return (f"[{name}]({place.url})" if place.url else name) + place.remark
 

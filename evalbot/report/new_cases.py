@@ -11,7 +11,7 @@ from evalbot.report.values import name
 _NAMED = 6
 
 
-class Outcome(NamedTuple):
+class PassesOnSides(NamedTuple):
     """Whether a case passes on each side. None where the base has no score for it."""
 
     head: bool
@@ -19,18 +19,18 @@ class Outcome(NamedTuple):
 
 
 _WORDS = {
-    Outcome(False, True): ("fails, though the base passes it", "fail, though the base passes them"),
-    Outcome(False, False): ("fails on both sides", "fail on both sides"),
-    Outcome(False, None): ("fails, and has no result on the base", "fail, and have no result on the base"),
-    Outcome(True, False): (
+    PassesOnSides(False, True): ("fails, though the base passes it", "fail, though the base passes them"),
+    PassesOnSides(False, False): ("fails on both sides", "fail on both sides"),
+    PassesOnSides(False, None): ("fails, and has no result on the base", "fail, and have no result on the base"),
+    PassesOnSides(True, False): (
         "passes where the base fails, so it proves the fix",
         "pass where the base fails, so they prove the fix",
     ),
-    Outcome(True, True): (
+    PassesOnSides(True, True): (
         "passes on both sides, so it does not test this change",
         "pass on both sides, so they do not test this change",
     ),
-    Outcome(True, None): ("passes, but has no result on the base", "pass, but have no result on the base"),
+    PassesOnSides(True, None): ("passes, but has no result on the base", "pass, but have no result on the base"),
 }
 """Of one case and of several, in the order in which they are told."""
 
@@ -51,14 +51,14 @@ def sentences(suite: SuiteResult) -> list[str]:
     return said
 
 
-def _outcomes(suite: SuiteResult) -> dict[str, Outcome]:
+def _outcomes(suite: SuiteResult) -> dict[str, PassesOnSides]:
     if not suite.added_cases:
         return {}
     head = _passes(suite, suite.head)
     # A relative metric gives the base a fixed score, which says nothing about its answer.
     absolute = [metric for metric in suite.metrics if not metric.relative]
     base = _passes(replace(suite, metrics=absolute, findings=[]), suite.live_base or Run())
-    return {case: Outcome(passes, base.get(case)) for case, passes in head.items()}
+    return {case: PassesOnSides(passes, base.get(case)) for case, passes in head.items()}
 
 
 def _passes(suite: SuiteResult, run: Run) -> dict[str, bool]:

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from evalbot.records import Accepted, Blame, Finding, LargestDrop, Run, SuiteResult, Trade
-from evalbot.report.coverage import Gaps
+from evalbot.report.coverage import CoverageNotes
 from evalbot.report.markdown import comment, render
 from tests.support.hostile import Rendered, hostile, in_order
 from tests.support.results import cell, errored, everywhere, failed, large, never_ran, passed, result
@@ -130,7 +130,7 @@ def test_failing_suites_come_first_and_passing_ones_are_folded():
 
 def test_other_layers_render_with_the_same_filters():
     context = {"suites": 0, "sections": [], "command": None, "left_out": "", "legend": [], "report_url": None}
-    assert render("comment.md.j2", verdict="pass", title="*a*", gaps=Gaps(), **context) == "## ✅ \\*a\\*\n"
+    assert render("comment.md.j2", verdict="pass", title="*a*", gaps=CoverageNotes(), **context) == "## ✅ \\*a\\*\n"
 
 
 @pytest.mark.parametrize("verdicts", [["fail"], ["error", "pass"]])

@@ -8,5 +8,6 @@ Before the run, `change.py` cuts each hunk into the parts that can be seen:
 - `comments.py` and `templates.py` know the comments of other languages, and the branches of a template.
 - `file_kinds.py` tells docs, tests, code and prompts apart by their names.
 
-The run gives `sightings.py` for each side, and `status.py` weighs them. A hunk is `reached` only on evidence.
+After the run, `search.py` looks for those words in what was sent, which completes each side's `sightings.py`. Then
+`status.py` weighs them, and asks `other_sources.py` whether they could be of another file.
 """

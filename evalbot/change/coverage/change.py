@@ -13,9 +13,9 @@ from evalbot.change.coverage import comments, file_kinds, templates
 from evalbot.change.coverage.node_diff import edits_between
 from evalbot.change.coverage.passages import (
     IN_PYTHON_STRING,
-    Document,
     Passage,
     TooLargeError,
+    WordIndex,
     between_labels,
     changed_passages,
     plain_lines,
@@ -170,7 +170,7 @@ class EditedFile:
         passages = document.passages(document.on_lines(lines))
         return [Part(HEAD, new[0], replace(passage, verbatim=verbatim)) for passage in passages]
 
-    def _words_in(self, strings: Sequence[NodeEdit], side: str) -> Document:
+    def _words_in(self, strings: Sequence[NodeEdit], side: str) -> WordIndex:
         version = self.versions[side]
         text = version.text or ""
         spans: set[range] = set()
@@ -178,7 +178,7 @@ class EditedFile:
             if node.side == side and node.literal:
                 span = version.span(node.literal)
                 spans.update(between_labels(text, span) if node.docstring_of else [span])
-        return Document(text, IN_PYTHON_STRING, sorted(spans, key=lambda span: span.start))
+        return WordIndex(text, IN_PYTHON_STRING, sorted(spans, key=lambda span: span.start))
 
     def _in_text(self, hunk: Hunk) -> list[Part]:
         lines = self.lines_of(hunk)

@@ -80,7 +80,7 @@ class Word(NamedTuple):
     """The words of one run have no placeholder between them."""
 
 
-class Document:
+class WordIndex:
     """The words of a file, or of some `spans` of it."""
 
     def __init__(self, text: str, syntax: re.Pattern[str], spans: Iterable[range] | None = None) -> None:
@@ -176,7 +176,7 @@ class Passage:
         return " ".join(self.words[start:stop])
 
 
-def changed_passages(old: Document, new: Document, lines: tuple[range, range]) -> tuple[list[Passage], list[Passage]]:
+def changed_passages(old: WordIndex, new: WordIndex, lines: tuple[range, range]) -> tuple[list[Passage], list[Passage]]:
     """What a hunk removes from the old text, and what it puts in the new.
 
     A few words that go from a run in which others come are part of that rewording, and no passage of their own.

@@ -10,7 +10,7 @@ from itertools import groupby
 from evalbot.calls import BASE, HEAD
 from evalbot.change.coverage import file_kinds, templates
 from evalbot.change.coverage.change import CutChange, EditedFile, Part
-from evalbot.change.coverage.repository import Repository
+from evalbot.change.coverage.other_sources import OtherSources
 from evalbot.change.coverage.search import landmarks_near
 from evalbot.change.coverage.sightings import Sightings, key
 from evalbot.change.coverage.syntax import NodeEdit
@@ -40,10 +40,10 @@ class Weighing:
     """Those that the suite names as its prompts."""
     yardstick_files: Collection[str] = ()
     """Those that the scorers use, or that hold another tool's tests. They count only where the app uses them too."""
-    _repository: Repository = field(init=False)
+    _other_sources: OtherSources = field(init=False)
 
     def __post_init__(self) -> None:
-        self._repository = Repository(self.change, self._is_read)
+        self._other_sources = OtherSources(self.change, self._is_read)
 
     def statuses(self) -> Iterator[HunkStatus]:
         """Of the hunks that count."""
@@ -105,7 +105,7 @@ class Weighing:
             sent = sent if form in own.sent and form not in other.sent else []
         else:
             sent = [phrase for phrase in sent if key(phrase) not in other.sent]
-        return not other.missed_calls and any(self._repository.has_once(part.side, file, phrase) for phrase in sent)
+        return not other.missed_calls and any(self._other_sources.has_once(part.side, file, phrase) for phrase in sent)
 
     def _is_unread(self, file: EditedFile, side: str) -> bool:
         """Whether nothing read the file, though reads of its kind are known to be seen."""
@@ -123,7 +123,7 @@ class Weighing:
         probes = _probe_keys(file, node)
         if not probes <= own.placed or probes & (own.ran | own.ran_otherwise):
             return False
-        return not (node.constant and self._repository.names_elsewhere(part.side, file, node.constant))
+        return not (node.constant and self._other_sources.names_elsewhere(part.side, file, node.constant))
 
     def _is_unsent_prompt(self, file: EditedFile, part: Part) -> bool:
         """Other prose that was not sent may have had its use all the same, as in a log or an index."""

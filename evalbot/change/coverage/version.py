@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evalbot.change.coverage import file_kinds
 from evalbot.change.coverage.comments import without_comments
-from evalbot.change.coverage.passages import IN_CODE, IN_TEXT, Document
+from evalbot.change.coverage.passages import IN_CODE, IN_TEXT, WordIndex
 from evalbot.change.coverage.syntax import Position
 
 LARGEST_FILE = 1_000_000
@@ -68,10 +68,10 @@ class Version:
             return None
 
     @cached_property
-    def document(self) -> Document:
+    def document(self) -> WordIndex:
         name = self.name
         quoted = not name.endswith(".py") and (file_kinds.is_code(name) or file_kinds.is_data(name))
-        return Document(self.text or "", IN_CODE if quoted else IN_TEXT)
+        return WordIndex(self.text or "", IN_CODE if quoted else IN_TEXT)
 
     def span(self, position: Position) -> range:
         _, line, column, end_line, end_column = position
@@ -92,7 +92,7 @@ class Version:
         """Phrases of the Python statement on these lines, or else of the whole file."""
         if statement not in self._landmarks:
             text = "\n".join(self.lines[statement.start : statement.stop] if statement else ())
-            self._landmarks[statement] = (Document(text, IN_CODE) if statement else self.document).landmarks()
+            self._landmarks[statement] = (WordIndex(text, IN_CODE) if statement else self.document).landmarks()
         return self._landmarks[statement]
 
     def _offset(self, line: int, column: int) -> int:

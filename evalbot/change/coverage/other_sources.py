@@ -14,7 +14,7 @@ MOST_SEARCHES = 500
 """Each starts git. After so many, a phrase that needs another is not known to stand in one place."""
 
 
-class Repository:
+class OtherSources:
     def __init__(self, change: CutChange, is_read: Callable[[str, str], bool]) -> None:
         """`is_read` says whether a side read a file."""
         self._change = change
