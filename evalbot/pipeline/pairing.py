@@ -8,11 +8,10 @@ from typing import Self
 from evalbot.errors import counted, listing
 from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys
+from evalbot.gate.confirmation import Key
 from evalbot.importers.base import scorer_of, with_ranges
 from evalbot.pipeline.model_swap import Swap, find_swap
 from evalbot.records import PASS, ROW_METRICS, Case, Finding, Metric, Row
-
-CaseAndVariant = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class Pairing:
         lacking = _scores(base_rows) - _scores(self.head.rows)
         return [case for case, variant, name in lacking if name in metrics and (case, variant) in without_error]
 
-    def _stopped_tests(self) -> set[CaseAndVariant]:
+    def _stopped_tests(self) -> set[Key]:
         """The tests that crashed, or passed and now fail. That is judged itself, so a missing score is no loss."""
         tests = {case.id for case in self.head.cases if case.from_test}
         passed = {(row.case, row.variant) for row in self.base.rows if row.scores.get(PASS)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from evalbot.calls import BASE, Answered, Call, Turn
 from evalbot.change.coverage.sightings import Sightings
 from evalbot.conversation.spec import ID_PATTERN
-from evalbot.errors import EvalbotError
+from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.llm.gateway import Gateway
 from evalbot.llm.spec import ProxySpec
 from evalbot.process.tasks import together
@@ -112,6 +112,12 @@ class Experiment:
         """The yardstick of `suite`, by default the side's own. The scorers' code runs in the side's checkout."""
         return Yardstick.of(suite or side.suite, _app_of(side))
 
+    def carry(self, side: Side, seconds: float, failure: Unmeasured | None = None) -> None:
+        """Add the time that a side took in a shard, and its failure there."""
+        app = _app_of(side)
+        app.seconds += seconds
+        app.failure = app.failure or failure
+
     def new_series(self) -> int:
         """A series of re-runs that shares no answer, and no model's reply, with any other."""
         self.gateway.forget_failures()  # what failed may have been another revision's doing
@@ -134,7 +140,7 @@ class Experiment:
                 app.watch_reach(change)
 
     async def run(self, work: Mapping[Side, Work[T]]) -> dict[Side, T]:
-        """What each side's work gave, in a turn of the planned run. A side that fails is left out."""
+        """What each side's work gave, in a turn of the planned run. A base that fails is left out."""
         return await self._run(work, Turn())
 
     async def start_head(self) -> None:

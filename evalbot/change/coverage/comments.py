@@ -18,13 +18,14 @@ _IMPORT = re.compile(r"""import\s(?P<names>[^"']*)\bfrom\s*+["'](?P<source>[^"']
 _NAME = re.compile(r"\b(?!type\s)(\w+)(?:\s+as\s+(\w+))?")
 _TOKEN = re.compile(r"\w+|\S")
 _YAML = (".yaml", ".yml")
+_WITH_COMMENTS = (*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml")
 
 
 def without_comments(name: str, text: str) -> str:
     """Each line keeps its number. What looks like a comment inside a string, such as a prompt's heading, stays."""
     if name.endswith(_YAML):
         return _yaml_without_comments(text)
-    if not name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml")):
+    if not name.endswith(_WITH_COMMENTS):
         return text
     pattern = _SLASH_COMMENT if name.endswith(WITH_SLASH_COMMENTS) else _HASH_COMMENT
     return pattern.sub(lambda found: "\n" * found[0].count("\n") if found["comment"] else found[0], text)
@@ -34,7 +35,7 @@ def may_have_comments(name: str, lines: Sequence[str]) -> bool:
     """YAML is slow to read, so it is read only for lines that hold a `#`."""
     if name.endswith(_YAML):
         return any("#" in line for line in lines)
-    return name.endswith((*WITH_SLASH_COMMENTS, *WITH_HASH_COMMENTS, ".toml"))
+    return name.endswith(_WITH_COMMENTS)
 
 
 def have_same_effect(name: str, old: Sequence[str], new: Sequence[str], rebound: Collection[str]) -> bool:

@@ -71,11 +71,11 @@ def _merged(plan: Plan, parts: Mapping[Shard, ShardRun]) -> Plan:
         experiment.observed_elsewhere |= part.observed
         experiment.sightings_elsewhere += part.sightings.items()
         experiment.gateway.carry(part.spent, part.charged, part.reused, part.warnings)
-        own.candidate.carry(part.head_seconds, None)
+        experiment.carry(own.candidate, part.head_seconds)
         if own.reference:
             # If it failed in one shard, the rest of the base's answers would compare only some cases.
             failure = _told(f"In shard {shard}:", part.base_failure) if part.base_failure else None
-            own.reference.carry(part.base_seconds, failure)
+            experiment.carry(own.reference, part.base_seconds, failure)
     matchups = []
     for matchup in plan.matchups:
         try:

@@ -42,9 +42,10 @@ class FirstRuns:
 
     def matchup(self) -> Matchup:
         """Its planned run is put in the store."""
-        candidate = self._stored(self._blank.candidate, FirstRun(self._head.rows, self._cases, self._head.selectors))
-        reference = self._blank.reference and self._stored(self._blank.reference, self._base_first_run())
         yardstick = self.over(self._blank.yardstick)
+        first = FirstRun(self._head.rows, self._cases, self._head.selectors)
+        candidate = self._stored(self._blank.candidate, first, yardstick)
+        reference = self._blank.reference and self._stored(self._blank.reference, self._base_first_run(), yardstick)
         if not self._only_alike:
             yardstick = replace(yardstick, findings=[*yardstick.findings, *self._losses(yardstick)])
         return Matchup(yardstick, candidate, reference)
@@ -74,10 +75,9 @@ class FirstRuns:
         yield from (f"The base ran its own variant, `{label}`." for label in self._labels if label)
         yield from self._pairing.swap.notes
 
-    def _stored(self, blank: Side, first: FirstRun) -> Side:
+    def _stored(self, blank: Side, first: FirstRun, yardstick: Yardstick) -> Side:
         side = tool_side(blank).after(first)
-        cases, _ = in_one_spelling(self._cases, _categories_in(self._blank.yardstick.suite.spec.gate))
-        self._plan.experiment.answers.put(side, side.planned_answers(cases))
+        self._plan.experiment.answers.put(side, side.planned_answers(yardstick.cases))
         return side
 
     def _base_first_run(self) -> FirstRun:

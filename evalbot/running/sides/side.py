@@ -55,10 +55,6 @@ class Side(ABC):
         """The digests of the planned run's requests to models. None if no proxy was there to see them."""
         return None
 
-    def carry(self, seconds: float, failure: Unmeasured | None) -> None:
-        """Add the time that this side took in a shard, and its failure there."""
-        raise NotImplementedError
-
 
 class AppSide(Side):
     """A side whose answers come from running the user's code."""
@@ -86,7 +82,3 @@ class AppSide(Side):
     def requests_sent(self) -> list[bytes] | None:
         meter = self.app.metering.meter
         return meter.planned.requests if meter else None
-
-    def carry(self, seconds: float, failure: Unmeasured | None) -> None:
-        self.app.seconds += seconds
-        self.app.failure = self.app.failure or failure

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 
 from evalbot.calls import Answer, Answered, Call
 from evalbot.errors import NotCached, Unmeasured, listing
+from evalbot.gate.confirmation import Key
 from evalbot.gate.reruns import RerunLimits
 from evalbot.importers.base import Imported
 from evalbot.llm.base import OverBudget
@@ -20,8 +21,6 @@ from evalbot.running.sides.tool_filters import EVERYTHING, filters
 MOST_RERUNS = 20
 """The most re-runs of the tool's command, on each side."""
 _UNFILTERED = "The command did not give the wanted cases when it was asked for only those, so it ran all of them."
-
-CaseAndVariant = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class ToolSide(AppSide):
     def _of_latest_run(self, answered: Answered) -> Answered:
         return [(call, answer._replace(provenance=self.app.metering.latest)) for call, answer in answered]
 
-    async def _rerun(self, wanted: Sequence[CaseAndVariant]) -> Collection[list[Row]]:
+    async def _rerun(self, wanted: Sequence[Key]) -> Collection[list[Row]]:
         """The rows of each case and variant. Once a filter has missed a wanted one, every run is a whole run."""
         ids = self._own_ids([case for case, _ in wanted])
         if self._filters_work and len(ids) < len(self._cases):
@@ -125,7 +124,7 @@ class ToolSide(AppSide):
         return await self._rows(wanted, self._own_ids(self._cases), EVERYTHING)
 
     async def _rows(
-        self, wanted: Sequence[CaseAndVariant], ids: Sequence[str], variables: Mapping[str, str]
+        self, wanted: Sequence[Key], ids: Sequence[str], variables: Mapping[str, str]
     ) -> Collection[list[Row]]:
         run = await run_tool(self.app, ids, variables)
         rows = defaultdict(list)
@@ -148,5 +147,5 @@ class ToolSide(AppSide):
         return Call.rerun(self._cases[row.case], Variant(row.variant), series, repeat)
 
 
-def _cases_of(calls: Sequence[Call]) -> list[CaseAndVariant]:
+def _cases_of(calls: Sequence[Call]) -> list[Key]:
     return list(dict.fromkeys((call.case.id, call.variant.label) for call in calls))
