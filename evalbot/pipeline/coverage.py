@@ -1,7 +1,7 @@
 """Tells a result which hunks of the change its cases reach, and holds a suite to that where it asks for it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -69,11 +69,27 @@ def coverage_of(plan: Plan, change: CutChange, evidence: Evidence) -> Coverage:
 
 
 def held_to_coverage(plan: Plan, result: SuiteResult, every: Sequence[SuiteResult]) -> SuiteResult:
-    """For `coverage: required`: with a finding for the hunks that no case of `every` suite reaches."""
-    own = set(result.coverage or ())
-    missed = [hunk for hunk in joined_coverage(every) if hunk.status == "unreached" and hunk in own]
-    if not (missed and plan.change):
+    """For `coverage: required`: with a finding for hunks that no case of `every` suite reaches, or if none was seen."""
+    finding = _not_seen(plan, result) if result.coverage is None else _unreached(plan, result.coverage, every)
+    if not finding:
         return result
+    findings = [*result.findings, *with_accepted([finding], plan.own.yardstick.keys.waivers)]
+    return replace(result, findings=findings, verdict=verdict_of(findings))
+
+
+def _not_seen(plan: Plan, result: SuiteResult) -> Finding | None:
+    """Coverage takes both sides, so a baseline cannot stand in for a base that does not run."""
+    if result.verdict == "error" or not (plan.change or plan.base_failure):
+        return None
+    message = "The suite has `coverage: required`, and without a run of the base it is not known what the cases reach."
+    return Finding("unmeasured", message, breaches=[plan.own.yardstick.keys.breach("no coverage")])
+
+
+def _unreached(plan: Plan, own: Collection[CoveredHunk], every: Sequence[SuiteResult]) -> Finding | None:
+    unreached = {hunk for hunk in joined_coverage(every) if hunk.status == "unreached"}
+    missed = [hunk for hunk in own if hunk in unreached]
+    if not (missed and plan.change):
+        return None
     keys = plan.own.yardstick.keys
     names = {hunk.file for hunk in missed}
     breaches = [
@@ -83,8 +99,7 @@ def held_to_coverage(plan: Plan, result: SuiteResult, every: Sequence[SuiteResul
         f"No case reaches {listing(f'{hunk.file}:{hunk.start}' for hunk in missed)}, and the suite has "
         "`coverage: required`. Add a case that does."
     )
-    findings = [*result.findings, *with_accepted([Finding("unmeasured", message, breaches=breaches)], keys.waivers)]
-    return replace(result, findings=findings, verdict=verdict_of(findings))
+    return Finding("unmeasured", message, breaches=breaches)
 
 
 def _shown(hunks: Sequence[HunkStatus], top: Path, commit: str | None) -> list[CoveredHunk]:

@@ -245,6 +245,15 @@ def test_where_it_is_required_an_unreached_hunk_is_not_measured_until_it_is_acce
     assert flow.compare(Request(project.root, waivers=waivers), main).verdict == "error"
 
 
+@pytest.mark.parametrize(("coverage", "code"), [("true", 0), ("required", 3)])
+def test_a_baseline_does_not_stand_in_for_coverage_that_is_required(project, coverage, code):
+    spec = suite(f"coverage: {coverage}", target="{python: logic.py:reply}")
+    assert project.write({"logic.py": OLD, SUITE: spec, CASES: cases()}).evalbot("baseline").code == 0
+    change(project, {"logic.py": OLD + "    import absent\n"}, {}, spec)
+    outcome = project.evalbot("compare")
+    assert (outcome.code, "not known what the cases reach" in outcome.comment) == (code, bool(code))
+
+
 def test_a_hunk_that_another_suite_reaches_is_not_required_of_this_one(project):
     other = {"evals/angry/suite.yaml": suite(target="{python: logic.py:complain}"), "evals/angry/cases.jsonl": cases()}
     base, head = APART.format(idle="text", taken="text"), APART.format(idle="text.strip()", taken="text.strip()")
