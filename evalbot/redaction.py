@@ -8,7 +8,7 @@ recognised by its pieces.
 import os
 import re
 from base64 import b64encode, urlsafe_b64encode
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
@@ -75,13 +75,13 @@ def secrets_in(variables: Mapping[str, str]) -> set[str]:
     return set(_secrets(variables))
 
 
-def redacted(value: T) -> T:
-    """A copy of text, a JSON value or a record, with each secret masked."""
+def redacted(value: T, dump: Callable[[T], bytes] | None = None) -> T:
+    """A copy of text, a JSON value or a record, with each secret masked. `dump` gives JSON that the value keeps."""
     probes = _probes()
     if probes and not isinstance(value, str):
         from pydantic_core import to_json
 
-        text = to_json(value)  # much quicker than the walk, which is rarely needed
+        text = dump(value) if dump else to_json(value)  # much quicker than the walk, which is rarely needed
         probes = [probe for probe in probes if to_json(probe.text)[1:-1] in text]
     return cast(T, _walked(value, probes)) if probes else value
 

@@ -18,7 +18,6 @@ def conclude(
     work: "Work", out: Path | None, root: Path | None = None, *, every_suite: bool = False, as_json: bool = False
 ) -> int:
     """Show and write the result, and give its exit code. `root` is the checkout that keeps it for `show`."""
-    from evalbot.files.stored import result_json
     from evalbot.pipeline.flow import not_measured
     from evalbot.report import folder
     from evalbot.store import last
@@ -26,11 +25,10 @@ def conclude(
     shown: list[Result] = []
 
     def show(result: "Result") -> None:
-        dumped = result_json(result) if root or out else b""
         if root:
-            last.keep(root, result, dumped, every_suite)
+            last.keep(root, result, every_suite)
         if out:
-            folder.write(result, out, root, dumped)
+            folder.write(result, out, root)
         if not as_json:
             from evalbot.report import terminal
 

@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic_core import to_json
-
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.documents import lines_of, parse_json, read_json
 from evalbot.files.source import Place, Source
@@ -40,10 +38,6 @@ def write_bytes(path: Path, data: bytes, mode: int | None = None) -> None:
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, utf8(text))
-
-
-def result_json(result: Result) -> bytes:
-    return to_json(result, inf_nan_mode="null") + b"\n"
 
 
 def read_result(source: Source) -> Result:

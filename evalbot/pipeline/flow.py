@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from evalbot.errors import EvalbotError, Unmeasured
@@ -123,4 +124,5 @@ def result_of(suites: list[SuiteResult], command: str | None = None) -> Result:
         replace(suite, findings=[replace(finding, command=finding.command or command) for finding in suite.findings])
         for suite in suites
     ]
-    return redacted(Result(verdict=worst(suite.verdict for suite in suites), command=command, suites=suites))
+    result = Result(verdict=worst(suite.verdict for suite in suites), command=command, suites=suites)
+    return redacted(result, dump=attrgetter("dumped"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from evalbot.records.findings import Breach, Finding
@@ -244,8 +245,10 @@ def joined_coverage(suites: Iterable[SuiteResult]) -> list[CoveredHunk]:
     return list(best.values())
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class Result:
+    """All that one command found. As JSON, it is `result.json`."""
+
     format: Literal[1] = 1
     verdict: Verdict
     command: str | None = None
@@ -255,3 +258,10 @@ class Result:
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[worst(suite.verdict for suite in self.suites if suite.blocking)]
+
+    @cached_property
+    def dumped(self) -> bytes:
+        """Its JSON, made once for the search for secrets and for each file. To change a result, `replace` it."""
+        from pydantic_core import to_json
+
+        return to_json(self, inf_nan_mode="null") + b"\n"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalbot.files.stored import result_json, write_bytes
+from evalbot.files.stored import write_bytes
 from evalbot.files.values import utf8
 from evalbot.records import Result
 from evalbot.store import history
@@ -18,9 +18,9 @@ def clear(folder: Path) -> None:
         (folder / name).unlink(missing_ok=True)
 
 
-def write(result: Result, folder: Path, root: Path | None = None, dumped: bytes | None = None) -> None:
-    """`root` is the checkout whose history the page shows. `dumped` is the result's JSON, if that is at hand."""
-    write_bytes(folder / _RESULT, dumped or result_json(result))
+def write(result: Result, folder: Path, root: Path | None = None) -> None:
+    """`root` is the checkout whose history the page shows."""
+    write_bytes(folder / _RESULT, result.dumped)
     for name, content in zip(_REPORTS, _reports(result, root), strict=True):
         write_bytes(folder / name, content)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from evalbot.errors import Invalid, Unmeasured
 from evalbot.files.source import Source
 from evalbot.files.state import STATE_FOLDER, state_folder
-from evalbot.files.stored import read_result, result_json, write_bytes
+from evalbot.files.stored import read_result, write_bytes
 from evalbot.gate.passing import not_passed
 from evalbot.records import Result, Row, Run, SuiteResult
 
@@ -24,18 +24,18 @@ def set_aside(root: Path) -> None:
         (root / STATE_FOLDER / _FILE).replace(root / STATE_FOLDER / _PREVIOUS)
 
 
-def keep(root: Path, result: Result, dumped: bytes, every_suite: bool) -> None:
-    """`dumped` is the result's JSON. A convenience must not cost the verdict."""
+def keep(root: Path, result: Result, every_suite: bool) -> None:
+    """A convenience must not cost the verdict."""
     with suppress(OSError, Unmeasured):
         folder = state_folder(root)
         complete = every_suite and all(map(_ran_whole, result.suites))
         rest = [] if complete else list(_less(earlier(root), result.suites))
         if rest:
-            write_bytes(folder / _EARLIER, result_json(replace(result, command=None, suites=rest)))
+            write_bytes(folder / _EARLIER, replace(result, command=None, suites=rest).dumped)
         else:
             (folder / _EARLIER).unlink(missing_ok=True)
         (folder / _PREVIOUS).unlink(missing_ok=True)
-        write_bytes(folder / _FILE, dumped)
+        write_bytes(folder / _FILE, result.dumped)
 
 
 def recall(root: Path, given: Path | None = None) -> Result:

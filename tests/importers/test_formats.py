@@ -7,7 +7,6 @@ import pytest
 from evalbot.errors import Invalid
 from evalbot.files import limits
 from evalbot.files.source import Source
-from evalbot.files.stored import result_json
 from evalbot.importers.read import read_results
 from evalbot.pipeline.diff import diff
 
@@ -203,7 +202,7 @@ def test_a_stray_score_does_not_lift_the_rule(save):
 def test_diff_takes_an_unfinished_run_or_our_own_result_on_either_side(save, tmp_path):
     whole, cut = save(inspect(GOOD), "whole"), save(inspect(GOOD) | {"status": "cancelled"}, "cut")
     assert diff(whole, cut).verdict == diff(cut, whole).verdict == "error"
-    (ours := tmp_path / "result.json").write_bytes(result_json(diff(whole, whole)))
+    (ours := tmp_path / "result.json").write_bytes(diff(whole, whole).dumped)
     assert diff(ours, whole).verdict == diff(whole, ours).verdict == "pass"
 
 

@@ -11,7 +11,6 @@ import pytest
 
 from evalbot.errors import EvalbotError, Invalid
 from evalbot.files.source import Source
-from evalbot.files.stored import result_json
 from evalbot.github import artifact
 from evalbot.github.events import command_in
 from evalbot.pipeline.diff import diff
@@ -82,7 +81,7 @@ def test_a_prompt_in_place_of_its_path(tmp_path, folder):
 
 def fuzz_diff(folder, files):
     base, head = write(folder / "base", files), write(folder / "head", files)
-    fuzz(head.parent, files, lambda: result_json(diff(base, head)))
+    fuzz(head.parent, files, lambda: diff(base, head).dumped)
 
 
 @pytest.mark.parametrize("kind", samples.RESULTS)
@@ -91,12 +90,12 @@ def test_results_of_other_tools(tmp_path, kind):
 
 
 def test_our_result(tmp_path, result):
-    (path := tmp_path / "ours.json").write_bytes(result_json(result))
+    (path := tmp_path / "ours.json").write_bytes(result.dumped)
     fuzz_diff(tmp_path, {"result.json": json.loads(path.read_text())})
 
 
 def test_a_forks_result(tmp_path, result):
-    (path := tmp_path / "ours.json").write_bytes(result_json(result))
+    (path := tmp_path / "ours.json").write_bytes(result.dumped)
     files = {"result.zip": {"result.json": json.loads(path.read_text())}}
     fuzz(tmp_path, files, lambda: artifact.read((tmp_path / "result.zip").read_bytes(), "a" * 40, {}))
 
