@@ -12,6 +12,7 @@ from evalbot.files import fences
 T = TypeVar("T")
 
 MISSING: Final[Any] = object()
+SCALARS = (str, int, float)
 
 canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 """One text for all equal values."""
@@ -80,7 +81,7 @@ def parsed(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, a number as it was written, and anything else as JSON."""
-    if isinstance(value, str | int | float) and not isinstance(value, bool):
+    if isinstance(value, SCALARS) and not isinstance(value, bool):
         return str(value)
     return json.dumps(value, ensure_ascii=False)
 

@@ -5,7 +5,6 @@ import base64
 import hashlib
 import re
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -78,7 +77,7 @@ def with_files(prompt: Prompt, case: Case) -> Prompt:
     earlier = tuple(
         turn._replace(content=shortened(turn.content)) if turn.role == "user" else turn for turn in prompt.earlier
     )
-    return replace(prompt, text=shortened(prompt.text), earlier=earlier).showing(dict.fromkeys(files))
+    return prompt._replace(text=shortened(prompt.text), earlier=earlier).showing(dict.fromkeys(files))
 
 
 def spells_file(text: str) -> bool:

@@ -1,7 +1,6 @@
 """What is asked of a model, and the ways that it can go."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from evalbot.calls import Provenance
@@ -38,8 +37,7 @@ class PromptTurn(NamedTuple):
     content: str
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(NamedTuple):
     text: str
     system: str | None = None
     schema: dict[str, Any] | None = None
@@ -56,7 +54,7 @@ class Prompt:
 
     def showing(self, files: Iterable[Attachment]) -> Self:
         """This prompt, with those of the files that it names."""
-        return replace(self, files=named_in(self.asked, files))
+        return self._replace(files=named_in(self.asked, files))
 
 
 class Question(NamedTuple, Generic[T]):

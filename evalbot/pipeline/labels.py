@@ -7,7 +7,7 @@ from typing import Any
 
 from evalbot.calls import Answer, Call
 from evalbot.errors import EvalbotError
-from evalbot.files.values import MISSING, as_text
+from evalbot.files.values import MISSING, SCALARS, as_text
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.guards import labels_of
 from evalbot.records import Case, LabelResult, Metric, Row, Run, Variant
@@ -65,13 +65,11 @@ class _Reader:
     def _labels(self) -> dict[str, list[Case]]:
         scorer = self._scorer
         expected = {}
-        for case in self.cases:
-            if scorer and not scorer.applies(case):
-                continue
+        for case in filter(scorer.applies, self.cases) if scorer else self.cases:
             value = case.expected
             if scorer and (value is not None or scorer.against):
                 value = scorer.expectation(case)
-            if isinstance(value, str | int | float) and len(text := as_text(value).strip()) <= LONGEST_LABEL:
+            if isinstance(value, SCALARS) and len(text := as_text(value).strip()) <= LONGEST_LABEL:
                 expected[case.id] = text
         if 2 * len(expected) <= len(self.cases) and not (scorer and scorer.categories):
             return {}

@@ -59,9 +59,9 @@ class Grader:
                 continue
             base = bases.get(call.key) if bases else None
             key = (call.case.id, call.sample, _content(answer), base and (_content(base),))
-            if key not in distinct:
-                distinct[key] = _Output(call, answer, base, Grade())
-            grades.append(distinct[key].grade)
+            if (output := distinct.get(key)) is None:
+                output = distinct[key] = _Output(call, answer, base, Grade())
+            grades.append(output.grade)
         for scorer in scorers:
             await self._apply(scorer, [each for each in distinct.values() if scorer.applies(each.call.case)])
         return grades
@@ -88,7 +88,10 @@ class Grader:
         return Grade(error=answer.error, fault=answer.fault, unscored=unscored)
 
     async def _apply(self, scorer: Scorer, outputs: Sequence[_Output]) -> None:
-        items = [self._item_beside_base(scorer, output) for output in outputs]
+        items = [self.item(scorer, output.call, output.answer) for output in outputs]
+        if scorer.relative:
+            for output, item in zip(outputs, items, strict=True):
+                item.base = self._base_item(scorer, output)
         present = [item for item in items if item.output is not MISSING]
         results = iter(await self._scores(scorer, present) if present else ())
         absent = Unscorable(f"The output has no `{scorer.field}`")
@@ -104,12 +107,9 @@ class Grader:
             except Unscorable as error:
                 _record_error(scorer, error, grade)
 
-    def _item_beside_base(self, scorer: Scorer, output: _Output) -> Item:
-        item = self.item(scorer, output.call, output.answer)
-        if output.base and scorer.relative:
-            base = self.item(scorer, output.call, output.base)
-            item.base = None if base.output is MISSING else base
-        return item
+    def _base_item(self, scorer: Scorer, output: _Output) -> Item | None:
+        base = self.item(scorer, output.call, output.base) if output.base else None
+        return base if base and base.output is not MISSING else None
 
     async def _scores(self, scorer: Scorer, items: Sequence[Item]) -> Sequence[Scores | Unscorable]:
         """Once more if its own client refused the proxy's certificate, and so lost a call."""
@@ -123,7 +123,8 @@ class Grader:
         if isinstance(result, Unscorable):
             raise result.with_traceback(None)
         if type(result) is float:  # the most common by far
-            grade.scores[scorer.label] = self._checked(scorer, scorer.label, result)
+            name = scorer.label
+            grade.scores[name] = self._checked(scorer, name, result)
             return
         named = {scorer.label: result} if isinstance(result, int | float | Score) else result
         scores = {name: score if isinstance(score, Score) else Score(score) for name, score in named.items()}

@@ -66,7 +66,7 @@ class ScorerTools:
             prompt = with_files(inquiry.prompt, item.case)
         except Invalid as unfit:
             return Unjudged(unfit.message)
-        prompt = replace(prompt, text=redacted(prompt.text))
+        prompt = prompt._replace(text=redacted(prompt.text))
         control = partial(without_answer, prompt, item)
         question = Question(prompt, inquiry.read, (item.repeat, number), _ATTEMPTS, control, item.fresh)
         reply = await app.gateway.ask(judge, question, app, max(app.timeout, LEAST_SECONDS))

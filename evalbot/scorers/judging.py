@@ -64,7 +64,7 @@ def without_answer(asked: Prompt, item: Item) -> Prompt:
     def emptied(block: re.Match[str]) -> str:
         return f"<{block[1]}{block[2]}>\n(none)\n</{block[1]}{block[2]}>" if block[1] in written else block[0]
 
-    return replace(asked, text=_BLOCK.sub(emptied, asked.text))
+    return asked._replace(text=_BLOCK.sub(emptied, asked.text))
 
 
 def task(item: Item) -> Any:

@@ -116,5 +116,7 @@ class Target(Options):
 
     def passed(self, case: Case) -> dict[str, Any]:
         """The fields that `with` names. One that this case lacks is null."""
-        fields = case.as_dict() if self.with_ else {}
+        if not self.with_:
+            return {}
+        fields = case.as_dict()
         return {name: fields.get(name) for name in self.with_}
