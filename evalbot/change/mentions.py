@@ -11,13 +11,11 @@ from pathlib import Path
 
 from evalbot.suite.model import Suite
 
-_WORD = re.compile(r"""[^\s"'`;&|<>(){}=,:]+""")
-_QUOTED = re.compile(r""""([^"]+)"|'([^']+)'""")
-_OWN_FOLDER = re.compile(r"\$\{?(PWD|EVALBOT_CHECKOUT|GITHUB_WORKSPACE)\}?|\$\(pwd\)")
-_MODULE = re.compile(r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]|\b(?:import|from) +([\w.]+)")
-_CHANGE_OF_FOLDER = re.compile(
-    r"""(?<![\w-])(?:cd|pushd|-C|--prefix|--cwd|--dir|--directory|--app-dir)[ =]+["']?([^\s"';&|)]+)"""
-)
+_WORD = r"""[^\s"'`;&|<>(){}=,:]+"""
+_QUOTED = r""""([^"]+)"|'([^']+)'"""
+_OWN_FOLDER = r"\$\{?(PWD|EVALBOT_CHECKOUT|GITHUB_WORKSPACE)\}?|\$\(pwd\)"
+_MODULE = r"(?<!\S)-m\s*([\w.]+)|(?<![\w./])([\w.]+):[A-Za-z_]|\b(?:import|from) +([\w.]+)"
+_CHANGE_OF_FOLDER = r"""(?<![\w-])(?:cd|pushd|-C|--prefix|--cwd|--dir|--directory|--app-dir)[ =]+["']?([^\s"';&|)]+)"""
 _OUTSIDE = re.compile(
     r"""(?: (?P<home> ~ | \bHOME\b | \bhomedir\(\) ) | (?P<temporary> \bTMPDIR\b | \btmpdir\(\) ) | (?P<tmp> /tmp ) )
     (?P<rest> (?: [}\]"'`]* (?: / | \s*[,+]\s*["'`]/? ) [\w.-]+ )+ )""",
@@ -56,7 +54,7 @@ def mentioned(root: Path, lines: Iterable[str]) -> set[Path]:
     seen = set(waiting)
     while waiting:
         folder, line = waiting.pop()
-        for path in _paths(folder, _OWN_FOLDER.sub(".", line)):
+        for path in _paths(folder, re.sub(_OWN_FOLDER, ".", line)):
             if root.is_relative_to(path):  # as in `pip install .`, which would leave nothing to skip
                 continue
             found.add(path)
@@ -67,10 +65,10 @@ def mentioned(root: Path, lines: Iterable[str]) -> set[Path]:
 
 
 def _paths(start: Path, line: str) -> set[Path]:
-    folders = {Path(os.path.normpath(start / name)) for name in (".", *_CHANGE_OF_FOLDER.findall(line))}
-    names = {*_WORD.findall(line), *map("".join, _QUOTED.findall(line))}
+    folders = {Path(os.path.normpath(start / name)) for name in (".", *re.findall(_CHANGE_OF_FOLDER, line))}
+    names = {*re.findall(_WORD, line), *map("".join, re.findall(_QUOTED, line))}
     names |= {_RUNNERS[name] for name in names & _RUNNERS.keys()}
-    for module in map("".join, _MODULE.findall(line)):
+    for module in map("".join, re.findall(_MODULE, line)):
         stem = module.strip(".").replace(".", "/")
         names |= {f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py", "/__main__.py")}
     names = {name.lstrip("/") for name in names if "\0" not in name}  # what follows a variable, as in `$HERE/bot.py`

@@ -14,9 +14,9 @@ LINES = (".jsonl", ".ndjson")
 TABLES = (".csv", ".tsv", ".xlsx")
 """The suffixes that `read_table` takes."""
 
-_SURROGATES = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
+_SURROGATES = r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}"
 """The group has what must stay: an escaped backslash, or both halves of a character."""
-_POSITION = re.compile(r" at line (\d+) column (\d+)$")
+_POSITION = r" at line (\d+) column (\d+)$"
 _FIXES = {
     ("```",): "Remove the Markdown fence",
     ("//", "/*", "#"): "Remove the comment",
@@ -73,16 +73,16 @@ def lines_of(source: Source) -> Iterator[tuple[Place, str]]:
 
 def parse_json(place: Place, text: str) -> Any:
     if place.source.is_log:  # a logger that cuts a long text short may cut an emoji in half
-        text = _SURROGATES.sub(lambda found: found[1] or r"\ufffd", text)
+        text = re.sub(_SURROGATES, lambda found: found[1] or r"\ufffd", text)
     try:
         return jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:
-        found = _POSITION.search(str(error))
+        found = re.search(_POSITION, str(error))
         line, column = map(int, found.groups()) if found else (1, 1)
         at = Place(place.source, line=place.line or line)
         if limits.is_overflow(error):
             raise at.error(limits.FLATTEN) from None
-        reason = _POSITION.sub("", str(error))
+        reason = re.sub(_POSITION, "", str(error))
         written = "".join(text.split("\n", line)[line - 1 : line])
         before = len(written.encode()[: max(column - 1, 0)].decode(errors="ignore"))  # the parser counts bytes
         raise at.error(f"this is not valid JSON: {reason}. {_fix(reason, written, before)}") from None

@@ -1,12 +1,11 @@
 """What the head is compared with: a base that is run beside it, a stored baseline, or nothing."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalbot.records import Run
 
 
-@dataclass(frozen=True, slots=True)
-class Reference:
+class Reference(NamedTuple):
     """One kind of reference, with all that the gate does differently for it. `Evidence.base` has the rows."""
 
     name: str

@@ -1,7 +1,7 @@
 """Puts a question to a model, unless this run or the cache already has the reply."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,12 +19,12 @@ from evalbot.redaction import redacted
 _MAX_QUOTED_CHARS = 2000
 
 
-@dataclass(frozen=True, slots=True)
 class Asker:
-    router: Router
-    replies: SharedReplies
-    ledger: Ledger
-    dry: bool
+    def __init__(self, router: Router, replies: SharedReplies, ledger: Ledger, dry: bool) -> None:
+        self.router = router
+        self.replies = replies
+        self.ledger = ledger
+        self.dry = dry
 
     async def ask(self, route: Route, question: Question[T], timeout: float) -> Response[T]:
         key = key_of(route.spec, route.where, question)

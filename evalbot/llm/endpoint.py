@@ -3,7 +3,6 @@
 import itertools
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -43,7 +42,7 @@ class Endpoint:
             raise Failure("rejected", f"The prompt is over the limit of {limits.PROMPT_CHARS:,} characters.")
         send = partial(self.provider.complete, spec, prompt, timeout)
         completion = await self._call(spec, send, worst_case_tokens(prompt, spec.max_tokens))
-        return replace(completion, text=completion.text.encode(errors="replace").decode())
+        return completion._replace(text=completion.text.encode(errors="replace").decode())
 
     async def embed(self, spec: ModelSpec, texts: Sequence[str], timeout: float) -> Embeddings:
         """One paid batch of vectors. It raises what `complete` does."""

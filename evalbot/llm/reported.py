@@ -1,17 +1,16 @@
 """Counts what an app says that its own calls to models cost."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from evalbot.llm.budget import Ledger
 from evalbot.llm.usage import ReportedUsage, reports_in
 from evalbot.records import Usage
 
 
-@dataclass(frozen=True, slots=True)
 class ReportCounter:
-    ledger: Ledger
-    warn: Callable[[str], None]
+    def __init__(self, ledger: Ledger, warn: Callable[[str], None]) -> None:
+        self.ledger = ledger
+        self.warn = warn
 
     def count(self, output: object, beside: object, *, counted: bool, expected: bool) -> Usage | None:
         """The total of the usages in an output or beside it. `Gateway.reported` describes the arguments."""

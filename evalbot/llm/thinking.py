@@ -16,9 +16,9 @@ _OPENING = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 """A reply that begins "<think> is a tag" only mentions it."""
-_LONE_CLOSING = re.compile(r"(?<![ `'\"(])</think(?:ing)?>(?=\s*\S)|(?<=[.!?] )</think(?:ing)?>(?= *\r?\n\s*\S)")
+_LONE_CLOSING = r"(?<![ `'\"(])</think(?:ing)?>(?=\s*\S)|(?<=[.!?] )</think(?:ing)?>(?= *\r?\n\s*\S)"
 """One that is quoted, or stands in a sentence as a word would, is only mentioned."""
-_ENDING = re.compile(r"<\|(?:return|end)\|>\s*\Z")
+_ENDING = r"<\|(?:return|end)\|>\s*\Z"
 
 
 def answer_in(reply: str) -> str:
@@ -29,14 +29,14 @@ def answer_in(reply: str) -> str:
         start = closing.end() if closing else len(reply)
     if not start:
         return reply
-    if answer := _ENDING.sub("", reply[start:]).lstrip():
+    if answer := re.sub(_ENDING, "", reply[start:]).lstrip():
         return answer
     raise ValueError("The reply is all thinking, with no answer. If it was cut off, raise `max_tokens`.")
 
 
 def _lone_end(reply: str) -> int:
     """Where the thinking ends, if the chat template opened it in the prompt. JSON and code may quote the tag."""
-    closing = _LONE_CLOSING.search(reply) if "</think" in reply and not _OPENING.match(reply) else None
+    closing = re.search(_LONE_CLOSING, reply) if "</think" in reply and not _OPENING.match(reply) else None
     before = reply[: closing.start()] if closing else ""
     quoted = "<think" in before or before.count("`") % 2 or before.lstrip().startswith(("{", '["', "[{"))
     return closing.end() if closing and not quoted else 0

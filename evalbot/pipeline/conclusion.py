@@ -11,8 +11,6 @@ from evalbot.errors import EvalbotError, MissingSecret
 from evalbot.files.values import as_text
 from evalbot.gate.acceptance import BreachKeys, with_accepted
 from evalbot.gate.verdict import Judgement, Remark, verdict_of
-from evalbot.pipeline.changed import changed_answers
-from evalbot.pipeline.harm import Harm
 from evalbot.pipeline.labels import label_results
 from evalbot.pipeline.plan import Plan
 from evalbot.records import ChangedAnswers, Finding, LabelResult, Measurement, SuiteResult
@@ -142,6 +140,8 @@ def _with_harm(
         if not finding.drop:
             described.append(finding)
             continue
+        from evalbot.pipeline.harm import Harm
+
         if finding.by_base and by_base:
             harm = Harm(finding, judged.by_yardstick[BASE], by_base.labels)
         else:
@@ -155,6 +155,8 @@ def _changed_answers(judged: Judgements) -> ChangedAnswers | None:
     evidence = judged.own.evidence
     if not (evidence and evidence.live_base):
         return None
+    from evalbot.pipeline.changed import changed_answers
+
     listed = [change for judgement in judged.by_yardstick.values() for change in judgement.changes]
     return changed_answers(evidence.head.rows, evidence.live_base.rows, listed, judged.own.base_reruns)
 

@@ -24,7 +24,7 @@ TAIL_BYTES = 4000
 KEPT_BYTES = 8 * TAIL_BYTES
 """More is kept than shown, so that a secret is masked before it is cut."""
 _DRAIN_SECONDS = 1.0
-_ABSENT = re.compile(r"No module named|Cannot find (module|package)|: (command )?not found")
+_ABSENT = r"No module named|Cannot find (module|package)|: (command )?not found"
 INSTALL = (
     "Something that it needs is not installed where evalbot runs: install it in the suite's `setup`, "
     "or use the host action, which has the runner's own tools."
@@ -85,7 +85,7 @@ def tail(data: bytes | bytearray) -> str:
 
 def failure(summary: str, printed: str) -> str:
     """A row's error: one line, with the remedy if something is not installed, then what was printed."""
-    if _ABSENT.search("\n".join([summary, *printed.splitlines()[-8:]])):
+    if re.search(_ABSENT, "\n".join([summary, *printed.splitlines()[-8:]])):
         summary = f"{summary.rstrip('.')}. {INSTALL}"
     return f"{summary}\n{printed}".rstrip()
 

@@ -6,9 +6,8 @@ import shutil
 import sys
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from evalbot.process.guest import janitor
 
@@ -23,8 +22,7 @@ def of_run(scratch: str) -> range:
     return range(first, first + _MARKS_A_RUN)
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(NamedTuple):
     number: int
 
     @classmethod

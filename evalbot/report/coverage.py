@@ -1,7 +1,7 @@
 """How much of the change the cases reach, in words. Gives text not yet escaped, with names between backticks."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -39,8 +39,7 @@ class ListedLines(NamedTuple):
         return self.name + self.remark
 
 
-@dataclass(frozen=True, slots=True)
-class CoverageNotes:
+class CoverageNotes(NamedTuple):
     """What the cases of all suites were not seen to reach."""
 
     prompt: str = ""

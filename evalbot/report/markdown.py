@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -127,15 +126,15 @@ def _steps(limit: int, suites: int) -> Iterator[Detail]:
     )
     yield detail
     while detail.cards > 10:
-        yield (detail := replace(detail, cards=max(detail.cards // 2, 10)))
-    yield (detail := replace(detail, chars=300, cards=5))
-    yield (detail := replace(detail, passed=False))
-    yield (detail := replace(detail, sentences=10, rows=15, columns=8, category_tables=1, cards=3))
-    yield (detail := replace(detail, sentences=5, chars=150, category_tables=0, cards=0))
-    yield (detail := replace(detail, sentences=2, rows=0))
-    yield (detail := replace(detail, sentences=1, chars=0))
+        yield (detail := detail._replace(cards=max(detail.cards // 2, 10)))
+    yield (detail := detail._replace(chars=300, cards=5))
+    yield (detail := detail._replace(passed=False))
+    yield (detail := detail._replace(sentences=10, rows=15, columns=8, category_tables=1, cards=3))
+    yield (detail := detail._replace(sentences=5, chars=150, category_tables=0, cards=0))
+    yield (detail := detail._replace(sentences=2, rows=0))
+    yield (detail := detail._replace(sentences=1, chars=0))
     while detail.suites:
-        yield (detail := replace(detail, suites=detail.suites * 2 // 3))
+        yield (detail := detail._replace(suites=detail.suites * 2 // 3))
 
 
 def _left_out(whole: list[Section], shown: list[Section]) -> str:

@@ -1,7 +1,7 @@
 """What the comment holds on one suite, and what is kept of that where room is short."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from evalbot.records import Finding, SuiteResult
 from evalbot.report import cases, expense, facts, labels, new_cases, order, sentences, summary, tables, waiting
@@ -10,8 +10,7 @@ from evalbot.report.labels import LabelTable
 from evalbot.report.tables import Table
 
 
-@dataclass(frozen=True, slots=True)
-class Detail:
+class Detail(NamedTuple):
     """The most that is shown of each thing."""
 
     suites: int
@@ -25,8 +24,7 @@ class Detail:
     """False shows only the verdict of a suite that passed beside others."""
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(NamedTuple):
     """`templates/comment_suite.md.j2` and `comment_opening.md.j2` lay these out."""
 
     suite: SuiteResult
@@ -85,8 +83,7 @@ class Section:
         worst_first = sorted(range(len(self.categories)), key=lambda at: self.categories[at].worry)
         kept = [self.categories[at] for at in sorted(worst_first[: detail.category_tables])]
         kept_labels = detail.category_tables > 0
-        return replace(
-            self,
+        return self._replace(
             findings=self.findings[: detail.sentences],
             notes=self.notes[: detail.sentences],
             yardstick=self.yardstick[: 2 * detail.sentences],

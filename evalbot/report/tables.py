@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evalbot.records import Cell, Status
 from evalbot.report.numbers import MARKS
@@ -25,8 +24,7 @@ _UPPER = "up to: how high the true rate may be, at 95% confidence, on so many ca
 _SIGNS: dict[Status, str] = {**MARKS, "new": "new:", "unmeasured": "n/a:"}
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(NamedTuple):
     down: Axis
     rows: list[str | None]
     """The labels; a lone None in a suite without variants."""
@@ -56,8 +54,7 @@ class Table:
         keys = sorted(self.cells, key=lambda key: worry(self.cells[key]))
         down = set(list(dict.fromkeys(row for row, _ in keys))[:rows])
         across = set(list(dict.fromkeys(column for row, column in keys if row in down))[:columns])
-        return replace(
-            self,
+        return self._replace(
             rows=[row for row in self.rows if row in down],
             columns=[column for column in self.columns if column in across],
             cells={key: cell for key, cell in self.cells.items() if key[0] in down and key[1] in across},

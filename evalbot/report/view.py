@@ -7,7 +7,6 @@ from evalbot.errors import Invalid
 from evalbot.files.values import MISSING, as_text
 from evalbot.messages.transcript import messages_of
 from evalbot.records import Case, Ranks, Row
-from evalbot.report.difference.compare import compared
 from evalbot.report.difference.parts import SIDES, Side, ValueDiff
 
 _ABSENT = Row("")
@@ -40,6 +39,8 @@ def view(case: Case, base: Row | None, head: Row | None, *, against_baseline: bo
 
 def differences(case: Case, base: Row | None, head: Row | None) -> list[ValueDiff]:
     """How the two outputs differ, and the contexts that came with them."""
+    from evalbot.report.difference.compare import compared
+
     ranks: dict[Side, Ranks] = {}
     for side, row in ((SIDES[0], base), (SIDES[1], head)):
         if row and row.details and (ranked := _ranks(row.details)):

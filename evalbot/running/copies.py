@@ -6,8 +6,8 @@ A library may share a name with a folder of the repository, so a name alone is n
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evalbot.files.disk import content
 from evalbot.running.checkout import Checkout
@@ -17,8 +17,7 @@ _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 _PROJECT_NAME = re.compile(rb"""\bname\s*=\s*["']?([\w.-]+)""")
 
 
-@dataclass(frozen=True)
-class Copy:
+class Copy(NamedTuple):
     """Some files of one package, and the folder of the repository that has the same package."""
 
     folder: Path

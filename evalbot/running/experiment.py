@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from evalbot.calls import BASE, Answered, Call, Turn
-from evalbot.change.coverage.sightings import Sightings
 from evalbot.conversation.spec import ID_PATTERN
 from evalbot.errors import EvalbotError, Unmeasured
 from evalbot.llm.gateway import Gateway
@@ -34,6 +33,7 @@ from evalbot.suite.model import Suite
 
 if TYPE_CHECKING:
     from evalbot.change.coverage.change import CutChange
+    from evalbot.change.coverage.sightings import Sightings
     from evalbot.running.activity import ActivityWatch
 
 T = TypeVar("T")
@@ -181,11 +181,11 @@ class Experiment:
             if app.reach:
                 app.reach.close()
 
-    def sightings(self) -> dict[str, Sightings]:
+    def sightings(self) -> "dict[str, Sightings]":
         """By role, what the head and the base did with the edited files, here and in any shards."""
         seen = {app.role: app.sightings() for app in self._apps if app.reach}
         for role, elsewhere in self.sightings_elsewhere:
-            seen[role] = seen.get(role, Sightings()) | elsewhere
+            seen[role] = seen[role] | elsewhere if role in seen else elsewhere
         return seen
 
     def observed(self) -> Observed:

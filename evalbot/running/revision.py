@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalbot.calls import BASE
 from evalbot.errors import Unmeasured, listing
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from evalbot.process.layout.tree import Layout
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(NamedTuple):
     """The working tree, a commit, or a commit with some of the working tree's edits."""
 
     commit: str | None

@@ -1,7 +1,7 @@
 """The outside world as scorers see it: the judge, and the code of their own checkout."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
@@ -25,10 +25,10 @@ T = TypeVar("T")
 _ATTEMPTS = 3
 
 
-@dataclass(frozen=True)
 class ScorerTools:
-    suite: Suite
-    app: App
+    def __init__(self, suite: Suite, app: App) -> None:
+        self.suite = suite
+        self.app = app
 
     @property
     def concurrency(self) -> int:

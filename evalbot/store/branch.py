@@ -4,8 +4,8 @@ Only git's plumbing is used, so the user's index, working tree and other branche
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from evalbot.errors import Unmeasured
 from evalbot.process.git import OFFLINE, GitError, ask, commit_of, fetching, fields, git
@@ -25,8 +25,7 @@ Files = Mapping[str, str | None]
 """By name, each file's new text, or None to remove it."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     """The branch at one commit."""
 
     root: Path

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -52,12 +51,12 @@ Answerer = Callable[[Sequence[Call], Advance], Awaitable[list[Reply]]]
 """Gives a reply for each call, in order, and reports how many are done as it goes."""
 
 
-@dataclass(frozen=True)
 class Pooled:
     """The `Answerer` of a target that has long-lived workers."""
 
-    pool: Pool
-    message: Callable[[Call], Message]
+    def __init__(self, pool: Pool, message: Callable[[Call], Message]) -> None:
+        self.pool = pool
+        self.message = message
 
     async def __call__(self, calls: Sequence[Call], advance: Advance) -> list[Reply]:
         return await self.pool.map(list(map(self.message, calls)), advance)

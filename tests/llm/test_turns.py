@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -25,7 +24,7 @@ def test_earlier_turns_are_sent_as_messages(model, tmp_path, spec):
 
 
 def test_earlier_turns_count_in_the_key_and_the_estimates():
-    alone, other = replace(CHAT, earlier=()), replace(CHAT, earlier=CHAT.earlier[::-1])
+    alone, other = CHAT._replace(earlier=()), CHAT._replace(earlier=CHAT.earlier[::-1])
     assert len({key_of(CLAUDE, None, Question(prompt, str)) for prompt in (CHAT, alone, other)}) == 3
     assert likely_tokens(CHAT, 10).input > likely_tokens(alone, 10).input
     assert worst_case_tokens(CHAT, 10).input > worst_case_tokens(alone, 10).input

@@ -1,8 +1,7 @@
 """What every provider offers, and how its calls fail."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from evalbot.llm.base import Prompt
 from evalbot.llm.spec import ModelSpec
@@ -21,8 +20,7 @@ FailureKind = Literal["limited", "down", "late", "crashed", "untried", "rejected
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Completion:
+class Completion(NamedTuple):
     """A reply that has to be paid for."""
 
     text: str
@@ -34,8 +32,7 @@ class Completion:
     """The flaw is that the model would not take the prompt."""
 
 
-@dataclass(frozen=True, slots=True)
-class Embeddings:
+class Embeddings(NamedTuple):
     """A reply with a vector for each text, which has to be paid for."""
 
     vectors: list[str]

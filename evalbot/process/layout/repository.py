@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,8 +17,7 @@ class TreeEntry(NamedTuple):
     id: str
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     """What the working tree's index lists. It is empty for a submodule that the change removes."""
 
     top: Path
@@ -40,8 +38,7 @@ class Head:
         return cls(top, entries, frozenset(absent))
 
 
-@dataclass(frozen=True)
-class Clone:
+class Clone(NamedTuple):
     """A folder that is a repository of its own, and borrows the objects of `source`.
 
     A worktree would be recorded in the user's repository, and stay there if evalbot were killed.
