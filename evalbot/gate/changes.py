@@ -29,7 +29,7 @@ def _drops(columns: Sequence[Column]) -> dict[Key, list[float]]:
     """For each case that moved, its drop in each metric as a share of the range. In an open range, any move is 1."""
     drops: dict[Key, list[float]] = {}
     for column in columns:
-        if column.metric in ROW_METRICS:
+        if column.metric in ROW_METRICS or not column.base.values:
             continue
         for case in column.head.values:
             if drop := column.drop(case):

@@ -67,7 +67,7 @@ class _Reader:
         expected = {}
         for case in filter(scorer.applies, self.cases) if scorer else self.cases:
             value = case.expected
-            if scorer and (value is not None or scorer.against):
+            if scorer and (scorer.against or (scorer.field and value is not None)):
                 value = scorer.expectation(case)
             if isinstance(value, SCALARS) and len(text := as_text(value).strip()) <= LONGEST_LABEL:
                 expected[case.id] = text

@@ -46,9 +46,10 @@ class Worker:
         child = self.child
         while True:
             child.changed.clear()
-            *lines, rest = child.stdout.split(b"\n") if b"\n" in child.stdout else [child.stdout]
-            child.stdout = rest
-            if messages := [message for line in lines if (message := self._decode(bytes(line)))]:
+            end = child.stdout.rfind(b"\n") + 1
+            lines = bytes(child.stdout[:end]).split(b"\n")[:-1]
+            del child.stdout[:end]
+            if messages := [message for line in lines if (message := self._decode(line))]:
                 return messages
             if child.done.is_set():
                 raise Broken(child.crash())
@@ -61,7 +62,8 @@ class Worker:
 
     def _decode(self, line: bytes) -> Message | None:
         # A print with no line break of its own ends up in front of the reply.
-        for start in dict.fromkeys((0, max(0, line.find(b'{"id"')))):
+        reply_at = line.find(b'{"id"')
+        for start in (0, reply_at) if reply_at > 0 else (0,):
             try:
                 message = jiter.from_json(line[start:], allow_inf_nan=False, cache_mode="keys")
             except ValueError as error:

@@ -62,7 +62,10 @@ def _statuses(suite: SuiteResult) -> Callable[[Row], State]:
 
 def _paired(suite: SuiteResult) -> Iterator[tuple[Row, Row | None, Row | None]]:
     """The head's rows, then those that only the base has. Each comes with the base's and the head's."""
-    before = {row.key: row for row in suite.base.rows} if suite.base else {}
+    if not suite.base:
+        yield from ((row, None, row) for row in suite.head.rows)
+        return
+    before = {row.key: row for row in suite.base.rows}
     for row in suite.head.rows:
         # A baseline has one row a case, however many repeats there are.
         yield row, before.get(row.key) or before.get((row.case, row.variant, 0)), row

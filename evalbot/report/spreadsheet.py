@@ -64,6 +64,8 @@ def _texts(column: Iterable[str | None]) -> list[str]:
 
 def _quoted(text: str) -> str:
     """With an apostrophe before a text that a spreadsheet would run."""
+    if text[0].isalnum() and '"' not in text:  # the most common by far
+        return f'"{text}"'
     opening = "\"'" if is_formula(text) else '"'
     return opening + text.replace('"', '""') + '"'
 

@@ -147,6 +147,8 @@ def _question(case: Case) -> tuple[Any, ...]:
 def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[str, Any]]:
     if not isinstance(entry.data, dict):
         raise entry.place.error("a case must be a mapping, such as `{input: ..., expected: ...}`.")
+    if not renames and _is_plain(entry.data):  # the most common by far, and nothing in it can be wrong
+        return cast(_Known, dict(entry.data)), {}
     if limits.too_deep(entry.data):
         raise entry.place.error(f"this case is {limits.TOO_DEEP}. Flatten it.")
     extra = with_fields(entry.data, renames)
@@ -163,8 +165,15 @@ def _fields(entry: CaseEntry, renames: Mapping[str, str]) -> tuple[_Known, dict[
         if isinstance(text := known.get(name), str):
             known[name] = text.strip()
     if known.keys() <= _TAKEN_AS_WRITTEN and isinstance(text := known.get("id"), str) and text:
-        return cast(_Known, known), extra  # the most common by far, and nothing in it can be wrong
+        return cast(_Known, known), extra  # nothing in it can be wrong
     return validated(_Known, known, entry.place), extra
+
+
+def _is_plain(data: dict[str, Any]) -> bool:
+    """Whether it is just texts under their usual names, with an id that has no blanks around it."""
+    if not (data.keys() <= _TAKEN_AS_WRITTEN and set(map(type, data.values())) == {str} and data.get("id")):
+        return False
+    return bool(data["id"] == data["id"].strip())
 
 
 @cache

@@ -156,14 +156,17 @@ class CallLoop:
             labels.install()
             self.labelled = labels.labelled
 
-    def send(self, message: dict[str, Any]) -> None:
+    def write(self, line: str) -> None:
         if os.getpid() != self.pid:  # the function forked, and its child came back here
             os._exit(0)
-        self.replies.write(encode(message).encode("utf-8", "replace") + b"\n")
+        self.replies.write(line.encode("utf-8", "replace") + b"\n")
         self.replies.flush()
 
-    def reply(self, call: dict[str, Any], began: float, **outcome: Any) -> None:
-        self.send({"id": call["id"], "seconds": time.perf_counter() - began, **outcome})
+    def send(self, message: dict[str, Any]) -> None:
+        self.write(encode(message))
+
+    def failed(self, call: dict[str, Any], began: float, error: BaseException) -> None:
+        self.send({"id": call["id"], "seconds": time.perf_counter() - began, **describe(error)})
 
     def batches(self) -> Iterable[list[dict[str, Any]]]:
         return map(json.loads, self.requests)
@@ -175,8 +178,10 @@ class CallLoop:
         return function(*call["args"], **named)
 
     def answered(self, call: dict[str, Any], began: float, output: Any) -> None:
-        """What a hook returns is not used, and need not be JSON."""
-        self.reply(call, began, output=None if "hook" in call else output)
+        """What a hook returns is not used, and need not be JSON. A text is quicker to encode than an object."""
+        seconds = time.perf_counter() - began
+        encoded = encode(None if "hook" in call else output)
+        self.write(f'{{"id":{call["id"]},"seconds":{seconds},"output":{encoded}}}')
 
     def serve_in_turn(self, function: Callable[..., Any]) -> None:
         for batch in self.batches():
@@ -191,7 +196,7 @@ class CallLoop:
                         output = self.settled(self.invoke(function, call))
                         self.answered(call, began, output)  # a generator makes its calls as it is written
                 except (Exception, SystemExit) as error:
-                    self.reply(call, began, **describe(error))
+                    self.failed(call, began, error)
 
     def settled(self, output: Any) -> Any:
         """The value of a coroutine that a plain function, such as a decorator's wrapper, returned."""
@@ -212,7 +217,7 @@ class CallLoop:
                     output = self.invoke(function, call)
                     self.answered(call, began, await output if isinstance(output, Awaitable) else output)
             except (Exception, SystemExit, asyncio.CancelledError) as error:
-                self.reply(call, began, **describe(error))
+                self.failed(call, began, error)
 
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(limit=2**31)
