@@ -14,7 +14,7 @@ T = TypeVar("T")
 MISSING: Final[Any] = object()
 SCALARS = (str, int, float)
 
-canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 """One text for all equal values."""
 
 

@@ -1,6 +1,6 @@
 """Which cases of a result did not pass. A suite can pass with many of them, since its rules are on means and drops."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalbot.gate.rows import over_limit
 from evalbot.records import Metric, Row, SuiteResult
@@ -22,21 +22,13 @@ def not_passed(suite: SuiteResult) -> dict[str, tuple[Row, list[str]]]:
 
 def failing_rows(suite: SuiteResult) -> Iterator[tuple[Row, list[str]]]:
     """The head's answers that errored or missed a mark, each with the metrics that it missed."""
+    if not suite.suspect_rows:
+        return
     limits = {case.id: case.at_most for case in suite.cases if case.at_most}
-    for row in _suspects(suite, limits):
+    for row in suite.suspect_rows:
         missed = _missed(row, suite.metrics, limits.get(row.case))
         if missed or row.error:
             yield row, missed
-
-
-def _suspects(suite: SuiteResult, limited: Collection[str]) -> list[Row]:
-    """The rows that may not have passed. Reports ask often, so each distinct score is held to its mark only once."""
-    rows = suite.head.rows
-    for metric in suite.metrics:
-        scores = {row.scores.get(metric.name) for row in rows}
-        if not all(score is None or metric.passes(score) for score in scores):
-            return rows
-    return [row for row in rows if row.error or row.case in limited]
 
 
 def _missed(row: Row, metrics: Sequence[Metric], at_most: Mapping[str, float] | None) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from evalbot.records.findings import Breach, Finding
-from evalbot.records.runs import EPSILON, Case, Metric, Run, Usage
+from evalbot.records.runs import EPSILON, Case, Metric, Row, Run, Usage
 
 Verdict = Literal["pass", "fail", "error"]
 Status = Literal[
@@ -147,8 +147,10 @@ class Measurement:
     labels: list[LabelResult] = field(default_factory=list)
 
 
-@dataclass(slots=True)
+@dataclass
 class SuiteResult:
+    """All that one suite found. Reports keep what they derive from it, so to change it, `replace` it."""
+
     name: str
     verdict: Verdict
     title: str | None = None
@@ -223,6 +225,18 @@ class SuiteResult:
             trade=None,
             changed_answers=None,
         )
+
+    @cached_property
+    def suspect_rows(self) -> list[Row]:
+        """The head's rows that errored or miss a pass mark, and those of hard negatives, which have other marks."""
+        rows = self.head.rows
+        negatives = {case.id for case in self.cases if case.at_most}
+        found = {at for at, row in enumerate(rows) if row.error or row.case in negatives}
+        for metric in self.metrics:
+            scores = [row.scores.get(metric.name) for row in rows]
+            if failing := {score for score in set(scores) if score is not None and not metric.passes(score)}:
+                found.update(at for at, score in enumerate(scores) if score in failing)
+        return [rows[at] for at in sorted(found)]
 
     @property
     def live_base(self) -> Run | None:

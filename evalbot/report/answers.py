@@ -31,7 +31,7 @@ def answers(suite: SuiteResult) -> list[AnswerPair]:
     for row, base, head in _paired(suite):
         case = cases.get(row.case) or Case(row.case)
         found.append(AnswerPair(case, row.variant, row.repeat, status_of(head) if head else "removed", base, head))
-    listed = {answer.case.id for answer in found}
+    listed = {answer.case.id for answer in found} if suite.removed_cases else ()
     unlisted = (case for case in suite.removed_cases if case not in listed)
     return found + [AnswerPair(Case(case), None, 0, "removed", None, None) for case in unlisted]
 

@@ -128,7 +128,9 @@ def _side(label: str, run: Run, errors: bool) -> str:
         commit = f"baseline of {commit}" if commit else "baseline"
     elif run.dirty:
         commit = f"working tree on {commit}" if commit else "working tree"
-    errored = sum(row.error is not None for row in run.rows)
-    counts = f"{len(run.rows) - errored:,} scored, {errored:,} errored" if errors else ""
+    counts = ""
+    if errors:
+        errored = sum(row.error is not None for row in run.rows)
+        counts = f"{len(run.rows) - errored:,} scored, {errored:,} errored"
     words = f"{commit} ({counts})" if commit and counts else commit or counts
     return f"{label}: {words}" if words else ""

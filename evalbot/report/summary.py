@@ -18,8 +18,6 @@ MOSTLY_FAILING = "🟡"
 """In place of the green tick, where no rule is broken though most cases fail."""
 WORDS: dict[Verdict, str] = {"pass": "passed", "fail": "failed", "error": "not measured"}
 
-_MET = "met the rules"
-"""In place of "passed", where some cases did not pass and there is no live base."""
 _NAMED_SUITES = 3
 _CAUSES: dict[FindingKind, str] = {
     "regression": "scores got worse",
@@ -126,8 +124,7 @@ def _on_scores(suite: SuiteResult, alone: bool) -> str:
     if suite.verdict == "fail":
         return f"{state}: {joined(causes)}" if (causes := _causes(suite)) else state
     caveats = _caveats([suite])
-    if state == _MET:
-        failing = failing_without_base(suite)
+    if failing := failing_without_base(suite):
         words = f"{state}, but {failing:,} of {counted(scored_count(suite), 'case')} did not pass"
         return f"{words}, with {caveats}" if caveats else words
     doubts = _doubts([suite]) if alone else joined(_failures([suite]))
@@ -205,7 +202,7 @@ def _state(suite: SuiteResult) -> str:
     if suite.skipped and suite.verdict == "pass":
         return "skipped"
     if failing_without_base(suite):
-        return _MET
+        return "met the rules"
     return WORDS[suite.verdict] + ("" if suite.blocking or suite.verdict == "pass" else " (comment only)")
 
 

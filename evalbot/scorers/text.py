@@ -16,9 +16,7 @@ from evalbot.scorers.base import Item, Score
 from evalbot.scorers.reference import ReferenceScorer, is_text, listed, texts
 from evalbot.scorers.words import words_of
 
-_PUNCTUATION = re.compile(
-    f"[{re.escape(string.punctuation)}¡¿«»\u2010-\u2027\u3001-\u3003\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]"
-)
+_PUNCTUATION = f"[{re.escape(string.punctuation)}¡¿«»\u2010-\u2027\u3001-\u3003\u3008-\u3011\uff01-\uff0f\uff1a-\uff1f]"
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
@@ -176,7 +174,7 @@ def _f1(got: Counter[str], wanted: Counter[str]) -> float:
 
 def _words(text: str) -> Counter[str]:
     # SQuAD would leave nothing of an answer such as "A" or "?", and so find it equal to an empty one.
-    words = words_of(_PUNCTUATION.sub("", folded(text))) or composed(text).split()
+    words = words_of(re.sub(_PUNCTUATION, "", folded(text))) or composed(text).split()
     return Counter([word for word in words if word not in _ARTICLES] or words)
 
 

@@ -23,7 +23,7 @@ from pydantic_core import to_json
 
 from evalbot import redaction
 from evalbot.cli import main
-from evalbot.process.guest.worker import CallLoop, Unlabelled, encode
+from evalbot.process.guest.worker import CallLoop, Unlabelled
 from evalbot.process.worker import PythonWorker
 from tests.support import project
 
@@ -146,8 +146,8 @@ class OneBatch(CallLoop):
     def batches(self):
         return [self.calls]
 
-    def send(self, message):
-        self.sent.append(json.loads(encode(message).encode("utf-8", "replace")))
+    def write(self, line):
+        self.sent.append(json.loads(line.encode("utf-8", "replace")))
 
 
 class NoChild:
