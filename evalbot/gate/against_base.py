@@ -4,7 +4,7 @@ All three use the significance test in `sequential.py`. Each has its own log odd
 """
 
 from collections.abc import Collection, Sequence
-from math import inf, sqrt
+from math import inf, log, sqrt
 from typing import NamedTuple
 
 from evalbot.gate.draws import CaseDraws, mean, sign, variance
@@ -12,6 +12,9 @@ from evalbot.gate.sequential import Criterion, Design, DropEstimate, SequentialT
 
 RUN_BASE_LOG_ODDS = 2.5
 """From odds of 12 to 1 for a real drop, the base is worth running. At lower odds, its history is used instead."""
+ODDS_AGAINST_PER_RUN = 0.4
+"""A cell's test goes on while the odds against a real drop are under this times the recorded runs. The longer the
+history, the further the head alone can settle a doubt, so a harmless change costs about the same with any."""
 HISTORY_TOO_LOW_Z = 1.5
 HISTORY_TOO_HIGH_Z = 3.0
 """By how many standard errors the history may be under and over the base's fresh scores, and still be used. A history
@@ -72,12 +75,12 @@ class _GuidedByHistory(SequentialTest):
     def _trusts_history(self) -> bool:
         return self.has_history and -HISTORY_TOO_LOW_Z <= self.drift.z <= HISTORY_TOO_HIGH_Z
 
+    def _trusted_runs(self) -> int:
+        return max(past.runs for past in self._pasts) if self._trusts_history() else 0
+
     def _history_can_stand_in(self) -> bool:
-        """Whether the head alone is worth drawing: the base is known much better, and a proof is not yet likely."""
-        if not self._trusts_history():
-            return False
-        longest_history = max(past.runs for past in self._pasts)
-        return 2 * self.head_rounds < longest_history and self.log_odds < RUN_BASE_LOG_ODDS
+        """Whether the head alone is worth drawing: the base is known better, and a proof is not yet likely."""
+        return self.head_rounds < self._trusted_runs() and self.log_odds < RUN_BASE_LOG_ODDS
 
 
 class CellTest(_GuidedByHistory):
@@ -102,8 +105,9 @@ class CellTest(_GuidedByHistory):
 
     @property
     def is_open(self) -> bool:
-        """A round of both sides needs even odds. That keeps the cost of a harmless change under two further runs."""
-        return super().is_open and (self.effect_expected or self._head_only or self.log_odds > 0)
+        """With no history, a round needs even odds. That keeps the cost of a harmless change under two further runs."""
+        least_log_odds = -log(max(1.0, ODDS_AGAINST_PER_RUN * self._trusted_runs()))
+        return super().is_open and (self.effect_expected or self.log_odds > least_log_odds)
 
     def _update(self) -> None:
         variances = [self._variance_of(index, case) for index, case in enumerate(self.cases)]

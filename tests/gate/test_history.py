@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -43,9 +44,9 @@ def test_a_drop_of_the_size_that_a_pass_states_is_mostly_caught(past):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("past", "word"), [([1.0] * 80, "worse"), (scaled(0.6), "better")])
-def test_a_wrong_history_makes_nothing_red_and_is_reported(past, word):
+def test_a_wrong_history_is_reported_and_makes_no_more_red_than_chance(past, word):
     results = outcomes(USUAL, past, 40)
-    assert reds(results) == 0
+    assert reds(results) <= 1 / 40  # the tests' levels add up to 0.8%
     assert all(f"{word} than in the last 20 recorded runs" in result.notes[0] for result in results)
 
 
@@ -89,3 +90,10 @@ def test_the_benchmarks_main_rows_on_real_noise(shared, suite, change, low, high
 )
 def test_the_benchmarks_gains(shared, suite, change, low, high):
     assert low <= worlds.outcome(shared.parent / "gate/worlds.py", suite, change, 0, range(30)).better <= high
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("history", [4, 8, 20])
+def test_a_harmless_change_costs_under_two_further_runs_with_any_history(history):
+    noise = Path(worlds.__file__).with_name("noise.py")
+    assert worlds.outcome(noise, "terminal-80", "none", history, range(200)).runs < 2 + 2
