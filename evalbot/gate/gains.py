@@ -29,7 +29,7 @@ UNMOVED_RATE = 0.4
 Each is first drawn in round 2, before which nothing counts as proven, so a proof covers all the cases.
 """
 WASTED_RUNS = 0.06
-"""The runs of the suite that one round may cost, on average, a change that does nothing. All columns share them."""
+"""The runs of the touched cases that one round may cost, on average, a change that does nothing. Columns share them."""
 FUTILITY_Z_PER_ROUND = 0.25
 """A test goes on only while its z has grown by this much a round, since it would otherwise end short of the bar."""
 LIKELY_Z = 2.0
@@ -120,7 +120,7 @@ class ColumnGain:
     def _is_worth(self, sizes: Sequence[SampleSize]) -> bool:
         """The more a round costs, the less likely it must be that a change which does nothing has come this far."""
         draws = sum(max(0, head) + max(0, base) for _, head, base in self.missing(sizes))
-        runs = 2 if self._pays_by_start else draws / len(self.column.overall.cases)
+        runs = 2 if self._pays_by_start else draws / len(self._test.cases)
         chance = NormalDist().cdf(-max(self._test.z_so_far, self._z_of_repeats()))
         return runs * chance <= WASTED_RUNS / self.column.design.columns
 
