@@ -206,6 +206,19 @@ def test_a_cause_outside_the_diff_is_not_pinned_on_a_line(project):
     assert "does not show when the worse cases run alone" in outcome.comment
 
 
+def test_the_only_hunk_is_tried_but_its_harm_is_not_proven_twice():
+    one = WorseCase("a", None, Metric("m"), 0.5, Failures(0, 8), Failures(8, 8))
+
+    async def run(hunks, wanted):
+        return [Row("a", scores={"m": float(not hunks)})] * wanted[one]
+
+    async def causes():
+        return [found async for found in search(trials, 1, [(one,)])]
+
+    trials = Trials(run, 300)
+    assert (asyncio.run(causes()), trials.calls) == ([({0}, [one])], 2 + 2)  # with the hunk, and without
+
+
 def test_a_green_change_costs_no_search(project):
     outcome = blame(project, {"app.py": APP.format("False"), "flags.py": flags(False)}, {"flags.py": flags(True)})
     assert outcome.code == 0 and "blame" not in outcome.stderr
