@@ -28,6 +28,8 @@ class Evidence:
     """The cases that the reference is meant to have a score for. None leaves that to the kind of reference."""
     history: Sequence[Scoresheet] = ()
     """The default branch's recent runs, oldest first, less what was measured on other cases or by other scorers."""
+    recorded: bool = False
+    """The head is the default branch, so further whole runs of it will join the history."""
     picked: bool = False
     """A filter chose the cases, so a run in which all of them fail is no sign of a fault."""
     merged: Waivers = field(default_factory=dict)

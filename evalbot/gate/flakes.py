@@ -1,15 +1,17 @@
-"""Tells which of the cases that fell are flaky anyway, so that their fall needs no whole run to explain it.
+"""Tells which of the cases that moved are flaky anyway, so that their move needs no further runs to explain it.
 
-This only ever spares a run. It proves no drop, so the history may have a say in it.
+This only ever spares runs. It proves no drop, so the history may have a say in it.
 """
 
 from collections.abc import Mapping, Sequence
 
 from evalbot.gate.checks import Check
 from evalbot.gate.column_checks import ColumnChecks
-from evalbot.gate.columns import Column, tally
+from evalbot.gate.columns import Column, columns, tally
 from evalbot.gate.confirmation import Key
-from evalbot.gate.draws import CaseDraws
+from evalbot.gate.draws import MIN_HISTORY_RUNS, CaseDraws, sign, variance
+from evalbot.gate.evidence import Evidence
+from evalbot.gate.sequential import LARGE_Z, DropEstimate
 from evalbot.records import Row, Scoresheet
 
 
@@ -18,6 +20,7 @@ class Flakes:
 
     def __init__(self, checks: Mapping[Check, ColumnChecks], history: Sequence[Scoresheet]) -> None:
         self._fallen = {check: column.worse(check) for check, column in checks.items()}
+        self._history = history
         self._flaky: set[CaseDraws] = set()
         for check, cases in self._fallen.items():
             self._flaky.update(case for case in cases if _dipped(check.scope.column, case.case, history))
@@ -32,6 +35,24 @@ class Flakes:
         for check in self.unexplained():
             keys += [(case.case, check.scope.column.variant.label) for case in self._not_flaky(check)]
         return list(dict.fromkeys(keys))
+
+    def can_wait(self) -> bool:
+        """Whether the suspects did well in the last recorded run, and as many cases fall by chance in most runs.
+
+        One that fails only after others will then be low in the next recorded run too.
+        """
+        for check in self.unexplained():
+            column, suspects = check.scope.column, self._not_flaky(check)
+            sheets = _sheets(column, self._history)
+            if len(sheets) < MIN_HISTORY_RUNS:
+                return False
+            last = sheets[-1]
+            if any(each.case not in last or _is_low(column, each.case, last[each.case]) for each in suspects):
+                return False
+            noise = sum(variance([sheet[case] for sheet in sheets if case in sheet]) for case in last)
+            if sum(column.drop(each.case) ** 2 for each in suspects) > noise:
+                return False
+        return True
 
     def add(self, draw: Sequence[Row]) -> None:
         """Take in the repeats of one case, which no other case can have spoilt. An error shows nothing."""
@@ -54,14 +75,30 @@ class Flakes:
         return not check.exceeded_by(drop / check.scope.measure.weight)
 
 
+def risen_by_chance(evidence: Evidence) -> set[Key]:
+    """The cases that beat the reference only where they are flaky, unless too many cases rose for chance."""
+    flaky, others = set[Key](), set[Key]()
+    for column in columns(evidence.variants, evidence.metrics, evidence.head, evidence.base, None):
+        drops = {case: column.drop(case) for case in column.head.values}
+        rose_far = DropEstimate.of(drops.values()).z <= -LARGE_Z
+        for case in (case for case, drop in drops.items() if sign(drop)):
+            by_chance = drops[case] < 0 and not rose_far and _dipped(column, case, evidence.history)
+            (flaky if by_chance else others).add((case, column.variant.label))
+    return flaky - others
+
+
 def _dipped(column: Column, case: str, history: Sequence[Scoresheet]) -> bool:
     """A case that stayed low for longer may have been broken, and then mended."""
-    sheets = (run.get((column.variant.label, column.metric.name), {}) for run in history)
-    low = [_is_low(column, case, scores[case]) for scores in sheets if case in scores]
+    low = [_is_low(column, case, scores[case]) for scores in _sheets(column, history) if case in scores]
     return (False, True, False) in zip(low, low[1:], low[2:], strict=False)
 
 
+def _sheets(column: Column, history: Sequence[Scoresheet]) -> list[Mapping[str, float]]:
+    key = column.variant.label, column.metric.name
+    return [run[key] for run in history if key in run]
+
+
 def _is_low(column: Column, case: str, score: float) -> bool:
-    """Whether the score is nearer to the head's in the planned run than to the base's."""
+    """Whether the score is nearer to the worse of the sides' scores in the planned run than to the better."""
     old, new = column.base.values.get(case), column.head.values.get(case)
-    return old is not None and new is not None and abs(score - new) < abs(score - old)
+    return old is not None and new is not None and column.metric.sign * (2 * score - old - new) < 0

@@ -22,7 +22,7 @@ from evalbot.records import Row, Run
 MAX_FAILED_DRAWS = 5
 """The re-runs stop when this many draws of one case end in an error in a row. A target that fails a fifth of its calls
 gets that far once in 3,000 tries on a side."""
-MAX_FLAKE_DRAWS = 12
+MAX_FLAKE_DRAWS = 24
 FLAKE_DRAWS = 4
 """The search for flakes draws a case at most `MAX_FLAKE_DRAWS` times, and starts only if `FLAKE_DRAWS` of each fit in
 half of a run. The base gives that many in a round. The head gives one, since its own repeats might spoil a case."""
@@ -85,6 +85,7 @@ class Reruns:
         self._hypotheses = hypotheses
         self.limits = limits
         self._reference = evidence.reference
+        self._recorded = evidence.recorded
         self._head = evidence.head
         self._base = evidence.base or Run()
         self.repeats = self._head.repeats or 1
@@ -194,6 +195,9 @@ class Reruns:
         if not self._doubted or any(map(confirmation.fell_far, self._doubted)):
             return
         flakes = Flakes({check: confirmation.column_of(check) for check in self._doubted}, self._hypotheses.history)
+        if self._recorded and flakes.can_wait():
+            self._doubted = ()
+            return
         on_base = self._reference.can_rerun
         step = FLAKE_DRAWS if on_base else 1
         draws_left = (len(self._head.rows) // self.repeats - len(self._untouched)) // 2

@@ -46,6 +46,7 @@ def evidence_of(plan: Plan, matchup: Matchup, run: PlannedRun) -> Evidence:
         _skipped(yardstick),
         _due(plan, matchup),
         history=_history(plan, matchup),
+        recorded=plan.recorded,
         picked=yardstick.suite.picked,
         merged=_accepted_since(plan, matchup, baseline, base or head),
         reply_in=sole_reply,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evalbot.calls import BASE, HEAD
 from evalbot.errors import Unmeasured
 from evalbot.gate.comparison import Comparison
+from evalbot.gate.flakes import risen_by_chance
 from evalbot.gate.gains import Gains
 from evalbot.gate.repeats import comparison_of
 from evalbot.gate.reruns import Reruns
@@ -120,7 +121,9 @@ async def _moved_from_baseline(plan: Plan, judgement: Judgement) -> bool | None:
     scored = [metric for metric in evidence.metrics if metric.fingerprint]
     mirrored = [replace(metric, direction="lower" if metric.sign > 0 else "higher") for metric in scored]
     strict = Gate([Rule(metric=[metric.name for metric in scored], per=["overall", "case"], tolerance=0)], Allowance())
-    answered = replace(evidence.head, rows=[row for row in evidence.head.rows if row.error is None])
+    lucky = risen_by_chance(evidence)
+    rows = [row for row in evidence.head.rows if row.error is None and (row.case, row.variant) not in lucky]
+    answered = replace(evidence.head, rows=rows)
     for metrics in (scored, mirrored):
         comparison = Comparison(replace(evidence, metrics=metrics, head=answered), strict, limits=plan.own.rerun_limits)
         await answer_rounds(comparison.reruns, plan, plan.own)

@@ -118,6 +118,8 @@ class Plan:
     """In words, where it is not the suite's, as for a stored run."""
     blessing: bool = False
     """The run may become the baseline."""
+    recorded: bool = False
+    """It is a run of the default branch, whose history is kept."""
     last_scores: str | None = None
     """A hash of the scores of a run that has been dealt with. A replay that gives the same goes no further."""
     secretless: bool = False

@@ -136,7 +136,7 @@ class _Planner:
 
     def _against_baseline(self, suite: Suite) -> Plan:
         request = self._request
-        plan = self._in_tier(suite, WHOLE_TIER)
+        plan = replace(self._in_tier(suite, WHOLE_TIER), recorded=request.record)
         relative = bool(suite.spec.scorers) and all(scorer.relative for scorer in suite.spec.scorers)
         if relative and (request.blessing or request.record):  # it has no score to keep
             return replace(plan, skipped=plan.skipped or _NEEDS_BASE)

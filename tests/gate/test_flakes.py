@@ -6,7 +6,7 @@ import pytest
 
 from evalbot.gate.comparison import Comparison
 from evalbot.gate.evidence import Evidence
-from evalbot.gate.flakes import Flakes
+from evalbot.gate.flakes import Flakes, risen_by_chance
 from evalbot.gate.reruns import RerunLimits
 from evalbot.gate.rules import Gate
 from evalbot.records import Case, Metric, Row, Run, Variant
@@ -18,11 +18,11 @@ def rows(cases, wrong=()):
     return [Row(case, scores={"m": float(case not in wrong)}) for case in cases]
 
 
-def play(fallen, head, base=rows, *, baseline, past=(), **limits):
+def play(fallen, head, base=rows, *, baseline, past=(), recorded=False, **limits):
     """The verdict and the number of whole runs. A side gives the rows of one process."""
     history = [{(None, "m"): {case: float(case not in wrong) for case in IDS}} for wrong in past]
     runs = Run(rows=rows(IDS, fallen)), Run(rows=rows(IDS), blessed=baseline)
-    evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs, history=history)
+    evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs, history=history, recorded=recorded)
     comparison, whole = Comparison(evidence, Gate(), limits=RerunLimits(stateful=True, **limits)), 0
     while wanted := comparison.reruns.round:
         whole += wanted.whole
@@ -81,3 +81,42 @@ def test_a_crash_is_no_sign_of_a_flaky_case():
         return [Row(case, error="down") for case in cases] if cases.count("3") == 4 else rows(cases)
 
     assert play(["3"], rows, base, baseline=False) == ("pass", 1)
+
+
+NOISY = [["10", "11"], ["12", "13"], ["14", "15"], ["16", "17"]]
+
+
+@pytest.mark.parametrize(
+    ("past", "recorded", "outcome"),
+    [
+        (NOISY, True, ("pass", 0)),
+        ([*NOISY, ["7"]], True, "fail"),
+        (NOISY, False, "fail"),
+        (NOISY[:3], True, "fail"),
+        ([[], ["10"], [], []], True, "fail"),
+    ],
+    ids=["once", "twice", "not recorded", "a short history", "little noise"],
+)
+def test_on_a_noisy_default_branch_a_case_that_fails_only_after_others_is_found_by_its_second_run(
+    past, recorded, outcome
+):
+    found = play(["7"], spoilt(rows), baseline=True, past=past, recorded=recorded)
+    assert outcome in (found, found[0])
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "past", "lucky"),
+    [
+        (["3"], [], [[], ["3"], []], ["3"]),
+        (["3", "4"], [], [[], ["3"], []], ["3"]),
+        (["3"], [], [["3"], ["3"], [], []], []),
+        ([], ["3"], [[], ["3"], []], []),
+        (IDS[:8], [], [[], IDS[:8], []], []),
+    ],
+    ids=["flaky", "beside another", "mended", "fallen", "too many"],
+)
+def test_a_rise_is_put_down_to_chance_only_in_a_few_flaky_cases(before, now, past, lucky):
+    history = [{(None, "m"): {case: float(case not in wrong) for case in IDS}} for wrong in past]
+    runs = Run(rows=rows(IDS, now)), Run(rows=rows(IDS, before), blessed=True)
+    evidence = Evidence(list(map(Case, IDS)), [Metric("m")], [Variant()], *runs, history=history)
+    assert risen_by_chance(evidence) == {(case, None) for case in lucky}
