@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import fsum
 
+from evalbot.gate.draws import MIN_HISTORY_RUNS
 from evalbot.records import EPSILON, Metric
 from evalbot.store.recorded_run import RecordedRun, now
 from evalbot.store.runs import History
 from evalbot.suite.model import Suite
 
-ENOUGH_RUNS = 8
-"""With so many, the gate sees most of the drops that it sees with 20."""
-LONGEST_GAP = timedelta(days=6)
-"""After that, the next night would be more than a week after the last run. A merge may have made that at any hour."""
+LONGEST_GAP = timedelta(days=6, hours=2)
+"""After that, the next night would be over a week after the last run. The hours allow for a job that starts late."""
 LOW_SHARE = 0.25
 """A run is low if it is among the worst so many. The suite's means share this, as each could be low by chance."""
 _COMPARED_RUNS = 20
@@ -27,7 +26,7 @@ def why_not_due(suite: Suite, history: History | None) -> str | None:
         return None
     runs, metrics = history.without_running(suite)
     runs = [run for run in runs if _is_like_today(run, runs[-1], suite)]
-    if len(runs) < ENOUGH_RUNS or not _is_recent(runs[-1].at) or last_is_low(runs, metrics):
+    if len(runs) < MIN_HISTORY_RUNS or not _is_recent(runs[-1].at) or last_is_low(runs, metrics):
         return None
     return f"It had a fresh run on {runs[-1].at[:10]}, and is due again within a week of that."
 

@@ -19,8 +19,9 @@ USUAL = [4, 3, 4, 3, 4, 3, 4]
     ("right", "facts", "due"),
     [
         ([4] * 8, {}, False),
-        ([4] * 7, {}, True),
-        ([4] * 8, {"days": 5.9}, False),
+        ([4] * 4, {}, False),
+        ([4] * 3, {}, True),
+        ([4] * 8, {"days": 6.05}, False),
         ([4] * 8, {"days": 6.1}, True),
         ([4] * 8, {"days": -30}, True),
         ([4] * 8, {"passed": False}, True),
