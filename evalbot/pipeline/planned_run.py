@@ -1,8 +1,10 @@
 """One matchup's rows of the planned run. Where an earlier run's reply could decide the verdict, it is replaced."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from evalbot.calls import Answer, BothSides, Call
+from evalbot.calls import Answer, Answered, BothSides, Call
+from evalbot.gate.rows import paired
 from evalbot.gate.verdict import Judgement
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.replays import Replays, worse_cases
@@ -23,10 +25,11 @@ class PlannedRun:
         self._confirmed = matchup.yardstick.suite.spec.confirm
 
     async def measure(self) -> None:
-        self.answers = await self._plan.answers(self._matchup, self._calls)
+        await self._read_answers()
         self.rows = await self._plan.score(self._matchup, self.answers)
-        self._replays = replays = Replays.among(self.answers)
-        if replays.cases:
+        if self._attribution_could_save():
+            await self._attribute()
+        if (replays := self._replays).cases:
             touched = replays.touched if await self._may_hide_drop() else replays.must_pass
             await self._renew(touched | replays.crashed(self.rows))
 
@@ -34,6 +37,24 @@ class PlannedRun:
         """Replace the replays that the judgement may fail by. Returns whether that changed a score."""
         grader = self._matchup.yardstick.grader
         return await self._renew(self._replays.behind(judgement, grader.replayed if grader else {}, self._confirmed))
+
+    def _attribution_could_save(self) -> bool:
+        """Whether answers are about to be paid for again, and nothing tells which cases the change leaves alone."""
+        if not (self._confirmed and self._plan.experiment.gateway.sharing and self.rows.reference):
+            return False
+        head, base = (set(side.requests_sent or ()) for side in self._matchup.sides)
+        pairs = paired(self.rows.reference, self.rows.candidate)
+        maybe_alike = any(None in (old.requests, new.requests) and old.output == new.output for old, new in pairs)
+        if not (maybe_alike and head & base and head != base):
+            return False
+        in_doubt = self._replays.must_pass | self._replays.could_hide_drop(self.rows, self._matchup.yardstick.metrics)
+        return bool(in_doubt) or any(old.scores != new.scores for old, new in pairs)
+
+    async def _attribute(self) -> None:
+        await self._plan.experiment.attribute(dict(zip(self._matchup.sides, self.answers, strict=True)))
+        self._check_reference()
+        await self._read_answers()
+        self.rows = BothSides(*map(_with_requests, self.rows, self.answers))
 
     async def _may_hide_drop(self) -> bool:
         """Where few cases could, one new pair of answers to each costs less than renewing all the touched."""
@@ -75,9 +96,12 @@ class PlannedRun:
         self._check_reference()
         old, new = self.rows, await self._plan.rows(self._matchup, calls)
         self.rows = BothSides(_replaced(old.candidate, new.candidate), _replaced(old.reference, new.reference))
+        await self._read_answers()
+        return _outcomes(old) != _outcomes(self.rows)
+
+    async def _read_answers(self) -> None:
         self.answers = await self._plan.answers(self._matchup, self._calls)
         self._replays = Replays.among(self.answers)
-        return _outcomes(old) != _outcomes(self.rows)
 
     def _check_reference(self) -> None:
         if self.rows.reference:
@@ -88,9 +112,15 @@ def _spot_check(call: Call, repeat: int) -> Call:
     return Call.rerun(call.case, call.variant, _SPOT_CHECK, repeat).of(call.yardstick)
 
 
+def _with_requests(rows: Sequence[Row], answered: Answered) -> list[Row]:
+    return [replace(row, requests=answer.requests) for row, (_, answer) in zip(rows, answered, strict=True)]
+
+
 def _replaced(rows: Sequence[Row], renewed: Sequence[Row]) -> list[Row]:
+    """A renewed answer whose calls have no label keeps the old one's requests, which show where the sides part."""
     by_key = {row.key: row for row in renewed}
-    return [by_key.get(row.key, row) for row in rows]
+    pairs = ((row, by_key.get(row.key, row)) for row in rows)
+    return [replace(new, requests=old.requests) if new.requests is None else new for old, new in pairs]
 
 
 def _outcomes(rows: BothSides[Row]) -> list[object]:

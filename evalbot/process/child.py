@@ -63,6 +63,10 @@ class Reply:
     provenance: Provenance | None = None
     """Where it is a model's reply that evalbot got itself."""
 
+    @property
+    def context(self) -> Any:
+        return self.beside.get("context") if self.beside else None
+
 
 def shell(line: str) -> list[str]:
     """The arguments that run a shell line. It stops at the first command that fails, also inside a pipe."""

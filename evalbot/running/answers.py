@@ -55,6 +55,9 @@ class Answers:
                 reruns += call.fresh
         self._reruns[side] += reruns
 
+    def replace(self, side: Side, answered: Answered) -> None:
+        self._kept[side].update((self._key(side, call), answer) for call, answer in answered)
+
     def reruns_of(self, sides: Iterable[Side]) -> int:
         """How many fresh answers these sides have given."""
         return sum(self._reruns[side] for side in sides)

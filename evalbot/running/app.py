@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evalbot.calls import Answer, Call
+from evalbot.calls import Answer, Answered, Call
 from evalbot.errors import Unmeasured
 from evalbot.files.attachments import with_paths
 from evalbot.llm.gateway import Gateway
@@ -144,6 +144,14 @@ class App:
             self.reach.note_outputs(answer.output for answer in given)
         answers = iter(given)
         return [Answer(call.case.extra["output"]) if _brings_output(call) else next(answers) for call in calls]
+
+    async def attributed(self, answered: Answered) -> Answered:
+        """The answers that the target gave, each with its own model requests where those can be found out."""
+        live = [(call, answer) for call, answer in answered if not _brings_output(call)]
+        calls = [call for call, _ in live]
+        with self.answering():
+            answers = await self.metering.attributed(self, [*map(self._as_given, calls)], [each for _, each in live])
+        return list(zip(calls, answers, strict=True))
 
     async def answer(self, calls: Sequence[Call], advance: Advance) -> list[Reply]:
         """The target's own replies, which `ask` makes answers of."""

@@ -160,6 +160,14 @@ class Experiment:
         """What each side's work gave, in a turn of the planned run. A base that fails is left out."""
         return await self._run(work, Turn())
 
+    async def attribute(self, answered: Mapping[Side, Answered]) -> None:
+        """Tie the model calls of the planned run to these answers, in the store. That pays for no call."""
+        work: dict[Side, Work[Answered]] = {
+            side: partial(side.app.attributed, each) for side, each in answered.items() if isinstance(side, LiveSide)
+        }
+        for side, each in (await self.run(work)).items():
+            self.answers.replace(side, each)
+
     async def start_head(self) -> None:
         """Bring the head up, for scorers that need its services though no side has been asked."""
         await self._apps[0].running()

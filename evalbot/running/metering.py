@@ -19,7 +19,7 @@ from evalbot.running import dotenv
 from evalbot.running.checkout import Checkout
 from evalbot.running.retries import TRIES, RunningTarget, answer_with_retries
 from evalbot.suite.model import Suite
-from evalbot.targets.base import Advance
+from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance
 
 if TYPE_CHECKING:
     from evalbot.llm.proxy.connection import Connection
@@ -147,6 +147,19 @@ class Metering:
         if self._suite.target.runs_code:
             return await self._counted(target, calls, advance)
         return [_answer(reply, reply.usage) for reply in await target.answer(calls, advance)]
+
+    async def attributed(self, target: RunningTarget, calls: Sequence[Call], answers: Sequence[Answer]) -> list[Answer]:
+        """These answers of the planned run, each with its own requests where asking again shows them."""
+        from evalbot.running.attribution import logs_of
+
+        if not self.meter or self.meter.unseen:
+            return list(answers)
+        logs = await logs_of(self.meter, target, calls, answers, self._suite.spec.concurrency or DEFAULT_CONCURRENCY)
+        name = self._gateway.proxy.name
+        return [
+            answer._replace(requests=name(log), provenance=Provenance(log.name, log.runs)) if log else answer
+            for answer, log in zip(answers, logs, strict=True)
+        ]
 
     async def _shared(
         self, meter: Meter, target: RunningTarget, calls: Sequence[Call], advance: Advance
@@ -280,8 +293,7 @@ def _longest_text(output: object) -> str:
 def _answer(reply: Reply, usage: Usage | None) -> Answer:
     if limits.too_deep(reply.output) or limits.too_deep(reply.beside):
         return Answer(error=f"The output is {limits.TOO_DEEP}", seconds=reply.seconds, usage=usage)
-    context = reply.beside.get("context") if reply.beside else None
-    answer = Answer(reply.output, reply.error, reply.seconds, reply.fault, usage, context)
+    answer = Answer(reply.output, reply.error, reply.seconds, reply.fault, usage, reply.context)
     if not (reply.provenance or reply.turns):
         return answer
     each = [turn.provenance for turn in reply.turns or [reply] if turn.provenance]

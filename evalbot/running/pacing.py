@@ -4,8 +4,6 @@ The pace matters only to an app that stops waiting, and a time-out or a deadline
 slowest answers are asked for again at their pace. If one of them differs, all are.
 """
 
-import asyncio
-import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Sequence
 from functools import partial
@@ -15,11 +13,10 @@ from operator import attrgetter
 from typing import TypeVar
 
 from evalbot.calls import Call
-from evalbot.files import limits
-from evalbot.files.values import canonical
 from evalbot.llm.proxy.meter import Batch, CallLog, Meter
 from evalbot.llm.proxy.pace import Pace, Skipped
 from evalbot.process.child import Reply
+from evalbot.running.attribution import one_by_one, outcome
 from evalbot.running.retries import RunningTarget, answer_with_retries, no_progress
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance
@@ -53,7 +50,7 @@ class Pacer:
         Nothing tells which of a tool's calls make up one answer, so it keeps the pace once that matters.
         """
         pace = Pace(self._matters)
-        result = await self._unless_abandoned(pace, work)
+        result = await self._meter.unless_abandoned(pace, work)
         if result is not None and not (pace.skipped and self._matters()):
             return result, bool(pace.skipped)
         await self._restart()
@@ -67,7 +64,7 @@ class Pacer:
             advance(count)
 
         pace = Pace(self._matters, checked=True)
-        tried = await self._unless_abandoned(pace, partial(self._ask, calls, counting))
+        tried = await self._meter.unless_abandoned(pace, partial(self._ask, calls, counting))
         if tried is None:
             advance(-sum(counts))
             await self._restart()
@@ -96,7 +93,7 @@ class Pacer:
         some = [calls[index] for index in chosen]
         work = partial(self._target.answer, some, no_progress)
         pace = Pace(lambda: True, free=True)
-        paced = await self._unless_abandoned(pace, partial(self._meter.watch, work, some, False, planned=False))
+        paced = await self._meter.unless_abandoned(pace, partial(self._meter.watch, work, some, False, planned=False))
         if paced is None:
             return False
         replies, batch = paced
@@ -106,48 +103,18 @@ class Pacer:
         return _outcomes(some, replies) == _outcomes(some, [tried[index][0] for index in chosen])
 
     async def _waits_one_by_one(self, calls: Sequence[Call], batches: Collection[Batch]) -> Waits:
-        """Ties calls that have no label to their answers, by asking for one answer at a time with no wait.
-
-        It is empty if the app does not repeat its calls, or if this would take longer than the pace itself.
-        """
-        due = [wait for log in {batch.total for batch in batches} for wait in log.skipped]
-        seconds_each = sum(wait.seconds for wait in due) / self._concurrency / len(calls)
-        pace = Pace(lambda: False, free=True)
-
-        async def one_by_one() -> Waits:
-            waits: Waits = {}
-            deadline = time.monotonic() + 1
-            for index, call in enumerate(calls):
-                before = len(pace.skipped)
-                await self._target.answer([call], no_progress)
-                waits[index] = pace.skipped[before:]
-                deadline += seconds_each
-                if time.monotonic() > deadline:
-                    return {}
-            return waits
-
-        done = await self._unless_abandoned(pace, partial(self._meter.watch, one_by_one, calls, False, planned=False))
-        repeated = {wait.digest for wait in pace.skipped}.issuperset(wait.digest for wait in due)
-        return done[0] if done and repeated else {}
+        """It is empty if the app does not repeat its calls, or if this would take longer than the pace itself."""
+        due = defaultdict(list)
+        for wait in CallLog.joined({batch.total for batch in batches}).skipped:
+            due[wait.digest].append(wait)
+        seconds = sum(wait.seconds for waits in due.values() for wait in waits) / self._concurrency
+        logs = [log for _, log in await one_by_one(self._meter, self._target, calls, seconds, grace=1) or ()]
+        if not due.keys() <= set(CallLog.joined(logs).requests):
+            return {}
+        return {index: [wait for digest in log.requests for wait in due[digest]] for index, log in enumerate(logs)}
 
     async def _ask(self, calls: Sequence[Call], advance: Advance) -> Tried:
         return await answer_with_retries(self._meter, self._target, calls, advance, shares=True)
-
-    async def _unless_abandoned(self, pace: Pace, work: Callable[[], Awaitable[T]]) -> T | None:
-        """Do the work on these terms. If the proxy abandons it, its calls are refused until `_restart`."""
-        self._meter.pace = pace
-        working = asyncio.ensure_future(work())
-        abandoned = asyncio.ensure_future(pace.abandoned.wait())
-        try:
-            await asyncio.wait([working, abandoned], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            working.cancel()
-            abandoned.cancel()
-            await asyncio.gather(working, abandoned, return_exceptions=True)
-        if pace.abandoned.is_set():
-            return None
-        self._meter.pace = None
-        return working.result()
 
     async def _restart(self) -> None:
         """Have new processes answer, at the recorded pace. The old ones may remember their answers."""
@@ -199,12 +166,5 @@ def _kinds_of_call(waits: Waits) -> Iterator[list[tuple[int, Skipped]]]:
 
 
 def _outcomes(calls: Sequence[Call], replies: Sequence[Reply]) -> Counter[object]:
-    def outcome(call: Call, reply: Reply) -> object:
-        context = reply.beside.get("context") if reply.beside else None
-        return call.case.id, call.variant.label, reply.error, _as_text([reply.output, context])
-
-    return Counter(map(outcome, calls, replies))
-
-
-def _as_text(value: object) -> str:
-    return limits.TOO_DEEP if limits.too_deep(value) else canonical(value)
+    pairs = zip(calls, replies, strict=True)
+    return Counter(outcome(call, reply.output, reply.error, reply.context) for call, reply in pairs)

@@ -80,9 +80,9 @@ def test_a_change_that_touches_no_request_pays_for_one_side_and_then_for_nothing
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", TIED)
+@pytest.mark.parametrize("kind", [*TIED, "stream", "http"])
 def test_a_change_to_one_prompt_pays_for_its_category_alone_and_shows_the_line(project, compare, kind):
-    project.commit(TIED[kind])
+    project.commit((TIED | UNTIED)[kind])
     compare(command="run")
     project.branch(HARM)
     outcome, paid = compare()
@@ -92,9 +92,8 @@ def test_a_change_to_one_prompt_pays_for_its_category_alone_and_shows_the_line(p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", UNTIED)
-def test_calls_that_cannot_be_tied_to_cases_are_counted_for_the_side(project, compare, kind):
-    project.commit(UNTIED[kind])
+def test_the_calls_of_another_tool_are_counted_for_the_side(project, compare):
+    project.commit(UNTIED["results"])
     project.branch(HARM)
     outcome, _ = compare()
     assert (outcome.code, "The change alters 4 of 32 model requests" in outcome.comment) == (1, True)

@@ -141,6 +141,8 @@ class Connection:
 
     def _skips_wait(self, asked: AppRequest, recording: Recording) -> bool:
         pace = self.meter.pace
+        if pace and pace.at_once:
+            return True
         if not pace or recording.run == self._replies.run:
             return False
         return pace.skips(asked.log, asked.request, asked.normalized.digest, recording)
@@ -155,7 +157,7 @@ class Connection:
             self._proxy.controls.add(request, partial(self._source.ask_model, asked))
             self._keep(asked, recording)
             if request.sampled:
-                log.runs.add(self._replies.origin(recording))
+                log.origins.add((asked.normalized.digest, self._replies.origin(recording)))
             return
         fault = None if recording and is_left_to_app(recording) else fault_in(request, recording)
         log.fail(asked.normalized.digest, asked.number, fault)

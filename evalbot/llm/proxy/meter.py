@@ -57,8 +57,8 @@ class CallLog:
     """The seconds that its calls waited for room in the budget."""
     texts: list[str] = field(default_factory=list)
     """What the models wrote."""
-    runs: set[str] = field(default_factory=set)
-    """The ids of the runs that the replies came from."""
+    origins: set[tuple[bytes, str]] = field(default_factory=set)
+    """For each sampled reply, its request's digest and the id of the run that it came from."""
     forgotten: bool = False
     """The provider no longer knew an earlier run's reply that the app built on."""
     loading: bool = False
@@ -81,7 +81,7 @@ class CallLog:
             total.answered |= log.answered
             total.queued += log.queued
             total.texts += log.texts
-            total.runs |= log.runs
+            total.origins |= log.origins
             total.forgotten |= log.forgotten
             total.skipped += log.skipped
             total.given_up |= log.given_up
@@ -90,6 +90,11 @@ class CallLog:
     @property
     def empty(self) -> bool:
         return not (self.requests or self.faults)
+
+    @cached_property
+    def runs(self) -> frozenset[str]:
+        """Those that its replies came from, once it is over."""
+        return frozenset(run for _, run in self.origins)
 
     @cached_property
     def given(self) -> str | None:
@@ -108,6 +113,9 @@ class CallLog:
         number = next(n for n in itertools.count() if (digest, n) not in self._taken)
         self._taken.add((digest, number))
         return number
+
+    def count_on_from(self, earlier: "CallLog") -> None:
+        self._taken = earlier._taken
 
     def succeed(self, digest: bytes, prompt: bytes, usage: Usage, text: str) -> None:
         self.usage += usage
@@ -181,7 +189,7 @@ class Batch:
         return self.refused or any(each.forgotten or each.faults for each in (log, self.loading))
 
     def provenance(self, log: CallLog) -> Provenance:
-        return Provenance(log.name, frozenset(log.runs | self.loading.runs))
+        return Provenance(log.name, log.runs | self.loading.runs)
 
 
 def label_of(call: Call) -> str:
@@ -214,6 +222,11 @@ class Meter:
     def planned(self) -> CallLog:
         """The calls of the planned run, with those of the first start."""
         return CallLog.joined(log for logs in self._planned.values() for log in logs)
+
+    @property
+    def planned_loading(self) -> CallLog:
+        """The calls of the first start."""
+        return CallLog.joined(self._planned.get(LOADING, ()))
 
     def next_turn(self, turn: Turn) -> None:
         if turn != self._turn:
@@ -251,15 +264,23 @@ class Meter:
             self.on_request(fields, sampled and self.batch is not None and not label.startswith(LOADING))
 
     async def watch(
-        self, work: Callable[[], Awaitable[T]], calls: Sequence[Call], renewed: bool, planned: bool = True
+        self,
+        work: Callable[[], Awaitable[T]],
+        calls: Sequence[Call],
+        renewed: bool,
+        planned: bool = True,
+        after: Batch | None = None,
     ) -> tuple[T, Batch]:
         """Do the work that answers these calls. With `renewed`, it gets no reply from an earlier run.
 
-        Work that is not `planned` only checks earlier answers, and is left out of the side's totals.
+        Work that is not `planned` only checks earlier answers, and is left out of the side's totals. A request
+        that was also made in the batch that this one comes `after` is a further sample.
         """
         logs = [CallLog(call.draw, call.fresh, call.renewed or renewed, call.case) for call in calls]
         self.batch = batch = Batch(self._unattributed(), dict(zip(map(label_of, calls), logs, strict=True)))
         batch.unattributed.renewed |= renewed
+        if after:
+            batch.unattributed.count_on_from(after.unattributed)
         refusals = self.refusals
         try:
             result = await work()
@@ -277,6 +298,22 @@ class Meter:
             self._planned[tuple(call.key for call in calls)] = [batch.unattributed]
             self._planned |= {(call.yardstick, *call.key): [log] for call, log in zip(calls, logs, strict=True)}
         return result, batch
+
+    async def unless_abandoned(self, pace: Pace, work: Callable[[], Awaitable[T]]) -> T | None:
+        """Do the work on these terms. If the proxy abandons it, the app's calls are refused until `pace` is reset."""
+        self.pace = pace
+        working = asyncio.ensure_future(work())
+        abandoned = asyncio.ensure_future(pace.abandoned.wait())
+        try:
+            await asyncio.wait([working, abandoned], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            working.cancel()
+            abandoned.cancel()
+            await asyncio.gather(working, abandoned, return_exceptions=True)
+        if pace.abandoned.is_set():
+            return None
+        self.pace = None
+        return working.result()
 
     def raise_if_stopped(self) -> None:
         stopped = self.stopped

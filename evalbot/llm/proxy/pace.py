@@ -33,7 +33,7 @@ class Skipped(NamedTuple):
 
 @dataclass
 class Pace:
-    """The terms for one piece of an app's work, which `running/pacing.py` sets."""
+    """The terms for one piece of an app's work, which `running/pacing.py` or `running/attribution.py` sets."""
 
     matters: Callable[[], bool]
     """Whether the pace could change the verdict. Until it could, every wait is skipped."""
@@ -41,6 +41,8 @@ class Pace:
     """The slowest answers will be played again at their pace, so waits are skipped even where it matters."""
     free: bool = False
     """The work is only a check, and is abandoned before it pays for a call."""
+    at_once: bool = False
+    """The work only shows which calls are made, so even this run's replies are played with no wait."""
     skipped: list[Skipped] = field(default_factory=list)
     abandoned: asyncio.Event = field(default_factory=asyncio.Event)
 
