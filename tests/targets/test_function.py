@@ -138,3 +138,16 @@ def test_workers_are_added_for_slow_calls_and_not_for_many_quick_ones():
         return job.worth(start_seconds=0.04)
 
     assert worth(2e-6) < 1 < 32 < worth(0.01)
+
+
+@pytest.mark.parametrize(("name", "code"), [("Bot.answer", 3), ("instance.answer", 0), ("Bot.plain", 0)])
+def test_a_method_needs_its_instance(project, name, code):
+    app = """
+        class Bot:
+            def answer(self, text=""): return text
+            @staticmethod
+            def plain(text): return text
+        instance = Bot()
+    """
+    outcome = project.write(qa(app, target=f"{{python: 'app.py:{name}'}}")).evalbot("run")
+    assert (outcome.code, "Add `instance = Bot()`, and name `instance.answer`" in outcome.stdout) == (code, bool(code))

@@ -14,6 +14,7 @@ import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from types import FunctionType
 
 TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ def load(reference: str) -> Any:
         found = getattr(found, part)
     if not callable(found):
         raise TypeError(f"{name} is not a function")
+    owner, _, method = name.rpartition(".")
+    if owner and isinstance(found, FunctionType) and found.__code__.co_varnames[:1] == ("self",):
+        raise TypeError(f"{name} needs an instance. Add `instance = {owner}()`, and name `instance.{method}`")
     return found
 
 
