@@ -206,7 +206,8 @@ def test_a_cause_outside_the_diff_is_not_pinned_on_a_line(project):
     assert "does not show when the worse cases run alone" in outcome.comment
 
 
-def test_the_only_hunk_is_tried_but_its_harm_is_not_proven_twice():
+@pytest.mark.parametrize(("proven", "calls"), [(True, 2 + 2), (False, 4 + 12)])
+def test_the_only_hunk_is_tried_but_its_harm_is_not_proven_twice(proven, calls):
     one = WorseCase("a", None, Metric("m"), 0.5, Failures(0, 8), Failures(8, 8))
 
     async def run(hunks, wanted):
@@ -215,8 +216,8 @@ def test_the_only_hunk_is_tried_but_its_harm_is_not_proven_twice():
     async def causes():
         return [found async for found in search(trials, 1, [(one,)])]
 
-    trials = Trials(run, 300)
-    assert (asyncio.run(causes()), trials.calls) == ([({0}, [one])], 2 + 2)  # with the hunk, and without
+    trials = Trials(run, 300, whole_is_proven=proven)
+    assert (asyncio.run(causes()), trials.calls) == ([({0}, [one])], calls)
 
 
 def test_a_green_change_costs_no_search(project):

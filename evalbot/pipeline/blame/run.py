@@ -92,7 +92,7 @@ async def _culprits(judged: Judgements, probes: Sequence[Probe], deadline: float
     most_calls = max(len(evidence.head.rows) + len(evidence.base.rows) - 1, FEWEST_CALLS)
     with task(plan.experiment.progress, f"{plan.suite.name}: blame"):
         change = PartialChanges(plan, evidence, deadline)
-        blaming = _Blaming(change, most_calls, plan.experiment.workspace.head_commit)
+        blaming = _Blaming(change, most_calls, plan.experiment.workspace.head_commit, plan.suite.spec.confirm)
         return await blaming.culprits(probes, _reached(judged))
 
 
@@ -105,7 +105,8 @@ class _Suspect(NamedTuple):
 class _Blaming:
     """Searches among the hunks, and then among the lines of each hunk that it found."""
 
-    def __init__(self, change: PartialChanges, most_calls: int, head_commit: str | None) -> None:
+    def __init__(self, change: PartialChanges, most_calls: int, head_commit: str | None, confirmed: bool) -> None:
+        self._confirmed = confirmed
         self._change = change
         self._most_calls = most_calls
         self._head_commit = head_commit
@@ -130,7 +131,7 @@ class _Blaming:
             return await self._change.run([*always, *(hunks[index] for index in chosen)], wanted)
 
         likely = frozenset(index for index, hunk in enumerate(hunks) if hunk in first)
-        trials = Trials(run, self._most_calls, self._calls)
+        trials = Trials(run, self._most_calls, self._calls, self._confirmed)
         suspects, why_not_all = [], None
         try:
             async for found in search(trials, len(hunks), probes, likely):

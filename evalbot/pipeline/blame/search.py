@@ -100,8 +100,8 @@ async def _cause(trials: Trials, whole: Hunks, likely: Hunks, probe: Probe) -> t
         if not broken:
             raise _NoCause("The drop does not show when the worse cases run alone, in a new checkout of the change.")
         to_break, to_restore = await _suspects(tests, strict, likely)
-        # That the whole does harm was proven before the search began.
-        proven = to_restore == whole or await trials.prove_worse(to_break, whole - to_restore, probe)
+        known = trials.whole_is_proven and to_restore == whole
+        proven = known or await trials.prove_worse(to_break, whole - to_restore, probe)
         if proven and await tests.breaks(to_break) and await tests.restores(to_restore):
             return to_break, to_restore
     raise _NoCause("No set of hunks both broke the cases and restored them in fresh runs.")

@@ -55,6 +55,8 @@ class Trials:
     run_cases: RunCases
     most_calls: int
     calls: int = 0
+    whole_is_proven: bool = False
+    """Fresh runs have shown already that all the hunks together do harm."""
     _tallies: defaultdict[tuple[Hunks, WorseCase], _Tally] = field(default_factory=lambda: defaultdict(_Tally))
     _cannot_run: set[Hunks] = field(default_factory=set)
 
