@@ -76,6 +76,8 @@ class Turn(NamedTuple):
     round: int = 0
     """Of re-runs, whose draws the sides share. The planned run has 0."""
     renewed: bool = False
+    repeated: bool = False
+    """The planned run is asked once more, with the same replies, to see which case sends which request."""
 
 
 class Provenance(NamedTuple):

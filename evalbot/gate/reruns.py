@@ -7,6 +7,7 @@ three ways in which that fails: draws that share a start of the app, cases that 
 from collections import Counter
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from evalbot.errors import gist
@@ -16,6 +17,7 @@ from evalbot.gate.decisions import Decision
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.flakes import Flakes
 from evalbot.gate.outages import OutageCheck, fail_in_isolation
+from evalbot.gate.rows import alike_cases
 from evalbot.gate.sequential import Design
 from evalbot.records import Row, Run
 
@@ -259,14 +261,5 @@ def _scored_in_pairs(hypotheses: Hypotheses) -> set[Key]:
 
 def _untouched(head: Run, base: Run) -> set[Key]:
     """The cases for which both sides sent the same model requests, and gave the same output, in every repeat."""
-    before = {row.key: row for row in base.rows if row.requests}
-    if not before:
-        return set()
-    touched = {(row.case, row.variant) for row in head.rows if not _alike(row, before.get(row.key))}
-    return {(row.case, row.variant) for row in head.rows} - touched
-
-
-def _alike(new: Row, old: Row | None) -> bool:
-    if old is None or old.error or new.error:
-        return False
-    return (old.requests, old.output, old.scores) == (new.requests, new.output, new.scores)
+    known = [row for row in base.rows if row.requests and not row.error]
+    return alike_cases(known, head.rows, attrgetter("requests", "output", "scores", "error")) if known else set()

@@ -1,6 +1,7 @@
 """What the gate asks of single rows: few enough errors, the cases that must pass, and those that must not."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 
 from evalbot.errors import counted, listing
@@ -91,3 +92,15 @@ def passes(row: Row, metrics: Sequence[Metric]) -> bool:
 
 def _cases(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(row.case for row in rows))
+
+
+def alike_cases(
+    base: Iterable[Row], head: Iterable[Row], trait: Callable[[Row], object]
+) -> set[tuple[str, str | None]]:
+    """The cases, each with its variant, whose repeats have the same traits on both sides, in any order."""
+    old: defaultdict[tuple[str, str | None], list[object]] = defaultdict(list)
+    new = old.copy()
+    for traits, rows in ((old, base), (new, head)):
+        for row in rows:
+            traits[row.case, row.variant].append(trait(row))
+    return {key for key, own in new.items() if all(own.count(each) == old[key].count(each) for each in own)}

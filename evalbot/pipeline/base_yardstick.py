@@ -1,11 +1,12 @@
 """When a pull request is held to the base's yardstick too, and the changes to it that no run could weigh."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalbot.calls import BASE
-from evalbot.errors import Invalid, counted, gist, listing
+from evalbot.errors import Invalid, Unmeasured, counted, gist, listing
 from evalbot.files.values import digest
 from evalbot.gate.acceptance import BreachKeys, Waiver, Waivers, with_accepted
 from evalbot.gate.verdict import verdict_of
@@ -44,6 +45,23 @@ def differences_of(plan: Plan) -> list[Difference]:
     if not more:
         return list(plan.differences)
     return [*plan.differences, Difference(f"It edits files that the scorers read: {listing(more)}.")]
+
+
+async def grade_by_base(plan: Plan) -> None:
+    """Grade the planned run before anything else is asked, if the base's scorers may look at what it left behind."""
+    matchup = plan.by_base
+    if not (matchup and plan.needs_base_yardstick(differences_of(plan))):
+        return
+    yardstick = matchup.yardstick
+    # A relative grade would be out of date once the other side's answer is renewed.
+    if not yardstick.may_read_state or any(metric.relative for metric in yardstick.metrics):
+        return
+    with suppress(Unmeasured):  # its own judgement meets the fault again, and reports it
+        yardstick.check()
+        answers = await plan.answers(matchup, matchup.calls())
+        for side, answered, grades in zip(matchup.sides, answers, await yardstick.grade(*answers), strict=False):
+            graded = zip(answered, grades, strict=True)
+            plan.experiment.answers.put(side, [(c, a._replace(grades={BASE: grade})) for (c, a), grade in graded])
 
 
 def outright(base: Suite, head: Suite, waivers: Waivers) -> list[Finding]:

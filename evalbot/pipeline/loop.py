@@ -12,7 +12,7 @@ from evalbot.gate.repeats import comparison_of
 from evalbot.gate.reruns import Reruns
 from evalbot.gate.rules import Allowance, Gate, Rule
 from evalbot.gate.verdict import Judgement, Remark, verdict_of
-from evalbot.pipeline.base_yardstick import differences_of
+from evalbot.pipeline.base_yardstick import differences_of, grade_by_base
 from evalbot.pipeline.conclusion import Judgements, conclude, not_measured
 from evalbot.pipeline.evidence import evidence_of, remarks_on
 from evalbot.pipeline.plan import Matchup, Plan
@@ -66,7 +66,10 @@ async def _judgement(plan: Plan, matchup: Matchup) -> tuple[Judgement, Reruns]:
     """Judge one matchup. If it may fail by a model's cached replies, get new ones and judge it once more."""
     matchup.yardstick.check()
     run = PlannedRun(plan, matchup)
-    await run.measure()
+    await run.score()
+    if matchup is plan.own:
+        await grade_by_base(plan)
+    await run.settle()
     stop_if_unchanged(plan, run.rows.candidate)
     judgement, reruns = await _gate(plan, matchup, run)
     if await run.renew_for(judgement):

@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from evalbot.calls import Answer, Answered, BothSides, Call
-from evalbot.gate.rows import paired
+from evalbot.gate.rows import alike_cases, paired
 from evalbot.gate.verdict import Judgement
 from evalbot.pipeline.plan import Matchup, Plan
 from evalbot.pipeline.replays import Replays, worse_cases
 from evalbot.pipeline.reruns import check_reference
 from evalbot.records import Row
+from evalbot.running.progress import task
 
 _SPOT_CHECK = 200
 """The series of the re-runs that look for a hidden drop, which is none of the gate's."""
@@ -24,10 +26,13 @@ class PlannedRun:
         self._calls = matchup.calls()
         self._confirmed = matchup.yardstick.suite.spec.confirm
 
-    async def measure(self) -> None:
+    async def score(self) -> None:
         await self._read_answers()
         self.rows = await self._plan.score(self._matchup, self.answers)
-        if self._attribution_could_save():
+
+    async def settle(self) -> None:
+        """Ask what else the gate needs to know of the scored rows. That may restart the sides."""
+        if self._may_spare_cases() and self._leads_to_paid_answers():
             await self._attribute()
         if (replays := self._replays).cases:
             touched = replays.touched if await self._may_hide_drop() else replays.must_pass
@@ -38,20 +43,25 @@ class PlannedRun:
         grader = self._matchup.yardstick.grader
         return await self._renew(self._replays.behind(judgement, grader.replayed if grader else {}, self._confirmed))
 
-    def _attribution_could_save(self) -> bool:
-        """Whether answers are about to be paid for again, and nothing tells which cases the change leaves alone."""
-        if not (self._confirmed and self._plan.experiment.gateway.sharing and self.rows.reference):
+    def _may_spare_cases(self) -> bool:
+        """Whether the change alters only some requests, and nothing tells which cases send them."""
+        if not (self._plan.experiment.gateway.sharing and self.rows.reference):
             return False
         head, base = (set(side.requests_sent or ()) for side in self._matchup.sides)
-        pairs = paired(self.rows.reference, self.rows.candidate)
-        maybe_alike = any(None in (old.requests, new.requests) and old.output == new.output for old, new in pairs)
-        if not (maybe_alike and head & base and head != base):
+        if head == base or head.isdisjoint(base):
             return False
+        unattributed = [row for row in self.rows.candidate if row.requests is None]
+        return bool(alike_cases(self.rows.reference, unattributed, attrgetter("output")))
+
+    def _leads_to_paid_answers(self) -> bool:
+        moved = any(old.scores != new.scores for old, new in paired(self.rows.reference, self.rows.candidate))
         in_doubt = self._replays.must_pass | self._replays.could_hide_drop(self.rows, self._matchup.yardstick.metrics)
-        return bool(in_doubt) or any(old.scores != new.scores for old, new in pairs)
+        return self._confirmed and (moved or bool(in_doubt))
 
     async def _attribute(self) -> None:
-        await self._plan.experiment.attribute(dict(zip(self._matchup.sides, self.answers, strict=True)))
+        experiment = self._plan.experiment
+        with task(experiment.progress, f"{self._plan.suite.name}: finding the touched cases"):
+            await experiment.attribute(self._calls)
         self._check_reference()
         await self._read_answers()
         self.rows = BothSides(*map(_with_requests, self.rows, self.answers))

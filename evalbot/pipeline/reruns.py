@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from evalbot.calls import Call
+from evalbot.calls import BASE, Call
 from evalbot.errors import Unmeasured, gist
 from evalbot.gate.gains import Gains
 from evalbot.gate.reruns import Reruns, Round
@@ -13,6 +13,8 @@ from evalbot.running.sides.side import Side
 
 _OTHER_CASES = 100
 """Added to the series of a whole run whose cases are not the head's. Such a run cannot be pieced together from two."""
+_OWN_RERUNS = 400
+"""Added to the series of the base's yardstick if it must score each re-run before the next begins."""
 
 
 async def answer_rounds(reruns: Reruns | Gains, plan: Plan, matchup: Matchup) -> None:
@@ -63,6 +65,8 @@ class _Numbering:
         series = wanted.series
         if wanted.whole and not self._has_heads_cases:
             series += _OTHER_CASES
+        if self._matchup.yardstick.name == BASE and self._matchup.yardstick.may_read_state:
+            series += _OWN_RERUNS
         variants = {variant.label: variant for variant in side.variants}
         calls = []
         for (case, label), count in counts.items():

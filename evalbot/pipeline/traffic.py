@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from evalbot.errors import counted
 from evalbot.gate.confirmation import Key
-from evalbot.gate.rows import paired
+from evalbot.gate.rows import alike_cases, paired
 from evalbot.gate.verdict import Judgement
 from evalbot.llm.proxy.differences import clock_in, short_diff
 from evalbot.llm.proxy.proxy import Proxy
@@ -64,8 +65,8 @@ def _case_by_case(proxy: Proxy, judgement: Judgement, pairs: Sequence[tuple[Row,
 
 
 def _touched(pairs: Sequence[tuple[Row, Row]], head: Run) -> int:
-    differing = {new.case for old, new in pairs if (old.requests, old.output) != (new.requests, new.output)}
-    return len(differing | ({row.case for row in head.rows} - {new.case for _, new in pairs}))
+    alike = alike_cases((old for old, _ in pairs), head.rows, attrgetter("requests", "output"))
+    return len({row.case for row in head.rows if (row.case, row.variant) not in alike})
 
 
 def _shown(first: RequestPair | None) -> str | None:

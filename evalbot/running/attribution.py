@@ -1,17 +1,19 @@
-"""Ties model calls that have no label to their answers, by asking the app again for one answer at a time.
+"""Ties model calls that have no label to their cases, by asking the app again for one answer at a time.
 
-The proxy plays the replies that it has, at once. The work is abandoned before it would pay for a call.
+The proxy plays the replies that it has, at once, and pays for no other.
 """
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 
-from evalbot.calls import Answer, Call
+from evalbot.calls import Answer, Call, Provenance
+from evalbot.errors import Unmeasured
 from evalbot.files import limits
 from evalbot.files.values import canonical
-from evalbot.llm.proxy.meter import CallLog, Meter
+from evalbot.llm.proxy.meter import Batch, CallLog, Meter
 from evalbot.llm.proxy.pace import Pace
 from evalbot.process.child import Reply
 from evalbot.running.retries import RunningTarget, no_progress
@@ -19,58 +21,79 @@ from evalbot.running.retries import RunningTarget, no_progress
 _GRACE_SECONDS = 10
 
 
-async def logs_of(
+async def calls_by_case(
     meter: Meter, target: RunningTarget, calls: Sequence[Call], answers: Sequence[Answer], concurrency: int
-) -> list[CallLog | None]:
-    """For each answer of the planned run, the calls that may have shaped it. None unless the app repeats the answer.
+) -> list[tuple[CallLog, Provenance]] | None:
+    """For each answer of the planned run, the calls of its case. None unless the app repeats all of that run's calls.
 
-    This may take as long as a run in which the model answers.
+    A case's repeats get its replies in any order, so they cannot be told apart. This may take as long as the model did.
     """
-    planned, loading = meter.planned, meter.planned_loading
+    planned = meter.planned
     seconds = sum(answer.seconds for answer in answers) + sum(wait.seconds for wait in planned.skipped)
-    again = await one_by_one(meter, target, calls, seconds / concurrency, _GRACE_SECONDS)
-    if again is None:
-        await target.renew()
-        meter.restart()
-        meter.pace = None
-        return [None] * len(calls)
-    repeated = CallLog.joined([loading, *(log for _, log in again)])
-    # What the app asked only the first time, and then remembered, may have shaped any answer.
-    remembered = Counter(planned.requests) - Counter(repeated.requests)
-    origins = {(digest, run) for digest, run in planned.origins if digest in remembered}
-    of_all = CallLog(requests=list(remembered.elements()), origins=origins | loading.origins)
-    by_outcome = defaultdict(list)  # a case's repeats get its replies in any order
-    for call, (reply, log) in zip(calls, again, strict=True):
-        by_outcome[outcome(call, reply.output, reply.error, reply.context)].append(CallLog.joined([log, of_all]))
-    pairs = zip(calls, answers, strict=True)
-    found = (by_outcome[outcome(call, answer.output, answer.error, answer.context)] for call, answer in pairs)
-    return [logs.pop() if logs else None for logs in found]
+    batches = await one_by_one(meter, target, calls, answers, seconds / concurrency, _GRACE_SECONDS)
+    if not batches:
+        return None
+    repeated = CallLog.joined([batches[-1].loading, *(batch.total for batch in batches)])
+    if not set(repeated.requests).issuperset(planned.requests):  # it took an answer from a cache of its own
+        return None
+    by_case = defaultdict(list)
+    for call, batch in zip(calls, batches, strict=True):
+        by_case[call.case.id, call.variant.label].append(batch.total)
+    logs = {key: CallLog.joined(repeats) for key, repeats in by_case.items()}
+    in_order = (logs[call.case.id, call.variant.label] for call in calls)
+    return [(log, batches[-1].provenance(log)) for log in in_order]
 
 
 async def one_by_one(
-    meter: Meter, target: RunningTarget, calls: Sequence[Call], seconds: float, grace: float
-) -> list[tuple[Reply, CallLog]] | None:
-    """Each call's reply with its model calls. None if the app makes a new request, or falls behind.
+    meter: Meter,
+    target: RunningTarget,
+    calls: Sequence[Call],
+    before: Iterable[Answer | Reply],
+    seconds: float,
+    grace: float,
+) -> list[Batch]:
+    """A batch for each call. It has `seconds` for them all, and may be late by `grace` at any point.
 
-    It has `seconds` for all the calls, and may be late by `grace` at any point. After None, restart the app.
+    There is none if the app is later, fails, sends a new request or answers otherwise than `before`. It then restarts.
     """
+    left = outcomes(calls, before)
 
-    async def work() -> list[tuple[Reply, CallLog]] | None:
-        answered = []
-        batch, deadline = None, time.monotonic() + grace
+    async def work() -> list[Batch]:
+        batches: list[Batch] = []
+        deadline = time.monotonic() + grace
         for call in calls:
-            answer = partial(target.answer, [call], no_progress)
-            [reply], batch = await meter.watch(answer, [call], renewed=False, planned=False, after=batch)
-            answered.append((reply, batch.total))
+            ask = partial(target.answer, [call], no_progress)
+            replies, batch = await meter.watch(
+                ask, [call], False, planned=False, after=batches[-1] if batches else None
+            )
+            [outcome] = outcomes([call], replies)
+            left[outcome] -= 1
             deadline += seconds / len(calls)
-            if time.monotonic() > deadline:
-                return None
-        return answered
+            if left[outcome] < 0 or time.monotonic() > deadline:
+                return []
+            batches.append(batch)
+        return batches
 
-    return await meter.unless_abandoned(Pace(lambda: False, free=True, at_once=True), work)
+    with suppress(Unmeasured):
+        if batches := await meter.unless_abandoned(Pace.of_lookup(), work):
+            return batches
+    await restart(meter, target)
+    return []
 
 
-def outcome(call: Call, output: object, error: str | None, context: object) -> object:
-    """It is equal for two answers to a case that would be scored alike."""
-    given = [output, context]
-    return call.case.id, call.variant.label, error, limits.TOO_DEEP if limits.too_deep(given) else canonical(given)
+async def restart(meter: Meter, target: RunningTarget) -> None:
+    """Have new processes answer, at the recorded pace. The old ones may remember their answers."""
+    await target.renew()
+    meter.restart()
+    meter.pace = None
+
+
+def outcomes(calls: Sequence[Call], answers: Iterable[Answer | Reply]) -> Counter[object]:
+    """Two answers to a case have the same outcome if they would be scored alike."""
+
+    def outcome(call: Call, answer: Answer | Reply) -> object:
+        given = [answer.output, answer.context]
+        text = limits.TOO_DEEP if limits.too_deep(given) else canonical(given)
+        return call.case.id, call.variant.label, answer.error, text
+
+    return Counter(map(outcome, calls, answers))

@@ -15,7 +15,7 @@ from evalbot.llm.spec import ProxySpec
 from evalbot.process.tasks import together
 from evalbot.records import LATENCY
 from evalbot.redaction import hide
-from evalbot.running.answers import Answers
+from evalbot.running.answers import Answers, Wanted
 from evalbot.running.app import App
 from evalbot.running.checkout import Checkout
 from evalbot.running.counterpart import counterpart_in
@@ -73,6 +73,7 @@ class Experiment:
         self._users = SimulatedUsers()
         self._scheduler: Scheduler | None = None
         self._rounds = 0
+        self._attributed = False
         self._series = count(_FIRST_FREE_SERIES)
 
     async def __aenter__(self) -> Self:
@@ -160,13 +161,18 @@ class Experiment:
         """What each side's work gave, in a turn of the planned run. A base that fails is left out."""
         return await self._run(work, Turn())
 
-    async def attribute(self, answered: Mapping[Side, Answered]) -> None:
-        """Tie the model calls of the planned run to these answers, in the store. That pays for no call."""
+    async def attribute(self, wanted: Wanted) -> None:
+        """Tie the planned run's model calls to the stored answers to these calls. It is tried only once."""
+        if self._attributed:
+            return
+        self._attributed = True
         work: dict[Side, Work[Answered]] = {
-            side: partial(side.app.attributed, each) for side, each in answered.items() if isinstance(side, LiveSide)
+            side: partial(side.app.attributed, answered)
+            for side, answered in (await self.answers.get(wanted)).items()
+            if isinstance(side, LiveSide)
         }
-        for side, each in (await self.run(work)).items():
-            self.answers.replace(side, each)
+        for side, answered in (await self._run(work, Turn(repeated=True))).items():
+            self.answers.replace(side, answered)
 
     async def start_head(self) -> None:
         """Bring the head up, for scorers that need its services though no side has been asked."""

@@ -149,16 +149,16 @@ class Metering:
         return [_answer(reply, reply.usage) for reply in await target.answer(calls, advance)]
 
     async def attributed(self, target: RunningTarget, calls: Sequence[Call], answers: Sequence[Answer]) -> list[Answer]:
-        """These answers of the planned run, each with its own requests where asking again shows them."""
-        from evalbot.running.attribution import logs_of
+        """These answers of the planned run, each with its case's requests if asking again shows them."""
+        from evalbot.running.attribution import calls_by_case
 
-        if not self.meter or self.meter.unseen:
+        meter, concurrency = self.meter, self._suite.spec.concurrency or DEFAULT_CONCURRENCY
+        found = await calls_by_case(meter, target, calls, answers, concurrency) if meter and not meter.unseen else None
+        if not found:
             return list(answers)
-        logs = await logs_of(self.meter, target, calls, answers, self._suite.spec.concurrency or DEFAULT_CONCURRENCY)
-        name = self._gateway.proxy.name
         return [
-            answer._replace(requests=name(log), provenance=Provenance(log.name, log.runs)) if log else answer
-            for answer, log in zip(answers, logs, strict=True)
+            answer._replace(requests=self._gateway.proxy.name(log), provenance=provenance)
+            for answer, (log, provenance) in zip(answers, found, strict=True)
         ]
 
     async def _shared(

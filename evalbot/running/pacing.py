@@ -4,8 +4,8 @@ The pace matters only to an app that stops waiting, and a time-out or a deadline
 slowest answers are asked for again at their pace. If one of them differs, all are.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from functools import partial
 from heapq import nlargest
 from math import ceil
@@ -16,7 +16,7 @@ from evalbot.calls import Call
 from evalbot.llm.proxy.meter import Batch, CallLog, Meter
 from evalbot.llm.proxy.pace import Pace, Skipped
 from evalbot.process.child import Reply
-from evalbot.running.attribution import one_by_one, outcome
+from evalbot.running.attribution import one_by_one, outcomes, restart
 from evalbot.running.retries import RunningTarget, answer_with_retries, no_progress
 from evalbot.suite.spec import Spec
 from evalbot.targets.base import DEFAULT_CONCURRENCY, Advance
@@ -53,7 +53,7 @@ class Pacer:
         result = await self._meter.unless_abandoned(pace, work)
         if result is not None and not (pace.skipped and self._matters()):
             return result, bool(pace.skipped)
-        await self._restart()
+        await restart(self._meter, self._target)
         return await work(), False
 
     async def answers(self, calls: Sequence[Call], advance: Advance) -> Tried:
@@ -67,13 +67,13 @@ class Pacer:
         tried = await self._meter.unless_abandoned(pace, partial(self._ask, calls, counting))
         if tried is None:
             advance(-sum(counts))
-            await self._restart()
+            await restart(self._meter, self._target)
             return await self._ask(calls, advance)
         waits = {index: batch.log_of(calls[index]).skipped for index, (_, batch) in enumerate(tried)}
         waits = {index: skipped for index, skipped in waits.items() if skipped}
         in_doubt = waits and (self._matters() or _longest_at_pace(calls, tried) >= _NEAR_TIMEOUT * self._timeout)
         if in_doubt and not await self._same_at_pace(calls, tried, waits):
-            await self._restart()
+            await restart(self._meter, self._target)
             again = await self._ask([calls[index] for index in waits], no_progress)
             for index, each in zip(waits, again, strict=True):
                 tried[index] = each
@@ -83,7 +83,7 @@ class Pacer:
         """Whether the slowest answers make the same calls at their pace, wait for each, and come out the same."""
         attributed = all(batch.attributed for _, batch in tried)
         if not attributed:
-            waits = await self._waits_one_by_one(calls, [batch for _, batch in tried])
+            waits = await self._waits_one_by_one(calls, tried)
         if not waits:
             return False
         chosen = slowest(waits, [reply.seconds for reply, _ in tried])
@@ -100,27 +100,22 @@ class Pacer:
         due = {wait.digest for index in chosen for wait in waits.get(index, ())}
         if batch.total.given_up or not due.issubset(batch.total.requests):
             return False
-        return _outcomes(some, replies) == _outcomes(some, [tried[index][0] for index in chosen])
+        return outcomes(some, replies) == outcomes(some, [tried[index][0] for index in chosen])
 
-    async def _waits_one_by_one(self, calls: Sequence[Call], batches: Collection[Batch]) -> Waits:
+    async def _waits_one_by_one(self, calls: Sequence[Call], tried: Tried) -> Waits:
         """It is empty if the app does not repeat its calls, or if this would take longer than the pace itself."""
         due = defaultdict(list)
-        for wait in CallLog.joined({batch.total for batch in batches}).skipped:
+        for wait in CallLog.joined({batch.total for _, batch in tried}).skipped:
             due[wait.digest].append(wait)
         seconds = sum(wait.seconds for waits in due.values() for wait in waits) / self._concurrency
-        logs = [log for _, log in await one_by_one(self._meter, self._target, calls, seconds, grace=1) or ()]
+        replies = (reply for reply, _ in tried)
+        logs = [batch.total for batch in await one_by_one(self._meter, self._target, calls, replies, seconds, grace=1)]
         if not due.keys() <= set(CallLog.joined(logs).requests):
             return {}
         return {index: [wait for digest in log.requests for wait in due[digest]] for index, log in enumerate(logs)}
 
     async def _ask(self, calls: Sequence[Call], advance: Advance) -> Tried:
         return await answer_with_retries(self._meter, self._target, calls, advance, shares=True)
-
-    async def _restart(self) -> None:
-        """Have new processes answer, at the recorded pace. The old ones may remember their answers."""
-        await self._target.renew()
-        self._meter.restart()
-        self._meter.pace = None
 
 
 def _longest_at_pace(calls: Sequence[Call], tried: Tried) -> float:
@@ -163,8 +158,3 @@ def _kinds_of_call(waits: Waits) -> Iterator[list[tuple[int, Skipped]]]:
     for groups in groupings.values():
         least = 1 if len(groups) <= _MOST_KINDS else max(2, count / _MOST_KINDS)
         yield from (calls for calls in groups.values() if len(calls) >= least)
-
-
-def _outcomes(calls: Sequence[Call], replies: Sequence[Reply]) -> Counter[object]:
-    pairs = zip(calls, replies, strict=True)
-    return Counter(outcome(call, reply.output, reply.error, reply.context) for call, reply in pairs)

@@ -46,6 +46,11 @@ class Yardstick:
         given = {metric.name: metric for metric in (*self.stored_metrics, *scored)}
         return [*given.values(), *(metric for metric in self.suite.row_metrics() if metric.name not in given)]
 
+    @property
+    def may_read_state(self) -> bool:
+        """Whether a scorer may look at what an answer left behind, as in a database. A restart can wipe that."""
+        return any(scorer.calls_out for scorer in self.suite.spec.scorers)
+
     def check(self) -> None:
         """Raise `Unmeasured` if it cannot be applied, as when a judge lacks its key."""
         if self.grader:

@@ -197,3 +197,24 @@ def test_an_archon_suite_is_held_to_the_bases_too(pull, compare, floor, more, ch
     red = pull(base, spoilt | change, overrides=judge)
     assert (red.exit_code, set(kinds(red))) == (1, {"yardstick"})
     assert compare(accepting=red, overrides=judge).exit_code == 0
+
+
+@pytest.mark.slow
+def test_the_bases_scorer_sees_what_the_planned_run_wrote_though_reruns_wipe_it(pull, tmp_path):
+    code = f"""
+        import os
+        orders = "{tmp_path}/" + os.environ["EVALBOT_SIDE"]
+        open(orders, "w")
+        def answer(text):
+            output = os.environ["EVALBOT_SIDE"] + " " + text
+            open(orders, "a").write(f"{{output}}\\n" * (COPIES if text == "q1" else 1))
+            return output + (" ok" if text != "q0" or COPIES > 1 else "")
+    """
+    scorer = f"""
+        def once(output, case):
+            return open("{tmp_path}/" + output.split()[0]).read().count(output.removesuffix(" ok")) CHECK 1
+    """
+    files = {SUITE: suite("concurrency: 1", scorers="[contains: ok, python: checks.py:once]"), CASES: cases(4)}
+    base = files | {"app.py": code.replace("COPIES", "1"), "checks.py": scorer.replace("CHECK", "==")}
+    result = pull(base, {"app.py": code.replace("COPIES", "2"), "checks.py": scorer.replace("CHECK", ">=")})
+    assert (result.verdict, kinds(result)) == ("fail", ["yardstick"])

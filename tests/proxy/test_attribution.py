@@ -8,18 +8,23 @@ from tests.support.agents import agent, model
 pytestmark = [pytest.mark.slow, pytest.mark.in_process]
 
 STREAM = """
-    import app, json, sys
+    import app, json, sys, threading
+    def serve(call):
+        sys.stdout.write(json.dumps({"id": call["id"], "output": app.answer(call["input"])}) + "\\n")
+        sys.stdout.flush()
     for call in map(json.loads, sys.stdin):
-        print(json.dumps({"id": call["id"], "output": app.answer(call["input"])}), flush=True)
+        threading.Thread(target=serve, args=[call]).start()
 """
 APP = """
-    import functools, itertools, os
+    import functools, os, random, time
     from client import ask
-    count = itertools.count()
+    starts = os.environ["ASKED"] + os.environ["EVALBOT_SIDE"]
+    open(starts, "a").write(".")
+    third_start = os.environ["EVALBOT_SIDE"] == "head" and open(starts).read() == "..."  # the one that is asked again
     prompt = lambda text: open("prompts/" + text.split()[0]).read()
     once = functools.cache(ask)
     def answer(text):
-        open(os.environ["ASKED"], "a").write(text + "\\n")
+        open(os.environ["ASKED"], "a").write(str(third_start) + "\\n")
         return {}
 """
 PLAIN = "ask(text, prompt(text))"
@@ -52,20 +57,31 @@ def compare(project, provider, tmp_path):
     ids=["equal outputs of other requests", "a call that the app remembers", "a call that all cases make"],
 )
 def test_only_the_cases_whose_requests_differ_are_paid_for(compare, answer):
-    outcome, paid, _ = compare(answer, more="concurrency: 1")
+    outcome, paid, _ = compare(answer)
     assert (outcome.code, outcome.suite["traffic"]["touched"]) == (1, 2)
     assert paid == {"orders"}
 
 
-def test_a_remembered_call_that_differs_touches_every_case(compare):
-    outcome, _, _ = compare(f"[once('orders index', prompt('orders')), {PLAIN}][1]", more="concurrency: 1")
-    assert (outcome.code, outcome.suite["traffic"]["touched"]) == (1, 8)
+def test_repeats_may_get_their_replies_in_any_order(compare):
+    answer = f"[time.sleep(random.random() / 50), {PLAIN}][1]"
+    outcome, paid, _ = compare(answer, more="repeats: 3\nconcurrency: 6")
+    assert (outcome.code, outcome.suite["traffic"]["touched"], paid) == (1, 2, {"orders"})
 
 
-def test_an_app_that_sends_new_requests_is_not_paid_for_them_and_is_still_judged(compare, provider):
-    outcome, _, _ = compare("ask(f'{text} {next(count)}', prompt(text))", more="concurrency: 1")
-    numbers = {int(asked.body["messages"][1]["content"].split()[2]) for asked in provider.served}
-    assert (outcome.code, outcome.suite["traffic"]["touched"], max(numbers)) == (1, None, 7)
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "ask(text, prompt(text) + str(third_start))",
+        f"'right' if third_start else {PLAIN}",
+        f"os._exit(1) if third_start else {PLAIN}",
+    ],
+    ids=["a new request", "another answer", "a crash"],
+)
+def test_an_app_that_does_not_repeat_itself_is_stopped_at_once_and_still_judged(compare, provider, tmp_path, answer):
+    outcome, _, _ = compare(answer)
+    assert (outcome.code, outcome.suite["traffic"]["touched"]) == (1, None)
+    assert (tmp_path / "asked").read_text().count("True") == 1
+    assert not any("True" in asked.text for asked in provider.served)
 
 
 def test_an_app_that_is_too_slow_is_still_judged(compare, monkeypatch):

@@ -157,7 +157,7 @@ class Connection:
             self._proxy.controls.add(request, partial(self._source.ask_model, asked))
             self._keep(asked, recording)
             if request.sampled:
-                log.origins.add((asked.normalized.digest, self._replies.origin(recording)))
+                log.runs.add(self._replies.origin(recording))
             return
         fault = None if recording and is_left_to_app(recording) else fault_in(request, recording)
         log.fail(asked.normalized.digest, asked.number, fault)

@@ -57,8 +57,8 @@ class CallLog:
     """The seconds that its calls waited for room in the budget."""
     texts: list[str] = field(default_factory=list)
     """What the models wrote."""
-    origins: set[tuple[bytes, str]] = field(default_factory=set)
-    """For each sampled reply, its request's digest and the id of the run that it came from."""
+    runs: set[str] = field(default_factory=set)
+    """The ids of the runs that the replies came from."""
     forgotten: bool = False
     """The provider no longer knew an earlier run's reply that the app built on."""
     loading: bool = False
@@ -81,7 +81,7 @@ class CallLog:
             total.answered |= log.answered
             total.queued += log.queued
             total.texts += log.texts
-            total.origins |= log.origins
+            total.runs |= log.runs
             total.forgotten |= log.forgotten
             total.skipped += log.skipped
             total.given_up |= log.given_up
@@ -90,11 +90,6 @@ class CallLog:
     @property
     def empty(self) -> bool:
         return not (self.requests or self.faults)
-
-    @cached_property
-    def runs(self) -> frozenset[str]:
-        """Those that its replies came from, once it is over."""
-        return frozenset(run for _, run in self.origins)
 
     @cached_property
     def given(self) -> str | None:
@@ -189,7 +184,7 @@ class Batch:
         return self.refused or any(each.forgotten or each.faults for each in (log, self.loading))
 
     def provenance(self, log: CallLog) -> Provenance:
-        return Provenance(log.name, log.runs | self.loading.runs)
+        return Provenance(log.name, frozenset(log.runs | self.loading.runs))
 
 
 def label_of(call: Call) -> str:
@@ -222,11 +217,6 @@ class Meter:
     def planned(self) -> CallLog:
         """The calls of the planned run, with those of the first start."""
         return CallLog.joined(log for logs in self._planned.values() for log in logs)
-
-    @property
-    def planned_loading(self) -> CallLog:
-        """The calls of the first start."""
-        return CallLog.joined(self._planned.get(LOADING, ()))
 
     def next_turn(self, turn: Turn) -> None:
         if turn != self._turn:
@@ -333,5 +323,5 @@ class Meter:
         return replace(self._unattributed(), loading=True)
 
     def _unattributed(self) -> CallLog:
-        number, renewed = self._turn
-        return CallLog(("round", number) if number else 0, bool(number), renewed)
+        number = self._turn.round
+        return CallLog(("round", number) if number else 0, bool(number), self._turn.renewed)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 if TYPE_CHECKING:
     from evalbot.llm.proxy.apis import ModelRequest
@@ -42,9 +42,14 @@ class Pace:
     free: bool = False
     """The work is only a check, and is abandoned before it pays for a call."""
     at_once: bool = False
-    """The work only shows which calls are made, so even this run's replies are played with no wait."""
+    """Even this run's replies are played with no wait."""
     skipped: list[Skipped] = field(default_factory=list)
     abandoned: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @classmethod
+    def of_lookup(cls) -> Self:
+        """For work that only shows which calls are made."""
+        return cls(lambda: False, free=True, at_once=True)
 
     def skips(self, log: "CallLog", request: "ModelRequest", digest: bytes, reply: "Recording") -> bool:
         """Whether to play the reply at once. If so, the wait is logged."""
