@@ -45,7 +45,7 @@ class PlannedRun:
 
     def _may_spare_cases(self) -> bool:
         """Whether the change alters only some requests, and nothing tells which cases send them."""
-        if not (self._plan.experiment.gateway.sharing and self.rows.reference):
+        if self._plan.suite.tool or not (self._plan.experiment.gateway.sharing and self.rows.reference):
             return False
         head, base = (set(side.requests_sent or ()) for side in self._matchup.sides)
         if head == base or head.isdisjoint(base):

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from evalbot.gate.draws import MIN_HISTORY_RUNS
 from evalbot.pipeline import flow
 from evalbot.pipeline.request import Request
 from evalbot.store.runs import record
-from evalbot.tasks.monitor.schedule import ENOUGH_RUNS
 from tests.github.default_branch import DefaultBranch
 from tests.github.shouting import app, suite
 from tests.support.clones import clone
@@ -89,7 +89,7 @@ def fill(project):
     """Give every suite a history with which it is not due."""
     request = Request(project.root)
     for loaded, result in zip(request.load(), flow.run(request).suites, strict=True):
-        for _ in range(ENOUGH_RUNS):
+        for _ in range(MIN_HISTORY_RUNS):
             record(loaded, result)
 
 
@@ -99,7 +99,7 @@ def test_a_night_runs_only_what_is_due_and_a_person_gets_everything(main, projec
 
     fill(project)
     step = main.schedule(**ON)
-    assert (step.code, step.outputs, len(stored(project, FILE)["runs"])) == (0, {}, ENOUGH_RUNS)
+    assert (step.code, step.outputs, len(stored(project, FILE)["runs"])) == (0, {}, MIN_HISTORY_RUNS)
     assert "Nothing was measured" in step.summary and "pass" not in step.summary
     project.commit(suite(name="new"))
     step = main.schedule(**ON)
