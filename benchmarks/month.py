@@ -2,7 +2,7 @@
 
 It plays the workflow that `init` writes, through the action's entry point, against the tests' fake GitHub. The model
 and the mix of pushes are those of `benchmarks/proxy.py`. So is the app, but for its client: that writes to a socket, so
-evalbot cannot tie its calls to their cases. A run is one answer to every case, without the cache.
+its calls have no label, as a server's have none. A run is one answer to every case, without the cache.
 """
 
 import argparse
@@ -200,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(10), help="one for each team")
     parser.add_argument("--months", type=int, default=1, help="how many each team plays in a row")
-    parser.add_argument("--urllib", action="store_true", help="keep the app's own client, whose calls are tied")
+    parser.add_argument("--urllib", action="store_true", help="keep the app's own client, whose calls have labels")
     options = parser.parse_args()
     by_month = defaultdict(list)
     for seed in options.seeds:
