@@ -4,7 +4,7 @@ A draw is one score of one case on one side. With `repeats`, it is the mean of t
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from math import fsum
@@ -107,6 +107,12 @@ def design_effect(*sides: Iterable[tuple[SideDraws, int]]) -> float:
     return max(1.0, fsum(total**2 for total in by_round.values()) / if_independent)
 
 
+def recorded_scores(column: Column, history: Sequence[Scoresheet]) -> list[Mapping[str, float]]:
+    """Each case's score, in each of the recorded runs that has the column."""
+    key = column.variant.label, column.metric.name
+    return [run[key] for run in history if key in run]
+
+
 class Draws:
     """The draws of one column, by case."""
 
@@ -125,8 +131,7 @@ class Draws:
         if centre is None:
             centre = column.base.mean(list(column.base.values)) or 0.0
         self._centre = centre
-        key = column.variant.label, column.metric.name
-        self.history = [run[key] for run in history if key in run]
+        self.history = recorded_scores(column, history)
         self._cases: dict[str, CaseDraws] = {}
 
     def __getitem__(self, case: str) -> CaseDraws:

@@ -9,7 +9,7 @@ from evalbot.gate.checks import Check
 from evalbot.gate.column_checks import ColumnChecks
 from evalbot.gate.columns import Column, columns, tally
 from evalbot.gate.confirmation import Key
-from evalbot.gate.draws import MIN_HISTORY_RUNS, CaseDraws, sign, variance
+from evalbot.gate.draws import MIN_HISTORY_RUNS, CaseDraws, recorded_scores, sign, variance
 from evalbot.gate.evidence import Evidence
 from evalbot.gate.sequential import LARGE_Z, DropEstimate
 from evalbot.records import Row, Scoresheet
@@ -43,7 +43,7 @@ class Flakes:
         """
         for check in self.unexplained():
             column, suspects = check.scope.column, self._not_flaky(check)
-            sheets = _sheets(column, self._history)
+            sheets = recorded_scores(column, self._history)
             if len(sheets) < MIN_HISTORY_RUNS:
                 return False
             last = sheets[-1]
@@ -89,13 +89,8 @@ def risen_by_chance(evidence: Evidence) -> set[Key]:
 
 def _dipped(column: Column, case: str, history: Sequence[Scoresheet]) -> bool:
     """A case that stayed low for longer may have been broken, and then mended."""
-    low = [_is_low(column, case, scores[case]) for scores in _sheets(column, history) if case in scores]
+    low = [_is_low(column, case, scores[case]) for scores in recorded_scores(column, history) if case in scores]
     return (False, True, False) in zip(low, low[1:], low[2:], strict=False)
-
-
-def _sheets(column: Column, history: Sequence[Scoresheet]) -> list[Mapping[str, float]]:
-    key = column.variant.label, column.metric.name
-    return [run[key] for run in history if key in run]
 
 
 def _is_low(column: Column, case: str, score: float) -> bool:
