@@ -4,13 +4,18 @@ import pytest
 
 from evalbot.running import attribution
 from tests.support.agents import agent, model
+from tests.support.fake_provider import Fault
 
 pytestmark = [pytest.mark.slow, pytest.mark.in_process]
 
 STREAM = """
     import app, json, sys, threading
     def serve(call):
-        sys.stdout.write(json.dumps({"id": call["id"], "output": app.answer(call["input"])}) + "\\n")
+        try:
+            reply = {"output": app.answer(call["input"])}
+        except OSError as error:
+            reply = {"error": str(error)}
+        sys.stdout.write(json.dumps({"id": call["id"], **reply}) + "\\n")
         sys.stdout.flush()
     for call in map(json.loads, sys.stdin):
         threading.Thread(target=serve, args=[call]).start()
@@ -98,3 +103,18 @@ def test_the_app_is_not_asked_again_if_no_score_moved(compare):
 def test_a_suite_without_reruns_is_left_as_it_is(compare):
     outcome, _, _ = compare(PLAIN, more="confirm: false")
     assert (outcome.code, outcome.suite["traffic"]["touched"]) == (1, None)
+
+
+@pytest.mark.parametrize("on", [True, False], ids=["on", "off"])
+@pytest.mark.parametrize(("after", "code"), [("Skip 0. Skip 1.", 1), ("Be kind.", 0)], ids=["harm", "mend"])
+def test_the_verdict_is_the_same_whether_or_not_the_touched_cases_are_found(compare, monkeypatch, after, code, on):
+    if not on:
+        monkeypatch.setattr(attribution, "_GRACE_SECONDS", -100)
+    answer = "ask(text, prompt(text).replace('orders.', 'orders. Skip 0.'))"
+    outcome, _, _ = compare(answer, {"prompts/orders": after})
+    assert (outcome.code, outcome.suite["traffic"]["touched"]) == (code, 2 if on else None)
+
+
+def test_a_model_that_fails_every_call_gives_no_pass(compare, provider):
+    provider.say = lambda asked: Fault(401, "No such key.")
+    assert compare(PLAIN)[0].code == 3
